@@ -1,0 +1,54 @@
+//! Whether a branch's work is in its source.
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::{Branch, CommitId};
+
+/// Everything that a verdict depends on, apart from the repository's objects and reflogs.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MergeQuestion {
+    pub branch: Branch,
+    pub tip: CommitId,
+    /// The copy of the source that decides: the remote's, or the local one without a remote.
+    pub source: CommitId,
+    /// The local copy, when it does not decide and differs from `source`.
+    pub local_source: Option<CommitId>,
+    /// The ledger's fork commit.
+    pub fork: Option<CommitId>,
+    /// The newest commit that the ledger knows to be the branch's own work.
+    pub own_work: Option<CommitId>,
+    /// The commit that the `done` gate is stamped with.
+    pub done_at: Option<CommitId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    NotStarted,
+    NotMerged,
+    Merged(Proof),
+    /// In the local source, but not in the remote's.
+    MergedLocally(Proof),
+    Reverted {
+        merged: Proof,
+        by: CommitId,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proof {
+    pub kind: ProofKind,
+    /// The first commit of the source that holds all of the work.
+    pub commit: CommitId,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofKind {
+    /// The branch's commits are in the source's history.
+    Ancestry,
+    /// One commit of the source brought all of the branch's changes.
+    Squash,
+    /// Several commits of the source did.
+    Rebase,
+}

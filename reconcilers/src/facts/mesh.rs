@@ -1,0 +1,61 @@
+//! What the mesh store says about a project's workspaces.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::names::{CommitId, GateName, WorkspaceId};
+
+/// One id of this project: a registry row, a descriptor, an archive marker, or several of them.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Member {
+    pub id: WorkspaceId,
+    /// With symlinks resolved, where it exists.
+    pub worktree: PathBuf,
+    pub standing: Standing,
+    /// The gates that are set now.
+    #[serde(default)]
+    pub gates: BTreeMap<GateName, GateMark>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// Also an archive that was interrupted, which archiving again completes.
+    Open,
+    Archived {
+        at: Timestamp,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default, Deserialize)]
+pub struct GateMark {
+    /// HEAD when the gate was set. anti-hall leaves it out for most gates.
+    pub commit: Option<CommitId>,
+}
+
+/// A workspace's mail and signs of life, over all of its ids.
+#[derive(Debug, Clone, PartialEq, Default, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    /// Direct messages to it that are unread.
+    pub unread_to: u64,
+    /// Direct messages from it that their recipients have not read.
+    pub unread_from: u64,
+    /// The newest sign of life that the mesh knows of.
+    pub last_signal: Option<(Timestamp, Signal)>,
+    /// The commits at which anti-hall archived it by itself.
+    pub auto_archived_at: Vec<CommitId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    Creation,
+    Commit,
+    Heartbeat,
+    Transcript,
+    InboundMessage,
+}

@@ -1,0 +1,4 @@
+//! hiveform's planner.
+
+pub mod facts;
+pub mod names;

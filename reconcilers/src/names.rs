@@ -1,0 +1,213 @@
+//! Checked names. Holding one proves that it is safe to hand to git, the store or a file system.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BadName(String);
+
+impl fmt::Display for BadName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BadName {}
+
+/// Defines a string type whose values have passed `$flaw`, which says what is wrong with a text.
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $flaw:expr) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = BadName;
+            fn try_from(text: String) -> Result<Self, BadName> {
+                match $flaw(&text) {
+                    Some(flaw) => Err(BadName(format!("{text:?} is not a valid {}: {flaw}", $what))),
+                    None => Ok(Self(text)),
+                }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = BadName;
+            fn from_str(text: &str) -> Result<Self, BadName> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({"type": "string", "minLength": 1})
+            }
+        }
+    };
+}
+
+name!(
+    /// A branch, without `refs/heads/`.
+    Branch, "branch name", ref_flaw
+);
+name!(RemoteName, "remote name", ref_flaw);
+name!(
+    /// A full SHA-1 or SHA-256 object name.
+    CommitId, "commit id", commit_flaw
+);
+name!(
+    /// A registry id in the mesh store, which is also the name of its mailbox.
+    WorkspaceId, "workspace id", id_flaw
+);
+name!(
+    /// The project's folder name in the mesh store and in hiveform's state.
+    RepoKey, "project key", id_flaw
+);
+name!(GateName, "gate name", gate_flaw);
+name!(VariableName, "variable name", variable_flaw);
+name!(
+    /// A path that stays inside a worktree.
+    InnerPath, "path inside the repository", inner_path_flaw
+);
+
+/// The rules of git-check-ref-format(1) for a branch.
+fn ref_flaw(text: &str) -> Option<&'static str> {
+    let parts = || text.split('/');
+    first_flaw([
+        (text.is_empty(), "it is empty"),
+        (text.starts_with('-'), "it starts with `-`"),
+        (text == "HEAD" || text == "@", "git reserves it"),
+        (text.contains(' '), "it contains a space"),
+        (text.contains(|c: char| c.is_ascii_control()), "it contains a control character"),
+        (text.contains(['~', '^', ':', '?', '*', '[', '\\']), "it contains one of ~ ^ : ? * [ \\"),
+        (text.contains("..") || text.contains("@{"), "it contains `..` or `@{`"),
+        (parts().any(str::is_empty), "it has a leading, trailing or doubled `/`"),
+        (parts().any(|part| part.starts_with('.')), "a part of it starts with `.`"),
+        (parts().any(|part| part.ends_with(".lock")), "a part of it ends with `.lock`"),
+        (text.ends_with('.'), "it ends with `.`"),
+    ])
+}
+
+fn commit_flaw(text: &str) -> Option<&'static str> {
+    let is_hex = text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+    first_flaw([(!is_hex || !matches!(text.len(), 40 | 64), "it is not 40 or 64 hex digits")])
+}
+
+fn id_flaw(text: &str) -> Option<&'static str> {
+    first_flaw([
+        (text.is_empty(), "it is empty"),
+        (!is_made_of(text, "._-"), "use only letters, digits, `.`, `_` and `-`"),
+        (text == "." || text.contains(".."), "it is `.` or contains `..`"),
+    ])
+}
+
+fn gate_flaw(text: &str) -> Option<&'static str> {
+    first_flaw([
+        (text.is_empty(), "it is empty"),
+        (text.contains(','), "it contains a comma; list each gate by itself"),
+        (text.trim() != text, "it starts or ends with a space"),
+        (text.contains(char::is_control), "it contains a control character"),
+    ])
+}
+
+fn variable_flaw(text: &str) -> Option<&'static str> {
+    first_flaw([
+        (text.is_empty(), "it is empty"),
+        (!is_made_of(text, "_"), "use only letters, digits and `_`"),
+        (text.starts_with(|c: char| c.is_ascii_digit()), "it starts with a digit"),
+    ])
+}
+
+fn inner_path_flaw(text: &str) -> Option<&'static str> {
+    let parts = || text.split('/');
+    first_flaw([
+        (parts().all(|part| matches!(part, "" | ".")), "it names no file"),
+        (text.starts_with('/') || text.starts_with("~/"), "it is not relative"),
+        (parts().any(|part| part == ".."), "it contains `..`"),
+        (parts().any(|part| part.eq_ignore_ascii_case(".git")), "it leads into `.git`"),
+        (text.contains('*'), "patterns are not supported; name the file or folder"),
+        (text.contains(char::is_control), "it contains a control character"),
+    ])
+}
+
+fn is_made_of(text: &str, punctuation: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+fn first_flaw<const N: usize>(rules: [(bool, &'static str); N]) -> Option<&'static str> {
+    rules.into_iter().find_map(|(broken, flaw)| broken.then_some(flaw))
+}
+
+impl Branch {
+    /// The workspace's folder name and `{name}`: one word that no shell, tmux or path treats specially.
+    pub fn flat_name(&self) -> String {
+        let flat = self.0.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+        match flat.trim_start_matches('-') {
+            "" => sha256_hex(&self.0)[..8].to_owned(),
+            name => name.to_owned(),
+        }
+    }
+
+    pub fn local_ref(&self) -> String {
+        format!("refs/heads/{self}")
+    }
+
+    pub fn remote_ref(&self, remote: &RemoteName) -> String {
+        format!("refs/remotes/{remote}/{self}")
+    }
+}
+
+impl CommitId {
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+}
+
+impl GateName {
+    pub fn done() -> Self {
+        Self("done".into())
+    }
+
+    pub fn merged() -> Self {
+        Self("merged".into())
+    }
+
+    pub fn defaults() -> Vec<Self> {
+        vec![Self::done(), Self::merged(), Self("tests_passed".into())]
+    }
+}
+
+impl InnerPath {
+    /// Without `./` and a trailing `/`, as git prints it.
+    pub fn to_path(&self) -> std::path::PathBuf {
+        self.0.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
+    }
+}
+
+pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,44 @@
+//! git, through its command line. Nothing here decides anything; it reads facts and does steps.
+
+use std::path::Path;
+
+use crate::sys::process::Process;
+
+/// What git sets for its hooks (`git rev-parse --local-env-vars`), and what else redirects a call.
+/// Inherited, they would point every call at the repository of whoever started hiveform.
+pub const REPOSITORY_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// A call that may change the repository or reach a remote.
+pub fn write(folder: &Path) -> Process {
+    Process::new("git", folder).without_env(REPOSITORY_VARIABLES).env("LC_ALL", "C")
+}
+
+/// A call that takes no lock, starts no daemon and fetches nothing, even in a partial clone.
+pub fn read(folder: &Path) -> Process {
+    write(folder)
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .env("GIT_NO_LAZY_FETCH", "1")
+        .env("GIT_ALLOW_PROTOCOL", "none")
+        .env("GIT_NO_REPLACE_OBJECTS", "1")
+        .env("GIT_FLUSH", "0")
+        .args(["-c", "core.fsmonitor=false"])
+}

@@ -1,0 +1,6 @@
+mod error;
+mod git;
+mod project;
+mod sys;
+
+fn main() {}

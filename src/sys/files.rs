@@ -1,0 +1,105 @@
+//! Reading and writing files, with the path in every error.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use serde::de::DeserializeOwned;
+
+/// Tells "not there" from "could not look".
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn reading(path: &Path) -> impl Fn() -> String {
+    move || format!("cannot read {}", path.display())
+}
+
+/// A symlink counts as there, wherever it points.
+pub fn exists(path: &Path) -> Result<bool> {
+    Ok(if_found(path.symlink_metadata()).with_context(reading(path))?.is_some())
+}
+
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    if_found(fs::read_to_string(path)).with_context(reading(path))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read_text(path)?.map(|text| serde_json::from_str(&text).with_context(reading(path))).transpose()
+}
+
+/// Reads a file that a person may have saved: UTF-8, with or without a byte order mark.
+pub fn read_users_text(path: &Path, limit: ByteSize) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit.as_u64() + 1).read_to_end(&mut bytes))
+        .with_context(reading(path))?;
+    ensure!(
+        bytes.len() as u64 <= limit.as_u64(),
+        "{} is over the limit of {limit}",
+        path.display()
+    );
+    let text = String::from_utf8(bytes)
+        .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// The paths in a folder, sorted. A missing folder has none.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = if_found(fs::read_dir(folder)).with_context(reading(folder))?;
+    let paths = entries.into_iter().flatten().map(|entry| Ok(entry?.path()));
+    let mut paths: Vec<_> = paths.collect::<io::Result<_>>().with_context(reading(folder))?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Resolves symlinks and `..` in as much of an absolute path as exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        (Some(parent), None) => real_path(parent).parent().unwrap_or(Path::new("/")).to_owned(),
+        (None, _) => path.to_owned(),
+    })
+}
+
+/// Creates a folder and its missing parents, readable by the user alone.
+pub fn create_private_folder(folder: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.with_context(|| format!("cannot create {}", folder.display()))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Durability {
+    /// On disk before the call returns.
+    Synced,
+    /// For files that can be made again.
+    Unsynced,
+}
+
+/// Replaces a file whole or not at all, creating its folder. A new file is private to the user;
+/// an existing one keeps its mode.
+pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>, durability: Durability) -> Result<()> {
+    let folder = path.parent().context("a file has a folder")?;
+    create_private_folder(folder)?;
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
+        file.write_all(bytes.as_ref())?;
+        if let Some(old) = if_found(path.metadata())? {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        if durability == Durability::Unsynced {
+            return Ok(file.persist(path).map(drop)?);
+        }
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,36 @@
+//! Bounded parallel work on scoped threads.
+
+use std::sync::Mutex;
+use std::thread;
+
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Maps `items` in parallel, keeping their order.
+pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
+    let queue = Mutex::new(items.iter().zip(&mut results));
+    let next = || queue.lock().expect("no worker panics").next();
+    let worker = || {
+        while let Some((item, result)) = next() {
+            *result = Some(work(item));
+        }
+    };
+    thread::scope(|scope| {
+        // Workers mostly wait for subprocesses, so there are more of them than cores.
+        for _ in 1..items.len().min(2 * cores()) {
+            scope.spawn(worker);
+        }
+        worker();
+    });
+    results.into_iter().flatten().collect()
+}
+
+pub fn join<A: Send, B>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let a = scope.spawn(a);
+        let b = b();
+        (a.join().expect("no worker panics"), b)
+    })
+}
