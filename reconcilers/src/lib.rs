@@ -1,4 +1,36 @@
-//! hiveform's planner.
+//! hiveform's planner: what is desired and what was observed go in, and a plan comes out.
+//!
+//! Nothing here reads a file, a clock or the environment. Each kind of resource has one module with
+//! a `reconcile` function, and one or more variants of [`action::Change`].
 
+pub mod action;
+pub mod address;
+pub mod desired;
+pub mod explain;
 pub mod facts;
+pub mod finding;
+pub mod manifest;
 pub mod names;
+pub mod plan;
+pub mod policy;
+pub mod text;
+pub mod trash;
+pub mod undo;
+pub mod verify;
+pub mod workspace;
+mod world;
+
+use desired::Desired;
+use facts::Facts;
+use plan::Plan;
+use world::World;
+
+/// The plan is final once it leaves no question open in [`facts::Costly`].
+pub fn plan(desired: &Desired, facts: &Facts) -> Plan {
+    let world = World::new(desired, facts);
+    let mut plan = Plan::default();
+    workspace::reconcile(&world, &mut plan);
+    trash::reconcile(&world, &mut plan);
+    policy::reconcile(&world, &mut plan);
+    plan.ordered()
+}

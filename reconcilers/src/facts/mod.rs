@@ -1,15 +1,41 @@
 //! The world as it was observed. A fact is known, or unknown with its cause.
 
 mod contents;
+mod costly;
+mod ledger;
 mod merge;
 mod mesh;
+mod repository;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
 
 pub use contents::*;
+pub use costly::*;
+pub use ledger::*;
 pub use merge::*;
 pub use mesh::*;
+pub use repository::*;
+
+use crate::policy::Policy;
 
 pub type Fact<T> = Result<T, Unknown>;
 
 /// Why a fact could not be observed.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 pub struct Unknown(pub String);
+
+pub struct Facts {
+    pub now: Timestamp,
+    pub repository: Repository,
+    /// `project.worktree_root` as a real path.
+    pub worktree_root: PathBuf,
+    pub members: Fact<Vec<Member>>,
+    pub ledger: Fact<Ledger>,
+    pub trash: Fact<Vec<(TrashId, Trashed)>>,
+    pub policy: Fact<Option<Policy>>,
+    /// What is in force until a policy is recorded.
+    pub fallback_policy: Policy,
+    pub costly: Costly,
+}

@@ -1,0 +1,72 @@
+//! The name of a resource.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::Branch;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Address {
+    Policy,
+    Setup,
+    Store,
+    Ledger,
+    Workspace(Branch),
+    Trash,
+}
+
+impl Address {
+    /// The resources that every project has one of.
+    pub const SINGLE: [Self; 5] =
+        [Self::Policy, Self::Setup, Self::Store, Self::Ledger, Self::Trash];
+
+    pub fn branch(&self) -> Option<&Branch> {
+        match self {
+            Self::Workspace(branch) => Some(branch),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Policy => f.pad("policy"),
+            Self::Setup => f.pad("setup"),
+            Self::Store => f.pad("store"),
+            Self::Ledger => f.pad("ledger"),
+            Self::Workspace(branch) => f.pad(&format!("workspace.{branch}")),
+            Self::Trash => f.pad("trash"),
+        }
+    }
+}
+
+impl FromStr for Address {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once('.') {
+            Some(("workspace", branch)) => {
+                branch.parse().map(Self::Workspace).map_err(|bad| bad.to_string())
+            }
+            _ => (Self::SINGLE.into_iter().find(|address| address.to_string() == text)).ok_or_else(
+                || format!("{text:?} is not an address such as `workspace.feat/api` or `policy`"),
+            ),
+        }
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Address> for String {
+    fn from(address: Address) -> Self {
+        address.to_string()
+    }
+}

@@ -1,0 +1,88 @@
+//! Facts that are gathered only when a decision depends on them.
+//!
+//! The planner asks; a question with no answer yet reads as unknown and is noted. The observer
+//! answers the noted questions and plans again, until none is left. So what is needed follows from
+//! the decisions themselves and is written nowhere else.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Activity, Contents, Fact, MergeQuestion, Obstacle, Unknown, Verdict};
+use crate::names::{CommitId, InnerPath, WorkspaceId};
+
+#[derive(Default)]
+pub struct Costly {
+    pub merges: Questions<MergeQuestion, Verdict>,
+    /// Whether the first commit is the second or one of its ancestors.
+    pub ancestry: Questions<(CommitId, CommitId), bool>,
+    pub commit_times: Questions<CommitId, Timestamp>,
+    pub activity: Questions<(PathBuf, Vec<WorkspaceId>), Activity>,
+    pub titles: Questions<WorkspaceId, Option<String>>,
+    /// When a person last had the worktree in front of them.
+    pub focus: Questions<PathBuf, Option<Timestamp>>,
+    pub uncommitted: Questions<PathBuf, Vec<Obstacle>>,
+    /// For a worktree and its disposable paths.
+    pub contents: Questions<(PathBuf, Vec<InnerPath>), Contents>,
+    /// Whether anything but an empty folder is at the path.
+    pub occupied: Questions<PathBuf, bool>,
+    /// What the Primary has of a `setup.include` entry.
+    pub includes: Questions<InnerPath, Include>,
+    /// Which of these files a worktree does not have.
+    pub lacking: Questions<(PathBuf, Vec<PathBuf>), Lacking>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Include {
+    /// The ignored files and wholly ignored folders at or below it.
+    Ignored(Vec<PathBuf>),
+    NotIgnored,
+    Missing,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Lacking {
+    pub ignored: Vec<PathBuf>,
+    /// The worktree's own ignore rules do not cover these, so a copy could be committed.
+    pub exposed: Vec<PathBuf>,
+}
+
+pub struct Questions<Q, A> {
+    answers: BTreeMap<Q, Fact<A>>,
+    open: RefCell<BTreeSet<Q>>,
+}
+
+impl<Q, A> Default for Questions<Q, A> {
+    fn default() -> Self {
+        Self { answers: BTreeMap::new(), open: RefCell::default() }
+    }
+}
+
+impl<Q: Ord, A> Questions<Q, A> {
+    pub(crate) fn ask(&self, question: Q) -> Fact<&A> {
+        match self.answers.get(&question) {
+            Some(answer) => answer.as_ref().map_err(Unknown::clone),
+            None => {
+                self.open.borrow_mut().insert(question);
+                Err(Unknown("it was not looked up".into()))
+            }
+        }
+    }
+
+    pub fn has_open(&self) -> bool {
+        !self.open.borrow().is_empty()
+    }
+
+    /// `look_up` gives one answer for each question, in their order.
+    pub fn answer(&mut self, look_up: impl FnOnce(&[Q]) -> Vec<Fact<A>>) {
+        let questions: Vec<_> = self.open.take().into_iter().collect();
+        let answers = look_up(&questions);
+        assert_eq!(questions.len(), answers.len());
+        self.answers.extend(questions.into_iter().zip(answers));
+    }
+}

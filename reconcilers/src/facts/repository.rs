@@ -1,0 +1,43 @@
+//! What git says about the project.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use crate::names::{Branch, CommitId, RemoteName};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Repository {
+    /// The main checkout. In a bare repository, the worktree of its HEAD branch, or else its own folder.
+    pub primary: PathBuf,
+    pub primary_branch: Option<Branch>,
+    /// Every worktree but the Primary.
+    pub children: Vec<Worktree>,
+    pub branches: BTreeMap<Branch, CommitId>,
+    pub remotes: BTreeMap<RemoteName, RemoteRefs>,
+}
+
+/// A remote as of the last fetch.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RemoteRefs {
+    pub head: Option<Branch>,
+    pub branches: BTreeMap<Branch, CommitId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Worktree {
+    pub path: PathBuf,
+    /// None on a branch that has no commit yet.
+    pub head: Option<CommitId>,
+    /// The branch that is checked out, or that a detached HEAD left.
+    pub branch: Option<Branch>,
+    #[serde(default)]
+    pub detached: bool,
+    /// git lists it, but its directory is not there.
+    #[serde(default)]
+    pub gone: bool,
+}

@@ -1,0 +1,92 @@
+//! Commands as lists of words, and the placeholders in them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::quoted;
+
+/// A program and its arguments. No shell reads them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Argv(Vec<String>);
+
+/// Each placeholder's name and value.
+pub type Placeholders<'a> = [(&'a str, &'a str)];
+
+impl Argv {
+    /// The placeholders of a command that runs in a workspace.
+    pub const WORKSPACE_PLACEHOLDERS: [&str; 5] = ["branch", "name", "path", "source", "primary"];
+
+    pub fn words(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn program(&self) -> &str {
+        &self.0[0]
+    }
+
+    pub fn args(&self) -> &[String] {
+        &self.0[1..]
+    }
+
+    /// Fills in the placeholders. A word with a space in it may be a script for `sh -c` or tmux,
+    /// so a value that a shell would act on is refused there.
+    pub fn expand(&self, values: &Placeholders) -> Result<Self, String> {
+        self.0.iter().map(|word| expand_word(word, values)).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Everything that is written like a placeholder.
+    pub(super) fn placeholders(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|word| placeholders(word)).map(|(_, name)| name)
+    }
+}
+
+/// Where each `{name}` starts. `${name}` is the shell's and `#{name}` is tmux's.
+fn placeholders(word: &str) -> impl Iterator<Item = (usize, &str)> {
+    let opens = word.match_indices('{').filter(|(at, _)| !word[..*at].ends_with(['$', '#']));
+    opens.filter_map(|(at, _)| Some((at, word[at + 1..].split_once('}')?.0)))
+}
+
+fn expand_word(word: &str, values: &Placeholders) -> Result<String, String> {
+    let may_be_script = word.contains(|c: char| c.is_whitespace() || ";&|<>`".contains(c));
+    let is_inert =
+        |value: &str| value.chars().all(|c| c.is_alphanumeric() || "/._-+@:,".contains(c));
+    let (mut expanded, mut copied) = (String::new(), 0);
+    for (at, name) in placeholders(word) {
+        let Some((_, value)) = values.iter().find(|(known, _)| *known == name) else { continue };
+        if may_be_script && !is_inert(value) {
+            return Err(format!(
+                "{{{name}}} is {value:?}, which a shell would act on inside {word:?}"
+            ));
+        }
+        expanded.extend([&word[copied..at], value]);
+        copied = at + name.len() + 2;
+    }
+    Ok(expanded + &word[copied..])
+}
+
+impl TryFrom<toml::Value> for Argv {
+    type Error = String;
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        if let Some(line) = value.as_str() {
+            let words = shlex::split(line).unwrap_or_default();
+            return Err(format!("a command is a list of words, not one string; write {words:?}"));
+        }
+        let words: Vec<String> =
+            value.try_into().map_err(|_| "a command is a list of quoted words")?;
+        if words.first().is_none_or(String::is_empty) {
+            return Err("a command needs a program as its first word".into());
+        }
+        if words.iter().any(|word| word.contains('\0')) {
+            return Err("a command cannot contain a NUL character".into());
+        }
+        Ok(Self(words))
+    }
+}
+
+impl fmt::Display for Argv {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.iter().map(quoted).collect::<Vec<_>>().join(" "))
+    }
+}

@@ -1,0 +1,182 @@
+//! `hiveform.toml` as it is written. The doc comments become the schema that editors show.
+
+mod command;
+mod diagnostic;
+mod parse;
+mod validate;
+mod values;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use command::{Argv, Placeholders};
+pub(crate) use diagnostic::Problem;
+pub use diagnostic::{Diagnostic, nearest};
+pub use parse::parse;
+pub use values::{Agent, Interval, Remote, Version};
+
+use crate::names::{Branch, GateName, InnerPath, VariableName};
+use values::keyword;
+
+/// The workspaces of one project, and the rules that they live by.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "hiveform.toml")]
+pub struct Manifest {
+    /// The manifest's format.
+    pub version: Version,
+    #[serde(default)]
+    pub project: Project,
+    #[serde(default)]
+    pub setup: Setup,
+    /// Keys for every workspace that does not set them itself.
+    #[serde(default)]
+    pub defaults: WorkspaceKeys,
+    /// One table per workspace, named by its branch.
+    #[serde(default)]
+    pub workspaces: IndexMap<Branch, WorkspaceKeys>,
+    #[serde(default)]
+    pub gates: Gates,
+    #[serde(default)]
+    pub archive: Archive,
+    /// Without this table, nothing is removed for its age.
+    pub retention: Option<Retention>,
+}
+
+/// Where workspaces come from and where they go.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Project {
+    /// What makes the workspaces.
+    pub provider: ProviderChoice,
+    /// The branch that workspaces fork from and merge into. Default: the remote's HEAD, else the Primary's branch.
+    pub base: Option<Branch>,
+    /// The remote whose copy of the base decides what is merged, or `false` to judge by the local base. Default: `origin`, else the only remote, else `false`.
+    pub remote: Option<Remote>,
+    /// The folder for new worktrees, relative to the Primary. Default: `../{repo}.worktrees`.
+    pub worktree_root: Option<String>,
+    /// What to do about open workspaces that are not declared here.
+    pub unmanaged: Unmanaged,
+    /// With this many workspaces open, further creates wait.
+    pub max_active: Option<NonZeroUsize>,
+    /// Ignored paths that a delete does not keep in the trash. A bare name matches at any depth.
+    pub disposable: Vec<InnerPath>,
+}
+
+keyword! {
+    pub enum ProviderChoice {
+        /// Whichever provider knows this repository.
+        #[default]
+        Auto = "auto",
+        /// Plain git worktrees.
+        Git = "git",
+    }
+}
+
+keyword! {
+    pub enum Unmanaged {
+        /// Say nothing about them.
+        Ignore = "ignore",
+        /// List each as a finding.
+        #[default]
+        Report = "report",
+        /// Treat each as if it were declared with `state = "until_done"`.
+        UntilDone = "until_done",
+    }
+}
+
+/// What a new workspace gets, in the order of these keys.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Setup {
+    /// Ignored files or folders to copy from the Primary into each workspace that lacks them.
+    pub include: Vec<InnerPath>,
+    /// Variables that each get one stable, free port per workspace.
+    pub ports: Vec<VariableName>,
+    /// A shell command that runs once in each new worktree.
+    pub run: Option<String>,
+    /// A command that starts the agent in the background, at most once.
+    pub launch: Option<Argv>,
+    /// How long `run` may take. Default: `30m`.
+    pub timeout: Option<Interval>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkspaceKeys {
+    /// Default: `until_done`.
+    pub state: Option<State>,
+    /// The branch that it forks from and merges into. Default: `project.base`.
+    pub source: Option<Branch>,
+    /// Its name in the roster.
+    pub title: Option<String>,
+    /// The program that `hiveform start` runs, alone or with arguments. Default: `claude`.
+    pub agent: Option<Agent>,
+    /// The agent's task, delivered once.
+    pub prompt: Option<String>,
+    /// A file that holds the prompt, relative to the manifest.
+    pub prompt_file: Option<String>,
+    /// Declared workspaces that must be merged before this one is created.
+    pub after: Option<Vec<Branch>>,
+    /// Replaces `gates.required` for this workspace.
+    pub gates: Option<Vec<GateName>>,
+    /// Never archive or delete it. Lifting this takes an apply of its own.
+    pub protect: Option<bool>,
+}
+
+keyword! {
+    pub enum State {
+        /// Create it once, and archive it when it is finished.
+        #[default]
+        UntilDone = "until_done",
+        /// Keep it open: create or restore it.
+        Active = "active",
+        /// Retire it from the roster and leave its files.
+        Archived = "archived",
+        /// Archive it, then move its worktree to the trash. The branch stays.
+        Absent = "absent",
+    }
+}
+
+/// What must hold before a workspace is finished.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gates {
+    /// Default: `["done", "merged", "tests_passed"]`.
+    pub required: Option<Vec<GateName>>,
+    /// Gates that hold only once hiveform has run their command, which it does when `done` holds.
+    pub checks: BTreeMap<GateName, Argv>,
+    /// A command that merges the workspace, run once every other gate holds.
+    pub land: Option<Argv>,
+    /// How long one check, or `land`, may take. Default: `30m`.
+    pub timeout: Option<Interval>,
+}
+
+/// How quiet a workspace must be before it is archived.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Archive {
+    /// The time since its last commit, heartbeat, transcript entry or inbound message.
+    pub idle: Interval,
+    /// The time since a person last had it in front of them.
+    pub unfocused: Interval,
+}
+
+impl Default for Archive {
+    fn default() -> Self {
+        Self { idle: Interval::minutes(30), unfocused: Interval::minutes(10) }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// Propose deleting merged workspaces, declared or not, that have been archived this many days.
+    pub archived_workspace_days: Option<u16>,
+    /// Propose emptying what has been in the trash this many days.
+    pub trash_days: Option<u16>,
+}

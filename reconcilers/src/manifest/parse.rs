@@ -1,0 +1,137 @@
+//! From the manifest's text to what it declares, or to all of its errors at once.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue, Deserializer, Error};
+
+use super::diagnostic::{Diagnostic, nearest};
+use super::{Manifest, validate};
+use crate::desired::{Desired, ReadPrompt};
+
+/// Each further error costs another pass over the manifest.
+const MOST_ERRORS: usize = 20;
+const MOST_WORKSPACES: usize = 5000;
+
+pub fn parse(text: &str, read_prompt: ReadPrompt) -> Result<Desired, Vec<Diagnostic>> {
+    let document = || DeTable::parse(text).map_err(|error| vec![syntax_error(text, &error)]);
+    let mut diagnostics = Vec::new();
+    let manifest = match Manifest::deserialize(Deserializer::from(within_limits(document()?)?)) {
+        Ok(manifest) => Some(manifest),
+        Err(_) => salvage(document()?, &mut diagnostics),
+    };
+    if let Some(manifest) = manifest {
+        let mut problems = validate::problems(&manifest);
+        let desired = Desired::new(manifest, read_prompt, &mut problems);
+        if problems.is_empty() && diagnostics.is_empty() {
+            return Ok(desired);
+        }
+        let document = document()?;
+        diagnostics.extend(problems.into_iter().map(|problem| problem.locate(document.get_ref())));
+    }
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+    diagnostics.dedup();
+    diagnostics.truncate(MOST_ERRORS);
+    Err(diagnostics)
+}
+
+type Document<'a> = toml::Spanned<DeTable<'a>>;
+
+fn within_limits(document: Document) -> Result<Document, Vec<Diagnostic>> {
+    let workspaces =
+        document.get_ref().get("workspaces").and_then(|value| value.get_ref().as_table());
+    match workspaces.and_then(|table| table.keys().nth(MOST_WORKSPACES)) {
+        Some(key) => Err(vec![Diagnostic {
+            message: format!("the manifest is over the limit of {MOST_WORKSPACES} workspaces"),
+            span: key.span(),
+            help: Some("drop the ones that are archived; they stay archived".into()),
+        }]),
+        None => Ok(document),
+    }
+}
+
+/// serde stops at its first error, so each offending entry is cut out and the rest is read again.
+fn salvage(mut document: Document, diagnostics: &mut Vec<Diagnostic>) -> Option<Manifest> {
+    while diagnostics.len() < MOST_ERRORS {
+        let error = match Manifest::deserialize(Deserializer::from(document.clone())) {
+            Ok(manifest) => return Some(manifest),
+            Err(error) => error,
+        };
+        let diagnostic = reword(&error);
+        // Another version's keys are not this version's mistakes.
+        if diagnostic.message.starts_with("unknown version") {
+            *diagnostics = vec![diagnostic];
+            return None;
+        }
+        let can_go_on = cut(document.get_mut(), &diagnostic.span);
+        diagnostics.push(diagnostic);
+        if !can_go_on {
+            break;
+        }
+    }
+    None
+}
+
+fn cut(table: &mut DeTable, span: &Range<usize>) -> bool {
+    let covers = |outer: Range<usize>| {
+        !span.is_empty() && outer.start <= span.start && span.end <= outer.end
+    };
+    let mut culprit = None;
+    for (key, value) in table.iter_mut() {
+        if let DeValue::Table(inner) = value.get_mut()
+            && cut(inner, span)
+        {
+            return true;
+        }
+        if covers(key.span()) || covers(value.span()) {
+            culprit = Some(key.clone());
+            break;
+        }
+    }
+    culprit.and_then(|key| table.remove(&key)).is_some()
+}
+
+/// Puts serde's messages in the manifest's terms, with the nearest key or value.
+fn reword(error: &Error) -> Diagnostic {
+    let (said, span) = (error.message(), error.span().unwrap_or_default());
+    if said == "missing field `version`" {
+        let help = Some("start the file with `version = 1`".into());
+        return Diagnostic { message: "the manifest has no version".into(), span: 0..0, help };
+    }
+    let unknown =
+        [("unknown field `", "key"), ("unknown variant `", "value")].into_iter().find_map(
+            |(prefix, what)| Some((what, said.strip_prefix(prefix)?.rsplit_once("`, expected ")?)),
+        );
+    let Some((what, (typed, expected))) = unknown else {
+        let plain = [
+            ("a sequence", "a list"),
+            ("a nonzero usize", "a number above 0"),
+            ("a map", "a table"),
+        ];
+        let message =
+            plain.iter().fold(said.to_owned(), |text, (jargon, word)| text.replace(jargon, word));
+        return Diagnostic { message, span, help: None };
+    };
+    let help = match nearest(typed, expected.split('`').skip(1).step_by(2)) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("expected {expected}"),
+    };
+    Diagnostic { message: format!("unknown {what} `{typed}`"), span, help: Some(help) }
+}
+
+fn syntax_error(text: &str, error: &Error) -> Diagnostic {
+    let span = error.span().unwrap_or_default();
+    let line_start =
+        text.get(..span.start).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
+    let line = text[line_start..].lines().next().unwrap_or_default();
+    let help = if line.contains(['“', '”', '‘', '’']) {
+        Some("TOML needs straight quotes (\"), and this line has curly ones")
+    } else if line.contains('\u{a0}') {
+        Some("this line has a no-break space; type a plain one")
+    } else if line.trim_start().starts_with("[workspaces.") && !line.contains('"') {
+        Some("put the branch in quotes, like [workspaces.\"feat/api\"]")
+    } else {
+        None
+    };
+    Diagnostic { message: error.message().to_owned(), span, help: help.map(Into::into) }
+}

@@ -1,0 +1,173 @@
+//! What must hold between the manifest's entries.
+
+use std::collections::{BTreeSet, HashMap};
+
+use petgraph::algo::{astar, kosaraju_scc};
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::diagnostic::{Problem, nearest};
+use super::{Argv, Manifest, WorkspaceKeys};
+use crate::names::{Branch, GateName, RefSpace};
+
+pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    clashes(manifest, &mut problems);
+    cycles(manifest, &mut problems);
+    gates(manifest, &mut problems);
+    commands(manifest, &mut problems);
+    if let Some(base) = &manifest.project.base {
+        problems.extend(child_as_source(manifest, base, &["project", "base"]));
+    }
+    workspace_keys(manifest, &manifest.defaults, &["defaults"], &mut problems);
+    for (branch, keys) in &manifest.workspaces {
+        workspace_keys(manifest, keys, &["workspaces", branch.as_str()], &mut problems);
+    }
+    problems
+}
+
+fn clashes(manifest: &Manifest, problems: &mut Vec<Problem>) {
+    let mut refs = RefSpace::default();
+    let mut folders = HashMap::new();
+    for branch in manifest.workspaces.keys() {
+        let same_folder = folders.insert(branch.flat_name().to_lowercase(), branch);
+        let folder_clash = || {
+            Some(format!(
+                "`{branch}` and `{}` would share the folder `{}`",
+                same_folder?,
+                branch.flat_name()
+            ))
+        };
+        if let Some(message) = refs.clash(branch).or_else(folder_clash) {
+            problems.push(Problem::new(
+                &["workspaces", branch.as_str()],
+                message,
+                "rename one of them",
+            ));
+        }
+        refs.insert(branch);
+    }
+}
+
+fn workspace_keys(
+    manifest: &Manifest,
+    keys: &WorkspaceKeys,
+    table: &[&str],
+    problems: &mut Vec<Problem>,
+) {
+    let at = |rest: &[&'static str]| [table, rest].concat();
+    if let Some(source) = &keys.source {
+        problems.extend(child_as_source(manifest, source, &at(&["source"])));
+    }
+    if keys.prompt.is_some() && keys.prompt_file.is_some() {
+        problems.push(Problem::new(
+            &at(&["prompt_file"]),
+            "both `prompt` and `prompt_file` are set",
+            "keep one",
+        ));
+    }
+    for target in
+        keys.after.iter().flatten().filter(|target| !manifest.workspaces.contains_key(*target))
+    {
+        let help = match nearest(target.as_str(), manifest.workspaces.keys().map(Branch::as_str)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("declare it as [workspaces.\"{target}\"], or take it out of this list"),
+        };
+        let message = format!("`{target}` is not a declared workspace");
+        problems.push(Problem::new(&[table, &["after", target.as_str()]].concat(), message, help));
+    }
+}
+
+fn child_as_source(manifest: &Manifest, source: &Branch, keys: &[&str]) -> Option<Problem> {
+    manifest.workspaces.contains_key(source).then(|| {
+        let message = format!("`{source}` is a workspace, and nothing is created from a child");
+        Problem::new(
+            keys,
+            message,
+            format!("to start from its work once that is merged, write `after = [\"{source}\"]`"),
+        )
+    })
+}
+
+fn cycles(manifest: &Manifest, problems: &mut Vec<Problem>) {
+    let mut graph = DiGraph::<&Branch, ()>::new();
+    manifest.workspaces.keys().for_each(|branch| _ = graph.add_node(branch));
+    for (index, (branch, keys)) in manifest.workspaces.iter().enumerate() {
+        let targets = manifest
+            .after(branch, keys)
+            .filter_map(|target| manifest.workspaces.get_index_of(target));
+        targets.for_each(|target| {
+            _ = graph.add_edge(NodeIndex::new(index), NodeIndex::new(target), ())
+        });
+    }
+    for component in kosaraju_scc(&graph) {
+        let members: BTreeSet<_> = component.into_iter().collect();
+        let Some(&start) = members.first() else { continue };
+        let Some(next) = graph.neighbors(start).find(|next| members.contains(next)) else {
+            continue;
+        };
+        let Some((_, way_back)) = astar(&graph, next, |node| node == start, |_| 1, |_| 0) else {
+            continue;
+        };
+        let path: Vec<_> =
+            [start].iter().chain(&way_back).map(|node| graph[*node].as_str()).collect();
+        problems.push(Problem::new(
+            &["workspaces", path[0], "after", path[1]],
+            format!("`after` forms a cycle: {}", path.join(" -> ")),
+            "remove one of these edges; none of them could ever be created",
+        ));
+    }
+}
+
+fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {
+    let own_lists = manifest
+        .workspaces
+        .values()
+        .chain([&manifest.defaults])
+        .filter_map(|keys| keys.gates.clone());
+    let required: BTreeSet<_> = own_lists.chain([manifest.required_gates()]).flatten().collect();
+    for gate in manifest.gates.checks.keys() {
+        let (message, help) = if *gate == GateName::done() || *gate == GateName::merged() {
+            let help = "the agent reports `done`, and git proves `merged`; give the check a gate of its own";
+            (format!("`{gate}` cannot have a check"), help.to_owned())
+        } else if !required.contains(gate) {
+            let near = nearest(gate.as_str(), required.iter().map(GateName::as_str));
+            let help = near
+                .map_or("add it to `required`".into(), |near| format!("did you mean `{near}`?"));
+            (
+                format!("no workspace requires the gate `{gate}`, so this check would never run"),
+                help,
+            )
+        } else {
+            continue;
+        };
+        problems.push(Problem::new(&["gates", "checks", gate.as_str()], message, help));
+    }
+}
+
+fn commands(manifest: &Manifest, problems: &mut Vec<Problem>) {
+    let checks = manifest
+        .gates
+        .checks
+        .iter()
+        .map(|(gate, check)| (vec!["gates", "checks", gate.as_str()], check));
+    let land = manifest.gates.land.iter().map(|land| (vec!["gates", "land"], land));
+    let launch = manifest.setup.launch.iter().map(|launch| (vec!["setup", "launch"], launch));
+    for (keys, command) in checks.chain(land).chain(launch) {
+        for typed in command.placeholders() {
+            if let Some(near) =
+                nearest(typed, Argv::WORKSPACE_PLACEHOLDERS).filter(|near| *near != typed)
+            {
+                let message = format!("unknown placeholder `{{{typed}}}`");
+                problems.push(Problem::new(&keys, message, format!("did you mean `{{{near}}}`?")));
+            }
+        }
+    }
+    let run = manifest.setup.run.as_deref().unwrap_or_default().replace("${", "");
+    if let Some(name) =
+        Argv::WORKSPACE_PLACEHOLDERS.iter().find(|name| run.contains(&format!("{{{name}}}")))
+    {
+        let message = format!("`run` is a shell script, so `{{{name}}}` is not filled in");
+        let help = format!("write \"$HIVEFORM_{}\"", name.to_uppercase());
+        problems.push(Problem::new(&["setup", "run"], message, help));
+    }
+}

@@ -1,0 +1,176 @@
+//! The planner's answer: ordered actions, and findings.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt;
+
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, DfsPostOrder, Reversed};
+use serde::Serialize;
+use wildmatch::WildMatch;
+
+use crate::action::{Action, ActionId};
+use crate::address::Address;
+use crate::finding::{Finding, Kind};
+use crate::names::Branch;
+
+#[derive(Debug, Clone, Default)]
+pub struct Plan {
+    /// Each comes after the actions that it depends on, and otherwise in the manifest's order.
+    pub actions: Vec<Action>,
+    pub findings: Vec<Finding>,
+    /// What an undo leaves as it is, and what the manifest will plan again.
+    pub notes: Vec<(Address, String)>,
+    /// Every workspace, whether or not it changes.
+    pub workspaces: Vec<Overview>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Overview {
+    pub branch: Branch,
+    pub title: Option<String>,
+    pub status: Status,
+    pub after: Vec<Branch>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Open,
+    Archived,
+    Missing,
+    Unknown,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Plan {
+    pub(crate) fn find(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    pub(crate) fn note(&mut self, address: &Address, note: impl Into<String>) {
+        self.notes.push((address.clone(), note.into()));
+    }
+
+    pub fn has_drift(&self) -> bool {
+        !self.actions.is_empty()
+            || self.findings.iter().any(|finding| finding.kind != Kind::Waiting)
+    }
+
+    pub fn action(&self, id: &ActionId) -> Option<&Action> {
+        self.actions
+            .iter()
+            .find(|action| action.address == id.address && action.change.op() == id.op)
+    }
+
+    /// Every address that this project has.
+    pub fn addresses(&self) -> BTreeSet<Address> {
+        let workspaces =
+            self.workspaces.iter().map(|workspace| Address::Workspace(workspace.branch.clone()));
+        let changing = self.actions.iter().map(|action| action.address.clone());
+        let found = self.findings.iter().map(|finding| finding.address.clone());
+        workspaces.chain(changing).chain(found).chain(Address::SINGLE).collect()
+    }
+
+    /// Node `n` is action `n`, and an edge leads to an action that must come first.
+    fn dependencies(&self) -> DiGraph<(), ()> {
+        let mut graph = DiGraph::new();
+        let nodes: HashMap<_, _> =
+            self.actions.iter().map(|action| (action.id(), graph.add_node(()))).collect();
+        for (index, action) in self.actions.iter().enumerate() {
+            graph.extend_with_edges(
+                action.after.iter().map(|earlier| (NodeIndex::new(index), nodes[earlier])),
+            );
+        }
+        graph
+    }
+
+    pub(crate) fn ordered(mut self) -> Self {
+        let graph = self.dependencies();
+        let mut unplaced: Vec<_> = self.actions.drain(..).map(Some).collect();
+        let mut walk = DfsPostOrder::empty(&graph);
+        for node in graph.node_indices() {
+            walk.move_to(node);
+            while let Some(next) = walk.next(&graph) {
+                self.actions.extend(unplaced[next.index()].take());
+            }
+        }
+        self.findings.sort_by_key(|finding| finding.kind);
+        self
+    }
+
+    /// Keeps the targets with what they depend on, less the exclusions and what depends on those.
+    pub fn narrowed(mut self, scope: &Scope) -> Self {
+        let graph = self.dependencies();
+        let nodes_where = |test: fn(&Scope, &Address) -> bool| -> Vec<_> {
+            graph
+                .node_indices()
+                .filter(|node| test(scope, &self.actions[node.index()].address))
+                .collect()
+        };
+        let mut kept = HashSet::new();
+        let mut walk = Dfs::empty(&graph);
+        walk.stack = nodes_where(Scope::targets);
+        while let Some(node) = walk.next(&graph) {
+            kept.insert(node.index());
+        }
+        let mut walk = Dfs::empty(&graph);
+        walk.stack = nodes_where(Scope::excludes);
+        while let Some(node) = walk.next(Reversed(&graph)) {
+            kept.remove(&node.index());
+        }
+        let numbered = self.actions.into_iter().enumerate();
+        self.actions = numbered
+            .filter_map(|(index, action)| kept.contains(&index).then_some(action))
+            .collect();
+        // A source that cannot be read may be hiding a target's actions.
+        let concerns_all =
+            |finding: &Finding| finding.kind == Kind::Unknown && finding.address.branch().is_none();
+        self.findings.retain(|f| {
+            (scope.targets(&f.address) || concerns_all(f)) && !scope.excludes(&f.address)
+        });
+        self
+    }
+}
+
+/// `--target` and `--exclude`.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    pub targets: Vec<Pattern>,
+    pub excludes: Vec<Pattern>,
+}
+
+impl Scope {
+    fn targets(&self, address: &Address) -> bool {
+        self.targets.is_empty() || self.targets.iter().any(|pattern| pattern.matches(address))
+    }
+
+    fn excludes(&self, address: &Address) -> bool {
+        self.excludes.iter().any(|pattern| pattern.matches(address))
+    }
+}
+
+/// An address or a branch, with `*` and `?` as wildcards.
+#[derive(Debug, Clone)]
+pub struct Pattern(WildMatch);
+
+impl Pattern {
+    pub fn new(pattern: &str) -> Self {
+        Self(WildMatch::new(pattern))
+    }
+
+    pub fn matches(&self, address: &Address) -> bool {
+        self.0.matches(&address.to_string())
+            || address.branch().is_some_and(|branch| self.0.matches(branch.as_str()))
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

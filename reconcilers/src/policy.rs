@@ -1,0 +1,113 @@
+//! The part of the manifest that acts when no person is there. Only its recorded copy is obeyed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::{Action, Change};
+use crate::address::Address;
+use crate::desired::DEFAULT_TIMEOUT;
+use crate::finding::Finding;
+use crate::manifest::{Archive, Argv, Interval, Manifest};
+use crate::names::{Branch, GateName};
+use crate::plan::Plan;
+use crate::text::unified_diff;
+use crate::world::World;
+
+/// This is a stored format: a new field needs a default.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Policy {
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub protected: BTreeSet<Branch>,
+    pub gates: GatePolicy,
+    pub archive: Archive,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GatePolicy {
+    pub required: Vec<GateName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub land: Option<Argv>,
+    pub timeout: Interval,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub checks: BTreeMap<GateName, Argv>,
+    /// The workspaces whose own list replaces `required`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub workspaces: BTreeMap<Branch, Vec<GateName>>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::declared_in(&Manifest::default())
+    }
+}
+
+impl Policy {
+    pub(crate) fn declared_in(manifest: &Manifest) -> Self {
+        let Manifest { workspaces, defaults, gates, .. } = manifest;
+        let protected =
+            workspaces.iter().filter(|(_, keys)| keys.protect.or(defaults.protect) == Some(true));
+        let own_gates = workspaces.iter().filter_map(|(branch, keys)| {
+            Some((branch.clone(), keys.gates.as_ref().or(defaults.gates.as_ref())?.clone()))
+        });
+        Self {
+            protected: protected.map(|(branch, _)| branch.clone()).collect(),
+            gates: GatePolicy {
+                required: manifest.required_gates(),
+                land: gates.land.clone(),
+                timeout: gates.timeout.unwrap_or(DEFAULT_TIMEOUT),
+                checks: gates.checks.clone(),
+                workspaces: own_gates.collect(),
+            },
+            archive: manifest.archive.clone(),
+        }
+    }
+
+    pub fn gates_of(&self, branch: &Branch) -> &[GateName] {
+        self.gates.workspaces.get(branch).unwrap_or(&self.gates.required)
+    }
+
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a policy is plain tables")
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RecordPolicy {
+    pub from: Option<Policy>,
+    /// None only when the first recording is undone.
+    pub to: Option<Policy>,
+}
+
+impl RecordPolicy {
+    pub(crate) fn into_action(self, reason: &str) -> Action {
+        let text =
+            |policy: &Option<Policy>| policy.as_ref().map(Policy::to_toml).unwrap_or_default();
+        let diff = unified_diff(&text(&self.from), &text(&self.to));
+        Action::new(Address::Policy, Change::RecordPolicy(Box::new(self)), reason, diff)
+    }
+}
+
+/// Runs after the other reconcilers: a first policy that only repeats what is already in force is
+/// no drift by itself, and is recorded along with the first other change.
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    let recorded = match &world.facts.policy {
+        Ok(recorded) => recorded,
+        Err(unknown) => {
+            return plan.find(Finding::unknown(Address::Policy, "the recorded policy", unknown));
+        }
+    };
+    let mut wanted = world.desired.policy.clone();
+    let protected = recorded.iter().flat_map(|policy| &policy.protected);
+    wanted.protected.extend(
+        protected.filter(|branch| !world.desired.workspaces.contains_key(*branch)).cloned(),
+    );
+    let reason = match recorded {
+        Some(recorded) if *recorded == wanted => return,
+        Some(_) => "the manifest differs from the recorded copy",
+        None if wanted == world.facts.fallback_policy && plan.actions.is_empty() => return,
+        None => "not recorded yet",
+    };
+    plan.actions
+        .insert(0, RecordPolicy { from: recorded.clone(), to: Some(wanted) }.into_action(reason));
+}

@@ -1,0 +1,76 @@
+//! Small pieces of wording that plans share.
+
+use std::fmt::Display;
+
+use jiff::SignedDuration;
+use similar::TextDiff;
+
+/// One word of a command that a person may paste into a shell.
+pub fn quoted(word: impl Display) -> String {
+    let word = word.to_string().replace('\0', "");
+    shlex::try_quote(&word).expect("NUL is all that cannot be quoted").into_owned()
+}
+
+/// `1 action`, `2 actions`.
+pub fn count(number: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
+    format!("{number} {noun}{}", if number.try_into().is_ok_and(|n| n == 1) { "" } else { "s" })
+}
+
+pub fn list(items: impl IntoIterator<Item: Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of(items: impl IntoIterator<Item: Display>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown = list(items.by_ref().take(most));
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A duration in its largest whole unit.
+pub fn roughly(duration: SignedDuration) -> String {
+    match duration.as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn unified_diff(before: &str, after: &str) -> String {
+    TextDiff::from_lines(before, after).unified_diff().context_radius(2).to_string()
+}
+
+/// A resource as `key = value` lines, for one side of a diff.
+#[derive(Default)]
+pub struct Description(String);
+
+impl Description {
+    pub fn with(mut self, key: &str, value: impl Display) -> Self {
+        for (index, line) in value.to_string().lines().enumerate() {
+            let lead =
+                if index == 0 { format!("{key:<7} =") } else { " ".repeat(key.len().max(7) + 2) };
+            self.0 += &format!("{lead} {line}\n");
+        }
+        self
+    }
+
+    pub fn with_some(self, key: &str, value: Option<impl Display>) -> Self {
+        value.into_iter().fold(self, |description, value| description.with(key, value))
+    }
+
+    pub fn diff_to(&self, after: &Self) -> String {
+        unified_diff(&self.0, &after.0)
+    }
+
+    pub fn added(&self) -> String {
+        unified_diff("", &self.0)
+    }
+
+    pub fn removed(&self) -> String {
+        unified_diff(&self.0, "")
+    }
+}

@@ -1,0 +1,158 @@
+//! Moving a worktree to the trash. Its branch stays.
+
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use serde::Serialize;
+
+use super::{Decision, Workspace};
+use crate::action::{Action, Change};
+use crate::facts::{Contents, Obstacle, ObstacleClass, TrashId, TrashState, Unknown, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::names::{Branch, CommitId, InnerPath};
+use crate::plan::Plan;
+use crate::text::{Description, some_of};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Delete {
+    pub branch: Branch,
+    pub path: PathBuf,
+    pub tip: Option<CommitId>,
+    pub disposable: Vec<InnerPath>,
+    /// The trash entry of an earlier attempt that a crash cut short.
+    #[serde(skip)]
+    pub resumes: Option<TrashId>,
+    /// What the trash will hold.
+    #[serde(skip)]
+    pub bytes: u64,
+}
+
+impl Workspace<'_> {
+    pub(crate) fn archive_and_delete(&self, worktree: &Worktree, reason: &str, plan: &mut Plan) {
+        let archive = match self.archive(worktree, reason) {
+            Ok(archive) => archive,
+            Err(finding) => return plan.find(finding),
+        };
+        let delete =
+            self.delete(worktree, reason).map(|delete| Some(delete?.after([archive.id()])));
+        plan.actions.push(archive);
+        plan.take(delete);
+    }
+
+    pub(crate) fn delete(&self, worktree: &Worktree, reason: &str) -> Decision {
+        self.unprotected()?;
+        self.has_one_worktree()?;
+        if worktree.gone
+            && let Some(resumed) = self.finish_deleting()?
+        {
+            return Ok(Some(resumed));
+        }
+        if let Err(off_branch) = self.head(worktree)
+            && off_branch.kind != Kind::Waiting
+        {
+            return Err(Finding { kind: Kind::Blocked, ..off_branch });
+        }
+        let question = (worktree.path.clone(), self.world.desired.project.disposable.clone());
+        let contents =
+            self.known("what its worktree holds", self.world.costly.contents.ask(question))?;
+        if !contents.obstacles.is_empty() {
+            return Err(self.blocked_by(contents));
+        }
+        let Contents { bytes, disposable_bytes, ignored, .. } = contents;
+        let kept = bytes.saturating_sub(*disposable_bytes);
+        let frees = format!(
+            "{} now, and {} when the trash is emptied",
+            ByteSize(*disposable_bytes),
+            ByteSize(kept)
+        );
+        let description = Description::default()
+            .with("path", self.shown(&worktree.path))
+            .with("ignored", some_of(ignored.iter().map(|path| path.display()), 10))
+            .with("frees", frees);
+        let reason = format!("{reason}; the worktree goes to the trash and the branch stays");
+        Ok(Some(self.delete_action(
+            &worktree.path,
+            self.entering_trash()?,
+            kept,
+            reason,
+            &description,
+        )))
+    }
+
+    /// A delete that moved the worktree, but stopped before its last step.
+    pub(crate) fn finish_deleting(&self) -> Decision {
+        let (Some(entry), Some(record)) = (self.entering_trash()?, self.record) else {
+            return Ok(None);
+        };
+        self.unprotected()?;
+        let description = Description::default().with("path", self.shown(&record.path));
+        Ok(Some(self.delete_action(
+            &record.path,
+            Some(entry),
+            0,
+            "an earlier delete did not finish".into(),
+            &description,
+        )))
+    }
+
+    fn entering_trash(&self) -> Result<Option<TrashId>, Finding> {
+        let trash =
+            self.known("the trash", self.world.facts.trash.as_ref().map_err(Unknown::clone))?;
+        let entering = trash
+            .iter()
+            .find(|(_, entry)| entry.branch == *self.branch && entry.state == TrashState::Entering);
+        Ok(entering.map(|(id, _)| *id))
+    }
+
+    fn delete_action(
+        &self,
+        path: &Path,
+        resumes: Option<TrashId>,
+        bytes: u64,
+        reason: String,
+        what: &Description,
+    ) -> Action {
+        let delete = Delete {
+            branch: self.branch.clone(),
+            path: path.to_owned(),
+            tip: self.copies(self.branch).local.cloned(),
+            disposable: self.world.desired.project.disposable.clone(),
+            resumes,
+            bytes,
+        };
+        self.action(Change::Delete(delete), reason, what.removed())
+    }
+
+    fn blocked_by(&self, contents: &Contents) -> Finding {
+        let mut obstacles: Vec<&Obstacle> = contents.obstacles.iter().collect();
+        obstacles.sort();
+        let mut message =
+            format!("it cannot be deleted ({}), because of:", ByteSize(contents.bytes));
+        let mut remedies = Vec::new();
+        for class in obstacles.chunk_by(|a, b| a.class == b.class) {
+            let (label, remedy) = wording(class[0].class);
+            message +=
+                &format!("\n{label}: {}", some_of(class.iter().map(|obstacle| &obstacle.name), 10));
+            remedies.push(remedy);
+        }
+        remedies.dedup();
+        self.finding(Kind::Blocked, "delete_blocked", message, remedies.join("; "))
+    }
+}
+
+fn wording(class: ObstacleClass) -> (&'static str, &'static str) {
+    const COMMIT: &str = "commit or discard the files";
+    match class {
+        ObstacleClass::Modified => ("modified", COMMIT),
+        ObstacleClass::Untracked => ("untracked", COMMIT),
+        ObstacleClass::HiddenEdit => ("edited, but hidden from git status", COMMIT),
+        ObstacleClass::Operation => ("paused", "finish or abort the operation"),
+        ObstacleClass::DetachedCommit => {
+            ("commits on no branch", "keep each commit with `git branch NAME COMMIT`")
+        }
+        ObstacleClass::NestedRepository => ("nested repository", "move the repository out"),
+        ObstacleClass::Submodule => ("work in a submodule", "commit and push in the submodule"),
+        ObstacleClass::Locked => ("locked", "run `git worktree unlock` on it"),
+        ObstacleClass::Process => ("in use by", "stop the process, or leave the folder"),
+    }
+}

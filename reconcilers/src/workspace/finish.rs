@@ -1,0 +1,206 @@
+//! When an open workspace is finished.
+
+use jiff::Timestamp;
+
+use super::{Decision, Workspace};
+use crate::facts::{Activity, Signal, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::manifest::{Interval, State};
+use crate::names::{CommitId, GateName};
+use crate::text::{count, quoted, roughly, some_of};
+
+/// One part of being finished: its evidence, or why it does not hold and what would change that.
+pub struct Condition {
+    pub name: String,
+    pub outcome: Result<String, Finding>,
+}
+
+type Outcome = Result<String, Finding>;
+
+impl<'a> Workspace<'a> {
+    /// The next step towards being archived. Cheap conditions come first, so that a workspace whose
+    /// agent is still at work costs nothing to plan and prints nothing.
+    pub(super) fn progress(&self, worktree: &'a Worktree) -> Decision {
+        let head = self.head(worktree)?;
+        let done = self.mark(&GateName::done(), head).is_ok();
+        if done && let Some(check) = self.due_checks(worktree, head)? {
+            return Ok(Some(check));
+        }
+        let unless_at_work = |unmet: Finding| {
+            if done || unmet.kind != Kind::Waiting { Err(unmet) } else { Ok(None) }
+        };
+        if let Some(unmet) = self
+            .gates()
+            .filter_map(|gate| self.gate(gate, worktree, head).err())
+            .min_by_key(|f| f.kind)
+        {
+            return unless_at_work(unmet);
+        }
+        let land = self.world.desired.policy.gates.land.as_ref();
+        let retires = self.state() == Some(State::UntilDone);
+        if !retires && land.is_none() {
+            return Ok(None);
+        }
+        let proof = match (self.merged(), land) {
+            (Err(unmet), Some(land)) if unmet.code == "not_merged" => {
+                return self.land(land, worktree, head);
+            }
+            (Err(unmet), _) => return unless_at_work(unmet),
+            (Ok(_), _) if !retires => return Ok(None),
+            (Ok(proof), _) => proof,
+        };
+        if let Some(unmet) = self
+            .at_rest(worktree, head)
+            .into_iter()
+            .filter_map(|c| c.outcome.err())
+            .min_by_key(|f| f.kind)
+        {
+            return Err(Finding {
+                message: format!("merged {proof}, but {}", unmet.message),
+                ..unmet
+            });
+        }
+        Ok(Some(self.archive_finished(worktree, head, proof)))
+    }
+
+    /// Every condition, for `explain`.
+    pub(crate) fn conditions(&self, worktree: &'a Worktree) -> Vec<Condition> {
+        let head = match self.in_good_order(worktree).and_then(|()| self.head(worktree)) {
+            Ok(head) => head,
+            Err(unmet) => return vec![condition("on its branch", Err(unmet))],
+        };
+        let gates = self
+            .gates()
+            .map(|gate| condition(&format!("gate {gate}"), self.gate(gate, worktree, head)));
+        let merged =
+            self.merged().and_then(|proof| Ok(format!("into {} {proof}", self.deciding_source()?)));
+        gates.chain([condition("merged", merged)]).chain(self.at_rest(worktree, head)).collect()
+    }
+
+    fn at_rest(&self, worktree: &Worktree, head: &CommitId) -> [Condition; 6] {
+        let activity = self
+            .known("its mail", self.world.costly.activity.ask((worktree.path.clone(), self.ids())));
+        let committed =
+            self.known("its last commit", self.world.costly.commit_times.ask(head.clone()));
+        let unprotected =
+            self.unprotected().map(|()| "no `protect`".to_owned()).map_err(|finding| match finding
+                .kind
+            {
+                Kind::Blocked => Finding { kind: Kind::Waiting, ..finding },
+                _ => finding,
+            });
+        [
+            condition("unprotected", unprotected),
+            condition(
+                "not restored",
+                activity.clone().and_then(|activity| self.not_restored(activity, head)),
+            ),
+            condition("clean", self.clean(worktree)),
+            condition("mail read", activity.clone().and_then(|activity| self.mail_read(activity))),
+            condition("unfocused", self.unfocused(worktree)),
+            condition("idle", activity.and_then(|activity| self.idle(activity, *committed?))),
+        ]
+    }
+
+    pub(super) fn clean(&self, worktree: &Worktree) -> Outcome {
+        let work = self.known(
+            "whether it is clean",
+            self.world.costly.uncommitted.ask(worktree.path.clone()),
+        )?;
+        if work.is_empty() {
+            return Ok("nothing is uncommitted".into());
+        }
+        let message = format!(
+            "it has uncommitted work: {}",
+            some_of(work.iter().map(|obstacle| &obstacle.name), 3)
+        );
+        let hint = format!(
+            "commit or discard it; see `git -C {} status`",
+            quoted(worktree.path.display())
+        );
+        Err(self.finding(Kind::Waiting, "dirty", message, hint))
+    }
+
+    fn not_restored(&self, activity: &Activity, head: &CommitId) -> Outcome {
+        let archived = self
+            .record
+            .and_then(|record| record.archived.as_ref())
+            .filter(|archive| archive.complete);
+        if archived.and_then(|archive| archive.head.as_ref()) != Some(head)
+            && !activity.auto_archived_at.contains(head)
+        {
+            return Ok(format!("never archived at {}", head.short()));
+        }
+        let message = format!("it was archived at {} and then restored", head.short());
+        Err(self.finding(
+            Kind::Waiting,
+            "restored",
+            message,
+            "it stays open until a new commit, or `state = \"archived\"`",
+        ))
+    }
+
+    fn mail_read(&self, activity: &Activity) -> Outcome {
+        let (message, hint) = match (activity.unread_to, activity.unread_from) {
+            (0, 0) => return Ok("nothing to it or from it is unread".into()),
+            (0, from) => (
+                format!("{} from it", count(from, "unread message")),
+                "its recipient reads and acknowledges that mail",
+            ),
+            (to, _) => (
+                format!("{} to it", count(to, "unread message")),
+                "its agent reads and acknowledges that mail",
+            ),
+        };
+        let hint = format!("wait until {hint}, or set `state = \"archived\"`");
+        Err(self.finding(Kind::Waiting, "unread", format!("the mesh holds {message}"), hint))
+    }
+
+    fn unfocused(&self, worktree: &Worktree) -> Outcome {
+        let needed = self.world.desired.policy.archive.unfocused;
+        match self
+            .known("whether it is in focus", self.world.costly.focus.ask(worktree.path.clone()))?
+        {
+            None => Ok("no terminal is open in it".into()),
+            Some(at) => self.quiet_since(*at, "a terminal in it was last used", needed, "focused"),
+        }
+    }
+
+    fn idle(&self, activity: &Activity, committed: Timestamp) -> Outcome {
+        let created =
+            self.record.and_then(|record| record.created_at).map(|at| (at, Signal::Creation));
+        let (at, signal) = [created, activity.last_signal]
+            .into_iter()
+            .flatten()
+            .fold((committed, Signal::Commit), Ord::max);
+        let what = match signal {
+            Signal::Creation => "it was created",
+            Signal::Commit => "its last commit was",
+            Signal::Heartbeat => "its last heartbeat was",
+            Signal::Transcript => "its agent last wrote",
+            Signal::InboundMessage => "its last message came",
+        };
+        self.quiet_since(at, what, self.world.desired.policy.archive.idle, "not_idle")
+    }
+
+    fn quiet_since(
+        &self,
+        at: Timestamp,
+        what: &str,
+        needed: Interval,
+        code: &'static str,
+    ) -> Outcome {
+        let quiet = self.world.since(at);
+        let evidence = format!("{what} {} ago", roughly(quiet));
+        if quiet >= needed.0 || needed.0.is_zero() {
+            return Ok(evidence);
+        }
+        let hint =
+            format!("it needs {needed} of quiet: {} more", roughly(needed.0.saturating_sub(quiet)));
+        Err(self.finding(Kind::Waiting, code, evidence, hint))
+    }
+}
+
+fn condition(name: &str, outcome: Outcome) -> Condition {
+    Condition { name: name.to_owned(), outcome }
+}

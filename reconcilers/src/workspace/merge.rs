@@ -1,0 +1,168 @@
+//! A workspace's source, and whether its work has arrived there.
+
+use std::fmt;
+
+use super::Workspace;
+use crate::facts::{MergeQuestion, Proof, ProofKind, Verdict};
+use crate::finding::{Finding, Kind};
+use crate::names::{Branch, CommitId, GateName, RemoteName};
+use crate::text::quoted;
+
+pub(crate) const FETCH: &str = "hiveform plan --fetch";
+
+/// A branch here and on the deciding remote.
+pub(crate) struct Copies<'a> {
+    pub local: Option<&'a CommitId>,
+    pub remote: Option<&'a CommitId>,
+}
+
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self.kind {
+            ProofKind::Ancestry => "ancestry",
+            ProofKind::Squash => "squash",
+            ProofKind::Rebase => "rebase",
+        };
+        write!(f, "by {kind} at {}", self.commit.short())
+    }
+}
+
+impl<'a> Workspace<'a> {
+    /// The ledger comes before the repository's default, which moves when a person switches branch.
+    pub fn source(&self) -> Result<&'a Branch, Finding> {
+        (self.declared.and_then(|declared| declared.source.as_ref()))
+            .or(self.world.desired.project.base.as_ref())
+            .or(self.record.and_then(|record| record.source.as_ref()))
+            .or(self.world.base())
+            .ok_or_else(|| {
+                let message =
+                    "there is no base: no remote names one, and the Primary is on no branch";
+                self.finding(Kind::Blocked, "no_base", message, "set `base` under [project]")
+            })
+    }
+
+    pub fn remote(&self) -> Result<Option<&'a RemoteName>, Finding> {
+        self.world.remote.clone().map(|remote| remote.map(|(name, _)| name)).map_err(|cause| {
+            self.finding(
+                Kind::Blocked,
+                "no_remote",
+                cause,
+                "set `remote` under [project] to a remote's name, or to false",
+            )
+        })
+    }
+
+    pub fn copies(&self, branch: &Branch) -> Copies<'a> {
+        Copies {
+            local: self.world.facts.repository.branches.get(branch),
+            remote: self.world.remote_refs().and_then(|refs| refs.branches.get(branch)),
+        }
+    }
+
+    /// The name of the copy of the source that decides.
+    pub fn deciding_source(&self) -> Result<String, Finding> {
+        let source = self.source()?;
+        Ok(self.remote()?.map_or(source.to_string(), |remote| format!("{remote}/{source}")))
+    }
+
+    pub fn source_is_missing(&self, source: &Branch) -> Finding {
+        let hint = format!(
+            "check its name and that it has a commit; if it is new on the remote, run `{FETCH}`"
+        );
+        self.finding(
+            Kind::Blocked,
+            "source_missing",
+            format!("its source `{source}` does not exist"),
+            hint,
+        )
+    }
+
+    pub fn verdict(&self) -> Result<Verdict, Finding> {
+        let finished = self.record.and_then(|record| record.finished.as_ref());
+        let own_work = self.record.and_then(|record| record.own_work.as_ref());
+        let own = self.copies(self.branch);
+        let Some(tip) = own.local.or(own.remote).or(finished.map(|(tip, _)| tip)).or(own_work)
+        else {
+            return Ok(Verdict::NotStarted);
+        };
+        let (source, remote) = (self.source()?, self.remote()?);
+        let copies = self.copies(source);
+        let deciding =
+            copies.remote.or(copies.local).ok_or_else(|| self.source_is_missing(source))?;
+        let question = MergeQuestion {
+            branch: self.branch.clone(),
+            tip: tip.clone(),
+            source: deciding.clone(),
+            local_source: copies.local.filter(|local| *local != deciding).cloned(),
+            fork: self.record.and_then(|record| record.fork.clone()),
+            own_work: own_work.cloned(),
+            done_at: self.marks(&GateName::done()).find_map(|mark| mark.commit.clone()),
+        };
+        let verdict = match (self.world.costly.merges.ask(question), finished) {
+            // git collects a deleted branch's commits in time; the ledger's proof outlives them.
+            (Err(_), Some((at, proof))) if at == tip && own.local.is_none() => {
+                Ok(Verdict::Merged(proof.clone()))
+            }
+            (answer, _) => answer.cloned(),
+        };
+        Ok(match self.known("whether it is merged", verdict)? {
+            Verdict::Merged(proof) if remote.is_some() && copies.remote.is_none() => {
+                Verdict::MergedLocally(proof)
+            }
+            verdict => verdict,
+        })
+    }
+
+    /// The proof, or why there is none.
+    pub fn merged(&self) -> Result<Proof, Finding> {
+        let (verdict, source, deciding) =
+            (self.verdict()?, self.source()?, self.deciding_source()?);
+        let (kind, code, message, hint) = match verdict {
+            Verdict::Merged(proof) => return Ok(proof),
+            Verdict::NotStarted => {
+                let hint = "commit its work, or retire it with `state = \"archived\"`".to_owned();
+                (Kind::Waiting, "not_started", "it has no work of its own yet".to_owned(), hint)
+            }
+            Verdict::NotMerged => {
+                let hint = self
+                    .remote()?
+                    .map_or("merge it".into(), |_| format!("merge it, then run `{FETCH}`"));
+                (Kind::Waiting, "not_merged", format!("not merged into {deciding}"), hint)
+            }
+            Verdict::MergedLocally(proof) => {
+                let hint = format!(
+                    "git push {} {}",
+                    self.remote()?.map(quoted).unwrap_or_default(),
+                    quoted(source)
+                );
+                (
+                    Kind::Blocked,
+                    "merged_locally",
+                    format!("merged {proof} into the local {source}, but not in {deciding}"),
+                    hint,
+                )
+            }
+            Verdict::Reverted { merged, by } => {
+                let hint =
+                    "land the work again, or retire it with `state = \"archived\"`".to_owned();
+                (
+                    Kind::Blocked,
+                    "reverted",
+                    format!("merged {merged}, then reverted by {}", by.short()),
+                    hint,
+                )
+            }
+        };
+        Err(self.finding(kind, code, message, hint))
+    }
+
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool, Finding> {
+        if older == newer {
+            return Ok(true);
+        }
+        self.known(
+            "the source's history",
+            self.world.costly.ancestry.ask((older.clone(), newer.clone())).copied(),
+        )
+    }
+}

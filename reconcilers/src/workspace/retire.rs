@@ -1,0 +1,144 @@
+//! Archiving and restoring. Neither touches a worktree's files.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Decision, Workspace};
+use crate::action::{Action, Change};
+use crate::facts::{Proof, TrashId, Unknown, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::manifest::Interval;
+use crate::names::{Branch, CommitId, WorkspaceId};
+use crate::text::{Description, count, roughly};
+
+/// Until its last step it is planned again, and every step is harmless to repeat.
+#[derive(Debug, Clone, Serialize)]
+pub struct Archive {
+    pub branch: Branch,
+    pub path: PathBuf,
+    /// The tip and its proof, when it is archived for being finished.
+    pub finished: Option<(CommitId, Proof)>,
+    #[serde(skip)]
+    pub head: Option<CommitId>,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Restore {
+    pub branch: Branch,
+    pub path: PathBuf,
+    /// Brings the worktree back from the trash.
+    pub from_trash: Option<TrashId>,
+    /// Puts it back on the roster.
+    pub reopen: bool,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+fn state_diff(from: &str, to: &str) -> String {
+    Description::default().with("state", from).diff_to(&Description::default().with("state", to))
+}
+
+impl Workspace<'_> {
+    /// The recorded policy counts too, so that lifting `protect` takes an apply of its own.
+    pub fn unprotected(&self) -> Result<(), Finding> {
+        let recorded = self.known(
+            "whether it is protected",
+            self.world.facts.policy.as_ref().map_err(Unknown::clone),
+        )?;
+        let (message, hint) = if self.world.desired.policy.protected.contains(self.branch) {
+            ("it is protected", "remove its `protect = true`, and apply that first")
+        } else if !recorded.as_ref().is_some_and(|policy| policy.protected.contains(self.branch)) {
+            return Ok(());
+        } else if self.declared.is_some() {
+            (
+                "the recorded policy still protects it",
+                "apply the policy change first, then plan again",
+            )
+        } else {
+            (
+                "the recorded policy protects it",
+                "declare it without `protect`, and apply that first",
+            )
+        };
+        Err(self.finding(Kind::Blocked, "protected", message, hint))
+    }
+
+    /// An archive that a person asked for, whatever the state of the work.
+    pub(crate) fn archive(&self, worktree: &Worktree, reason: &str) -> Result<Action, Finding> {
+        self.unprotected()?;
+        self.has_one_worktree()?;
+        let activity = self.known(
+            "its mail",
+            self.world.costly.activity.ask((worktree.path.clone(), self.ids())),
+        )?;
+        let reason = match activity.unread_to {
+            0 => reason.to_owned(),
+            unread => format!("{reason}; its mailbox keeps {}", count(unread, "unread message")),
+        };
+        Ok(self.archive_action(worktree, None, reason))
+    }
+
+    pub(super) fn archive_finished(
+        &self,
+        worktree: &Worktree,
+        head: &CommitId,
+        proof: Proof,
+    ) -> Action {
+        let reason = format!("finished: merged {proof}");
+        self.archive_action(worktree, Some((head.clone(), proof)), reason)
+    }
+
+    fn archive_action(
+        &self,
+        worktree: &Worktree,
+        finished: Option<(CommitId, Proof)>,
+        reason: String,
+    ) -> Action {
+        let (branch, path, head) =
+            (self.branch.clone(), worktree.path.clone(), worktree.head.clone());
+        let archive = Archive { branch, path, finished, head, ids: self.ids() };
+        self.action(Change::Archive(archive), reason, state_diff("open", "archived"))
+    }
+
+    pub(crate) fn restore(&self, worktree: &Worktree, reason: &str) -> Action {
+        let (branch, path) = (self.branch.clone(), worktree.path.clone());
+        let restore = Restore { branch, path, from_trash: None, reopen: true, ids: self.ids() };
+        self.action(Change::Restore(restore), reason, state_diff("archived", "open"))
+    }
+
+    /// An archived workspace is left alone until `retention.archived_workspace_days` have passed.
+    pub(super) fn stay_archived(&self, worktree: &Worktree, since: Timestamp) -> Decision {
+        if let Some(record) =
+            self.record.filter(|record| record.archived.as_ref().is_some_and(|a| !a.complete))
+        {
+            let finished =
+                record.finished.clone().filter(|(tip, _)| Some(tip) == worktree.head.as_ref());
+            return Ok(Some(self.archive_action(
+                worktree,
+                finished,
+                "an earlier archive did not finish".into(),
+            )));
+        }
+        let days = self
+            .world
+            .desired
+            .retention
+            .as_ref()
+            .and_then(|retention| retention.archived_workspace_days);
+        let age = self.world.since(since);
+        if days.is_none_or(|days| age < Interval::days(days).0) {
+            return Ok(None);
+        }
+        match self.unprotected().and_then(|()| self.merged()) {
+            Ok(proof) => {
+                self.delete(worktree, &format!("archived {} ago, and merged {proof}", roughly(age)))
+            }
+            Err(finding) if finding.kind == Kind::Unknown => Err(finding),
+            Err(_) => Ok(None),
+        }
+    }
+}

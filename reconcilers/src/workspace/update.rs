@@ -1,0 +1,184 @@
+//! Keeping an open workspace's title, agent, included files and ports as declared.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use crate::action::{Action, ActionId, Change};
+use crate::address::Address;
+use crate::facts::{Fact, Include, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::manifest::Argv;
+use crate::names::{Branch, VariableName, WorkspaceId};
+use crate::plan::Plan;
+use crate::text::{Description, list, quoted, some_of};
+use crate::world::World;
+
+/// Each part is harmless to repeat.
+#[derive(Debug, Clone, Serialize)]
+pub struct Update {
+    pub branch: Branch,
+    pub path: PathBuf,
+    pub title: Option<Retitle>,
+    pub agent: Option<Argv>,
+    pub include: Vec<PathBuf>,
+    pub ports: Vec<VariableName>,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Retitle {
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// The Primary's files that `setup.include` stands for.
+pub(super) type Includes = Fact<Vec<PathBuf>>;
+
+pub(super) fn includes(world: &World, plan: &mut Plan) -> Includes {
+    let entries = &world.desired.setup.include;
+    let answers: Vec<_> =
+        entries.iter().map(|entry| world.costly.includes.ask(entry.clone())).collect();
+    let mut files = Vec::new();
+    for (entry, answer) in entries.iter().zip(answers) {
+        let finding = |kind, code, what, hint| {
+            Finding::new(Address::Setup, kind, code, format!("`{entry}` {what}"), hint)
+        };
+        match answer? {
+            Include::Ignored(found) => files.extend(found.iter().cloned()),
+            Include::Missing => {
+                let hint = "it is copied to the workspaces once it is there";
+                plan.find(finding(Kind::Waiting, "include_missing", "is not in the Primary", hint));
+            }
+            Include::NotIgnored => {
+                let hint = "add it to .gitignore, or take it out of `include`";
+                plan.find(finding(
+                    Kind::Blocked,
+                    "include_not_ignored",
+                    "is not ignored by git, so it is not copied",
+                    hint,
+                ));
+            }
+        }
+    }
+    files.sort();
+    files.dedup();
+    Ok(files)
+}
+
+impl Workspace<'_> {
+    pub(super) fn update(
+        &self,
+        worktree: &Worktree,
+        includes: &Includes,
+        plan: &mut Plan,
+    ) -> Option<ActionId> {
+        let declared = self.declared?;
+        plan.findings.extend(self.launch_in_doubt());
+        let has_port = |name: &&VariableName| {
+            self.record.is_some_and(|record| record.ports.contains_key(*name))
+        };
+        let recorded_agent = self.record.and_then(|record| record.agent.as_ref());
+        let title = self.retitle(declared.title.as_ref()).map_err(|finding| plan.find(finding));
+        let include = self.lacking(worktree, includes, plan).map_err(|finding| plan.find(finding));
+        let update = Update {
+            title: title.unwrap_or_default(),
+            agent: recorded_agent
+                .filter(|agent| **agent != declared.agent)
+                .map(|_| declared.agent.clone()),
+            include: include.unwrap_or_default(),
+            ports: self
+                .world
+                .desired
+                .setup
+                .ports
+                .iter()
+                .filter(|name| !has_port(name))
+                .cloned()
+                .collect(),
+            ..self.no_update(worktree)
+        };
+        let action = self.update_action(update)?;
+        let id = action.id();
+        plan.actions.push(action);
+        Some(id)
+    }
+
+    pub(crate) fn no_update(&self, worktree: &Worktree) -> Update {
+        let (branch, path) = (self.branch.clone(), worktree.path.clone());
+        Update {
+            branch,
+            path,
+            title: None,
+            agent: None,
+            include: Vec::new(),
+            ports: Vec::new(),
+            ids: self.ids(),
+        }
+    }
+
+    pub(crate) fn update_action(&self, update: Update) -> Option<Action> {
+        let reasons = [
+            (update.title.is_some(), "its title differs"),
+            (update.agent.is_some(), "its agent differs"),
+            (!update.include.is_empty(), "it lacks included files"),
+            (!update.ports.is_empty(), "it lacks ports"),
+        ];
+        let reason =
+            list(reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)));
+        if reason.is_empty() {
+            return None;
+        }
+        let before = Description::default()
+            .with_some("title", update.title.as_ref().and_then(|title| title.from.as_ref()))
+            .with_some(
+                "agent",
+                update.agent.as_ref().and(self.record.and_then(|record| record.agent.as_ref())),
+            );
+        let after = Description::default()
+            .with_some("title", update.title.as_ref().and_then(|title| title.to.as_ref()))
+            .with_some("agent", update.agent.as_ref())
+            .with("include", some_of(update.include.iter().map(|path| path.display()), 10))
+            .with("ports", list(&update.ports));
+        Some(self.action(Change::Update(update), reason, before.diff_to(&after)))
+    }
+
+    fn retitle(&self, declared: Option<&String>) -> Result<Option<Retitle>, Finding> {
+        let Some(declared) = declared else { return Ok(None) };
+        let from = self.known("its title", self.title())?;
+        Ok((from.as_ref() != Some(declared)).then(|| Retitle { from, to: Some(declared.clone()) }))
+    }
+
+    fn lacking(
+        &self,
+        worktree: &Worktree,
+        includes: &Includes,
+        plan: &mut Plan,
+    ) -> Result<Vec<PathBuf>, Finding> {
+        let files = self.known("what `setup.include` holds", includes.clone())?;
+        if files.is_empty() {
+            return Ok(files);
+        }
+        let lacking = self.world.costly.lacking.ask((worktree.path.clone(), files));
+        let lacking = self.known("which included files it has", lacking)?;
+        if !lacking.exposed.is_empty() {
+            let files = some_of(lacking.exposed.iter().map(|path| path.display()), 5);
+            let message =
+                format!("its branch does not ignore {files}, so a copy could be committed");
+            let hint = "commit the rule to the branch's .gitignore, or put it in .git/info/exclude";
+            plan.find(self.finding(Kind::Blocked, "include_not_ignored", message, hint));
+        }
+        Ok(lacking.ignored.clone())
+    }
+
+    fn launch_in_doubt(&self) -> Option<Finding> {
+        self.record?.launch_in_doubt.then(|| {
+            let message =
+                "its launch failed or was cut short, and an agent is launched at most once";
+            let hint = format!("if no agent runs there: hiveform start {}", quoted(self.branch));
+            self.finding(Kind::Unhealthy, "launch_in_doubt", message, hint)
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! Everything that is declared and known about one branch.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use crate::action::{Action, Change};
+use crate::address::Address;
+use crate::desired::Declared;
+use crate::facts::{Fact, Member, Record, Standing, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::manifest::{Argv, State, Unmanaged};
+use crate::names::{Branch, CommitId, WorkspaceId};
+use crate::plan::Status;
+use crate::text::quoted;
+use crate::world::World;
+
+pub(crate) struct Workspace<'a> {
+    pub world: &'a World<'a>,
+    pub branch: &'a Branch,
+    pub declared: Option<&'a Declared>,
+    pub record: Option<&'a Record>,
+    pub presence: Presence<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Presence<'a> {
+    Missing,
+    Open(&'a Worktree),
+    Archived(&'a Worktree, Timestamp),
+    Unknown,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(world: &'a World<'a>, branch: &'a Branch) -> Self {
+        let presence = match world.worktree_of(branch) {
+            _ if world.facts.members.is_err() || world.facts.ledger.is_err() => Presence::Unknown,
+            None => Presence::Missing,
+            Some(worktree) => match archived_at(world.members_at(&worktree.path)) {
+                Some(at) => Presence::Archived(worktree, at),
+                None => Presence::Open(worktree),
+            },
+        };
+        Self {
+            world,
+            branch,
+            declared: world.desired.workspaces.get(branch),
+            record: world.record(branch),
+            presence,
+        }
+    }
+
+    /// The declared workspaces in the manifest's order, then the others that have a worktree.
+    pub fn all(world: &'a World<'a>) -> Vec<Self> {
+        let declared = &world.desired.workspaces;
+        let recorded = world.facts.ledger.iter().flat_map(|ledger| ledger.keys());
+        let checked_out =
+            world.facts.repository.children.iter().filter_map(|worktree| worktree.branch.as_ref());
+        // A second checkout of the base, as bare layouts have, is nobody's child.
+        let others = recorded.chain(checked_out).filter(|branch| Some(*branch) != world.base());
+        let mut taken: HashSet<_> =
+            declared.keys().filter_map(|b| Some(&world.worktree_of(b)?.path)).collect();
+        let mut others: Vec<_> = others
+            .filter(|b| world.worktree_of(b).is_some_and(|w| taken.insert(&w.path)))
+            .collect();
+        others.sort();
+        declared.keys().chain(others).map(|branch| Self::new(world, branch)).collect()
+    }
+
+    /// None for a workspace that hiveform only reports, or ignores.
+    pub fn state(&self) -> Option<State> {
+        let adopts_all = self.world.desired.project.unmanaged == Unmanaged::UntilDone;
+        self.declared.map(|declared| declared.state).or(adopts_all.then_some(State::UntilDone))
+    }
+
+    pub fn status(&self) -> Status {
+        match self.presence {
+            Presence::Missing => Status::Missing,
+            Presence::Open(_) => Status::Open,
+            Presence::Archived(..) => Status::Archived,
+            Presence::Unknown => Status::Unknown,
+        }
+    }
+
+    pub fn worktree(&self) -> Option<&'a Worktree> {
+        match self.presence {
+            Presence::Open(worktree) | Presence::Archived(worktree, _) => Some(worktree),
+            Presence::Missing | Presence::Unknown => None,
+        }
+    }
+
+    /// Its open ids in the mesh; for an archived workspace, the archived ones.
+    pub fn members(&self) -> impl Iterator<Item = &'a Member> {
+        let all = self.worktree().map_or(&[][..], |worktree| self.world.members_at(&worktree.path));
+        let archived = matches!(self.presence, Presence::Archived(..));
+        all.iter().copied().filter(move |member| archived || member.standing == Standing::Open)
+    }
+
+    pub fn ids(&self) -> Vec<WorkspaceId> {
+        self.members().map(|member| member.id.clone()).collect()
+    }
+
+    pub fn title(&self) -> Fact<Option<String>> {
+        self.members()
+            .next()
+            .map_or(Ok(None), |member| self.world.costly.titles.ask(member.id.clone()).cloned())
+    }
+
+    pub fn is_half_created(&self) -> bool {
+        self.record.is_some_and(|record| record.creating.is_some())
+    }
+
+    /// The branch's tip, if that is what the worktree has checked out.
+    pub fn head(&self, worktree: &'a Worktree) -> Result<&'a CommitId, Finding> {
+        let back =
+            || format!("git -C {} switch {}", quoted(worktree.path.display()), quoted(self.branch));
+        match (&worktree.branch, &worktree.head) {
+            _ if worktree.detached => {
+                let hint = format!("finish the rebase or bisect, or run `{}`", back());
+                Err(self.finding(Kind::Waiting, "detached", "its HEAD is detached", hint))
+            }
+            (Some(branch), Some(head)) if branch == self.branch => Ok(head),
+            (Some(other), _) if other != self.branch => Err(self.finding(
+                Kind::Unhealthy,
+                "off_branch",
+                format!("its worktree is on `{other}`"),
+                back(),
+            )),
+            _ => Err(self.finding(
+                Kind::Waiting,
+                "not_started",
+                "its branch has no commit",
+                "commit to it",
+            )),
+        }
+    }
+
+    /// Fills in a command's placeholders for this workspace.
+    pub fn expand(&self, command: &Argv, path: &Path) -> Result<Argv, Finding> {
+        let (name, path) = (self.branch.flat_name(), path.to_string_lossy());
+        let primary = self.world.facts.repository.primary.to_string_lossy();
+        let values = [self.branch.as_str(), &name, &path, self.source()?.as_str(), &primary];
+        let placeholders: Vec<_> = Argv::WORKSPACE_PLACEHOLDERS.into_iter().zip(values).collect();
+        command.expand(&placeholders).map_err(|cause| {
+            let hint = "make the placeholder a word of its own, or use a variable such as \"$HIVEFORM_BRANCH\"";
+            self.finding(Kind::Blocked, "unsafe_placeholder", cause, hint)
+        })
+    }
+
+    /// A path as seen from the Primary, where that is short.
+    pub fn shown(&self, path: &Path) -> String {
+        let primary = &self.world.facts.repository.primary;
+        let beside = || Some(Path::new("..").join(path.strip_prefix(primary.parent()?).ok()?));
+        let inside = path.strip_prefix(primary).ok().map(Path::to_owned);
+        inside.or_else(beside).unwrap_or_else(|| path.to_owned()).display().to_string()
+    }
+
+    pub fn address(&self) -> Address {
+        Address::Workspace(self.branch.clone())
+    }
+
+    pub fn action(&self, change: Change, reason: impl Into<String>, diff: String) -> Action {
+        Action::new(self.address(), change, reason, diff)
+    }
+
+    pub fn finding(
+        &self,
+        kind: Kind,
+        code: &'static str,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Finding {
+        Finding::new(self.address(), kind, code, message, hint)
+    }
+
+    /// An unknown fact stops the decision that needs it.
+    pub fn known<T>(&self, what: &str, fact: Fact<T>) -> Result<T, Finding> {
+        fact.map_err(|unknown| Finding::unknown(self.address(), what, &unknown))
+    }
+}
+
+/// A worktree is archived when it has ids and all of them are.
+fn archived_at(members: &[&Member]) -> Option<Timestamp> {
+    let times = members.iter().map(|member| match member.standing {
+        Standing::Open => None,
+        Standing::Archived { at } => Some(at),
+    });
+    times.collect::<Option<Vec<_>>>()?.into_iter().max()
+}

@@ -1,0 +1,135 @@
+//! Desire and facts side by side, indexed so that planning takes linear time.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::desired::Desired;
+use crate::facts::{Costly, Facts, Member, Record, RemoteRefs, Worktree};
+use crate::manifest::Remote;
+use crate::names::{Branch, RefSpace, RemoteName};
+use crate::text::list;
+
+pub(crate) struct World<'a> {
+    pub desired: &'a Desired,
+    pub facts: &'a Facts,
+    pub costly: &'a Costly,
+    /// The remote whose copy of a source decides, or why there is no telling which.
+    pub remote: Result<Option<(&'a RemoteName, &'a RemoteRefs)>, String>,
+    on_branch: HashMap<&'a Branch, Vec<&'a Worktree>>,
+    detached_from: HashMap<&'a Branch, &'a Worktree>,
+    at_path: HashMap<&'a Path, &'a Worktree>,
+    members: HashMap<&'a Path, Vec<&'a Member>>,
+    refs: OnceCell<RefSpace>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(desired: &'a Desired, facts: &'a Facts) -> Self {
+        let mut world = Self {
+            desired,
+            facts,
+            costly: &facts.costly,
+            remote: deciding_remote(desired, facts),
+            on_branch: HashMap::new(),
+            detached_from: HashMap::new(),
+            at_path: HashMap::new(),
+            members: HashMap::new(),
+            refs: OnceCell::new(),
+        };
+        for worktree in &facts.repository.children {
+            world.at_path.insert(&worktree.path, worktree);
+            match &worktree.branch {
+                Some(branch) if worktree.detached => {
+                    _ = world.detached_from.insert(branch, worktree)
+                }
+                Some(branch) => world.on_branch.entry(branch).or_default().push(worktree),
+                None => {}
+            }
+        }
+        for member in facts.members.iter().flatten() {
+            world.members.entry(&member.worktree).or_default().push(member);
+        }
+        world
+    }
+
+    pub fn since(&self, time: Timestamp) -> SignedDuration {
+        self.facts.now.duration_since(time)
+    }
+
+    pub fn remote_refs(&self) -> Option<&'a RemoteRefs> {
+        self.remote.as_ref().ok().copied().flatten().map(|(_, refs)| refs)
+    }
+
+    pub fn base(&self) -> Option<&'a Branch> {
+        (self.desired.project.base.as_ref())
+            .or(self.remote_refs().and_then(|refs| refs.head.as_ref()))
+            .or(self.facts.repository.primary_branch.as_ref())
+    }
+
+    pub fn record(&self, branch: &Branch) -> Option<&'a Record> {
+        self.facts.ledger.as_ref().ok()?.get(branch)
+    }
+
+    pub fn members_at(&self, path: &Path) -> &[&'a Member] {
+        self.members.get(path).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn worktrees_on(&self, branch: &Branch) -> &[&'a Worktree] {
+        self.on_branch.get(branch).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn worktree_at(&self, path: &Path) -> Option<&'a Worktree> {
+        self.at_path.get(path).copied()
+    }
+
+    /// A workspace keeps its worktree while its agent rebases, bisects or looks at another branch.
+    pub fn worktree_of(&self, branch: &Branch) -> Option<&'a Worktree> {
+        let is_unclaimed = |worktree: &&Worktree| {
+            let other = worktree.branch.as_ref().filter(|_| !worktree.detached);
+            other.is_none_or(|other| {
+                !self.desired.workspaces.contains_key(other) && self.record(other).is_none()
+            })
+        };
+        let recorded = || {
+            let record = self.record(branch).filter(|record| !record.deleted)?;
+            self.worktree_at(&record.path).filter(is_unclaimed)
+        };
+        let detached = || {
+            self.detached_from
+                .get(branch)
+                .copied()
+                .filter(|_| self.desired.workspaces.contains_key(branch))
+        };
+        self.worktrees_on(branch).first().copied().or_else(recorded).or_else(detached)
+    }
+
+    pub fn new_path(&self, branch: &Branch) -> PathBuf {
+        self.facts.worktree_root.join(branch.flat_name())
+    }
+
+    pub fn existing_refs(&self) -> &RefSpace {
+        self.refs.get_or_init(|| {
+            let mut refs = RefSpace::default();
+            self.facts.repository.branches.keys().for_each(|branch| refs.insert(branch));
+            refs
+        })
+    }
+}
+
+fn deciding_remote<'a>(
+    desired: &Desired,
+    facts: &'a Facts,
+) -> Result<Option<(&'a RemoteName, &'a RemoteRefs)>, String> {
+    let remotes = &facts.repository.remotes;
+    match &desired.project.remote {
+        Some(Remote(None)) => Ok(None),
+        Some(Remote(Some(name))) => {
+            remotes.get_key_value(name).map(Some).ok_or(format!("there is no remote `{name}`"))
+        }
+        None if remotes.len() <= 1 => Ok(remotes.iter().next()),
+        None => (remotes.iter().find(|(name, _)| name.as_str() == "origin").map(Some))
+            .ok_or_else(|| format!("none of the remotes {} is `origin`", list(remotes.keys()))),
+    }
+}
