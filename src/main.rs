@@ -2,5 +2,6 @@ mod error;
 mod git;
 mod project;
 mod sys;
+mod trash;
 
 fn main() {}

@@ -1,5 +1,11 @@
 //! git, through its command line. Nothing here decides anything; it reads facts and does steps.
 
+pub mod admin;
+pub mod contents;
+#[cfg(test)]
+pub mod scratch;
+pub mod status;
+
 use std::path::Path;
 
 use crate::sys::process::Process;
@@ -29,7 +35,10 @@ pub const REPOSITORY_VARIABLES: &[&str] = &[
 
 /// A call that may change the repository or reach a remote.
 pub fn write(folder: &Path) -> Process {
-    Process::new("git", folder).without_env(REPOSITORY_VARIABLES).env("LC_ALL", "C")
+    let git = Process::new("git", folder).without_env(REPOSITORY_VARIABLES).env("LC_ALL", "C");
+    #[cfg(test)]
+    let git = scratch::sealed(git);
+    git
 }
 
 /// A call that takes no lock, starts no daemon and fetches nothing, even in a partial clone.

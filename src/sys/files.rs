@@ -60,6 +60,15 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// The length of a file or symlink met in a walk. A folder, or what has just gone, has none.
+pub fn size(entry: &walkdir::DirEntry) -> Result<u64> {
+    if entry.file_type().is_dir() {
+        return Ok(0);
+    }
+    let found = if_found(entry.path().symlink_metadata()).with_context(reading(entry.path()))?;
+    Ok(found.map_or(0, |found| found.len()))
+}
+
 /// Resolves symlinks and `..` in as much of an absolute path as exists.
 pub fn real_path(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {

@@ -1,0 +1,75 @@
+//! git's record of a linked worktree: its admin folder, `<common>/worktrees/<name>`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::project::git_dir;
+use crate::sys::files::{exists, list, read_text, real_path};
+use crate::sys::process::Process;
+
+/// Every admin folder, with the worktree that it points to.
+pub fn all(common_dir: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut found = Vec::new();
+    for admin in list(&real_path(common_dir).join("worktrees"))? {
+        if admin.is_dir()
+            && let Some(worktree) = worktree_of(&admin)?
+        {
+            found.push((admin, worktree));
+        }
+    }
+    Ok(found)
+}
+
+/// The admin folder that points to `worktree`, whatever is there now.
+pub fn pointing_to(common_dir: &Path, worktree: &Path) -> Result<Option<PathBuf>> {
+    let worktree = real_path(worktree);
+    Ok(all(common_dir)?.into_iter().find(|(_, path)| *path == worktree).map(|(admin, _)| admin))
+}
+
+/// The git directory of a checkout that is provably this repository's. Left to itself, git would
+/// answer for whichever repository lies around the folder.
+pub fn of_checkout(common_dir: &Path, worktree: &Path) -> Result<PathBuf> {
+    let shown = worktree.display();
+    let common_dir = real_path(common_dir);
+    ensure!(exists(worktree)?, "{shown} is gone");
+    let admin = git_dir(worktree)?.with_context(|| format!("{shown} has no .git file"))?;
+    let admin = real_path(&admin);
+    let is_linked = admin.parent() == Some(&common_dir.join("worktrees"))
+        && worktree_of(&admin)? == Some(real_path(worktree));
+    ensure!(
+        is_linked || admin == common_dir,
+        "{shown} is not a registered worktree of {}; if it was moved, run `git worktree repair` in it",
+        common_dir.display()
+    );
+    Ok(admin)
+}
+
+/// The admin folder of a worktree that could be deleted. Its directory may be gone.
+pub fn of_linked(common_dir: &Path, worktree: &Path) -> Result<PathBuf> {
+    let shown = worktree.display();
+    ensure!(!worktree.is_symlink(), "{shown} is a symlink, not a worktree");
+    if !exists(worktree)? {
+        return pointing_to(common_dir, worktree)?
+            .with_context(|| format!("{shown} is not a registered worktree"));
+    }
+    let admin = of_checkout(common_dir, worktree)?;
+    ensure!(admin != real_path(common_dir), "{shown} is the Primary checkout");
+    Ok(admin)
+}
+
+/// The reason given to `git worktree lock`, which may be empty.
+pub fn lock_reason(admin: &Path) -> Result<Option<String>> {
+    Ok(read_text(&admin.join("locked"))?.map(|reason| reason.trim().to_owned()))
+}
+
+/// Reads a git directory whose checkout may be gone, even if `core.worktree` names it.
+pub fn read(git_dir: &Path) -> Process {
+    super::read(git_dir).args(["--git-dir=.", "--work-tree=."])
+}
+
+fn worktree_of(admin: &Path) -> Result<Option<PathBuf>> {
+    let text = read_text(&admin.join("gitdir"))?;
+    let link = text.map(|text| admin.join(text.trim_end_matches(['\r', '\n'])));
+    Ok(link.as_deref().and_then(Path::parent).map(real_path))
+}

@@ -1,0 +1,81 @@
+//! Which processes have their working directory in a folder.
+
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::iter::successors;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use reconcilers::facts::{Obstacle, ObstacleClass};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use super::files::real_path;
+
+const CANNOT_LIST: &str = "cannot list this machine's processes";
+
+/// One scan of the processes that the user may inspect, less hiveform and what it started.
+pub struct Occupants(Vec<Occupant>);
+
+struct Occupant {
+    pid: Pid,
+    name: String,
+    folder: PathBuf,
+}
+
+impl Occupants {
+    pub fn scan() -> Result<Self> {
+        Self::without_family_of(Pid::from_u32(std::process::id()))
+    }
+
+    fn without_family_of(own: Pid) -> Result<Self> {
+        let mut system = System::new().context(CANNOT_LIST)?;
+        let wanted = ProcessRefreshKind::nothing().without_tasks().with_cwd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        // sysinfo reports a failure as an empty list.
+        ensure!(system.process(own).is_some(), CANNOT_LIST);
+        let is_own = |pid| {
+            let line = successors(Some(pid), |&pid| system.process(pid)?.parent());
+            // A pid that is reused during the scan could close a loop.
+            line.take(system.processes().len()).any(|pid| pid == own)
+        };
+        let others = system.processes().iter().filter(|(pid, _)| !is_own(**pid));
+        let occupants = others.filter_map(|(&pid, process)| {
+            let name = process.name().to_string_lossy().into_owned();
+            Some(Occupant { pid, name, folder: process.cwd()?.to_owned() })
+        });
+        let mut occupants: Vec<_> = occupants.collect();
+        occupants.sort_by_key(|occupant| occupant.pid);
+        Ok(Self(occupants))
+    }
+
+    pub fn inside(&self, folder: &Path) -> Vec<Obstacle> {
+        let names = self.within(folder).map(|one| format!("{} (pid {})", one.name, one.pid));
+        names.map(|name| Obstacle { class: ObstacleClass::Process, name }).collect()
+    }
+
+    /// When a terminal of a process in `folder` was last read, which is how w(1) judges idleness.
+    /// Only Linux tells.
+    pub fn last_typed_in(&self, folder: &Path) -> Option<Timestamp> {
+        self.within(folder).filter_map(Occupant::last_typed).max()
+    }
+
+    fn within(&self, folder: &Path) -> impl Iterator<Item = &Occupant> {
+        let folder = real_path(folder);
+        self.0.iter().filter(move |occupant| occupant.folder.starts_with(&folder))
+    }
+}
+
+impl Occupant {
+    fn last_typed(&self) -> Option<Timestamp> {
+        let stdin = format!("/proc/{}/fd/0", self.pid);
+        let device = fs::read_link(&stdin).ok()?;
+        let device = device.to_str()?;
+        // Without a number it is `/dev/tty` or `ptmx`, which all terminals share.
+        let number = device.strip_prefix("/dev/pts/").or(device.strip_prefix("/dev/tty"))?;
+        number.ends_with(|c: char| c.is_ascii_digit()).then_some(())?;
+        fs::metadata(&stdin).ok()?.accessed().ok()?.try_into().ok()
+    }
+}

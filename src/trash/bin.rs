@@ -1,0 +1,156 @@
+//! The folders that hold trash, and the renames into and out of them.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::sys::files::{Durability, create_private_folder, exists, read_text, write_atomic};
+use crate::sys::{crash_point, remove};
+
+const NEARBY_BIN: &str = ".hiveform-trash";
+/// A bin's `.gitignore`, which also marks it as a bin.
+const MARK: &str = "# hiveform's trash\n*\n";
+
+/// Always printed as hex, so that no stored entry can name a path outside a bin.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Id(u64);
+
+impl Id {
+    pub fn fresh() -> Self {
+        // Small enough for every JSON reader to keep exact.
+        Self(fastrand::u64(..1 << 52))
+    }
+}
+
+impl std::fmt::Display for Id {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{:013x}", self.0)
+    }
+}
+
+/// A folder's name in the trash, and the bins that may hold it, best first. Only trying a rename
+/// tells which bin it can reach: across a bind mount it fails though the device is the same.
+pub struct Part {
+    name: String,
+    bins: [PathBuf; 2],
+}
+
+impl Part {
+    pub fn files(id: &Id, trash_dir: &Path, worktree: &Path) -> Self {
+        let bins = [trash_dir.to_owned(), worktree.with_file_name(NEARBY_BIN)];
+        Self { name: format!("{id}.files"), bins }
+    }
+
+    /// The nearby bin is outside `worktrees`, where git would prune it.
+    pub fn admin(id: &Id, trash_dir: &Path, common_dir: &Path) -> Self {
+        let bins = [trash_dir.to_owned(), common_dir.join(NEARBY_BIN)];
+        Self { name: format!("{id}.admin"), bins }
+    }
+
+    pub fn find(&self) -> Result<Option<PathBuf>> {
+        self.find_named(&self.name)
+    }
+
+    fn find_named(&self, name: &str) -> Result<Option<PathBuf>> {
+        for bin in &self.bins {
+            let place = bin.join(name);
+            if exists(&place)? {
+                ensure!(!place.is_symlink(), "{} is a symlink, not trash", place.display());
+                return Ok(Some(place));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn move_in(&self, folder: &Path) -> Result<()> {
+        self.in_first_reachable_bin(folder, |place| rename(folder, place)).map(drop)
+    }
+
+    /// Makes this part a new folder that holds `first` and its siblings `rest`.
+    pub fn gather(&self, first: &Path, rest: &[PathBuf]) -> Result<PathBuf> {
+        let move_into = |path: &Path, place: &Path| {
+            fs::rename(path, place.join(path.file_name().unwrap_or_default()))
+        };
+        let place = self.in_first_reachable_bin(first, |place| {
+            fs::create_dir(place)?;
+            move_into(first, place).inspect_err(|_| remove::folder_if_empty(place))
+        })?;
+        crash_point("trash:sweeping");
+        for path in rest {
+            move_into(path, &place).with_context(|| cannot_move(path, &place))?;
+        }
+        Ok(place)
+    }
+
+    fn in_first_reachable_bin(
+        &self,
+        source: &Path,
+        move_to: impl Fn(&Path) -> io::Result<()>,
+    ) -> Result<PathBuf> {
+        let attempt = |bin: &Path| -> Result<PathBuf> {
+            prepare(bin)?;
+            let place = bin.join(&self.name);
+            move_to(&place).with_context(|| cannot_move(source, &place))?;
+            Ok(place)
+        };
+        let is_out_of_reach = |error: &anyhow::Error| {
+            use ErrorKind::{CrossesDevices, QuotaExceeded, StorageFull};
+            let kind = error.downcast_ref().map(io::Error::kind);
+            matches!(kind, Some(CrossesDevices | StorageFull | QuotaExceeded))
+        };
+        match attempt(&self.bins[0]) {
+            Err(error) if is_out_of_reach(&error) => attempt(&self.bins[1]),
+            result => result,
+        }
+    }
+
+    /// Takes the part out of [`Self::find`]'s sight, and says what is to be deleted.
+    pub fn condemn(&self) -> Result<Option<PathBuf>> {
+        let name = format!("{}.emptying", self.name);
+        let Some(place) = self.find()?.or(self.find_named(&name)?) else { return Ok(None) };
+        let bin = place.parent().context("trash is in a bin")?;
+        ensure!(is_marked(bin)?, "{} is not a hiveform trash folder", bin.display());
+        let condemned = bin.join(name);
+        rename(&place, &condemned).with_context(|| cannot_move(&place, &condemned))?;
+        Ok(Some(condemned))
+    }
+}
+
+pub fn move_out(place: &Path, to: &Path) -> Result<()> {
+    let folder = to.parent().context("a worktree has a parent folder")?;
+    let moved = fs::create_dir_all(folder).and_then(|()| rename(place, to));
+    moved.with_context(|| cannot_move(place, to))
+}
+
+/// A folder can replace nothing but an empty folder. Syncing keeps the steps in order through a
+/// power cut, even when they are on two filesystems.
+fn rename(folder: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(folder, to)?;
+    // The move has happened, so a filesystem that cannot sync must not make it count as failed.
+    let _ = to.parent().map(|parent| File::open(parent)?.sync_all());
+    Ok(())
+}
+
+fn cannot_move(from: &Path, to: &Path) -> String {
+    format!("cannot move {} to {}", from.display(), to.display())
+}
+
+fn prepare(bin: &Path) -> Result<()> {
+    create_private_folder(bin)?;
+    let found = bin.symlink_metadata()?;
+    let is_own = found.is_dir() && found.uid() == rustix::process::geteuid().as_raw();
+    ensure!(is_own, "{} is a symlink or another user's folder; move it away", bin.display());
+    if !exists(&bin.join(".gitignore"))? {
+        write_atomic(&bin.join(".gitignore"), MARK, Durability::Synced)?;
+    }
+    ensure!(is_marked(bin)?, "{} is not a hiveform trash folder", bin.display());
+    Ok(())
+}
+
+fn is_marked(bin: &Path) -> Result<bool> {
+    Ok(!bin.is_symlink() && read_text(&bin.join(".gitignore"))?.as_deref() == Some(MARK))
+}
