@@ -47,9 +47,11 @@ impl Entry {
         parts.into_iter().flatten().flat_map(WalkDir::new).map(|entry| size(&entry?)).sum()
     }
 
-    /// Whether [`put`] has completed, and nothing has left the trash since.
+    /// Whether [`put`] has completed, and the entry is still in the trash.
     pub fn is_whole(&self) -> Result<bool> {
-        Ok(self.admin().find()?.is_some() && (!self.has_files || self.files().find()?.is_some()))
+        // After a crash, a `git worktree prune` may have done the last step in its own way.
+        Ok(self.admin().find()?.is_some()
+            || self.files().find()?.is_some() && self.live_admin()?.is_none())
     }
 
     /// Where the worktree's files are, while they are in the trash.
@@ -100,9 +102,7 @@ pub fn reserve(trash_dir: &Path, common_dir: &Path, worktree: &Path) -> Result<E
 pub fn put(entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
     let shown = entry.worktree.display();
     let Some(admin) = entry.live_admin()? else {
-        // Either this is done, or a `git worktree prune` has done the last step its own way.
-        let is_trashed = entry.files().find()?.or(entry.admin().find()?).is_some();
-        ensure!(is_trashed, "{shown} is no longer the worktree that was to be deleted");
+        ensure!(entry.is_whole()?, "{shown} is no longer the worktree that was to be deleted");
         return Ok(());
     };
     if admin::lock_reason(&admin)?.is_some() {

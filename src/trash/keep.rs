@@ -61,7 +61,8 @@ pub fn reclaim_branch(entry: &Entry) -> Result<()> {
     let Some(now) = found.lines().find_map(|line| line.strip_prefix(&format!("{full} "))) else {
         return update_ref(entry, &[&full, tip, ""]);
     };
-    let worktrees = git::read(&entry.common_dir).args(["worktree", "list", "--porcelain", "-z"]);
+    let worktrees =
+        git::read(&entry.common_dir).args(["--git-dir=.", "worktree", "list", "--porcelain", "-z"]);
     let flaw = if worktrees.text()?.contains(&format!("\0branch {full}\0")) {
         "is checked out in another worktree"
     } else if now != tip {

@@ -3,7 +3,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use super::*;
 use crate::git::contents::inspect;
-use crate::git::scratch::{SUBMODULE, Scratch};
+use crate::git::scratch::{Layout, SUBMODULE, Scratch};
 use crate::sys::occupants::Occupants;
 use crate::sys::process::Process;
 
@@ -69,7 +69,7 @@ fn a_file_written_during_the_delete_reaches_the_trash() {
 
 #[test]
 fn submodules_come_back_even_if_git_reused_the_admin_name() {
-    for scratch in Scratch::in_every_layout().step_by(4) {
+    for scratch in [Layout::Plain, Layout::Relative].into_iter().filter_map(Scratch::with) {
         scratch.sh(&format!(
             "{SUBMODULE}; (cd lib; commit only); mkdir node_modules; touch node_modules/x"
         ));
@@ -153,6 +153,18 @@ fn nothing_newer_is_overwritten_or_trashed() {
     scratch.in_root("git -C main branch -m feat newer");
     take_back(&entry).unwrap();
     assert_eq!(scratch.sh("git status -sb"), "## feat");
+}
+
+#[test]
+fn files_are_kept_if_git_prunes_the_worktree_half_way() {
+    let scratch = Scratch::new();
+    let entry = reserved(&scratch);
+    entry.files().move_in(&entry.worktree).unwrap();
+    scratch.in_root("git -C main worktree prune");
+    put(&entry, &[]).unwrap();
+    assert!(entry.is_whole().unwrap());
+    assert_refused(take_back(&entry), "was pruned");
+    assert!(entry.location().unwrap().unwrap().join("src/b").is_file());
 }
 
 #[test]
