@@ -13,8 +13,12 @@ use crate::sys::process::Process;
 pub const SUBMODULE: &str = r#"git init -q "$ROOT/lib"; (cd "$ROOT/lib"; commit l)
     git submodule -q add "$ROOT/lib" lib; git commit -qm lib"#;
 
+/// Automatic maintenance is off, since it would linger in the worktree as a background process.
 const PRELUDE: &str = r#"
-    git() { command git -c protocol.file.allow=always -c init.defaultBranch=main "$@"; }
+    git() {
+        command git -c protocol.file.allow=always -c init.defaultBranch=main \
+            -c maintenance.auto=false -c receive.autogc=false "$@"
+    }
     commit() { echo "${2:-$1}" >> "$1"; git add -f "$1"; git commit -qm "${2:-$1}"; }
 "#;
 
