@@ -143,14 +143,12 @@ fn undo_life(
             plan.actions.push(workspace.restore(worktree, reason));
         }
         Presence::Missing if has(Inverse::Delete) => plan.take(workspace.finish_deleting()),
-        Presence::Missing | Presence::Archived(..)
-            if has(Inverse::Reopen) || has(Inverse::Undelete) =>
+        _ if (has(Inverse::Reopen) || has(Inverse::Undelete))
+            && workspace.worktree().is_none_or(|w| w.gone) =>
         {
-            if workspace.worktree().is_none_or(|worktree| worktree.gone) {
-                let hint = "undo the apply that deleted it, or set `state = \"active\"` to create it from its branch";
-                let message = "its worktree is gone, and this apply has nothing of it in the trash";
-                plan.find(workspace.finding(Kind::Blocked, "not_in_trash", message, hint));
-            }
+            let message = "its worktree is gone, and this apply has nothing of it in the trash";
+            let hint = "undo the apply that deleted it, or set `state = \"active\"` to create it from its branch";
+            plan.find(workspace.finding(Kind::Blocked, "not_in_trash", message, hint));
         }
         _ => {}
     }
@@ -205,23 +203,16 @@ fn nothing_newer(workspace: &Workspace, entry: &Trashed) -> Result<(), Finding> 
             "switch that worktree to another branch".into(),
         );
     }
-    let Some(then) = &entry.tip else { return Ok(()) };
-    let (branch_word, then_short) = (quoted(branch), then.short());
-    match workspace.copies(branch).local {
-        Some(now) if now == then => Ok(()),
-        Some(now) => blocked(
+    match (&entry.tip, workspace.copies(branch).local) {
+        (Some(then), Some(now)) if now != then => blocked(
             format!(
-                "its branch has moved from {then_short} to {}, so the old files would undo that work",
+                "its branch has moved from {} to {}, so the old files would undo that work",
+                then.short(),
                 now.short()
             ),
-            format!(
-                "keep the newer work as another branch: git branch -m {branch_word} NEW && git branch {branch_word} {then}"
-            ),
+            format!("keep the newer work under another name: git branch -m {} NEW", quoted(branch)),
         ),
-        None => blocked(
-            "its branch has been deleted".into(),
-            format!("git branch {branch_word} {then}"),
-        ),
+        _ => Ok(()),
     }
 }
 
