@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod contents;
+pub mod merge;
 #[cfg(test)]
 pub mod scratch;
 pub mod status;

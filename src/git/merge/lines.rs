@@ -1,0 +1,103 @@
+//! Whether a text already has an edit, so that a three-way merge would leave it as it is.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use reconcilers::facts::Fact;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::blobs::Blobs;
+
+/// Answers by blob id, and remembers.
+pub struct Texts<'a> {
+    blobs: Blobs<'a>,
+    patches: HashMap<[&'a str; 2], Option<Patch>>,
+    answers: HashMap<[&'a str; 3], bool>,
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(blobs: Blobs<'a>) -> Self {
+        Self { blobs, patches: HashMap::new(), answers: HashMap::new() }
+    }
+
+    /// Drops what only one branch had a use for.
+    pub fn forget_edits(&mut self) {
+        self.patches.clear();
+        self.answers.clear();
+    }
+
+    /// Whether `text` has the edit that turns `old` into `new`.
+    pub fn has_edit(&mut self, ids @ [old, new, text]: [&'a str; 3]) -> Fact<bool> {
+        if let Some(&answer) = self.answers.get(&ids) {
+            return Ok(answer);
+        }
+        if !self.patches.contains_key(&[old, new]) {
+            let sides = self.blobs.text(old)?.zip(self.blobs.text(new)?);
+            self.patches.insert([old, new], sides.map(|(old, new)| Patch::new(old, new)));
+        }
+        let answer = match &self.patches[&[old, new]] {
+            Some(patch) => self.blobs.text(text)?.is_some_and(|text| patch.is_in(&text)),
+            None => false,
+        };
+        self.answers.insert(ids, answer);
+        Ok(answer)
+    }
+}
+
+struct Patch {
+    old: Rc<[u8]>,
+    new: Rc<[u8]>,
+    hunks: Vec<Hunk>,
+    /// Each hunk's result between its two neighbouring lines. Searching for these rules out
+    /// nearly every text without a diff.
+    excerpts: Vec<String>,
+}
+
+/// Lines of the old text, and the lines of the new that replace them.
+type Hunk = (Range<usize>, Range<usize>);
+
+impl Patch {
+    fn new(old: Rc<[u8]>, new: Rc<[u8]>) -> Self {
+        let new_lines = lines(&new);
+        let hunks = hunks(&lines(&old), &new_lines);
+        let excerpt = |(_, added): &Hunk| {
+            let around = added.start.saturating_sub(1)..new_lines.len().min(added.end + 1);
+            String::from_utf8_lossy(&new_lines[around].concat()).into_owned()
+        };
+        let excerpts = hunks.iter().map(excerpt).collect();
+        Self { old, new, hunks, excerpts }
+    }
+
+    fn is_in(&self, text: &[u8]) -> bool {
+        let searchable = String::from_utf8_lossy(text);
+        if !self.excerpts.iter().all(|excerpt| searchable.contains(excerpt)) {
+            return false;
+        }
+        let (new, text) = (lines(&self.new), lines(text));
+        let made: HashSet<_> = (hunks(&lines(&self.old), &text).into_iter())
+            .map(|(removed, added)| (removed, &text[added]))
+            .collect();
+        let is_made = |(removed, added): Hunk| made.contains(&(removed, &new[added]));
+        self.hunks.iter().cloned().all(is_made)
+    }
+}
+
+fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+/// Edits that touch are one hunk, as they are to git's merge.
+fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
+    let ops = capture_diff_slices(Algorithm::Myers, old, new);
+    let (mut hunks, mut old_at, mut new_at) = (Vec::new(), 0, 0);
+    for run in ops.chunk_by(|a, b| a.tag() != DiffTag::Equal && b.tag() != DiffTag::Equal) {
+        let removed = old_at..old_at + run.iter().map(|op| op.old_range().len()).sum::<usize>();
+        let added = new_at..new_at + run.iter().map(|op| op.new_range().len()).sum::<usize>();
+        (old_at, new_at) = (removed.end, added.end);
+        if run[0].tag() != DiffTag::Equal {
+            hunks.push((removed, added));
+        }
+    }
+    hunks
+}

@@ -1,0 +1,127 @@
+//! The merge proof: whether a branch's work is in its source, from the repository alone.
+//!
+//! git only lists commits, changed files and blobs, for all of a source's branches at once. The
+//! merging is done here, in memory, so nothing is written and no merge driver has a say.
+
+mod blobs;
+mod claim;
+mod diffs;
+mod evidence;
+mod graph;
+mod lines;
+mod prove;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use reconcilers::facts::{Fact, MergeQuestion, Unknown, Verdict};
+use reconcilers::names::CommitId;
+
+use crate::error::fact;
+use crate::sys::parallel;
+use crate::sys::process::{Process, TimedOut, interrupted};
+use evidence::Case;
+use graph::Graph;
+
+/// One verdict per question, in their order.
+pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {
+    if questions.is_empty() {
+        return Vec::new();
+    }
+    let repo = Repo(common_dir);
+    let cases = match fact(evidence::gather(repo, questions)) {
+        Ok(cases) => cases,
+        Err(unknown) => return vec![Err(unknown); questions.len()],
+    };
+    let mut verdicts: Vec<_> =
+        cases.iter().map(|case| case.clone().map(|_| Verdict::NotMerged)).collect();
+    let mut by_source = BTreeMap::<_, (Vec<usize>, Vec<&Case>)>::new();
+    for (place, case) in cases.iter().enumerate() {
+        if let Ok(case) = case {
+            let copies = (&case.question.source, case.question.local_source.as_ref());
+            let (places, group) = by_source.entry(copies).or_default();
+            places.push(place);
+            group.push(case);
+        }
+    }
+    let groups = Vec::from_iter(by_source);
+    let judged = parallel::map(&groups, |((source, local), (_, cases))| {
+        isolating(repo, source, *local, cases)
+    });
+    for ((_, (places, _)), judged) in groups.iter().zip(judged) {
+        for (&place, verdict) in places.iter().zip(judged) {
+            verdicts[place] = verdict;
+        }
+    }
+    verdicts
+}
+
+/// One unreadable object fails a whole call of git, so a failed group is halved until the
+/// failure is with the branches that it concerns.
+fn isolating(
+    repo: Repo,
+    source: &CommitId,
+    local: Option<&CommitId>,
+    cases: &[&Case],
+) -> Vec<Fact<Verdict>> {
+    match judge_together(repo, source, local, cases) {
+        Ok(verdicts) => verdicts,
+        Err(error) if cases.len() == 1 || error.is::<TimedOut>() || interrupted() => {
+            vec![fact(Err(error)); cases.len()]
+        }
+        Err(_) => {
+            let halves = cases.chunks(cases.len().div_ceil(2));
+            halves.flat_map(|half| isolating(repo, source, local, half)).collect()
+        }
+    }
+}
+
+fn judge_together(
+    repo: Repo,
+    source: &CommitId,
+    local: Option<&CommitId>,
+    cases: &[&Case],
+) -> Result<Vec<Fact<Verdict>>> {
+    let commits: Vec<_> = cases.iter().flat_map(|case| case.commits()).collect();
+    let graph = Graph::load(repo, source, &commits, local)?;
+    let mut verdicts = prove::verdicts(repo, &graph, cases)?;
+
+    let (open, unmerged): (Vec<_>, Vec<_>) = (verdicts.iter_mut().zip(cases))
+        .filter(|(verdict, _)| **verdict == Ok(Verdict::NotMerged))
+        .unzip();
+    if let Some(local) = local.filter(|local| graph.is_off_source(local) && !open.is_empty()) {
+        for (verdict, locally) in open.into_iter().zip(isolating(repo, local, None, &unmerged)) {
+            *verdict = locally.map(|locally| match locally {
+                Verdict::Merged(proof) => Verdict::MergedLocally(proof),
+                // Its commits are the local source's own, not yet pushed.
+                Verdict::NotStarted => Verdict::NotStarted,
+                _ => Verdict::NotMerged,
+            });
+        }
+    }
+    Ok(verdicts)
+}
+
+/// A repository, by its common directory.
+#[derive(Clone, Copy)]
+struct Repo<'a>(&'a Path);
+
+impl Repo<'_> {
+    fn git(self, args: &[&str]) -> Process {
+        // Named outright, because `safe.bareRepository` can forbid finding it.
+        super::read(self.0).arg("--git-dir=.").args(args)
+    }
+
+    fn git_with_lines(self, args: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Process {
+        let input = lines.into_iter().fold(String::new(), |all, line| all + line.as_ref() + "\n");
+        self.git(args).input(input)
+    }
+}
+
+fn missing(what: &str, id: &str) -> Unknown {
+    Unknown(format!("{what} {id} is not in this repository; fetch it"))
+}
