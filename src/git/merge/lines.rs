@@ -74,13 +74,27 @@ impl Patch {
         if !self.excerpts.iter().all(|excerpt| searchable.contains(excerpt)) {
             return false;
         }
-        let (new, text) = (lines(&self.new), lines(text));
-        let made: HashSet<_> = (hunks(&lines(&self.old), &text).into_iter())
-            .map(|(removed, added)| (removed, &text[added]))
-            .collect();
+        let (old, new, text) = (lines(&self.old), lines(&self.new), lines(text));
+        let from_old = hunks(&old, &text);
+        let made: HashSet<_> =
+            from_old.iter().cloned().map(|(removed, added)| (removed, &text[added])).collect();
         let is_made = |(removed, added): Hunk| made.contains(&(removed, &new[added]));
-        self.hunks.iter().cloned().all(is_made)
+        if self.hunks.iter().cloned().all(is_made) {
+            return true;
+        }
+        // Among repeated lines, two diffs may place one edit differently. It is there all the
+        // same if the shortest way to the text leads through it and then leaves it alone.
+        let from_new = hunks(&new, &text);
+        let is_left_alone = |(_, added): &Hunk| {
+            from_new.iter().all(|(later, _)| later.end < added.start || added.end < later.start)
+        };
+        size(&self.hunks) + size(&from_new) == size(&from_old)
+            && self.hunks.iter().all(is_left_alone)
     }
+}
+
+fn size(hunks: &[Hunk]) -> usize {
+    hunks.iter().map(|(removed, added)| removed.len() + added.len()).sum()
 }
 
 fn lines(text: &[u8]) -> Vec<&[u8]> {

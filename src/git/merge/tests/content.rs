@@ -48,6 +48,13 @@ verdicts! {
         r"printf 'p\nq\nm\nn\np\nq\n' > c; save; on main; git merge -q topic
           on topic; printf 'p\nx\nq\nm\nn\np\nq\n' > c; save
           on main; printf 'p\nq\nm\nn\np\nx\nq\n' > c; save" => NotMerged;
+    an_edit_among_repeated_lines:
+        r"on main; printf '%s\n' p q q p e q > c; save; on -B topic
+          printf '%s\n' p q q p q p e q > c; save
+          on main; printf '%s\n' y q q p q p e q > c; save; git tag proof" => Merged(Squash);
+    a_repeated_line_that_the_source_still_has:
+        r"on main; printf '%s\n' p q r x x x s > c; save; on -B topic
+          printf '%s\n' p q r x x s > c; save; on main; change c 1 y" => NotMerged;
     a_driver_that_keeps_ours:
         "git config merge.ours.driver true; git config merge.default ours; mkdir .git/info
          echo '* merge=ours' > .git/info/attributes; change a 3 x; on main; change a 3 y"
