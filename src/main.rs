@@ -1,6 +1,7 @@
 mod error;
 mod git;
 mod project;
+mod store;
 mod sys;
 mod trash;
 

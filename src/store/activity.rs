@@ -1,0 +1,179 @@
+//! A workspace's unread mail and signs of life.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use reconcilers::facts::{Activity, Signal};
+use reconcilers::names::{CommitId, WorkspaceId};
+use rusqlite::{Connection, OptionalExtension};
+use serde::Deserialize;
+
+use super::Store;
+use super::database::{self, Scope};
+use super::descriptor::Descriptor;
+use super::files::{each_line, modified, read_hint};
+use super::positions::Positions;
+use super::registry::{self, Registration};
+use super::unread::{self, Envelope};
+use crate::project::mesh_id;
+use crate::sys::files::{list, read_json};
+
+impl Store {
+    /// Takes each workspace as its real worktree path and its ids, and answers in the same order.
+    pub fn activity(&self, workspaces: &[(&Path, &[WorkspaceId])]) -> Result<Vec<Activity>> {
+        if workspaces.is_empty() {
+            return Ok(Vec::new());
+        }
+        let auto_archived = self.auto_archived()?;
+        database::read(&self.layout, Scope::Mail, |db| {
+            let positions = Positions::load(db, &self.layout)?;
+            let unread = unread_by_partition(db, &positions)?;
+            let mut waiting_in: HashMap<&str, Vec<&WorkspaceId>> = HashMap::new();
+            for (partition, rows) in &unread {
+                for sender in rows.iter().filter_map(|row| row.sender.as_deref()) {
+                    waiting_in.entry(sender).or_default().push(partition);
+                }
+            }
+            let observe = |&(worktree, ids): &(&Path, &[WorkspaceId])| {
+                let mut activity = Activity::default();
+                let mut signals = vec![(self.last_transcript(worktree)?, Signal::Transcript)];
+                for id in ids {
+                    let rows = unread.get(id).map_or(&[][..], Vec::as_slice);
+                    let mailbox = (id, &self.registration(db, id)?);
+                    activity.unread_to += unread::with_inbox(db, &positions, mailbox, rows)?;
+                    let inbound = unread::last_rows(db, id, 1)?.pop().and_then(|row| at(row.ts));
+                    signals.push((inbound, Signal::InboundMessage));
+                    signals.push((self.last_heartbeat(id)?, Signal::Heartbeat));
+                    let commits = auto_archived.get(id.as_str()).into_iter().flatten();
+                    activity.auto_archived_at.extend(commits.filter_map(AutoArchive::commit));
+                }
+                activity.auto_archived_at.sort();
+                activity.auto_archived_at.dedup();
+                let signals = signals.into_iter().filter_map(|(at, signal)| Some((at?, signal)));
+                activity.last_signal = signals.max();
+
+                let by_path = Some(mesh_id(worktree)).filter(|id| !ids.contains(id));
+                let sent = ids.iter().chain(&by_path).filter_map(|id| waiting_in.get(id.as_str()));
+                activity.unread_from = sent.flatten().filter(|to| !ids.contains(to)).count() as u64;
+                Ok(activity)
+            };
+            workspaces.iter().map(observe).collect()
+        })
+    }
+
+    /// Where the id's inbox is: its descriptor knows best, then its row, then its marker.
+    fn registration(&self, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
+        let row = registry::get(db, id)?;
+        let ours = |path: PathBuf| -> Result<_> {
+            let found = Descriptor::read(&path)?;
+            let found = found.filter(|found| found.belongs_to(&self.key, row.as_ref()));
+            Ok(found.map(|found| found.registration))
+        };
+        let described = ours(self.layout.descriptors().file(id))?;
+        match described.filter(|it| it.inbox_path.is_some()).or_else(|| row.clone()) {
+            Some(registration) => Ok(registration),
+            None => Ok(ours(self.layout.markers().file(id))?.unwrap_or_default()),
+        }
+    }
+
+    fn last_heartbeat(&self, id: &WorkspaceId) -> Result<Option<Timestamp>> {
+        #[derive(Deserialize)]
+        struct Heartbeat {
+            ts: i64,
+        }
+        let path = self.layout.heartbeat(id);
+        match read_hint(&path).and_then(|beat: Heartbeat| at(beat.ts)) {
+            None => modified(&path),
+            stated => Ok(stated),
+        }
+    }
+
+    /// Any Claude session in the worktree counts, whether or not it has registered.
+    fn last_transcript(&self, worktree: &Path) -> Result<Option<Timestamp>> {
+        let (projects, name) = (self.layout.claude_projects(), claude_folder_name(worktree));
+        let folders = if name.len() <= CLAUDE_NAME_LIMIT {
+            vec![projects.join(name)]
+        } else {
+            // Claude cuts a longer name and adds a hash that it does not document.
+            let start = projects.join(&name[..CLAUDE_NAME_LIMIT]).to_string_lossy().into_owned();
+            list(&projects)?
+                .into_iter()
+                .filter(|it| it.to_string_lossy().starts_with(&start))
+                .collect()
+        };
+        let mut newest = None;
+        for folder in folders {
+            for file in list(&folder)? {
+                if file.extension().is_some_and(|extension| extension == "jsonl") {
+                    newest = newest.max(modified(&file)?);
+                }
+            }
+        }
+        Ok(newest)
+    }
+
+    /// anti-hall's own archives by id: its record of them, and its log, which is older.
+    fn auto_archived(&self) -> Result<HashMap<String, Vec<AutoArchive>>> {
+        #[derive(Deserialize)]
+        struct Logged {
+            id: String,
+            ok: bool,
+            #[serde(flatten)]
+            archive: AutoArchive,
+        }
+        let mut all: HashMap<_, Vec<_>> =
+            read_json(&self.layout.auto_archived())?.unwrap_or_default();
+        each_line(&self.layout.auto_archive_log(), |line| {
+            if let Ok(Logged { id, ok: true, archive }) = serde_json::from_str(line) {
+                all.entry(id).or_default().push(archive);
+            }
+            Ok(())
+        })?;
+        Ok(all)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AutoArchive {
+    done_head: Option<String>,
+}
+
+impl AutoArchive {
+    fn commit(&self) -> Option<CommitId> {
+        self.done_head.as_ref()?.parse().ok()
+    }
+}
+
+fn at(ms: i64) -> Option<Timestamp> {
+    Timestamp::from_millisecond(ms).ok()
+}
+
+/// Hops through the index from one partition to the next. The broadcast partition is no valid id.
+fn unread_by_partition(
+    db: &Connection,
+    positions: &Positions,
+) -> Result<BTreeMap<WorkspaceId, Vec<Envelope>>> {
+    let mut next = db.prepare(
+        "SELECT workspace_id FROM messages WHERE workspace_id > ? ORDER BY workspace_id LIMIT 1",
+    )?;
+    let (mut unread, mut partition) = (BTreeMap::new(), String::new());
+    while let Some(found) = next.query_row([&partition], |row| row.get(0)).optional()? {
+        partition = found;
+        if let Ok(id) = partition.parse() {
+            let rows = unread::rows(db, positions, &id)?;
+            unread.insert(id, rows);
+        }
+    }
+    Ok(unread)
+}
+
+const CLAUDE_NAME_LIMIT: usize = 200;
+
+/// Claude replaces each UTF-16 unit that is not an ASCII letter or digit.
+fn claude_folder_name(worktree: &Path) -> String {
+    let keep = |unit| char::from_u32(u32::from(unit)).filter(char::is_ascii_alphanumeric);
+    worktree.to_string_lossy().encode_utf16().map(|unit: u16| keep(unit).unwrap_or('-')).collect()
+}

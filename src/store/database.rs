@@ -1,0 +1,149 @@
+//! Choosing the backend and opening it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+
+use super::files::{create_whole, reading};
+use super::layout::Layout;
+use super::{journal, schema};
+use crate::error::refuse;
+use crate::sys::files::{Durability, exists, if_found, list, read_text, write_atomic};
+
+const READ_PATIENCE: Duration = Duration::from_secs(3);
+const WRITE_PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Backend {
+    Sqlite,
+    Journal,
+}
+
+impl Backend {
+    fn named(name: Option<String>) -> Option<Self> {
+        match name?.trim().to_lowercase().as_str() {
+            "sqlite" => Some(Self::Sqlite),
+            "journal" => Some(Self::Journal),
+            _ => None,
+        }
+    }
+
+    fn declared(layout: &Layout) -> Result<Option<Self>> {
+        match Self::named(env::var("ANTIHALL_DEVSWARM_STORE_BACKEND").ok()) {
+            None => Ok(Self::named(read_text(&layout.backend())?)),
+            forced => Ok(forced),
+        }
+    }
+
+    fn inferred(layout: &Layout) -> Result<Self> {
+        if !has_content(&layout.database())? {
+            for file in list(&layout.journal())? {
+                if has_content(&file)? {
+                    return Ok(Self::Journal);
+                }
+            }
+        }
+        Ok(Self::Sqlite)
+    }
+}
+
+fn has_content(path: &Path) -> Result<bool> {
+    Ok(if_found(path.metadata()).with_context(reading(path))?.is_some_and(|file| file.len() > 0))
+}
+
+/// How much a reader needs. It spares a journal store from loading its messages.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Roster,
+    Mail,
+}
+
+/// Runs `query` on one snapshot in the current schema, whatever the backend. No store is empty.
+pub fn read<T>(
+    layout: &Layout,
+    scope: Scope,
+    query: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    let backend = Backend::declared(layout)?.map_or_else(|| Backend::inferred(layout), Ok)?;
+    if backend == Backend::Journal {
+        let folder = layout.journal();
+        return naming("read", &folder, || query(&journal::load(&folder, scope)?));
+    }
+    let path = layout.database();
+    naming("read", &path, || {
+        if !exists(&path)? {
+            return query(&schema::in_memory()?);
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let db = Connection::open_with_flags(&path, flags)?;
+        db.busy_timeout(READ_PATIENCE)?;
+        // Scans touch each page once, and a small cache spares them fresh memory for each.
+        db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA cache_size = 64; BEGIN")?;
+        schema::disguise_as_current(&db)?;
+        query(&db)
+    })
+}
+
+/// Creates the store or brings it up to date. Any number of writers may do so at once.
+pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
+    let declared = Backend::declared(layout)?;
+    if declared.map_or_else(|| Backend::inferred(layout), Ok)? == Backend::Journal {
+        return Err(refuse(
+            format!("this project's mesh store is a journal, {}", layout.journal().display()),
+            "hiveform reads a journal store but writes only SQLite; make this change with anti-hall",
+        ));
+    }
+    let path = layout.database();
+    if !exists(&path)? {
+        // SQLite would let others read it. Its `-wal` and `-shm` files copy this one's mode.
+        create_whole(&path, b"")?;
+    }
+    let db = naming("write", &path, || {
+        let db = Connection::open(&path)?;
+        db.busy_timeout(WRITE_PATIENCE)?;
+        switch_to_wal(&db)?;
+        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+        if !schema::upgrade(&db)?.is_empty() {
+            let transaction = begin_writing(&db)?;
+            transaction.execute_batch(&schema::upgrade(&transaction)?)?;
+            transaction.commit()?;
+        }
+        Ok(db)
+    })?;
+    if declared.is_none() {
+        write_atomic(&layout.backend(), "sqlite", Durability::Unsynced)?;
+    }
+    Ok(db)
+}
+
+/// Two connections that switch at once would deadlock, so SQLite fails one without waiting.
+fn switch_to_wal(db: &Connection) -> rusqlite::Result<()> {
+    let started = Instant::now();
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < WRITE_PATIENCE =>
+            {
+                thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Takes the write lock at once: a transaction that reads first cannot wait for it later.
+pub fn begin_writing(db: &Connection) -> rusqlite::Result<Transaction<'_>> {
+    Transaction::new_unchecked(db, TransactionBehavior::Immediate)
+}
+
+/// SQLite's errors do not say which file they are about.
+pub fn naming<T>(verb: &str, path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().map_err(|error| match error.downcast_ref::<rusqlite::Error>() {
+        Some(cause) => anyhow::anyhow!("cannot {verb} {}: {cause}", path.display()),
+        None => error,
+    })
+}

@@ -1,0 +1,87 @@
+//! File habits that the store's formats share.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::path::Path;
+use std::process;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use reconcilers::names::WorkspaceId;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::layout::IdFolder;
+use crate::sys::files::{Durability, create_private_folder, if_found, write_atomic};
+
+pub fn reading(path: &Path) -> impl Fn() -> String {
+    move || format!("cannot read {}", path.display())
+}
+
+impl IdFolder {
+    /// The file names without `.json`, in no order.
+    pub fn stems(&self) -> Result<Vec<String>> {
+        let mut stems = Vec::new();
+        let entries = if_found(fs::read_dir(&self.0)).with_context(reading(&self.0))?;
+        for entry in entries.into_iter().flatten() {
+            let name = entry.with_context(reading(&self.0))?.file_name();
+            stems.extend(name.to_string_lossy().strip_suffix(".json").map(str::to_owned));
+        }
+        Ok(stems)
+    }
+
+    pub fn ids(&self) -> Result<BTreeSet<WorkspaceId>> {
+        Ok(self.stems()?.into_iter().filter_map(|stem| stem.try_into().ok()).collect())
+    }
+}
+
+pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+    if_found(fs::read(path)).with_context(reading(path))
+}
+
+/// For files that only decorate an answer, and that the format reads as absent when damaged.
+pub fn read_hint<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn modified(path: &Path) -> Result<Option<Timestamp>> {
+    let time = if_found(path.metadata().and_then(|file| file.modified()));
+    Ok(time.with_context(reading(path))?.and_then(|time| time.try_into().ok()))
+}
+
+/// Visits the lines that are not blank. A missing file has none.
+pub fn each_line(path: &Path, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    let Some(file) = if_found(File::open(path)).with_context(reading(path))? else { return Ok(()) };
+    for line in BufReader::new(file).split(b'\n') {
+        let line = line.with_context(reading(path))?;
+        let line = String::from_utf8_lossy(&line);
+        if !line.trim().is_empty() {
+            visit(&line)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize, durability: Durability) -> Result<()> {
+    write_atomic(path, serde_json::to_vec(value)?, durability)
+}
+
+/// Makes a private file that is complete from the moment it appears. False if the name is taken.
+pub fn create_whole(path: &Path, bytes: &[u8]) -> Result<bool> {
+    let create = |folder| -> io::Result<bool> {
+        let mut prefix = path.file_name().unwrap_or_default().to_owned();
+        prefix.push(format!(".tmp-{}-", process::id()));
+        let mut file = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        // Closed before it gets its name: closing a database drops this process's locks on it.
+        match file.into_temp_path().persist_noclobber(path) {
+            Ok(()) => Ok(true),
+            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(failure) => Err(failure.error),
+        }
+    };
+    let folder = path.parent().context("a file has a folder")?;
+    create_private_folder(folder)?;
+    create(folder).with_context(|| format!("cannot create {}", path.display()))
+}

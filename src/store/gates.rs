@@ -1,0 +1,65 @@
+//! The `gates` table: an append-only log in which the last row for a name wins.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use reconcilers::names::{CommitId, GateName, WorkspaceId};
+use rusqlite::{Connection, params};
+
+use super::database::begin_writing;
+use super::{Writer, now_ms};
+
+pub struct Gate {
+    pub name: GateName,
+    pub set: bool,
+    pub commit: Option<CommitId>,
+}
+
+/// Each id's gates as they stand, in the order in which they first appeared.
+pub fn current(db: &Connection) -> Result<HashMap<String, Vec<Gate>>> {
+    let mut all: HashMap<String, Vec<Gate>> = HashMap::new();
+    let mut query =
+        db.prepare("SELECT workspace_id, gate_name, value IS 1, set_by FROM gates ORDER BY id")?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        let Ok(name) = row.get::<_, String>(1)?.try_into() else { continue };
+        let by: Option<String> = row.get(3)?;
+        let commit = by.and_then(|by| by.rsplit_once('@')?.1.parse().ok());
+        let gate = Gate { name, set: row.get(2)?, commit };
+        let gates = all.entry(row.get(0)?).or_default();
+        match gates.iter_mut().find(|earlier| earlier.name == gate.name) {
+            Some(earlier) => *earlier = gate,
+            None => gates.push(gate),
+        }
+    }
+    Ok(all)
+}
+
+impl Writer {
+    /// Sets and clears together or not at all. Each row is stamped `<by>@<at>`.
+    pub fn set_gates(
+        &self,
+        id: &WorkspaceId,
+        set: &[GateName],
+        clear: &[GateName],
+        at: Option<&CommitId>,
+        by: Option<&str>,
+    ) -> Result<()> {
+        self.write(|db| {
+            let transaction = begin_writing(db)?;
+            let changes = set.iter().map(|name| (name, true));
+            for (name, value) in changes.chain(clear.iter().map(|name| (name, false))) {
+                // anti-hall binds `done` to a commit only under this name.
+                let usual = if *name == GateName::done() { "devswarm-done" } else { "hiveform" };
+                let by = by.unwrap_or(usual);
+                let stamp = at.map_or_else(|| by.to_owned(), |commit| format!("{by}@{commit}"));
+                transaction.execute(
+                    "INSERT INTO gates (workspace_id, gate_name, value, set_at, set_by)
+                     VALUES (?, ?, ?, ?, ?)",
+                    params![id.as_str(), name.as_str(), value, now_ms(), stamp],
+                )?;
+            }
+            Ok(transaction.commit()?)
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Where each file lives. Files named by an id share their folder with every other project.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use reconcilers::names::{RepoKey, WorkspaceId};
+
+#[derive(Debug, Clone)]
+pub struct Layout {
+    home: PathBuf,
+    root: PathBuf,
+    key: RepoKey,
+}
+
+impl Layout {
+    pub fn new(home: &Path, key: &RepoKey) -> Self {
+        Self { home: home.to_owned(), root: home.join(".anti-hall/devswarm"), key: key.clone() }
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.in_store("devswarm.db")
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.in_store("journal")
+    }
+
+    pub fn backend(&self) -> PathBuf {
+        self.in_store("BACKEND")
+    }
+
+    pub fn tally(&self) -> PathBuf {
+        self.in_store("hiveform-tally.json")
+    }
+
+    pub fn summary(&self) -> PathBuf {
+        self.root.join(format!("summaries/{}.json", self.key))
+    }
+
+    pub fn descriptors(&self) -> IdFolder {
+        IdFolder(self.root.join("workspaces"))
+    }
+
+    pub fn markers(&self) -> IdFolder {
+        IdFolder(self.root.join("archived"))
+    }
+
+    /// Each names an archive that has begun and not ended.
+    pub fn intents(&self) -> IdFolder {
+        IdFolder(self.root.join("recovery-intent"))
+    }
+
+    /// Counts of store rows read, from before the `reader_cursors` table.
+    pub fn cursors(&self) -> IdFolder {
+        IdFolder(self.root.join("cursors"))
+    }
+
+    pub fn title(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("names/{id}.json"))
+    }
+
+    pub fn heartbeat(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("heartbeats/{id}.json"))
+    }
+
+    pub fn inbox(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("inbox/{id}.ndjson"))
+    }
+
+    pub fn inbox_cursor(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("cursors/{id}.cursor"))
+    }
+
+    pub fn id_lock(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("locks/{id}.lock"))
+    }
+
+    pub fn sender_aliases(&self) -> PathBuf {
+        self.root.join("sender-aliases.json")
+    }
+
+    pub fn auto_archived(&self) -> PathBuf {
+        self.root.join("auto-archived.json")
+    }
+
+    pub fn auto_archive_log(&self) -> PathBuf {
+        self.home.join(".anti-hall/logs/devswarm-auto-archive.ndjson")
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.home.join(".anti-hall/settings.json")
+    }
+
+    pub fn claude_projects(&self) -> PathBuf {
+        let moved = env::var_os("CLAUDE_CONFIG_DIR").filter(|folder| !folder.is_empty());
+        moved.map_or_else(|| self.home.join(".claude"), PathBuf::from).join("projects")
+    }
+
+    fn in_store(&self, name: &str) -> PathBuf {
+        self.root.join(format!("store/{}/{name}", self.key))
+    }
+}
+
+/// A folder of `<id>.json` files.
+pub struct IdFolder(pub PathBuf);
+
+impl IdFolder {
+    pub fn file(&self, id: &WorkspaceId) -> PathBuf {
+        self.0.join(format!("{id}.json"))
+    }
+}

@@ -1,0 +1,100 @@
+//! Who belongs to the project, from the registry, the descriptors and the archive markers.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use reconcilers::facts::{GateMark, Member, Standing};
+use reconcilers::names::WorkspaceId;
+
+use super::database::{self, Scope};
+use super::descriptor::Descriptor;
+use super::files::{read_bytes, reading};
+use super::{Store, gates, registry};
+use crate::sys::files::real_path;
+
+impl Store {
+    /// In id order, the Primary included. An id that names no worktree anywhere is left out.
+    pub fn members(&self) -> Result<Vec<Member>> {
+        let (rows, mut gates) = database::read(&self.layout, Scope::Roster, |db| {
+            Ok((registry::all(db)?, gates::current(db)?))
+        })?;
+        let (descriptors, markers) = (self.layout.descriptors(), self.layout.markers());
+        // An archive makes the marker before it removes the descriptor, so this order sees one.
+        let (described, marked) = (descriptors.ids()?, markers.ids()?);
+        let interrupted = self.layout.intents().ids()?;
+        let ids: BTreeSet<&WorkspaceId> = rows.keys().chain(&described).chain(&marked).collect();
+
+        let mut resolver = Resolver::default();
+        let mut members = Vec::new();
+        for id in ids {
+            let (row, gates) = (rows.get(id), gates.remove(id.as_str()));
+            let ours = |path: &Path| -> Result<Option<Descriptor>> {
+                let found = self.read_if_ours(path, row.is_some() || gates.is_some())?;
+                Ok(found.filter(|found| found.belongs_to(&self.key, row)))
+            };
+            let mut worktree = row.and_then(|row| row.worktree_path.clone());
+            let mut standing = Standing::Open;
+            // A row with no marker says it all, which spares the usual workspace any file read.
+            if worktree.is_none() || marked.contains(id) {
+                let mut found = ours(&descriptors.file(id))?;
+                if found.is_none() {
+                    let path = markers.file(id);
+                    found = ours(&path)?.filter(|marker| row.is_none_or(|row| marker.marks(row)));
+                    if let Some(marker) = found.as_ref().filter(|_| !interrupted.contains(id)) {
+                        standing = Standing::Archived { at: archived_at(marker, &path)? };
+                    }
+                }
+                worktree = worktree.or(found.and_then(|found| found.registration.worktree_path));
+            }
+            let Some(worktree) = worktree else { continue };
+            let set = gates.into_iter().flatten().filter(|gate| gate.set);
+            members.push(Member {
+                id: id.clone(),
+                worktree: resolver.real_path(&worktree),
+                standing,
+                gates: set.map(|gate| (gate.name, GateMark { commit: gate.commit })).collect(),
+            });
+        }
+        Ok(members)
+    }
+
+    /// A damaged file is an error only if the store knows its id or it names this project.
+    fn read_if_ours(&self, path: &Path, id_is_known: bool) -> Result<Option<Descriptor>> {
+        Descriptor::read(path).or_else(|error| {
+            let bytes = read_bytes(path).ok().flatten().unwrap_or_default();
+            let names_us = String::from_utf8_lossy(&bytes).contains(self.key.as_str());
+            if id_is_known || names_us { Err(error) } else { Ok(None) }
+        })
+    }
+}
+
+/// Only the app's markers state a time. Any other is a hard link, whose making set its ctime.
+fn archived_at(marker: &Descriptor, path: &Path) -> Result<Timestamp> {
+    let stated = marker.others.get("archivedAt").and_then(|at| match at.as_i64() {
+        Some(ms) => Timestamp::from_millisecond(ms).ok(),
+        None => at.as_str()?.parse().ok(),
+    });
+    match stated {
+        Some(at) => Ok(at),
+        None => Ok(Timestamp::from_second(path.metadata().with_context(reading(path))?.ctime())?),
+    }
+}
+
+/// Resolves the folder that many worktrees share once, not once for each.
+#[derive(Default)]
+struct Resolver(HashMap<OsString, PathBuf>);
+
+impl Resolver {
+    fn real_path(&mut self, path: &Path) -> PathBuf {
+        match path.parent().zip(path.file_name()) {
+            Some((parent, name)) if !parent.join(name).is_symlink() => {
+                self.0.entry(parent.into()).or_insert_with(|| real_path(parent)).join(name)
+            }
+            _ => real_path(path),
+        }
+    }
+}

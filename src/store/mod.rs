@@ -1,0 +1,82 @@
+//! The mesh store: one project's part of `~/.anti-hall/devswarm`, in anti-hall's formats.
+//!
+//! [`Store`] reads and creates nothing; every change goes through a [`Writer`]. Other programs
+//! use the same files at the same time, so nothing here assumes that it is the only writer.
+
+mod activity;
+mod database;
+mod descriptor;
+mod files;
+mod gates;
+mod journal;
+mod layout;
+mod lifecycle;
+mod lock;
+mod members;
+mod message;
+mod positions;
+mod registry;
+mod schema;
+mod settings;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod unread;
+mod writer;
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use reconcilers::names::{RepoKey, WorkspaceId};
+use serde::{Deserialize, Serialize};
+
+use crate::project::Project;
+use crate::sys::files::read_json;
+use layout::Layout;
+pub use lifecycle::UnreadMail;
+pub use message::Urgency;
+pub use settings::Settings;
+pub use writer::Writer;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    layout: Layout,
+    key: RepoKey,
+    primary: WorkspaceId,
+    settings: OnceLock<Settings>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Title {
+    name: Option<String>,
+    #[serde(skip_deserializing)]
+    updated_at: i64,
+}
+
+impl Store {
+    pub fn new(home: &Path, project: &Project) -> Self {
+        Self {
+            layout: Layout::new(home, &project.key),
+            key: project.key.clone(),
+            primary: project.primary_id(),
+            settings: OnceLock::new(),
+        }
+    }
+
+    pub fn title(&self, id: &WorkspaceId) -> Result<Option<String>> {
+        let title = read_json::<Title>(&self.layout.title(id))?;
+        Ok(title.and_then(|title| title.name).filter(|name| !name.is_empty()))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.settings.get_or_init(|| Settings::load(&self.layout.settings()))
+    }
+}
+
+/// The store keeps every time in milliseconds since the epoch.
+fn now_ms() -> i64 {
+    Timestamp::now().as_millisecond()
+}

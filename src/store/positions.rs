@@ -1,0 +1,79 @@
+//! How far each mailbox has been read. A position counts rows or lines from the start.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::Result;
+use reconcilers::names::WorkspaceId;
+use rusqlite::Connection;
+use serde_json::Value;
+
+use super::files::read_bytes;
+use super::layout::{IdFolder, Layout};
+
+/// The floors: what every reader of a mailbox has read.
+pub struct Positions {
+    store_floors: HashMap<String, u64>,
+    inbox_floors: HashMap<String, u64>,
+    /// What stands in for a missing floor: the `cursors` table and the files beside it.
+    rows: HashMap<String, u64>,
+    folder: IdFolder,
+    files: HashSet<String>,
+    instance_files: Vec<String>,
+}
+
+impl Positions {
+    pub fn load(db: &Connection, layout: &Layout) -> Result<Self> {
+        let floors = "SELECT partition, value FROM reader_cursors WHERE reader = '#floor' AND ns =";
+        let folder = layout.cursors();
+        let (instance_files, files): (Vec<_>, _) =
+            folder.stems()?.into_iter().partition(|stem| stem.contains("#inst-"));
+        Ok(Self {
+            store_floors: counts(db, &format!("{floors} 'store'"))?,
+            inbox_floors: counts(db, &format!("{floors} 'nd'"))?,
+            rows: counts(db, "SELECT workspace_id, value FROM cursors")?,
+            folder,
+            files: files.into_iter().collect(),
+            instance_files,
+        })
+    }
+
+    /// The rows of the partition that are read.
+    pub fn in_store(&self, id: &WorkspaceId) -> Result<u64> {
+        if let Some(&floor) = self.store_floors.get(id.as_str()) {
+            return Ok(floor);
+        }
+        let file = |stem: &str| read_cursor(&self.folder.0.join(format!("{stem}.json")));
+        let (base, instance) = (format!("{id}#base"), format!("{id}#inst-"));
+        let baseline = if self.files.contains(&base) {
+            file(&base)?
+        } else {
+            file(id.as_str())?.max(self.rows.get(id.as_str()).copied().unwrap_or(0))
+        };
+        let instances = self.instance_files.iter().filter(|stem| stem.starts_with(&instance));
+        let instances = instances.map(|stem| file(stem)).collect::<Result<Vec<_>>>()?;
+        Ok(baseline.max(instances.into_iter().min().unwrap_or(0)))
+    }
+
+    /// The lines of the inbox that are read.
+    pub fn in_inbox(&self, id: &WorkspaceId, cursor_file: Option<&Path>) -> Result<u64> {
+        let floor = self.inbox_floors.get(id.as_str()).copied();
+        // The Primary's cursor file counts store rows, so it cannot raise a floor of lines.
+        let file = cursor_file.filter(|file| floor.is_none() || *file != self.folder.file(id));
+        Ok(file.map_or(Ok(0), read_cursor)?.max(floor.unwrap_or(0)))
+    }
+}
+
+/// Runs a query whose rows are a name and a count.
+pub fn counts(db: &Connection, sql: &str) -> Result<HashMap<String, u64>> {
+    let mut query = db.prepare(sql)?;
+    let rows = query.query_map([], |row| Ok((row.get(0)?, row.get::<_, i64>(1)?.max(0) as u64)))?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
+}
+
+/// A missing or damaged cursor is 0, which can only make more mail count as unread.
+fn read_cursor(path: &Path) -> Result<u64> {
+    let bytes = read_bytes(path)?.unwrap_or_default();
+    let value: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    Ok(value.as_u64().or(value["line"].as_u64()).unwrap_or(0))
+}

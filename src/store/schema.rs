@@ -1,0 +1,156 @@
+//! The tables. A store carries no version number, so what it lacks is found by looking.
+
+use std::collections::HashSet;
+
+use rusqlite::{Connection, Result};
+
+pub struct Table {
+    pub name: &'static str,
+    /// Each starts with the column's name.
+    columns: &'static [&'static str],
+    /// What follows the columns in `CREATE TABLE`.
+    ending: &'static str,
+}
+
+const CURSOR_COLUMNS: &[&str] =
+    &["workspace_id TEXT PRIMARY KEY", "value INTEGER NOT NULL", "updated_at INTEGER"];
+
+const MESSAGES: Table = Table {
+    name: "messages",
+    columns: &[
+        "id INTEGER PRIMARY KEY AUTOINCREMENT",
+        "workspace_id TEXT NOT NULL",
+        "ts INTEGER NOT NULL",
+        "hash TEXT",
+        "body TEXT",
+        "sender TEXT",
+        "recipient TEXT",
+        "mtype TEXT",
+        "urgency TEXT",
+        "is_heartbeat INTEGER",
+        "needs_reply INTEGER",
+        "orig_hash TEXT",
+        "instance_nonce TEXT",
+        "seq INTEGER",
+    ],
+    ending: ", UNIQUE(hash))",
+};
+
+const TABLES: [Table; 6] = [
+    MESSAGES,
+    Table {
+        name: "registry",
+        columns: &[
+            "id TEXT PRIMARY KEY",
+            "worktree_path TEXT",
+            "session_id TEXT",
+            "inbox_path TEXT",
+            "cursor_path TEXT",
+            "nudge_command TEXT",
+            "updated_at INTEGER",
+            "write_seq INTEGER",
+        ],
+        ending: ")",
+    },
+    Table { name: "cursors", columns: CURSOR_COLUMNS, ending: ")" },
+    Table { name: "broadcast_cursors", columns: CURSOR_COLUMNS, ending: ")" },
+    Table {
+        name: "gates",
+        columns: &[
+            "id INTEGER PRIMARY KEY AUTOINCREMENT",
+            "workspace_id TEXT NOT NULL",
+            "gate_name TEXT NOT NULL",
+            "value INTEGER NOT NULL",
+            "set_at INTEGER",
+            "set_by TEXT",
+        ],
+        ending: ")",
+    },
+    Table {
+        name: "reader_cursors",
+        columns: &[
+            "partition TEXT NOT NULL",
+            "ns TEXT NOT NULL CHECK (ns IN ('store', 'nd'))",
+            "reader TEXT NOT NULL",
+            "value INTEGER NOT NULL CHECK (value >= 0)",
+            "retired_line INTEGER",
+            "updated_at INTEGER NOT NULL",
+        ],
+        ending: ", PRIMARY KEY (partition, ns, reader)) WITHOUT ROWID",
+    },
+];
+
+/// On `messages`. Readers may count on the first alone, which is anti-hall's own.
+const INDEXES: [(&str, &str); 5] = [
+    ("idx_messages_needs_reply", "(workspace_id, needs_reply)"),
+    ("hiveform_seq", "(seq)"),
+    ("hiveform_broadcasts", "(id) WHERE workspace_id = '*mesh-broadcast*'"),
+    (
+        "hiveform_announcements",
+        "(seq, sender, urgency) WHERE workspace_id = '*mesh-broadcast*' AND is_heartbeat IS NOT 1",
+    ),
+    ("hiveform_forwarded", "(orig_hash) WHERE orig_hash IS NOT NULL"),
+];
+
+impl Table {
+    fn create(&self) -> String {
+        format!("CREATE TABLE {} ({}{};", self.name, self.columns.join(", "), self.ending)
+    }
+
+    /// The columns to add, or `None` if the whole table is missing.
+    fn lacking(&self, db: &Connection) -> Result<Option<Vec<&'static str>>> {
+        let mut query = db.prepare(&format!("PRAGMA main.table_info({})", self.name))?;
+        let found: HashSet<String> =
+            query.query_map([], |row| row.get(1))?.collect::<Result<_>>()?;
+        let lacking = self.columns.iter().filter(|column| !found.contains(name_of(column)));
+        Ok((!found.is_empty()).then(|| lacking.copied().collect()))
+    }
+}
+
+fn name_of(column: &str) -> &str {
+    column.split_once(' ').map_or(column, |(name, _)| name)
+}
+
+/// The statements that bring a store up to date; none if it is.
+pub fn upgrade(db: &Connection) -> Result<String> {
+    let mut script = String::new();
+    for table in &TABLES {
+        let add = |column| format!("ALTER TABLE {} ADD COLUMN {column};", table.name);
+        match table.lacking(db)? {
+            Some(columns) => script.extend(columns.into_iter().map(add)),
+            None => script += &table.create(),
+        }
+    }
+    let mut index = db.prepare("SELECT 1 FROM sqlite_master WHERE type = 'index' AND name = ?")?;
+    for (name, definition) in INDEXES {
+        if !index.exists([name])? {
+            script += &format!("CREATE INDEX {name} ON messages {definition};");
+        }
+    }
+    Ok(script)
+}
+
+/// Makes an older store read like a current one, through views that only this connection sees.
+pub fn disguise_as_current(db: &Connection) -> Result<()> {
+    let nulls = |columns: &[&str]| {
+        let nulls = columns.iter().map(|column| format!("NULL AS {}", name_of(column)));
+        nulls.collect::<Vec<_>>().join(", ")
+    };
+    for table in &TABLES {
+        let rows = match table.lacking(db)? {
+            Some(columns) if columns.is_empty() => continue,
+            Some(columns) => format!("*, {} FROM main.{}", nulls(&columns), table.name),
+            None => format!("{} WHERE 0", nulls(table.columns)),
+        };
+        db.execute_batch(&format!("CREATE TEMP VIEW {} AS SELECT {rows}", table.name))?;
+    }
+    Ok(())
+}
+
+/// Empty tables for a journal's records, whose hashes are unique within a partition only.
+pub fn in_memory() -> Result<Connection> {
+    let db = Connection::open_in_memory()?;
+    db.execute_batch(&Table { ending: ", UNIQUE(hash, workspace_id))", ..MESSAGES }.create())?;
+    db.execute_batch(&upgrade(&db)?)?;
+    Ok(db)
+}

@@ -1,0 +1,189 @@
+//! The summary file, which hooks and watchers read in place of the store.
+
+mod broadcasts;
+mod questions;
+mod tally;
+mod workspace;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use reconcilers::names::{GateName, WorkspaceId};
+use rusqlite::Connection;
+use serde::Serialize;
+
+use super::database::begin_writing;
+use super::files::write_json;
+use super::gates::{self, Gate};
+use super::positions::Positions;
+use super::registry::{self, Registry, are_family};
+use super::{Writer, now_ms, unread};
+use crate::sys::files::Durability;
+use broadcasts::Recent;
+use questions::Senders;
+use tally::Tally;
+use workspace::{Stale, Workspace};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary<'a> {
+    generated_at: i64,
+    required_gates: &'a [GateName],
+    workspaces: BTreeMap<&'a WorkspaceId, Workspace<'a>>,
+    recent: Vec<Recent>,
+    archived_registry_rows: Vec<ArchivedRow>,
+    #[serde(flatten)]
+    unattended: BTreeMap<Unattended, Vec<Partition>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stale_registry_partitions: Vec<Stale<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ArchivedRow {
+    id: WorkspaceId,
+    worktree_path: Option<PathBuf>,
+    session_id: Option<String>,
+}
+
+/// The lists for partitions that have unread mail and no open workspace.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Unattended {
+    Orphans,
+    ArchivedStranded,
+    ForwardedDrained,
+    HeldPartitions,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Partition {
+    id: WorkspaceId,
+    message_count: u64,
+    unread: u64,
+}
+
+/// The fields of an entry that stands for several messages.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Repeats {
+    occurrences: u64,
+    first_ts: i64,
+    last_ts: i64,
+}
+
+impl Repeats {
+    fn of(occurrences: u64, first_ts: i64, last_ts: i64) -> Option<Self> {
+        (occurrences > 1).then_some(Self { occurrences, first_ts, last_ts })
+    }
+}
+
+/// What is read once for all entries.
+struct Sources<'a> {
+    db: &'a Connection,
+    writer: &'a Writer,
+    open: &'a Registry,
+    tally: Tally,
+    positions: Positions,
+    gates: HashMap<String, Vec<Gate>>,
+    senders: Senders<'a>,
+}
+
+impl Writer {
+    pub fn refresh_summary(&self) -> Result<()> {
+        let layout = &self.store.layout;
+        self.write(|db| {
+            let mut tally = Tally::load(db, &layout.tally())?;
+            // Nobody can commit until the file is in place, so it never replaces a newer one.
+            let _exclusive = begin_writing(db)?;
+            tally.catch_up(db)?;
+            let marked = layout.markers().ids()?;
+            let (archived, open): (Registry, Registry) = registry::all(db)?
+                .into_iter()
+                .partition(|(id, row)| marked.contains(id) && self.store.has_archived(id, row));
+            let sources = Sources {
+                db,
+                writer: self,
+                open: &open,
+                tally,
+                positions: Positions::load(db, layout)?,
+                gates: gates::current(db)?,
+                senders: Senders::new(&open, &layout.sender_aliases()),
+            };
+            write_json(&layout.summary(), &sources.summary(archived)?, Durability::Unsynced)
+        })
+    }
+}
+
+impl Sources<'_> {
+    fn summary(&self, archived: Registry) -> Result<Summary<'_>> {
+        let backlogs = broadcasts::backlogs(self.db, self.open)?;
+        let mut workspaces = BTreeMap::new();
+        for (id, row) in self.open {
+            workspaces.insert(id, Workspace::new(self, (id, row), backlogs[id])?);
+        }
+        let archived = archived.into_iter().map(|(id, row)| ArchivedRow {
+            id,
+            worktree_path: row.worktree_path,
+            session_id: row.session_id,
+        });
+        Ok(Summary {
+            generated_at: now_ms(),
+            required_gates: &self.writer.required_gates,
+            stale_registry_partitions: workspaces.values().filter_map(Workspace::stale).collect(),
+            workspaces,
+            recent: broadcasts::recent(self.db, &self.senders)?,
+            archived_registry_rows: archived.collect(),
+            unattended: self.unattended()?,
+        })
+    }
+
+    fn unattended(&self) -> Result<BTreeMap<Unattended, Vec<Partition>>> {
+        let mut lists: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (partition, &message_count) in &self.tally.totals {
+            let Some(id) = partition.parse().ok().filter(|id| !self.open.contains_key(id)) else {
+                continue;
+            };
+            let unread = message_count.saturating_sub(self.positions.in_store(&id).unwrap_or(0));
+            if unread > 0 {
+                let list = lists.entry(self.classify(&id, unread)?).or_default();
+                list.push(Partition { id, message_count, unread });
+            }
+        }
+        Ok(lists)
+    }
+
+    fn classify(&self, id: &WorkspaceId, unread: u64) -> Result<Unattended> {
+        let store = &self.writer.store;
+        if let Some(marker) = store.marker(id, None) {
+            let own = &marker.registration;
+            let has_heir = self.open.iter().any(|other| {
+                other.1.worktree_path == own.worktree_path || are_family((id, own), other)
+            });
+            if !has_heir {
+                return Ok(Unattended::ArchivedStranded);
+            }
+            if self.all_forwarded(id, unread)? {
+                return Ok(Unattended::ForwardedDrained);
+            }
+        }
+        let held = store.settings().held.contains(id);
+        Ok(if held { Unattended::HeldPartitions } else { Unattended::Orphans })
+    }
+
+    fn all_forwarded(&self, id: &WorkspaceId, unread: u64) -> Result<bool> {
+        let mut copy = self.db.prepare_cached(
+            "SELECT 1 FROM messages AS original, messages AS copy
+             WHERE original.id = ? AND copy.id > original.id
+               AND copy.orig_hash = coalesce(original.orig_hash, original.hash)",
+        )?;
+        for envelope in unread::last_rows(self.db, id, unread)? {
+            if !copy.exists([envelope.row])? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

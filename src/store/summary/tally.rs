@@ -1,0 +1,76 @@
+//! What the summary needs from all of history, kept so that only new rows are read.
+//!
+//! Rows are never deleted or reordered, and only their bodies change. The file is a cache: it is
+//! rebuilt when it is missing, damaged or about another database.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension};
+use serde::{Deserialize, Serialize};
+
+use super::questions::Asked;
+use crate::store::files::{read_hint, write_json};
+use crate::sys::files::Durability;
+
+const FORMAT: u32 = 1;
+/// Reading this many rows again costs about as much as saving.
+const SAVE_EVERY: u64 = 100;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tally {
+    format: u32,
+    last_row: i64,
+    last_row_mark: Option<String>,
+    /// Rows by partition.
+    pub totals: BTreeMap<String, u64>,
+    /// By recipient, one entry for each sender.
+    pub questions: BTreeMap<String, Vec<Asked>>,
+    /// The row of each sender's last heartbeat.
+    pub heartbeats: BTreeMap<String, i64>,
+}
+
+impl Tally {
+    pub fn load(db: &Connection, path: &Path) -> Result<Self> {
+        let mut tally = match read_hint::<Self>(path) {
+            Some(it) if it.format == FORMAT && it.last_row_mark == mark(db, it.last_row)? => it,
+            _ => Self { format: FORMAT, ..Self::default() },
+        };
+        if tally.catch_up(db)? >= SAVE_EVERY {
+            tally.last_row_mark = mark(db, tally.last_row)?;
+            write_json(path, &tally, Durability::Unsynced)?;
+        }
+        Ok(tally)
+    }
+
+    /// Returns how many rows were new.
+    pub fn catch_up(&mut self, db: &Connection) -> Result<u64> {
+        let mut query = db.prepare_cached(
+            "SELECT id, workspace_id, sender, CAST(ts AS INTEGER), seq,
+                    needs_reply IS 1 AND mtype IS 'direct',
+                    is_heartbeat IS 1 AND workspace_id = '*mesh-broadcast*'
+             FROM messages WHERE id > ? ORDER BY id",
+        )?;
+        let (mut rows, mut count) = (query.query([self.last_row])?, 0);
+        while let Some(row) = rows.next()? {
+            count += 1;
+            self.last_row = row.get(0)?;
+            *self.totals.entry(row.get(1)?).or_default() += 1;
+            let Some(sender) = row.get(2)? else { continue };
+            if row.get(5)? {
+                let asked = Asked::once(sender, row.get(3)?, row.get(4)?);
+                asked.add_to(self.questions.entry(row.get(1)?).or_default());
+            } else if row.get(6)? {
+                self.heartbeats.insert(sender, self.last_row);
+            }
+        }
+        Ok(count)
+    }
+}
+
+/// Tells this row from the one with the same number in another database.
+fn mark(db: &Connection, row: i64) -> Result<Option<String>> {
+    let sql = "SELECT concat_ws(' ', workspace_id, ts, hash) FROM messages WHERE id = ?";
+    Ok(db.query_row(sql, [row], |row| row.get(0)).optional()?)
+}

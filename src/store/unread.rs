@@ -1,0 +1,120 @@
+//! Unread direct mail. A pulled message sits both in the inbox file and in the store, and each
+//! has its own position, so the two are counted as a union.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use reconcilers::names::WorkspaceId;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::Deserialize;
+
+use super::files::each_line;
+use super::message::{Urgency, legacy_hash};
+use super::positions::Positions;
+use super::registry::Registration;
+
+/// A message row without its body.
+pub struct Envelope {
+    pub row: i64,
+    pub ts: i64,
+    pub hash: Option<String>,
+    pub sender: Option<String>,
+    pub urgency: Option<Urgency>,
+}
+
+pub fn total(db: &Connection, id: &WorkspaceId) -> Result<u64> {
+    let mut query = db.prepare_cached("SELECT count(*) FROM messages WHERE workspace_id = ?")?;
+    Ok(query.query_row([id.as_str()], |row| row.get::<_, i64>(0))? as u64)
+}
+
+/// The last `count` rows of a partition, oldest first.
+pub fn last_rows(db: &Connection, id: &WorkspaceId, count: u64) -> Result<Vec<Envelope>> {
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    // anti-hall's index is in row order only within one value of `needs_reply`. Merging those
+    // runs from their ends reads `count` entries, where a plain ORDER BY sorts the partition.
+    let mut newest = db.prepare_cached(
+        "SELECT id FROM messages WHERE workspace_id = ?1 AND needs_reply IS NULL
+         UNION ALL SELECT id FROM messages WHERE workspace_id = ?1 AND needs_reply = 0
+         UNION ALL SELECT id FROM messages WHERE workspace_id = ?1 AND needs_reply = 1
+         UNION ALL SELECT id FROM messages WHERE workspace_id = ?1 AND needs_reply > 1
+         UNION ALL SELECT id FROM messages WHERE workspace_id = ?1 AND needs_reply < 0
+         ORDER BY 1 DESC",
+    )?;
+    let mut fields = db.prepare_cached(
+        "SELECT CAST(ts AS INTEGER), hash, sender, urgency FROM messages WHERE id = ?",
+    )?;
+    let mut envelopes = Vec::new();
+    for row in newest.query_map([id.as_str()], |row| row.get(0))?.take(count as usize) {
+        let row = row?;
+        envelopes.push(fields.query_row([row], |it| {
+            let urgency = Urgency::stored(it.get_ref(3)?);
+            Ok(Envelope { row, ts: it.get(0)?, hash: it.get(1)?, sender: it.get(2)?, urgency })
+        })?);
+    }
+    envelopes.reverse();
+    Ok(envelopes)
+}
+
+/// The rows past the partition's position.
+pub fn rows(db: &Connection, positions: &Positions, id: &WorkspaceId) -> Result<Vec<Envelope>> {
+    last_rows(db, id, total(db, id)?.saturating_sub(positions.in_store(id)?))
+}
+
+#[derive(Deserialize)]
+struct InboxLine {
+    #[serde(rename = "_h")]
+    hash: String,
+}
+
+/// Counts `unread_rows` and the unread inbox lines, each message once.
+pub fn with_inbox(
+    db: &Connection,
+    positions: &Positions,
+    (id, registration): (&WorkspaceId, &Registration),
+    unread_rows: &[Envelope],
+) -> Result<u64> {
+    let Some(inbox) = &registration.inbox_path else { return Ok(unread_rows.len() as u64) };
+    let position = positions.in_inbox(id, registration.cursor_path.as_deref())?;
+    let mut rows_without_line: HashSet<i64> =
+        unread_rows.iter().map(|envelope| envelope.row).collect();
+    let first_unread = unread_rows.first().map_or(i64::MAX, |envelope| envelope.row);
+    let (mut indexes, mut unread_lines) = (0.., 0);
+    each_line(inbox, |line| {
+        let Some(index) = indexes.next().filter(|&index| index >= position) else { return Ok(()) };
+        let hash = serde_json::from_str(line).ok().map(|line: InboxLine| line.hash);
+        let mut twins = Vec::new();
+        for hash in hash.iter().chain([&legacy_hash(id, index, line)]) {
+            twins.extend(row_with_hash(db, id, hash)?);
+        }
+        if twins.is_empty() && hash.is_none() {
+            let same = rows_with_body(db, id, first_unread, line)?;
+            twins.extend(same.into_iter().find(|row| rows_without_line.contains(row)));
+        }
+        let read_in_store = !twins.is_empty() && twins.iter().all(|&row| row < first_unread);
+        // A position cannot skip a line, so only leading lines count as read through their twins.
+        if unread_lines > 0 || !read_in_store {
+            unread_lines += 1;
+        }
+        for twin in twins {
+            rows_without_line.remove(&twin);
+        }
+        Ok(())
+    })?;
+    Ok(unread_lines + rows_without_line.len() as u64)
+}
+
+fn row_with_hash(db: &Connection, id: &WorkspaceId, hash: &str) -> Result<Option<i64>> {
+    let mut query =
+        db.prepare_cached("SELECT id FROM messages WHERE hash = ? AND +workspace_id = ?")?;
+    Ok(query.query_row([hash, id.as_str()], |row| row.get(0)).optional()?)
+}
+
+fn rows_with_body(db: &Connection, id: &WorkspaceId, from: i64, body: &str) -> Result<Vec<i64>> {
+    let mut query = db.prepare_cached(
+        "SELECT id FROM messages WHERE workspace_id = ? AND id >= ? AND body = ?",
+    )?;
+    let rows = query.query_map(params![id.as_str(), from, body], |row| row.get(0))?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
+}

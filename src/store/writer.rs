@@ -1,0 +1,48 @@
+//! The handle for changing the store. Its verbs live beside the data that they change.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use reconcilers::names::{GateName, WorkspaceId};
+use rusqlite::Connection;
+
+use super::files::write_json;
+use super::lock::{self, Lock};
+use super::{Store, Title, database, now_ms};
+use crate::sys::files::Durability;
+use crate::sys::remove;
+
+pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// One connection, for one thread at a time. Hooks and watchers read only the summary, so follow
+/// a batch of changes with [`Writer::refresh_summary`].
+pub struct Writer {
+    pub(super) store: Store,
+    pub(super) required_gates: Vec<GateName>,
+    db: Connection,
+}
+
+impl Store {
+    /// Creates the store if there is none. The summary judges readiness by `required_gates`.
+    pub fn writer(&self, required_gates: Vec<GateName>) -> Result<Writer> {
+        let db = database::open_for_writing(&self.layout)?;
+        Ok(Writer { store: self.clone(), required_gates, db })
+    }
+}
+
+impl Writer {
+    pub fn set_title(&self, id: &WorkspaceId, title: Option<&str>) -> Result<()> {
+        let path = self.store.layout.title(id);
+        let Some(title) = title else { return remove::file(&path) };
+        let title = Title { name: Some(title.to_owned()), updated_at: now_ms() };
+        write_json(&path, &title, Durability::Unsynced)
+    }
+
+    pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        database::naming("write", &self.store.layout.database(), || work(&self.db))
+    }
+
+    pub(super) fn lock(&self, id: &WorkspaceId, patience: Duration) -> Result<Lock> {
+        Lock::acquire(&self.store.layout.id_lock(id), &lock::ID, patience)
+    }
+}
