@@ -60,7 +60,7 @@ impl Writer {
         let _lock = self.lock(to, 3 * LOCK_PATIENCE)?;
         self.write(|db| {
             let row = registry::get(db, to)?;
-            if !row.is_some_and(|row| !self.store.has_archived(to, &row)) {
+            if row.is_none_or(|row| self.store.has_archived(to, &row)) {
                 return Err(refuse(
                     format!("{to} is not an open workspace of this project"),
                     "check the id, or restore the workspace first",
