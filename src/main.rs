@@ -1,8 +1,22 @@
+//! Everything of hiveform that touches the world. The decisions are in the `reconcilers` crate.
+
+mod agent;
+mod apply;
+mod cli;
 mod error;
 mod git;
+mod manifest;
+mod observe;
+mod plan_file;
+mod planner;
 mod project;
+mod render;
+mod site;
+mod state;
 mod store;
 mod sys;
 mod trash;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cli::main().into()
+}

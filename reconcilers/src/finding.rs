@@ -53,6 +53,11 @@ impl Finding {
         Self { address, kind, code, message: message.into(), hint: hint.into() }
     }
 
+    /// A source that cannot be read may be hiding any resource's actions.
+    pub fn concerns_all(&self) -> bool {
+        self.kind == Kind::Unknown && self.address.branch().is_none()
+    }
+
     pub fn unknown(address: Address, what: &str, Unknown(cause): &Unknown) -> Self {
         let message = format!("{what} is unknown: {cause}");
         Self::new(

@@ -20,14 +20,17 @@ pub mod verify;
 pub mod workspace;
 mod world;
 
+use address::Address;
 use desired::Desired;
 use facts::Facts;
 use plan::Plan;
 use world::World;
 
 /// The plan is final once it leaves no question open in [`facts::Costly`].
-pub fn plan(desired: &Desired, facts: &Facts) -> Plan {
-    let world = World::new(desired, facts);
+///
+/// With a `focus`, only that resource is planned, and no costly fact about another is asked for.
+pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
+    let world = World::new(desired, facts).focused(focus);
     let mut plan = Plan::default();
     workspace::reconcile(&world, &mut plan);
     trash::reconcile(&world, &mut plan);

@@ -67,6 +67,11 @@ impl Plan {
             .find(|action| action.address == id.address && action.change.op() == id.op)
     }
 
+    /// The most pressing finding that could be keeping an action at `address` out of the plan.
+    pub fn obstacle_at(&self, address: &Address) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.address == *address || finding.concerns_all())
+    }
+
     /// Every address that this project has.
     pub fn addresses(&self) -> BTreeSet<Address> {
         let workspaces =
@@ -127,11 +132,8 @@ impl Plan {
         self.actions = numbered
             .filter_map(|(index, action)| kept.contains(&index).then_some(action))
             .collect();
-        // A source that cannot be read may be hiding a target's actions.
-        let concerns_all =
-            |finding: &Finding| finding.kind == Kind::Unknown && finding.address.branch().is_none();
         self.findings.retain(|f| {
-            (scope.targets(&f.address) || concerns_all(f)) && !scope.excludes(&f.address)
+            (scope.targets(&f.address) || f.concerns_all()) && !scope.excludes(&f.address)
         });
         self
     }

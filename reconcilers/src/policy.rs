@@ -105,7 +105,12 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let reason = match recorded {
         Some(recorded) if *recorded == wanted => return,
         Some(_) => "the manifest differs from the recorded copy",
-        None if wanted == world.facts.fallback_policy && plan.actions.is_empty() => return,
+        None if wanted == world.facts.fallback_policy
+            && plan.actions.is_empty()
+            && world.focus.is_none() =>
+        {
+            return;
+        }
         None => "not recorded yet",
     };
     plan.actions

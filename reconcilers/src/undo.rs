@@ -83,12 +83,12 @@ impl Change {
     }
 }
 
-pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo) -> Plan {
-    let world = World::new(desired, facts);
+pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Address>) -> Plan {
+    let world = World::new(desired, facts).focused(focus);
     let mut plan = Plan::default();
     let reason = format!("undoes apply {}", undo.apply);
     let mut by_address = IndexMap::<_, Vec<_>>::new();
-    for (address, inverse) in &undo.inverses {
+    for (address, inverse) in undo.inverses.iter().filter(|(address, _)| world.plans(address)) {
         by_address.entry(address).or_default().push(inverse);
     }
     let can_tell = can_tell_where_they_stand(&world, &mut plan);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::address::Address;
 use crate::desired::Desired;
 use crate::facts::{Costly, Facts, Member, Record, RemoteRefs, Worktree};
 use crate::manifest::Remote;
@@ -18,6 +19,7 @@ pub(crate) struct World<'a> {
     pub costly: &'a Costly,
     /// The remote whose copy of a source decides, or why there is no telling which.
     pub remote: Result<Option<(&'a RemoteName, &'a RemoteRefs)>, String>,
+    pub focus: Option<&'a Address>,
     on_branch: HashMap<&'a Branch, Vec<&'a Worktree>>,
     detached_from: HashMap<&'a Branch, &'a Worktree>,
     at_path: HashMap<&'a Path, &'a Worktree>,
@@ -32,6 +34,7 @@ impl<'a> World<'a> {
             facts,
             costly: &facts.costly,
             remote: deciding_remote(desired, facts),
+            focus: None,
             on_branch: HashMap::new(),
             detached_from: HashMap::new(),
             at_path: HashMap::new(),
@@ -52,6 +55,14 @@ impl<'a> World<'a> {
             world.members.entry(&member.worktree).or_default().push(member);
         }
         world
+    }
+
+    pub fn focused(self, focus: Option<&'a Address>) -> Self {
+        Self { focus, ..self }
+    }
+
+    pub fn plans(&self, address: &Address) -> bool {
+        self.focus.is_none_or(|focus| focus == address)
     }
 
     pub fn since(&self, time: Timestamp) -> SignedDuration {

@@ -2,10 +2,14 @@
 
 pub mod admin;
 pub mod contents;
+pub mod history;
+pub mod ignored;
 pub mod merge;
+pub mod repository;
 #[cfg(test)]
 pub mod scratch;
 pub mod status;
+pub mod worktree;
 
 use std::path::Path;
 
@@ -51,4 +55,9 @@ pub fn read(folder: &Path) -> Process {
         .env("GIT_NO_REPLACE_OBJECTS", "1")
         .env("GIT_FLUSH", "0")
         .args(["-c", "core.fsmonitor=false"])
+}
+
+/// Like [`read`], for a question about the repository as a whole.
+pub fn read_common(common_dir: &Path) -> Process {
+    read(common_dir).arg("--git-dir=.")
 }

@@ -1,20 +1,17 @@
 //! Choosing the backend and opening it.
 
+use std::env;
 use std::path::Path;
-use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::Connection;
 
-use super::files::{create_whole, reading};
+use super::files::create_whole;
 use super::layout::Layout;
 use super::{journal, schema};
 use crate::error::refuse;
-use crate::sys::files::{Durability, exists, if_found, list, read_text, write_atomic};
-
-const READ_PATIENCE: Duration = Duration::from_secs(3);
-const WRITE_PATIENCE: Duration = Duration::from_secs(15);
+use crate::sys::files::{Durability, exists, if_found, list, read_text, reading, write_atomic};
+use crate::sys::sqlite::{self, begin_writing, naming};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Backend {
@@ -77,9 +74,7 @@ pub fn read<T>(
         if !exists(&path)? {
             return query(&schema::in_memory()?);
         }
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let db = Connection::open_with_flags(&path, flags)?;
-        db.busy_timeout(READ_PATIENCE)?;
+        let db = sqlite::open_read_only(&path)?;
         // Scans touch each page once, and a small cache spares them fresh memory for each.
         db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA cache_size = 64; BEGIN")?;
         schema::disguise_as_current(&db)?;
@@ -102,10 +97,7 @@ pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
         create_whole(&path, b"")?;
     }
     let db = naming("write", &path, || {
-        let db = Connection::open(&path)?;
-        db.busy_timeout(WRITE_PATIENCE)?;
-        switch_to_wal(&db)?;
-        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+        let db = sqlite::open_durable(&path)?;
         if !schema::upgrade(&db)?.is_empty() {
             let transaction = begin_writing(&db)?;
             transaction.execute_batch(&schema::upgrade(&transaction)?)?;
@@ -117,33 +109,4 @@ pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
         write_atomic(&layout.backend(), "sqlite", Durability::Unsynced)?;
     }
     Ok(db)
-}
-
-/// Two connections that switch at once would deadlock, so SQLite fails one without waiting.
-fn switch_to_wal(db: &Connection) -> rusqlite::Result<()> {
-    let started = Instant::now();
-    loop {
-        match db.pragma_update(None, "journal_mode", "WAL") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && started.elapsed() < WRITE_PATIENCE =>
-            {
-                thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
-            }
-            outcome => return outcome,
-        }
-    }
-}
-
-/// Takes the write lock at once: a transaction that reads first cannot wait for it later.
-pub fn begin_writing(db: &Connection) -> rusqlite::Result<Transaction<'_>> {
-    Transaction::new_unchecked(db, TransactionBehavior::Immediate)
-}
-
-/// SQLite's errors do not say which file they are about.
-pub fn naming<T>(verb: &str, path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    work().map_err(|error| match error.downcast_ref::<rusqlite::Error>() {
-        Some(cause) => anyhow::anyhow!("cannot {verb} {}: {cause}", path.display()),
-        None => error,
-    })
 }

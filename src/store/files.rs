@@ -13,11 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::layout::IdFolder;
-use crate::sys::files::{Durability, create_private_folder, if_found, write_atomic};
-
-pub fn reading(path: &Path) -> impl Fn() -> String {
-    move || format!("cannot read {}", path.display())
-}
+use crate::sys::files::{Durability, create_private_folder, if_found, reading, write_atomic};
 
 impl IdFolder {
     /// The file names without `.json`, in no order.

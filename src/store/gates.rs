@@ -6,8 +6,8 @@ use anyhow::Result;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use rusqlite::{Connection, params};
 
-use super::database::begin_writing;
 use super::{Writer, now_ms};
+use crate::sys::sqlite::begin_writing;
 
 pub struct Gate {
     pub name: GateName,

@@ -12,9 +12,9 @@ use reconcilers::names::WorkspaceId;
 
 use super::database::{self, Scope};
 use super::descriptor::Descriptor;
-use super::files::{read_bytes, reading};
+use super::files::read_bytes;
 use super::{Store, gates, registry};
-use crate::sys::files::real_path;
+use crate::sys::files::{reading, real_path};
 
 impl Store {
     /// In id order, the Primary included. An id that names no worktree anywhere is left out.

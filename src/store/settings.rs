@@ -11,8 +11,7 @@ use bytesize::ByteSize;
 use reconcilers::names::{GateName, WorkspaceId};
 use serde_json::Value;
 
-use super::files::reading;
-use crate::sys::files::{exists, read_users_text};
+use crate::sys::files::{exists, read_users_text, reading};
 
 /// `None` means that the user has not set it.
 #[derive(Debug, Clone, PartialEq)]

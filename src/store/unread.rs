@@ -17,7 +17,6 @@ use super::registry::Registration;
 pub struct Envelope {
     pub row: i64,
     pub ts: i64,
-    pub hash: Option<String>,
     pub sender: Option<String>,
     pub urgency: Option<Urgency>,
 }
@@ -42,15 +41,14 @@ pub fn last_rows(db: &Connection, id: &WorkspaceId, count: u64) -> Result<Vec<En
          UNION ALL SELECT id FROM messages WHERE workspace_id = ?1 AND needs_reply < 0
          ORDER BY 1 DESC",
     )?;
-    let mut fields = db.prepare_cached(
-        "SELECT CAST(ts AS INTEGER), hash, sender, urgency FROM messages WHERE id = ?",
-    )?;
+    let mut fields = db
+        .prepare_cached("SELECT CAST(ts AS INTEGER), sender, urgency FROM messages WHERE id = ?")?;
     let mut envelopes = Vec::new();
     for row in newest.query_map([id.as_str()], |row| row.get(0))?.take(count as usize) {
         let row = row?;
         envelopes.push(fields.query_row([row], |it| {
-            let urgency = Urgency::stored(it.get_ref(3)?);
-            Ok(Envelope { row, ts: it.get(0)?, hash: it.get(1)?, sender: it.get(2)?, urgency })
+            let urgency = Urgency::stored(it.get_ref(2)?);
+            Ok(Envelope { row, ts: it.get(0)?, sender: it.get(1)?, urgency })
         })?);
     }
     envelopes.reverse();

@@ -11,6 +11,7 @@ use super::lock::{self, Lock};
 use super::{Store, Title, database, now_ms};
 use crate::sys::files::Durability;
 use crate::sys::remove;
+use crate::sys::sqlite::naming;
 
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -39,7 +40,7 @@ impl Writer {
     }
 
     pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        database::naming("write", &self.store.layout.database(), || work(&self.db))
+        naming("write", &self.store.layout.database(), || work(&self.db))
     }
 
     pub(super) fn lock(&self, id: &WorkspaceId, patience: Duration) -> Result<Lock> {

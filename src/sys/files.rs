@@ -1,7 +1,7 @@
 //! Reading and writing files, with the path in every error.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn reading(path: &Path) -> impl Fn() -> String {
+pub fn reading(path: &Path) -> impl Fn() -> String {
     move || format!("cannot read {}", path.display())
 }
 
@@ -111,4 +111,12 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>, durability: Durability
         File::open(folder)?.sync_all()
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The last `bytes` of a file, as text.
+pub fn read_tail(path: &Path, bytes: u64) -> io::Result<String> {
+    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
+    file.take(bytes).read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).into_owned())
 }

@@ -5,6 +5,7 @@ pub mod occupants;
 pub mod parallel;
 pub mod process;
 pub mod remove;
+pub mod sqlite;
 
 /// Lets the tests kill a debug build at a named step, through `HIVEFORM_CRASH_AT`.
 pub fn crash_point(name: &str) {

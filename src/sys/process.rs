@@ -34,6 +34,11 @@ pub fn catch_interrupts() -> Result<()> {
     Ok(())
 }
 
+/// Lets processes run again once the interrupted work has wound down.
+pub fn resume_after_interrupt() {
+    INTERRUPTED.store(false, Ordering::Relaxed);
+}
+
 pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{Activity, Contents, Fact, MergeQuestion, Obstacle, Unknown, Verdict};
 use crate::names::{CommitId, InnerPath, WorkspaceId};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Costly {
     pub merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
@@ -35,6 +35,35 @@ pub struct Costly {
     pub lacking: Questions<(PathBuf, Vec<PathBuf>), Lacking>,
 }
 
+impl Costly {
+    pub fn has_open(&self) -> bool {
+        let Self {
+            merges,
+            ancestry,
+            commit_times,
+            activity,
+            titles,
+            focus,
+            uncommitted,
+            contents,
+            occupied,
+            includes,
+            lacking,
+        } = self;
+        merges.has_open()
+            || ancestry.has_open()
+            || commit_times.has_open()
+            || activity.has_open()
+            || titles.has_open()
+            || focus.has_open()
+            || uncommitted.has_open()
+            || contents.has_open()
+            || occupied.has_open()
+            || includes.has_open()
+            || lacking.has_open()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Include {
@@ -52,6 +81,7 @@ pub struct Lacking {
     pub exposed: Vec<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Questions<Q, A> {
     answers: BTreeMap<Q, Fact<A>>,
     open: RefCell<BTreeSet<Q>>,
@@ -81,6 +111,9 @@ impl<Q: Ord, A> Questions<Q, A> {
     /// `look_up` gives one answer for each question, in their order.
     pub fn answer(&mut self, look_up: impl FnOnce(&[Q]) -> Vec<Fact<A>>) {
         let questions: Vec<_> = self.open.take().into_iter().collect();
+        if questions.is_empty() {
+            return;
+        }
         let answers = look_up(&questions);
         assert_eq!(questions.len(), answers.len());
         self.answers.extend(questions.into_iter().zip(answers));

@@ -26,6 +26,7 @@ pub type Fact<T> = Result<T, Unknown>;
 #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 pub struct Unknown(pub String);
 
+#[derive(Clone)]
 pub struct Facts {
     pub now: Timestamp,
     pub repository: Repository,

@@ -10,6 +10,8 @@ use crate::names::{Branch, CommitId, RemoteName};
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Repository {
+    /// What `{repo}` stands for.
+    pub name: String,
     /// The main checkout. In a bare repository, the worktree of its HEAD branch, or else its own folder.
     pub primary: PathBuf,
     pub primary_branch: Option<Branch>,

@@ -79,10 +79,11 @@ impl<'a> Workspace<'a> {
 
     pub fn verdict(&self) -> Result<Verdict, Finding> {
         let finished = self.record.and_then(|record| record.finished.as_ref());
-        let own_work = self.record.and_then(|record| record.own_work.as_ref());
+        let own_work = finished
+            .map(|(tip, _)| tip)
+            .or(self.record.and_then(|record| record.own_work.as_ref()));
         let own = self.copies(self.branch);
-        let Some(tip) = own.local.or(own.remote).or(finished.map(|(tip, _)| tip)).or(own_work)
-        else {
+        let Some(tip) = own.local.or(own.remote).or(own_work) else {
             return Ok(Verdict::NotStarted);
         };
         let (source, remote) = (self.source()?, self.remote()?);

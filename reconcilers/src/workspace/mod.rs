@@ -7,6 +7,7 @@ mod gates;
 mod merge;
 mod retire;
 mod slots;
+mod survey;
 mod update;
 mod view;
 
@@ -15,16 +16,15 @@ pub use delete::Delete;
 pub use finish::Condition;
 pub use gates::{Check, Land};
 pub use retire::{Archive, Restore};
+pub use survey::{Surveyed, survey, upstream};
 pub use update::{Retitle, Update};
 pub(crate) use view::{Presence, Workspace};
 
 use crate::action::{Action, Op};
 use crate::address::Address;
-use crate::desired::Desired;
-use crate::facts::{Facts, Worktree};
+use crate::facts::Worktree;
 use crate::finding::{Finding, Kind};
 use crate::manifest::{State, Unmanaged};
-use crate::names::{Branch, WorkspaceId};
 use crate::plan::{Overview, Plan};
 use crate::text::{list, quoted};
 use crate::world::World;
@@ -49,7 +49,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     }
     let includes = update::includes(world, plan);
     let mut creates = Vec::new();
-    for workspace in &workspaces {
+    for workspace in workspaces.iter().filter(|workspace| world.plans(&workspace.address())) {
         let state = workspace.state();
         match workspace.presence {
             Presence::Missing if state == Some(State::Absent) => {
@@ -76,32 +76,6 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
     }
     slots::admit(world, &workspaces, creates, plan);
-}
-
-/// The worktrees that a manifest could declare, with what it would say of each.
-pub fn survey(desired: &Desired, facts: &Facts) -> Vec<Surveyed> {
-    let world = World::new(desired, facts);
-    let surveyed = Workspace::all(&world).into_iter().filter_map(|workspace| {
-        let worktree = workspace.worktree()?.clone();
-        Some(Surveyed {
-            branch: workspace.branch.clone(),
-            archived: matches!(workspace.presence, Presence::Archived(..)),
-            title: workspace.title().ok().flatten(),
-            ids: workspace.ids(),
-            worktree,
-        })
-    });
-    surveyed.collect()
-}
-
-#[derive(Debug, Clone)]
-pub struct Surveyed {
-    pub branch: Branch,
-    pub worktree: Worktree,
-    pub archived: bool,
-    pub title: Option<String>,
-    /// Its ids in the mesh: the open ones, or else the archived ones.
-    pub ids: Vec<WorkspaceId>,
 }
 
 pub(crate) fn can_tell_where_they_stand(world: &World, plan: &mut Plan) -> bool {

@@ -113,7 +113,7 @@ struct Repo<'a>(&'a Path);
 impl Repo<'_> {
     fn git(self, args: &[&str]) -> Process {
         // Named outright, because `safe.bareRepository` can forbid finding it.
-        super::read(self.0).arg("--git-dir=.").args(args)
+        super::read_common(self.0).args(args)
     }
 
     fn git_with_lines(self, args: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Process {

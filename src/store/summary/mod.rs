@@ -13,13 +13,13 @@ use reconcilers::names::{GateName, WorkspaceId};
 use rusqlite::Connection;
 use serde::Serialize;
 
-use super::database::begin_writing;
 use super::files::write_json;
 use super::gates::{self, Gate};
 use super::positions::Positions;
 use super::registry::{self, Registry, are_family};
 use super::{Writer, now_ms, unread};
 use crate::sys::files::Durability;
+use crate::sys::sqlite::begin_writing;
 use broadcasts::Recent;
 use questions::Senders;
 use tally::Tally;

@@ -1,0 +1,49 @@
+//! The workspaces as they stand, for commands that need no plan.
+
+use std::collections::BTreeSet;
+
+use super::{Presence, Workspace};
+use crate::desired::Desired;
+use crate::facts::{Facts, Worktree};
+use crate::names::{Branch, RemoteName, WorkspaceId};
+use crate::world::World;
+
+#[derive(Debug, Clone)]
+pub struct Surveyed {
+    pub branch: Branch,
+    pub source: Option<Branch>,
+    pub worktree: Worktree,
+    pub archived: bool,
+    pub title: Option<String>,
+    /// Its ids in the mesh: the open ones, or else the archived ones.
+    pub ids: Vec<WorkspaceId>,
+}
+
+/// Every workspace that has a worktree.
+pub fn survey(desired: &Desired, facts: &Facts) -> Vec<Surveyed> {
+    let world = World::new(desired, facts);
+    let surveyed = Workspace::all(&world).into_iter().filter_map(|workspace| {
+        Some(Surveyed {
+            worktree: workspace.worktree()?.clone(),
+            branch: workspace.branch.clone(),
+            source: workspace.source().ok().cloned(),
+            archived: matches!(workspace.presence, Presence::Archived(..)),
+            title: workspace.title().ok().flatten(),
+            ids: workspace.ids(),
+        })
+    });
+    surveyed.collect()
+}
+
+/// The deciding remote, and the branches there that a plan depends on.
+pub fn upstream(desired: &Desired, facts: &Facts) -> Option<(RemoteName, BTreeSet<Branch>)> {
+    let world = World::new(desired, facts);
+    let (remote, _) = world.remote.clone().ok()??;
+    let workspaces = Workspace::all(&world);
+    let sources = workspaces.iter().filter_map(|workspace| workspace.source().ok());
+    let missing = workspaces
+        .iter()
+        .filter(|workspace| workspace.worktree().is_none())
+        .map(|workspace| workspace.branch);
+    Some((remote.clone(), sources.chain(missing).chain(world.base()).cloned().collect()))
+}

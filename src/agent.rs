@@ -1,0 +1,59 @@
+//! What a command that runs in a workspace is told about it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use reconcilers::names::{Branch, VariableName, WorkspaceId};
+
+use crate::git::REPOSITORY_VARIABLES;
+use crate::sys::process::Process;
+
+/// Set for everything that hiveform starts. `--confirm` is refused under it.
+pub const AUTOMATION: &str = "HIVEFORM_AUTOMATION";
+
+/// Inherited from a person's own DevSwarm terminal, these would give the command that identity.
+const APP_IDENTITY: &[&str] = &[
+    "DEVSWARM_REPO_ID",
+    "DEVSWARM_BUILDER_ID",
+    "DEVSWARM_BUILDER_NAME",
+    "DEVSWARM_BUILDER_TERMINAL_ID",
+    "DEVSWARM_BUILDER_TERMINAL_GENERATION",
+    "DEVSWARM_SOURCE_BRANCH",
+    "DEVSWARM_AI_AGENT",
+];
+
+pub struct Identity<'a> {
+    pub branch: &'a Branch,
+    pub path: &'a Path,
+    pub source: Option<&'a Branch>,
+    pub primary: &'a Path,
+    pub id: &'a WorkspaceId,
+    pub ports: BTreeMap<VariableName, u16>,
+}
+
+impl Identity<'_> {
+    pub fn process(&self, program: &str) -> Process {
+        let source = self.source.map_or("", Branch::as_str);
+        let process = anonymous_process(program, self.path)
+            .env(AUTOMATION, "1")
+            .env("HIVEFORM_BRANCH", self.branch.as_str())
+            .env("HIVEFORM_NAME", self.branch.flat_name())
+            .env("HIVEFORM_PATH", self.path)
+            .env("HIVEFORM_SOURCE", source)
+            .env("HIVEFORM_PRIMARY", self.primary)
+            .env("HIVEFORM_ID", self.id.as_str())
+            .env("DEVSWARM_BUILDER_ID", self.id.as_str())
+            .env("DEVSWARM_SOURCE_BRANCH", source);
+        self.ports
+            .iter()
+            .fold(process, |process, (name, port)| process.env(name.as_str(), port.to_string()))
+    }
+}
+
+/// Starts in a worktree, with nothing inherited that points at another.
+pub fn anonymous_process(program: &str, worktree: &Path) -> Process {
+    Process::new(program, worktree)
+        .without_env(REPOSITORY_VARIABLES)
+        .without_env(APP_IDENTITY)
+        .env("PWD", worktree)
+}

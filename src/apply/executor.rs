@@ -1,0 +1,251 @@
+//! Takes one approved action through its recheck, the journal and its own steps.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, OnceLock, RwLock, RwLockWriteGuard};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use reconcilers::action::{Action, Change, Op};
+use reconcilers::facts::{ApplyId, Facts};
+use reconcilers::names::{Branch, RemoteName, WorkspaceId};
+use reconcilers::policy::{Policy, RecordPolicy};
+use reconcilers::workspace::Start;
+
+use super::recheck::what_moved;
+use super::{Approved, Progress};
+use crate::planner::Planner;
+use crate::project::child_id;
+use crate::site::Site;
+use crate::state::{Held, Outcome, Status};
+use crate::store::Writer;
+use crate::sys::crash_point;
+use crate::{error, git, observe};
+
+/// How long creates and updates share one observation. git itself refuses a create that has been
+/// overtaken, and an update overwrites nothing; every other action observes afresh.
+const SHARED_FOR: Duration = Duration::from_millis(500);
+
+pub(super) struct Executor<'a> {
+    planner: &'a Planner<'a>,
+    approved: &'a Approved,
+    progress: &'a dyn Progress,
+    pub site: &'a Site,
+    pub apply: ApplyId,
+    pub primary: &'a Path,
+    fetched: OnceLock<Result<(), String>>,
+    observed: Mutex<Option<(Instant, Facts)>>,
+    mesh: Mutex<Option<Writer>>,
+    /// git's list of worktrees is not safe to read or change while it changes.
+    worktrees: RwLock<()>,
+    /// Each land starts from what the one before it left.
+    landing: Mutex<()>,
+    pub taken_ports: Mutex<Option<BTreeSet<u16>>>,
+}
+
+/// One action that is being run.
+pub(super) struct Job<'a> {
+    pub executor: &'a Executor<'a>,
+    pub site: &'a Site,
+    action: &'a Action,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(
+        planner: &'a Planner,
+        approved: &'a Approved,
+        apply: ApplyId,
+        primary: &'a Path,
+        progress: &'a dyn Progress,
+    ) -> Self {
+        Self {
+            planner,
+            approved,
+            progress,
+            site: planner.site,
+            apply,
+            primary,
+            fetched: OnceLock::new(),
+            observed: Mutex::default(),
+            mesh: Mutex::default(),
+            worktrees: RwLock::default(),
+            landing: Mutex::default(),
+            taken_ports: Mutex::default(),
+        }
+    }
+
+    pub fn perform(&'a self, action: &'a Action) -> Outcome {
+        let job = Job { executor: self, site: self.site, action };
+        let outcome = self.attempt(&job).unwrap_or_else(|error| {
+            let hint = error::hint(&error).map(|hint| format!("\n{hint}")).unwrap_or_default();
+            Status::Failed.because(format!("{error:#}{hint}"))
+        });
+        // The end of the apply records it again, and reports a journal that cannot be written.
+        let _ = self.site.state.end_step(self.apply, action, &outcome);
+        outcome
+    }
+
+    fn attempt(&self, job: &Job) -> Result<Outcome> {
+        let action = job.action;
+        let _one_land_at_a_time = (action.change.op() == Op::Land).then(|| locked(&self.landing));
+        if fetches(&action.change).is_some() {
+            job.step("fetching");
+            self.fetched
+                .get_or_init(|| self.fetch().map_err(|error| format!("{error:#}")))
+                .clone()
+                .map_err(|cause| anyhow!(cause))?;
+        }
+        let fresh = match self.recheck(action)? {
+            Ok(fresh) => fresh,
+            Err(moved) => return Ok(Status::Skipped.because(moved)),
+        };
+        self.site.state.begin_step(self.apply, &fresh)?;
+        crash_point("apply:journalled");
+        let consent = || {
+            self.approved
+                .consent_to(&action.address)
+                .context("it is destructive, and was not confirmed")
+        };
+        let note = match &fresh.change {
+            Change::RecordPolicy(record) => job.record_policy(record),
+            Change::Create(create) => job.create(create),
+            Change::Update(update) => job.update(update),
+            Change::Check(check) => job.check(check),
+            Change::Land(land) => job.land(land),
+            Change::Archive(archive) => job.archive(archive),
+            Change::Restore(restore) => job.restore(restore),
+            Change::Delete(delete) => job.delete(delete, consent()?),
+            Change::EmptyTrash(empty) => job.empty_trash(empty, consent()?),
+        }?;
+        Ok(Status::Done.because(note))
+    }
+
+    /// One fetch serves every action of the apply.
+    fn fetch(&self) -> Result<()> {
+        let wanted: Vec<_> = self
+            .approved
+            .plan
+            .actions
+            .iter()
+            .filter_map(|action| fetches(&action.change))
+            .collect();
+        let Some((remote, _)) = wanted.first() else { return Ok(()) };
+        let _steady = self.changing_worktrees();
+        git::worktree::fetch(
+            self.primary,
+            remote,
+            &wanted.iter().flat_map(|(_, branches)| *branches).collect(),
+        )
+    }
+
+    /// The action as a fresh plan holds it, or the fact that moved.
+    fn recheck(&self, action: &Action) -> Result<Result<Action, String>> {
+        let mut facts = self.observe(action)?;
+        let plan = self.planner.plan(&mut facts, Some(&action.address));
+        let (id, fresh) = (action.id(), plan.action(&action.id()));
+        let moved = what_moved(&id, &action.change.payload(), fresh, &plan);
+        let waits = fresh
+            .and_then(|fresh| fresh.after.first())
+            .map(|earlier| format!("it now depends on {earlier}"));
+        Ok(match (moved.or(waits), fresh) {
+            (None, Some(fresh)) => Ok(fresh.clone()),
+            (moved, _) => Err(moved.unwrap_or_default()),
+        })
+    }
+
+    fn observe(&self, action: &Action) -> Result<Facts> {
+        let afresh = || {
+            let _steady = self.worktrees.read().expect("no action panics");
+            observe::cheap_facts(self.site)
+        };
+        // Only an observation from after the fetch may be shared with a create.
+        let has_fetched = self.fetched.get().is_some()
+            || self.approved.plan.actions.iter().all(|a| fetches(&a.change).is_none());
+        if !(matches!(action.change, Change::Create(_) | Change::Update(_))
+            && action.after.is_empty()
+            && has_fetched)
+        {
+            return afresh();
+        }
+        match &mut *locked(&self.observed) {
+            Some((at, facts)) if at.elapsed() < SHARED_FOR => Ok(facts.clone()),
+            stale => Ok(stale.insert((Instant::now(), afresh()?)).1.clone()),
+        }
+    }
+
+    pub fn changing_worktrees(&self) -> RwLockWriteGuard<'_, ()> {
+        self.worktrees.write().expect("no action panics")
+    }
+}
+
+impl Job<'_> {
+    pub fn step(&self, step: &str) {
+        self.executor.progress.step(self.action, step);
+    }
+
+    pub fn notice(&self, notice: &str) {
+        self.executor.progress.notice(self.action, notice);
+    }
+
+    /// Changes the mesh store, and then its summary.
+    pub fn mesh<T>(&self, change: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
+        let mut writer = locked(&self.executor.mesh);
+        let writer = match &mut *writer {
+            Some(writer) => writer,
+            closed => closed.insert(self.site.mesh_writer()?),
+        };
+        let result = change(writer)?;
+        writer.refresh_summary()?;
+        Ok(result)
+    }
+
+    /// The ids of the workspace at `path`, after registering it if it has none.
+    pub fn registered(&self, ids: &[WorkspaceId], path: &Path) -> Result<Vec<WorkspaceId>> {
+        if !ids.is_empty() {
+            return Ok(ids.to_vec());
+        }
+        let id = child_id(path);
+        self.mesh(|mesh| mesh.register(&id, path))?;
+        Ok(vec![id])
+    }
+
+    pub fn lock_workspace(&self, branch: &Branch) -> Result<Held> {
+        self.site.state.lock_workspace(branch, || {
+            self.notice("waiting for a command that an earlier apply started")
+        })
+    }
+
+    fn record_policy(&self, record: &RecordPolicy) -> Result<String> {
+        // The summary judges readiness by the recorded gates, which a writer reads when it opens.
+        let was_open = {
+            let mut writer = locked(&self.executor.mesh);
+            self.site.state.record_policy(record.to.as_ref())?;
+            writer.take().is_some()
+        };
+        let required = |policy: &Option<Policy>| {
+            policy.clone().unwrap_or_else(|| self.site.fallback_policy()).gates.required
+        };
+        let has_members =
+            || was_open || self.site.store.members().is_ok_and(|members| !members.is_empty());
+        if required(&record.from) != required(&record.to) && has_members() {
+            // The policy is recorded whether or not the store can be written.
+            let _ = self.mesh(|_| Ok(()));
+        }
+        Ok(String::new())
+    }
+}
+
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no action panics")
+}
+
+/// The remote and the branches that must be fresh before a change is judged again.
+fn fetches(change: &Change) -> Option<(&RemoteName, [&Branch; 2])> {
+    match change {
+        Change::Create(create) if create.start != Start::Resume => {
+            Some((create.remote.as_ref()?, [&create.source, &create.branch]))
+        }
+        Change::Land(land) => Some((land.remote.as_ref()?, [&land.source; 2])),
+        _ => None,
+    }
+}

@@ -1,0 +1,125 @@
+//! Running checks and `land`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use reconcilers::facts::Run;
+use reconcilers::manifest::{Argv, Interval};
+use reconcilers::names::{CommitId, WorkspaceId};
+use reconcilers::text::some_of;
+use reconcilers::workspace::{Check, Land};
+
+use super::executor::Job;
+use super::setup::Ran;
+use crate::agent::Identity;
+use crate::git;
+use crate::store::Urgency;
+use crate::sys::crash_point;
+use crate::sys::process::interrupted;
+
+const AGAIN: &str = "it runs again at a new commit, or with --retry";
+
+impl Job<'_> {
+    pub fn check(&self, check: &Check) -> Result<String> {
+        let Check { branch, path, head, .. } = check;
+        let id = &self.registered(&check.ids, path)?[0];
+        let identity = self.identity(branch, path, &check.source, id)?;
+        let mut passed = Ok(format!("passed at {}", head.short()));
+        for (gate, command) in &check.checks {
+            let mut ran =
+                self.run_command(&identity, &format!("check-{gate}"), command, check.timeout)?;
+            ensure!(
+                git::history::head(path)? == *head,
+                "HEAD moved while the check `{gate}` ran, so it proves nothing"
+            );
+            let changed = self.changed_files(path)?;
+            ran.failure = ran.failure.or(changed.clone());
+            crash_point("check:ran");
+            let what = format!("the check `{gate}`");
+            let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
+            let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
+            self.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
+            self.mail_failure(id, &what, head, &ran)?;
+            self.site.state.update(branch, path, |record| {
+                _ = record.checks.insert(gate.clone(), result(head, command, &ran))
+            })?;
+            passed = passed.and_then(|note| ran.or_refuse(&what, AGAIN).map(|()| note));
+            if changed.is_some() {
+                break;
+            }
+        }
+        passed
+    }
+
+    pub fn land(&self, land: &Land) -> Result<String> {
+        let Land { branch, path, head, command, .. } = land;
+        let id = &self.registered(&land.ids, path)?[0];
+        // A land may delete the branch, and then only the ledger knows what was merged.
+        self.site.state.update(branch, path, |record| record.own_work = Some(head.clone()))?;
+        let ran = self.run_command(
+            &self.identity(branch, path, &land.source, id)?,
+            "land",
+            command,
+            land.timeout,
+        )?;
+        crash_point("land:ran");
+        self.mail_failure(id, "`land`", head, &ran)?;
+        self.site
+            .state
+            .update(branch, path, |record| record.land = Some(result(head, command, &ran)))?;
+        if let Some(remote) = &land.remote {
+            let _steady = self.executor.changing_worktrees();
+            git::worktree::fetch(self.executor.primary, remote, &BTreeSet::from([&land.source]))?;
+        }
+        ran.or_refuse("`land`", AGAIN).map(|()| String::new())
+    }
+
+    /// A program that cannot be started has failed like any other, so that it is not retried forever.
+    fn run_command(
+        &self,
+        identity: &Identity,
+        name: &str,
+        command: &Argv,
+        timeout: Interval,
+    ) -> Result<Ran> {
+        let busy = self.lock_workspace(identity.branch)?;
+        let process =
+            identity.process(command.program()).args(command.args()).holding(busy.file())?;
+        self.run_logged(identity.branch, name, process, timeout).or_else(|error| {
+            ensure!(!interrupted(), error);
+            Ok(Ran {
+                failure: Some(format!("{error:#}")),
+                log: self.site.state.log_file(identity.branch, name),
+            })
+        })
+    }
+
+    fn changed_files(&self, worktree: &Path) -> Result<Option<String>> {
+        let work = git::status::uncommitted(&self.site.project.common_dir, worktree)?;
+        let files = some_of(work.iter().map(|obstacle| &obstacle.name), 5);
+        Ok((!work.is_empty()).then(|| format!("the worktree changed while it ran ({files})")))
+    }
+
+    fn mail_failure(&self, to: &WorkspaceId, what: &str, head: &CommitId, ran: &Ran) -> Result<()> {
+        let Some(failure) = &ran.failure else { return Ok(()) };
+        let body = format!(
+            "hiveform: {what} failed at {}: {failure}{}\nFull output: {}\nCommit a fix, then run `hiveform done` again.",
+            head.short(),
+            ran.last_lines(),
+            ran.log.display()
+        );
+        self.mesh(|mesh| {
+            mesh.send_direct(&self.site.project.primary_id(), to, Urgency::High, &body).map(drop)
+        })
+    }
+}
+
+fn result(head: &CommitId, command: &Argv, ran: &Ran) -> Run {
+    Run {
+        head: head.clone(),
+        command: command.clone(),
+        failure: ran.failure.clone(),
+        log: ran.log.clone(),
+    }
+}

@@ -1,0 +1,93 @@
+//! The back half of the loop: run what was approved, then verify it.
+
+mod approval;
+mod create;
+mod delete;
+mod executor;
+mod gates;
+mod recheck;
+mod retire;
+mod schedule;
+mod setup;
+
+use anyhow::Result;
+use reconcilers::action::Action;
+use reconcilers::facts::{ApplyId, Facts};
+use reconcilers::plan::Plan;
+use reconcilers::verify;
+
+pub use approval::{Approved, Consent, refuse_automation};
+use executor::Executor;
+
+use crate::observe;
+use crate::planner::Planner;
+use crate::state::{Held, Outcome, Status};
+use crate::sys::process::{catch_interrupts, resume_after_interrupt};
+
+/// Told of each action as it goes, from several threads.
+pub trait Progress: Sync {
+    fn step(&self, action: &Action, step: &str);
+    /// Something that the user must see even where steps are not shown.
+    fn notice(&self, action: &Action, notice: &str);
+    fn ended(&self, action: &Action);
+}
+
+pub struct Report {
+    /// None if nothing was approved.
+    pub apply: Option<ApplyId>,
+    /// One for each action of the approved plan, in its order.
+    pub outcomes: Vec<Outcome>,
+    /// The plan for the world as it is now.
+    pub remaining: Plan,
+}
+
+/// The caller has held the apply lock since before it observed `facts`.
+pub fn run(
+    planner: &Planner,
+    facts: &Facts,
+    approved: &Approved,
+    progress: &dyn Progress,
+    _lock: &Held,
+) -> Result<Report> {
+    let (state, actions) = (&planner.site.state, &approved.plan.actions);
+    planner.remember(facts)?;
+    let withheld: Option<Vec<_>> = actions.iter().map(|action| approved.withheld(action)).collect();
+    if let Some(outcomes) = withheld {
+        return Ok(Report {
+            apply: None,
+            outcomes,
+            remaining: planner.plan(&mut facts.clone(), None),
+        });
+    }
+    catch_interrupts()?;
+    let apply = state.begin_apply(planner.undo.as_ref().map(|undo| undo.apply))?;
+    let executor = Executor::new(planner, approved, apply, &facts.repository.primary, progress);
+    let mut outcomes = schedule::run(actions, |action, unmet| {
+        let outcome =
+            approved.withheld(action).or(unmet).unwrap_or_else(|| executor.perform(action));
+        progress.ended(action);
+        outcome
+    });
+    drop(executor);
+    let remaining = verified(planner, actions, &mut outcomes);
+    state.end_apply(apply, actions.iter().zip(&outcomes))?;
+    approved.use_up(state)?;
+    Ok(Report { apply: Some(apply), outcomes, remaining: remaining? })
+}
+
+/// Observes again, and turns each success that does not show into a partial one.
+fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> Result<Plan> {
+    resume_after_interrupt();
+    let mut facts = observe::cheap_facts(planner.site)?;
+    let remaining = planner.plan(&mut facts, None);
+    let done = actions.iter().zip(outcomes).filter(|(_, outcome)| outcome.status == Status::Done);
+    let (ran, outcomes): (Vec<_>, Vec<_>) = done.unzip();
+    let shortfalls = planner
+        .settle(&mut facts, |facts| verify::shortfalls(&planner.desired, facts, &remaining, &ran));
+    for (outcome, shortfall) in outcomes.into_iter().zip(shortfalls) {
+        if let Some(shortfall) = shortfall {
+            *outcome = Status::Partial.because(format!("it ran, but {shortfall}"));
+        }
+    }
+    Ok(remaining)
+}

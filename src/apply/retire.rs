@@ -1,0 +1,58 @@
+//! Archiving and restoring.
+
+use anyhow::Result;
+use reconcilers::facts::{Retirement, TrashState};
+use reconcilers::workspace::{Archive, Restore};
+
+use super::executor::Job;
+use crate::store::UnreadMail;
+use crate::sys::crash_point;
+use crate::{git, trash};
+
+impl Job<'_> {
+    pub fn archive(&self, archive: &Archive) -> Result<String> {
+        let Archive { branch, path, head, finished, .. } = archive;
+        let record = |complete| {
+            self.site.state.update(branch, path, |record| {
+                record.archived = Some(Retirement { head: head.clone(), complete });
+                record.finished = finished.clone().or(record.finished.take());
+            })
+        };
+        record(false)?;
+        crash_point("archive:recorded");
+        // Mail that has come since the plan means that it is not finished after all.
+        let unread = if finished.is_some() { UnreadMail::Refuse } else { UnreadMail::Keep };
+        let ids = self.registered(&archive.ids, path)?;
+        self.mesh(|mesh| ids.iter().try_for_each(|id| mesh.archive(id, unread)))?;
+        crash_point("archive:stored");
+        record(true)?;
+        Ok(String::new())
+    }
+
+    pub fn restore(&self, restore: &Restore) -> Result<String> {
+        let (Restore { branch, path, .. }, state) = (restore, &self.site.state);
+        if let Some(id) = restore.from_trash {
+            let entry = state.mark_in_trash(id, TrashState::Leaving)?;
+            let alone = self.executor.changing_worktrees();
+            if let Err(error) = trash::take_back(&entry) {
+                if entry.is_whole()? {
+                    state.mark_in_trash(id, TrashState::Kept)?;
+                }
+                return Err(error);
+            }
+            drop(alone);
+            state.update(branch, path, |record| record.deleted = false)?;
+        }
+        if restore.reopen {
+            // Whoever archived it, a restore at this commit is to stick.
+            let head = git::history::head(path).ok();
+            state.update(branch, path, |record| {
+                record.archived = Some(Retirement { head, complete: true })
+            })?;
+            self.mesh(|mesh| restore.ids.iter().try_for_each(|id| mesh.restore(id)))?;
+        }
+        crash_point("restore:stored");
+        restore.from_trash.map(|id| state.drop_from_trash(id)).transpose()?;
+        Ok(String::new())
+    }
+}

@@ -1,0 +1,233 @@
+//! The parts of `[setup]`: included files, ports, commands and the launch.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Range;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use reconcilers::manifest::{Argv, Interval};
+use reconcilers::names::{Branch, VariableName, WorkspaceId, sha256_hex};
+use reconcilers::workspace::{Create, Update};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use walkdir::WalkDir;
+
+use super::executor::{Job, locked};
+use crate::agent::{Identity, anonymous_process};
+use crate::error::refuse;
+use crate::git;
+use crate::sys::files::{create_private_folder, read_tail, real_path};
+use crate::sys::process::{Process, TimedOut};
+use crate::sys::{crash_point, remove};
+
+/// Above the ports that people choose by hand, and below those that systems hand out.
+const PORTS: Range<u16> = 20_000..30_000;
+const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
+
+/// A user's command that was started.
+pub(super) struct Ran {
+    pub failure: Option<String>,
+    pub log: PathBuf,
+}
+
+impl Ran {
+    pub fn or_refuse(&self, what: &str, next: &str) -> Result<()> {
+        let Some(failure) = &self.failure else { return Ok(()) };
+        let cause = format!("{what} failed: {failure}{}", self.last_lines());
+        Err(refuse(cause, format!("all of its output is in {}; {next}", self.log.display())))
+    }
+
+    pub fn last_lines(&self) -> String {
+        let tail = read_tail(&self.log, 2000).unwrap_or_default();
+        let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n| {line}")).collect()
+    }
+}
+
+impl Job<'_> {
+    pub fn update(&self, update: &Update) -> Result<String> {
+        let Update { branch, path, .. } = update;
+        if let Some(title) = &update.title {
+            let ids = self.registered(&update.ids, path)?;
+            self.mesh(|mesh| {
+                ids.iter().try_for_each(|id| mesh.set_title(id, title.to.as_deref()))
+            })?;
+        }
+        if update.agent.is_some() {
+            self.site.state.update(branch, path, |record| record.agent = update.agent.clone())?;
+        }
+        self.include(path, &update.include)?;
+        self.assign_ports(branch, path, &update.ports)?;
+        Ok(String::new())
+    }
+
+    /// Copies those of the Primary's `files` that the worktree lacks and ignores.
+    pub fn include(&self, worktree: &Path, files: &[PathBuf]) -> Result<()> {
+        let primary = self.executor.primary;
+        for file in git::ignored::lacking(primary, worktree, files)?.ignored {
+            self.step(&format!("copying {}", file.display()));
+            copy_in(&primary.join(&file), worktree, &file)
+                .with_context(|| format!("cannot copy {}", file.display()))?;
+        }
+        Ok(())
+    }
+
+    pub fn assign_ports(&self, branch: &Branch, path: &Path, names: &[VariableName]) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let state = &self.site.state;
+        let mut taken = locked(&self.executor.taken_ports);
+        let taken = match &mut *taken {
+            Some(taken) => taken,
+            unread => unread.insert(&state.ports()? | &state.ports_of_other_projects()),
+        };
+        let mut ports = state.record(branch)?.map(|record| record.ports).unwrap_or_default();
+        for name in names {
+            if !ports.contains_key(name) {
+                ports.insert(
+                    name.clone(),
+                    take_free_port(&format!("{} {branch} {name}", self.site.project.key), taken)?,
+                );
+            }
+        }
+        state.update(branch, path, |record| record.ports = ports).map(drop)
+    }
+
+    pub fn identity<'a>(
+        &'a self,
+        branch: &'a Branch,
+        path: &'a Path,
+        source: &'a Branch,
+        id: &'a WorkspaceId,
+    ) -> Result<Identity<'a>> {
+        let ports = self.site.state.record(branch)?.map(|record| record.ports).unwrap_or_default();
+        Ok(Identity {
+            branch,
+            path,
+            source: Some(source),
+            primary: self.executor.primary,
+            id,
+            ports,
+        })
+    }
+
+    /// An error means that it could not be started, or was interrupted.
+    pub fn run_logged(
+        &self,
+        branch: &Branch,
+        name: &str,
+        process: Process,
+        timeout: Interval,
+    ) -> Result<Ran> {
+        self.step(&format!("running {name}"));
+        let log = self.site.state.log_file(branch, name);
+        create_private_folder(log.parent().context("a log has a folder")?)?;
+        let file = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        let failure = match process.timeout(timeout.to_std()).logged(&file) {
+            Ok(status) => (!status.success()).then(|| status.to_string()),
+            Err(error) => Some(error.downcast::<TimedOut>()?.to_string()),
+        };
+        Ok(Ran { failure, log })
+    }
+
+    /// The create counts as complete before the launch starts, so that none ever starts twice.
+    pub fn finish_and_launch(&self, create: &Create, identity: &Identity) -> Result<()> {
+        let (Create { branch, path, launch, .. }, state) = (create, &self.site.state);
+        let mut unfinished = None;
+        state.update(branch, path, |record| {
+            unfinished = record.creating.take();
+            record.launch_in_doubt = launch.is_some();
+        })?;
+        let Some(launch) = launch else { return Ok(()) };
+        crash_point("create:launching");
+        let launched =
+            self.run_logged(branch, "launch", launcher(launch, identity)?, LAUNCH_TIMEOUT);
+        crash_point("create:launched");
+        // A program that could not be started at all has certainly launched nothing.
+        if launched.as_ref().is_err_and(|error| error.is::<std::io::Error>()) {
+            state.update(branch, path, |record| {
+                (record.creating, record.launch_in_doubt) = (unfinished, false)
+            })?;
+        }
+        launched?.or_refuse(
+            "`launch`",
+            "it is not tried again, so start the agent with `hiveform start`",
+        )?;
+        state.update(branch, path, |record| record.launch_in_doubt = false).map(drop)
+    }
+}
+
+/// `hiveform start` sets the agent's variables itself. A launcher that calls it gets none, because
+/// tmux would keep them in its server and hand them to every later session of the user's.
+fn launcher(launch: &Argv, identity: &Identity) -> Result<Process> {
+    let words = launch.words();
+    let Some(at) = words
+        .windows(2)
+        .position(|pair| Path::new(&pair[0]).ends_with("hiveform") && pair[1] == "start")
+    else {
+        return Ok(identity.process(launch.program()).args(launch.args()));
+    };
+    let mut words = words.to_vec();
+    if words[at] == "hiveform" {
+        words[at] = std::env::current_exe()?.to_string_lossy().into_owned();
+    }
+    Ok(anonymous_process(&words[0], identity.path).args(&words[1..]))
+}
+
+/// The search starts at a hash of the name, so that a workspace tends to get the same port anywhere.
+fn take_free_port(name: &str, taken: &mut BTreeSet<u16>) -> Result<u16> {
+    let start = usize::from_str_radix(&sha256_hex(name)[..6], 16)? % PORTS.len();
+    let is_free = |port: &u16| {
+        !taken.contains(port) && TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()
+    };
+    let port = PORTS.cycle().skip(start).take(PORTS.len()).find(is_free);
+    let port =
+        port.with_context(|| format!("no port is free between {} and {}", PORTS.start, PORTS.end))?;
+    taken.insert(port);
+    Ok(port)
+}
+
+/// The copy appears whole or not at all, and never replaces anything.
+fn copy_in(from: &Path, worktree: &Path, file: &Path) -> Result<()> {
+    let to = worktree.join(file);
+    let folder = to.parent().context("a file has a folder")?;
+    ensure!(real_path(folder).starts_with(worktree), "a symlink leads it out of the worktree");
+    fs::create_dir_all(folder)?;
+    // It ignores itself, so that a secret that a crash leaves behind cannot be committed.
+    let staging = worktree.join(".hiveform-copying");
+    remove::tree(&staging)?;
+    create_private_folder(&staging)?;
+    fs::write(staging.join(".gitignore"), "*\n")?;
+    let placed = copy_tree(from, &staging.join("copy")).and_then(|()| {
+        match renameat_with(CWD, staging.join("copy"), CWD, &to, RenameFlags::NOREPLACE) {
+            Err(rustix::io::Errno::EXIST) => Ok(()),
+            moved => Ok(moved?),
+        }
+    });
+    remove::tree(&staging).and(placed)
+}
+
+/// A symlink at the top is followed, since its target may be relative to the Primary.
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    let from = fs::canonicalize(from)?;
+    let mut modes = Vec::new();
+    for entry in WalkDir::new(&from) {
+        let entry = entry?;
+        let target: PathBuf = to.iter().chain(entry.path().strip_prefix(&from)?).collect();
+        match entry.file_type() {
+            kind if kind.is_dir() => fs::create_dir(&target)?,
+            kind if kind.is_file() => _ = reflink_copy::reflink_or_copy(entry.path(), &target)?,
+            kind if kind.is_symlink() => {
+                symlink(fs::read_link(entry.path())?, &target)?;
+                continue;
+            }
+            _ if entry.depth() == 0 => bail!("it is not a file or a folder"),
+            _ => continue,
+        }
+        modes.push((target, entry.metadata()?.permissions()));
+    }
+    Ok(modes.into_iter().rev().try_for_each(|(path, mode)| fs::set_permissions(path, mode))?)
+}

@@ -1,0 +1,89 @@
+//! `explain`, `graph` and `history`.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use reconcilers::address::Address;
+use reconcilers::facts::ApplyId;
+
+use super::plan::no_such_address;
+use super::{Exit, Global};
+use crate::error::refuse;
+use crate::planner::Planner;
+use crate::render;
+use crate::site::Site;
+
+#[derive(Args)]
+pub struct ExplainArguments {
+    /// Such as `workspace.feat/api` or `policy`; a branch will do
+    address: String,
+}
+
+pub fn explain(
+    global: &Global,
+    ExplainArguments { address: typed }: &ExplainArguments,
+) -> Result<Exit> {
+    let site = Site::here()?;
+    let (planner, mut facts) = Planner::open(&site, global.manifest.as_deref())?;
+    let mut plan = planner.plan(&mut facts, None);
+    let readings = [typed.parse().ok(), typed.parse().ok().map(Address::Workspace)];
+    let address = readings.into_iter().flatten().find(|address| plan.addresses().contains(address));
+    let address = address.ok_or_else(|| no_such_address(typed, &plan))?;
+    let explanation = planner.settle(&mut facts, |facts| {
+        reconcilers::explain::explain(&planner.desired, facts, &address)
+    });
+    plan.actions.retain(|action| action.address == address);
+    plan.findings.retain(|finding| finding.address == address || finding.concerns_all());
+    render::print(&render::explain::explanation(&address, &explanation, &plan));
+    Ok(Exit::Done)
+}
+
+#[derive(Args)]
+pub struct GraphArguments {
+    /// The language to write it in
+    #[arg(long, default_value = "dot", ignore_case = true)]
+    format: GraphFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum GraphFormat {
+    Dot,
+    Mermaid,
+}
+
+pub fn graph(global: &Global, arguments: &GraphArguments) -> Result<Exit> {
+    let site = Site::here()?;
+    let (planner, mut facts) = Planner::open(&site, global.manifest.as_deref())?;
+    let graph = render::graph::graph(&planner.plan(&mut facts, None));
+    render::print_data(&match arguments.format {
+        GraphFormat::Dot => render::graph::dot(&graph),
+        GraphFormat::Mermaid => render::graph::mermaid(&graph),
+    });
+    Ok(Exit::Done)
+}
+
+#[derive(Args)]
+pub struct HistoryArguments {
+    /// Show each action of this apply
+    id: Option<u32>,
+    /// How many applies to list
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: u32,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn history(HistoryArguments { id, limit, json }: &HistoryArguments) -> Result<Exit> {
+    let state = Site::here()?.state;
+    let missing = |id| refuse(format!("there is no apply {id}"), "`hiveform history` lists them");
+    let applies = match id {
+        Some(id) => vec![state.applied(ApplyId(*id))?.ok_or_else(|| missing(id))?],
+        None => state.history(*limit)?,
+    };
+    match id {
+        _ if *json => render::print_data(&(serde_json::to_string_pretty(&applies)? + "\n")),
+        Some(_) => render::print(&render::history::one(&applies[0])),
+        None => render::print(&render::history::list(&applies)),
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,124 @@
+//! `init`, `adopt` and `validate`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use reconcilers::address::Address;
+use reconcilers::desired::Desired;
+use reconcilers::finding::Kind;
+use reconcilers::manifest::{State, nearest};
+use reconcilers::names::Branch;
+use reconcilers::text::count;
+
+use super::{Exit, Global, suggest};
+use crate::error::refuse;
+use crate::manifest::{self, Entry, ManifestFile};
+use crate::planner::Planner;
+use crate::site::Site;
+use crate::sys::files::exists;
+use crate::{git, observe, render};
+
+#[derive(Args)]
+pub struct AdoptArguments {
+    /// The branches of open or archived workspaces
+    #[arg(value_name = "BRANCH", required = true)]
+    branches: Vec<Branch>,
+}
+
+pub fn validate(global: &Global) -> Result<Exit> {
+    let primary = match global.manifest {
+        Some(_) => PathBuf::new(),
+        None => git::repository::observe(&Site::here()?.project)?.primary,
+    };
+    let file = ManifestFile::read(manifest::locate(global.manifest.as_deref(), &primary))?;
+    let workspaces = count(file.desired()?.workspaces.len(), "workspace");
+    render::print(&render::inert(format!(
+        "{} is valid, with {workspaces}.\n",
+        file.path.display()
+    )));
+    Ok(Exit::Done)
+}
+
+pub fn init(global: &Global) -> Result<Exit> {
+    let site = Site::here()?;
+    let mut facts = observe::cheap_facts(&site)?;
+    let path = manifest::locate(global.manifest.as_deref(), &facts.repository.primary);
+    if exists(&path)? {
+        return Err(refuse(
+            format!("{} already exists", path.display()),
+            "add workspaces to it with `hiveform adopt BRANCH`",
+        ));
+    }
+    let policy = site.policy()?;
+    let mut found = observe::workspaces(&site, &Desired::default(), &mut facts)?;
+    found.retain(|found| !found.archived && !found.worktree.gone);
+    let mut entries: Vec<_> = found.iter().map(|found| Entry::of(found, &policy)).collect();
+    let empty = ManifestFile { path, text: manifest::template(&policy) };
+
+    // Whatever the default state would act on is pinned, so that the first plan is empty.
+    let trial = Planner { site: &site, desired: empty.with(&entries)?.desired()?, undo: None }
+        .plan(&mut facts, None);
+    for entry in &mut entries {
+        let address = Address::Workspace(entry.branch.clone());
+        let has_finding = trial
+            .findings
+            .iter()
+            .any(|finding| finding.address == address && finding.kind != Kind::Waiting);
+        if has_finding || trial.actions.iter().any(|action| action.address == address) {
+            entry.state =
+                Some((State::Active, "remove this line to have it archived once it is finished"));
+        }
+    }
+    let file = empty.with(&entries)?;
+    let planner = Planner { site: &site, desired: file.desired()?, undo: None };
+    file.create()?;
+    planner.remember(&facts)?;
+    render::print(&render::inert(format!(
+        "Wrote {}, with {}.\n",
+        file.path.display(),
+        count(entries.len(), "workspace")
+    )));
+    suggest("Declare your workspaces in it, then run", &global.command("plan"));
+    Ok(Exit::Done)
+}
+
+pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> Result<Exit> {
+    let site = Site::here()?;
+    let mut facts = observe::cheap_facts(&site)?;
+    let file = ManifestFile::read(manifest::locate(
+        global.manifest.as_deref(),
+        &facts.repository.primary,
+    ))?;
+    let (desired, policy) = (file.desired()?, site.policy()?);
+    let found = observe::workspaces(&site, &desired, &mut facts)?;
+    let (mut entries, mut said) = (Vec::<Entry>::new(), String::new());
+    for branch in branches {
+        if desired.workspaces.contains_key(branch)
+            || entries.iter().any(|entry| entry.branch == *branch)
+        {
+            said += &format!("`{branch}` is already declared.\n");
+            continue;
+        }
+        let workspace = found.iter().find(|found| found.branch == *branch).ok_or_else(|| {
+            let hint =
+                match nearest(branch.as_str(), found.iter().map(|found| found.branch.as_str())) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!(
+                        "to have one created, add [workspaces.\"{branch}\"] to the manifest"
+                    ),
+                };
+            refuse(format!("no workspace is on the branch `{branch}`"), hint)
+        })?;
+        entries.push(Entry::of(workspace, &policy));
+        said += &format!("Added `{branch}` to {}.\n", file.path.display());
+    }
+    if !entries.is_empty() {
+        let file = file.with(&entries)?;
+        let planner = Planner { site: &site, desired: file.desired()?, undo: None };
+        file.replace()?;
+        planner.remember(&facts)?;
+    }
+    render::print(&render::inert(said));
+    Ok(Exit::Done)
+}

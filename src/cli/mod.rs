@@ -1,0 +1,132 @@
+//! The command line: one module for each group of commands.
+
+mod apply;
+mod inspect;
+mod manifest;
+mod plan;
+mod reference;
+mod start;
+
+use std::env;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use reconcilers::text::quoted;
+
+use crate::render;
+
+/// Keeps a swarm of agent workspaces in the state that hiveform.toml declares.
+#[derive(Parser)]
+#[command(name = "hiveform", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Run as if started in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    folder: Option<PathBuf>,
+    /// Use this file in place of the Primary's hiveform.toml
+    #[arg(long, value_name = "FILE", global = true)]
+    manifest: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show what differs between the manifest and the world
+    Plan(plan::Arguments),
+    /// Make the changes that the plan shows
+    Apply(apply::Arguments),
+    /// Take back an apply
+    Undo(apply::UndoArguments),
+    /// List the applies, or show one
+    History(inspect::HistoryArguments),
+    /// Show why a resource is as it is, and what would change that
+    Explain(inspect::ExplainArguments),
+    /// Print the workspaces and their order as a graph
+    Graph(inspect::GraphArguments),
+    /// Run a workspace's agent, with its identity, ports and prompt
+    Start(start::Arguments),
+    /// Write a manifest from what exists
+    Init,
+    /// Add existing workspaces to the manifest
+    Adopt(manifest::AdoptArguments),
+    /// Check the manifest
+    Validate,
+    /// Print a JSON Schema
+    Schema(reference::SchemaArguments),
+    /// Print a completion script for a shell
+    Completions(reference::CompletionsArguments),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Exit {
+    Done = 0,
+    /// An error, misuse, a refusal or a failed action.
+    Failed = 1,
+    WorkRemains = 2,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+pub fn main() -> Exit {
+    match Cli::try_parse() {
+        Ok(cli) => run(cli).unwrap_or_else(|error| {
+            render::remark(&render::error::error(&error));
+            Exit::Failed
+        }),
+        // clap's own code for misuse is 2, which here means that work remains.
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { Exit::Failed } else { Exit::Done }
+        }
+    }
+}
+
+fn run(Cli { command, global }: Cli) -> Result<Exit> {
+    if let Some(folder) = &global.folder {
+        env::set_current_dir(folder)
+            .with_context(|| format!("cannot enter {}", folder.display()))?;
+    }
+    match command {
+        Command::Plan(arguments) => plan::run(&global, &arguments),
+        Command::Apply(arguments) => apply::run(&global, &arguments),
+        Command::Undo(arguments) => apply::undo(&global, &arguments),
+        Command::History(arguments) => inspect::history(&arguments),
+        Command::Explain(arguments) => inspect::explain(&global, &arguments),
+        Command::Graph(arguments) => inspect::graph(&global, &arguments),
+        Command::Start(arguments) => start::run(&global, &arguments),
+        Command::Init => manifest::init(&global),
+        Command::Adopt(arguments) => manifest::adopt(&global, &arguments),
+        Command::Validate => manifest::validate(&global),
+        Command::Schema(arguments) => reference::schema(&arguments),
+        Command::Completions(arguments) => reference::completions(&arguments),
+    }
+}
+
+impl Global {
+    /// A command for the same project and manifest, ready to paste.
+    fn command(&self, rest: &str) -> String {
+        let flags = [("-C", &self.folder), ("--manifest", &self.manifest)];
+        let flags = flags.map(|(flag, path)| {
+            path.as_ref().map(|path| format!(" {flag} {}", quoted(path.display())))
+        });
+        format!("hiveform{} {rest}", flags.into_iter().flatten().collect::<String>())
+    }
+}
+
+/// Offers the next command, beside the output.
+fn suggest(purpose: &str, command: &str) {
+    render::remark(&format!("{purpose}: {}\n", render::paint(render::CYAN, command)));
+}

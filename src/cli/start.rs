@@ -1,0 +1,90 @@
+//! `start`: becomes a workspace's agent.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+use reconcilers::desired::Desired;
+use reconcilers::manifest::Agent;
+use reconcilers::names::Branch;
+use reconcilers::workspace::Surveyed;
+
+use super::{Exit, Global};
+use crate::agent::Identity;
+use crate::error::refuse;
+use crate::manifest::{self, ManifestFile};
+use crate::observe;
+use crate::project::child_id;
+use crate::site::Site;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The workspace's branch
+    branch: Branch,
+    /// Give it the manifest's prompt, even if that was delivered before
+    #[arg(long)]
+    with_prompt: bool,
+}
+
+pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Result<Exit> {
+    let site = Site::here()?;
+    let mut facts = observe::cheap_facts(&site)?;
+    let found = observe::workspaces(&site, &Desired::default(), &mut facts)?
+        .into_iter()
+        .find(|found| found.branch == *branch);
+    let Surveyed { worktree, source, ids, .. } = open_workspace(branch, found)?;
+    let (path, primary) = (&worktree.path, &facts.repository.primary);
+    let record = site.state.record(branch)?.unwrap_or_default();
+
+    // What was approved comes first; the manifest speaks only for a workspace that was adopted.
+    let manifest = manifest::locate(global.manifest.as_deref(), primary);
+    let needs_manifest = *with_prompt || (record.agent.is_none() && manifest.exists());
+    let desired = needs_manifest.then(|| ManifestFile::read(manifest)?.desired()).transpose()?;
+    let declared = desired.as_ref().and_then(|desired| desired.workspaces.get(branch));
+    let agent = record
+        .agent
+        .or(declared.map(|declared| declared.agent.clone()))
+        .unwrap_or_else(|| Agent::default().0);
+
+    let id = ids.first().cloned().unwrap_or_else(|| child_id(path));
+    if ids.is_empty() {
+        let mesh = site.mesh_writer()?;
+        mesh.register(&id, path).and_then(|()| mesh.refresh_summary())?;
+    }
+    site.state.update(branch, path, |record| record.launch_in_doubt = false)?;
+    let waiting = site.state.take_prompt(branch)?;
+    let again =
+        declared.filter(|_| *with_prompt).and_then(|declared| Some(&declared.prompt.as_ref()?.0));
+    let prompt = again.or(waiting.as_ref());
+
+    let identity =
+        Identity { branch, path, source: source.as_ref(), primary, id: &id, ports: record.ports };
+    let error = (identity.process(agent.program()))
+        .env("DEVSWARM_AI_AGENT", Path::new(agent.program()).file_name().unwrap_or_default())
+        .args(agent.args())
+        .args(prompt.filter(|prompt| prompt.starts_with('-')).map(|_| "--"))
+        .args(prompt)
+        .replace_self();
+    site.state.set_prompt(branch, waiting.as_deref())?;
+    site.state.update(branch, path, |record| record.launch_in_doubt = true)?;
+    Err(refuse(
+        format!("{error:#}"),
+        "install it, or set `agent` in the manifest and apply that; the prompt is kept",
+    ))
+}
+
+fn open_workspace(branch: &Branch, found: Option<Surveyed>) -> Result<Surveyed> {
+    let (cause, hint) = match found {
+        None => {
+            ("has no workspace", "declare it in the manifest and run `hiveform apply --confirm`")
+        }
+        Some(Surveyed { archived: true, .. }) => {
+            ("is archived", "set its state to `active` and run `hiveform apply --confirm`")
+        }
+        Some(found) if found.worktree.gone => {
+            ("has lost its worktree", "`hiveform plan` says what to do")
+        }
+        Some(found) => return Ok(found),
+    };
+    Err(refuse(format!("`{branch}` {cause}"), hint))
+}

@@ -1,0 +1,133 @@
+//! The repository's worktrees, branches and remotes, in three calls whatever their number.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use reconcilers::facts::{Repository, Worktree};
+use reconcilers::names::{Branch, CommitId, RemoteName};
+
+use super::read_common;
+use crate::project::{Project, git_dir};
+use crate::sys::files::{exists, read_text, real_path};
+use crate::sys::parallel::join;
+
+pub fn observe(project: &Project) -> Result<Repository> {
+    let (repository, listing) = join(
+        || refs(&project.common_dir),
+        || read_common(&project.common_dir).args(["worktree", "list", "--porcelain", "-z"]).text(),
+    );
+    let mut repository = repository?;
+    let listing = listing?;
+    let mut entries = listing.split_terminator("\0\0");
+    let main = entries.next().context("git lists no worktree")?;
+    repository.children = entries.map(worktree).collect();
+    if main.split('\0').any(|line| line == "bare") {
+        place_bare_primary(&mut repository, &project.common_dir)?;
+    } else {
+        let main = worktree(main);
+        // With a separate git directory, git lists that in place of the checkout.
+        repository.primary = if project.linked { main.path } else { project.top.clone() };
+        repository.primary_branch = main.branch.filter(|_| !main.detached);
+        repository.name = folder_name(&repository.primary);
+    }
+    Ok(repository)
+}
+
+fn place_bare_primary(repository: &mut Repository, common_dir: &Path) -> Result<()> {
+    let head = read_common(common_dir).args(["symbolic-ref", "--quiet", "HEAD"]).output()?;
+    repository.primary_branch = local_branch(String::from_utf8_lossy(&head.stdout).trim_end());
+    let around = common_dir.parent().unwrap_or(common_dir);
+    let home = if git_dir(around)?.as_deref() == Some(common_dir) { around } else { common_dir };
+    repository.name = folder_name(home).trim_end_matches(".git").to_owned();
+    let on_head = |child: &Worktree| {
+        child.branch.is_some() && child.branch == repository.primary_branch && !child.gone
+    };
+    repository.primary = match repository.children.iter().position(on_head) {
+        Some(index) => repository.children.remove(index).path,
+        None => home.to_owned(),
+    };
+    Ok(())
+}
+
+fn folder_name(folder: &Path) -> String {
+    folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn local_branch(reference: &str) -> Option<Branch> {
+    reference.strip_prefix("refs/heads/")?.parse().ok()
+}
+
+fn worktree(entry: &str) -> Worktree {
+    let field = |name: &str| entry.split('\0').find_map(|line| line.strip_prefix(name));
+    let path = real_path(&PathBuf::from(field("worktree ").unwrap_or_default()));
+    let detached = field("detached").is_some();
+    Worktree {
+        head: field("HEAD ").filter(|id| id.contains(|c| c != '0')).and_then(|id| id.parse().ok()),
+        branch: if detached { branch_left(&path) } else { field("branch ").and_then(local_branch) },
+        detached,
+        gone: exists(&path).is_ok_and(|exists| !exists),
+        path,
+    }
+}
+
+/// The branch that a paused rebase or bisect will return to, or that a checkout last left.
+fn branch_left(worktree: &Path) -> Option<Branch> {
+    let admin = git_dir(worktree).ok()??;
+    let read = |name| read_text(&admin.join(name)).ok()?;
+    if let Some(rebased) = read("rebase-merge/head-name").or_else(|| read("rebase-apply/head-name"))
+    {
+        return local_branch(rebased.trim_end());
+    }
+    let log = read("logs/HEAD")?;
+    let moves = log
+        .lines()
+        .rev()
+        .filter_map(|line| line.split_once("\tcheckout: moving from ")?.1.split_once(' '));
+    let mut left = moves.map(|(from, _)| from);
+    left.find(|from| from.parse::<CommitId>().is_err())?.parse().ok()
+}
+
+fn refs(common_dir: &Path) -> Result<Repository> {
+    let format = "--format=%(objectname) %(refname) %(symref)";
+    let (remotes, listing) = join(
+        || read_common(common_dir).arg("remote").text(),
+        || {
+            read_common(common_dir)
+                .args(["for-each-ref", format, "refs/heads", "refs/remotes"])
+                .text()
+        },
+    );
+    let names =
+        remotes?.lines().filter_map(|name| name.parse::<RemoteName>().ok()).collect::<Vec<_>>();
+    let mut repository = Repository {
+        remotes: names.into_iter().map(|name| (name, Default::default())).collect(),
+        ..Default::default()
+    };
+    for line in listing?.lines() {
+        let [commit, name, target] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+        if let Some(branch) = local_branch(name) {
+            repository.branches.insert(branch, commit.parse()?);
+            continue;
+        }
+        for (remote, refs) in &mut repository.remotes {
+            let within = |name: &'_ str| {
+                Some(
+                    name.strip_prefix("refs/remotes/")?
+                        .strip_prefix(remote.as_str())?
+                        .strip_prefix('/')?
+                        .to_owned(),
+                )
+            };
+            match within(name) {
+                Some(head) if head == "HEAD" => {
+                    refs.head = within(target).and_then(|name| name.try_into().ok())
+                }
+                Some(branch) => {
+                    refs.branches.extend(Branch::try_from(branch).ok().zip(commit.parse().ok()))
+                }
+                None => {}
+            }
+        }
+    }
+    Ok(repository)
+}

@@ -1,0 +1,91 @@
+//! The steps that make a worktree. They are separate so that the slow one can run in parallel.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{IsTerminal, stdin};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reconcilers::names::{Branch, CommitId, RemoteName};
+
+use super::{history, write};
+use crate::project::git_dir;
+use crate::sys::files::exists;
+use crate::sys::remove;
+
+const LONG: Duration = Duration::from_secs(30 * 60);
+
+/// Updates the remote-tracking refs of those of `branches` that the remote has.
+pub fn fetch(primary: &Path, remote: &RemoteName, branches: &BTreeSet<&Branch>) -> Result<()> {
+    // A pattern, unlike a plain name, is no error when the remote has no such branch.
+    let refspecs = branches
+        .iter()
+        .map(|branch| format!("+{}*:{}*", branch.local_ref(), branch.remote_ref(remote)));
+    let fetch = write(primary)
+        .args(["fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"])
+        .args([
+            "--no-recurse-submodules",
+            "--no-auto-maintenance",
+            "--refmap=",
+            "--",
+            remote.as_str(),
+        ])
+        .args(refspecs)
+        .timeout(Duration::from_secs(10 * 60));
+    let fetch = if stdin().is_terminal() {
+        fetch.in_foreground()
+    } else {
+        fetch.env("GIT_TERMINAL_PROMPT", "0")
+    };
+    fetch.stdout().map(drop).with_context(|| format!("cannot fetch from {remote}"))
+}
+
+/// Registers a worktree with no files yet, on a branch that is made at `new_at` if that is given.
+/// Two of these at once race inside git.
+pub fn add(primary: &Path, path: &Path, branch: &Branch, new_at: Option<&CommitId>) -> Result<()> {
+    let add = write(primary).args(["worktree", "add", "--quiet", "--no-checkout"]);
+    let add = match new_at {
+        Some(commit) => {
+            add.args(["--no-track", "-b", branch.as_str(), "--"]).arg(path).arg(commit.as_str())
+        }
+        None => add.arg("--").arg(path).arg(branch.as_str()),
+    };
+    add.stdout().map(drop)
+}
+
+/// Takes git's config lock.
+pub fn track(primary: &Path, branch: &Branch, remote: &RemoteName) -> Result<()> {
+    for (key, value) in [("remote", remote.to_string()), ("merge", branch.local_ref())] {
+        write(primary)
+            .args(["config", "--local", &format!("branch.{branch}.{key}"), &value])
+            .stdout()?;
+    }
+    Ok(())
+}
+
+/// git writes the index last, so a worktree that has one has all of its files.
+pub fn is_checked_out(worktree: &Path) -> Result<bool> {
+    exists(&admin(worktree)?.join("index"))
+}
+
+/// Fills an empty worktree. The caller holds `busy`, so no earlier attempt is still running.
+pub fn check_out(worktree: &Path, busy: &File) -> Result<()> {
+    remove::file(&admin(worktree)?.join("index.lock"))?;
+    let reset = write(worktree).args(["reset", "--quiet", "--hard", "--no-recurse-submodules"]);
+    reset.holding(busy)?.timeout(LONG).stdout().map(drop)
+}
+
+/// Runs the hook that `git worktree add` would have run.
+pub fn post_checkout(worktree: &Path, busy: &File) -> Result<()> {
+    let head = history::head(worktree)?;
+    let nothing = "0".repeat(head.as_str().len());
+    let hook =
+        ["hook", "run", "--ignore-missing", "post-checkout", "--", &nothing, head.as_str(), "1"];
+    let run = write(worktree).args(hook).holding(busy)?.timeout(LONG);
+    run.stdout().map(drop).context("the post-checkout hook failed")
+}
+
+fn admin(worktree: &Path) -> Result<PathBuf> {
+    git_dir(worktree)?.with_context(|| format!("{} has no .git file", worktree.display()))
+}

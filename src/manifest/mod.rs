@@ -1,0 +1,71 @@
+//! Finding and reading the manifest file.
+
+mod edit;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use reconcilers::desired::Desired;
+use reconcilers::manifest::{Diagnostic, parse};
+
+pub use edit::{Entry, template};
+
+use crate::error::refuse;
+use crate::sys::files::{exists, read_users_text};
+
+pub const NAME: &str = "hiveform.toml";
+const LIMIT: ByteSize = ByteSize::mib(4);
+
+#[derive(Debug, Clone)]
+pub struct ManifestFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// An error that is shown with the lines that it is about.
+#[derive(Debug)]
+pub struct Invalid {
+    pub file: ManifestFile,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let messages = self.diagnostics.iter().map(|diagnostic| &diagnostic.message);
+        write!(
+            f,
+            "{} is not valid: {}",
+            self.file.path.display(),
+            reconcilers::text::some_of(messages, 3)
+        )
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+/// `--manifest`, else the Primary's.
+pub fn locate(chosen: Option<&Path>, primary: &Path) -> PathBuf {
+    chosen.map_or_else(|| primary.join(NAME), Path::to_owned)
+}
+
+impl ManifestFile {
+    pub fn read(path: PathBuf) -> Result<Self> {
+        if !exists(&path)? {
+            let hint =
+                "`hiveform init` writes one from what exists; `--manifest FILE` names another";
+            return Err(refuse(format!("there is no manifest at {}", path.display()), hint));
+        }
+        Ok(Self { text: read_users_text(&path, LIMIT)?, path })
+    }
+
+    pub fn desired(&self) -> Result<Desired> {
+        let read_prompt = |file: &str| {
+            let path = self.path.with_file_name("").join(file);
+            read_users_text(&path, LIMIT).map_err(|error| format!("{error:#}"))
+        };
+        parse(&self.text, &read_prompt)
+            .map_err(|diagnostics| Invalid { file: self.clone(), diagnostics }.into())
+    }
+}

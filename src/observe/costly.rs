@@ -1,0 +1,87 @@
+//! Answers the planner's questions, all kinds at once.
+
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::thread::{self, Scope};
+
+use anyhow::{Context, Result};
+use reconcilers::facts::{Costly, Fact, Questions, Unknown};
+
+use crate::error::fact;
+use crate::git;
+use crate::site::Site;
+use crate::sys::files::{if_found, reading};
+use crate::sys::occupants::Occupants;
+use crate::sys::parallel;
+
+pub fn look_up(site: &Site, primary: &Path, costly: &mut Costly) {
+    let common_dir = &site.project.common_dir;
+    let scan = LazyLock::new(|| fact(Occupants::scan()));
+    let occupants = || scan.as_ref().map_err(|Unknown(cause)| anyhow::anyhow!("{cause}"));
+    thread::scope(|scope| {
+        together(scope, &mut costly.merges, |questions| git::merge::judge(common_dir, questions));
+        together(scope, &mut costly.commit_times, |commits| {
+            for_all(commits.len(), git::history::commit_times(common_dir, commits))
+        });
+        together(scope, &mut costly.activity, |workspaces| {
+            let borrowed: Vec<_> =
+                workspaces.iter().map(|(path, ids)| (path.as_path(), ids.as_slice())).collect();
+            for_all(workspaces.len(), site.store.activity(&borrowed))
+        });
+        each(scope, &mut costly.uncommitted, |worktree| {
+            git::status::uncommitted(common_dir, worktree)
+        });
+        each(scope, &mut costly.contents, |(worktree, disposable)| {
+            git::contents::inspect(common_dir, worktree, disposable, occupants()?)
+        });
+        each(scope, &mut costly.ancestry, |(older, newer)| {
+            git::history::is_ancestor(common_dir, older, newer)
+        });
+        each(scope, &mut costly.includes, |entry| git::ignored::include(primary, entry));
+        each(scope, &mut costly.lacking, |(worktree, files)| {
+            git::ignored::lacking(primary, worktree, files)
+        });
+        costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
+        costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());
+        costly.focus.answer(|paths| {
+            paths.iter().map(|path| fact(occupants().map(|all| all.last_typed_in(path)))).collect()
+        });
+    });
+}
+
+/// Answers one kind of question in a batch, on a thread of its own.
+fn together<'scope, Q: Ord + Send, A: Send>(
+    scope: &'scope Scope<'scope, '_>,
+    questions: &'scope mut Questions<Q, A>,
+    look_up: impl FnOnce(&[Q]) -> Vec<Fact<A>> + Send + 'scope,
+) {
+    if questions.has_open() {
+        scope.spawn(|| questions.answer(look_up));
+    }
+}
+
+/// Answers one kind of question one by one, in parallel.
+fn each<'scope, Q: Ord + Send + Sync, A: Send>(
+    scope: &'scope Scope<'scope, '_>,
+    questions: &'scope mut Questions<Q, A>,
+    look_up: impl Fn(&Q) -> Result<A> + Send + Sync + 'scope,
+) {
+    together(scope, questions, move |all| parallel::map(all, |question| fact(look_up(question))));
+}
+
+fn for_all<A: Clone>(count: usize, answers: Result<Vec<A>>) -> Vec<Fact<A>> {
+    match fact(answers) {
+        Ok(answers) => answers.into_iter().map(Ok).collect(),
+        Err(unknown) => vec![Err(unknown); count],
+    }
+}
+
+fn is_occupied(path: &Path) -> Result<bool> {
+    match if_found(path.symlink_metadata()).with_context(reading(path))? {
+        Some(found) if found.is_dir() => {
+            Ok(fs::read_dir(path).with_context(reading(path))?.next().is_some())
+        }
+        found => Ok(found.is_some()),
+    }
+}

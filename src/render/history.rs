@@ -1,0 +1,27 @@
+//! The journal as text.
+
+use super::{BOLD, apply, paint, tally};
+use crate::state::Applied;
+
+pub fn list(applies: &[Applied]) -> String {
+    if applies.is_empty() {
+        return "Nothing has been applied yet.\n".into();
+    }
+    applies.iter().map(headline).collect()
+}
+
+pub fn one(applied: &Applied) -> String {
+    headline(applied)
+        + &apply::outcomes(applied.steps.iter().map(|step| (&step.action, step.outcome.as_ref())))
+}
+
+fn headline(applied: &Applied) -> String {
+    let steps = applied.steps.iter();
+    let ops = tally(steps.clone().map(|step| step.action.op), ToString::to_string);
+    let statuses =
+        tally(steps.filter_map(|step| Some(step.outcome.as_ref()?.status)), ToString::to_string);
+    let result = if applied.finished_at.is_some() { statuses } else { "did not finish".into() };
+    let undoes = applied.undoes.map(|id| format!("undo of {id}: ")).unwrap_or_default();
+    let when = applied.started_at.strftime("%Y-%m-%d %H:%M:%S UTC");
+    format!("{}  {when}  {undoes}{ops} ({result})\n", paint(BOLD, format!("{:>4}", applied.id)))
+}

@@ -1,0 +1,62 @@
+//! One project on this machine, with every place that hiveform reads or writes for it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::SignedDuration;
+use reconcilers::manifest::Interval;
+use reconcilers::policy::Policy;
+
+use crate::error::refuse;
+use crate::project::Project;
+use crate::state::State;
+use crate::store::{Store, Writer};
+
+pub struct Site {
+    pub home: PathBuf,
+    pub project: Project,
+    pub store: Store,
+    pub state: State,
+}
+
+impl Site {
+    /// The project of the working directory.
+    pub fn here() -> Result<Self> {
+        Self::containing(&env::current_dir().context("the working directory is gone")?)
+    }
+
+    pub fn containing(folder: &Path) -> Result<Self> {
+        let project = Project::containing(folder)?;
+        let home = env::home_dir().filter(|home| home.is_absolute());
+        let home =
+            home.ok_or_else(|| refuse("there is no home folder", "set HOME to an absolute path"))?;
+        Ok(Self {
+            store: Store::new(&home, &project),
+            state: State::new(&home, &project.key),
+            home,
+            project,
+        })
+    }
+
+    /// What hooks, mesh verbs and the timer obey.
+    pub fn policy(&self) -> Result<Policy> {
+        Ok(self.state.policy()?.unwrap_or_else(|| self.fallback_policy()))
+    }
+
+    /// anti-hall's settings, else the defaults.
+    pub fn fallback_policy(&self) -> Policy {
+        let (settings, mut policy) = (self.store.settings(), Policy::default());
+        if let Some(required) = &settings.required_gates {
+            policy.gates.required = required.clone();
+        }
+        if let Some(idle) = settings.idle.and_then(|idle| SignedDuration::try_from(idle).ok()) {
+            policy.archive.idle = Interval(idle);
+        }
+        policy
+    }
+
+    pub fn mesh_writer(&self) -> Result<Writer> {
+        self.store.writer(self.policy()?.gates.required)
+    }
+}

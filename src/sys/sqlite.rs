@@ -1,0 +1,56 @@
+//! Opening SQLite files that other processes use at the same time.
+
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+
+const READ_PATIENCE: Duration = Duration::from_secs(3);
+const WRITE_PATIENCE: Duration = Duration::from_secs(15);
+
+pub fn open_read_only(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let db = Connection::open_with_flags(path, flags)?;
+    db.busy_timeout(READ_PATIENCE)?;
+    Ok(db)
+}
+
+/// Every commit is on disk before it returns.
+pub fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
+    let db = Connection::open(path)?;
+    db.busy_timeout(WRITE_PATIENCE)?;
+    switch_to_wal(&db)?;
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+    Ok(db)
+}
+
+/// Two connections that switch at once would deadlock, so SQLite fails one without waiting.
+fn switch_to_wal(db: &Connection) -> rusqlite::Result<()> {
+    let started = Instant::now();
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < WRITE_PATIENCE =>
+            {
+                thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Takes the write lock at once: a transaction that reads first cannot wait for it later.
+pub fn begin_writing(db: &Connection) -> rusqlite::Result<Transaction<'_>> {
+    Transaction::new_unchecked(db, TransactionBehavior::Immediate)
+}
+
+/// SQLite's errors do not say which file they are about.
+pub fn naming<T>(verb: &str, path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().map_err(|error| match error.downcast_ref::<rusqlite::Error>() {
+        Some(cause) => anyhow::anyhow!("cannot {verb} {}: {cause}", path.display()),
+        None => error,
+    })
+}
