@@ -10,6 +10,7 @@ mod observe;
 mod plan_file;
 mod planner;
 mod project;
+mod provider;
 mod render;
 mod site;
 mod state;

@@ -8,6 +8,7 @@ use reconcilers::workspace::Delete;
 
 use super::Consent;
 use super::executor::Job;
+use crate::provider::{Git, Provider};
 use crate::sys::crash_point;
 use crate::trash;
 
@@ -35,7 +36,7 @@ impl Job<'_> {
         };
         let entry = state.mark_in_trash(id, TrashState::Entering)?;
         crash_point("delete:indexed");
-        if let Err(error) = trash::put(&entry, &delete.disposable) {
+        if let Err(error) = Git.discard(&entry, &delete.disposable) {
             // With nothing moved, the entry must not stand for a later worktree at this path.
             if entry.location()?.is_none() && !entry.is_whole()? {
                 trash::empty(&entry).and_then(|()| state.drop_from_trash(id))?;

@@ -26,7 +26,7 @@ use crate::{error, git, observe};
 /// overtaken, and an update overwrites nothing; every other action observes afresh.
 const SHARED_FOR: Duration = Duration::from_millis(500);
 
-pub(super) struct Executor<'a> {
+pub struct Executor<'a> {
     planner: &'a Planner<'a>,
     approved: &'a Approved,
     progress: &'a dyn Progress,
@@ -44,7 +44,7 @@ pub(super) struct Executor<'a> {
 }
 
 /// One action that is being run.
-pub(super) struct Job<'a> {
+pub struct Job<'a> {
     pub executor: &'a Executor<'a>,
     pub site: &'a Site,
     action: &'a Action,

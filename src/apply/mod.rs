@@ -18,6 +18,7 @@ use reconcilers::verify;
 
 pub use approval::{Approved, Consent, refuse_automation};
 use executor::Executor;
+pub use executor::Job;
 
 use crate::observe;
 use crate::planner::Planner;

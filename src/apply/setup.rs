@@ -27,7 +27,7 @@ const PORTS: Range<u16> = 20_000..30_000;
 const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
 
 /// A user's command that was started.
-pub(super) struct Ran {
+pub struct Ran {
     pub failure: Option<String>,
     pub log: PathBuf,
 }
