@@ -1,0 +1,29 @@
+//! Times whole processes, alternating hiveform with whichever peers are installed.
+//!
+//! `cargo bench` runs every group; `cargo bench -- plan` runs those whose name holds that word.
+#![allow(clippy::disallowed_types, clippy::disallowed_methods)]
+
+mod apply;
+mod measure;
+mod plan;
+#[allow(dead_code, unused_imports)]
+#[path = "../e2e/rig/mod.rs"]
+mod rig;
+mod swarm;
+
+const GROUPS: &[(&str, fn())] = &[
+    ("plan-usual", plan::usual),
+    ("plan-unchanged", plan::unchanged),
+    ("plan-squash", plan::squash),
+    ("apply", apply::create),
+];
+
+fn main() {
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    measure::print_header();
+    for (name, run) in GROUPS {
+        if words.is_empty() || words.iter().any(|word| name.contains(word)) {
+            run();
+        }
+    }
+}
