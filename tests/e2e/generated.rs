@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::{env, fs};
 
+use serde_json::Value;
+
 use crate::rig::Rig;
 
 #[track_caller]
@@ -17,6 +19,13 @@ fn assert_fresh(file: &str, generated: &str) {
     );
 }
 
+/// The written part of a page whose remainder is generated.
+fn preamble(file: &str) -> String {
+    const MARKER: &str = "<!-- Generated from here on; the tests rewrite it under UPDATE=1. -->\n";
+    let page = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();
+    page.split_once(MARKER).unwrap().0.to_owned() + MARKER
+}
+
 #[test]
 fn schemas_are_fresh() {
     let rig = Rig::new();
@@ -25,5 +34,92 @@ fn schemas_are_fresh() {
             &format!("schemas/{name}.json"),
             &rig.hiveform(&["schema", name]).exits(0).stdout,
         );
+    }
+}
+
+#[test]
+fn the_command_reference_is_fresh() {
+    let rig = Rig::new();
+    let mut page = preamble("docs/commands.md");
+    // The completions name every command and subcommand.
+    let script = rig.hiveform(&["completions", "elvish"]).exits(0).stdout;
+    let commands = script
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("&'hiveform")?.strip_suffix("'= {"));
+    for command in commands.filter(|command| !command.contains(";help")) {
+        let words: Vec<_> = command.split(';').skip(1).collect();
+        let help = rig.hiveform(&[&words[..], &["--help"]].concat()).exits(0).stdout;
+        let own =
+            if words.is_empty() { &help } else { help.split("\nGlobal options:").next().unwrap() };
+        let lines = own
+            .lines()
+            .filter(|line| words.is_empty() || !line.trim_start().starts_with("-h, --help"));
+        let text = lines.map(str::trim_end).collect::<Vec<_>>().join("\n");
+        let text = text.trim_end().trim_end_matches("Options:").trim_end();
+        page += &format!(
+            "\n## {}\n\n```text\n{text}\n```\n",
+            [&["hiveform"], &words[..]].concat().join(" ")
+        );
+    }
+    assert_fresh("docs/commands.md", &page);
+}
+
+#[test]
+fn the_manifest_reference_is_fresh() {
+    let schema = Rig::new().hiveform(&["schema", "manifest"]).exits(0).json();
+    let mut page = preamble("docs/manifest.md");
+    for (name, table) in
+        schema["properties"].as_object().unwrap().iter().filter(|(name, _)| *name != "version")
+    {
+        describe_table(&schema, name, table, &mut page);
+    }
+    assert_fresh("docs/manifest.md", &page);
+}
+
+/// The definition behind a reference, or behind an optional one.
+fn resolve<'a>(schema: &'a Value, node: &'a Value) -> &'a Value {
+    let inner = [&node["allOf"][0], &node["anyOf"][0], node]
+        .into_iter()
+        .find_map(|node| node["$ref"].as_str());
+    inner.map_or(node, |reference| schema.pointer(&reference[1..]).unwrap())
+}
+
+fn about(node: &Value) -> String {
+    node["description"].as_str().unwrap_or_default().replace('\n', " ")
+}
+
+fn describe_table(schema: &Value, name: &str, node: &Value, page: &mut String) {
+    let table = resolve(schema, node);
+    let intro = [about(table), about(node)].into_iter().filter(|text| !text.is_empty());
+    let mut intro: Vec<_> = intro.collect();
+    intro.dedup();
+    let keys = table["properties"].as_object().cloned().unwrap_or_default();
+    let (tables, keys): (Vec<_>, Vec<_>) =
+        keys.iter().partition(|(_, key)| resolve(schema, key)["properties"].is_object());
+    if name == "defaults" {
+        return *page +=
+            &format!("\n## [defaults]\n\n{} The keys are those of a workspace.\n", about(node));
+    }
+    if !keys.is_empty() {
+        *page += &format!("\n## [{name}]\n\n{}\n\n| Key | Meaning |\n|---|---|\n", intro.join(" "));
+    }
+    for (key, node) in keys {
+        let choices = resolve(schema, node)["oneOf"].as_array().into_iter().flatten();
+        let choices: String =
+            choices.map(|choice| format!("<br>`{}`: {}", choice["const"], about(choice))).collect();
+        let default = Some(&node["default"])
+            .filter(|value| !value.is_null() && !["[]", "{}"].contains(&&*value.to_string()));
+        let default = default.map(|value| format!(" Default: `{value}`.")).unwrap_or_default();
+        *page += &format!(
+            "| `{key}` | {} |\n",
+            format!("{}{default}{choices}", about(node)).replace('|', "\\|")
+        );
+    }
+    for (key, node) in tables {
+        describe_table(schema, &format!("{name}.{key}"), node, page);
+    }
+    let each = &table["additionalProperties"];
+    if resolve(schema, each)["properties"].is_object() {
+        describe_table(schema, &format!("{name}.NAME"), each, page);
     }
 }

@@ -105,6 +105,7 @@ pub struct Setup {
     pub timeout: Option<Interval>,
 }
 
+/// One workspace. NAME is its branch, in quotes.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorkspaceKeys {
