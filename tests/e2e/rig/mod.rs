@@ -1,6 +1,9 @@
 //! A throwaway project: a home, a remote and a Primary checkout, sealed from the user's own.
+#![allow(dead_code)]
 
+mod mesh;
 mod run;
+mod terminal;
 
 use std::ffi::OsString;
 use std::fs;

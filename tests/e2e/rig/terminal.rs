@@ -1,0 +1,41 @@
+//! A person at a terminal, and the destructive path that only they can take.
+
+use std::fs::File;
+use std::process::Command;
+
+use rustix::fs::{Mode, OFlags, open};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+use super::{Rig, Run};
+
+impl Rig {
+    /// Runs the command with a real pseudo-terminal on stdin.
+    pub fn run_at_terminal(&self, command: &mut Command) -> Run {
+        let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let terminal = open(ptsname(&keyboard, Vec::new()).unwrap(), flags, Mode::empty());
+        self.run(command.stdin(File::from(terminal.unwrap())))
+    }
+
+    pub fn hiveform_at_terminal(&self, args: &[&str]) -> Run {
+        self.run_at_terminal(&mut self.hiveform_command(args))
+    }
+
+    /// Saves a plan with `plan` or `undo` and their arguments, and returns the command it prints.
+    #[track_caller]
+    pub fn save_plan(&self, args: &[&str]) -> Command {
+        let saved = self.hiveform(&[args, &["--out", "plan.json"]].concat()).exits(0);
+        let saved = saved.says(": hiveform apply plan.json");
+        let (_, printed) = saved.stdout.rsplit_once(": hiveform ").unwrap();
+        let mut command = self.hiveform_command(&[]);
+        command.args(shlex::split(printed).unwrap());
+        command
+    }
+
+    /// Applies the whole plan, its destructive actions included.
+    #[track_caller]
+    pub fn apply_destructive(&self) -> Run {
+        self.run_at_terminal(&mut self.save_plan(&["plan"]))
+    }
+}
