@@ -97,6 +97,10 @@ impl Checkout<'_> {
     fn status<const N: usize>(self, options: [&str; N]) -> Result<Vec<u8>> {
         let status = ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=normal"];
         let git = self.git().args(THOROUGH.iter().flat_map(|setting| ["-c", setting]));
+        // Starting git's threads costs more than they save, up to some ten thousand files.
+        let is_small =
+            self.git_dir.join("index").metadata().is_ok_and(|index| index.len() < 1 << 20);
+        let git = if is_small { git.args(["-c", "core.preloadIndex=false"]) } else { git };
         let output = git.args(status).args(options).output()?;
         let said = String::from_utf8_lossy(&output.stderr);
         // git only warns of a file or folder that it may not read, and then counts it as clean.

@@ -12,7 +12,7 @@ use crate::error::fact;
 use crate::git;
 use crate::site::Site;
 use crate::sys::files::{if_found, reading};
-use crate::sys::occupants::Occupants;
+use crate::sys::occupants::{Occupants, last_typed_in};
 use crate::sys::parallel;
 
 pub fn look_up(site: &Site, primary: &Path, costly: &mut Costly) {
@@ -44,9 +44,7 @@ pub fn look_up(site: &Site, primary: &Path, costly: &mut Costly) {
         });
         costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
         costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());
-        costly.focus.answer(|paths| {
-            paths.iter().map(|path| fact(occupants().map(|all| all.last_typed_in(path)))).collect()
-        });
+        costly.focus.answer(|paths| for_all(paths.len(), last_typed_in(paths)));
     });
 }
 

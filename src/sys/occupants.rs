@@ -5,6 +5,7 @@ mod tests;
 
 use std::fs;
 use std::iter::successors;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +13,7 @@ use jiff::Timestamp;
 use reconcilers::facts::{Obstacle, ObstacleClass};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::files::real_path;
+use super::files::{list, real_path};
 
 const CANNOT_LIST: &str = "cannot list this machine's processes";
 
@@ -52,30 +53,34 @@ impl Occupants {
     }
 
     pub fn inside(&self, folder: &Path) -> Vec<Obstacle> {
-        let names = self.within(folder).map(|one| format!("{} (pid {})", one.name, one.pid));
-        names.map(|name| Obstacle { class: ObstacleClass::Process, name }).collect()
-    }
-
-    /// When a terminal of a process in `folder` was last read, which is how w(1) judges idleness.
-    /// Only Linux tells.
-    pub fn last_typed_in(&self, folder: &Path) -> Option<Timestamp> {
-        self.within(folder).filter_map(Occupant::last_typed).max()
-    }
-
-    fn within(&self, folder: &Path) -> impl Iterator<Item = &Occupant> {
         let folder = real_path(folder);
-        self.0.iter().filter(move |occupant| occupant.folder.starts_with(&folder))
+        let within = self.0.iter().filter(|occupant| occupant.folder.starts_with(&folder));
+        let names = within.map(|one| format!("{} (pid {})", one.name, one.pid));
+        names.map(|name| Obstacle { class: ObstacleClass::Process, name }).collect()
     }
 }
 
-impl Occupant {
-    fn last_typed(&self) -> Option<Timestamp> {
-        let stdin = format!("/proc/{}/fd/0", self.pid);
-        let device = fs::read_link(&stdin).ok()?;
-        let device = device.to_str()?;
-        // Without a number it is `/dev/tty` or `ptmx`, which all terminals share.
-        let number = device.strip_prefix("/dev/pts/").or(device.strip_prefix("/dev/tty"))?;
-        number.ends_with(|c: char| c.is_ascii_digit()).then_some(())?;
-        fs::metadata(&stdin).ok()?.accessed().ok()?.try_into().ok()
+/// When a terminal of a process in each folder was last read, which is how w(1) judges idleness.
+/// Only Linux tells. It reads one link of each process, a tenth of the cost of a full scan.
+pub fn last_typed_in(folders: &[PathBuf]) -> Result<Vec<Option<Timestamp>>> {
+    let mut times = vec![None; folders.len()];
+    for process in list(Path::new("/proc"))? {
+        let is_pid = process.as_os_str().as_bytes().last().is_some_and(u8::is_ascii_digit);
+        let Some(Ok(cwd)) = is_pid.then(|| fs::read_link(process.join("cwd"))) else { continue };
+        for (_, time) in
+            folders.iter().zip(&mut times).filter(|(folder, _)| cwd.starts_with(folder))
+        {
+            *time = last_typed(&process.join("fd/0")).max(*time);
+        }
     }
+    Ok(times)
+}
+
+fn last_typed(stdin: &Path) -> Option<Timestamp> {
+    let device = fs::read_link(stdin).ok()?;
+    let device = device.to_str()?;
+    // Without a number it is `/dev/tty` or `ptmx`, which all terminals share.
+    let number = device.strip_prefix("/dev/pts/").or(device.strip_prefix("/dev/tty"))?;
+    number.ends_with(|c: char| c.is_ascii_digit()).then_some(())?;
+    fs::metadata(stdin).ok()?.accessed().ok()?.try_into().ok()
 }

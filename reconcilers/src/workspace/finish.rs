@@ -41,6 +41,10 @@ impl<'a> Workspace<'a> {
         if !retires && land.is_none() {
             return Ok(None);
         }
+        // A claim proves nothing, but it makes it worth looking up the rest along with the proof.
+        if retires && self.mark(&GateName::merged(), head).is_ok() {
+            self.at_rest(worktree, head);
+        }
         let proof = match (self.merged(), land) {
             (Err(unmet), Some(land)) if unmet.code == "not_merged" => {
                 return self.land(land, worktree, head);

@@ -42,7 +42,7 @@ fn other_processes_count_and_our_own_do_not() {
     let found = occupants.inside(&link);
     assert!(matches!(&found[..], [one] if one.name.ends_with(&format!(" (pid {})", other.pid()))));
     assert_eq!(occupants.inside(&root.path().join("tre")), []);
-    assert_eq!(occupants.last_typed_in(&tree), None);
+    assert_eq!(last_typed_in(&[real_path(&tree)]).unwrap(), [None]);
     // This process is the parent of `hiveform`, as a shell would be.
     let parent = format!("(pid {})", std::process::id());
     assert!(occupants.inside(Path::new(".")).iter().any(|one| one.name.ends_with(&parent)));
@@ -63,7 +63,7 @@ fn the_terminal_tells_when_someone_last_typed() {
 
     let tree = tempfile::tempdir().unwrap();
     let _person = Sitter::new(tree.path(), terminal);
-    let hiveform = Sitter::new(tree.path(), Stdio::piped());
-    let occupants = Occupants::without_family_of(hiveform.pid()).unwrap();
-    assert_eq!(occupants.last_typed_in(tree.path()), Some(typed));
+    let _daemon = Sitter::new(tree.path(), Stdio::piped());
+    let folders = [real_path(tree.path()), tree.path().join("below")];
+    assert_eq!(last_typed_in(&folders).unwrap(), [Some(typed), None]);
 }
