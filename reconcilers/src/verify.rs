@@ -58,7 +58,7 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Resul
                 .findings
                 .iter()
                 .find(|f| f.address == action.address && f.code == "include_not_ignored");
-            exposed.map_or(Ok(()), |finding| Err(finding.message.clone()))?;
+            exposed.cloned().or(workspace.start_failed()).map_or(Ok(()), |f| Err(f.message))?;
             require(!workspace.is_half_created(), "some of its steps are not done")
         }
         Change::Check(check) => {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Creating, Record};
+use reconcilers::facts::{Creating, Record, Step};
 use reconcilers::workspace::{Create, Start};
 
 use super::executor::Job;
@@ -19,18 +19,19 @@ impl Job<'_> {
 
     fn record_start(&self, create: &Create) -> Result<()> {
         let (Create { branch, path, .. }, state) = (create, &self.site.state);
+        let prompt = create.prompt.as_ref().map(|prompt| prompt.0.as_str());
         let (fork, own_work) = match &create.start {
             Start::Resume => {
-                return state
-                    .update(branch, path, |record| record.agent = Some(create.agent.clone()))
-                    .map(drop);
+                let agent = Some(create.agent.clone());
+                let record = state.update(branch, path, |record| record.agent = agent)?;
+                return state.set_prompt(branch, prompt.filter(|_| !record.is_past(Step::Agent)));
             }
             Start::Fork { commit, .. } => (Some(commit), &None),
             Start::LocalBranch { own_work } | Start::RemoteBranch { own_work, .. } => {
                 (None, own_work)
             }
         };
-        state.set_prompt(branch, create.prompt.as_ref().map(|prompt| prompt.0.as_str()))?;
+        state.set_prompt(branch, prompt)?;
         state.update(branch, path, |record| {
             // A branch that is taken up again keeps what is known of its history.
             let earlier = if fork.is_some() { Record::default() } else { record.clone() };

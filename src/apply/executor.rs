@@ -76,10 +76,8 @@ impl<'a> Executor<'a> {
 
     pub fn perform(&'a self, action: &'a Action) -> Outcome {
         let job = Job { executor: self, site: self.site, action };
-        let outcome = self.attempt(&job).unwrap_or_else(|error| {
-            let hint = error::hint(&error).map(|hint| format!("\n{hint}")).unwrap_or_default();
-            Status::Failed.because(format!("{error:#}{hint}"))
-        });
+        let outcome =
+            self.attempt(&job).unwrap_or_else(|error| Status::Failed.because(with_hint(&error)));
         // The end of the apply records it again, and reports a journal that cannot be written.
         let _ = self.site.state.end_step(self.apply, action, &outcome);
         outcome
@@ -91,7 +89,7 @@ impl<'a> Executor<'a> {
         if fetches(&action.change).is_some() {
             job.step("fetching");
             self.fetched
-                .get_or_init(|| self.fetch().map_err(|error| format!("{error:#}")))
+                .get_or_init(|| self.fetch().map_err(|error| with_hint(&error)))
                 .clone()
                 .map_err(|cause| anyhow!(cause))?;
         }
@@ -233,6 +231,11 @@ impl Job<'_> {
         }
         Ok(String::new())
     }
+}
+
+fn with_hint(error: &anyhow::Error) -> String {
+    let hint = error::hint(error).map(|hint| format!("\nnext: {hint}")).unwrap_or_default();
+    format!("{error:#}{hint}")
 }
 
 pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

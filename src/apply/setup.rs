@@ -8,6 +8,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use reconcilers::facts::Step;
 use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{Branch, VariableName, WorkspaceId, sha256_hex};
 use reconcilers::workspace::{Create, Update};
@@ -136,8 +137,9 @@ impl Job<'_> {
     /// The create counts as complete before the launch starts, so that none ever starts twice.
     pub fn finish_and_launch(&self, create: &Create, identity: &Identity) -> Result<()> {
         let (Create { branch, path, launch, .. }, state) = (create, &self.site.state);
-        let mut unfinished = None;
+        let (mut unfinished, mut launch) = (None, launch.as_ref());
         state.update(branch, path, |record| {
+            launch = launch.filter(|_| !record.is_past(Step::Agent));
             unfinished = record.creating.take();
             record.launch_in_doubt = launch.is_some();
         })?;
@@ -147,10 +149,16 @@ impl Job<'_> {
             self.run_logged(branch, "launch", launcher(launch, identity)?, LAUNCH_TIMEOUT);
         crash_point("create:launched");
         // A program that could not be started at all has certainly launched nothing.
-        if launched.as_ref().is_err_and(|error| error.is::<std::io::Error>()) {
+        if let Err(error) = &launched
+            && error.is::<std::io::Error>()
+        {
             state.update(branch, path, |record| {
                 (record.creating, record.launch_in_doubt) = (unfinished, false)
             })?;
+            return Err(refuse(
+                format!("{error:#}"),
+                "install it, or mend `launch`; then apply again",
+            ));
         }
         launched?.or_refuse(
             "`launch`",

@@ -162,8 +162,12 @@ impl Run<'_> {
         let Self { planner, facts, approved, json, .. } = self;
         let plan = &approved.plan;
         let Some(lock) = lock else {
-            return show(planner, plan, facts, *json, None, commands)
-                .map(|()| self.exit_unconfirmed());
+            if *json {
+                self.print_json(None, &approved.stale, plan)?;
+            } else {
+                show(planner, plan, facts, false, None, commands)?;
+            }
+            return Ok(self.exit_unconfirmed());
         };
         if !json {
             render::print(&render::plan::plan(plan));
@@ -182,17 +186,7 @@ impl Run<'_> {
             remaining.actions.retain(|action| results.iter().any(|(id, _)| *id == action.id()));
         }
         if *json {
-            let findings = remaining.findings.iter().map(FindingEntry::from).collect();
-            let mut file = PlanFile::new(planner, plan, facts.now);
-            file.findings = findings;
-            let results = results.iter().map(|(id, outcome)| ResultEntry { id, outcome }).collect();
-            render::print_data(
-                &(serde_json::to_string_pretty(&ReportFile {
-                    plan: file,
-                    apply: report.apply,
-                    results,
-                })? + "\n"),
-            );
+            self.print_json(report.apply, &results, &remaining)?;
         } else if !results.is_empty() {
             self.print_results(report.apply, &results, &remaining, commands);
         }
@@ -206,6 +200,20 @@ impl Run<'_> {
             }
             () => Exit::Done,
         })
+    }
+
+    fn print_json(
+        &self,
+        apply: Option<ApplyId>,
+        results: &[(ActionId, Outcome)],
+        remaining: &Plan,
+    ) -> Result<()> {
+        let mut plan = PlanFile::new(&self.planner, &self.approved.plan, self.facts.now);
+        plan.findings = remaining.findings.iter().map(FindingEntry::from).collect();
+        let results = results.iter().map(|(id, outcome)| ResultEntry { id, outcome }).collect();
+        let report = ReportFile { plan, apply, results };
+        render::print_data(&(serde_json::to_string_pretty(&report)? + "\n"));
+        Ok(())
     }
 
     fn print_results(

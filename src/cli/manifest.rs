@@ -52,7 +52,10 @@ pub fn init(global: &Global) -> Result<Exit> {
     }
     let policy = site.policy()?;
     let mut found = observe::workspaces(&site, &Desired::default(), &mut facts)?;
-    found.retain(|found| !found.archived && !found.worktree.gone);
+    found.retain(|found| {
+        policy.gates.workspaces.contains_key(&found.branch)
+            || !(found.archived || found.worktree.gone)
+    });
     let mut entries: Vec<_> = found.iter().map(|found| Entry::of(found, &policy)).collect();
     let empty = ManifestFile { path, text: manifest::template(&policy) };
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Args;
 use reconcilers::desired::Desired;
+use reconcilers::facts::Step;
 use reconcilers::manifest::Agent;
 use reconcilers::names::Branch;
 use reconcilers::workspace::Surveyed;
@@ -35,6 +36,11 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     let Surveyed { worktree, source, ids, .. } = open_workspace(branch, found)?;
     let (path, primary) = (&worktree.path, &facts.repository.primary);
     let record = site.state.record(branch)?.unwrap_or_default();
+    // A commit in a worktree with no files yet would delete them all.
+    if record.creating.is_some() && !record.is_past(Step::Checkout) {
+        let hint = "finish its create with `hiveform apply --confirm`";
+        return Err(refuse(format!("`{branch}` is not checked out yet"), hint));
+    }
 
     // What was approved comes first; the manifest speaks only for a workspace that was adopted.
     let manifest = manifest::locate(global.manifest.as_deref(), primary);
@@ -51,7 +57,12 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
         let mesh = site.mesh_writer()?;
         mesh.register(&id, path).and_then(|()| mesh.refresh_summary())?;
     }
-    site.state.update(branch, path, |record| record.launch_in_doubt = false)?;
+    let mut is_first = false;
+    site.state.update(branch, path, |record| {
+        (record.launch_in_doubt, record.start_failure) = (false, None);
+        is_first =
+            record.creating.as_mut().is_some_and(|creating| creating.done.insert(Step::Agent));
+    })?;
     let waiting = site.state.take_prompt(branch)?;
     let again =
         declared.filter(|_| *with_prompt).and_then(|declared| Some(&declared.prompt.as_ref()?.0));
@@ -66,7 +77,10 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
         .args(prompt)
         .replace_self();
     site.state.set_prompt(branch, waiting.as_deref())?;
-    site.state.update(branch, path, |record| record.launch_in_doubt = true)?;
+    site.state.update(branch, path, |record| match &mut record.creating {
+        Some(creating) => _ = is_first && creating.done.remove(&Step::Agent),
+        None => record.start_failure = Some(format!("{error:#}")),
+    })?;
     Err(refuse(
         format!("{error:#}"),
         "install it, or set `agent` in the manifest and apply that; the prompt is kept",

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::{history, write};
+use crate::error::refuse;
 use crate::project::git_dir;
 use crate::sys::files::exists;
 use crate::sys::remove;
@@ -38,7 +39,11 @@ pub fn fetch(primary: &Path, remote: &RemoteName, branches: &BTreeSet<&Branch>) 
     } else {
         fetch.env("GIT_TERMINAL_PROMPT", "0")
     };
-    fetch.stdout().map(drop).with_context(|| format!("cannot fetch from {remote}"))
+    fetch.stdout().map(drop).map_err(|error| {
+        let hint =
+            "try again once it answers; to work without it, set `remote = false` under [project]";
+        refuse(format!("cannot fetch from {remote}: {error:#}"), hint)
+    })
 }
 
 /// Registers a worktree with no files yet, on a branch that is made at `new_at` if that is given.

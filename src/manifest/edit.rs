@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use reconcilers::manifest::State;
+use reconcilers::manifest::{Argv, State};
 use reconcilers::names::{Branch, GateName};
 use reconcilers::policy::Policy;
 use reconcilers::workspace::Surveyed;
@@ -19,6 +19,7 @@ pub struct Entry {
     /// With a comment that says why.
     pub state: Option<(State, &'static str)>,
     title: Option<String>,
+    agent: Option<Argv>,
     gates: Option<Vec<GateName>>,
     protect: bool,
 }
@@ -30,6 +31,7 @@ impl Entry {
             branch: found.branch.clone(),
             state: found.archived.then_some((State::Archived, "`active` restores it")),
             title: found.title.clone(),
+            agent: found.agent.clone(),
             gates: policy.gates.workspaces.get(&found.branch).cloned(),
             protect: policy.protected.contains(&found.branch),
         }
@@ -42,6 +44,7 @@ impl Entry {
             .map(|(state, why)| Value::from(state.to_string()).decorated(" ", format!(" # {why}")));
         table.extend(state.map(|state| ("state", state)));
         table.extend(self.title.as_ref().map(|title| ("title", value(title))));
+        table.extend(self.agent.as_ref().map(|agent| ("agent", value(array(agent.words())))));
         table.extend(self.gates.as_ref().map(|gates| ("gates", value(array(gates)))));
         table.extend(self.protect.then(|| ("protect", value(true))));
         table
@@ -84,11 +87,7 @@ impl ManifestFile {
             // Appending leaves every byte that was there as it was.
             _ => {
                 let table = |entry: &Entry| {
-                    format!(
-                        "\n[workspaces.{}]\n{}",
-                        Value::from(entry.branch.as_str()),
-                        entry.table()
-                    )
+                    format!("\n[workspaces.{}]\n{}", Key::new(entry.branch.as_str()), entry.table())
                 };
                 let added = (if self.text.ends_with('\n') { "" } else { "\n" }).to_owned()
                     + &entries.iter().map(table).collect::<String>();

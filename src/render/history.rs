@@ -1,6 +1,10 @@
 //! The journal as text.
 
-use super::{BOLD, apply, paint, tally};
+use std::collections::BTreeSet;
+
+use reconcilers::text::some_of;
+
+use super::{BOLD, DIM, apply, paint, tally};
 use crate::state::Applied;
 
 pub fn list(applies: &[Applied]) -> String {
@@ -18,10 +22,12 @@ pub fn one(applied: &Applied) -> String {
 fn headline(applied: &Applied) -> String {
     let steps = applied.steps.iter();
     let ops = tally(steps.clone().map(|step| step.action.op), ToString::to_string);
+    let what = some_of(steps.clone().map(|step| &step.action.address).collect::<BTreeSet<_>>(), 3);
     let statuses =
         tally(steps.filter_map(|step| Some(step.outcome.as_ref()?.status)), ToString::to_string);
     let result = if applied.finished_at.is_some() { statuses } else { "did not finish".into() };
     let undoes = applied.undoes.map(|id| format!("undo of {id}: ")).unwrap_or_default();
     let when = applied.started_at.strftime("%Y-%m-%d %H:%M:%S UTC");
-    format!("{}  {when}  {undoes}{ops} ({result})\n", paint(BOLD, format!("{:>4}", applied.id)))
+    let (id, what) = (paint(BOLD, format!("{:>4}", applied.id)), paint(DIM, what));
+    format!("{id}  {when}  {undoes}{ops} ({result})  {what}\n")
 }

@@ -27,6 +27,8 @@ pub struct Record {
     pub agent: Option<Argv>,
     /// `launch` was started, and was not seen to succeed.
     pub launch_in_doubt: bool,
+    /// Why the last `start` could not run the agent. Under a launcher, nobody saw that.
+    pub start_failure: Option<String>,
     pub ports: BTreeMap<VariableName, u16>,
     pub checks: BTreeMap<GateName, Run>,
     pub land: Option<Run>,
@@ -36,6 +38,13 @@ pub struct Record {
     pub finished: Option<(CommitId, Proof)>,
     /// hiveform moved its worktree to the trash.
     pub deleted: bool,
+}
+
+impl Record {
+    /// Whether a create that is under way has done `step`.
+    pub fn is_past(&self, step: Step) -> bool {
+        self.creating.as_ref().is_some_and(|creating| creating.done.contains(&step))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -52,6 +61,8 @@ pub struct Creating {
 pub enum Step {
     Checkout,
     Run,
+    /// A person started the agent before the create was complete.
+    Agent,
 }
 
 /// One run of a check or of `land`.

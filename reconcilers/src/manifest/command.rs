@@ -1,6 +1,7 @@
 //! Commands as lists of words, and the placeholders in them.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,16 @@ impl Argv {
     /// Fills in the placeholders. A word with a space in it may be a script for `sh -c` or tmux,
     /// so a value that a shell would act on is refused there.
     pub fn expand(&self, values: &Placeholders) -> Result<Self, String> {
+        // tmux ends a command at a word's last `;`, and runs `#(...)` in names.
+        let is_tmux_syntax =
+            |value: &str| value.ends_with(';') || value.contains("#(") || value.contains("#{");
+        if self.0.iter().any(|word| Path::new(word).ends_with("tmux"))
+            && let Some((name, value)) = values.iter().find(|(name, value)| {
+                is_tmux_syntax(value) && self.placeholders().any(|used| used == *name)
+            })
+        {
+            return Err(format!("{{{name}}} is {value:?}, which tmux would act on"));
+        }
         self.0.iter().map(|word| expand_word(word, values)).collect::<Result<_, _>>().map(Self)
     }
 

@@ -12,13 +12,14 @@ use crate::desired::{Desired, ReadPrompt};
 /// Each further error costs another pass over the manifest.
 const MOST_ERRORS: usize = 20;
 const MOST_WORKSPACES: usize = 5000;
+const QUOTE_IT: &str = "put the branch in quotes, like [workspaces.\"feat/v1.2\"]";
 
 pub fn parse(text: &str, read_prompt: ReadPrompt) -> Result<Desired, Vec<Diagnostic>> {
     let document = || DeTable::parse(text).map_err(|error| vec![syntax_error(text, &error)]);
     let mut diagnostics = Vec::new();
     let manifest = match Manifest::deserialize(Deserializer::from(within_limits(document()?)?)) {
         Ok(manifest) => Some(manifest),
-        Err(_) => salvage(document()?, &mut diagnostics),
+        Err(_) => salvage(text, document()?, &mut diagnostics),
     };
     if let Some(manifest) = manifest {
         let mut problems = validate::problems(&manifest);
@@ -51,13 +52,17 @@ fn within_limits(document: Document) -> Result<Document, Vec<Diagnostic>> {
 }
 
 /// serde stops at its first error, so each offending entry is cut out and the rest is read again.
-fn salvage(mut document: Document, diagnostics: &mut Vec<Diagnostic>) -> Option<Manifest> {
+fn salvage(
+    text: &str,
+    mut document: Document,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<Manifest> {
     while diagnostics.len() < MOST_ERRORS {
         let error = match Manifest::deserialize(Deserializer::from(document.clone())) {
             Ok(manifest) => return Some(manifest),
             Err(error) => error,
         };
-        let diagnostic = reword(&error);
+        let diagnostic = reword(text, &error);
         // Another version's keys are not this version's mistakes.
         if diagnostic.message.starts_with("unknown version") {
             *diagnostics = vec![diagnostic];
@@ -92,7 +97,7 @@ fn cut(table: &mut DeTable, span: &Range<usize>) -> bool {
 }
 
 /// Puts serde's messages in the manifest's terms, with the nearest key or value.
-fn reword(error: &Error) -> Diagnostic {
+fn reword(text: &str, error: &Error) -> Diagnostic {
     let (said, span) = (error.message(), error.span().unwrap_or_default());
     if said == "missing field `version`" {
         let help = Some("start the file with `version = 1`".into());
@@ -114,6 +119,7 @@ fn reword(error: &Error) -> Diagnostic {
     };
     let help = match nearest(typed, expected.split('`').skip(1).step_by(2)) {
         Some(near) => format!("did you mean `{near}`?"),
+        None if line_at(text, span.start).starts_with("[workspaces.") => QUOTE_IT.into(),
         None => format!("expected {expected}"),
     };
     Diagnostic { message: format!("unknown {what} `{typed}`"), span, help: Some(help) }
@@ -121,17 +127,25 @@ fn reword(error: &Error) -> Diagnostic {
 
 fn syntax_error(text: &str, error: &Error) -> Diagnostic {
     let span = error.span().unwrap_or_default();
-    let line_start =
-        text.get(..span.start).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
-    let line = text[line_start..].lines().next().unwrap_or_default();
+    let line = line_at(text, span.start);
     let help = if line.contains(['“', '”', '‘', '’']) {
         Some("TOML needs straight quotes (\"), and this line has curly ones")
     } else if line.contains('\u{a0}') {
         Some("this line has a no-break space; type a plain one")
-    } else if line.trim_start().starts_with("[workspaces.") && !line.contains('"') {
-        Some("put the branch in quotes, like [workspaces.\"feat/api\"]")
-    } else {
+    } else if line.starts_with("```") {
+        Some("this is a Markdown fence; remove it, and the one at the end")
+    } else if !line.starts_with("[workspaces.") {
         None
+    } else if error.message().contains("duplicate") {
+        Some("each workspace has one table; merge the two")
+    } else {
+        (!line.contains('"')).then_some(QUOTE_IT)
     };
     Diagnostic { message: error.message().to_owned(), span, help: help.map(Into::into) }
+}
+
+/// The line that holds a byte, without its indentation.
+fn line_at(text: &str, byte: usize) -> &str {
+    let start = text.get(..byte).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
+    text[start..].lines().next().unwrap_or_default().trim_start_matches([' ', '\t'])
 }

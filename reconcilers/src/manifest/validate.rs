@@ -113,7 +113,7 @@ fn cycles(manifest: &Manifest, problems: &mut Vec<Problem>) {
         problems.push(Problem::new(
             &["workspaces", path[0], "after", path[1]],
             format!("`after` forms a cycle: {}", path.join(" -> ")),
-            "remove one of these edges; none of them could ever be created",
+            "none of them could ever be created; take one out of `after`",
         ));
     }
 }

@@ -280,18 +280,21 @@ impl<'a> Workspace<'a> {
             }
             Start::Resume => None,
         };
-        let has_run = attempt.is_some_and(|attempt| attempt.done.contains(&Step::Run));
+        let is_due = |step| attempt.is_none_or(|attempt| !attempt.done.contains(&step));
         let include = create.include.iter().map(|path| path.display());
         Description::default()
             .with("path", self.shown(&create.path))
             .with_some("from", from)
             .with_some("title", create.title.as_ref())
             .with("agent", &create.agent)
-            .with_some("prompt", create.prompt.as_ref().map(excerpt))
+            .with_some(
+                "prompt",
+                create.prompt.as_ref().filter(|_| is_due(Step::Agent)).map(excerpt),
+            )
             .with("include", some_of(include, 10))
             .with("ports", list(&create.ports))
-            .with_some("run", create.run.as_ref().filter(|_| !has_run))
-            .with_some("launch", create.launch.as_ref())
+            .with_some("run", create.run.as_ref().filter(|_| is_due(Step::Run)))
+            .with_some("launch", create.launch.as_ref().filter(|_| is_due(Step::Agent)))
             .added()
     }
 }

@@ -62,11 +62,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
             },
             Presence::Open(worktree) => open(workspace, worktree, &includes, plan),
             Presence::Archived(worktree, _) if state == Some(State::Active) => {
-                plan.take(
-                    workspace
-                        .in_good_order(worktree)
-                        .map(|()| Some(workspace.restore(worktree, "declared active"))),
-                );
+                reopen(workspace, worktree, &includes, plan)
             }
             Presence::Archived(worktree, _) if state == Some(State::Absent) => {
                 plan.take(workspace.delete(worktree, "declared absent"));
@@ -76,6 +72,10 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
     }
     slots::admit(world, &workspaces, creates, plan);
+    // Each action writes to the mesh, whose summary judges by the recorded gates.
+    if world.facts.policy.is_err() {
+        plan.actions.retain(|action| action.address.branch().is_none());
+    }
 }
 
 pub(crate) fn can_tell_where_they_stand(world: &World, plan: &mut Plan) -> bool {
@@ -110,9 +110,28 @@ fn open(workspace: &Workspace, worktree: &Worktree, includes: &update::Includes,
             if matches!(&progress, Ok(Some(action)) if action.change.op() == Op::Archive) {
                 return plan.take(progress);
             }
-            let update = workspace.update(worktree, includes, plan);
+            let update = workspace.update(worktree, includes, None, plan);
             plan.take(progress.map(|action| Some(action?.after(update))));
         }
+    }
+}
+
+fn reopen(
+    workspace: &Workspace,
+    worktree: &Worktree,
+    includes: &update::Includes,
+    plan: &mut Plan,
+) {
+    if let Err(finding) = workspace.in_good_order(worktree) {
+        return plan.find(finding);
+    }
+    let restore = workspace.restore(worktree, "declared active");
+    let restored = Some(restore.id());
+    plan.actions.push(restore);
+    if workspace.is_half_created() {
+        plan.take(workspace.create(includes).map(|create| Some(create?.after(restored))));
+    } else {
+        workspace.update(worktree, includes, restored, plan);
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Presence, Workspace};
 use crate::desired::Desired;
 use crate::facts::{Facts, Worktree};
+use crate::manifest::Argv;
 use crate::names::{Branch, RemoteName, WorkspaceId};
 use crate::world::World;
 
@@ -15,6 +16,8 @@ pub struct Surveyed {
     pub worktree: Worktree,
     pub archived: bool,
     pub title: Option<String>,
+    /// The agent that an apply recorded for it.
+    pub agent: Option<Argv>,
     /// Its ids in the mesh: the open ones, or else the archived ones.
     pub ids: Vec<WorkspaceId>,
 }
@@ -29,6 +32,7 @@ pub fn survey(desired: &Desired, facts: &Facts) -> Vec<Surveyed> {
             source: workspace.source().ok().cloned(),
             archived: matches!(workspace.presence, Presence::Archived(..)),
             title: workspace.title().ok().flatten(),
+            agent: workspace.record.and_then(|record| record.agent.clone()),
             ids: workspace.ids(),
         })
     });

@@ -73,10 +73,11 @@ impl Workspace<'_> {
         &self,
         worktree: &Worktree,
         includes: &Includes,
+        after: Option<ActionId>,
         plan: &mut Plan,
     ) -> Option<ActionId> {
         let declared = self.declared?;
-        plan.findings.extend(self.launch_in_doubt());
+        plan.findings.extend(self.start_failed().or_else(|| self.launch_in_doubt()));
         let has_port = |name: &&VariableName| {
             self.record.is_some_and(|record| record.ports.contains_key(*name))
         };
@@ -100,7 +101,7 @@ impl Workspace<'_> {
                 .collect(),
             ..self.no_update(worktree)
         };
-        let action = self.update_action(update)?;
+        let action = self.update_action(update)?.after(after);
         let id = action.id();
         plan.actions.push(action);
         Some(id)
@@ -171,6 +172,15 @@ impl Workspace<'_> {
             plan.find(self.finding(Kind::Blocked, "include_not_ignored", message, hint));
         }
         Ok(lacking.ignored.clone())
+    }
+
+    pub(crate) fn start_failed(&self) -> Option<Finding> {
+        let message = format!("its agent did not start: {}", self.record?.start_failure.as_ref()?);
+        let hint = format!(
+            "install it or change `agent`, then run `hiveform start {}`",
+            quoted(self.branch)
+        );
+        Some(self.finding(Kind::Unhealthy, "start_failed", message, hint))
     }
 
     fn launch_in_doubt(&self) -> Option<Finding> {

@@ -143,7 +143,7 @@ impl<'a> Workspace<'a> {
         let values = [self.branch.as_str(), &name, &path, self.source()?.as_str(), &primary];
         let placeholders: Vec<_> = Argv::WORKSPACE_PLACEHOLDERS.into_iter().zip(values).collect();
         command.expand(&placeholders).map_err(|cause| {
-            let hint = "make the placeholder a word of its own, or use a variable such as \"$HIVEFORM_BRANCH\"";
+            let hint = "use a variable such as \"$HIVEFORM_BRANCH\" in its place, or choose a plainer name";
             self.finding(Kind::Blocked, "unsafe_placeholder", cause, hint)
         })
     }
