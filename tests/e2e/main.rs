@@ -1,6 +1,13 @@
 //! End-to-end tests: the real binary, real git and real SQLite, in a scratch home.
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
+mod apply;
 mod create;
+mod examples;
 mod generated;
+mod manifest;
+mod observe;
+mod output;
+mod promises;
 mod rig;
+mod setup;

@@ -4,6 +4,7 @@
 mod mesh;
 mod run;
 mod terminal;
+mod watch;
 
 use std::ffi::OsString;
 use std::fs;
@@ -16,6 +17,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use run::Run;
+pub use watch::{wait_until, wait_until_ended};
 
 /// Commits are dated long ago, so that workspaces are idle and commit ids are the same in every run.
 const LONG_AGO: &str = "2026-01-01T00:00:00Z";

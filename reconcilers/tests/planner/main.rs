@@ -1,0 +1,5 @@
+//! The planner, against a world that is only data.
+
+mod cases;
+mod convergence;
+mod model;

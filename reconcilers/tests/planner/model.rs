@@ -1,0 +1,204 @@
+//! A world in memory: it answers the planner's questions, and obeys its actions.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use reconcilers::action::{Action, Change};
+use reconcilers::desired::Desired;
+use reconcilers::facts::*;
+use reconcilers::manifest::{Diagnostic, parse};
+use reconcilers::names::{Branch, CommitId, GateName, InnerPath, WorkspaceId};
+use reconcilers::plan::Plan;
+use reconcilers::policy::Policy;
+use serde::Deserialize;
+
+const NOW: Timestamp = Timestamp::constant(1_798_761_600, 0); // 2027-01-01
+const LONG_AGO: Timestamp = Timestamp::UNIX_EPOCH;
+const ROOT: &str = "/wt";
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Model {
+    pub repository: Repository,
+    pub members: Vec<Member>,
+    pub ledger: Ledger,
+    #[serde(skip)]
+    pub policy: Option<Policy>,
+    /// The sources that cannot be read, by the name of their field here.
+    unknown: BTreeMap<String, Unknown>,
+    /// A branch that is not listed has not started.
+    pub merges: BTreeMap<Branch, Verdict>,
+    /// Pairs of an ancestor and its descendant.
+    ancestry: BTreeSet<(CommitId, CommitId)>,
+    activity: BTreeMap<PathBuf, Activity>,
+    titles: BTreeMap<WorkspaceId, String>,
+    pub uncommitted: BTreeMap<PathBuf, Vec<Obstacle>>,
+    contents: BTreeMap<PathBuf, Contents>,
+    pub occupied: BTreeSet<PathBuf>,
+    pub includes: BTreeMap<InnerPath, Include>,
+    pub lacking: BTreeMap<PathBuf, Lacking>,
+}
+
+pub fn commit(digit: char) -> CommitId {
+    digit.to_string().repeat(40).parse().unwrap()
+}
+
+pub fn path_of(branch: &Branch) -> PathBuf {
+    Path::new(ROOT).join(branch.flat_name())
+}
+
+fn id_of(branch: &Branch) -> WorkspaceId {
+    branch.flat_name().parse().unwrap()
+}
+
+/// A prompt file holds its own name, unless it is `missing.md`.
+pub fn desire(manifest: &str) -> Result<Desired, Vec<Diagnostic>> {
+    parse(manifest, &|file| match file {
+        "missing.md" => Err("cannot read missing.md".into()),
+        _ => Ok(file.into()),
+    })
+}
+
+impl Model {
+    /// Fills in what is not given: a Primary on `main`, which is at commit 0 here and on `origin`.
+    pub fn with_primary(mut self) -> Self {
+        let (repository, main) = (&mut self.repository, "main".parse::<Branch>().unwrap());
+        repository.primary = "/shop".into();
+        repository.primary_branch.get_or_insert(main.clone());
+        repository.branches.entry(main.clone()).or_insert(commit('0'));
+        if repository.remotes.is_empty() {
+            let branches = [(main.clone(), commit('0'))].into();
+            let origin = RemoteRefs { head: Some(main), branches };
+            repository.remotes.insert("origin".parse().unwrap(), origin);
+        }
+        self
+    }
+
+    /// A registered worktree, on a branch that is at commit 1.
+    pub fn open(&mut self, branch: &Branch) {
+        let head = self.repository.branches.entry(branch.clone()).or_insert(commit('1')).clone();
+        let (path, id) = (path_of(branch), id_of(branch));
+        self.remove(&path);
+        self.repository.children.push(Worktree {
+            path: path.clone(),
+            head: Some(head),
+            branch: Some(branch.clone()),
+            detached: false,
+            gone: false,
+        });
+        let (standing, gates) = (Standing::Open, BTreeMap::new());
+        self.members.push(Member { id, worktree: path, standing, gates });
+    }
+
+    pub fn archive(&mut self, branch: &Branch) {
+        self.member(branch).standing = Standing::Archived { at: LONG_AGO };
+    }
+
+    /// Its gates are set, and it is merged at commit 0 unless `merges` says otherwise.
+    pub fn finish(&mut self, branch: &Branch) {
+        let marks = GateName::defaults().into_iter().map(|gate| (gate, GateMark::default()));
+        self.member(branch).gates = marks.collect();
+        let proof = Proof { kind: ProofKind::Squash, commit: commit('0') };
+        self.merges.entry(branch.clone()).or_insert(Verdict::Merged(proof));
+    }
+
+    fn member(&mut self, branch: &Branch) -> &mut Member {
+        self.members.iter_mut().find(|member| member.id == id_of(branch)).unwrap()
+    }
+
+    fn remove(&mut self, path: &Path) {
+        self.repository.children.retain(|worktree| worktree.path != path);
+        self.members.retain(|member| member.worktree != path);
+    }
+
+    pub fn plan(&self, desired: &Desired) -> Plan {
+        let mut facts = Facts {
+            now: NOW,
+            repository: self.repository.clone(),
+            worktree_root: ROOT.into(),
+            members: self.read("members", self.members.clone()),
+            ledger: self.read("ledger", self.ledger.clone()),
+            trash: self.read("trash", Vec::new()),
+            policy: self.read("policy", self.policy.clone()),
+            fallback_policy: Policy::default(),
+            costly: Costly::default(),
+        };
+        for _ in 0..10 {
+            let plan = reconcilers::plan(desired, &facts, None);
+            if !facts.costly.has_open() {
+                return plan;
+            }
+            self.look_up(&mut facts.costly);
+        }
+        panic!("the planner asks something that the model does not answer");
+    }
+
+    fn read<T>(&self, source: &str, value: T) -> Fact<T> {
+        self.unknown.get(source).cloned().map_or(Ok(value), Err)
+    }
+
+    fn answer<Q: Ord, A>(&self, source: &str, asked: &mut Questions<Q, A>, of: impl Fn(&Q) -> A) {
+        asked.answer(|all| all.iter().map(|question| self.read(source, of(question))).collect());
+    }
+
+    fn look_up(&self, costly: &mut Costly) {
+        fn at<A: Clone + Default>(answers: &BTreeMap<PathBuf, A>, path: &Path) -> A {
+            answers.get(path).cloned().unwrap_or_default()
+        }
+        self.answer("merges", &mut costly.merges, |question| {
+            self.merges.get(&question.branch).cloned().unwrap_or(Verdict::NotStarted)
+        });
+        self.answer("includes", &mut costly.includes, |entry| {
+            self.includes.get(entry).cloned().unwrap_or(Include::Missing)
+        });
+        self.answer("ancestry", &mut costly.ancestry, |pair| self.ancestry.contains(pair));
+        self.answer("commit_times", &mut costly.commit_times, |_| LONG_AGO);
+        self.answer("activity", &mut costly.activity, |(path, _)| at(&self.activity, path));
+        self.answer("titles", &mut costly.titles, |id| self.titles.get(id).cloned());
+        self.answer("focus", &mut costly.focus, |_| None);
+        self.answer("uncommitted", &mut costly.uncommitted, |path| at(&self.uncommitted, path));
+        self.answer("contents", &mut costly.contents, |(path, _)| at(&self.contents, path));
+        self.answer("occupied", &mut costly.occupied, |path| self.occupied.contains(path));
+        self.answer("lacking", &mut costly.lacking, |(path, _)| at(&self.lacking, path));
+    }
+
+    pub fn obey(&mut self, action: &Action) {
+        let Some(branch) = action.address.branch() else {
+            let Change::RecordPolicy(record) = &action.change else { panic!("{action:?}") };
+            return self.policy.clone_from(&record.to);
+        };
+        let path = path_of(branch);
+        let mut record = self.ledger.remove(branch).unwrap_or_default();
+        let mut furnish = |title: Option<&String>, include: &[PathBuf], ports: &[_]| {
+            self.titles.extend(title.map(|title| (id_of(branch), title.clone())));
+            let lacking = self.lacking.entry(path.clone()).or_default();
+            lacking.ignored.retain(|file| !include.contains(file));
+            record.ports.extend(ports.iter().cloned().zip(20_000..));
+        };
+        match &action.change {
+            Change::Create(create) => {
+                furnish(create.title.as_ref(), &create.include, &create.ports);
+                let agent = Some(create.agent.clone());
+                record = Record { agent, ports: record.ports, ..Record::default() };
+                self.open(branch);
+            }
+            Change::Update(update) => {
+                let title = update.title.as_ref().and_then(|title| title.to.as_ref());
+                furnish(title, &update.include, &update.ports);
+                record.agent = update.agent.clone().or(record.agent);
+            }
+            Change::Archive(archive) => {
+                record.archived = Some(Retirement { head: archive.head.clone(), complete: true });
+                self.archive(branch);
+            }
+            Change::Restore(_) => self.member(branch).standing = Standing::Open,
+            Change::Delete(_) => {
+                record.deleted = true;
+                self.remove(&path);
+            }
+            other => panic!("the model cannot {}", other.op()),
+        }
+        self.ledger.insert(branch.clone(), Record { path, ..record });
+    }
+}
