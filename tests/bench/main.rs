@@ -6,7 +6,7 @@
 mod apply;
 mod measure;
 mod plan;
-#[allow(dead_code, unused_imports)]
+#[allow(unused_imports)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 mod swarm;
