@@ -123,7 +123,7 @@ impl Job<'_> {
         process: Process,
         timeout: Interval,
     ) -> Result<Ran> {
-        self.step(&format!("running {name}"));
+        self.step(&format!("running `{name}`"));
         let log = self.site.state.log_file(branch, name);
         create_private_folder(log.parent().context("a log has a folder")?)?;
         let file = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;

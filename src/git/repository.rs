@@ -7,11 +7,18 @@ use reconcilers::facts::{Repository, Worktree};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::read_common;
+use crate::error::refuse;
 use crate::project::{Project, git_dir};
 use crate::sys::files::{exists, read_text, real_path};
 use crate::sys::parallel::join;
 
 pub fn observe(project: &Project) -> Result<Repository> {
+    if let Some(path) = [&project.common_dir, &project.top].iter().find(|p| p.to_str().is_none()) {
+        return Err(refuse(
+            format!("the path {} is not UTF-8", path.display()),
+            "rename the folder",
+        ));
+    }
     let (repository, listing) = join(
         || refs(&project.common_dir),
         || read_common(&project.common_dir).args(["worktree", "list", "--porcelain", "-z"]).text(),

@@ -27,6 +27,9 @@ impl Display {
         let count = all.add(
             ProgressBar::new(actions as u64).with_style(style("{pos}/{len} actions, {elapsed}")),
         );
+        if !all.is_hidden() {
+            count.enable_steady_tick(Duration::from_millis(500));
+        }
         Self { all, count, running: Mutex::default() }
     }
 }
@@ -49,7 +52,6 @@ impl Progress for Display {
             spinner
         });
         spinner.set_message(inert(format!("{}: {step}", action.address)));
-        self.count.tick();
     }
 
     fn notice(&self, action: &Action, notice: &str) {

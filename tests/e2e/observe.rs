@@ -95,6 +95,17 @@ fn a_repository_with_no_commit_is_blocked() {
     rig.hiveform(&["-C", "../empty", "apply", "--confirm"]).exits(2).says("that it has a commit");
 }
 
+/// macOS has no such paths.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_path_that_is_not_utf8_is_refused() {
+    let rig = Rig::new();
+    rig.manifest("[workspaces.a]");
+    let name: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(b"caf\xe9");
+    std::fs::rename(&rig.repo, rig.root.join(name)).unwrap();
+    rig.hiveform_in(&rig.root.join(name), &["apply", "--confirm"]).exits(1).says("is not UTF-8");
+}
+
 #[test]
 fn the_variables_that_a_git_hook_inherits_are_cleared() {
     let rig = Rig::new();
