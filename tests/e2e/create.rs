@@ -149,6 +149,13 @@ fn many_creates_at_once_do_not_race_on_gits_locks() {
     }
     rig.manifest(&(0..12).map(|n| format!("[workspaces.w{n}]\n")).collect::<String>());
 
+    // The real race is narrow, so this holds it open.
+    rig.intercept_git(
+        r#"case "$1 $2" in 'worktree add' | 'config --local')
+            mkdir "$HOME/lock" || exit; sleep 0.02; rmdir "$HOME/lock"
+        esac"#,
+    );
+
     rig.apply().says("13 done");
 
     assert_eq!(read(&rig.worktree("w11").join("README.md")), "# Shop\n");
