@@ -6,6 +6,7 @@ mod cli;
 mod error;
 mod git;
 mod manifest;
+mod mesh;
 mod observe;
 mod plan_file;
 mod planner;

@@ -28,9 +28,7 @@ impl Site {
 
     pub fn containing(folder: &Path) -> Result<Self> {
         let project = Project::containing(folder)?;
-        let home = env::home_dir().filter(|home| home.is_absolute());
-        let home =
-            home.ok_or_else(|| refuse("there is no home folder", "set HOME to an absolute path"))?;
+        let home = home()?;
         Ok(Self {
             store: Store::new(&home, &project),
             state: State::new(&home, &project.key),
@@ -57,6 +55,11 @@ impl Site {
     }
 
     pub fn mesh_writer(&self) -> Result<Writer> {
-        self.store.writer(self.policy()?.gates.required)
+        self.store.writer(self.policy()?)
     }
+}
+
+pub fn home() -> Result<PathBuf> {
+    let home = env::home_dir().filter(|home| home.is_absolute());
+    home.ok_or_else(|| refuse("there is no home folder", "set HOME to an absolute path"))
 }

@@ -221,7 +221,9 @@ impl Job<'_> {
             writer.take().is_some()
         };
         let required = |policy: &Option<Policy>| {
-            policy.clone().unwrap_or_else(|| self.site.fallback_policy()).gates.required
+            crate::store::RequiredGates::from(
+                policy.clone().unwrap_or_else(|| self.site.fallback_policy()),
+            )
         };
         let has_members =
             || was_open || self.site.store.members().is_ok_and(|members| !members.is_empty());

@@ -1,8 +1,10 @@
 //! The command line: one module for each group of commands.
 
 mod apply;
+mod help;
 mod inspect;
 mod manifest;
+mod mesh;
 mod plan;
 mod reference;
 mod start;
@@ -12,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use reconcilers::text::quoted;
 
 use crate::render;
@@ -64,6 +66,8 @@ enum Command {
     Schema(reference::SchemaArguments),
     /// Print a completion script for a shell
     Completions(reference::CompletionsArguments),
+    #[command(flatten)]
+    Mesh(mesh::Verb),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -81,7 +85,11 @@ impl From<Exit> for ExitCode {
 }
 
 pub fn main() -> Exit {
-    match Cli::try_parse() {
+    if let Some(exit) = mesh::main(env::args_os().collect()) {
+        return exit;
+    }
+    let matches = help::grouped(Cli::command()).try_get_matches();
+    match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => run(cli).unwrap_or_else(|error| {
             render::remark(&render::error::error(&error));
             Exit::Failed
@@ -95,10 +103,7 @@ pub fn main() -> Exit {
 }
 
 fn run(Cli { command, global }: Cli) -> Result<Exit> {
-    if let Some(folder) = &global.folder {
-        env::set_current_dir(folder)
-            .with_context(|| format!("cannot enter {}", folder.display()))?;
-    }
+    global.enter()?;
     match command {
         Command::Plan(arguments) => plan::run(&global, &arguments),
         Command::Apply(arguments) => apply::run(&global, &arguments),
@@ -112,10 +117,16 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Validate => manifest::validate(&global),
         Command::Schema(arguments) => reference::schema(&arguments),
         Command::Completions(arguments) => reference::completions(&arguments),
+        Command::Mesh(verb) => Ok(mesh::run(verb, &global, false)),
     }
 }
 
 impl Global {
+    fn enter(&self) -> Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        env::set_current_dir(folder).with_context(|| format!("cannot enter {}", folder.display()))
+    }
+
     /// A command for the same project and manifest, ready to paste.
     fn command(&self, rest: &str) -> String {
         let flags = [("-C", &self.folder), ("--manifest", &self.manifest)];

@@ -77,6 +77,19 @@ fn worktree(entry: &str) -> Worktree {
     }
 }
 
+/// The branch of a worktree, or of a bare repository's HEAD. Only a reftable makes it run git.
+pub fn branch_of(worktree: &Path) -> Option<Branch> {
+    let admin = git_dir(worktree).ok()?.unwrap_or_else(|| worktree.to_owned());
+    match read_text(&admin.join("HEAD")).ok()??.trim_end().strip_prefix("ref: ") {
+        Some("refs/heads/.invalid") => {
+            let ask = read_common(&admin).args(["symbolic-ref", "--quiet", "HEAD"]);
+            local_branch(ask.text().ok()?.trim_end())
+        }
+        Some(reference) => local_branch(reference),
+        None => branch_left(worktree),
+    }
+}
+
 /// The branch that a paused rebase or bisect will return to, or that a checkout last left.
 fn branch_left(worktree: &Path) -> Option<Branch> {
     let admin = git_dir(worktree).ok()??;

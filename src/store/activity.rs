@@ -78,7 +78,7 @@ impl Store {
         }
     }
 
-    fn last_heartbeat(&self, id: &WorkspaceId) -> Result<Option<Timestamp>> {
+    pub fn last_heartbeat(&self, id: &WorkspaceId) -> Result<Option<Timestamp>> {
         #[derive(Deserialize)]
         struct Heartbeat {
             ts: i64,

@@ -1,12 +1,13 @@
 //! A workspace's descriptor. Archiving moves it to another folder, where it is the marker.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::names::{RepoKey, WorkspaceId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::layout::IdFolder;
 use super::registry::Registration;
 use crate::project::Project;
 use crate::sys::files::{read_json, real_path};
@@ -39,6 +40,10 @@ impl Descriptor {
             owner_key: Some(key.to_string()),
             others: Map::from_iter([("repoId".into(), Value::Null)]),
         }
+    }
+
+    pub fn project(&self) -> Option<&str> {
+        self.repo_key.as_deref().or(self.owner_key.as_deref())
     }
 
     pub fn read(path: &Path) -> Result<Option<Self>> {
@@ -75,4 +80,10 @@ impl Descriptor {
         worktrees.is_none_or(|(a, b)| a == b || real_path(a) == real_path(b))
             && sessions.is_none_or(|(a, b)| a == b)
     }
+}
+
+/// Where an id works, whatever its project.
+pub fn registered_worktree(home: &Path, id: &WorkspaceId) -> Result<Option<PathBuf>> {
+    let descriptor = Descriptor::read(&IdFolder::descriptors(home).file(id))?;
+    Ok(descriptor.and_then(|descriptor| descriptor.registration.worktree_path))
 }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use reconcilers::names::{RepoKey, WorkspaceId};
 
+const ROOT: &str = ".anti-hall/devswarm";
+
 #[derive(Debug, Clone)]
 pub struct Layout {
     home: PathBuf,
@@ -14,7 +16,7 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(home: &Path, key: &RepoKey) -> Self {
-        Self { home: home.to_owned(), root: home.join(".anti-hall/devswarm"), key: key.clone() }
+        Self { home: home.to_owned(), root: home.join(ROOT), key: key.clone() }
     }
 
     pub fn database(&self) -> PathBuf {
@@ -38,7 +40,7 @@ impl Layout {
     }
 
     pub fn descriptors(&self) -> IdFolder {
-        IdFolder(self.root.join("workspaces"))
+        IdFolder::descriptors(&self.home)
     }
 
     pub fn markers(&self) -> IdFolder {
@@ -60,7 +62,7 @@ impl Layout {
     }
 
     pub fn heartbeat(&self, id: &WorkspaceId) -> PathBuf {
-        self.root.join(format!("heartbeats/{id}.json"))
+        IdFolder::heartbeats(&self.home).file(id)
     }
 
     pub fn inbox(&self, id: &WorkspaceId) -> PathBuf {
@@ -73,6 +75,10 @@ impl Layout {
 
     pub fn id_lock(&self, id: &WorkspaceId) -> PathBuf {
         self.root.join(format!("locks/{id}.lock"))
+    }
+
+    pub fn claude_sessions(&self) -> IdFolder {
+        IdFolder(self.home.join(".claude/sessions"))
     }
 
     pub fn sender_aliases(&self) -> PathBuf {
@@ -105,6 +111,18 @@ impl Layout {
 pub struct IdFolder(pub PathBuf);
 
 impl IdFolder {
+    pub fn descriptors(home: &Path) -> Self {
+        Self(home.join(ROOT).join("workspaces"))
+    }
+
+    pub fn heartbeats(home: &Path) -> Self {
+        Self(home.join(ROOT).join("heartbeats"))
+    }
+
+    pub fn verdicts(home: &Path) -> Self {
+        Self(home.join(ROOT).join("liveness"))
+    }
+
     pub fn file(&self, id: &WorkspaceId) -> PathBuf {
         self.0.join(format!("{id}.json"))
     }

@@ -78,15 +78,29 @@ impl Writer {
                     format!("register {} under another id", worktree.display()),
                 ));
             }
-            let files = [(&registration.inbox_path, ""), (&registration.cursor_path, "0")];
-            for (path, content) in files {
-                if let Some(path) = path
-                    && !exists(path)?
-                {
-                    create_whole(path, content.as_bytes())?;
-                }
-            }
+            create_mailbox_files(registration)?;
             self.open(db, id, &records, descriptor)
+        })
+    }
+
+    /// Registers an id on its agent's own terms. `edit` is told whether the id is known already.
+    pub fn enrol(
+        &self,
+        id: &WorkspaceId,
+        edit: impl FnOnce(&mut Descriptor, bool),
+    ) -> Result<Descriptor> {
+        self.change(id, |db, records| {
+            let mut descriptor = match records.descriptor.clone() {
+                Some(descriptor) => descriptor,
+                None => self.first_descriptor(id)?,
+            };
+            if records.descriptor.is_none() && *id != self.store.primary {
+                descriptor.registration = Registration::default();
+            }
+            edit(&mut descriptor, records.descriptor.is_some());
+            create_mailbox_files(&descriptor.registration)?;
+            self.open(db, id, &records, descriptor.clone())?;
+            Ok(descriptor)
         })
     }
 
@@ -129,11 +143,11 @@ impl Writer {
         })
     }
 
-    fn change(
+    fn change<T>(
         &self,
         id: &WorkspaceId,
-        work: impl FnOnce(&Connection, Records) -> Result<()>,
-    ) -> Result<()> {
+        work: impl FnOnce(&Connection, Records) -> Result<T>,
+    ) -> Result<T> {
         let _lock = self.lock(id, LOCK_PATIENCE)?;
         self.write(|db| work(db, self.records(db, id)?))
     }
@@ -224,6 +238,17 @@ impl Writer {
             )),
         }
     }
+}
+
+fn create_mailbox_files(registration: &Registration) -> Result<()> {
+    for (path, content) in [(&registration.inbox_path, ""), (&registration.cursor_path, "0")] {
+        if let Some(path) = path
+            && !exists(path)?
+        {
+            create_whole(path, content.as_bytes())?;
+        }
+    }
+    Ok(())
 }
 
 /// The marker is on disk before the descriptor may go. One from an earlier archive is replaced.

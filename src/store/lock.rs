@@ -38,6 +38,16 @@ const RECLAIM: StealAfter = StealAfter {
     live: Duration::from_secs(5),
 };
 
+/// Marks the error of a lock that stayed taken.
+#[derive(Debug)]
+pub struct Busy;
+
+impl std::fmt::Display for Busy {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a lock is busy")
+    }
+}
+
 /// Released when dropped.
 #[derive(Debug)]
 pub struct Lock(Claim);
@@ -60,7 +70,7 @@ impl Lock {
                 let holder =
                     holder.map_or("another process".into(), |pid| format!("process {pid}"));
                 let cause = format!("{} is held by {holder}", path.display());
-                return Err(refuse(cause, "try again when that process has finished"));
+                return Err(refuse(cause, "try again when that process has finished").context(Busy));
             }
             thread::sleep(Duration::from_millis(fastrand::u64(1..=25)));
         }

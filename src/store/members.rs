@@ -13,7 +13,7 @@ use reconcilers::names::WorkspaceId;
 use super::database::{self, Scope};
 use super::descriptor::Descriptor;
 use super::files::read_bytes;
-use super::{Store, gates, registry};
+use super::{Registry, Store, gates, registry};
 use crate::sys::files::{reading, real_path};
 
 impl Store {
@@ -60,6 +60,23 @@ impl Store {
             });
         }
         Ok(members)
+    }
+
+    /// The ids that take mail, each with the real path of its worktree.
+    pub fn open_rows(&self) -> Result<Registry> {
+        let mut rows = database::read(&self.layout, Scope::Roster, |db| Ok(registry::all(db)?))?;
+        let (marked, mut resolver) = (self.layout.markers().ids()?, Resolver::default());
+        rows.retain(|id, row| !(marked.contains(id) && self.has_archived(id, row)));
+        for worktree in rows.values_mut().filter_map(|row| row.worktree_path.as_mut()) {
+            *worktree = resolver.real_path(worktree);
+        }
+        Ok(rows)
+    }
+
+    /// The id's descriptor, if it is another project's.
+    pub fn foreign(&self, id: &WorkspaceId) -> Result<Option<Descriptor>> {
+        let found = Descriptor::read(&self.layout.descriptors().file(id))?;
+        Ok(found.filter(|found| !found.belongs_to(&self.key, None)))
     }
 
     /// A damaged file is an error only if the store knows its id or it names this project.

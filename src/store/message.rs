@@ -1,17 +1,19 @@
 //! Sending mail, and the hashes by which every writer recognises a message that it already has.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use reconcilers::names::{WorkspaceId, sha256_hex};
-use rusqlite::params;
 use rusqlite::types::ValueRef;
+use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 
 use super::writer::LOCK_PATIENCE;
-use super::{Writer, now_ms, registry};
+use super::{Reader, Writer, now_ms, registry};
 use crate::error::refuse;
+use crate::sys::crash_point;
 
-const BODY_LIMIT: ByteSize = ByteSize::mib(1);
+pub const BODY_LIMIT: ByteSize = ByteSize::mib(1);
+const BROADCASTS: &str = "*mesh-broadcast*";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +25,12 @@ pub enum Urgency {
 }
 
 impl Urgency {
+    pub const ALL: [Self; 4] = [Self::Low, Self::Normal, Self::High, Self::Urgent];
+
+    pub fn named(word: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.as_str() == word)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Low => "low",
@@ -34,15 +42,67 @@ impl Urgency {
 
     /// Any other value in the column means no urgency.
     pub(super) fn stored(value: ValueRef) -> Option<Self> {
-        let text = value.as_str().ok()?;
-        [Self::Low, Self::Normal, Self::High, Self::Urgent]
-            .into_iter()
-            .find(|it| it.as_str() == text)
+        Self::named(value.as_str().ok()?)
     }
 }
 
+/// A message on its way into the store.
+pub struct Letter<'a> {
+    pub from: &'a WorkspaceId,
+    /// None for a broadcast.
+    pub to: Option<&'a WorkspaceId>,
+    pub purpose: Purpose,
+    pub urgency: Urgency,
+    pub body: &'a str,
+    pub reader: Option<&'a Reader>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Purpose {
+    Note,
+    Question,
+    /// A broadcast that says what its sender is working on, and is never unread.
+    Heartbeat,
+    /// Stored at most once under this key, which stands in for its hash.
+    Once(String),
+}
+
+#[derive(Debug, Serialize)]
+pub struct Posted {
+    /// False if the store already had it.
+    pub sent: bool,
+    pub seq: Option<i64>,
+    pub hash: String,
+}
+
+impl Letter<'_> {
+    fn kind(&self) -> &'static str {
+        if self.to.is_some() { "direct" } else { "broadcast" }
+    }
+
+    fn hash(&self, ts: i64) -> String {
+        let Self { from, body, .. } = self;
+        let (to, urgency) = (self.to.map_or("", WorkspaceId::as_str), self.urgency.as_str());
+        let ending = match &self.purpose {
+            Purpose::Once(key) => return key.clone(),
+            Purpose::Question => " true",
+            Purpose::Note | Purpose::Heartbeat => "",
+        };
+        let fields = format!("{from} {to} {} {urgency} {body} {ts}{ending}", self.kind());
+        format!("mesh:{}", sha256_hex(fields))
+    }
+}
+
+pub fn check_size(body: &str) -> Result<()> {
+    if body.len() as u64 > BODY_LIMIT.as_u64() {
+        let cause = format!("the message is over the limit of {BODY_LIMIT}");
+        return Err(refuse(cause, "put the text in a file and send its path"));
+    }
+    Ok(())
+}
+
 impl Writer {
-    /// Returns the message's `seq`. The same text twice in one millisecond is one message.
+    /// Returns the message's `seq`.
     pub fn send_direct(
         &self,
         from: &WorkspaceId,
@@ -50,44 +110,54 @@ impl Writer {
         urgency: Urgency,
         body: &str,
     ) -> Result<i64> {
-        if body.len() as u64 > BODY_LIMIT.as_u64() {
-            return Err(refuse(
-                format!("the message is over the limit of {BODY_LIMIT}"),
-                "put the text in a file and send its path",
-            ));
-        }
+        let letter =
+            Letter { from, to: Some(to), purpose: Purpose::Note, urgency, body, reader: None };
+        self.post(&letter)?.seq.context("the message has no seq")
+    }
+
+    /// Succeeds only once it has read the message back. The same text twice in one millisecond is
+    /// one message.
+    pub fn post(&self, letter: &Letter) -> Result<Posted> {
+        check_size(letter.body)?;
         // An archive holds this lock too, so the recipient cannot leave before the insert.
-        let _lock = self.lock(to, 3 * LOCK_PATIENCE)?;
+        let _lock = letter.to.map(|to| self.lock(to, 3 * LOCK_PATIENCE)).transpose()?;
         self.write(|db| {
-            let row = registry::get(db, to)?;
-            if row.is_none_or(|row| self.store.has_archived(to, &row)) {
+            if let Some(to) = letter.to
+                && registry::get(db, to)?.is_none_or(|row| self.store.has_archived(to, &row))
+            {
                 return Err(refuse(
                     format!("{to} is not an open workspace of this project"),
                     "check the id, or restore the workspace first",
                 ));
             }
-            let ts = now_ms();
-            let hash = direct_hash(from, to, urgency, body, ts);
-            db.execute(
+            let (ts, to) = (now_ms(), letter.to.map(WorkspaceId::as_str));
+            let (hash, partition) = (letter.hash(ts), to.unwrap_or(BROADCASTS));
+            let inserted = db.execute(
                 "INSERT OR IGNORE INTO messages (workspace_id, ts, hash, body, sender, recipient,
-                                                 mtype, urgency, is_heartbeat, needs_reply, seq)
-                 VALUES (?1, ?2, ?3, ?4, ?5, ?1, 'direct', ?6, 0, 0,
+                   mtype, urgency, is_heartbeat, needs_reply, instance_nonce, seq)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
                          (SELECT coalesce(max(seq), 0) + 1 FROM messages))",
-                params![to.as_str(), ts, hash, body, from.as_str(), urgency.as_str()],
+                params![
+                    partition,
+                    ts,
+                    hash,
+                    letter.body,
+                    letter.from.as_str(),
+                    to,
+                    letter.kind(),
+                    letter.urgency.as_str(),
+                    letter.purpose == Purpose::Heartbeat,
+                    letter.purpose == Purpose::Question,
+                    letter.reader.map(Reader::key),
+                ],
             )?;
-            Ok(db.query_row("SELECT seq FROM messages WHERE hash = ?", [hash], |row| row.get(0))?)
+            crash_point("send:inserted");
+            let stored = "SELECT seq FROM messages WHERE hash = ? AND +workspace_id = ?";
+            let seq = db.query_row(stored, [&hash, partition], |row| row.get(0)).optional()?;
+            let seq = seq.context("the message is not in the store after it was written")?;
+            Ok(Posted { sent: inserted > 0, seq, hash })
         })
     }
-}
-
-fn direct_hash(
-    from: &WorkspaceId,
-    to: &WorkspaceId,
-    urgency: Urgency,
-    body: &str,
-    ts: i64,
-) -> String {
-    format!("mesh:{}", sha256_hex(format!("{from} {to} direct {} {body} {ts}", urgency.as_str())))
 }
 
 /// The hash of a row that was copied from the inbox line at `index`.
@@ -102,9 +172,20 @@ mod tests {
     #[test]
     fn hashes_agree_with_anti_hall() {
         let (primary, child) = ("primary-52efbb07".parse().unwrap(), "child-1".parse().unwrap());
+        let hash = |from, to, purpose, urgency, body| {
+            Letter { from, to, purpose, urgency, body, reader: None }.hash(1_700_000_000_000)
+        };
         assert_eq!(
-            direct_hash(&primary, &child, Urgency::Normal, "hello", 1_700_000_000_000),
+            hash(&primary, Some(&child), Purpose::Note, Urgency::Normal, "hello"),
             "mesh:36a2e6765a91e6dd21b2f3bb666ddf340b1094f2d0480dde35e9f71fc69250b5"
+        );
+        assert_eq!(
+            hash(&primary, Some(&child), Purpose::Question, Urgency::Normal, "hello"),
+            "mesh:44492d362fb2255f4212a0959baa54ac36c7cb9270e1e372167afae5a5e97109"
+        );
+        assert_eq!(
+            hash(&child, None, Purpose::Heartbeat, Urgency::Low, "caf\u{e9}"),
+            "mesh:3fb6c804275a47740a983d3b2ce8b215bd657e6d104bd4f1a56b834e2da4ae04"
         );
         assert_eq!(
             legacy_hash(&child, 0, r#"{"message":"hi"}"#),

@@ -4,10 +4,12 @@
 //! use the same files at the same time, so nothing here assumes that it is the only writer.
 
 mod activity;
+mod aliases;
 mod database;
 mod descriptor;
 mod files;
 mod gates;
+pub mod heartbeat;
 mod journal;
 mod layout;
 mod lifecycle;
@@ -15,6 +17,7 @@ mod lock;
 mod members;
 mod message;
 mod positions;
+mod reader;
 mod registry;
 mod schema;
 mod settings;
@@ -34,9 +37,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::project::Project;
 use crate::sys::files::read_json;
+pub use descriptor::{Descriptor, UNCLAIMED, registered_worktree};
+pub use gates::{MERGED_VERIFIED, Readiness, RequiredGates};
 use layout::Layout;
 pub use lifecycle::UnreadMail;
-pub use message::Urgency;
+pub use lock::Busy;
+pub use message::{BODY_LIMIT, Letter, Posted, Purpose, Urgency, check_size};
+pub use reader::Reader;
+pub use registry::{Registration, Registry};
 pub use settings::Settings;
 pub use writer::Writer;
 
@@ -77,6 +85,6 @@ impl Store {
 }
 
 /// The store keeps every time in milliseconds since the epoch.
-fn now_ms() -> i64 {
+pub fn now_ms() -> i64 {
     Timestamp::now().as_millisecond()
 }

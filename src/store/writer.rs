@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use reconcilers::names::{GateName, WorkspaceId};
+use reconcilers::names::WorkspaceId;
 use rusqlite::Connection;
 
 use super::files::write_json;
 use super::lock::{self, Lock};
-use super::{Store, Title, database, now_ms};
+use super::{RequiredGates, Store, Title, database, now_ms};
 use crate::sys::files::Durability;
 use crate::sys::remove;
 use crate::sys::sqlite::naming;
@@ -19,15 +19,15 @@ pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 /// a batch of changes with [`Writer::refresh_summary`].
 pub struct Writer {
     pub(super) store: Store,
-    pub(super) required_gates: Vec<GateName>,
+    pub(super) required_gates: RequiredGates,
     db: Connection,
 }
 
 impl Store {
     /// Creates the store if there is none. The summary judges readiness by `required_gates`.
-    pub fn writer(&self, required_gates: Vec<GateName>) -> Result<Writer> {
+    pub fn writer(&self, required_gates: impl Into<RequiredGates>) -> Result<Writer> {
         let db = database::open_for_writing(&self.layout)?;
-        Ok(Writer { store: self.clone(), required_gates, db })
+        Ok(Writer { store: self.clone(), required_gates: required_gates.into(), db })
     }
 }
 

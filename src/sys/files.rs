@@ -1,5 +1,6 @@
 //! Reading and writing files, with the path in every error.
 
+use std::fmt::Display;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -37,17 +38,16 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 /// Reads a file that a person may have saved: UTF-8, with or without a byte order mark.
 pub fn read_users_text(path: &Path, limit: ByteSize) -> Result<String> {
+    read_users_stream(File::open(path).with_context(reading(path))?, path.display(), limit)
+}
+
+pub fn read_users_stream(stream: impl Read, name: impl Display, limit: ByteSize) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit.as_u64() + 1).read_to_end(&mut bytes))
-        .with_context(reading(path))?;
-    ensure!(
-        bytes.len() as u64 <= limit.as_u64(),
-        "{} is over the limit of {limit}",
-        path.display()
-    );
+    let read = stream.take(limit.as_u64() + 1).read_to_end(&mut bytes);
+    read.with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() as u64 <= limit.as_u64(), "{name} is over the limit of {limit}");
     let text = String::from_utf8(bytes)
-        .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+        .with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 

@@ -1,6 +1,7 @@
 //! The operating system, with one door for each dangerous effect.
 
 pub mod files;
+pub mod lineage;
 pub mod occupants;
 pub mod parallel;
 pub mod process;

@@ -6,6 +6,7 @@ mod create;
 mod examples;
 mod generated;
 mod manifest;
+mod mesh;
 mod observe;
 mod output;
 mod promises;

@@ -16,7 +16,7 @@ pub use delete::Delete;
 pub use finish::Condition;
 pub use gates::{Check, Land};
 pub use retire::{Archive, Restore};
-pub use survey::{Surveyed, survey, upstream};
+pub use survey::{Surveyed, merge_proof, survey, upstream};
 pub use update::{Retitle, Update};
 pub(crate) use view::{Presence, Workspace};
 

@@ -1,10 +1,11 @@
 //! The workspaces as they stand, for commands that need no plan.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::{Presence, Workspace};
 use crate::desired::Desired;
-use crate::facts::{Facts, Worktree};
+use crate::facts::{Facts, Proof, Worktree};
 use crate::manifest::Argv;
 use crate::names::{Branch, RemoteName, WorkspaceId};
 use crate::world::World;
@@ -37,6 +38,15 @@ pub fn survey(desired: &Desired, facts: &Facts) -> Vec<Surveyed> {
         })
     });
     surveyed.collect()
+}
+
+/// The proof that the workspace in `worktree` is merged, or why there is none.
+pub fn merge_proof(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<Proof, String> {
+    let world = World::new(desired, facts);
+    let mut all = Workspace::all(&world).into_iter();
+    let found = all.find(|it| it.worktree().is_some_and(|own| own.path == worktree));
+    let workspace = found.ok_or("it is no child workspace of this project")?;
+    workspace.merged().map_err(|unmet| unmet.message)
 }
 
 /// The deciding remote, and the branches there that a plan depends on.

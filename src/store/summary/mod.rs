@@ -131,7 +131,7 @@ impl Sources<'_> {
         });
         Ok(Summary {
             generated_at: now_ms(),
-            required_gates: &self.writer.required_gates,
+            required_gates: &self.writer.required_gates.usual,
             stale_registry_partitions: workspaces.values().filter_map(Workspace::stale).collect(),
             workspaces,
             recent: broadcasts::recent(self.db, &self.senders)?,

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Repeats;
 use crate::project::mesh_id;
+use crate::store::aliases::Aliases;
 use crate::store::descriptor::UNCLAIMED;
-use crate::store::files::read_hint;
 use crate::store::registry::{Registration, Registry, are_family};
 use crate::sys::files::real_path;
 
@@ -67,31 +67,20 @@ struct Truncated {
     dropped: usize,
 }
 
-#[derive(Default, Deserialize)]
-struct AliasFile {
-    aliases: HashMap<String, Alias>,
-}
-
-#[derive(Deserialize)]
-struct Alias {
-    to: WorkspaceId,
-}
-
 /// Turns a stored sender, which may be a worktree's mesh id, into an id that takes a reply.
 pub struct Senders<'a> {
     registry: &'a Registry,
-    aliases: HashMap<String, Alias>,
+    aliases: Aliases,
     by_address: OnceCell<HashMap<String, Vec<Entry<'a>>>>,
 }
 
 impl<'a> Senders<'a> {
     pub fn new(registry: &'a Registry, alias_file: &Path) -> Self {
-        let AliasFile { aliases } = read_hint(alias_file).unwrap_or_default();
-        Self { registry, aliases, by_address: OnceCell::new() }
+        Self { registry, aliases: Aliases::load(alias_file), by_address: OnceCell::new() }
     }
 
     pub fn alias(&self, sender: &str) -> Option<&WorkspaceId> {
-        self.aliases.get(sender).map(|alias| &alias.to)
+        self.aliases.get(sender)
     }
 
     pub fn questions(&self, recipient: Entry, asked: &[Asked]) -> Questions {

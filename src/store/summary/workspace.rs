@@ -6,7 +6,6 @@ use anyhow::Result;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
-use serde_json::Map;
 
 use super::Sources;
 use super::broadcasts::Backlog;
@@ -14,7 +13,7 @@ use super::questions::Questions;
 use crate::store::files::read_hint;
 use crate::store::gates::Gate;
 use crate::store::registry::Registration;
-use crate::store::{Urgency, unread};
+use crate::store::{MERGED_VERIFIED, Readiness, Urgency, unread};
 
 const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
 
@@ -57,9 +56,8 @@ struct Mail {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Gates {
-    gates: Map<String, serde_json::Value>,
-    #[serde(rename = "archive_ready")]
-    archive_ready: bool,
+    #[serde(flatten)]
+    readiness: Readiness,
     #[serde(skip_serializing_if = "Option::is_none")]
     merged_verified: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,7 +100,10 @@ impl<'a> Workspace<'a> {
             mail: Mail::new(sources, id, registration)?,
             backlog,
             working_on: heartbeat.map(|row| body.query_row([row], |it| it.get(0))).transpose()?,
-            gates: Gates::new(gates, &writer.required_gates),
+            gates: Gates::new(
+                gates,
+                writer.required_gates.judge(gates, registration.worktree_path.as_deref(), None),
+            ),
             questions: sources.senders.questions((id, registration), asked),
             push: read_hint(&writer.store.layout.heartbeat(id)),
         })
@@ -150,14 +151,12 @@ impl Mail {
 }
 
 impl Gates {
-    fn new(gates: &[Gate], required: &[GateName]) -> Self {
+    fn new(gates: &[Gate], readiness: Readiness) -> Self {
         let find = |name: &str| gates.iter().find(|gate| gate.name.as_str() == name);
         let holding = |name: &GateName| find(name.as_str()).filter(|gate| gate.set);
-        let verified = find("merged_verified");
+        let verified = find(MERGED_VERIFIED);
         Self {
-            gates: gates.iter().map(|gate| (gate.name.to_string(), gate.set.into())).collect(),
-            // With nothing required, anti-hall would otherwise archive a workspace just begun.
-            archive_ready: !required.is_empty() && required.iter().all(|it| holding(it).is_some()),
+            readiness,
             merged_verified: verified.map(|gate| gate.set),
             merged_verified_head: verified.and_then(|gate| gate.commit.clone()),
             done_head: holding(&GateName::done()).and_then(|gate| gate.commit.clone()),

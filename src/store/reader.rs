@@ -1,0 +1,54 @@
+//! Readers: the Claude sessions that keep a position of their own in a mailbox.
+
+use std::iter::successors;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::Store;
+use super::files::{modified, read_hint};
+use crate::sys::lineage;
+
+const MOST_PARENTS: usize = 6;
+/// Start times are known to the second.
+const CLOCK_SLACK_MS: i64 = 1000;
+
+/// A live session.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reader {
+    pid: u32,
+    started_at: Option<i64>,
+    pub session_id: Option<String>,
+}
+
+impl Reader {
+    pub fn key(&self) -> String {
+        format!("h:{}:{}", self.pid, self.started_at.unwrap_or(0))
+    }
+}
+
+impl Store {
+    /// The session that this process runs in. Without one it is headless.
+    pub fn reader(&self) -> Option<Reader> {
+        if !self.layout.claude_sessions().0.exists() {
+            return None;
+        }
+        let line = successors(Some(std::process::id()), |&pid| lineage::running(pid)?.parent);
+        line.take(1 + MOST_PARENTS).find_map(|pid| self.session(pid))
+    }
+
+    pub fn live_sessions(&self) -> Result<Vec<Reader>> {
+        let stems = self.layout.claude_sessions().stems()?;
+        Ok(stems.iter().filter_map(|stem| self.session(stem.parse().ok()?)).collect())
+    }
+
+    fn session(&self, pid: u32) -> Option<Reader> {
+        let path = self.layout.claude_sessions().0.join(format!("{pid}.json"));
+        let mut session = read_hint::<Reader>(&path).filter(|session| session.pid == pid)?;
+        let written = modified(&path).ok()??.as_millisecond();
+        session.started_at.get_or_insert(written);
+        // A process that is younger than the file only reuses the pid.
+        (lineage::running(pid)?.started_ms <= written + CLOCK_SLACK_MS).then_some(session)
+    }
+}

@@ -1,0 +1,21 @@
+//! Single processes: whether they run, since when, and who started them.
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+pub struct Running {
+    pub parent: Option<u32>,
+    /// Since the epoch, rounded down to a second.
+    pub started_ms: i64,
+}
+
+/// None for a process that has ended, or that cannot be seen.
+pub fn running(pid: u32) -> Option<Running> {
+    let (mut system, pid) = (System::new().ok()?, Pid::from_u32(pid));
+    let wanted = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
+    let process = system.process(pid).filter(|it| it.status() != ProcessStatus::Zombie)?;
+    Some(Running {
+        parent: process.parent().map(Pid::as_u32),
+        started_ms: process.start_time() as i64 * 1000,
+    })
+}
