@@ -6,13 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 use reconcilers::address::Address;
 use reconcilers::desired::Desired;
-use reconcilers::facts::Facts;
+use reconcilers::facts::{Facts, Retirement};
 use reconcilers::plan::Plan;
 use reconcilers::undo::{self, Undo};
-use reconcilers::workspace;
+use reconcilers::workspace::{self, Surveyed};
 
 use crate::manifest::{self, ManifestFile};
 use crate::site::Site;
+use crate::sys::files::exists;
 use crate::{git, observe};
 
 pub struct Planner<'a> {
@@ -29,6 +30,16 @@ impl<'a> Planner<'a> {
         let desired =
             ManifestFile::read(manifest::locate(manifest, &facts.repository.primary))?.desired()?;
         Ok((Self { site, desired, undo: None }, facts))
+    }
+
+    /// Works without a manifest file: the recorded policy still protects.
+    pub fn undoing(site: &'a Site, manifest: Option<&Path>, undo: Undo) -> Result<(Self, Facts)> {
+        let facts = observe::cheap_facts(site)?;
+        let path = manifest::locate(manifest, &facts.repository.primary);
+        let has_manifest = manifest.is_some() || exists(&path)?;
+        let desired =
+            if has_manifest { ManifestFile::read(path)?.desired()? } else { Desired::default() };
+        Ok((Self { site, desired, undo: Some(Undo { has_manifest, ..undo }) }, facts))
     }
 
     pub fn plan(&self, facts: &mut Facts, focus: Option<&Address>) -> Plan {
@@ -56,14 +67,20 @@ impl<'a> Planner<'a> {
         observe::cheap_facts(self.site)
     }
 
-    /// Notes the declared workspaces that exist and that the ledger does not know yet.
+    /// Notes the declared workspaces that exist and that the ledger does not know yet, and
+    /// the archives that another tool made, so that a restore of those sticks too.
     pub fn remember(&self, facts: &Facts) -> Result<()> {
         let Ok(ledger) = &facts.ledger else { return Ok(()) };
         let mut unknown = workspace::survey(&self.desired, facts);
-        unknown.retain(|found| {
-            self.desired.workspaces.contains_key(&found.branch)
-                && !ledger.contains_key(&found.branch)
-        });
+        unknown.retain(|found| self.desired.workspaces.contains_key(&found.branch));
+        for Surveyed { branch, worktree, .. } in unknown.iter().filter(|found| found.archived) {
+            let noted = ledger.get(branch).and_then(|record| record.archived.as_ref());
+            if noted.is_none_or(|noted| noted.complete && noted.head != worktree.head) {
+                let seen = Some(Retirement { head: worktree.head.clone(), complete: true });
+                self.site.state.update(branch, &worktree.path, |record| record.archived = seen)?;
+            }
+        }
+        unknown.retain(|found| !ledger.contains_key(&found.branch));
         if unknown.is_empty() {
             return Ok(());
         }

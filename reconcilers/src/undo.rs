@@ -38,6 +38,8 @@ pub struct Undo {
     pub apply: ApplyId,
     /// For the actions that were started, in their order.
     pub inverses: Vec<(Address, Inverse)>,
+    /// With no manifest file, nothing will be planned again.
+    pub has_manifest: bool,
 }
 
 impl Change {
@@ -109,6 +111,7 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
         }
         let outlook = plan.actions[planned..]
             .last()
+            .filter(|_| undo.has_manifest)
             .and_then(|action| outlook(&world, workspace.as_ref(), &action.change));
         plan.notes.extend(outlook.map(|note| (address.clone(), note.to_owned())));
     }
@@ -142,7 +145,13 @@ fn undo_life(
         Presence::Archived(worktree, _) if has(Inverse::Reopen) && !worktree.gone => {
             plan.actions.push(workspace.restore(worktree, reason));
         }
-        Presence::Missing if has(Inverse::Delete) => plan.take(workspace.finish_deleting()),
+        Presence::Open(worktree) if has(Inverse::Reopen) && !worktree.gone => {
+            plan.actions.extend(workspace.take_back_archive(worktree))
+        }
+        Presence::Missing if has(Inverse::Delete) => {
+            plan.take(workspace.finish_deleting());
+            plan.take(workspace.archive_leftover());
+        }
         _ if (has(Inverse::Reopen) || has(Inverse::Undelete))
             && workspace.worktree().is_none_or(|w| w.gone) =>
         {
@@ -173,6 +182,7 @@ fn undelete(workspace: &Workspace, apply: ApplyId, reopen: bool, reason: &str) -
         path: entry.path.clone(),
         from_trash: Some(*id),
         reopen,
+        sticks: true,
         ids,
     };
     let description = Description::default()
@@ -272,7 +282,7 @@ fn outlook(
         (Change::Restore(Restore { reopen: true, .. }), Some(State::Archived)) => {
             "the manifest says `archived`, and will plan to archive it again"
         }
-        (Change::Restore(Restore { reopen: true, .. }), Some(State::UntilDone)) => {
+        (Change::Restore(Restore { reopen: true, sticks: true, .. }), Some(State::UntilDone)) => {
             "it will not be archived again until it has a new commit"
         }
         (Change::Restore(Restore { reopen: false, .. }), _) => {

@@ -70,6 +70,9 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Resul
         }
         Change::Land(_) => workspace.merged().map(drop).map_err(|unmet| unmet.message),
         Change::Archive(_) if was_deleted() => Ok(()),
+        Change::Archive(_) if workspace.status() == Status::Missing => {
+            require(plan.action(&action.id()).is_none(), "it is still on the roster")
+        }
         Change::Archive(_) => is(Status::Archived),
         Change::Restore(restore) if restore.reopen => is(Status::Open).and_then(|()| is_on_disk()),
         Change::Restore(_) => is_on_disk(),

@@ -25,6 +25,7 @@ pub(crate) struct World<'a> {
     at_path: HashMap<&'a Path, &'a Worktree>,
     members: HashMap<&'a Path, Vec<&'a Member>>,
     refs: OnceCell<RefSpace>,
+    recorded_at: OnceCell<HashMap<PathBuf, Vec<Branch>>>,
 }
 
 impl<'a> World<'a> {
@@ -40,6 +41,7 @@ impl<'a> World<'a> {
             at_path: HashMap::new(),
             members: HashMap::new(),
             refs: OnceCell::new(),
+            recorded_at: OnceCell::new(),
         };
         for worktree in &facts.repository.children {
             world.at_path.insert(&worktree.path, worktree);
@@ -81,6 +83,18 @@ impl<'a> World<'a> {
 
     pub fn record(&self, branch: &Branch) -> Option<&'a Record> {
         self.facts.ledger.as_ref().ok()?.get(branch)
+    }
+
+    /// The workspaces that the ledger has at this path.
+    pub fn recorded_at(&self, path: &Path) -> &[Branch] {
+        let index = self.recorded_at.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (branch, record) in self.facts.ledger.iter().flatten().filter(|(_, r)| !r.deleted) {
+                index.entry(record.path.clone()).or_default().push(branch.clone());
+            }
+            index
+        });
+        index.get(path).map_or(&[], Vec::as_slice)
     }
 
     pub fn members_at(&self, path: &Path) -> &[&'a Member] {

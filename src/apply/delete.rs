@@ -16,23 +16,21 @@ impl Job<'_> {
     pub fn delete(&self, delete: &Delete, _: &Consent) -> Result<String> {
         let (Delete { branch, path, .. }, state) = (delete, &self.site.state);
         let _alone = self.executor.changing_worktrees();
+        let item = |state, bytes| Trashed {
+            branch: branch.clone(),
+            path: path.clone(),
+            tip: delete.tip.clone(),
+            at: Timestamp::now(),
+            apply: self.executor.apply,
+            bytes,
+            state,
+        };
         let id = match delete.resumes {
             Some(id) => id,
-            None => {
-                let item = Trashed {
-                    branch: branch.clone(),
-                    path: path.clone(),
-                    tip: delete.tip.clone(),
-                    at: Timestamp::now(),
-                    apply: self.executor.apply,
-                    bytes: delete.bytes,
-                    state: TrashState::Entering,
-                };
-                state.add_to_trash(
-                    &item,
-                    &trash::reserve(&state.trash_folder(), &self.site.project.common_dir, path)?,
-                )?
-            }
+            None => state.add_to_trash(
+                &item(TrashState::Entering, delete.bytes),
+                &trash::reserve(&state.trash_folder(), &self.site.project.common_dir, path)?,
+            )?,
         };
         let entry = state.mark_in_trash(id, TrashState::Entering)?;
         crash_point("delete:indexed");
@@ -45,15 +43,16 @@ impl Job<'_> {
         }
         state.update(branch, path, |record| (record.deleted, record.creating) = (true, None))?;
         crash_point("delete:recorded");
-        state.keep_in_trash(id, self.executor.apply, entry.bytes().unwrap_or(delete.bytes))?;
+        state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
         Ok(format!("in the trash; `hiveform undo {}` brings it back", self.executor.apply))
     }
 
     pub fn empty_trash(&self, empty: &EmptyTrash, _: &Consent) -> Result<String> {
         for id in &empty.entries {
             trash::empty(&self.site.state.mark_in_trash(*id, TrashState::Emptying)?)?;
-            self.site.state.drop_from_trash(*id)?;
         }
+        // Last, so that after a crash the plan is the one that was approved.
+        empty.entries.iter().try_for_each(|id| self.site.state.drop_from_trash(*id))?;
         Ok(String::new())
     }
 }

@@ -10,6 +10,7 @@ use reconcilers::action::{Action, Change, Op};
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::names::{Branch, RemoteName, WorkspaceId};
 use reconcilers::policy::{Policy, RecordPolicy};
+use reconcilers::verify::shortfalls;
 use reconcilers::workspace::Start;
 
 use super::recheck::what_moved;
@@ -183,6 +184,16 @@ impl Job<'_> {
 
     pub fn notice(&self, notice: &str) {
         self.executor.progress.notice(self.action, notice);
+    }
+
+    /// Whether a fresh observation shows the action's effect, whatever its command said.
+    pub fn has_had_its_effect(&self) -> bool {
+        let planner = self.executor.planner;
+        self.executor.observe(self.action).is_ok_and(|mut facts| {
+            let plan = planner.plan(&mut facts, Some(&self.action.address));
+            let verify = |facts: &_| shortfalls(&planner.desired, facts, &plan, &[self.action]);
+            planner.settle(&mut facts, verify) == [None]
+        })
     }
 
     /// Changes the mesh store, and then its summary.

@@ -25,6 +25,9 @@ impl Job<'_> {
         let Check { branch, path, head, .. } = check;
         let id = &self.registered(&check.ids, path)?[0];
         let identity = self.identity(branch, path, &check.source, id)?;
+        if check.head_is_own_work {
+            self.site.state.update(branch, path, |record| record.own_work = Some(head.clone()))?;
+        }
         let mut passed = Ok(format!("passed at {}", head.short()));
         for (gate, command) in &check.checks {
             let mut ran =
@@ -64,15 +67,24 @@ impl Job<'_> {
             land.timeout,
         )?;
         crash_point("land:ran");
-        self.mail_failure(id, "`land`", head, &ran)?;
+        let fetched = land.remote.as_ref().map_or(Ok(()), |remote| {
+            let _steady = self.executor.changing_worktrees();
+            git::worktree::fetch(self.executor.primary, remote, &BTreeSet::from([&land.source]))
+        });
+        // `gh pr merge --delete-branch` can merge, and then fail to tidy up.
+        let harmless = ran.failure.as_ref().filter(|_| self.has_had_its_effect());
+        if harmless.is_none() {
+            self.mail_failure(id, "`land`", head, &ran)?;
+        }
         self.site
             .state
             .update(branch, path, |record| record.land = Some(result(head, command, &ran)))?;
-        if let Some(remote) = &land.remote {
-            let _steady = self.executor.changing_worktrees();
-            git::worktree::fetch(self.executor.primary, remote, &BTreeSet::from([&land.source]))?;
+        match harmless {
+            Some(how) => {
+                Ok(format!("merged, though `land` failed ({how}); see {}", ran.log.display()))
+            }
+            None => ran.or_refuse("`land`", AGAIN).and(fetched).map(|()| String::new()),
         }
-        ran.or_refuse("`land`", AGAIN).map(|()| String::new())
     }
 
     /// A program that cannot be started has failed like any other, so that it is not retried forever.

@@ -15,7 +15,9 @@ impl Job<'_> {
         let record = |complete| {
             self.site.state.update(branch, path, |record| {
                 record.archived = Some(Retirement { head: head.clone(), complete });
-                record.finished = finished.clone().or(record.finished.take());
+                if let Some((tip, _)) = finished {
+                    (record.own_work, record.finished) = (Some(tip.clone()), finished.clone());
+                }
             })
         };
         record(false)?;
@@ -44,12 +46,15 @@ impl Job<'_> {
             state.update(branch, path, |record| record.deleted = false)?;
         }
         if restore.reopen {
-            // Whoever archived it, a restore at this commit is to stick.
-            let head = git::history::head(path).ok();
-            state.update(branch, path, |record| {
-                record.archived = Some(Retirement { head, complete: true })
-            })?;
+            if restore.sticks {
+                // Whoever archived it, it is not archived again at this commit.
+                let head = git::history::head(path).ok();
+                state.update(branch, path, |record| {
+                    record.archived = Some(Retirement { head, complete: true })
+                })?;
+            }
             self.mesh(|mesh| restore.ids.iter().try_for_each(|id| mesh.restore(id)))?;
+            state.update(branch, path, |record| _ = record.archived.take_if(|it| !it.complete))?;
         }
         crash_point("restore:stored");
         restore.from_trash.map(|id| state.drop_from_trash(id)).transpose()?;

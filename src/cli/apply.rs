@@ -67,7 +67,10 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let site = Site::here()?;
     let saved = file.as_ref().map(|file| PlanFile::load(&site, file)).transpose()?;
     let lock = confirm.then(|| lock(&site)).transpose()?;
-    let (mut planner, mut facts) = selection.open(&site, global)?;
+    let (mut planner, mut facts) = match saved.as_ref().and_then(|saved| saved.undoes) {
+        Some(id) => Planner::undoing(&site, global.manifest.as_deref(), undo_of(&site, Some(id))?)?,
+        None => selection.open(&site, global)?,
+    };
     let commands =
         Commands { global, confirm: "apply", save: "plan", arguments: selection.flags() };
     let (Some(file), Some(saved)) = (file, saved) else {
@@ -78,7 +81,6 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let consent = (!confirm_ids.is_empty())
         .then(|| Consent::from_terminal(&site.state, &saved, confirm_ids))
         .transpose()?;
-    planner.undo = saved.undoes.map(|id| undo_of(&site, Some(id))).transpose()?;
     planner.desired.retry = saved.retry;
     let approved = Approved::saved(planner.plan(&mut facts, None), &saved, consent);
     let commands = saved.undoes.map_or(commands, |id| undo_commands(global, id));
@@ -96,8 +98,7 @@ pub fn undo(global: &Global, arguments: &UndoArguments) -> Result<Exit> {
     let lock = arguments.confirm.then(|| lock(&site)).transpose()?;
     let undo = undo_of(&site, arguments.id.map(ApplyId))?;
     let commands = undo_commands(global, undo.apply);
-    let (mut planner, mut facts) = Planner::open(&site, global.manifest.as_deref())?;
-    planner.undo = Some(undo);
+    let (planner, mut facts) = Planner::undoing(&site, global.manifest.as_deref(), undo)?;
     let plan = planner.plan(&mut facts, None);
     if let Some(out) = &arguments.out {
         return show(&planner, &plan, &facts, arguments.json, Some(out), &commands)

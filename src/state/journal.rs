@@ -66,7 +66,7 @@ impl Applied {
         let inverses = self.steps.into_iter().flat_map(|step| {
             step.inverse.into_iter().map(move |inverse| (step.action.address.clone(), inverse))
         });
-        Undo { apply: self.id, inverses: inverses.collect() }
+        Undo { apply: self.id, inverses: inverses.collect(), has_manifest: true }
     }
 }
 

@@ -1,8 +1,7 @@
 //! The index of the trash.
 
 use anyhow::Result;
-use reconcilers::facts::{ApplyId, TrashId, TrashState, Trashed};
-use serde_json::json;
+use reconcilers::facts::{TrashId, TrashState, Trashed};
 
 use super::{State, from_json, to_json};
 use crate::trash::Entry;
@@ -33,11 +32,10 @@ impl State {
         })
     }
 
-    /// Ends a delete. It belongs to the apply that completed it.
-    pub fn keep_in_trash(&self, id: TrashId, apply: ApplyId, bytes: u64) -> Result<()> {
-        let update = "UPDATE trash SET item = json_patch(item, ?) WHERE id = ?";
-        let patch = json!({"state": TrashState::Kept, "apply": apply, "bytes": bytes});
-        self.write(|db| Ok(db.execute(update, (patch, id.0)).map(drop)?))
+    /// Ends a delete. It belongs to the apply that completed it, and dates from then.
+    pub fn keep_in_trash(&self, id: TrashId, item: &Trashed) -> Result<()> {
+        let (update, values) = ("UPDATE trash SET item = ? WHERE id = ?", (to_json(item)?, id.0));
+        self.write(|db| Ok(db.execute(update, values).map(drop)?))
     }
 
     pub fn drop_from_trash(&self, id: TrashId) -> Result<()> {

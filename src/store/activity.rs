@@ -31,7 +31,10 @@ impl Store {
             let positions = Positions::load(db, &self.layout)?;
             let unread = unread_by_partition(db, &positions)?;
             let mut waiting_in: HashMap<&str, Vec<&WorkspaceId>> = HashMap::new();
-            for (partition, rows) in &unread {
+            for (partition, rows) in unread.iter().filter(|(_, rows)| !rows.is_empty()) {
+                if !self.has_reader(db, partition)? {
+                    continue;
+                }
                 for sender in rows.iter().filter_map(|row| row.sender.as_deref()) {
                     waiting_in.entry(sender).or_default().push(partition);
                 }
@@ -61,6 +64,12 @@ impl Store {
             };
             workspaces.iter().map(observe).collect()
         })
+    }
+
+    /// Nobody reads an archived or orphan partition, so mail there holds up no sender.
+    fn has_reader(&self, db: &Connection, id: &WorkspaceId) -> Result<bool> {
+        let row = registry::get(db, id)?;
+        Ok(*id == self.primary || row.is_some_and(|row| !self.has_archived(id, &row)))
     }
 
     /// Where the id's inbox is: its descriptor knows best, then its row, then its marker.

@@ -42,7 +42,7 @@ pub struct GateMark {
 pub struct Activity {
     /// Direct messages to it that are unread.
     pub unread_to: u64,
-    /// Direct messages from it that their recipients have not read.
+    /// Direct messages from it that the Primary or an open workspace has not read.
     pub unread_from: u64,
     /// The newest sign of life that the mesh knows of.
     pub last_signal: Option<(Timestamp, Signal)>,

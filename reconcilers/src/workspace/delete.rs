@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use super::{Decision, Workspace};
 use crate::action::{Action, Change};
-use crate::facts::{Contents, Obstacle, ObstacleClass, TrashId, TrashState, Unknown, Worktree};
+use crate::facts::{
+    Contents, Obstacle, ObstacleClass, TrashId, TrashState, Trashed, Unknown, Worktree,
+};
 use crate::finding::{Finding, Kind};
 use crate::names::{Branch, CommitId, InnerPath};
 use crate::plan::Plan;
@@ -47,10 +49,10 @@ impl Workspace<'_> {
         {
             return Ok(Some(resumed));
         }
-        if let Err(off_branch) = self.head(worktree)
+        if let Err(off_branch) = self.final_head(worktree)
             && off_branch.kind != Kind::Waiting
         {
-            return Err(Finding { kind: Kind::Blocked, ..off_branch });
+            return Err(Finding { kind: off_branch.kind.min(Kind::Blocked), ..off_branch });
         }
         let question = (worktree.path.clone(), self.world.desired.project.disposable.clone());
         let contents =
@@ -72,7 +74,7 @@ impl Workspace<'_> {
         let reason = format!("{reason}; the worktree goes to the trash and the branch stays");
         Ok(Some(self.delete_action(
             &worktree.path,
-            self.entering_trash()?,
+            self.entering_trash()?.map(|(id, _)| *id),
             kept,
             reason,
             &description,
@@ -81,27 +83,24 @@ impl Workspace<'_> {
 
     /// A delete that moved the worktree, but stopped before its last step.
     pub(crate) fn finish_deleting(&self) -> Decision {
-        let (Some(entry), Some(record)) = (self.entering_trash()?, self.record) else {
-            return Ok(None);
-        };
+        let Some((id, entry)) = self.entering_trash()? else { return Ok(None) };
         self.unprotected()?;
-        let description = Description::default().with("path", self.shown(&record.path));
+        let description = Description::default().with("path", self.shown(&entry.path));
         Ok(Some(self.delete_action(
-            &record.path,
-            Some(entry),
+            &entry.path,
+            Some(*id),
             0,
             "an earlier delete did not finish".into(),
             &description,
         )))
     }
 
-    fn entering_trash(&self) -> Result<Option<TrashId>, Finding> {
+    fn entering_trash(&self) -> Result<Option<&(TrashId, Trashed)>, Finding> {
         let trash =
             self.known("the trash", self.world.facts.trash.as_ref().map_err(Unknown::clone))?;
-        let entering = trash
+        Ok(trash
             .iter()
-            .find(|(_, entry)| entry.branch == *self.branch && entry.state == TrashState::Entering);
-        Ok(entering.map(|(id, _)| *id))
+            .find(|(_, entry)| entry.branch == *self.branch && entry.state == TrashState::Entering))
     }
 
     fn delete_action(

@@ -21,19 +21,19 @@ impl<'a> Workspace<'a> {
     /// The next step towards being archived. Cheap conditions come first, so that a workspace whose
     /// agent is still at work costs nothing to plan and prints nothing.
     pub(super) fn progress(&self, worktree: &'a Worktree) -> Decision {
-        let head = self.head(worktree)?;
+        let head = self.final_head(worktree)?;
         let done = self.mark(&GateName::done(), head).is_ok();
-        if done && let Some(check) = self.due_checks(worktree, head)? {
-            return Ok(Some(check));
+        let check = if done { self.due_checks(worktree, head) } else { Ok(None) };
+        if let Ok(Some(_)) = check {
+            return check;
         }
+        let land = self.record.and_then(|record| record.land.as_ref());
+        let has_stopped = done || land.is_some_and(|run| run.failure.is_none());
         let unless_at_work = |unmet: Finding| {
-            if done || unmet.kind != Kind::Waiting { Err(unmet) } else { Ok(None) }
+            if has_stopped || unmet.kind != Kind::Waiting { Err(unmet) } else { Ok(None) }
         };
-        if let Some(unmet) = self
-            .gates()
-            .filter_map(|gate| self.gate(gate, worktree, head).err())
-            .min_by_key(|f| f.kind)
-        {
+        let gates = self.gates().filter_map(|gate| self.gate(gate, worktree, head).err());
+        if let Some(unmet) = check.err().into_iter().chain(gates).min_by_key(|f| f.kind) {
             return unless_at_work(unmet);
         }
         let land = self.world.desired.policy.gates.land.as_ref();
@@ -69,7 +69,7 @@ impl<'a> Workspace<'a> {
 
     /// Every condition, for `explain`.
     pub(crate) fn conditions(&self, worktree: &'a Worktree) -> Vec<Condition> {
-        let head = match self.in_good_order(worktree).and_then(|()| self.head(worktree)) {
+        let head = match self.in_good_order(worktree).and_then(|()| self.final_head(worktree)) {
             Ok(head) => head,
             Err(unmet) => return vec![condition("on its branch", Err(unmet))],
         };
@@ -86,6 +86,7 @@ impl<'a> Workspace<'a> {
             .known("its mail", self.world.costly.activity.ask((worktree.path.clone(), self.ids())));
         let committed =
             self.known("its last commit", self.world.costly.commit_times.ask(head.clone()));
+        let checked_out = worktree.head.as_ref().unwrap_or(head);
         let unprotected =
             self.unprotected().map(|()| "no `protect`".to_owned()).map_err(|finding| match finding
                 .kind
@@ -97,7 +98,7 @@ impl<'a> Workspace<'a> {
             condition("unprotected", unprotected),
             condition(
                 "not restored",
-                activity.clone().and_then(|activity| self.not_restored(activity, head)),
+                activity.clone().and_then(|activity| self.not_restored(activity, checked_out)),
             ),
             condition("clean", self.clean(worktree)),
             condition("mail read", activity.clone().and_then(|activity| self.mail_read(activity))),

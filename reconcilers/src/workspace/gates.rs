@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::merge::FETCH;
 use super::{Decision, Workspace};
 use crate::action::Change;
-use crate::facts::{GateMark, Run, Worktree};
+use crate::facts::{GateMark, Run, Verdict, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::{Argv, Interval};
 use crate::names::{Branch, CommitId, GateName, RemoteName, WorkspaceId};
@@ -23,6 +23,9 @@ pub struct Check {
     pub head: CommitId,
     pub checks: BTreeMap<GateName, Argv>,
     pub timeout: Interval,
+    /// The ledger keeps this, since a reflog expires and a merged branch's history does not tell.
+    #[serde(skip)]
+    pub head_is_own_work: bool,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,
 }
@@ -118,6 +121,7 @@ impl<'a> Workspace<'a> {
         if checks.is_empty() {
             return Ok(None);
         }
+        self.head(worktree)?;
         self.clean(worktree)?;
         let reason = format!("done at {}; {} not checked there", head.short(), list(checks.keys()));
         let lines = checks.iter().fold(Description::default(), |lines, (gate, command)| {
@@ -130,6 +134,7 @@ impl<'a> Workspace<'a> {
             head: head.clone(),
             checks,
             timeout: policy.timeout,
+            head_is_own_work: self.verdict().is_ok_and(|verdict| verdict != Verdict::NotStarted),
             ids: self.ids(),
         };
         Ok(Some(self.action(Change::Check(check), reason, lines.added())))

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Workspace;
-use crate::facts::{MergeQuestion, Proof, ProofKind, Verdict};
+use crate::facts::{MergeQuestion, Proof, ProofKind, Verdict, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::names::{Branch, CommitId, GateName, RemoteName};
 use crate::text::quoted;
@@ -77,13 +77,58 @@ impl<'a> Workspace<'a> {
         )
     }
 
+    fn own_work(&self) -> Option<&'a CommitId> {
+        self.record?.own_work.as_ref()
+    }
+
+    fn done_at(&self) -> Option<&'a CommitId> {
+        self.marks(&GateName::done()).find_map(|mark| mark.commit.as_ref())
+    }
+
+    /// The branch's tip, or the last that is known of a branch that has been deleted here.
+    fn tip(&self) -> Option<&'a CommitId> {
+        let own = self.copies(self.branch);
+        own.local.or_else(|| match (own.remote, self.own_work().or(self.done_at())) {
+            (Some(pushed), Some(work)) if self.is_ancestor(pushed, work) == Ok(true) => Some(work),
+            (pushed, work) => pushed.or(work),
+        })
+    }
+
+    /// Like `head`, but landing may have deleted the branch or moved the worktree to the source.
+    /// The branch's last tip then stands in, if it is merged and the worktree holds nothing more.
+    pub fn final_head(&self, worktree: &'a Worktree) -> Result<&'a CommitId, Finding> {
+        let off_branch = match self.head(worktree) {
+            Ok(head) => return Ok(head),
+            Err(finding) => finding,
+        };
+        let was_final = |tip: &_| [self.own_work(), self.done_at()].contains(&Some(tip));
+        let Some((tip, now)) = self.tip().filter(|tip| was_final(tip)).zip(worktree.head.as_ref())
+        else {
+            return Err(off_branch);
+        };
+        let source = self.copies(self.source()?);
+        if let (Verdict::Merged(_), Some(source)) =
+            (self.verdict()?, source.remote.or(source.local))
+            && (now == tip || self.is_ancestor(now, source)?)
+        {
+            return Ok(tip);
+        }
+        if self.copies(self.branch).local.is_some() {
+            return Err(off_branch);
+        }
+        let message = format!("its branch was deleted at {}", tip.short());
+        let hint = format!(
+            "if that was merged just now, run `{FETCH}`; else `git -C {} switch -c {} {tip}`",
+            quoted(worktree.path.display()),
+            quoted(self.branch)
+        );
+        Err(self.finding(Kind::Unhealthy, "branch_deleted", message, hint))
+    }
+
     pub fn verdict(&self) -> Result<Verdict, Finding> {
         let finished = self.record.and_then(|record| record.finished.as_ref());
-        let own_work = finished
-            .map(|(tip, _)| tip)
-            .or(self.record.and_then(|record| record.own_work.as_ref()));
         let own = self.copies(self.branch);
-        let Some(tip) = own.local.or(own.remote).or(own_work) else {
+        let Some(tip) = self.tip() else {
             return Ok(Verdict::NotStarted);
         };
         let (source, remote) = (self.source()?, self.remote()?);
@@ -96,8 +141,8 @@ impl<'a> Workspace<'a> {
             source: deciding.clone(),
             local_source: copies.local.filter(|local| *local != deciding).cloned(),
             fork: self.record.and_then(|record| record.fork.clone()),
-            own_work: own_work.cloned(),
-            done_at: self.marks(&GateName::done()).find_map(|mark| mark.commit.clone()),
+            own_work: self.own_work().cloned(),
+            done_at: self.done_at().cloned(),
         };
         let verdict = match (self.world.costly.merges.ask(question), finished) {
             // git collects a deleted branch's commits in time; the ledger's proof outlives them.

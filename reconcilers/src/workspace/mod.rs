@@ -5,6 +5,7 @@ mod delete;
 mod finish;
 mod gates;
 mod merge;
+mod resume;
 mod retire;
 mod slots;
 mod survey;
@@ -51,14 +52,18 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let mut creates = Vec::new();
     for workspace in workspaces.iter().filter(|workspace| world.plans(&workspace.address())) {
         let state = workspace.state();
+        if let Some(decision) = workspace.half_moved().transpose() {
+            plan.take(decision.map(Some));
+            continue;
+        }
         match workspace.presence {
-            Presence::Missing if state == Some(State::Absent) => {
-                plan.take(workspace.finish_deleting())
+            Presence::Missing if !matches!(state, Some(State::Active | State::UntilDone)) => {
+                plan.take(workspace.archive_leftover())
             }
-            Presence::Missing if state.is_none_or(|state| state == State::Archived) => {}
             Presence::Missing => match workspace.create(&includes) {
                 Ok(Some(create)) => creates.push(create),
-                other => plan.take(other),
+                Ok(None) => plan.take(workspace.archive_leftover()),
+                Err(finding) => plan.find(finding),
             },
             Presence::Open(worktree) => open(workspace, worktree, &includes, plan),
             Presence::Archived(worktree, _) if state == Some(State::Active) => {
@@ -94,7 +99,10 @@ pub(crate) fn can_tell_where_they_stand(world: &World, plan: &mut Plan) -> bool 
 
 fn open(workspace: &Workspace, worktree: &Worktree, includes: &update::Includes, plan: &mut Plan) {
     match workspace.state() {
-        None => plan.findings.extend(workspace.unmanaged(worktree)),
+        None => {
+            plan.actions.extend(workspace.take_back_archive(worktree));
+            plan.findings.extend(workspace.unmanaged(worktree));
+        }
         Some(State::Archived) => {
             plan.take(workspace.archive(worktree, "declared archived").map(Some))
         }
@@ -109,6 +117,12 @@ fn open(workspace: &Workspace, worktree: &Worktree, includes: &update::Includes,
             let progress = workspace.progress(worktree);
             if matches!(&progress, Ok(Some(action)) if action.change.op() == Op::Archive) {
                 return plan.take(progress);
+            }
+            // An archive that waits for a fact may still be the one to finish.
+            if !matches!(&progress, Err(finding) if finding.kind == Kind::Unknown)
+                && let Some(restore) = workspace.take_back_archive(worktree)
+            {
+                return plan.actions.push(restore);
             }
             let update = workspace.update(worktree, includes, None, plan);
             plan.take(progress.map(|action| Some(action?.after(update))));

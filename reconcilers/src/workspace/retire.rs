@@ -11,7 +11,8 @@ use crate::facts::{Proof, TrashId, Unknown, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
 use crate::names::{Branch, CommitId, WorkspaceId};
-use crate::text::{Description, count, roughly};
+use crate::policy::Policy;
+use crate::text::{Description, count, quoted, roughly};
 
 /// Until its last step it is planned again, and every step is harmless to repeat.
 #[derive(Debug, Clone, Serialize)]
@@ -34,6 +35,9 @@ pub struct Restore {
     pub from_trash: Option<TrashId>,
     /// Puts it back on the roster.
     pub reopen: bool,
+    /// Whether that keeps it from being archived again at this commit.
+    #[serde(skip)]
+    pub sticks: bool,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,
 }
@@ -52,7 +56,7 @@ impl Workspace<'_> {
         let (message, hint) = if self.world.desired.policy.protected.contains(self.branch) {
             ("it is protected", "remove its `protect = true`, and apply that first")
         } else if !recorded.as_ref().is_some_and(|policy| policy.protected.contains(self.branch)) {
-            return Ok(());
+            return self.has_no_other_owner(recorded.as_ref());
         } else if self.declared.is_some() {
             (
                 "the recorded policy still protects it",
@@ -65,6 +69,24 @@ impl Workspace<'_> {
             )
         };
         Err(self.finding(Kind::Blocked, "protected", message, hint))
+    }
+
+    /// An agent may switch its worktree to this branch, and that must not hand the worktree over.
+    fn has_no_other_owner(&self, recorded: Option<&Policy>) -> Result<(), Finding> {
+        let Some(Worktree { path, .. }) = self.worktree() else { return Ok(()) };
+        let is_from_elsewhere = self.record.is_some_and(|it| it.deleted || it.path != *path);
+        let policies = [Some(&self.world.desired.policy), recorded];
+        let owner = self.world.recorded_at(path).iter().find(|&other| {
+            let is_protected = policies.iter().flatten().any(|it| it.protected.contains(other));
+            other != self.branch
+                && self.world.worktree_of(other).is_none()
+                && (is_protected
+                    || is_from_elsewhere && self.world.desired.workspaces.contains_key(other))
+        });
+        let Some(owner) = owner else { return Ok(()) };
+        let message = format!("it is checked out in the worktree of `{owner}`");
+        let hint = format!("git -C {} switch {}", quoted(path.display()), quoted(owner));
+        Err(self.finding(Kind::Blocked, "borrowed", message, hint))
     }
 
     /// An archive that a person asked for, whatever the state of the work.
@@ -104,17 +126,29 @@ impl Workspace<'_> {
         self.action(Change::Archive(archive), reason, state_diff("open", "archived"))
     }
 
+    pub(crate) fn archive_leftover(&self) -> Decision {
+        let ids = self.leftover_ids();
+        let Some(record) = self.record.filter(|_| !ids.is_empty()) else { return Ok(None) };
+        self.unprotected()?;
+        let (branch, path) = (self.branch.clone(), record.path.clone());
+        let archive = Change::Archive(Archive { branch, path, finished: None, head: None, ids });
+        let reason = "it is on the roster, but has no worktree";
+        Ok(Some(self.action(archive, reason, state_diff("open", "archived"))))
+    }
+
     pub(crate) fn restore(&self, worktree: &Worktree, reason: &str) -> Action {
-        let (branch, path) = (self.branch.clone(), worktree.path.clone());
-        let restore = Restore { branch, path, from_trash: None, reopen: true, ids: self.ids() };
+        self.reopen(worktree, true, reason)
+    }
+
+    pub(super) fn reopen(&self, worktree: &Worktree, sticks: bool, reason: &str) -> Action {
+        let (branch, path, ids) = (self.branch.clone(), worktree.path.clone(), self.ids());
+        let restore = Restore { branch, path, from_trash: None, reopen: true, sticks, ids };
         self.action(Change::Restore(restore), reason, state_diff("archived", "open"))
     }
 
     /// An archived workspace is left alone until `retention.archived_workspace_days` have passed.
     pub(super) fn stay_archived(&self, worktree: &Worktree, since: Timestamp) -> Decision {
-        if let Some(record) =
-            self.record.filter(|record| record.archived.as_ref().is_some_and(|a| !a.complete))
-        {
+        if let Some(record) = self.record.filter(|_| self.is_half_archived()) {
             let finished =
                 record.finished.clone().filter(|(tip, _)| Some(tip) == worktree.head.as_ref());
             return Ok(Some(self.archive_action(

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::action::{Action, Change};
 use crate::address::Address;
 use crate::desired::Declared;
-use crate::facts::{Fact, Member, Record, Standing, Worktree};
+use crate::facts::{Fact, Member, Record, Standing, TrashState, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::{Argv, State, Unmanaged};
 use crate::names::{Branch, CommitId, WorkspaceId};
@@ -51,7 +51,8 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// The declared workspaces in the manifest's order, then the others that have a worktree.
+    /// The declared workspaces in the manifest's order, then the others that have a worktree,
+    /// or what a crash left of one.
     pub fn all(world: &'a World<'a>) -> Vec<Self> {
         let declared = &world.desired.workspaces;
         let recorded = world.facts.ledger.iter().flat_map(|ledger| ledger.keys());
@@ -64,7 +65,16 @@ impl<'a> Workspace<'a> {
         let mut others: Vec<_> = others
             .filter(|b| world.worktree_of(b).is_some_and(|w| taken.insert(&w.path)))
             .collect();
+        let trash = world.facts.trash.iter().flatten().map(|(_, entry)| entry);
+        let entering = trash.filter(|entry| entry.state == TrashState::Entering);
+        let recorded = world.facts.ledger.iter().flat_map(|ledger| ledger.keys());
+        let remains = recorded.filter(|branch| !Self::new(world, branch).leftover_ids().is_empty());
+        let remains = remains.chain(entering.map(|entry| &entry.branch));
+        others.extend(
+            remains.filter(|b| !declared.contains_key(*b) && world.worktree_of(b).is_none()),
+        );
         others.sort();
+        others.dedup();
         declared.keys().chain(others).map(|branch| Self::new(world, branch)).collect()
     }
 
