@@ -5,6 +5,7 @@ mod apply;
 mod create;
 mod examples;
 mod generated;
+mod lifecycle;
 mod manifest;
 mod mesh;
 mod observe;

@@ -1,0 +1,125 @@
+//! Judging a merge.
+
+use super::{ARCHIVE, RULES, Shop};
+
+const PRELUDE: &str = "
+    put() { printf \"$2\" > $1; git add $1; git commit -m \"Write $1 in $PWD\"; }
+    squash() { cd $P; git merge --squash api; git commit -m Squash; }\n";
+
+/// Each row is a script that starts in `api`, and what the plan then says of it.
+fn judge(rows: &[(&str, &str, &str)]) {
+    for (script, outline, words) in rows {
+        let shop = Shop::new();
+        shop.sh(&format!("{PRELUDE}{script}"));
+        shop.done();
+        assert_eq!(shop.outline(), [*outline], "{script}");
+        shop.plan_says(words);
+    }
+}
+
+#[test]
+fn merged_work_is_finished_and_the_plan_names_the_proof() {
+    judge(&[
+        ("put a 1; cd $P; git merge api; git push", ARCHIVE, "merged by ancestry at"),
+        (
+            "put a 1; put b 2; cd $P; put c 3; git cherry-pick ..api; git push",
+            ARCHIVE,
+            "merged by rebase at",
+        ),
+    ]);
+}
+
+#[test]
+fn a_squash_stays_proven_after_main_edits_the_same_lines() {
+    let shop = Shop::new();
+    shop.work();
+    shop.commit(&shop.api, "api.txt", "two\n");
+    shop.done();
+    let squash = shop.squash("api");
+    shop.commit(&shop.repo, "api.txt", "three\n");
+    shop.sh("cd $P; git push");
+    shop.plans(&[ARCHIVE]);
+    shop.plan_says(&format!("merged by squash at {}", &squash[..7]));
+}
+
+#[test]
+fn a_branch_with_no_work_has_not_started() {
+    let row = |script| (script, "workspace.api waiting not_started", "no work of its own");
+    judge(&["true", "git commit --allow-empty -m Nothing"].map(row));
+}
+
+#[test]
+fn work_that_only_looks_merged_is_not() {
+    let scripts = [
+        "put a 1; (squash; git push); put b 2",
+        // Content that only a merge commit adds.
+        "put a 1; (cd $P; put c 3; git cherry-pick api; git push)
+         git merge --no-commit main; put evil 1",
+        "put a 'if x:\\n  go\\n'; cd $P; put a 'if x:\\n    go\\n'; git push",
+        "put README.md mine; cd $P; git config merge.keep.driver true
+         put .gitattributes '* merge=keep'; put README.md theirs; git push",
+        "put a 1; git push -u origin api; git push origin :api
+         cd $P; git commit --allow-empty -m 'Merge pull request #1 from api'; git push",
+    ];
+    judge(
+        &scripts.map(|it| (it, "workspace.api waiting not_merged", "not merged into origin/main")),
+    );
+}
+
+#[test]
+fn an_unpushed_or_reverted_merge_is_a_finding() {
+    judge(&[
+        ("put a 1; squash", "workspace.api blocked merged_locally", "git push origin main"),
+        (
+            "put a 1; squash; git revert --no-edit HEAD; git push",
+            "workspace.api blocked reverted",
+            "then reverted by",
+        ),
+    ]);
+}
+
+#[test]
+fn a_claim_is_no_proof() {
+    let shop = Shop::with("archive.idle = '0s'");
+    shop.work();
+    shop.set_gates("api", &["done", "merged", "tests_passed"]);
+    shop.plans(&["workspace.api waiting not_merged"]);
+}
+
+#[test]
+fn a_proof_outlives_the_reflog_once_a_check_has_run() {
+    let shop = Shop::with(
+        "archive.idle = '0s'\ngates = { required = ['done', 'tested'], checks.tested = ['true'] }",
+    );
+    shop.mesh().set_gate(&shop.id("api"), "done", None);
+    shop.commit(&shop.repo, "other.txt", "not its work\n");
+    shop.sh("(cd $P; git push); git merge main");
+    shop.apply();
+    shop.plans(&["workspace.api waiting not_started"]);
+
+    shop.work();
+    shop.apply();
+    shop.sh("cd $P; git merge api; git push; git reflog expire --expire=all --all");
+    shop.plans(&[ARCHIVE]);
+}
+
+#[test]
+fn after_unrolls_as_the_pieces_merge() {
+    let shop = Shop::with(RULES);
+    shop.declare("[workspaces.ui]\nafter = ['api']\n[workspaces.docs]\nafter = ['api', 'ui']");
+    shop.plans(&["workspace.ui waiting after", "workspace.docs waiting after"]);
+
+    shop.finish();
+    shop.plans(&[ARCHIVE, "workspace.ui:create", "workspace.docs waiting after"]);
+    shop.apply();
+    assert!(shop.worktree("ui").join("api.txt").exists());
+
+    shop.commit(&shop.worktree("ui"), "ui.txt", "two\n");
+    shop.plans(&["workspace.docs waiting after"]);
+    shop.squash("ui");
+    // The ledger's proof stands in for a branch that is gone.
+    shop.sh("cd $P; git worktree remove ../shop.worktrees/api; git branch -D api");
+    shop.apply();
+    assert!(["api.txt", "ui.txt"].iter().all(|file| shop.worktree("docs").join(file).exists()));
+    shop.assert_converged();
+}
