@@ -132,6 +132,16 @@ fn undo_life(
             decision => return plan.take(decision),
         }
     }
+    let made_since = workspace.record.and_then(|record| record.created_by).filter(|by| *by > apply);
+    if let Some(by) = made_since.filter(|_| has(Inverse::Archive) || has(Inverse::Delete)) {
+        let message = format!("this is a newer workspace, which apply {by} created");
+        return plan.find(workspace.finding(
+            Kind::Blocked,
+            "newer_work",
+            message,
+            format!("hiveform undo {by}"),
+        ));
+    }
     match workspace.presence {
         Presence::Open(worktree) if has(Inverse::Delete) => {
             workspace.archive_and_delete(worktree, reason, plan)

@@ -42,6 +42,7 @@ impl Job<'_> {
                 own_work: own_work.clone().or(earlier.own_work),
                 finished: earlier.finished,
                 created_at: Some(Timestamp::now()),
+                created_by: Some(self.executor.apply),
                 creating: Some(Creating {
                     existing_branch: create.existing_branch,
                     ..Creating::default()

@@ -22,6 +22,7 @@ pub struct Record {
     /// The newest commit that is known to be the branch's own work.
     pub own_work: Option<CommitId>,
     pub created_at: Option<Timestamp>,
+    pub created_by: Option<ApplyId>,
     /// Present until every step of the create is done.
     pub creating: Option<Creating>,
     pub agent: Option<Argv>,

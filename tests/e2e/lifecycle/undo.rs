@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{RULES, Shop};
-use crate::rig::{read, write};
+use crate::rig::{Rig, outline, read, write};
 
 #[test]
 fn a_delete_comes_back_whole_even_without_its_branch_or_a_manifest() {
@@ -55,6 +55,17 @@ fn a_create_is_undone_by_the_destructive_path() {
 
     shop.hiveform(&["undo", "3", "--confirm"]).exits(0);
     assert!(shop.api.exists());
+}
+
+#[test]
+fn undoing_an_old_create_spares_a_later_workspace_on_its_branch() {
+    let rig = Rig::new();
+    rig.manifest("workspaces.api.state = 'active'");
+    rig.apply();
+    rig.git(&rig.repo, &["worktree", "remove", rig.worktree("api").to_str().unwrap()]);
+    rig.apply();
+    let undo = rig.hiveform(&["undo", "1", "--json"]).exits(2).json();
+    assert_eq!(outline(&undo), ["policy:update", "workspace.api blocked newer_work"]);
 }
 
 #[test]
