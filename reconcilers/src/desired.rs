@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
 use crate::manifest::{
-    Argv, Interval, Manifest, Problem, Project, Retention, Setup, State, WorkspaceKeys,
+    Argv, Interval, Manifest, Problem, Project, Retention, Setup, State, Units, WorkspaceKeys,
 };
 use crate::names::{Branch, GateName, sha256_hex};
 use crate::policy::Policy;
@@ -24,6 +24,7 @@ pub struct Desired {
     pub workspaces: IndexMap<Branch, Declared>,
     pub policy: Policy,
     pub retention: Option<Retention>,
+    pub units: Option<Units>,
     /// Whether checks and `land` that failed at the current commit are due again.
     pub retry: bool,
 }
@@ -82,6 +83,7 @@ impl Desired {
             project: manifest.project,
             setup: manifest.setup,
             retention: manifest.retention,
+            units: manifest.units,
             retry: false,
         }
     }

@@ -89,6 +89,7 @@ name!(
     RepoKey, "project key", id_flaw
 );
 name!(GateName, "gate name", gate_flaw);
+name!(UnitName, "unit name", unit_flaw);
 name!(VariableName, "variable name", variable_flaw);
 name!(
     /// A path that stays inside a worktree.
@@ -132,6 +133,17 @@ fn gate_flaw(text: &str) -> Option<&'static str> {
         (text.contains(','), "it contains a comma; list each gate by itself"),
         (text.trim() != text, "it starts or ends with a space"),
         (text.contains(char::is_control), "it contains a control character"),
+    ])
+}
+
+fn unit_flaw(text: &str) -> Option<&'static str> {
+    first_flaw([
+        (text.is_empty(), "it is empty"),
+        (text.len() > 64, "it is over 64 characters long"),
+        (
+            !is_made_of(text, "_-") || text.contains(char::is_uppercase),
+            "use only lower-case letters, digits, `_` and `-`",
+        ),
     ])
 }
 

@@ -3,6 +3,7 @@
 mod command;
 mod diagnostic;
 mod parse;
+mod units;
 mod validate;
 mod values;
 
@@ -17,6 +18,7 @@ pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
 pub use parse::parse;
+pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
 pub use values::{Agent, Interval, Remote, Version};
 
 use crate::names::{Branch, GateName, InnerPath, VariableName};
@@ -45,6 +47,8 @@ pub struct Manifest {
     pub archive: Archive,
     /// Without this table, nothing is removed for its age.
     pub retention: Option<Retention>,
+    /// Without this table, nothing is scheduled.
+    pub units: Option<Units>,
 }
 
 /// Where workspaces come from and where they go.
