@@ -13,6 +13,7 @@ mod planner;
 mod project;
 mod provider;
 mod render;
+mod scheduler;
 mod site;
 mod state;
 mod store;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::address::Address;
 use crate::policy::RecordPolicy;
 use crate::trash::EmptyTrash;
+use crate::unit::ChangeUnit;
 use crate::workspace::{Archive, Check, Create, Delete, Land, Restore, Update};
 
 #[derive(Debug, Clone)]
@@ -35,6 +36,7 @@ pub enum Change {
     Restore(Restore),
     Delete(Delete),
     EmptyTrash(EmptyTrash),
+    Unit(Box<ChangeUnit>),
 }
 
 #[derive(
@@ -64,6 +66,7 @@ impl Change {
             Self::Restore(_) => Op::Restore,
             Self::Delete(_) => Op::Delete,
             Self::EmptyTrash(_) => Op::Remove,
+            Self::Unit(change) => change.op(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::names::Branch;
+use crate::names::{Branch, UnitName};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -16,6 +16,9 @@ pub enum Address {
     Ledger,
     Workspace(Branch),
     Trash,
+    Unit(UnitName),
+    /// The scheduler, and the record of what is installed in it.
+    Units,
 }
 
 impl Address {
@@ -40,6 +43,8 @@ impl fmt::Display for Address {
             Self::Ledger => f.pad("ledger"),
             Self::Workspace(branch) => f.pad(&format!("workspace.{branch}")),
             Self::Trash => f.pad("trash"),
+            Self::Unit(name) => f.pad(&format!("unit.{name}")),
+            Self::Units => f.pad("units"),
         }
     }
 }
@@ -51,6 +56,8 @@ impl FromStr for Address {
             Some(("workspace", branch)) => {
                 branch.parse().map(Self::Workspace).map_err(|bad| bad.to_string())
             }
+            Some(("unit", name)) => name.parse().map(Self::Unit).map_err(|bad| bad.to_string()),
+            None if text == "units" => Ok(Self::Units),
             _ => (Self::SINGLE.into_iter().find(|address| address.to_string() == text)).ok_or_else(
                 || format!("{text:?} is not an address such as `workspace.feat/api` or `policy`"),
             ),

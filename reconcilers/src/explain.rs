@@ -38,6 +38,8 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
         Address::Ledger => {
             facts.ledger.iter().map(|ledger| ("records", list(ledger.keys()))).collect()
         }
+        Address::Unit(name) => crate::unit::explain(&world, name),
+        Address::Units => Vec::new(),
         Address::Trash => facts
             .trash
             .iter()

@@ -55,7 +55,8 @@ impl Finding {
 
     /// A source that cannot be read may be hiding any resource's actions.
     pub fn concerns_all(&self) -> bool {
-        self.kind == Kind::Unknown && self.address.branch().is_none()
+        self.kind == Kind::Unknown
+            && !matches!(self.address, Address::Workspace(_) | Address::Unit(_))
     }
 
     pub fn unknown(address: Address, what: &str, Unknown(cause): &Unknown) -> Self {

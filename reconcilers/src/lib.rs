@@ -16,6 +16,7 @@ pub mod policy;
 pub mod text;
 pub mod trash;
 pub mod undo;
+pub mod unit;
 pub mod verify;
 pub mod workspace;
 mod world;
@@ -34,6 +35,7 @@ pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
     let mut plan = Plan::default();
     workspace::reconcile(&world, &mut plan);
     trash::reconcile(&world, &mut plan);
+    unit::reconcile(&world, &mut plan);
     policy::reconcile(&world, &mut plan);
     plan.ordered()
 }

@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 use crate::action::{Action, ActionId};
 use crate::address::Address;
 use crate::finding::{Finding, Kind};
-use crate::names::Branch;
+use crate::names::{Branch, UnitName};
 
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
@@ -22,6 +22,8 @@ pub struct Plan {
     pub notes: Vec<(Address, String)>,
     /// Every workspace, whether or not it changes.
     pub workspaces: Vec<Overview>,
+    /// Every declared unit, whether or not it changes.
+    pub units: Vec<UnitName>,
 }
 
 #[derive(Debug, Clone)]
@@ -78,7 +80,8 @@ impl Plan {
             self.workspaces.iter().map(|workspace| Address::Workspace(workspace.branch.clone()));
         let changing = self.actions.iter().map(|action| action.address.clone());
         let found = self.findings.iter().map(|finding| finding.address.clone());
-        workspaces.chain(changing).chain(found).chain(Address::SINGLE).collect()
+        let units = self.units.iter().cloned().map(Address::Unit);
+        workspaces.chain(units).chain(changing).chain(found).chain(Address::SINGLE).collect()
     }
 
     /// Node `n` is action `n`, and an edge leads to an action that must come first.

@@ -12,6 +12,7 @@ use crate::manifest::State;
 use crate::plan::Plan;
 use crate::policy::RecordPolicy;
 use crate::text::{Description, quoted};
+use crate::unit::{self, ChangeUnit};
 use crate::workspace::{
     Decision, Presence, Restore, Retitle, Update, Workspace, can_tell_where_they_stand,
 };
@@ -25,6 +26,8 @@ pub enum Inverse {
     Policy(Box<RecordPolicy>),
     /// The change that was made, to be reversed.
     Title(Retitle),
+    /// The change that was made, to be reversed.
+    Unit(Box<ChangeUnit>),
     Archive,
     Delete,
     Reopen,
@@ -79,6 +82,7 @@ impl Change {
                 Some(Inverse::Undelete),
                 stays(!delete.disposable.is_empty(), "its disposable files were not kept"),
             ],
+            Self::Unit(change) => vec![Some(change.inverse())],
             Self::EmptyTrash(_) => vec![stays(true, "emptying the trash cannot be undone")],
         };
         parts.into_iter().flatten().collect()
@@ -105,6 +109,7 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
             match (inverse, &workspace) {
                 (Inverse::Policy(made), _) => plan.take(undo_policy(&world, made, &reason)),
                 (Inverse::Title(made), Some(workspace)) => plan.take(undo_title(workspace, made)),
+                (Inverse::Unit(made), _) => plan.take(unit::undo(&world, made, &reason)),
                 (Inverse::None(why), _) => plan.note(address, why),
                 _ => {}
             }
@@ -281,6 +286,7 @@ fn outlook(
             (*in_force != world.desired.policy)
                 .then_some("the manifest will plan its own policy again")?
         }
+        (Change::Unit(_), _) => "the manifest still decides what the next apply does with it",
         (Change::Update(update), _) => {
             let restored = update.title.as_ref()?.to.as_ref();
             (Some(declared?.title.as_ref()?) != restored)

@@ -28,6 +28,7 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Resul
                 *world.facts.policy.as_ref().map_err(cause)? == record.to,
                 "another policy is recorded",
             ),
+            Change::Unit(change) => crate::unit::verify(world, change),
             Change::EmptyTrash(empty) => {
                 let trash = world.facts.trash.as_ref().map_err(cause)?;
                 require(

@@ -115,6 +115,7 @@ impl<'a> Executor<'a> {
             Change::Restore(restore) => job.restore(restore),
             Change::Delete(delete) => job.delete(delete, consent()?),
             Change::EmptyTrash(empty) => job.empty_trash(empty, consent()?),
+            Change::Unit(change) => crate::scheduler::change(self.site, change),
         }?;
         Ok(Status::Done.because(note))
     }

@@ -7,6 +7,7 @@ mod manifest;
 mod mesh;
 mod plan;
 mod reference;
+mod run_unit;
 mod start;
 
 use std::env;
@@ -68,6 +69,9 @@ enum Command {
     Completions(reference::CompletionsArguments),
     #[command(flatten)]
     Mesh(mesh::Verb),
+    /// Run a unit's command for cron, unless it is running already
+    #[command(hide = true)]
+    RunUnit(run_unit::Arguments),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -118,6 +122,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Schema(arguments) => reference::schema(&arguments),
         Command::Completions(arguments) => reference::completions(&arguments),
         Command::Mesh(verb) => Ok(mesh::run(verb, &global, false)),
+        Command::RunUnit(arguments) => run_unit::run(&arguments),
     }
 }
 

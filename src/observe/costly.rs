@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{Costly, Fact, Questions, Unknown};
 
 use crate::error::fact;
-use crate::git;
 use crate::site::Site;
 use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
 use crate::sys::parallel;
+use crate::{git, scheduler};
 
 pub fn look_up(site: &Site, primary: &Path, costly: &mut Costly) {
     let common_dir = &site.project.common_dir;
@@ -41,6 +41,15 @@ pub fn look_up(site: &Site, primary: &Path, costly: &mut Costly) {
         each(scope, &mut costly.includes, |entry| git::ignored::include(primary, entry));
         each(scope, &mut costly.lacking, |(worktree, files)| {
             git::ignored::lacking(primary, worktree, files)
+        });
+        let units = &mut costly.units;
+        each(scope, &mut units.schedulers, |which| scheduler::observe(site, *which));
+        units.host.answer(|_| vec![fact(scheduler::host::host(site, primary))]);
+        units.programs.answer(|programs| {
+            let find = |(name, path): &(String, Option<String>)| {
+                scheduler::host::find(name, path.as_deref())
+            };
+            programs.iter().map(find).map(Ok).collect()
         });
         costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
         costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());

@@ -36,6 +36,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         members,
         ledger,
         trash,
+        units: fact(site.state.units()),
         policy,
         fallback_policy: site.fallback_policy(),
         costly: Costly::default(),

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use reconcilers::names::Branch;
+use reconcilers::names::{Branch, UnitName};
 
 use super::State;
 use crate::sys::files::create_private_folder;
@@ -38,19 +38,37 @@ impl State {
     pub fn lock_workspace(&self, branch: &Branch, on_wait: impl FnOnce()) -> Result<Held> {
         wait_for(&self.workspace_folder(branch).join("busy.lock"), on_wait)
     }
+
+    pub fn try_lock_unit(&self, name: &UnitName) -> Result<Option<Held>> {
+        try_lock(&self.units_folder().join(format!("{name}.lock")))
+    }
+
+    /// Every project shares the user's one crontab, so this locks the folder that holds them all.
+    pub fn lock_schedulers(&self) -> Result<Held> {
+        let all = self.folder.parent().context("the state has a parent folder")?;
+        let locked = File::open(all).and_then(|folder| folder.lock().map(|()| Held(folder)));
+        locked.with_context(|| format!("cannot lock {}", all.display()))
+    }
 }
 
-fn wait_for(path: &Path, on_wait: impl FnOnce()) -> Result<Held> {
+fn try_lock(path: &Path) -> Result<Option<Held>> {
     let cannot = || format!("cannot lock {}", path.display());
     create_private_folder(path.parent().with_context(cannot)?)?;
     let file =
         File::options().create(true).read(true).append(true).open(path).with_context(cannot)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(Held(file))),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => bail!("{}: {error}", cannot()),
+    }
+}
+
+fn wait_for(path: &Path, on_wait: impl FnOnce()) -> Result<Held> {
     let mut on_wait = Some(on_wait);
     loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(Held(file)),
-            Err(TryLockError::WouldBlock) => on_wait.take().into_iter().for_each(|say| say()),
-            Err(TryLockError::Error(error)) => bail!("{}: {error}", cannot()),
+        match try_lock(path)? {
+            Some(held) => return Ok(held),
+            None => on_wait.take().into_iter().for_each(|say| say()),
         }
         ensure!(!interrupted(), "interrupted");
         thread::sleep(Duration::from_millis(25));

@@ -6,6 +6,7 @@ mod lock;
 mod plans;
 mod policy;
 mod trash;
+mod units;
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -143,6 +143,11 @@ impl Process {
         Ok(self.run()?.status)
     }
 
+    /// For a unit's own command: it shares hiveform's streams and process group, and has no timeout.
+    pub fn wait_for_ever(mut self) -> Result<ExitStatus> {
+        self.command.status().with_context(|| self.cannot_run())
+    }
+
     /// Becomes the program, with hiveform's own terminal. Returns only if that fails.
     pub fn replace_self(mut self) -> anyhow::Error {
         anyhow!(self.command.stdin(Stdio::inherit()).exec()).context(self.cannot_run())

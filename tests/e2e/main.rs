@@ -13,3 +13,4 @@ mod output;
 mod promises;
 mod rig;
 mod setup;
+mod units;

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Activity, Contents, Fact, MergeQuestion, Obstacle, Unknown, Verdict};
+use super::{Activity, Contents, Fact, MergeQuestion, Obstacle, UnitQuestions, Unknown, Verdict};
 use crate::names::{CommitId, InnerPath, WorkspaceId};
 
 #[derive(Clone, Default)]
@@ -33,6 +33,7 @@ pub struct Costly {
     pub includes: Questions<InnerPath, Include>,
     /// Which of these files a worktree does not have.
     pub lacking: Questions<(PathBuf, Vec<PathBuf>), Lacking>,
+    pub units: UnitQuestions,
 }
 
 impl Costly {
@@ -49,6 +50,7 @@ impl Costly {
             occupied,
             includes,
             lacking,
+            units,
         } = self;
         merges.has_open()
             || ancestry.has_open()
@@ -61,6 +63,7 @@ impl Costly {
             || occupied.has_open()
             || includes.has_open()
             || lacking.has_open()
+            || units.has_open()
     }
 }
 

@@ -6,6 +6,7 @@ mod ledger;
 mod merge;
 mod mesh;
 mod repository;
+mod units;
 
 use std::path::PathBuf;
 
@@ -17,6 +18,7 @@ pub use ledger::*;
 pub use merge::*;
 pub use mesh::*;
 pub use repository::*;
+pub use units::*;
 
 use crate::policy::Policy;
 
@@ -35,6 +37,7 @@ pub struct Facts {
     pub members: Fact<Vec<Member>>,
     pub ledger: Fact<Ledger>,
     pub trash: Fact<Vec<(TrashId, Trashed)>>,
+    pub units: Fact<Installations>,
     pub policy: Fact<Option<Policy>>,
     /// What is in force until a policy is recorded.
     pub fallback_policy: Policy,

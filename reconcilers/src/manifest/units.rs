@@ -8,7 +8,7 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::values::keyword;
-use super::{Argv, Interval};
+use super::{Argv, Interval, Problem, nearest};
 use crate::names::UnitName;
 
 /// Timers and daemons. Every table but the built-in ones declares a unit with a command of its own.
@@ -50,6 +50,7 @@ impl Default for Supervisor {
     }
 }
 
+/// A timer or daemon of your own.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CustomUnit {
@@ -57,6 +58,26 @@ pub struct CustomUnit {
     pub command: Argv,
     /// The time from one run to the next. Without it the unit is a daemon, which is kept running.
     pub every: Option<Interval>,
+}
+
+impl Units {
+    /// The commands of the user's own that the units run.
+    pub(crate) fn commands(&self) -> impl Iterator<Item = &Argv> {
+        self.custom.values().map(|unit| &unit.command)
+    }
+
+    pub(super) fn problems(&self) -> impl Iterator<Item = Problem> {
+        let sweep = self.supervisor.iter().map(|unit| ("supervisor", unit.every));
+        let custom =
+            self.custom.iter().filter_map(|(name, unit)| Some((name.as_str(), unit.every?)));
+        let is_unfit = |Interval(every): Interval| {
+            every.subsec_nanos() != 0 || !(1..=366 * 86_400).contains(&every.as_secs())
+        };
+        sweep.chain(custom).filter(move |(_, every)| is_unfit(*every)).map(|(name, every)| {
+            let message = format!("a unit cannot run every {every}");
+            Problem::new(&["units", name, "every"], message, "use whole seconds, from 1s to a year")
+        })
+    }
 }
 
 /// By hand, because `serde(flatten)` would lose the place of an error.
@@ -79,9 +100,18 @@ impl<'de> Visitor<'de> for Units {
                 "scheduler" => self.scheduler = table.next_value()?,
                 "supervisor" => self.supervisor = Some(table.next_value()?),
                 "ingest" => return Err(M::Error::custom("the unit name `ingest` is reserved")),
-                _ => _ = self.custom.insert(name, table.next_value()?),
+                other => {
+                    let unit = table.next_value().map_err(|error| misspelt(other).unwrap_or(error));
+                    self.custom.insert(name, unit?);
+                }
             }
         }
         Ok(self)
     }
+}
+
+/// Any name will do for a unit, so a slip in a known key shows only as a unit that makes no sense.
+fn misspelt<E: Error>(name: &str) -> Option<E> {
+    const KEYS: &[&str] = &["scheduler", "supervisor"];
+    nearest(name, KEYS.iter().copied()).map(|_| E::unknown_field(name, KEYS))
 }

@@ -15,6 +15,7 @@ pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
     cycles(manifest, &mut problems);
     gates(manifest, &mut problems);
     commands(manifest, &mut problems);
+    problems.extend(manifest.units.iter().flat_map(|units| units.problems()));
     if let Some(base) = &manifest.project.base {
         problems.extend(child_as_source(manifest, base, &["project", "base"]));
     }

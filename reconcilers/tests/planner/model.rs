@@ -121,6 +121,7 @@ impl Model {
             ledger: self.read("ledger", self.ledger.clone()),
             trash: self.read("trash", Vec::new()),
             policy: self.read("policy", self.policy.clone()),
+            units: Ok(Default::default()),
             fallback_policy: Policy::default(),
             costly: Costly::default(),
         };

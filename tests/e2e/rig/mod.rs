@@ -1,6 +1,7 @@
 //! A throwaway project: a home, a remote and a Primary checkout, sealed from the user's own.
 #![allow(dead_code)]
 
+mod machine;
 mod mesh;
 mod run;
 mod terminal;
@@ -16,6 +17,7 @@ use std::{env, iter};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use machine::{Machine, STAND_IN_SCHEDULERS};
 pub use run::Run;
 pub use watch::{wait_until, wait_until_ended};
 
@@ -58,7 +60,8 @@ impl Rig {
         rig
     }
 
-    /// A program with a cleared environment. The rig's `bin` and the binary under test lead its PATH.
+    /// A program with a cleared environment. The rig's `bin` and the binary under test lead its PATH,
+    /// and stand-ins hide the user's own schedulers.
     pub fn command(&self, program: impl AsRef<Path>, folder: &Path) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(folder).stdin(Stdio::null()).env_clear();
@@ -71,7 +74,9 @@ impl Rig {
         let own = Path::new(env!("CARGO_BIN_EXE_hiveform")).with_file_name("");
         let inherited = env::var_os("PATH").unwrap();
         env::join_paths(
-            iter::once(self.root.join("bin")).chain([own]).chain(env::split_paths(&inherited)),
+            iter::once(self.root.join("bin"))
+                .chain([own, STAND_IN_SCHEDULERS.into()])
+                .chain(env::split_paths(&inherited)),
         )
         .unwrap()
     }

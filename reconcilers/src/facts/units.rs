@@ -1,0 +1,160 @@
+//! What the machine's schedulers hold, and what hiveform put there.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Questions;
+use crate::names::{RepoKey, UnitName};
+
+#[derive(Clone, Default)]
+pub struct UnitQuestions {
+    pub host: Questions<(), Host>,
+    pub schedulers: Questions<Scheduler, Answer>,
+    /// The executable file that a program's name or absolute path leads to, on this PATH or else
+    /// on the caller's.
+    pub programs: Questions<(String, Option<String>), Option<String>>,
+}
+
+impl UnitQuestions {
+    pub fn has_open(&self) -> bool {
+        self.host.has_open() || self.schedulers.has_open() || self.programs.has_open()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scheduler {
+    Systemd,
+    Launchd,
+    Cron,
+}
+
+impl Scheduler {
+    /// In the order that `auto` tries them.
+    pub const ALL: [Self; 3] = [Self::Systemd, Self::Launchd, Self::Cron];
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Systemd => "systemctl",
+            Self::Launchd => "launchctl",
+            Self::Cron => "crontab",
+        }
+    }
+}
+
+impl fmt::Display for Scheduler {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The surroundings that a unit must be given.
+#[derive(Debug, Clone)]
+pub struct Host {
+    pub key: RepoKey,
+    pub primary: String,
+    pub home: String,
+    pub logs: String,
+    /// This binary.
+    pub hiveform: String,
+    /// The caller's PATH.
+    pub path: String,
+    /// The other variables that a unit carries.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// One of the texts that make up a unit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Service,
+    Timer,
+    Plist,
+    Crontab,
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub type Texts = BTreeMap<Part, String>;
+
+/// A unit as it is handed to a scheduler.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Installation {
+    pub scheduler: Scheduler,
+    pub texts: Texts,
+    /// What the texts took from the shell that applied them. Other shells start from these.
+    pub hiveform: Option<String>,
+    pub environment: BTreeMap<String, String>,
+}
+
+pub type Installations = BTreeMap<UnitName, Installation>;
+
+#[derive(Debug, Clone)]
+pub enum Answer {
+    /// Why there is no such scheduler here.
+    Absent(String),
+    Present(Schedule),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Schedule {
+    /// The units that are named for this project.
+    pub units: BTreeMap<UnitName, Seen>,
+    pub anti_hall: Vec<AntiHallUnit>,
+    /// It takes units and runs none, as a crontab does with no cron daemon.
+    pub is_down: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Seen {
+    /// None are left of a unit that is loaded with no file.
+    pub texts: Texts,
+    pub health: Health,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Health {
+    Sound,
+    Disabled,
+    Stopped,
+    NoNextRun,
+    /// The scheduler has not read the texts as they are now.
+    Outdated,
+    /// How its last run ended.
+    Failed(String),
+    /// The files of someone else's that change it.
+    Overridden(String),
+    /// The scheduler cannot read it.
+    Rejected,
+}
+
+#[derive(Debug, Clone)]
+pub struct AntiHallUnit {
+    /// The scheduler's name for it.
+    pub id: String,
+    pub duty: AntiHallDuty,
+    /// Whether it works for this project. The supervisor works for all.
+    pub is_for_project: bool,
+    pub seen: Seen,
+    pub gone_folder: Option<String>,
+    pub gone_program: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AntiHallDuty {
+    Supervisor,
+    Ingest,
+}
+
+impl fmt::Display for AntiHallDuty {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,55 @@
+//! What a unit takes from the shell that plans it.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use reconcilers::facts::Host;
+use rustix::fs::{Access, access};
+
+use crate::agent::AUTOMATION;
+use crate::site::Site;
+use crate::sys::files::real_path;
+
+/// Where to find DevSwarm, if a person has had to say.
+const CARRIED: [&str; 2] = ["ANTIHALL_DEVSWARM_HIVECONTROL", "ANTIHALL_DEVSWARM_APP_DB"];
+
+pub fn host(site: &Site, primary: &Path) -> Result<Host> {
+    let text = |path: &Path| {
+        let plain: std::path::PathBuf = path.components().collect();
+        plain.to_str().map(String::from).with_context(|| format!("{path:?} is not UTF-8"))
+    };
+    let running = real_path(&env::current_exe().context("cannot find this program's file")?);
+    // A package manager's link outlasts an upgrade, and the file behind it does not.
+    let link = find("hiveform", None).filter(|link| real_path(Path::new(link)) == running);
+    let carried = CARRIED.iter().filter_map(|name| Some(((*name).into(), env::var(name).ok()?)));
+    let mut variables: BTreeMap<_, _> = carried.collect();
+    variables.insert(AUTOMATION.into(), "1".into());
+    variables.insert("XDG_STATE_HOME".into(), text(site.state.state_home())?);
+    Ok(Host {
+        key: site.project.key.clone(),
+        primary: text(primary)?,
+        home: text(&site.home)?,
+        logs: text(&site.state.units_folder())?,
+        hiveform: link.map_or_else(|| text(&running), Ok)?,
+        path: own_path(),
+        variables,
+    })
+}
+
+fn own_path() -> String {
+    env::var_os("PATH").unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// As a shell would, but passing over relative folders, which mean nothing to a unit.
+pub fn find(program: &str, path: Option<&str>) -> Option<String> {
+    let can_run =
+        |file: &String| Path::new(file).is_file() && access(file, Access::EXEC_OK).is_ok();
+    if program.starts_with('/') {
+        return Some(program.to_owned()).filter(can_run);
+    }
+    let path = path.map_or_else(own_path, String::from);
+    let folders = path.split(':').filter(|folder| folder.starts_with('/'));
+    folders.map(|folder| format!("{folder}/{program}")).find(can_run)
+}
