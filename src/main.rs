@@ -5,6 +5,7 @@ mod apply;
 mod cli;
 mod error;
 mod git;
+mod hooks;
 mod manifest;
 mod mesh;
 mod observe;

@@ -45,6 +45,7 @@ impl Site {
     /// anti-hall's settings, else the defaults.
     pub fn fallback_policy(&self) -> Policy {
         let (settings, mut policy) = (self.store.settings(), Policy::default());
+        policy.hooks.disable = settings.disabled_rules.clone();
         if let Some(required) = &settings.required_gates {
             policy.gates.required = required.clone();
         }

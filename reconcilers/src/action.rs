@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::address::Address;
+use crate::hooks::SetHooks;
 use crate::policy::RecordPolicy;
 use crate::trash::EmptyTrash;
 use crate::unit::ChangeUnit;
@@ -28,6 +29,7 @@ pub struct Action {
 #[serde(untagged)]
 pub enum Change {
     RecordPolicy(Box<RecordPolicy>),
+    SetHooks(SetHooks),
     Create(Box<Create>),
     Update(Update),
     Check(Check),
@@ -60,6 +62,7 @@ impl Change {
             Self::RecordPolicy(record) if record.from.is_none() => Op::Create,
             Self::Create(_) => Op::Create,
             Self::RecordPolicy(_) | Self::Update(_) => Op::Update,
+            Self::SetHooks(set) => set.op(),
             Self::Check(_) => Op::Check,
             Self::Land(_) => Op::Land,
             Self::Archive(_) => Op::Archive,

@@ -5,12 +5,14 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::manifest::Host;
 use crate::names::{Branch, UnitName};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Address {
     Policy,
+    Hooks(Host),
     Setup,
     Store,
     Ledger,
@@ -38,6 +40,7 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Policy => f.pad("policy"),
+            Self::Hooks(host) => f.pad(&format!("hooks.{host}")),
             Self::Setup => f.pad("setup"),
             Self::Store => f.pad("store"),
             Self::Ledger => f.pad("ledger"),
@@ -53,6 +56,9 @@ impl FromStr for Address {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once('.') {
+            Some(("hooks", host)) => {
+                serde_json::from_value(host.into()).map(Self::Hooks).map_err(|bad| bad.to_string())
+            }
             Some(("workspace", branch)) => {
                 branch.parse().map(Self::Workspace).map_err(|bad| bad.to_string())
             }

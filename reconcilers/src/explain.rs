@@ -3,6 +3,7 @@
 use crate::address::Address;
 use crate::desired::Desired;
 use crate::facts::Facts;
+use crate::hooks;
 use crate::text::{list, roughly};
 use crate::trash;
 use crate::workspace::{Condition, Presence, Workspace};
@@ -27,6 +28,7 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
             }
             Err(_) => Vec::new(),
         },
+        Address::Hooks(host) => hooks::explain(&world, *host),
         Address::Setup => {
             vec![("include", list(&desired.setup.include)), ("ports", list(&desired.setup.ports))]
         }

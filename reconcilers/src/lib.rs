@@ -9,6 +9,7 @@ pub mod desired;
 pub mod explain;
 pub mod facts;
 pub mod finding;
+pub mod hooks;
 pub mod manifest;
 pub mod names;
 pub mod plan;
@@ -37,5 +38,6 @@ pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
     trash::reconcile(&world, &mut plan);
     unit::reconcile(&world, &mut plan);
     policy::reconcile(&world, &mut plan);
+    hooks::reconcile(&world, &mut plan);
     plan.ordered()
 }

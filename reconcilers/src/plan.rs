@@ -11,6 +11,7 @@ use wildmatch::WildMatch;
 use crate::action::{Action, ActionId};
 use crate::address::Address;
 use crate::finding::{Finding, Kind};
+use crate::manifest::Host;
 use crate::names::{Branch, UnitName};
 
 #[derive(Debug, Clone, Default)]
@@ -80,6 +81,7 @@ impl Plan {
             self.workspaces.iter().map(|workspace| Address::Workspace(workspace.branch.clone()));
         let changing = self.actions.iter().map(|action| action.address.clone());
         let found = self.findings.iter().map(|finding| finding.address.clone());
+        let changing = changing.chain(Host::ALL.map(Address::Hooks));
         let units = self.units.iter().cloned().map(Address::Unit);
         workspaces.chain(units).chain(changing).chain(found).chain(Address::SINGLE).collect()
     }

@@ -8,7 +8,7 @@ use crate::action::{Action, Change};
 use crate::address::Address;
 use crate::desired::DEFAULT_TIMEOUT;
 use crate::finding::Finding;
-use crate::manifest::{Archive, Argv, Interval, Manifest};
+use crate::manifest::{Archive, Argv, Hooks, Interval, Manifest};
 use crate::names::{Branch, GateName};
 use crate::plan::Plan;
 use crate::text::unified_diff;
@@ -21,6 +21,8 @@ pub struct Policy {
     pub protected: BTreeSet<Branch>,
     pub gates: GatePolicy,
     pub archive: Archive,
+    #[serde(default, skip_serializing_if = "Hooks::is_empty")]
+    pub hooks: Hooks,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,6 +62,7 @@ impl Policy {
                 workspaces: own_gates.collect(),
             },
             archive: manifest.archive.clone(),
+            hooks: manifest.hooks.clone(),
         }
     }
 

@@ -8,6 +8,7 @@ use crate::address::Address;
 use crate::desired::Desired;
 use crate::facts::{ApplyId, Facts, TrashId, TrashState, Trashed, Unknown};
 use crate::finding::{Finding, Kind};
+use crate::hooks::{self, SetHooks};
 use crate::manifest::State;
 use crate::plan::Plan;
 use crate::policy::RecordPolicy;
@@ -28,6 +29,8 @@ pub enum Inverse {
     Title(Retitle),
     /// The change that was made, to be reversed.
     Unit(Box<ChangeUnit>),
+    /// The change that was made, to be reversed.
+    Hooks(SetHooks),
     Archive,
     Delete,
     Reopen,
@@ -50,6 +53,7 @@ impl Change {
         let stays = |applies: bool, what: &str| applies.then(|| Inverse::None(what.to_owned()));
         let parts = match self {
             Self::RecordPolicy(record) => vec![Some(Inverse::Policy(record.clone()))],
+            Self::SetHooks(set) => vec![Some(Inverse::Hooks(set.clone()))],
             Self::Create(create) => vec![
                 Some(Inverse::Archive),
                 Some(Inverse::Delete),
@@ -110,6 +114,7 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
                 (Inverse::Policy(made), _) => plan.take(undo_policy(&world, made, &reason)),
                 (Inverse::Title(made), Some(workspace)) => plan.take(undo_title(workspace, made)),
                 (Inverse::Unit(made), _) => plan.take(unit::undo(&world, made, &reason)),
+                (Inverse::Hooks(made), _) => plan.take(hooks::undo(&world, made, &reason)),
                 (Inverse::None(why), _) => plan.note(address, why),
                 _ => {}
             }

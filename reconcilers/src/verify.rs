@@ -3,6 +3,7 @@
 use crate::action::{Action, Change};
 use crate::desired::Desired;
 use crate::facts::{Facts, Unknown};
+use crate::hooks;
 use crate::plan::{Plan, Status};
 use crate::workspace::Workspace;
 use crate::world::World;
@@ -29,6 +30,7 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Resul
                 "another policy is recorded",
             ),
             Change::Unit(change) => crate::unit::verify(world, change),
+            Change::SetHooks(set) => hooks::verify(world, set),
             Change::EmptyTrash(empty) => {
                 let trash = world.facts.trash.as_ref().map_err(cause)?;
                 require(

@@ -107,6 +107,7 @@ impl<'a> Executor<'a> {
         };
         let note = match &fresh.change {
             Change::RecordPolicy(record) => job.record_policy(record),
+            Change::SetHooks(set) => job.set_hooks(set),
             Change::Create(create) => job.create(create),
             Change::Update(update) => job.update(update),
             Change::Check(check) => job.check(check),

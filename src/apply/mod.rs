@@ -5,6 +5,7 @@ mod create;
 mod delete;
 mod executor;
 mod gates;
+mod hooks;
 mod recheck;
 mod retire;
 mod schedule;

@@ -2,6 +2,7 @@
 
 mod apply;
 mod help;
+mod hook;
 mod inspect;
 mod manifest;
 mod mesh;
@@ -57,6 +58,8 @@ enum Command {
     Graph(inspect::GraphArguments),
     /// Run a workspace's agent, with its identity, ports and prompt
     Start(start::Arguments),
+    /// Answer an agent host's event, read from stdin
+    Hook(hook::Arguments),
     /// Write a manifest from what exists
     Init,
     /// Add existing workspaces to the manifest
@@ -89,6 +92,10 @@ impl From<Exit> for ExitCode {
 }
 
 pub fn main() -> Exit {
+    hook::intercept(parse_and_run)
+}
+
+fn parse_and_run() -> Exit {
     if let Some(exit) = mesh::main(env::args_os().collect()) {
         return exit;
     }
@@ -116,6 +123,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Explain(arguments) => inspect::explain(&global, &arguments),
         Command::Graph(arguments) => inspect::graph(&global, &arguments),
         Command::Start(arguments) => start::run(&global, &arguments),
+        Command::Hook(arguments) => Ok(hook::run(&arguments)),
         Command::Init => manifest::init(&global),
         Command::Adopt(arguments) => manifest::adopt(&global, &arguments),
         Command::Validate => manifest::validate(&global),

@@ -56,7 +56,7 @@ impl Caller {
 }
 
 /// In a bare repository, the worktree of the HEAD branch is the Primary.
-fn holds_bare_head(project: &Project) -> bool {
+pub fn holds_bare_head(project: &Project) -> bool {
     branch_of(&project.top).is_some_and(|own| Some(own) == branch_of(&project.common_dir))
 }
 

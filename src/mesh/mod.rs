@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
 
-pub use caller::Caller;
+pub use caller::{Caller, holds_bare_head};
 pub use refusal::{Failure, Reason};
 
 use crate::error::hint;
@@ -84,12 +84,13 @@ impl Mesh {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
+/// A blank variable counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 /// The id that the caller's environment claims, which may be inherited from another workspace.
-fn declared_id() -> Option<WorkspaceId> {
+pub fn declared_id() -> Option<WorkspaceId> {
     variable("DEVSWARM_BUILDER_ID")?.try_into().ok()
 }
 

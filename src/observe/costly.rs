@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{Costly, Fact, Questions, Unknown};
 
 use crate::error::fact;
+use crate::hooks::settings;
 use crate::site::Site;
 use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
@@ -38,6 +39,7 @@ pub fn look_up(site: &Site, primary: &Path, costly: &mut Costly) {
         each(scope, &mut costly.ancestry, |(older, newer)| {
             git::history::is_ancestor(common_dir, older, newer)
         });
+        each(scope, &mut costly.hosts, |(host, known)| settings::observe(site, *host, known));
         each(scope, &mut costly.includes, |entry| git::ignored::include(primary, entry));
         each(scope, &mut costly.lacking, |(worktree, files)| {
             git::ignored::lacking(primary, worktree, files)

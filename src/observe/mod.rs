@@ -38,6 +38,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         trash,
         units: fact(site.state.units()),
         policy,
+        hooks: fact(site.state.hooks()),
         fallback_policy: site.fallback_policy(),
         costly: Costly::default(),
     })

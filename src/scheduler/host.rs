@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use reconcilers::facts::Host;
@@ -17,12 +17,9 @@ const CARRIED: [&str; 2] = ["ANTIHALL_DEVSWARM_HIVECONTROL", "ANTIHALL_DEVSWARM_
 
 pub fn host(site: &Site, primary: &Path) -> Result<Host> {
     let text = |path: &Path| {
-        let plain: std::path::PathBuf = path.components().collect();
+        let plain: PathBuf = path.components().collect();
         plain.to_str().map(String::from).with_context(|| format!("{path:?} is not UTF-8"))
     };
-    let running = real_path(&env::current_exe().context("cannot find this program's file")?);
-    // A package manager's link outlasts an upgrade, and the file behind it does not.
-    let link = find("hiveform", None).filter(|link| real_path(Path::new(link)) == running);
     let carried = CARRIED.iter().filter_map(|name| Some(((*name).into(), env::var(name).ok()?)));
     let mut variables: BTreeMap<_, _> = carried.collect();
     variables.insert(AUTOMATION.into(), "1".into());
@@ -32,10 +29,18 @@ pub fn host(site: &Site, primary: &Path) -> Result<Host> {
         primary: text(primary)?,
         home: text(&site.home)?,
         logs: text(&site.state.units_folder())?,
-        hiveform: link.map_or_else(|| text(&running), Ok)?,
+        hiveform: text(&own_program(None)?)?,
         path: own_path(),
         variables,
     })
+}
+
+/// This binary, by one of the `known` names or the one on PATH if that leads to it: a package
+/// manager's link outlasts an upgrade, and the file behind it does not.
+pub fn own_program(known: impl IntoIterator<Item = String>) -> Result<PathBuf> {
+    let running = real_path(&env::current_exe().context("cannot find this program's file")?);
+    let mut names = known.into_iter().chain(find("hiveform", None)).map(PathBuf::from);
+    Ok(names.find(|name| name.is_absolute() && real_path(name) == running).unwrap_or(running))
 }
 
 fn own_path() -> String {

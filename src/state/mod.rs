@@ -1,5 +1,6 @@
 //! What hiveform itself remembers about one project, in a folder that is private to the user.
 
+mod hooks;
 mod journal;
 mod ledger;
 mod lock;

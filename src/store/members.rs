@@ -79,6 +79,14 @@ impl Store {
         Ok(found.filter(|found| !found.belongs_to(&self.key, None)))
     }
 
+    /// Whether the id has a descriptor that names this worktree. It opens no database.
+    pub fn is_described_at(&self, id: &WorkspaceId, worktree: &Path) -> bool {
+        let found = Descriptor::read(&self.layout.descriptors().file(id)).ok().flatten();
+        found
+            .and_then(|it| it.registration.worktree_path)
+            .is_some_and(|it| real_path(&it) == worktree)
+    }
+
     /// A damaged file is an error only if the store knows its id or it names this project.
     fn read_if_ours(&self, path: &Path, id_is_known: bool) -> Result<Option<Descriptor>> {
         Descriptor::read(path).or_else(|error| {

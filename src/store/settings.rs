@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
+use reconcilers::manifest::Rule;
 use reconcilers::names::{GateName, WorkspaceId};
 use serde_json::Value;
 
@@ -20,6 +21,7 @@ pub struct Settings {
     pub idle: Option<Duration>,
     pub max_per_sweep: Option<u32>,
     pub held: BTreeSet<WorkspaceId>,
+    pub disabled_rules: BTreeSet<Rule>,
     /// Why `settings.json` could not be read. anti-hall then goes on without it, and so do these.
     pub unreadable: Option<String>,
 }
@@ -35,11 +37,14 @@ impl Settings {
         let idle = tiers.first("autoArchive.idleMin", "AUTO_ARCHIVE_IDLE_MIN", number);
         let sweep = tiers.first("autoArchive.maxPerSweep", "AUTO_ARCHIVE_MAX_PER_SWEEP", number);
         let held = tiers.first("heldPartitions", "HELD_PARTITIONS", list);
+        let switches = [("commsGuard", Rule::PeerMessage), ("inboxReadGuard", Rule::RawRead)];
+        let off = switches.into_iter().filter(|(key, _)| tiers.file["devswarm"][key] == false);
         Self {
             required_gates: tiers.first("requiredGates", "REQUIRED_GATES", list),
             idle: idle.map(|minutes| Duration::from_secs((minutes.max(5.0) * 60.0) as u64)),
             max_per_sweep: sweep.map(|count| count.clamp(1.0, 20.0) as u32),
             held: held.into_iter().flatten().collect(),
+            disabled_rules: off.map(|(_, rule)| rule).collect(),
             unreadable,
         }
     }
@@ -97,6 +102,7 @@ mod tests {
             idle: Some(Duration::from_secs(300)),
             max_per_sweep: Some(20),
             held: BTreeSet::new(),
+            disabled_rules: BTreeSet::new(),
             unreadable: None,
         };
         assert_eq!(settings, expected);

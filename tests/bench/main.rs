@@ -4,6 +4,7 @@
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
 mod apply;
+mod hook;
 mod measure;
 mod plan;
 #[allow(unused_imports)]
@@ -16,6 +17,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("plan-unchanged", plan::unchanged),
     ("plan-squash", plan::squash),
     ("apply", apply::create),
+    ("guard", hook::guard),
 ];
 
 fn main() {

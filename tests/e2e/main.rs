@@ -5,6 +5,8 @@ mod apply;
 mod create;
 mod examples;
 mod generated;
+mod guards;
+mod hooks;
 mod lifecycle;
 mod manifest;
 mod mesh;

@@ -12,6 +12,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{Activity, Contents, Fact, MergeQuestion, Obstacle, UnitQuestions, Unknown, Verdict};
+use crate::hooks::HostSettings;
+use crate::manifest::Host;
 use crate::names::{CommitId, InnerPath, WorkspaceId};
 
 #[derive(Clone, Default)]
@@ -20,6 +22,8 @@ pub struct Costly {
     /// Whether the first commit is the second or one of its ancestors.
     pub ancestry: Questions<(CommitId, CommitId), bool>,
     pub commit_times: Questions<CommitId, Timestamp>,
+    /// For a host and the settings files that are known to matter.
+    pub hosts: Questions<(Host, BTreeSet<PathBuf>), HostSettings>,
     pub activity: Questions<(PathBuf, Vec<WorkspaceId>), Activity>,
     pub titles: Questions<WorkspaceId, Option<String>>,
     /// When a person last had the worktree in front of them.
@@ -42,6 +46,7 @@ impl Costly {
             merges,
             ancestry,
             commit_times,
+            hosts,
             activity,
             titles,
             focus,
@@ -55,6 +60,7 @@ impl Costly {
         merges.has_open()
             || ancestry.has_open()
             || commit_times.has_open()
+            || hosts.has_open()
             || activity.has_open()
             || titles.has_open()
             || focus.has_open()

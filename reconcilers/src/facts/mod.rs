@@ -20,6 +20,7 @@ pub use mesh::*;
 pub use repository::*;
 pub use units::*;
 
+use crate::hooks::Installed;
 use crate::policy::Policy;
 
 pub type Fact<T> = Result<T, Unknown>;
@@ -39,6 +40,7 @@ pub struct Facts {
     pub trash: Fact<Vec<(TrashId, Trashed)>>,
     pub units: Fact<Installations>,
     pub policy: Fact<Option<Policy>>,
+    pub hooks: Fact<Installed>,
     /// What is in force until a policy is recorded.
     pub fallback_policy: Policy,
     pub costly: Costly,

@@ -2,6 +2,7 @@
 
 mod command;
 mod diagnostic;
+mod hooks;
 mod parse;
 mod units;
 mod validate;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
+pub use hooks::{Hooks, Host, Rule};
 pub use parse::parse;
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
 pub use values::{Agent, Interval, Remote, Version};
@@ -45,6 +47,8 @@ pub struct Manifest {
     pub gates: Gates,
     #[serde(default)]
     pub archive: Archive,
+    #[serde(default)]
+    pub hooks: Hooks,
     /// Without this table, nothing is removed for its age.
     pub retention: Option<Retention>,
     /// Without this table, nothing is scheduled.

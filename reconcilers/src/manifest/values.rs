@@ -14,7 +14,7 @@ use crate::names::RemoteName;
 /// Defines an enum of words that are read in any letter case, and with `-` for `_`.
 macro_rules! keyword {
     (pub enum $name:ident { $($(#[$attribute:meta])* $variant:ident = $word:literal,)* }) => {
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, schemars::JsonSchema)]
         pub enum $name {
             $($(#[$attribute])* #[serde(rename = $word)] $variant,)*

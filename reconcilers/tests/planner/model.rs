@@ -122,6 +122,7 @@ impl Model {
             trash: self.read("trash", Vec::new()),
             policy: self.read("policy", self.policy.clone()),
             units: Ok(Default::default()),
+            hooks: Ok(Default::default()),
             fallback_policy: Policy::default(),
             costly: Costly::default(),
         };

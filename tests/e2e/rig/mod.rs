@@ -1,6 +1,7 @@
 //! A throwaway project: a home, a remote and a Primary checkout, sealed from the user's own.
 #![allow(dead_code)]
 
+mod hook;
 mod machine;
 mod mesh;
 mod run;
@@ -17,6 +18,7 @@ use std::{env, iter};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use hook::{bash_event, tool_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS};
 pub use run::Run;
 pub use watch::{wait_until, wait_until_ended};

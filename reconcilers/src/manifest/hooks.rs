@@ -1,0 +1,58 @@
+//! `[hooks]`.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::values::keyword;
+
+/// Has agent hosts call `hiveform hook`, in every workspace.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    /// The hosts to install it for. Dropping one removes this project's entries from it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub agents: BTreeSet<Host>,
+    /// Single rules to switch off.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub disable: BTreeSet<Rule>,
+}
+
+impl Hooks {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+keyword! {
+    pub enum Host {
+        /// Claude Code.
+        #[default]
+        Claude = "claude",
+        /// Codex.
+        Codex = "codex",
+    }
+}
+
+keyword! {
+    pub enum Rule {
+        /// Denies draining the DevSwarm app's own queue.
+        #[default]
+        NativeRead = "native_read",
+        /// Denies sending through the DevSwarm app's own queue.
+        NativeSend = "native_send",
+        /// Denies reading inbox and store files directly.
+        RawRead = "raw_read",
+        /// Denies `SendMessage` to another workspace's session.
+        PeerMessage = "peer_message",
+        /// Denies a subagent the verbs that change its workspace's mailbox.
+        SubagentMailbox = "subagent_mailbox",
+        /// Denies a child creating a workspace.
+        ChildCreate = "child_create",
+        /// Denies a mutating `git stash` where that guard is armed.
+        GitStash = "git_stash",
+        /// Denies passing `--confirm` to hiveform.
+        Confirm = "confirm",
+    }
+}

@@ -1,0 +1,25 @@
+//! Installing and removing hooks. A file is noted before it gets entries and forgotten after it
+//! has lost them, so that no crash strands any.
+
+use anyhow::Result;
+use reconcilers::hooks::{Edit, SetHooks};
+use reconcilers::manifest::Host;
+
+use super::executor::Job;
+use crate::hooks::settings;
+use crate::sys::crash_point;
+
+impl Job<'_> {
+    pub fn set_hooks(&self, SetHooks { host, edits }: &SetHooks) -> Result<String> {
+        for Edit { file, to, .. } in edits {
+            self.site.state.note_hooks(*host, file, true)?;
+            settings::set(file, &self.site.project.key, to)?;
+            crash_point("hooks:written");
+            if to.is_empty() {
+                self.site.state.note_hooks(*host, file, false)?;
+            }
+        }
+        let is_new = edits.iter().any(|edit| !edit.to.is_empty() && edit.to != edit.from);
+        Ok(if *host == Host::Codex && is_new { "trust it in Codex's `/hooks`" } else { "" }.into())
+    }
+}

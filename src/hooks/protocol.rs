@@ -1,0 +1,58 @@
+//! What Claude Code and Codex send, and the answers that both understand.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const LONGEST_EVENT: u64 = 16 << 20;
+
+#[derive(Deserialize)]
+pub struct Event {
+    pub hook_event_name: String,
+    #[serde(default = "working_directory")]
+    pub cwd: PathBuf,
+    /// Only a subagent has one. `agent_type` is no sign: a main session may have that too.
+    pub agent_id: Option<String>,
+    #[serde(default)]
+    pub tool_name: String,
+    #[serde(default)]
+    pub tool_input: Value,
+    /// The project that the calling entry was installed for.
+    #[serde(skip)]
+    pub installed_for: Option<String>,
+}
+
+fn working_directory() -> PathBuf {
+    std::env::current_dir().unwrap_or_default()
+}
+
+impl Event {
+    pub fn read(installed_for: Option<&str>) -> Result<Self> {
+        let mut bytes = Vec::with_capacity(4096);
+        io::stdin().take(LONGEST_EVENT + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= LONGEST_EVENT, "the event is over the limit of 16 MiB");
+        let event = serde_json::from_slice(&bytes).context("stdin is not a hook event")?;
+        Ok(Self { installed_for: installed_for.map(Into::into), ..event })
+    }
+}
+
+pub enum Answer {
+    /// Keeps a tool from running, and tells the agent why.
+    Deny(String),
+}
+
+impl Answer {
+    /// Codex rejects keys that it does not know.
+    pub fn to_json(&self, event: &Event) -> Value {
+        match self {
+            Self::Deny(reason) => json!({"hookSpecificOutput": {
+                "hookEventName": event.hook_event_name,
+                "permissionDecision": "deny",
+                "permissionDecisionReason": reason,
+            }}),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! An agent host, calling the hook.
+
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Rig, Run};
+
+impl Rig {
+    /// `hiveform hook`, with `event` on its stdin.
+    pub fn hook_command(&self, event: impl ToString) -> Command {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(event.to_string().as_bytes()).and_then(|()| file.rewind()).unwrap();
+        let mut command = self.hiveform_command(&["hook"]);
+        command.stdin(file);
+        command
+    }
+}
+
+pub fn tool_event(cwd: &Path, tool: &str, input: Value) -> Value {
+    json!({"session_id": "s1", "transcript_path": null, "cwd": cwd, "hook_event_name": "PreToolUse",
+           "tool_name": tool, "tool_use_id": "t1", "tool_input": input})
+}
+
+pub fn bash_event(cwd: &Path, command: &str) -> Value {
+    tool_event(cwd, "Bash", json!({"command": command}))
+}
+
+impl Run {
+    /// The rule that denied, or `allow`. The hook must not have failed.
+    #[track_caller]
+    pub fn verdict(&self) -> String {
+        assert_eq!((self.code, self.stderr.as_str()), (Some(0), ""));
+        if self.stdout.is_empty() {
+            return "allow".into();
+        }
+        let answer = &self.json()["hookSpecificOutput"];
+        assert_eq!(answer["permissionDecision"], "deny");
+        answer["permissionDecisionReason"]
+            .as_str()
+            .unwrap()
+            .split(['(', ')'])
+            .nth(1)
+            .unwrap()
+            .into()
+    }
+}
