@@ -3,6 +3,7 @@
 mod agent;
 mod apply;
 mod cli;
+mod config;
 mod error;
 mod git;
 mod hooks;

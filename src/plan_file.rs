@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 use reconcilers::action::{Action, ActionId, Op};
 use reconcilers::address::Address;
+use reconcilers::app::Provider;
 use reconcilers::facts::ApplyId;
 use reconcilers::finding::{Finding, Kind};
 use reconcilers::names::{RepoKey, sha256_hex};
@@ -52,12 +53,6 @@ pub struct PlanFile {
 pub struct ProjectEntry {
     pub key: RepoKey,
     pub provider: Provider,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Provider {
-    Git,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -126,7 +121,7 @@ impl PlanFile {
             created_at: Timestamp::from_second(now.as_second()).unwrap_or(now),
             project: ProjectEntry {
                 key: planner.site.project.key.clone(),
-                provider: Provider::Git,
+                provider: plan.provider,
             },
             undoes: planner.undo.as_ref().map(|undo| undo.apply),
             retry: planner.desired.retry,

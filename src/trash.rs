@@ -128,6 +128,23 @@ pub fn put(entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
     Ok(())
 }
 
+/// Leaves the worktree as it is, for another program to remove, and keeps what [`put`] would have.
+/// Hard links make that quick, and carry an edit that is made meanwhile.
+pub fn copy(entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
+    if entry.is_whole()? {
+        return Ok(());
+    }
+    let admin =
+        entry.live_admin()?.context("it is no longer the worktree that was to be deleted")?;
+    keep::hold(entry, &admin)?;
+    if entry.has_files {
+        let survey = Survey::of(Checkout { git_dir: &admin, top: &entry.worktree }, disposable)?;
+        entry.files().copy_in(&entry.worktree, |path| !survey.disposable.contains_key(path))?;
+    }
+    crash_point("trash:files-copied");
+    entry.admin().copy_in(&admin, |_| true)
+}
+
 /// What cannot be judged or deleted, such as a container's files, stays in the trash.
 fn dispose(checkout: Checkout, disposable: &[InnerPath]) {
     if !disposable.is_empty()

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::address::Address;
+use crate::app::Align;
+use crate::config::Configure;
 use crate::hooks::SetHooks;
 use crate::policy::RecordPolicy;
 use crate::trash::EmptyTrash;
@@ -30,6 +32,8 @@ pub struct Action {
 pub enum Change {
     RecordPolicy(Box<RecordPolicy>),
     SetHooks(SetHooks),
+    Align(Align),
+    Configure(Configure),
     Create(Box<Create>),
     Update(Update),
     Check(Check),
@@ -63,6 +67,7 @@ impl Change {
             Self::Create(_) => Op::Create,
             Self::RecordPolicy(_) | Self::Update(_) => Op::Update,
             Self::SetHooks(set) => set.op(),
+            Self::Align(_) | Self::Configure(_) => Op::Update,
             Self::Check(_) => Op::Check,
             Self::Land(_) => Op::Land,
             Self::Archive(_) => Op::Archive,

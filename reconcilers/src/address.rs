@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::ConfigFile;
 use crate::manifest::Host;
 use crate::names::{Branch, UnitName};
 
@@ -14,6 +15,9 @@ pub enum Address {
     Policy,
     Hooks(Host),
     Setup,
+    /// The DevSwarm app.
+    App,
+    Config(ConfigFile),
     Store,
     Ledger,
     Workspace(Branch),
@@ -25,8 +29,15 @@ pub enum Address {
 
 impl Address {
     /// The resources that every project has one of.
-    pub const SINGLE: [Self; 5] =
-        [Self::Policy, Self::Setup, Self::Store, Self::Ledger, Self::Trash];
+    pub const SINGLE: [Self; 7] = [
+        Self::App,
+        Self::Config(ConfigFile::DevSwarm),
+        Self::Policy,
+        Self::Setup,
+        Self::Store,
+        Self::Ledger,
+        Self::Trash,
+    ];
 
     pub fn branch(&self) -> Option<&Branch> {
         match self {
@@ -42,6 +53,8 @@ impl fmt::Display for Address {
             Self::Policy => f.pad("policy"),
             Self::Hooks(host) => f.pad(&format!("hooks.{host}")),
             Self::Setup => f.pad("setup"),
+            Self::App => f.pad("app"),
+            Self::Config(file) => f.pad(&format!("config.{file}")),
             Self::Store => f.pad("store"),
             Self::Ledger => f.pad("ledger"),
             Self::Workspace(branch) => f.pad(&format!("workspace.{branch}")),

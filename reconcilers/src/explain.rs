@@ -29,6 +29,8 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
             Err(_) => Vec::new(),
         },
         Address::Hooks(host) => hooks::explain(&world, *host),
+        Address::App => crate::app::explain(&world),
+        Address::Config(_) => Vec::new(),
         Address::Setup => {
             vec![("include", list(&desired.setup.include)), ("ports", list(&desired.setup.ports))]
         }
@@ -54,7 +56,9 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
 
 fn workspace(workspace: &Workspace) -> Explanation {
     let status = match workspace.presence {
-        Presence::Archived(_, at) => format!("archived {} ago", roughly(workspace.world.since(at))),
+        Presence::Archived(_, at) if workspace.builder.is_none() => {
+            format!("archived {} ago", roughly(workspace.world.since(at)))
+        }
         _ => workspace.status().to_string(),
     };
     let record = workspace.record.cloned().unwrap_or_default();
@@ -69,6 +73,7 @@ fn workspace(workspace: &Workspace) -> Explanation {
         ("after", list(workspace.declared.iter().flat_map(|declared| &declared.after))),
         ("ports", list(record.ports.iter().map(|(name, port)| format!("{name}={port}")))),
     ];
+    facts.extend(workspace.explain_builder());
     let conditions = match workspace.presence {
         Presence::Open(worktree) => workspace.conditions(worktree),
         Presence::Unknown => Vec::new(),

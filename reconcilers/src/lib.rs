@@ -5,6 +5,8 @@
 
 pub mod action;
 pub mod address;
+pub mod app;
+pub mod config;
 pub mod desired;
 pub mod explain;
 pub mod facts;
@@ -33,8 +35,9 @@ use world::World;
 /// With a `focus`, only that resource is planned, and no costly fact about another is asked for.
 pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
     let world = World::new(desired, facts).focused(focus);
-    let mut plan = Plan::default();
+    let mut plan = Plan::about(&world);
     workspace::reconcile(&world, &mut plan);
+    app::reconcile(&world, &mut plan);
     trash::reconcile(&world, &mut plan);
     unit::reconcile(&world, &mut plan);
     policy::reconcile(&world, &mut plan);

@@ -88,6 +88,10 @@ name!(
     /// The project's folder name in the mesh store and in hiveform's state.
     RepoKey, "project key", id_flaw
 );
+name!(
+    /// A workspace of the DevSwarm app. Given anything less, `hivecontrol` may act on another.
+    BuilderId, "DevSwarm workspace id", uuid_flaw
+);
 name!(GateName, "gate name", gate_flaw);
 name!(UnitName, "unit name", unit_flaw);
 name!(VariableName, "variable name", variable_flaw);
@@ -125,6 +129,11 @@ fn id_flaw(text: &str) -> Option<&'static str> {
         (!is_made_of(text, "._-"), "use only letters, digits, `.`, `_` and `-`"),
         (text == "." || text.contains(".."), "it is `.` or contains `..`"),
     ])
+}
+
+fn uuid_flaw(text: &str) -> Option<&'static str> {
+    let is_hex = text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    first_flaw([(!is_hex || !text.split('-').map(str::len).eq([8, 4, 4, 4, 12]), "it is no UUID")])
 }
 
 fn gate_flaw(text: &str) -> Option<&'static str> {

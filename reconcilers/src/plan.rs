@@ -10,12 +10,15 @@ use wildmatch::WildMatch;
 
 use crate::action::{Action, ActionId};
 use crate::address::Address;
+use crate::app::Provider;
 use crate::finding::{Finding, Kind};
 use crate::manifest::Host;
 use crate::names::{Branch, UnitName};
+use crate::world::World;
 
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
+    pub provider: Provider,
     /// Each comes after the actions that it depends on, and otherwise in the manifest's order.
     pub actions: Vec<Action>,
     pub findings: Vec<Finding>,
@@ -51,6 +54,15 @@ impl fmt::Display for Status {
 }
 
 impl Plan {
+    pub(crate) fn about(world: &World) -> Self {
+        let provider = match world.app {
+            Ok(None) => Provider::Git,
+            Ok(Some(_)) => Provider::DevSwarm,
+            Err(_) => Provider::Unknown,
+        };
+        Self { provider, ..Self::default() }
+    }
+
     pub(crate) fn find(&mut self, finding: Finding) {
         self.findings.push(finding);
     }

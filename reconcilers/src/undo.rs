@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::Change;
 use crate::address::Address;
+use crate::config::Configure;
 use crate::desired::Desired;
 use crate::facts::{ApplyId, Facts, TrashId, TrashState, Trashed, Unknown};
 use crate::finding::{Finding, Kind};
@@ -31,6 +32,8 @@ pub enum Inverse {
     Unit(Box<ChangeUnit>),
     /// The change that was made, to be reversed.
     Hooks(SetHooks),
+    /// The change that was made, to be reversed.
+    Config(Configure),
     Archive,
     Delete,
     Reopen,
@@ -54,6 +57,8 @@ impl Change {
         let parts = match self {
             Self::RecordPolicy(record) => vec![Some(Inverse::Policy(record.clone()))],
             Self::SetHooks(set) => vec![Some(Inverse::Hooks(set.clone()))],
+            Self::Align(_) => vec![stays(true, "the mesh goes on following the app")],
+            Self::Configure(configure) => vec![Some(Inverse::Config(configure.clone()))],
             Self::Create(create) => vec![
                 Some(Inverse::Archive),
                 Some(Inverse::Delete),
@@ -66,6 +71,7 @@ impl Change {
                     !update.include.is_empty(),
                     "the copied files stay, since they may have been edited",
                 ),
+                stays(update.source.is_some(), "its source stays as the manifest names it"),
                 stays(!update.ports.is_empty(), "it keeps its ports"),
                 stays(update.agent.is_some(), "its agent stays as the manifest names it"),
             ],
@@ -95,7 +101,7 @@ impl Change {
 
 pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Address>) -> Plan {
     let world = World::new(desired, facts).focused(focus);
-    let mut plan = Plan::default();
+    let mut plan = Plan::about(&world);
     let reason = format!("undoes apply {}", undo.apply);
     let mut by_address = IndexMap::<_, Vec<_>>::new();
     for (address, inverse) in undo.inverses.iter().filter(|(address, _)| world.plans(address)) {
@@ -115,6 +121,7 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
                 (Inverse::Title(made), Some(workspace)) => plan.take(undo_title(workspace, made)),
                 (Inverse::Unit(made), _) => plan.take(unit::undo(&world, made, &reason)),
                 (Inverse::Hooks(made), _) => plan.take(hooks::undo(&world, made, &reason)),
+                (Inverse::Config(made), _) => plan.take(made.undo(&world, &reason)),
                 (Inverse::None(why), _) => plan.note(address, why),
                 _ => {}
             }
@@ -163,7 +170,7 @@ fn undo_life(
             plan.take(workspace.delete(worktree, reason))
         }
         Presence::Archived(worktree, _) if has(Inverse::Reopen) && !worktree.gone => {
-            plan.actions.push(workspace.restore(worktree, reason));
+            plan.take(workspace.restore(worktree, reason).map(Some));
         }
         Presence::Open(worktree) if has(Inverse::Reopen) && !worktree.gone => {
             plan.actions.extend(workspace.take_back_archive(worktree))
@@ -208,6 +215,7 @@ fn undelete(workspace: &Workspace, apply: ApplyId, reopen: bool, reason: &str) -
     let description = Description::default()
         .with("path", workspace.shown(&entry.path))
         .with("from", "the trash, with its ignored files")
+        .with_some("app", matches!(world.app, Ok(Some(_))).then_some("it comes back as a plain git worktree; what the app deleted, such as its terminals, does not"))
         .with("state", if reopen { "open" } else { "archived" });
     Ok(Some(workspace.action(Change::Restore(restore), reason, description.added())))
 }
@@ -266,8 +274,9 @@ fn undo_title(workspace: &Workspace, made: &Retitle) -> Decision {
     match workspace.known("its title", workspace.title())? {
         now if now == made.from => Ok(None),
         now if now == made.to => {
+            workspace.can_retitle(made.from.as_deref().unwrap_or_default())?;
             let title = Some(Retitle { from: now, to: made.from.clone() });
-            Ok(workspace.update_action(Update { title, ..workspace.no_update(worktree) }))
+            Ok(workspace.update_action(Update { title, ..workspace.no_update(worktree)? }))
         }
         _ => Err(workspace.finding(
             Kind::Blocked,

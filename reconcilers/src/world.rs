@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::address::Address;
+use crate::app::{self, Builders};
 use crate::desired::Desired;
-use crate::facts::{Costly, Facts, Member, Record, RemoteRefs, Worktree};
+use crate::facts::{App, Costly, Fact, Facts, Member, Record, RemoteRefs, Worktree};
 use crate::manifest::Remote;
-use crate::names::{Branch, RefSpace, RemoteName};
+use crate::names::{Branch, RefSpace, RemoteName, WorkspaceId};
 use crate::text::list;
 
 pub(crate) struct World<'a> {
@@ -20,6 +21,9 @@ pub(crate) struct World<'a> {
     /// The remote whose copy of a source decides, or why there is no telling which.
     pub remote: Result<Option<(&'a RemoteName, &'a RemoteRefs)>, String>,
     pub focus: Option<&'a Address>,
+    /// None where git is the provider.
+    pub app: Fact<Option<&'a App>>,
+    pub builders: Builders<'a>,
     on_branch: HashMap<&'a Branch, Vec<&'a Worktree>>,
     detached_from: HashMap<&'a Branch, &'a Worktree>,
     at_path: HashMap<&'a Path, &'a Worktree>,
@@ -30,7 +34,10 @@ pub(crate) struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(desired: &'a Desired, facts: &'a Facts) -> Self {
+        let app = app::in_charge(desired, facts);
         let mut world = Self {
+            builders: Builders::of(app.clone().unwrap_or_default()),
+            app,
             desired,
             facts,
             costly: &facts.costly,
@@ -52,6 +59,13 @@ impl<'a> World<'a> {
                 Some(branch) => world.on_branch.entry(branch).or_default().push(worktree),
                 None => {}
             }
+        }
+        // The app can use a branch again while an archived workspace still has it checked out.
+        let is_retired = |worktree: &&Worktree| {
+            world.builders.at(&worktree.path).is_some_and(|builder| builder.is_archived())
+        };
+        for worktrees in world.on_branch.values_mut().filter(|all| !all.iter().all(is_retired)) {
+            worktrees.retain(|worktree| !is_retired(worktree));
         }
         for member in facts.members.iter().flatten() {
             world.members.entry(&member.worktree).or_default().push(member);
@@ -97,6 +111,11 @@ impl<'a> World<'a> {
         index.get(path).map_or(&[], Vec::as_slice)
     }
 
+    pub fn member(&self, id: &WorkspaceId) -> Option<&'a Member> {
+        let members = self.facts.members.as_ref().ok()?;
+        members.get(members.binary_search_by_key(&id, |member| &member.id).ok()?)
+    }
+
     pub fn members_at(&self, path: &Path) -> &[&'a Member] {
         self.members.get(path).map_or(&[], Vec::as_slice)
     }
@@ -127,7 +146,16 @@ impl<'a> World<'a> {
                 .copied()
                 .filter(|_| self.desired.workspaces.contains_key(branch))
         };
-        self.worktrees_on(branch).first().copied().or_else(recorded).or_else(detached)
+        let in_app = || {
+            let builder = self.builders.unarchived_on(branch)?;
+            self.worktree_at(&builder.path).filter(is_unclaimed)
+        };
+        self.worktrees_on(branch)
+            .first()
+            .copied()
+            .or_else(recorded)
+            .or_else(in_app)
+            .or_else(detached)
     }
 
     pub fn new_path(&self, branch: &Branch) -> PathBuf {

@@ -6,7 +6,6 @@ use reconcilers::facts::{Creating, Record, Step};
 use reconcilers::workspace::{Create, Start};
 
 use super::executor::Job;
-use crate::provider::{Git, Provider};
 use crate::sys::crash_point;
 
 impl Job<'_> {
@@ -14,7 +13,7 @@ impl Job<'_> {
         let busy = self.lock_workspace(&create.branch)?;
         self.record_start(create)?;
         crash_point("create:recorded");
-        Git.create(self, create, busy)
+        self.provider(create.in_app)?.create(self, create, busy)
     }
 
     fn record_start(&self, create: &Create) -> Result<()> {

@@ -8,8 +8,8 @@ use reconcilers::workspace::Delete;
 
 use super::Consent;
 use super::executor::Job;
-use crate::provider::{Git, Provider};
 use crate::sys::crash_point;
+use crate::sys::files::exists;
 use crate::trash;
 
 impl Job<'_> {
@@ -25,26 +25,37 @@ impl Job<'_> {
             bytes,
             state,
         };
+        let provider = self.provider(delete.builder.is_some())?;
+        // Beside its worktree, a whole entry is a copy. It may be stale, or hold what the app has
+        // removed since, so it stays in the trash and the next attempt makes another.
+        let set_aside = |id| -> Result<bool> {
+            let is_copy =
+                state.mark_in_trash(id, TrashState::Entering)?.is_whole()? && exists(path)?;
+            is_copy.then(|| state.mark_in_trash(id, TrashState::Kept)).transpose().map(|_| is_copy)
+        };
         let id = match delete.resumes {
-            Some(id) => id,
-            None => state.add_to_trash(
+            Some(id) if !set_aside(id)? => id,
+            _ => state.add_to_trash(
                 &item(TrashState::Entering, delete.bytes),
                 &trash::reserve(&state.trash_folder(), &self.site.project.common_dir, path)?,
             )?,
         };
         let entry = state.mark_in_trash(id, TrashState::Entering)?;
         crash_point("delete:indexed");
-        if let Err(error) = Git.discard(&entry, &delete.disposable) {
+        if let Err(error) = provider.discard(&entry, delete) {
             // With nothing moved, the entry must not stand for a later worktree at this path.
             if entry.location()?.is_none() && !entry.is_whole()? {
                 trash::empty(&entry).and_then(|()| state.drop_from_trash(id))?;
+            } else {
+                set_aside(id)?;
             }
             return Err(error);
         }
         state.update(branch, path, |record| (record.deleted, record.creating) = (true, None))?;
         crash_point("delete:recorded");
         state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
-        Ok(format!("in the trash; `hiveform undo {}` brings it back", self.executor.apply))
+        let what = if delete.builder.is_some() { "its files" } else { "it" };
+        Ok(format!("in the trash; `hiveform undo {}` brings {what} back", self.executor.apply))
     }
 
     pub fn empty_trash(&self, empty: &EmptyTrash, _: &Consent) -> Result<String> {

@@ -17,6 +17,7 @@ use super::recheck::what_moved;
 use super::{Approved, Progress};
 use crate::planner::Planner;
 use crate::project::child_id;
+use crate::provider::{DevSwarm, Git, Provider};
 use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
 use crate::store::Writer;
@@ -108,6 +109,8 @@ impl<'a> Executor<'a> {
         let note = match &fresh.change {
             Change::RecordPolicy(record) => job.record_policy(record),
             Change::SetHooks(set) => job.set_hooks(set),
+            Change::Align(align) => job.align(align),
+            Change::Configure(configure) => job.configure(configure),
             Change::Create(create) => job.create(create),
             Change::Update(update) => job.update(update),
             Change::Check(check) => job.check(check),
@@ -195,6 +198,14 @@ impl Job<'_> {
             let plan = planner.plan(&mut facts, Some(&self.action.address));
             let verify = |facts: &_| shortfalls(&planner.desired, facts, &plan, &[self.action]);
             planner.settle(&mut facts, verify) == [None]
+        })
+    }
+
+    pub fn provider(&self, in_app: bool) -> Result<Box<dyn Provider + '_>> {
+        Ok(if in_app {
+            Box::new(DevSwarm::new(self.site, self.executor.primary)?)
+        } else {
+            Box::new(Git)
         })
     }
 

@@ -1,5 +1,6 @@
 //! The back half of the loop: run what was approved, then verify it.
 
+mod app;
 mod approval;
 mod create;
 mod delete;

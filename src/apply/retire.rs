@@ -27,6 +27,13 @@ impl Job<'_> {
         let ids = self.registered(&archive.ids, path)?;
         self.mesh(|mesh| ids.iter().try_for_each(|id| mesh.archive(id, unread)))?;
         crash_point("archive:stored");
+        let provider = self.provider(archive.builder.is_some());
+        if let Err(error) = provider.and_then(|provider| provider.archive(archive)) {
+            // It is still open, so mail must reach it.
+            self.mesh(|mesh| ids.iter().try_for_each(|id| mesh.restore(id)))?;
+            self.site.state.update(branch, path, |record| record.archived = None)?;
+            return Err(error);
+        }
         record(true)?;
         Ok(String::new())
     }

@@ -4,21 +4,20 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use reconcilers::facts::Step;
 use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{Branch, VariableName, WorkspaceId, sha256_hex};
 use reconcilers::workspace::{Create, Update};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
-use walkdir::WalkDir;
 
 use super::executor::{Job, locked};
 use crate::agent::{Identity, anonymous_process};
 use crate::error::refuse;
 use crate::git;
+use crate::sys::copy::{copy_file, copy_tree};
 use crate::sys::files::{create_private_folder, read_tail, real_path};
 use crate::sys::process::{Process, TimedOut};
 use crate::sys::{crash_point, remove};
@@ -49,18 +48,13 @@ impl Ran {
 
 impl Job<'_> {
     pub fn update(&self, update: &Update) -> Result<String> {
-        let Update { branch, path, .. } = update;
+        self.provider(update.builder.is_some())?.update(self, update)?;
         if let Some(title) = &update.title {
-            let ids = self.registered(&update.ids, path)?;
+            let ids = self.registered(&update.ids, &update.path)?;
             self.mesh(|mesh| {
                 ids.iter().try_for_each(|id| mesh.set_title(id, title.to.as_deref()))
             })?;
         }
-        if update.agent.is_some() {
-            self.site.state.update(branch, path, |record| record.agent = update.agent.clone())?;
-        }
-        self.include(path, &update.include)?;
-        self.assign_ports(branch, path, &update.ports)?;
         Ok(String::new())
     }
 
@@ -209,33 +203,11 @@ fn copy_in(from: &Path, worktree: &Path, file: &Path) -> Result<()> {
     remove::tree(&staging)?;
     create_private_folder(&staging)?;
     fs::write(staging.join(".gitignore"), "*\n")?;
-    let placed = copy_tree(from, &staging.join("copy")).and_then(|()| {
+    let placed = copy_tree(from, &staging.join("copy"), |_| true, copy_file).and_then(|()| {
         match renameat_with(CWD, staging.join("copy"), CWD, &to, RenameFlags::NOREPLACE) {
             Err(rustix::io::Errno::EXIST) => Ok(()),
             moved => Ok(moved?),
         }
     });
     remove::tree(&staging).and(placed)
-}
-
-/// A symlink at the top is followed, since its target may be relative to the Primary.
-fn copy_tree(from: &Path, to: &Path) -> Result<()> {
-    let from = fs::canonicalize(from)?;
-    let mut modes = Vec::new();
-    for entry in WalkDir::new(&from) {
-        let entry = entry?;
-        let target: PathBuf = to.iter().chain(entry.path().strip_prefix(&from)?).collect();
-        match entry.file_type() {
-            kind if kind.is_dir() => fs::create_dir(&target)?,
-            kind if kind.is_file() => _ = reflink_copy::reflink_or_copy(entry.path(), &target)?,
-            kind if kind.is_symlink() => {
-                symlink(fs::read_link(entry.path())?, &target)?;
-                continue;
-            }
-            _ if entry.depth() == 0 => bail!("it is not a file or a folder"),
-            _ => continue,
-        }
-        modes.push((target, entry.metadata()?.permissions()));
-    }
-    Ok(modes.into_iter().rev().try_for_each(|(path, mode)| fs::set_permissions(path, mode))?)
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
-use super::{history, write};
+use super::{history, read, write};
 use crate::error::refuse;
 use crate::project::git_dir;
 use crate::sys::files::exists;
@@ -57,6 +57,29 @@ pub fn add(primary: &Path, path: &Path, branch: &Branch, new_at: Option<&CommitI
         None => add.arg("--").arg(path).arg(branch.as_str()),
     };
     add.stdout().map(drop)
+}
+
+/// Moves a local branch, and its checkout if it has one, ahead to `commit`. A missing one is made.
+pub fn fast_forward(primary: &Path, branch: &Branch, commit: &CommitId) -> Result<()> {
+    let name = branch.local_ref();
+    let format = "--format=%(refname) %(objectname) %(worktreepath)";
+    let found = read(primary).args(["for-each-ref", format, &name]).text()?;
+    let own =
+        found.lines().find_map(|line| line.strip_prefix(&format!("{name} "))?.split_once(' '));
+    let advance = match own {
+        Some((tip, _)) if tip == commit.as_str() => return Ok(()),
+        Some((_, checkout)) if !checkout.is_empty() => write(Path::new(checkout))
+            .args(["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore"])
+            .arg(commit.as_str()),
+        _ => write(primary)
+            .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "."])
+            .arg(format!("{commit}:{name}")),
+    };
+    advance
+        .timeout(LONG)
+        .stdout()
+        .map(drop)
+        .with_context(|| format!("cannot fast-forward {branch}"))
 }
 
 /// Takes git's config lock.

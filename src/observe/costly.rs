@@ -6,21 +6,31 @@ use std::sync::LazyLock;
 use std::thread::{self, Scope};
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{Costly, Fact, Questions, Unknown};
+use reconcilers::facts::{App, Costly, Fact, Questions, Unknown};
 
 use crate::error::fact;
 use crate::hooks::settings;
+use crate::provider::devswarm::Hivecontrol;
 use crate::site::Site;
 use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
 use crate::sys::parallel;
-use crate::{git, scheduler};
+use crate::{config, git, scheduler};
 
-pub fn look_up(site: &Site, primary: &Path, costly: &mut Costly) {
+pub fn look_up(site: &Site, primary: &Path, app: Option<&App>, costly: &mut Costly) {
     let common_dir = &site.project.common_dir;
     let scan = LazyLock::new(|| fact(Occupants::scan()));
     let occupants = || scan.as_ref().map_err(|Unknown(cause)| anyhow::anyhow!("{cause}"));
+    let control = || {
+        let app = app.context("there is no app")?;
+        Hivecontrol::new(&site.home, app, app.primary.as_ref(), primary)
+    };
     thread::scope(|scope| {
+        each(scope, &mut costly.listing, |()| control()?.list());
+        each(scope, &mut costly.abilities, |()| control()?.abilities());
+        costly.configs.answer(|files| {
+            files.iter().map(|file| fact(config::read(&config::path(*file, primary)))).collect()
+        });
         together(scope, &mut costly.merges, |questions| git::merge::judge(common_dir, questions));
         together(scope, &mut costly.commit_times, |commits| {
             for_all(commits.len(), git::history::commit_times(common_dir, commits))

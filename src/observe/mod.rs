@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
+use reconcilers::app::in_charge;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Costly, Facts, Repository, Unknown};
 use reconcilers::workspace::{Surveyed, survey};
 
 use crate::error::fact;
 use crate::git;
+use crate::provider::devswarm::database;
 use crate::site::Site;
 use crate::sys::files::real_path;
 use crate::sys::parallel::join;
@@ -21,18 +23,20 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
     let stored = || {
         let state = &site.state;
         (
+            fact(database::read(&site.home, &site.project)),
             fact(site.store.members()),
             fact(state.ledger()),
             fact(state.trash()),
             fact(state.policy()),
         )
     };
-    let (repository, (members, ledger, trash, policy)) =
+    let (repository, (app, members, ledger, trash, policy)) =
         join(|| git::repository::observe(&site.project), stored);
     Ok(Facts {
         now: Timestamp::now(),
         repository: repository?,
         worktree_root: PathBuf::new(),
+        app,
         members,
         ledger,
         trash,
@@ -57,14 +61,17 @@ pub fn settle<T>(
         if !facts.costly.has_open() {
             return decision;
         }
-        costly::look_up(site, &facts.repository.primary, &mut facts.costly);
+        let app = facts.app.as_ref().ok().and_then(Option::as_ref);
+        costly::look_up(site, &facts.repository.primary, app, &mut facts.costly);
         facts.now = Timestamp::now();
     }
 }
 
 /// Every workspace that has a worktree, for a command that cannot go on without knowing.
 pub fn workspaces(site: &Site, desired: &Desired, facts: &mut Facts) -> Result<Vec<Surveyed>> {
-    if let Some(Unknown(cause)) = facts.members.as_ref().err().or(facts.ledger.as_ref().err()) {
+    let app = in_charge(desired, facts).err();
+    let unread = facts.members.as_ref().err().or(facts.ledger.as_ref().err());
+    if let Some(Unknown(cause)) = unread.or(app.as_ref()) {
         return Err(anyhow!("{cause}"));
     }
     Ok(settle(site, desired, facts, |facts| survey(desired, facts)))

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::Step;
-use reconcilers::names::InnerPath;
-use reconcilers::workspace::{Create, Start};
+use reconcilers::workspace::{Archive, Create, Delete, Start, Update};
 
 use super::Provider;
 use crate::apply::Job;
@@ -59,8 +58,22 @@ impl Provider for Git {
         Ok(note)
     }
 
-    fn discard(&self, entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
-        trash::put(entry, disposable)
+    fn update(&self, job: &Job, update: &Update) -> Result<()> {
+        let Update { branch, path, .. } = update;
+        if update.agent.is_some() {
+            job.site.state.update(branch, path, |record| record.agent = update.agent.clone())?;
+        }
+        job.include(path, &update.include)?;
+        job.assign_ports(branch, path, &update.ports)
+    }
+
+    /// The roster is all that git's workspaces are on.
+    fn archive(&self, _: &Archive) -> Result<()> {
+        Ok(())
+    }
+
+    fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()> {
+        trash::put(entry, &delete.disposable)
     }
 }
 

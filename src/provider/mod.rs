@@ -1,11 +1,12 @@
 //! What makes and removes worktrees. The ledger, the trash index and the mesh are the same for all.
 
+pub mod devswarm;
 mod git;
 
 use anyhow::Result;
-use reconcilers::names::InnerPath;
-use reconcilers::workspace::Create;
+use reconcilers::workspace::{Archive, Create, Delete, Update};
 
+pub use devswarm::DevSwarm;
 pub use git::Git;
 
 use crate::apply::Job;
@@ -14,9 +15,14 @@ use crate::trash::Entry;
 
 /// Each step is harmless to repeat after a crash.
 pub trait Provider {
-    /// Takes a create that the ledger has recorded to its end, and says where it started from.
+    /// Takes a create that the ledger has recorded to its end, and returns a note on it.
     fn create(&self, job: &Job, create: &Create, busy: Held) -> Result<String>;
 
+    fn update(&self, job: &Job, update: &Update) -> Result<()>;
+
+    /// Follows the mesh's part of an archive, which can still be taken back if this fails.
+    fn archive(&self, archive: &Archive) -> Result<()>;
+
     /// Removes a worktree, and leaves its files in the trash.
-    fn discard(&self, entry: &Entry, disposable: &[InnerPath]) -> Result<()>;
+    fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()>;
 }

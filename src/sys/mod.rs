@@ -1,5 +1,6 @@
 //! The operating system, with one door for each dangerous effect.
 
+pub mod copy;
 pub mod files;
 pub mod lineage;
 pub mod occupants;

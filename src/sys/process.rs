@@ -14,6 +14,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
+use bytesize::ByteSize;
 use jiff::SignedDuration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -47,6 +48,7 @@ pub struct Process {
     command: Command,
     timeout: Duration,
     input: Option<Vec<u8>>,
+    output_limit: Option<ByteSize>,
     own_group: bool,
 }
 
@@ -71,7 +73,13 @@ impl Process {
     pub fn new(program: impl AsRef<OsStr>, folder: &Path) -> Self {
         let mut command = Command::new(program);
         command.current_dir(folder).stdin(Stdio::null());
-        Self { command, timeout: Duration::from_secs(120), input: None, own_group: true }
+        Self {
+            command,
+            timeout: Duration::from_secs(120),
+            input: None,
+            output_limit: None,
+            own_group: true,
+        }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -98,6 +106,11 @@ impl Process {
 
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// It is stopped once either stream is longer.
+    pub fn output_limit(self, limit: ByteSize) -> Self {
+        Self { output_limit: Some(limit), ..self }
     }
 
     pub fn input(self, bytes: impl Into<Vec<u8>>) -> Self {
@@ -205,6 +218,10 @@ impl Process {
             }
             if interrupted() {
                 bail!("interrupted");
+            }
+            let longest = streams.iter().map(|stream| ByteSize(stream.bytes.len() as u64)).max();
+            if let Some(limit) = self.output_limit.filter(|limit| longest > Some(*limit)) {
+                bail!("its output is over the limit of {limit}");
             }
             if started.elapsed() > self.timeout {
                 bail!(TimedOut(self.timeout));

@@ -4,6 +4,7 @@
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
 mod apply;
+mod devswarm;
 mod hook;
 mod measure;
 mod plan;
@@ -16,11 +17,13 @@ const GROUPS: &[(&str, fn())] = &[
     ("plan-usual", plan::usual),
     ("plan-unchanged", plan::unchanged),
     ("plan-squash", plan::squash),
+    ("plan-devswarm", devswarm::plan),
     ("apply", apply::create),
     ("guard", hook::guard),
 ];
 
 fn main() {
+    rig::hivecontrol::play_if_asked();
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     measure::print_header();
     for (name, run) in GROUPS {

@@ -3,6 +3,7 @@
 
 mod apply;
 mod create;
+mod devswarm;
 mod examples;
 mod generated;
 mod guards;

@@ -11,13 +11,22 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Activity, Contents, Fact, MergeQuestion, Obstacle, UnitQuestions, Unknown, Verdict};
+use super::{
+    Abilities, Activity, Contents, Fact, Listed, MergeQuestion, Obstacle, UnitQuestions, Unknown,
+    Verdict,
+};
+use crate::config::ConfigFile;
 use crate::hooks::HostSettings;
 use crate::manifest::Host;
 use crate::names::{CommitId, InnerPath, WorkspaceId};
 
 #[derive(Clone, Default)]
 pub struct Costly {
+    /// None while the app is not running.
+    pub listing: Questions<(), Option<Vec<Listed>>>,
+    pub abilities: Questions<(), Abilities>,
+    /// Null for a file that is not there.
+    pub configs: Questions<ConfigFile, serde_json::Value>,
     pub merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
     pub ancestry: Questions<(CommitId, CommitId), bool>,
@@ -43,6 +52,9 @@ pub struct Costly {
 impl Costly {
     pub fn has_open(&self) -> bool {
         let Self {
+            listing,
+            abilities,
+            configs,
             merges,
             ancestry,
             commit_times,
@@ -58,6 +70,9 @@ impl Costly {
             units,
         } = self;
         merges.has_open()
+            || listing.has_open()
+            || abilities.has_open()
+            || configs.has_open()
             || ancestry.has_open()
             || commit_times.has_open()
             || hosts.has_open()

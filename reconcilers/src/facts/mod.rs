@@ -1,5 +1,6 @@
 //! The world as it was observed. A fact is known, or unknown with its cause.
 
+mod app;
 mod contents;
 mod costly;
 mod ledger;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+pub use app::*;
 pub use contents::*;
 pub use costly::*;
 pub use ledger::*;
@@ -35,6 +37,9 @@ pub struct Facts {
     pub repository: Repository,
     /// `project.worktree_root` as a real path.
     pub worktree_root: PathBuf,
+    /// None if there is no DevSwarm app, or it does not know this repository.
+    pub app: Fact<Option<App>>,
+    /// In id order.
     pub members: Fact<Vec<Member>>,
     pub ledger: Fact<Ledger>,
     pub trash: Fact<Vec<(TrashId, Trashed)>>,

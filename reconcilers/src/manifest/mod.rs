@@ -77,11 +77,13 @@ pub struct Project {
 
 keyword! {
     pub enum ProviderChoice {
-        /// Whichever provider knows this repository.
+        /// `devswarm` if the app knows this repository, else `git`.
         #[default]
         Auto = "auto",
         /// Plain git worktrees.
         Git = "git",
+        /// The DevSwarm app, through its `hivecontrol` command.
+        DevSwarm = "devswarm",
     }
 }
 

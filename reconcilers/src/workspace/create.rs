@@ -11,7 +11,7 @@ use crate::action::Change;
 use crate::desired::{DEFAULT_TIMEOUT, Declared, Prompt};
 use crate::facts::{Creating, Proof, Standing, Step, Verdict};
 use crate::finding::{Finding, Kind};
-use crate::manifest::{Argv, Interval, State};
+use crate::manifest::{Argv, Interval, Setup, State};
 use crate::names::{Branch, CommitId, RemoteName, VariableName, sha256_hex};
 use crate::text::{Description, count, list, quoted, some_of};
 
@@ -19,6 +19,8 @@ use crate::text::{Description, count, list, quoted, some_of};
 #[derive(Debug, Clone, Serialize)]
 pub struct Create {
     pub branch: Branch,
+    /// Whether the DevSwarm app makes it. The app chooses the path, which is then empty.
+    pub in_app: bool,
     pub path: PathBuf,
     pub source: Branch,
     pub remote: Option<RemoteName>,
@@ -59,11 +61,16 @@ impl<'a> Workspace<'a> {
     pub(super) fn create(&self, includes: &Includes) -> Decision {
         let Some(declared) = self.declared else { return Ok(None) };
         let attempt = self.attempt();
-        let path = self
-            .worktree()
-            .map_or_else(|| self.world.new_path(self.branch), |worktree| worktree.path.clone());
+        let in_app = matches!(self.world.app, Ok(Some(_)));
+        let path = match self.worktree() {
+            _ if in_app => PathBuf::new(),
+            Some(worktree) => worktree.path.clone(),
+            None => self.world.new_path(self.branch),
+        };
         let start = match self.worktree() {
             Some(_) => Start::Resume,
+            // The app's row without a worktree is a finding of its own.
+            None if self.world.builders.unarchived_on(self.branch).is_some() => return Ok(None),
             None if declared.state == State::UntilDone
                 && attempt.is_none()
                 && self.is_over()? =>
@@ -72,8 +79,15 @@ impl<'a> Workspace<'a> {
             }
             None => self.start(declared, &path)?,
         };
-        let setup = &self.world.desired.setup;
+        if in_app {
+            self.can_create_in_app(declared, &start)?;
+        }
+        // The app takes its setup from `.devswarm/config.json`.
+        let (no_setup, no_includes) = (Setup::default(), Ok(Vec::new()));
+        let (setup, includes) =
+            if in_app { (&no_setup, &no_includes) } else { (&self.world.desired.setup, includes) };
         let create = Create {
+            in_app,
             branch: self.branch.clone(),
             source: self.source()?.clone(),
             remote: self.remote()?.cloned(),
@@ -107,7 +121,9 @@ impl<'a> Workspace<'a> {
 
     /// Whether it existed before or is already merged, so that `until_done` leaves it missing.
     fn is_over(&self) -> Result<bool, Finding> {
-        if self.record.is_some_and(|record| record.archived.is_some() || record.deleted) {
+        if self.record.is_some_and(|record| record.archived.is_some() || record.deleted)
+            || !self.world.builders.on(self.branch).is_empty()
+        {
             return Ok(true);
         }
         let path = self
@@ -215,6 +231,9 @@ impl<'a> Workspace<'a> {
         {
             return blocked("branch_clash", clash, "give the workspace another name");
         }
+        if matches!(self.world.app, Ok(Some(_))) {
+            return Ok(());
+        }
         let occupied =
             self.known("what is in its folder", self.world.costly.occupied.ask(path.to_owned()))?;
         if *occupied || self.world.worktree_at(path).is_some() {
@@ -281,10 +300,19 @@ impl<'a> Workspace<'a> {
             Start::Resume => None,
         };
         let is_due = |step| attempt.is_none_or(|attempt| !attempt.done.contains(&step));
+        let forks_in_app =
+            create.in_app && create.remote.is_some() && matches!(create.start, Start::Fork { .. });
         let include = create.include.iter().map(|path| path.display());
         Description::default()
-            .with("path", self.shown(&create.path))
+            .with(
+                "path",
+                if create.in_app { "chosen by DevSwarm".into() } else { self.shown(&create.path) },
+            )
             .with_some("from", from)
+            .with_some(
+                "first",
+                forks_in_app.then(|| format!("fast-forwards {}, if it is behind", create.source)),
+            )
             .with_some("title", create.title.as_ref())
             .with("agent", &create.agent)
             .with_some(

@@ -11,7 +11,7 @@ use crate::facts::{
     Contents, Obstacle, ObstacleClass, TrashId, TrashState, Trashed, Unknown, Worktree,
 };
 use crate::finding::{Finding, Kind};
-use crate::names::{Branch, CommitId, InnerPath};
+use crate::names::{Branch, BuilderId, CommitId, InnerPath};
 use crate::plan::Plan;
 use crate::text::{Description, some_of};
 
@@ -20,6 +20,7 @@ pub struct Delete {
     pub branch: Branch,
     pub path: PathBuf,
     pub tip: Option<CommitId>,
+    pub builder: Option<BuilderId>,
     pub disposable: Vec<InnerPath>,
     /// The trash entry of an earlier attempt that a crash cut short.
     #[serde(skip)]
@@ -44,6 +45,7 @@ impl Workspace<'_> {
     pub(crate) fn delete(&self, worktree: &Worktree, reason: &str) -> Decision {
         self.unprotected()?;
         self.has_one_worktree()?;
+        self.expect_to_retire();
         if worktree.gone
             && let Some(resumed) = self.finish_deleting()?
         {
@@ -71,14 +73,17 @@ impl Workspace<'_> {
             .with("path", self.shown(&worktree.path))
             .with("ignored", some_of(ignored.iter().map(|path| path.display()), 10))
             .with("frees", frees);
-        let reason = format!("{reason}; the worktree goes to the trash and the branch stays");
+        let in_app =
+            if self.builder.is_some() { ", the app deletes its workspace for good," } else { "" };
+        let reason =
+            format!("{reason}; the worktree goes to the trash{in_app} and the branch stays");
         Ok(Some(self.delete_action(
             &worktree.path,
             self.entering_trash()?.map(|(id, _)| *id),
             kept,
             reason,
             &description,
-        )))
+        )?))
     }
 
     /// A delete that moved the worktree, but stopped before its last step.
@@ -92,7 +97,7 @@ impl Workspace<'_> {
             0,
             "an earlier delete did not finish".into(),
             &description,
-        )))
+        )?))
     }
 
     fn entering_trash(&self) -> Result<Option<&(TrashId, Trashed)>, Finding> {
@@ -110,8 +115,9 @@ impl Workspace<'_> {
         bytes: u64,
         reason: String,
         what: &Description,
-    ) -> Action {
+    ) -> Result<Action, Finding> {
         let delete = Delete {
+            builder: self.target_to_delete()?,
             branch: self.branch.clone(),
             path: path.to_owned(),
             tip: self.copies(self.branch).local.cloned(),
@@ -119,7 +125,7 @@ impl Workspace<'_> {
             resumes,
             bytes,
         };
-        self.action(Change::Delete(delete), reason, what.removed())
+        Ok(self.action(Change::Delete(delete), reason, what.removed()))
     }
 
     fn blocked_by(&self, contents: &Contents) -> Finding {

@@ -64,7 +64,7 @@ impl<'a> Workspace<'a> {
                 ..unmet
             });
         }
-        Ok(Some(self.archive_finished(worktree, head, proof)))
+        Ok(Some(self.archive_finished(worktree, head, proof)?))
     }
 
     /// Every condition, for `explain`.
@@ -82,6 +82,7 @@ impl<'a> Workspace<'a> {
     }
 
     fn at_rest(&self, worktree: &Worktree, head: &CommitId) -> [Condition; 6] {
+        self.expect_to_retire();
         let activity = self
             .known("its mail", self.world.costly.activity.ask((worktree.path.clone(), self.ids())));
         let committed =
@@ -133,6 +134,7 @@ impl<'a> Workspace<'a> {
             .filter(|archive| archive.complete);
         if archived.and_then(|archive| archive.head.as_ref()) != Some(head)
             && !activity.auto_archived_at.contains(head)
+            && !self.was_restored_in_app()
         {
             return Ok(format!("never archived at {}", head.short()));
         }
@@ -163,6 +165,12 @@ impl<'a> Workspace<'a> {
 
     fn unfocused(&self, worktree: &Worktree) -> Outcome {
         let needed = self.world.desired.policy.archive.unfocused;
+        if let Some(builder) = self.builder {
+            return match self.known("whether it is in focus", builder.selected_at.clone())? {
+                None => Ok("it was never selected in the app".into()),
+                Some(at) => self.quiet_since(at, "it was selected in the app", needed, "focused"),
+            };
+        }
         match self
             .known("whether it is in focus", self.world.costly.focus.ask(worktree.path.clone()))?
         {

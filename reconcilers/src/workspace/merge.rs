@@ -32,6 +32,7 @@ impl<'a> Workspace<'a> {
     pub fn source(&self) -> Result<&'a Branch, Finding> {
         (self.declared.and_then(|declared| declared.source.as_ref()))
             .or(self.world.desired.project.base.as_ref())
+            .or(self.builder.and_then(|builder| builder.source.as_ref()))
             .or(self.record.and_then(|record| record.source.as_ref()))
             .or(self.world.base())
             .ok_or_else(|| {

@@ -1,5 +1,6 @@
 //! A workspace's life: from its declared state and where it stands to what happens next.
 
+mod app;
 mod create;
 mod delete;
 mod finish;
@@ -18,7 +19,7 @@ pub use finish::Condition;
 pub use gates::{Check, Land};
 pub use retire::{Archive, Restore};
 pub use survey::{Surveyed, merge_proof, survey, upstream};
-pub use update::{Retitle, Update};
+pub use update::{NewSource, Retitle, Update};
 pub(crate) use view::{Presence, Workspace};
 
 use crate::action::{Action, Op};
@@ -58,6 +59,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
         match workspace.presence {
             Presence::Missing if !matches!(state, Some(State::Active | State::UntilDone)) => {
+                plan.findings.extend(workspace.leftover_row());
                 plan.take(workspace.archive_leftover())
             }
             Presence::Missing => match workspace.create(&includes) {
@@ -85,6 +87,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
 
 pub(crate) fn can_tell_where_they_stand(world: &World, plan: &mut Plan) -> bool {
     let sources = [
+        (Address::App, "which workspaces the app has", world.app.as_ref().err()),
         (Address::Store, "which workspaces are archived", world.facts.members.as_ref().err()),
         (Address::Ledger, "which workspaces existed before", world.facts.ledger.as_ref().err()),
     ];
@@ -136,10 +139,10 @@ fn reopen(
     includes: &update::Includes,
     plan: &mut Plan,
 ) {
-    if let Err(finding) = workspace.in_good_order(worktree) {
-        return plan.find(finding);
-    }
-    let restore = workspace.restore(worktree, "declared active");
+    let restore = workspace
+        .in_good_order(worktree)
+        .and_then(|()| workspace.restore(worktree, "declared active"));
+    let Ok(restore) = restore.map_err(|finding| plan.find(finding)) else { return };
     let restored = Some(restore.id());
     plan.actions.push(restore);
     if workspace.is_half_created() {

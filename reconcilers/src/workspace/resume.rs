@@ -2,6 +2,7 @@
 
 use super::{Decision, Workspace};
 use crate::action::Action;
+use crate::app::outlived;
 use crate::facts::{Standing, TrashState, Worktree};
 use crate::finding::Kind;
 use crate::manifest::State;
@@ -30,7 +31,7 @@ impl Workspace<'_> {
         Ok(None)
     }
 
-    pub(super) fn is_half_archived(&self) -> bool {
+    pub(crate) fn is_half_archived(&self) -> bool {
         self.record.and_then(|record| record.archived.as_ref()).is_some_and(|it| !it.complete)
     }
 
@@ -49,6 +50,7 @@ impl Workspace<'_> {
         });
         let members = record.map_or(&[][..], |record| self.world.members_at(&record.path));
         let open = members.iter().filter(|member| member.standing == Standing::Open);
+        let open = open.filter(|member| outlived(self.world, member).is_none());
         open.map(|member| member.id.clone()).collect()
     }
 }

@@ -10,7 +10,7 @@ use crate::action::{Action, Change};
 use crate::facts::{Proof, TrashId, Unknown, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
-use crate::names::{Branch, CommitId, WorkspaceId};
+use crate::names::{Branch, BuilderId, CommitId, WorkspaceId};
 use crate::policy::Policy;
 use crate::text::{Description, count, quoted, roughly};
 
@@ -21,6 +21,7 @@ pub struct Archive {
     pub path: PathBuf,
     /// The tip and its proof, when it is archived for being finished.
     pub finished: Option<(CommitId, Proof)>,
+    pub builder: Option<BuilderId>,
     #[serde(skip)]
     pub head: Option<CommitId>,
     #[serde(skip)]
@@ -93,6 +94,7 @@ impl Workspace<'_> {
     pub(crate) fn archive(&self, worktree: &Worktree, reason: &str) -> Result<Action, Finding> {
         self.unprotected()?;
         self.has_one_worktree()?;
+        self.expect_to_retire();
         let activity = self.known(
             "its mail",
             self.world.costly.activity.ask((worktree.path.clone(), self.ids())),
@@ -101,7 +103,7 @@ impl Workspace<'_> {
             0 => reason.to_owned(),
             unread => format!("{reason}; its mailbox keeps {}", count(unread, "unread message")),
         };
-        Ok(self.archive_action(worktree, None, reason))
+        self.archive_action(worktree, None, reason)
     }
 
     pub(super) fn archive_finished(
@@ -109,7 +111,7 @@ impl Workspace<'_> {
         worktree: &Worktree,
         head: &CommitId,
         proof: Proof,
-    ) -> Action {
+    ) -> Result<Action, Finding> {
         let reason = format!("finished: merged {proof}");
         self.archive_action(worktree, Some((head.clone(), proof)), reason)
     }
@@ -119,11 +121,12 @@ impl Workspace<'_> {
         worktree: &Worktree,
         finished: Option<(CommitId, Proof)>,
         reason: String,
-    ) -> Action {
+    ) -> Result<Action, Finding> {
+        let builder = self.target_to_archive()?;
         let (branch, path, head) =
             (self.branch.clone(), worktree.path.clone(), worktree.head.clone());
-        let archive = Archive { branch, path, finished, head, ids: self.ids() };
-        self.action(Change::Archive(archive), reason, state_diff("open", "archived"))
+        let archive = Archive { branch, path, finished, builder, head, ids: self.ids() };
+        Ok(self.action(Change::Archive(archive), reason, state_diff("open", "archived")))
     }
 
     pub(crate) fn archive_leftover(&self) -> Decision {
@@ -131,13 +134,21 @@ impl Workspace<'_> {
         let Some(record) = self.record.filter(|_| !ids.is_empty()) else { return Ok(None) };
         self.unprotected()?;
         let (branch, path) = (self.branch.clone(), record.path.clone());
-        let archive = Change::Archive(Archive { branch, path, finished: None, head: None, ids });
+        let archive = Change::Archive(Archive {
+            branch,
+            path,
+            finished: None,
+            builder: None,
+            head: None,
+            ids,
+        });
         let reason = "it is on the roster, but has no worktree";
         Ok(Some(self.action(archive, reason, state_diff("open", "archived"))))
     }
 
-    pub(crate) fn restore(&self, worktree: &Worktree, reason: &str) -> Action {
-        self.reopen(worktree, true, reason)
+    pub(crate) fn restore(&self, worktree: &Worktree, reason: &str) -> Result<Action, Finding> {
+        self.can_restore()?;
+        Ok(self.reopen(worktree, true, reason))
     }
 
     pub(super) fn reopen(&self, worktree: &Worktree, sticks: bool, reason: &str) -> Action {
@@ -155,7 +166,7 @@ impl Workspace<'_> {
                 worktree,
                 finished,
                 "an earlier archive did not finish".into(),
-            )));
+            )?));
         }
         let days = self
             .world

@@ -32,8 +32,10 @@ pub fn survey(desired: &Desired, facts: &Facts) -> Vec<Surveyed> {
             branch: workspace.branch.clone(),
             source: workspace.source().ok().cloned(),
             archived: matches!(workspace.presence, Presence::Archived(..)),
-            title: workspace.title().ok().flatten(),
             agent: workspace.record.and_then(|record| record.agent.clone()),
+            // The app's label is the branch's name until a title is given.
+            title: (workspace.title().ok().flatten())
+                .filter(|title| workspace.builder.is_none() || title != workspace.branch.as_str()),
             ids: workspace.ids(),
         })
     });

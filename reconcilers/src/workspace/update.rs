@@ -10,7 +10,7 @@ use crate::address::Address;
 use crate::facts::{Fact, Include, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::Argv;
-use crate::names::{Branch, VariableName, WorkspaceId};
+use crate::names::{Branch, BuilderId, VariableName, WorkspaceId};
 use crate::plan::Plan;
 use crate::text::{Description, list, quoted, some_of};
 use crate::world::World;
@@ -20,7 +20,9 @@ use crate::world::World;
 pub struct Update {
     pub branch: Branch,
     pub path: PathBuf,
+    pub builder: Option<BuilderId>,
     pub title: Option<Retitle>,
+    pub source: Option<NewSource>,
     pub agent: Option<Argv>,
     pub include: Vec<PathBuf>,
     pub ports: Vec<VariableName>,
@@ -32,6 +34,13 @@ pub struct Update {
 pub struct Retitle {
     pub from: Option<String>,
     pub to: Option<String>,
+}
+
+/// The branch that the app records as a workspace's base. No commit moves.
+#[derive(Debug, Clone, Serialize)]
+pub struct NewSource {
+    pub from: Option<Branch>,
+    pub to: Branch,
 }
 
 /// The Primary's files that `setup.include` stands for.
@@ -83,23 +92,34 @@ impl Workspace<'_> {
         };
         let recorded_agent = self.record.and_then(|record| record.agent.as_ref());
         let title = self.retitle(declared.title.as_ref()).map_err(|finding| plan.find(finding));
-        let include = self.lacking(worktree, includes, plan).map_err(|finding| plan.find(finding));
-        let update = Update {
-            title: title.unwrap_or_default(),
-            agent: recorded_agent
-                .filter(|agent| **agent != declared.agent)
-                .map(|_| declared.agent.clone()),
-            include: include.unwrap_or_default(),
-            ports: self
-                .world
-                .desired
-                .setup
-                .ports
-                .iter()
-                .filter(|name| !has_port(name))
-                .cloned()
-                .collect(),
-            ..self.no_update(worktree)
+        let unchanged = self.no_update(worktree).map_err(|finding| plan.find(finding)).ok()?;
+        let update = Update { title: title.unwrap_or_default(), ..unchanged };
+        let update = match self.builder {
+            Some(builder) => {
+                let to = self.source().ok().filter(|to| builder.source.as_ref() != Some(to));
+                let change =
+                    |to: &Branch| NewSource { from: builder.source.clone(), to: to.clone() };
+                Update { source: to.map(change), ..update }
+            }
+            None => Update {
+                agent: recorded_agent
+                    .filter(|agent| **agent != declared.agent)
+                    .map(|_| declared.agent.clone()),
+                include: self
+                    .lacking(worktree, includes, plan)
+                    .map_err(|finding| plan.find(finding))
+                    .unwrap_or_default(),
+                ports: self
+                    .world
+                    .desired
+                    .setup
+                    .ports
+                    .iter()
+                    .filter(|name| !has_port(name))
+                    .cloned()
+                    .collect(),
+                ..update
+            },
         };
         let action = self.update_action(update)?.after(after);
         let id = action.id();
@@ -107,22 +127,25 @@ impl Workspace<'_> {
         Some(id)
     }
 
-    pub(crate) fn no_update(&self, worktree: &Worktree) -> Update {
+    pub(crate) fn no_update(&self, worktree: &Worktree) -> Result<Update, Finding> {
         let (branch, path) = (self.branch.clone(), worktree.path.clone());
-        Update {
+        Ok(Update {
             branch,
             path,
+            builder: self.target()?,
             title: None,
+            source: None,
             agent: None,
             include: Vec::new(),
             ports: Vec::new(),
             ids: self.ids(),
-        }
+        })
     }
 
     pub(crate) fn update_action(&self, update: Update) -> Option<Action> {
         let reasons = [
             (update.title.is_some(), "its title differs"),
+            (update.source.is_some(), "its source differs"),
             (update.agent.is_some(), "its agent differs"),
             (!update.include.is_empty(), "it lacks included files"),
             (!update.ports.is_empty(), "it lacks ports"),
@@ -134,12 +157,14 @@ impl Workspace<'_> {
         }
         let before = Description::default()
             .with_some("title", update.title.as_ref().and_then(|title| title.from.as_ref()))
+            .with_some("source", update.source.as_ref().and_then(|source| source.from.as_ref()))
             .with_some(
                 "agent",
                 update.agent.as_ref().and(self.record.and_then(|record| record.agent.as_ref())),
             );
         let after = Description::default()
             .with_some("title", update.title.as_ref().and_then(|title| title.to.as_ref()))
+            .with_some("source", update.source.as_ref().map(|source| &source.to))
             .with_some("agent", update.agent.as_ref())
             .with("include", some_of(update.include.iter().map(|path| path.display()), 10))
             .with("ports", list(&update.ports));
@@ -149,7 +174,11 @@ impl Workspace<'_> {
     fn retitle(&self, declared: Option<&String>) -> Result<Option<Retitle>, Finding> {
         let Some(declared) = declared else { return Ok(None) };
         let from = self.known("its title", self.title())?;
-        Ok((from.as_ref() != Some(declared)).then(|| Retitle { from, to: Some(declared.clone()) }))
+        if from.as_ref() == Some(declared) {
+            return Ok(None);
+        }
+        self.can_retitle(declared)?;
+        Ok(Some(Retitle { from, to: Some(declared.clone()) }))
     }
 
     fn lacking(

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::action::{Action, Change};
 use crate::address::Address;
 use crate::desired::Declared;
-use crate::facts::{Fact, Member, Record, Standing, TrashState, Worktree};
+use crate::facts::{Builder, Fact, Member, Record, Standing, TrashState, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::{Argv, State, Unmanaged};
 use crate::names::{Branch, CommitId, WorkspaceId};
@@ -22,6 +22,8 @@ pub(crate) struct Workspace<'a> {
     pub declared: Option<&'a Declared>,
     pub record: Option<&'a Record>,
     pub presence: Presence<'a>,
+    /// The app's row for its worktree. Without one, it is a plain git worktree.
+    pub builder: Option<&'a Builder>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,10 +36,13 @@ pub(crate) enum Presence<'a> {
 
 impl<'a> Workspace<'a> {
     pub fn new(world: &'a World<'a>, branch: &'a Branch) -> Self {
-        let presence = match world.worktree_of(branch) {
+        let worktree = world.worktree_of(branch);
+        let builder = worktree.and_then(|worktree| world.builders.at(&worktree.path));
+        let presence = match worktree {
+            _ if world.app.is_err() => Presence::Unknown,
             _ if world.facts.members.is_err() || world.facts.ledger.is_err() => Presence::Unknown,
             None => Presence::Missing,
-            Some(worktree) => match archived_at(world.members_at(&worktree.path)) {
+            Some(worktree) => match archived_since(world, worktree, builder) {
                 Some(at) => Presence::Archived(worktree, at),
                 None => Presence::Open(worktree),
             },
@@ -48,6 +53,7 @@ impl<'a> Workspace<'a> {
             declared: world.desired.workspaces.get(branch),
             record: world.record(branch),
             presence,
+            builder,
         }
     }
 
@@ -100,11 +106,17 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Its open ids in the mesh; for an archived workspace, the archived ones.
+    /// Its open ids in the mesh; if it is archived or has none, the archived ones.
     pub fn members(&self) -> impl Iterator<Item = &'a Member> {
         let all = self.worktree().map_or(&[][..], |worktree| self.world.members_at(&worktree.path));
-        let archived = matches!(self.presence, Presence::Archived(..));
-        all.iter().copied().filter(move |member| archived || member.standing == Standing::Open)
+        // An earlier workspace of the app may have had the same path.
+        let (builders, own) = (&self.world.builders, self.builder.map(|builder| &builder.id));
+        let all = all.iter().copied().filter(move |member| {
+            own.is_none_or(|own| *own == member.id || builders.with_id(&member.id).is_none())
+        });
+        let is_open = |member: &Member| member.standing == Standing::Open;
+        let archived = matches!(self.presence, Presence::Archived(..)) || !all.clone().any(is_open);
+        all.filter(move |member| archived || is_open(member))
     }
 
     pub fn ids(&self) -> Vec<WorkspaceId> {
@@ -112,6 +124,9 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn title(&self) -> Fact<Option<String>> {
+        if let Some(builder) = self.builder {
+            return builder.label.clone();
+        }
         self.members()
             .next()
             .map_or(Ok(None), |member| self.world.costly.titles.ask(member.id.clone()).cloned())
@@ -188,6 +203,17 @@ impl<'a> Workspace<'a> {
     pub fn known<T>(&self, what: &str, fact: Fact<T>) -> Result<T, Finding> {
         fact.map_err(|unknown| Finding::unknown(self.address(), what, &unknown))
     }
+}
+
+/// The app decides for its own. If nothing says when it archived one, that one never grows old.
+fn archived_since(
+    world: &World,
+    worktree: &Worktree,
+    builder: Option<&Builder>,
+) -> Option<Timestamp> {
+    let in_mesh = archived_at(world.members_at(&worktree.path));
+    let Some(builder) = builder else { return in_mesh };
+    builder.is_archived().then(|| builder.archived_at.max(in_mesh).unwrap_or(world.facts.now))
 }
 
 /// A worktree is archived when it has ids and all of them are.

@@ -117,6 +117,7 @@ impl Model {
             now: NOW,
             repository: self.repository.clone(),
             worktree_root: ROOT.into(),
+            app: Ok(None),
             members: self.read("members", self.members.clone()),
             ledger: self.read("ledger", self.ledger.clone()),
             trash: self.read("trash", Vec::new()),

@@ -1,6 +1,8 @@
 //! A throwaway project: a home, a remote and a Primary checkout, sealed from the user's own.
 #![allow(dead_code)]
 
+mod app;
+pub mod hivecontrol;
 mod hook;
 mod machine;
 mod mesh;
@@ -18,6 +20,7 @@ use std::{env, iter};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use app::{App, REPOSITORY, TOKEN, add_row};
 pub use hook::{bash_event, tool_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS};
 pub use run::Run;
@@ -68,6 +71,8 @@ impl Rig {
         let mut command = Command::new(program.as_ref());
         command.current_dir(folder).stdin(Stdio::null()).env_clear();
         command.env("HOME", &self.home).env("PATH", self.path()).env("GIT_CONFIG_NOSYSTEM", "1");
+        // Whatever else the PATH holds, no test reaches a real DevSwarm.
+        command.env("ANTIHALL_DEVSWARM_HIVECONTROL", self.root.join("bin/hivecontrol"));
         command.env("GIT_AUTHOR_DATE", LONG_AGO).env("GIT_COMMITTER_DATE", LONG_AGO);
         command
     }
@@ -131,8 +136,11 @@ impl Rig {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// Where hiveform puts a branch's worktree by default.
+    /// Where the provider puts a branch's worktree by default.
     pub fn worktree(&self, branch: &str) -> PathBuf {
+        if self.app_database().exists() {
+            return app::worktree_folder(&self.home, branch);
+        }
         let name = self.repo.file_name().unwrap().to_str().unwrap();
         self.root.join(format!("{name}.worktrees")).join(branch.replace('/', "-"))
     }

@@ -1,0 +1,70 @@
+//! The DevSwarm provider, against the stand-in for `hivecontrol`.
+
+mod changes;
+mod database;
+mod registry;
+mod setup;
+
+use std::ops::Deref;
+
+use crate::rig::{App, Rig, Run};
+
+/// A project that the app knows.
+struct Swarm {
+    rig: Rig,
+    app: App,
+}
+
+impl Deref for Swarm {
+    type Target = Rig;
+    fn deref(&self) -> &Rig {
+        &self.rig
+    }
+}
+
+impl Swarm {
+    fn new(version: &str) -> Self {
+        let rig = Rig::new();
+        let swarm = Self { app: rig.install_app(version), rig };
+        swarm.manifest("");
+        swarm
+    }
+
+    /// With one open workspace, `api`, that hiveform has made.
+    fn with_api(version: &str) -> Self {
+        let swarm = Self::new(version);
+        swarm.declare("");
+        swarm.apply();
+        swarm.app.take_calls();
+        swarm
+    }
+
+    fn declare(&self, keys: &str) {
+        let rules = "archive.idle = '0s'\ngates.required = ['done']";
+        self.manifest(&format!("{rules}\n[workspaces.api]\n{keys}\n"));
+    }
+
+    fn finish_api(&self) {
+        self.commit(&self.worktree("api"), "api.txt", "one\n");
+        self.set_gates("api", &["done"]);
+        self.git(&self.repo, &["merge", "-q", "api"]);
+        self.git(&self.repo, &["push", "-q"]);
+    }
+
+    fn confirm(&self) -> Run {
+        self.hiveform(&["apply", "--confirm"])
+    }
+
+    #[track_caller]
+    fn plans(&self, outline: &[&str]) -> Run {
+        let shown = self.hiveform(&["plan"]);
+        assert_eq!(self.outline(), outline, "\n{shown}");
+        shown
+    }
+
+    /// The calls since the last look that start with `workspace VERB`, less those words.
+    fn calls_of(&self, verb: &str) -> Vec<String> {
+        let (commands, start) = (self.app.take_commands(), format!("workspace {verb} "));
+        commands.iter().filter_map(|line| Some(line.strip_prefix(&start)?.to_owned())).collect()
+    }
+}
