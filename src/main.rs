@@ -4,6 +4,7 @@ mod agent;
 mod apply;
 mod cli;
 mod config;
+mod drift;
 mod error;
 mod git;
 mod hooks;
@@ -19,8 +20,10 @@ mod scheduler;
 mod site;
 mod state;
 mod store;
+mod supervisor;
 mod sys;
 mod trash;
+mod watch;
 
 fn main() -> std::process::ExitCode {
     cli::main().into()

@@ -24,12 +24,16 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
+    pub fn new(site: &'a Site, desired: Desired) -> Self {
+        Self { site, desired, undo: None }
+    }
+
     /// Observes, and reads the manifest that `--manifest` names or the Primary holds.
     pub fn open(site: &'a Site, manifest: Option<&Path>) -> Result<(Self, Facts)> {
         let facts = observe::cheap_facts(site)?;
         let desired =
             ManifestFile::read(manifest::locate(manifest, &facts.repository.primary))?.desired()?;
-        Ok((Self { site, desired, undo: None }, facts))
+        Ok((Self::new(site, desired), facts))
     }
 
     /// Works without a manifest file: the recorded policy still protects.

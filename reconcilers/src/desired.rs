@@ -27,6 +27,8 @@ pub struct Desired {
     pub units: Option<Units>,
     /// Whether checks and `land` that failed at the current commit are due again.
     pub retry: bool,
+    /// Whether this is the timer's recorded copy, under which nothing comes back by itself.
+    pub unattended: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -85,6 +87,7 @@ impl Desired {
             retention: manifest.retention,
             units: manifest.units,
             retry: false,
+            unattended: false,
         }
     }
 }

@@ -12,12 +12,14 @@ pub mod explain;
 pub mod facts;
 pub mod finding;
 pub mod hooks;
+pub mod liveness;
 pub mod manifest;
 pub mod names;
 pub mod plan;
 pub mod policy;
 pub mod text;
 pub mod trash;
+pub mod unattended;
 pub mod undo;
 pub mod unit;
 pub mod verify;
@@ -34,12 +36,16 @@ use world::World;
 ///
 /// With a `focus`, only that resource is planned, and no costly fact about another is asked for.
 pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
+    if desired.unattended {
+        return unattended::plan(desired, facts, focus);
+    }
     let world = World::new(desired, facts).focused(focus);
     let mut plan = Plan::about(&world);
     workspace::reconcile(&world, &mut plan);
     app::reconcile(&world, &mut plan);
     trash::reconcile(&world, &mut plan);
     unit::reconcile(&world, &mut plan);
+    unattended::reconcile(&world, &mut plan);
     policy::reconcile(&world, &mut plan);
     hooks::reconcile(&world, &mut plan);
     plan.ordered()

@@ -5,7 +5,8 @@ use std::fmt;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, DfsPostOrder, Reversed};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::action::{Action, ActionId};
@@ -38,7 +39,9 @@ pub struct Overview {
     pub after: Vec<Branch>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Open,
@@ -122,6 +125,17 @@ impl Plan {
             }
         }
         self.findings.sort_by_key(|finding| finding.kind);
+        self
+    }
+
+    /// Drops the actions that `keep` turns down, with all that depends on them.
+    pub fn keeping(mut self, mut keep: impl FnMut(&Action) -> bool) -> Self {
+        let mut dropped = HashSet::new();
+        self.actions.retain(|action| {
+            let kept = !action.after.iter().any(|id| dropped.contains(id)) && keep(action);
+            dropped.extend((!kept).then(|| action.id()));
+            kept
+        });
         self
     }
 

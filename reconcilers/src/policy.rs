@@ -8,10 +8,11 @@ use crate::action::{Action, Change};
 use crate::address::Address;
 use crate::desired::DEFAULT_TIMEOUT;
 use crate::finding::Finding;
-use crate::manifest::{Archive, Argv, Hooks, Interval, Manifest};
+use crate::manifest::{Archive, Argv, Hooks, Interval, Liveness, Manifest, Supervisor};
 use crate::names::{Branch, GateName};
 use crate::plan::Plan;
 use crate::text::unified_diff;
+use crate::unattended::Mandate;
 use crate::world::World;
 
 /// This is a stored format: a new field needs a default.
@@ -23,6 +24,13 @@ pub struct Policy {
     pub archive: Archive,
     #[serde(default, skip_serializing_if = "Hooks::is_empty")]
     pub hooks: Hooks,
+    #[serde(default)]
+    pub liveness: Liveness,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supervisor: Option<Supervisor>,
+    /// What the supervisor's unattended duties act on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unattended: Option<Mandate>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,6 +71,9 @@ impl Policy {
             },
             archive: manifest.archive.clone(),
             hooks: manifest.hooks.clone(),
+            liveness: manifest.liveness.clone(),
+            supervisor: manifest.units.as_ref().and_then(|units| units.supervisor.clone()),
+            unattended: None,
         }
     }
 
@@ -101,6 +112,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
     };
     let mut wanted = world.desired.policy.clone();
+    wanted.unattended = Mandate::of(world.desired);
     let protected = recorded.iter().flat_map(|policy| &policy.protected);
     wanted.protected.extend(
         protected.filter(|branch| !world.desired.workspaces.contains_key(*branch)).cloned(),

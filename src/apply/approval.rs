@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use reconcilers::action::{Action, ActionId};
 use reconcilers::address::Address;
 use reconcilers::plan::Plan;
+use reconcilers::policy::Policy;
 use reconcilers::text::list;
 
 use super::recheck::what_moved;
@@ -110,6 +111,11 @@ impl Approved {
     /// Every action that is not destructive.
     pub fn plan(plan: Plan) -> Self {
         Self { plan, stale: Vec::new(), orphaned: HashMap::new(), consent: None }
+    }
+
+    /// The timer's approval: what the recorded policy covers, and never a [`Consent`].
+    pub fn unattended(plan: Plan, recorded: &Policy) -> Self {
+        Self::plan(plan.keeping(|action| recorded.covers(action)))
     }
 
     /// The actions of `fresh` that `saved` holds with the same payload.

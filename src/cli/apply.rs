@@ -170,6 +170,8 @@ impl Run<'_> {
             }
             return Ok(self.exit_unconfirmed());
         };
+        let manifest = commands.global.manifest.as_deref();
+        planner.site.state.note_place(&facts.repository.primary, manifest)?;
         if !json {
             render::print(&render::plan::plan(plan));
         }

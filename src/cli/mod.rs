@@ -1,6 +1,7 @@
 //! The command line: one module for each group of commands.
 
 mod apply;
+mod drift;
 mod help;
 mod hook;
 mod inspect;
@@ -48,6 +49,12 @@ enum Command {
     Plan(plan::Arguments),
     /// Make the changes that the plan shows
     Apply(apply::Arguments),
+    /// Report what has left the manifest, and since when
+    Drift(drift::Arguments),
+    /// Show the plan, and again whenever it changes
+    Watch,
+    /// Run one sweep of the supervisor, as its timer does
+    Supervise,
     /// Take back an apply
     Undo(apply::UndoArguments),
     /// List the applies, or show one
@@ -118,6 +125,9 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
         Command::Plan(arguments) => plan::run(&global, &arguments),
         Command::Apply(arguments) => apply::run(&global, &arguments),
+        Command::Drift(arguments) => drift::run(&global, &arguments),
+        Command::Watch => drift::watch(&global),
+        Command::Supervise => drift::supervise(&global),
         Command::Undo(arguments) => apply::undo(&global, &arguments),
         Command::History(arguments) => inspect::history(&arguments),
         Command::Explain(arguments) => inspect::explain(&global, &arguments),

@@ -7,6 +7,7 @@ use reconcilers::manifest::Manifest;
 use schemars::generate::SchemaSettings;
 
 use super::{Cli, Exit};
+use crate::drift::Report;
 use crate::plan_file::PlanFile;
 use crate::render;
 
@@ -20,6 +21,7 @@ pub struct SchemaArguments {
 enum SchemaName {
     Manifest,
     Plan,
+    Drift,
 }
 
 pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
@@ -28,6 +30,7 @@ pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
     let schema = match arguments.name {
         SchemaName::Manifest => generator.into_root_schema_for::<Manifest>(),
         SchemaName::Plan => generator.into_root_schema_for::<PlanFile>(),
+        SchemaName::Drift => generator.into_root_schema_for::<Report>(),
     };
     render::print_data(&(serde_json::to_string_pretty(&schema)? + "\n"));
     Ok(Exit::Done)

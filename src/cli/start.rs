@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
+use jiff::Timestamp;
 use reconcilers::desired::Desired;
-use reconcilers::facts::Step;
+use reconcilers::facts::{AgentProcess, Step};
 use reconcilers::manifest::Agent;
 use reconcilers::names::Branch;
 use reconcilers::workspace::Surveyed;
@@ -17,6 +18,7 @@ use crate::manifest::{self, ManifestFile};
 use crate::observe;
 use crate::project::child_id;
 use crate::site::Site;
+use crate::sys::lineage::running;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -57,9 +59,14 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
         let mesh = site.mesh_writer()?;
         mesh.register(&id, path).and_then(|()| mesh.refresh_summary())?;
     }
+    let name = Path::new(agent.program()).file_name().unwrap_or_default().display().to_string();
+    let pid = std::process::id();
+    let started = running(pid).and_then(|own| Timestamp::from_millisecond(own.started_ms).ok());
+    let process = started.map(|started| AgentProcess { pid, started, name: name.clone() });
     let mut is_first = false;
     site.state.update(branch, path, |record| {
         (record.launch_in_doubt, record.start_failure) = (false, None);
+        record.process = process;
         is_first =
             record.creating.as_mut().is_some_and(|creating| creating.done.insert(Step::Agent));
     })?;
@@ -71,15 +78,18 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     let identity =
         Identity { branch, path, source: source.as_ref(), primary, id: &id, ports: record.ports };
     let error = (identity.process(agent.program()))
-        .env("DEVSWARM_AI_AGENT", Path::new(agent.program()).file_name().unwrap_or_default())
+        .env("DEVSWARM_AI_AGENT", name)
         .args(agent.args())
         .args(prompt.filter(|prompt| prompt.starts_with('-')).map(|_| "--"))
         .args(prompt)
         .replace_self();
     site.state.set_prompt(branch, waiting.as_deref())?;
-    site.state.update(branch, path, |record| match &mut record.creating {
-        Some(creating) => _ = is_first && creating.done.remove(&Step::Agent),
-        None => record.start_failure = Some(format!("{error:#}")),
+    site.state.update(branch, path, |record| {
+        record.process = None;
+        match &mut record.creating {
+            Some(creating) => _ = is_first && creating.done.remove(&Step::Agent),
+            None => record.start_failure = Some(format!("{error:#}")),
+        }
     })?;
     Err(refuse(
         format!("{error:#}"),

@@ -2,6 +2,7 @@
 
 mod edit;
 
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -60,10 +61,23 @@ impl ManifestFile {
         Ok(Self { text: read_users_text(&path, LIMIT)?, path })
     }
 
+    fn beside(&self, file: &str) -> PathBuf {
+        self.path.with_file_name("").join(file)
+    }
+
+    /// Every `prompt_file`, whether or not it is there.
+    pub fn prompt_files(&self) -> Vec<PathBuf> {
+        let files = RefCell::new(Vec::new());
+        let _ = parse(&self.text, &|file| {
+            files.borrow_mut().push(self.beside(file));
+            Ok(String::new())
+        });
+        files.into_inner()
+    }
+
     pub fn desired(&self) -> Result<Desired> {
         let read_prompt = |file: &str| {
-            let path = self.path.with_file_name("").join(file);
-            read_users_text(&path, LIMIT).map_err(|error| format!("{error:#}"))
+            read_users_text(&self.beside(file), LIMIT).map_err(|error| format!("{error:#}"))
         };
         parse(&self.text, &read_prompt)
             .map_err(|diagnostics| Invalid { file: self.clone(), diagnostics }.into())

@@ -13,6 +13,7 @@ use crate::hooks::settings;
 use crate::provider::devswarm::Hivecontrol;
 use crate::site::Site;
 use crate::sys::files::{if_found, reading};
+use crate::sys::lineage::still_runs;
 use crate::sys::occupants::{Occupants, last_typed_in};
 use crate::sys::parallel;
 use crate::{config, git, scheduler};
@@ -63,6 +64,12 @@ pub fn look_up(site: &Site, primary: &Path, app: Option<&App>, costly: &mut Cost
             };
             programs.iter().map(find).map(Ok).collect()
         });
+        each(scope, &mut costly.signs, |(worktree, ids)| site.store.signs(worktree, ids));
+        each(scope, &mut costly.agent_runs, |(worktree, agent)| {
+            Ok(still_runs(agent.pid, agent.started.as_millisecond())
+                || occupants()?.include(worktree, &agent.name))
+        });
+        each(scope, &mut costly.sweep_expected_since, |()| site.state.sweep_expected_since());
         costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
         costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());
         costly.focus.answer(|paths| for_all(paths.len(), last_typed_in(paths)));

@@ -61,7 +61,7 @@ fn action(action: &Action, width: usize) -> String {
 }
 
 /// Line numbers say nothing about a resource, so a hunk's header shows only as a gap.
-fn diff(diff: &str) -> String {
+pub fn diff(diff: &str) -> String {
     let shown = diff.lines().skip(1).map(|line| match line.chars().next() {
         Some('+') => paint(GREEN, line),
         Some('-') => paint(RED, line),

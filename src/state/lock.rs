@@ -33,6 +33,15 @@ impl State {
         wait_for(&self.folder.join("apply.lock"), on_wait)
     }
 
+    /// The timer never waits for an apply.
+    pub fn try_lock_apply(&self) -> Result<Option<Held>> {
+        try_lock(&self.folder.join("apply.lock"))
+    }
+
+    pub fn try_lock_sweep(&self) -> Result<Option<Held>> {
+        try_lock(&self.folder.join("sweep.lock"))
+    }
+
     /// A workspace's commands share this lock, so after a crash the next apply waits for one that
     /// is still running.
     pub fn lock_workspace(&self, branch: &Branch, on_wait: impl FnOnce()) -> Result<Held> {

@@ -6,6 +6,8 @@ mod ledger;
 mod lock;
 mod plans;
 mod policy;
+mod projects;
+mod sweep;
 mod trash;
 mod units;
 
@@ -21,6 +23,7 @@ use serde::de::DeserializeOwned;
 
 pub use journal::{Applied, Outcome, Status};
 pub use lock::Held;
+pub use sweep::{LastSweep, Told};
 
 use crate::error::refuse;
 use crate::sys::files::{create_private_folder, exists};
@@ -46,11 +49,19 @@ pub struct State {
 
 impl State {
     pub fn new(home: &Path, key: &RepoKey) -> Self {
+        Self::at(Self::root(home).join(key.as_str()))
+    }
+
+    /// Holds a folder for each project.
+    fn root(home: &Path) -> PathBuf {
         let chosen =
             env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        Self::at(
-            chosen.unwrap_or_else(|| home.join(".local/state")).join("hiveform").join(key.as_str()),
-        )
+        chosen.unwrap_or_else(|| home.join(".local/state")).join("hiveform")
+    }
+
+    /// The files that a plan reads.
+    pub fn sources(&self) -> [PathBuf; 2] {
+        [self.database(), self.policy_file()]
     }
 
     fn at(folder: PathBuf) -> Self {

@@ -17,7 +17,7 @@ struct Stored<P> {
 }
 
 impl State {
-    fn policy_file(&self) -> PathBuf {
+    pub(super) fn policy_file(&self) -> PathBuf {
         self.folder.join("policy.json")
     }
 

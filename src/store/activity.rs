@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Activity, Signal};
+use reconcilers::facts::{Activity, Signal, Signs};
 use reconcilers::names::{CommitId, WorkspaceId};
 use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
@@ -85,6 +85,14 @@ impl Store {
             Some(registration) => Ok(registration),
             None => Ok(ours(self.layout.markers().file(id))?.unwrap_or_default()),
         }
+    }
+
+    pub fn signs(&self, worktree: &Path, ids: &[WorkspaceId]) -> Result<Signs> {
+        let mut heartbeat = None;
+        for id in ids {
+            heartbeat = heartbeat.max(self.last_heartbeat(id)?);
+        }
+        Ok(Signs { heartbeat, transcript: self.last_transcript(worktree)? })
     }
 
     pub fn last_heartbeat(&self, id: &WorkspaceId) -> Result<Option<Timestamp>> {

@@ -7,12 +7,12 @@ use std::path::Path;
 use std::process;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use reconcilers::names::WorkspaceId;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::layout::IdFolder;
+pub use crate::sys::files::modified;
 use crate::sys::files::{Durability, create_private_folder, if_found, reading, write_atomic};
 
 impl IdFolder {
@@ -39,11 +39,6 @@ pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
 /// For files that only decorate an answer, and that the format reads as absent when damaged.
 pub fn read_hint<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
-pub fn modified(path: &Path) -> Result<Option<Timestamp>> {
-    let time = if_found(path.metadata().and_then(|file| file.modified()));
-    Ok(time.with_context(reading(path))?.and_then(|time| time.try_into().ok()))
 }
 
 /// Visits the lines that are not blank. A missing file has none.

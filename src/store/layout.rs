@@ -81,6 +81,15 @@ impl Layout {
         IdFolder(self.home.join(".claude/sessions"))
     }
 
+    pub fn verdict(&self, id: &WorkspaceId) -> PathBuf {
+        IdFolder::verdicts(&self.home).file(id)
+    }
+
+    /// Held by anti-hall's supervisor while it sweeps every project.
+    pub fn sweep_lock(&self) -> PathBuf {
+        self.root.join("locks/sweep.lock")
+    }
+
     pub fn sender_aliases(&self) -> PathBuf {
         self.root.join("sender-aliases.json")
     }

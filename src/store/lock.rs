@@ -131,6 +131,10 @@ fn reclaim(lock: &Path) -> Result<Option<Claim>> {
     }
 }
 
+pub fn is_held(path: &Path, rules: &StealAfter) -> Result<bool> {
+    Ok(stealable(path, rules)?.is_none() && read_bytes(path)?.is_some())
+}
+
 /// The lock's content, if the rules allow taking it.
 fn stealable(path: &Path, rules: &StealAfter) -> Result<Option<Vec<u8>>> {
     let Some(record) = read_bytes(path)? else { return Ok(None) };

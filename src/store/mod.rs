@@ -13,6 +13,7 @@ pub mod heartbeat;
 mod journal;
 mod layout;
 mod lifecycle;
+mod liveness;
 mod lock;
 mod members;
 mod message;
@@ -27,7 +28,7 @@ mod tests;
 mod unread;
 mod writer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::Result;
@@ -41,6 +42,7 @@ pub use descriptor::{Descriptor, UNCLAIMED, registered_worktree};
 pub use gates::{MERGED_VERIFIED, Readiness, RequiredGates};
 use layout::Layout;
 pub use lifecycle::UnreadMail;
+pub use liveness::Mailbox;
 pub use lock::Busy;
 pub use message::{BODY_LIMIT, Letter, Posted, Purpose, Urgency, check_size};
 pub use reader::Reader;
@@ -77,6 +79,12 @@ impl Store {
     pub fn title(&self, id: &WorkspaceId) -> Result<Option<String>> {
         let title = read_json::<Title>(&self.layout.title(id))?;
         Ok(title.and_then(|title| title.name).filter(|name| !name.is_empty()))
+    }
+
+    /// The files and folders that say where workspaces stand.
+    pub fn sources(&self) -> [PathBuf; 4] {
+        let layout = &self.layout;
+        [layout.database(), layout.journal(), layout.descriptors().0, layout.markers().0]
     }
 
     pub fn settings(&self) -> &Settings {

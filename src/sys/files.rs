@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 /// Tells "not there" from "could not look".
@@ -26,6 +27,11 @@ pub fn reading(path: &Path) -> impl Fn() -> String {
 /// A symlink counts as there, wherever it points.
 pub fn exists(path: &Path) -> Result<bool> {
     Ok(if_found(path.symlink_metadata()).with_context(reading(path))?.is_some())
+}
+
+pub fn modified(path: &Path) -> Result<Option<Timestamp>> {
+    let time = if_found(path.metadata().and_then(|file| file.modified()));
+    Ok(time.with_context(reading(path))?.and_then(|time| time.try_into().ok()))
 }
 
 pub fn read_text(path: &Path) -> Result<Option<String>> {

@@ -19,3 +19,8 @@ pub fn running(pid: u32) -> Option<Running> {
         started_ms: process.start_time() as i64 * 1000,
     })
 }
+
+/// Start times count from the boot time, which moves a little when the clock is set.
+pub fn still_runs(pid: u32, started_ms: i64) -> bool {
+    running(pid).is_some_and(|process| process.started_ms.abs_diff(started_ms) <= 5000)
+}

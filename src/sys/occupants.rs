@@ -53,10 +53,19 @@ impl Occupants {
     }
 
     pub fn inside(&self, folder: &Path) -> Vec<Obstacle> {
-        let folder = real_path(folder);
-        let within = self.0.iter().filter(|occupant| occupant.folder.starts_with(&folder));
-        let names = within.map(|one| format!("{} (pid {})", one.name, one.pid));
+        let names = self.within(folder).map(|one| format!("{} (pid {})", one.name, one.pid));
         names.map(|name| Obstacle { class: ObstacleClass::Process, name }).collect()
+    }
+
+    /// Linux keeps only the first 15 bytes of a process's name.
+    pub fn include(&self, folder: &Path, program: &str) -> bool {
+        let cut = &program[..program.floor_char_boundary(15)];
+        self.within(folder).any(|occupant| occupant.name == program || occupant.name == cut)
+    }
+
+    fn within(&self, folder: &Path) -> impl Iterator<Item = &Occupant> {
+        let folder = real_path(folder);
+        self.0.iter().filter(move |occupant| occupant.folder.starts_with(&folder))
     }
 }
 

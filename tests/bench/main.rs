@@ -11,6 +11,7 @@ mod plan;
 #[allow(unused_imports)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
+mod supervise;
 mod swarm;
 
 const GROUPS: &[(&str, fn())] = &[
@@ -20,6 +21,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("plan-devswarm", devswarm::plan),
     ("apply", apply::create),
     ("guard", hook::guard),
+    ("supervise", supervise::quiet),
 ];
 
 fn main() {

@@ -4,6 +4,7 @@
 mod apply;
 mod create;
 mod devswarm;
+mod drift;
 mod examples;
 mod generated;
 mod guards;
@@ -16,4 +17,6 @@ mod output;
 mod promises;
 mod rig;
 mod setup;
+mod supervisor;
 mod units;
+mod watch;

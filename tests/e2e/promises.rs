@@ -128,7 +128,8 @@ fn rig_with_setup(run: &str) -> Rig {
 fn assert_whole(rig: &Rig) {
     assert_eq!(rig.git(&rig.worktree("a"), &["status", "--porcelain", "--ignored"]), "!! .env");
     assert_eq!(rig.noted("launched"), ["Go"]);
-    rig.assert_converged();
+    // The stand-in agent exits at once.
+    assert_eq!(rig.outline(), ["workspace.a unhealthy agent_exited"]);
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn a_failed_run_holds_back_the_launch_until_it_is_mended() {
     rig.apply();
 
     assert_eq!(rig.noted("agent"), ["What was approved last"]);
-    rig.assert_converged();
+    assert_eq!(rig.outline(), ["workspace.a unhealthy agent_exited"]);
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn an_agent_that_cannot_start_is_reported_although_its_launcher_succeeded() {
 
     rig.program("not-installed", "");
     rig.hiveform(&["start", "a"]).exits(0);
-    rig.assert_converged();
+    assert_eq!(rig.outline(), ["workspace.a unhealthy agent_exited"]);
 }
 
 #[test]

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
-    Abilities, Activity, Contents, Fact, Listed, MergeQuestion, Obstacle, UnitQuestions, Unknown,
-    Verdict,
+    Abilities, Activity, AgentProcess, Contents, Fact, Listed, MergeQuestion, Obstacle, Signs,
+    UnitQuestions, Unknown, Verdict,
 };
 use crate::config::ConfigFile;
 use crate::hooks::HostSettings;
@@ -34,6 +34,11 @@ pub struct Costly {
     /// For a host and the settings files that are known to matter.
     pub hosts: Questions<(Host, BTreeSet<PathBuf>), HostSettings>,
     pub activity: Questions<(PathBuf, Vec<WorkspaceId>), Activity>,
+    pub signs: Questions<(PathBuf, Vec<WorkspaceId>), Signs>,
+    /// Whether the process runs, or another of its name does in the worktree.
+    pub agent_runs: Questions<(PathBuf, AgentProcess), bool>,
+    /// When a sweep last showed life, or the policy that asks for sweeps was recorded.
+    pub sweep_expected_since: Questions<(), Timestamp>,
     pub titles: Questions<WorkspaceId, Option<String>>,
     /// When a person last had the worktree in front of them.
     pub focus: Questions<PathBuf, Option<Timestamp>>,
@@ -60,6 +65,9 @@ impl Costly {
             commit_times,
             hosts,
             activity,
+            signs,
+            agent_runs,
+            sweep_expected_since,
             titles,
             focus,
             uncommitted,
@@ -77,6 +85,9 @@ impl Costly {
             || commit_times.has_open()
             || hosts.has_open()
             || activity.has_open()
+            || signs.has_open()
+            || agent_runs.has_open()
+            || sweep_expected_since.has_open()
             || titles.has_open()
             || focus.has_open()
             || uncommitted.has_open()
@@ -130,6 +141,10 @@ impl<Q: Ord, A> Questions<Q, A> {
 
     pub fn has_open(&self) -> bool {
         !self.open.borrow().is_empty()
+    }
+
+    pub fn was_asked(&self) -> bool {
+        !self.answers.is_empty()
     }
 
     /// `look_up` gives one answer for each question, in their order.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Proof;
+use super::{AgentProcess, Proof};
 use crate::manifest::Argv;
 use crate::names::{Branch, CommitId, GateName, VariableName};
 
@@ -30,6 +30,7 @@ pub struct Record {
     pub launch_in_doubt: bool,
     /// Why the last `start` could not run the agent. Under a launcher, nobody saw that.
     pub start_failure: Option<String>,
+    pub process: Option<AgentProcess>,
     pub ports: BTreeMap<VariableName, u16>,
     pub checks: BTreeMap<GateName, Run>,
     pub land: Option<Run>,

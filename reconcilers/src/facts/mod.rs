@@ -1,5 +1,6 @@
 //! The world as it was observed. A fact is known, or unknown with its cause.
 
+mod agent;
 mod app;
 mod contents;
 mod costly;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+pub use agent::*;
 pub use app::*;
 pub use contents::*;
 pub use costly::*;

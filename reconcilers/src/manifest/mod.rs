@@ -4,6 +4,7 @@ mod command;
 mod diagnostic;
 mod hooks;
 mod parse;
+mod supervision;
 mod units;
 mod validate;
 mod values;
@@ -20,6 +21,7 @@ pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
 pub use hooks::{Hooks, Host, Rule};
 pub use parse::parse;
+pub use supervision::{Duty, Liveness};
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
 pub use values::{Agent, Interval, Remote, Version};
 
@@ -48,6 +50,8 @@ pub struct Manifest {
     #[serde(default)]
     pub archive: Archive,
     #[serde(default)]
+    pub liveness: Liveness,
+    #[serde(default)]
     pub hooks: Hooks,
     /// Without this table, nothing is removed for its age.
     pub retention: Option<Retention>,
@@ -56,7 +60,7 @@ pub struct Manifest {
 }
 
 /// Where workspaces come from and where they go.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Project {
     /// What makes the workspaces.
@@ -100,7 +104,7 @@ keyword! {
 }
 
 /// What a new workspace gets, in the order of these keys.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Setup {
     /// Ignored files or folders to copy from the Primary into each workspace that lacks them.
@@ -175,11 +179,14 @@ pub struct Archive {
     pub idle: Interval,
     /// The time since a person last had it in front of them.
     pub unfocused: Interval,
+    /// The most workspaces that one unattended sweep archives.
+    pub max_per_sweep: NonZeroUsize,
 }
 
 impl Default for Archive {
     fn default() -> Self {
-        Self { idle: Interval::minutes(30), unfocused: Interval::minutes(10) }
+        let max_per_sweep = NonZeroUsize::new(3).expect("three is not zero");
+        Self { idle: Interval::minutes(30), unfocused: Interval::minutes(10), max_per_sweep }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The `[units]` table: what the machine's scheduler runs for this project.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -8,7 +8,7 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::values::keyword;
-use super::{Argv, Interval, Problem, nearest};
+use super::{Argv, Duty, Interval, Problem, nearest};
 use crate::names::UnitName;
 
 /// Timers and daemons. Every table but the built-in ones declares a unit with a command of its own.
@@ -42,11 +42,16 @@ keyword! {
 pub struct Supervisor {
     /// The time from one sweep to the next.
     pub every: Interval,
+    /// What a sweep may do by itself, to the manifest as it was last applied.
+    pub unattended: BTreeSet<Duty>,
+    /// A command that runs when new drift appears, and when all of it has cleared. `{summary}` is one line about it.
+    pub notify: Option<Argv>,
 }
 
 impl Default for Supervisor {
     fn default() -> Self {
-        Self { every: Interval(jiff::SignedDuration::from_secs(90)) }
+        let every = Interval(jiff::SignedDuration::from_secs(90));
+        Self { every, unattended: BTreeSet::new(), notify: None }
     }
 }
 
@@ -63,7 +68,8 @@ pub struct CustomUnit {
 impl Units {
     /// The commands of the user's own that the units run.
     pub(crate) fn commands(&self) -> impl Iterator<Item = &Argv> {
-        self.custom.values().map(|unit| &unit.command)
+        let notify = self.supervisor.iter().filter_map(|unit| unit.notify.as_ref());
+        self.custom.values().map(|unit| &unit.command).chain(notify)
     }
 
     pub(super) fn problems(&self) -> impl Iterator<Item = Problem> {

@@ -163,6 +163,19 @@ fn commands(manifest: &Manifest, problems: &mut Vec<Problem>) {
             }
         }
     }
+    let supervisor = manifest.units.as_ref().and_then(|units| units.supervisor.as_ref());
+    if let Some(notify) = supervisor.and_then(|supervisor| supervisor.notify.as_ref()) {
+        let mistyped = |typed: &&str| *typed != "summary" && nearest(typed, ["summary"]).is_some();
+        let typo = notify.placeholders().find(mistyped).map(|typed| {
+            (format!("unknown placeholder `{{{typed}}}`"), "did you mean `{summary}`?")
+        });
+        let in_script = notify.expand(&[("summary", " ")]).err().map(|_| {
+            let help = "make it a word of its own, or write \"$HIVEFORM_SUMMARY\" in a script";
+            ("a shell could act on `{summary}` here".to_owned(), help)
+        });
+        let at = ["units", "supervisor", "notify"];
+        problems.extend(typo.or(in_script).map(|(message, help)| Problem::new(&at, message, help)));
+    }
     let run = manifest.setup.run.as_deref().unwrap_or_default().replace("${", "");
     if let Some(name) =
         Argv::WORKSPACE_PLACEHOLDERS.iter().find(|name| run.contains(&format!("{{{name}}}")))

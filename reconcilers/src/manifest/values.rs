@@ -136,9 +136,15 @@ impl From<Interval> for String {
 }
 
 /// A remote's name, or `false` for none.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "toml::Value")]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value", into = "toml::Value")]
 pub struct Remote(pub Option<RemoteName>);
+
+impl From<Remote> for toml::Value {
+    fn from(Remote(name): Remote) -> Self {
+        name.map_or(false.into(), |name| name.as_str().into())
+    }
+}
 
 impl TryFrom<toml::Value> for Remote {
     type Error = String;

@@ -60,6 +60,11 @@ pub enum Start {
 impl<'a> Workspace<'a> {
     pub(super) fn create(&self, includes: &Includes) -> Decision {
         let Some(declared) = self.declared else { return Ok(None) };
+        let unattended = self.world.desired.unattended;
+        // Nor does the timer go on with a create that failed, which it would do every sweep.
+        if unattended && self.record.is_some() {
+            return Ok(None);
+        }
         let attempt = self.attempt();
         let in_app = matches!(self.world.app, Ok(Some(_)));
         let path = match self.worktree() {
@@ -71,7 +76,7 @@ impl<'a> Workspace<'a> {
             Some(_) => Start::Resume,
             // The app's row without a worktree is a finding of its own.
             None if self.world.builders.unarchived_on(self.branch).is_some() => return Ok(None),
-            None if declared.state == State::UntilDone
+            None if (declared.state == State::UntilDone || unattended)
                 && attempt.is_none()
                 && self.is_over()? =>
             {

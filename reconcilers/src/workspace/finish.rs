@@ -23,6 +23,14 @@ impl<'a> Workspace<'a> {
     pub(super) fn progress(&self, worktree: &'a Worktree) -> Decision {
         let head = self.final_head(worktree)?;
         let done = self.mark(&GateName::done(), head).is_ok();
+        let step = self.next_step(worktree, head, done)?;
+        if step.is_none() && !done {
+            self.agent_is_at_work(worktree, head)?;
+        }
+        Ok(step)
+    }
+
+    fn next_step(&self, worktree: &'a Worktree, head: &'a CommitId, done: bool) -> Decision {
         let check = if done { self.due_checks(worktree, head) } else { Ok(None) };
         if let Ok(Some(_)) = check {
             return check;
@@ -127,7 +135,7 @@ impl<'a> Workspace<'a> {
         Err(self.finding(Kind::Waiting, "dirty", message, hint))
     }
 
-    fn not_restored(&self, activity: &Activity, head: &CommitId) -> Outcome {
+    pub(super) fn not_restored(&self, activity: &Activity, head: &CommitId) -> Outcome {
         let archived = self
             .record
             .and_then(|record| record.archived.as_ref())

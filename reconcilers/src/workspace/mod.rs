@@ -5,6 +5,7 @@ mod create;
 mod delete;
 mod finish;
 mod gates;
+mod health;
 mod merge;
 mod resume;
 mod retire;

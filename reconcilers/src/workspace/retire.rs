@@ -99,6 +99,9 @@ impl Workspace<'_> {
             "its mail",
             self.world.costly.activity.ask((worktree.path.clone(), self.ids())),
         )?;
+        if let Some(head) = worktree.head.as_ref().filter(|_| self.world.desired.unattended) {
+            self.not_restored(activity, head)?;
+        }
         let reason = match activity.unread_to {
             0 => reason.to_owned(),
             unread => format!("{reason}; its mailbox keeps {}", count(unread, "unread message")),

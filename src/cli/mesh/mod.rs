@@ -2,6 +2,7 @@
 //! with exit code 2, and because no call should pay for building the other commands.
 
 mod answer;
+mod nudge;
 mod send;
 mod status;
 mod words;
@@ -40,6 +41,8 @@ pub enum Verb {
     Gate(status::Gate),
     /// Report that an agent is alive, and what it is doing
     Heartbeat(status::Heartbeat),
+    /// Nudge a workspace's agent, or escalate to the Primary if it cannot be nudged
+    Nudge(nudge::Arguments),
     /// Give a worktree an id and a mailbox, or change them
     Register(status::Register),
     /// Register an id unless it is registered
@@ -62,6 +65,7 @@ impl Verb {
             Self::Done(arguments) => Answer::here(|mesh| status::done(mesh, arguments)),
             Self::Gate(arguments) => Answer::here(|mesh| status::gate(mesh, global, arguments)),
             Self::Heartbeat(arguments) => status::heartbeat(arguments),
+            Self::Nudge(arguments) => Answer::here(|mesh| nudge::run(mesh, &arguments)),
             Self::Register(arguments) => status::register(arguments, false),
             Self::Ensure(arguments) => status::register(arguments, true),
             Self::RegisterPrimary(arguments) => status::register_primary(arguments),

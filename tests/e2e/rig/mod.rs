@@ -7,6 +7,7 @@ mod hook;
 mod machine;
 mod mesh;
 mod run;
+pub mod sweep;
 mod terminal;
 mod watch;
 

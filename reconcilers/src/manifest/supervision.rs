@@ -1,0 +1,51 @@
+//! What the supervisor may do by itself, and when it takes an agent for stuck.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Interval;
+use super::values::keyword;
+
+keyword! {
+    pub enum Duty {
+        /// Run a stale agent's own nudge and escalate commands.
+        #[default]
+        Nudge = "nudge",
+        /// Run `gates.checks` once `done` holds.
+        Check = "check",
+        /// Run `gates.land` once every other gate holds.
+        Land = "land",
+        /// Create declared workspaces that never existed.
+        Create = "create",
+        /// Archive workspaces that are finished or declared so.
+        Archive = "archive",
+    }
+}
+
+/// When an agent counts as stuck, and how often it is nudged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Liveness {
+    /// An agent with unread mail and no heartbeat, transcript entry or commit for this long is stale.
+    pub idle: Interval,
+    /// How many nudges a stale agent gets before the Primary is told.
+    pub nudges: u8,
+    /// How long a nudge has to take effect.
+    pub nudge_window: Interval,
+    /// The least time between two nudges. A step that comes sooner escalates.
+    pub nudge_cooldown: Interval,
+    /// An unfinished workspace is `unhealthy` once its agent has been silent this long (at least `6h` with no transcript to go by). `0` turns that off.
+    pub silent: Interval,
+}
+
+impl Default for Liveness {
+    fn default() -> Self {
+        Self {
+            idle: Interval::minutes(15),
+            nudges: 2,
+            nudge_window: Interval::minutes(3),
+            nudge_cooldown: Interval::minutes(2),
+            silent: Interval::minutes(30),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! `nudge`: the supervisor's step for a stuck agent, on demand.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use reconcilers::liveness::Step;
+use reconcilers::names::WorkspaceId;
+use serde_json::json;
+
+use super::Answer;
+use crate::git;
+use crate::mesh::{Mesh, Reason};
+use crate::supervisor::Agent;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The workspace, whether or not it is stale
+    id: WorkspaceId,
+}
+
+pub fn run(mesh: &Mesh, Arguments { id }: &Arguments) -> Result<Answer> {
+    let (site, id) = (&mesh.site, &mesh.find(id, Reason::UnregisteredWorkspace)?);
+    let worktree = mesh.worktree(id).context("it has no worktree")?;
+    let (policy, primary) = (&site.policy()?, &git::repository::observe(&site.project)?.primary);
+    let agent = Agent { site, policy, primary, id, worktree };
+    let result = match agent.step(site.store.verdict(id).unwrap_or_default(), true)? {
+        Step::Nudge { attempt } => json!({"action": "nudged", "attempt": attempt}),
+        Step::Escalate => json!({"action": "escalate", "reason": "poke-exhausted"}),
+    };
+    Answer::new("nudge", &json!({"id": id, "result": result}))
+}

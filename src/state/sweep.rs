@@ -1,0 +1,86 @@
+//! What the supervisor leaves behind: its last report, a sign of life, and logs of bounded size.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{State, readable};
+use crate::drift::Report;
+use crate::sys::files::{Durability, list, modified, read_json, write_atomic};
+
+const LOG_LIMIT: ByteSize = ByteSize::mib(1);
+
+#[derive(Serialize, Deserialize)]
+pub struct LastSweep {
+    pub report: Report,
+    pub told: Told,
+}
+
+/// The items that each channel has delivered, so that one that failed tries again.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Told {
+    pub notify: BTreeSet<String>,
+    pub primary: BTreeSet<String>,
+}
+
+impl State {
+    fn sweep_file(&self) -> PathBuf {
+        self.folder.join("drift.json")
+    }
+
+    pub fn last_sweep(&self) -> Result<Option<LastSweep>> {
+        let path = self.sweep_file();
+        let last = read_json::<LastSweep>(&path)?;
+        last.iter().try_for_each(|last| readable(&path, last.report.format))?;
+        Ok(last)
+    }
+
+    pub fn save_sweep(&self, sweep: &LastSweep) -> Result<()> {
+        write_atomic(&self.sweep_file(), serde_json::to_vec(sweep)?, Durability::Unsynced)
+    }
+
+    pub fn sweep_stamp(&self) -> PathBuf {
+        self.folder.join("swept")
+    }
+
+    pub fn stamp_sweep(&self) -> Result<()> {
+        write_atomic(&self.sweep_stamp(), "", Durability::Unsynced)
+    }
+
+    /// A policy that was just recorded gives its timer time to start.
+    pub fn sweep_expected_since(&self) -> Result<Timestamp> {
+        let newest = modified(&self.sweep_stamp())?.max(modified(&self.policy_file())?);
+        newest.context("the recorded policy is gone")
+    }
+
+    fn sweep_log(&self) -> PathBuf {
+        self.folder.join("sweep.log")
+    }
+
+    pub fn log_sweep(&self, line: &str) -> Result<()> {
+        let (path, line) = (self.sweep_log(), format!("{:.0} {line}\n", Timestamp::now()));
+        let log = File::options().create(true).append(true).open(&path);
+        let written = log.and_then(|mut log| log.write_all(line.as_bytes()));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Copies a full log over the one before it and empties it, since a unit may hold it open.
+    pub fn rotate_logs(&self) -> Result<()> {
+        let is_full = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension == "log")
+                && path.metadata().is_ok_and(|log| log.len() > LOG_LIMIT.as_u64())
+        };
+        let logs = list(&self.units_folder())?.into_iter().chain([self.sweep_log()]);
+        logs.filter(is_full).try_for_each(|log| {
+            let rotated =
+                fs::copy(&log, log.with_added_extension("1")).and_then(|_| File::create(&log));
+            rotated.map(drop).with_context(|| format!("cannot rotate {}", log.display()))
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The supervisor's part of the store: verdicts, and notices to the Primary.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use reconcilers::liveness::Verdict;
+use reconcilers::manifest::Argv;
+use reconcilers::names::WorkspaceId;
+use serde::Deserialize;
+
+use super::descriptor::Descriptor;
+use super::files::{modified, read_hint, write_json};
+use super::lock::{self, StealAfter};
+use super::writer::LOCK_PATIENCE;
+use super::{Store, Writer, now_ms, registry};
+use crate::sys::files::{Durability, read_json};
+
+const SWEEP: StealAfter = StealAfter {
+    dead: Duration::ZERO,
+    unknown: Duration::from_mins(5),
+    live: Duration::from_mins(5),
+};
+
+/// Inbox and cursor files change without the database, so no summary is trusted for longer.
+const SUMMARY_LIFE: SignedDuration = SignedDuration::from_mins(5);
+
+/// What the summary says of one open id.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mailbox {
+    pub unread: u64,
+    pub oldest_direct_unread_ts: Option<i64>,
+    urgency_max: Option<String>,
+    #[serde(default)]
+    pub unread_unknown: bool,
+    #[serde(default, rename = "archive_ready")]
+    pub archive_ready: bool,
+}
+
+impl Mailbox {
+    pub fn is_urgent(&self) -> bool {
+        matches!(self.urgency_max.as_deref(), Some("high" | "urgent"))
+    }
+}
+
+/// The commands that an agent registered for waking it, and for calling a person.
+#[derive(Default)]
+pub struct Commands {
+    pub nudge: Option<Argv>,
+    pub escalate: Option<Argv>,
+}
+
+impl Store {
+    pub fn mailboxes(&self) -> Result<Option<BTreeMap<String, Mailbox>>> {
+        #[derive(Deserialize)]
+        struct Summary {
+            workspaces: BTreeMap<String, Mailbox>,
+        }
+        Ok(read_json::<Summary>(&self.layout.summary())?.map(|summary| summary.workspaces))
+    }
+
+    /// Whether the summary is recent, and nothing was committed to the database after it.
+    pub fn summary_is_current(&self) -> Result<bool> {
+        let database = self.layout.database();
+        let mut log = database.clone();
+        log.as_mut_os_string().push("-wal");
+        // A mere reader leaves an empty log.
+        let logged = log.metadata().is_ok_and(|log| log.len() > 0).then(|| modified(&log));
+        let changed = modified(&database)?.max(logged.transpose()?.flatten());
+        Ok(modified(&self.layout.summary())?.is_some_and(|made| {
+            Some(made) >= changed && Timestamp::now().duration_since(made).abs() < SUMMARY_LIFE
+        }))
+    }
+
+    pub fn anti_hall_is_sweeping(&self) -> Result<bool> {
+        lock::is_held(&self.layout.sweep_lock(), &SWEEP)
+    }
+
+    /// None also for the verdicts of anti-hall's recovery, which a sweep judges afresh.
+    pub fn verdict(&self, id: &WorkspaceId) -> Option<Verdict> {
+        read_hint(&self.layout.verdict(id))
+    }
+
+    pub fn set_verdict(&self, id: &WorkspaceId, verdict: &Verdict) -> Result<()> {
+        write_json(&self.layout.verdict(id), verdict, Durability::Unsynced)
+    }
+
+    pub fn commands(&self, id: &WorkspaceId) -> Result<Commands> {
+        let Some(mut found) = Descriptor::read(&self.layout.descriptors().file(id))? else {
+            return Ok(Commands::default());
+        };
+        let argv = |value| serde_json::from_value(value).ok();
+        Ok(Commands {
+            nudge: found.registration.nudge_command.and_then(argv),
+            escalate: found.others.remove("escalateCommand").and_then(argv),
+        })
+    }
+}
+
+impl Writer {
+    /// Mail with no sender, delivered once for each `hash`. It registers a Primary that never has.
+    pub fn tell_primary(&self, checkout: &Path, hash: &str, body: &str) -> Result<()> {
+        let primary = &self.store.primary;
+        if self.write(|db| Ok(registry::get(db, primary)?))?.is_none() {
+            self.register(primary, checkout)?;
+        }
+        let insert = "INSERT OR IGNORE INTO messages (workspace_id, ts, hash, body)
+                      VALUES (?, ?, ?, ?)";
+        let lock = self.lock(primary, 3 * LOCK_PATIENCE)?;
+        self.write(|db| Ok(db.execute(insert, (primary.as_str(), now_ms(), hash, body))?))?;
+        drop(lock);
+        self.refresh_summary()
+    }
+}
