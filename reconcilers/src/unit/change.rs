@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Standing;
 use crate::action::{Action, Change, Op};
 use crate::address::Address;
-use crate::facts::{Health, Installation, Part, Scheduler, Texts};
+use crate::facts::{Installation, Scheduler, Texts};
 use crate::finding::Kind;
 use crate::names::UnitName;
 use crate::text::unified_diff;
@@ -33,7 +33,7 @@ impl ChangeUnit {
     pub(crate) fn inverse(&self) -> Inverse {
         match &self.from {
             Some(from) if from.texts.is_empty() || self.from == self.to => {
-                Inverse::None("its text did not change, and it is not put back as it ran".into())
+                Inverse::None("whether it was running is not put back".into())
             }
             _ => Inverse::Unit(Box::new(self.clone())),
         }
@@ -97,13 +97,6 @@ pub(crate) fn verify(world: &World, made: &ChangeUnit) -> Result<(), String> {
     if !standing.is(made.to.as_ref()) {
         return Err(format!("{} does not hold what was planned", standing.scheduler));
     }
-    let Some(seen) = standing.seen else { return Ok(()) };
-    match &seen.health {
-        // A timer whose run failed is installed all the same.
-        Health::Failed(_) if seen.texts.contains_key(&Part::Timer) => Ok(()),
-        health => match standing.ailment(health, "", "") {
-            Ok(ailment) => ailment.map_or(Ok(()), |ailment| Err(ailment.into())),
-            Err(finding) => Err(finding.message),
-        },
-    }
+    let ailment = standing.ailment().map_err(|finding| finding.message)?;
+    ailment.map_or(Ok(()), |ailment| Err(ailment.into()))
 }

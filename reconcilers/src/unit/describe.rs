@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
-use super::{Standing, cron, id_prefix, launchd, mark_prefix, systemd};
+use super::{Standing, cron, launchd, mark_prefix, systemd};
 use crate::address::Address;
 use crate::desired::Desired;
 use crate::facts::{Host, Installation, Scheduler};
@@ -60,7 +60,8 @@ pub(super) struct Unit {
 }
 
 impl Job<'_> {
-    pub fn describe(&self, world: &World, host: &Host, now: &Standing) -> Result<Unit, Finding> {
+    pub fn describe(&self, world: &World, now: &Standing) -> Result<Unit, Finding> {
+        let host = now.host;
         let find = |program: &str, path: Option<&str>| {
             let found = world.costly.units.programs.ask((program.into(), path.map(Into::into)));
             found.cloned().map_err(|unknown| {
@@ -90,13 +91,13 @@ impl Job<'_> {
         environment.extend([("HOME".into(), host.home.clone()), ("PATH".into(), path)]);
         Ok(Unit {
             name: now.name.clone(),
-            id: id_prefix(&host.key) + now.name.as_str(),
+            id: now.id(),
             mark: mark_prefix(&host.key) + now.name.as_str(),
             command,
             folder: host.primary.clone(),
             environment,
             every: self.every,
-            log: format!("{}/{}.log", host.logs, now.name),
+            log: now.log(),
             hiveform,
             is_sweep: matches!(self.runs, Runs::BuiltIn(_)) && self.every.is_some(),
         })

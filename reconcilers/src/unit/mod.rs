@@ -50,21 +50,19 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     if world.desired.units.is_none() && installed.is_empty() {
         return Ok(());
     }
-    let host = world.costly.units.host.ask(());
     let jobs = jobs(world.desired);
     plan.units.extend(jobs.keys().cloned());
-    let scheduler = choose(world, installed)?;
-    let host = host.map_err(|unknown| Finding::unknown(Address::Units, "a path", &unknown))?;
+    // Both are asked before either is needed, which saves the planner a round.
+    let (host, scheduler) = (host(world), choose(world, installed)?);
     let schedule = schedule(world, scheduler, Address::Units)?;
-    let is_own = |seen: &Seen| {
-        let mark = mark_prefix(&host.key);
-        seen.texts.is_empty() || seen.texts.values().any(|text| text.contains(&mark))
-    };
+    let mark = mark_prefix(&host?.key);
+    let is_own =
+        |seen: &Seen| seen.texts.is_empty() || seen.texts.values().any(|text| text.contains(&mark));
     let found = schedule.units.iter().filter(|(_, seen)| is_own(seen)).map(|(name, _)| name);
     let names: BTreeSet<_> = jobs.keys().chain(installed.keys()).chain(found).collect();
     for name in names.into_iter().filter(|name| world.plans(&Address::Unit((*name).clone()))) {
         plan.take(Standing::of(world, name, scheduler).and_then(|standing| match jobs.get(name) {
-            Some(job) => standing.keep(world, host, job, scheduler),
+            Some(job) => standing.keep(world, job, scheduler),
             None => Ok(Some(standing.change_to(None, "no longer declared"))),
         }));
     }
@@ -83,6 +81,11 @@ fn installations<'a>(world: &World<'a>) -> Result<&'a Installations, Finding> {
     let installed = world.facts.units.as_ref();
     installed
         .map_err(|unknown| Finding::unknown(Address::Units, "which units are installed", unknown))
+}
+
+fn host<'a>(world: &World<'a>) -> Result<&'a Host, Finding> {
+    let host = world.costly.units.host.ask(());
+    host.map_err(|unknown| Finding::unknown(Address::Units, "what a unit must carry", &unknown))
 }
 
 /// `auto` stays where the units are, so that a shell which cannot reach them installs no twins.
@@ -133,6 +136,7 @@ fn schedule<'a>(
 
 /// One unit, in the scheduler that holds it now.
 struct Standing<'a> {
+    host: &'a Host,
     name: &'a UnitName,
     scheduler: Scheduler,
     recorded: Option<&'a Installation>,
@@ -142,14 +146,22 @@ struct Standing<'a> {
 impl<'a> Standing<'a> {
     /// A unit with no record is looked for in `otherwise`.
     fn of(world: &World<'a>, name: &'a UnitName, otherwise: Scheduler) -> Result<Self, Finding> {
-        let recorded = installations(world)?.get(name);
+        let (host, recorded) = (host(world), installations(world)?.get(name));
         let scheduler = recorded.map_or(otherwise, |recorded| recorded.scheduler);
         let seen = schedule(world, scheduler, Address::Unit(name.clone()))?.units.get(name);
-        Ok(Self { name, scheduler, recorded, seen })
+        Ok(Self { host: host?, name, scheduler, recorded, seen })
     }
 
-    fn keep(&self, world: &World, host: &Host, job: &Job, scheduler: Scheduler) -> Decision {
-        let unit = job.describe(world, host, self)?;
+    fn id(&self) -> String {
+        id_prefix(&self.host.key) + self.name.as_str()
+    }
+
+    fn log(&self) -> String {
+        format!("{}/{}.log", self.host.logs, self.name)
+    }
+
+    fn keep(&self, world: &World, job: &Job, scheduler: Scheduler) -> Decision {
+        let unit = job.describe(world, self)?;
         let (wanted, caveat) = unit.installation(scheduler)?;
         let reason = match self.seen {
             None if self.recorded.is_some() => "it is missing".into(),
@@ -158,7 +170,7 @@ impl<'a> Standing<'a> {
                 format!("it moves from {} to {scheduler}", self.scheduler)
             }
             Some(seen) if seen.texts != wanted.texts => self.difference(seen, &wanted),
-            Some(seen) => match self.ailment(&seen.health, &unit.id, &unit.log)? {
+            Some(_) => match self.ailment()? {
                 Some(ailment) => ailment.into(),
                 None if self.recorded.is_none() => "it is installed, and not recorded".into(),
                 None => return Ok(None),
@@ -171,7 +183,7 @@ impl<'a> Standing<'a> {
         let program = self.recorded.and_then(|recorded| recorded.hiveform.as_ref());
         match (self.recorded, program) {
             _ if seen.texts.is_empty() => "it is loaded with no file".into(),
-            (Some(recorded), _) if !recorded.texts.keys().eq(seen.texts.keys()) => {
+            (Some(recorded), _) if recorded.texts.len() > seen.texts.len() => {
                 "one of its files is missing".into()
             }
             (Some(recorded), _) if recorded.texts != seen.texts => "it was edited".into(),
@@ -183,16 +195,20 @@ impl<'a> Standing<'a> {
     }
 
     /// What installing it again would mend. What that would not mend is a finding.
-    fn ailment(&self, health: &Health, id: &str, log: &str) -> Result<Option<&str>, Finding> {
-        let (code, message, hint) = match health {
+    fn ailment(&self) -> Result<Option<&str>, Finding> {
+        let Some(seen) = self.seen else { return Ok(None) };
+        let id = self.id();
+        let (code, message, hint) = match &seen.health {
             Health::Sound => return Ok(None),
             Health::Disabled => return Ok(Some("it is disabled")),
             Health::Stopped => return Ok(Some("it is stopped")),
             Health::NoNextRun => return Ok(Some("it is active, with no next run")),
             Health::Outdated => return Ok(Some("the scheduler holds another version of it")),
-            Health::Failed(how) => {
-                ("failed", format!("its last run failed: {how}"), format!("tail {}", quoted(log)))
-            }
+            Health::Failed(how) => (
+                "failed",
+                format!("its last run failed: {how}"),
+                format!("tail {}", quoted(self.log())),
+            ),
             Health::Overridden(files) => (
                 "overridden",
                 format!("it is overridden by {files}"),
