@@ -3,16 +3,12 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use super::{BACKUP, assert_received_unchanged, awkward_project};
-use crate::rig::{Machine, Rig, read, wait_until, write};
+use super::{BACKUP, assert_received_unchanged, awkward_project, is_running};
+use crate::rig::{Rig, read, wait_until, write};
 
 const CRON: &str = "units.scheduler = 'cron'\n";
 const DAEMON: &str =
     "[units.serve]\ncommand = ['sh', '-c', 'echo $$ >> ~/started; exec sleep 600']\n";
-
-fn is_running(machine: &Machine, pid: &str) -> bool {
-    machine.sh(&format!("grep -q sleep /proc/{pid}/cmdline")).code == Some(0)
-}
 
 #[test]
 fn a_crontab_that_cannot_be_read_is_never_replaced() {

@@ -6,7 +6,7 @@ mod systemd;
 
 use std::fs;
 
-use crate::rig::{Rig, STAND_IN_SCHEDULERS, outline, read, write};
+use crate::rig::{Machine, Rig, STAND_IN_SCHEDULERS, outline, read, wait_until, write};
 
 const BACKUP: &str = "[units.backup]\ncommand = ['true']\nevery = '1h'\n";
 
@@ -47,6 +47,11 @@ fn awkward_project(scheduler: &str) -> (Rig, String) {
 fn assert_received_unchanged(rig: &Rig) {
     let expected = [&[rig.repo.to_str().unwrap(), "1"], &AWKWARD[..]].concat();
     assert_eq!(read(&rig.home.join("got")).lines().collect::<Vec<_>>(), expected);
+}
+
+/// Whether a `sleep` that a unit started is still there.
+fn is_running(machine: &Machine, pid: &str) -> bool {
+    machine.sh(&format!("grep -q sleep /proc/{pid}/cmdline")).code == Some(0)
 }
 
 fn plist(rig: &Rig, name: &str) -> std::path::PathBuf {
@@ -239,4 +244,35 @@ fn mistakes_in_the_table_are_named() {
     }
     rig.manifest("[units.x]\ncommand = ['true', \"a\\nb\"]\n[units.y]\ncommand = ['./absent']");
     assert_eq!(rig.outline(), ["unit.x blocked unwritable", "unit.y blocked no_program"]);
+}
+
+#[test]
+fn an_agent_outlives_the_sweep_that_launched_it_and_the_supervisor_itself() {
+    for scheduler in ["systemd", "cron"] {
+        let rig = Rig::new();
+        let Some(machine) = rig.machine(&[scheduler]) else { return };
+        rig.program("launch-agent", "sleep 600 & echo $! >> ~/agents");
+        let workspace = "setup.launch = ['launch-agent']\n[workspaces.api]\n";
+        rig.manifest(&format!(
+            "{workspace}[units.supervisor]\nevery = '1m'\nunattended = ['create']"
+        ));
+        machine.hiveform(&["apply", "--confirm", "--exclude", "api"]).exits(0);
+        let sweep = match scheduler {
+            "systemd" => format!("systemctl --user start {}.service", rig.unit_id("supervisor")),
+            _ => "crontab -l | cut -d' ' -f6- | env -i sh".into(),
+        };
+        wait_until("a sweep has launched it", || {
+            machine.sh(&sweep).exits(0);
+            !rig.noted("agents").is_empty()
+        });
+        wait_until("the timer's own plan finds no drift in its unit", || {
+            let report = machine.hiveform(&["drift", "--last"]);
+            report.code != Some(1) && !report.stdout.contains("unit")
+        });
+
+        rig.manifest(workspace);
+        machine.apply().says("unit.supervisor");
+
+        assert!(is_running(&machine, &rig.noted("agents")[0]), "under {scheduler}");
+    }
 }
