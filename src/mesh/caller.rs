@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::Standing;
+use reconcilers::facts::{Member, Standing};
 use reconcilers::names::WorkspaceId;
 use serde::Serialize;
 use serde_json::json;
@@ -12,7 +12,7 @@ use super::{Mesh, Reason, claude_session, declared_id};
 use crate::git::repository::{self, branch_of};
 use crate::project::{Project, child_id, mesh_id};
 use crate::site::Site;
-use crate::store::{Registry, UNCLAIMED};
+use crate::store::{Registry, are_family};
 
 #[derive(Clone, Serialize)]
 pub struct Caller {
@@ -60,7 +60,7 @@ pub fn holds_bare_head(project: &Project) -> bool {
     branch_of(&project.top).is_some_and(|own| Some(own) == branch_of(&project.common_dir))
 }
 
-fn rows_at<'a>(rows: &'a Registry, worktree: &Path) -> Vec<&'a WorkspaceId> {
+pub(super) fn rows_at<'a>(rows: &'a Registry, worktree: &Path) -> Vec<&'a WorkspaceId> {
     let here = rows.iter().filter(|(_, row)| row.worktree_path.as_deref() == Some(worktree));
     here.map(|(id, _)| id).collect()
 }
@@ -72,10 +72,8 @@ fn best<'a>(site: &Site, rows: &Registry, ids: &[&'a WorkspaceId]) -> Option<&'a
         return Some(only);
     }
     ids.iter().copied().max_by_key(|id| {
-        let session = rows[*id].session_id.as_deref();
-        let claimed = session.is_some_and(|session| !session.starts_with(UNCLAIMED));
         let beat = site.store.last_heartbeat(id).ok().flatten();
-        (claimed, !id.as_str().starts_with("primary-"), beat)
+        (rows[*id].is_claimed(), !id.as_str().starts_with("primary-"), beat)
     })
 }
 
@@ -205,8 +203,7 @@ impl Mesh {
         if !rows_at(&self.rows, worktree).is_empty() {
             return Ok(());
         }
-        let mut members = self.site.store.members()?.into_iter();
-        match members.find(|it| it.worktree == worktree && it.standing != Standing::Open) {
+        match self.archived()?.into_iter().find(|member| member.worktree == worktree) {
             Some(archived) => Err(Reason::Archived.refuse_with(
                 format!("{} is archived", archived.id),
                 "set its state to `active` in the manifest, and apply that",
@@ -214,5 +211,26 @@ impl Mesh {
             )),
             None => Ok(()),
         }
+    }
+
+    pub fn archived(&self) -> Result<Vec<Member>> {
+        let members = self.site.store.members()?.into_iter();
+        Ok(members.filter(|member| member.standing != Standing::Open).collect())
+    }
+
+    /// The other ids under which anti-hall knows the same agent, and may have sent it mail. Two
+    /// agents that share a worktree are not twins.
+    pub fn twins(&self, id: &WorkspaceId) -> Vec<WorkspaceId> {
+        let (Some(own), Some(worktree)) = (self.rows.get(id), self.worktree(id)) else {
+            return Vec::new();
+        };
+        let is_twin = |other: &&WorkspaceId| {
+            let row = &self.rows[*other];
+            are_family((id, own), (other, row))
+                || (row.is_claimed() && row.session_id == own.session_id)
+                || (!row.is_claimed() && **other == mesh_id(worktree))
+        };
+        let others = rows_at(&self.rows, worktree).into_iter().filter(|other| *other != id);
+        others.filter(is_twin).cloned().collect()
     }
 }

@@ -3,11 +3,17 @@
 //! They run outside the loop and its lock. Each decides whether to refuse before it asks for the
 //! writer, so a refusal writes nothing.
 
+pub mod archive;
+pub mod broadcasts;
 mod caller;
+pub mod diagnose;
 pub mod gate;
 pub mod heartbeat;
+pub mod inbox;
+pub mod receipts;
 mod refusal;
 pub mod register;
+pub mod roster;
 pub mod send;
 
 use std::cell::OnceCell;

@@ -32,6 +32,15 @@ pub enum Reason {
     NotOwnWorkspace,
     NoHead,
     GateHasCheck,
+    WindowFlagsUnsupportedOnAckingVerb,
+    MissingReceipt,
+    UnknownReceipt,
+    ReceiptOwnerMismatch,
+    ReceiptExpired,
+    BadSeq,
+    BadLast,
+    BadSince,
+    FilterRequiresPeek,
 }
 
 impl fmt::Display for Reason {

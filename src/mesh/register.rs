@@ -69,6 +69,10 @@ impl Mesh {
                 *known = repo_id.into();
             }
         })?;
+        if let Some(reader) = self.reader().filter(|_| real_path(worktree) == self.site.project.top)
+        {
+            self.writer()?.declare(&id, reader)?;
+        }
         Ok(Registered { action, id, descriptor })
     }
 

@@ -6,6 +6,7 @@ pub mod error;
 pub mod explain;
 pub mod graph;
 pub mod history;
+pub mod mesh;
 pub mod plan;
 
 use std::collections::BTreeMap;

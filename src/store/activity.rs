@@ -16,6 +16,7 @@ use super::descriptor::Descriptor;
 use super::files::{each_line, modified, read_hint};
 use super::positions::Positions;
 use super::registry::{self, Registration};
+use super::summary::Totals;
 use super::unread::{self, Envelope};
 use crate::project::mesh_id;
 use crate::sys::files::{list, read_json};
@@ -29,7 +30,8 @@ impl Store {
         let auto_archived = self.auto_archived()?;
         database::read(&self.layout, Scope::Mail, |db| {
             let positions = Positions::load(db, &self.layout)?;
-            let unread = unread_by_partition(db, &positions)?;
+            let unread =
+                unread_by_partition(db, &positions, &Totals::load(db, &self.layout.tally())?)?;
             let mut waiting_in: HashMap<&str, Vec<&WorkspaceId>> = HashMap::new();
             for (partition, rows) in unread.iter().filter(|(_, rows)| !rows.is_empty()) {
                 if !self.has_reader(db, partition)? {
@@ -73,7 +75,7 @@ impl Store {
     }
 
     /// Where the id's inbox is: its descriptor knows best, then its row, then its marker.
-    fn registration(&self, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
+    pub(super) fn registration(&self, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
         let row = registry::get(db, id)?;
         let ours = |path: PathBuf| -> Result<_> {
             let found = Descriptor::read(&path)?;
@@ -108,7 +110,7 @@ impl Store {
     }
 
     /// Any Claude session in the worktree counts, whether or not it has registered.
-    fn last_transcript(&self, worktree: &Path) -> Result<Option<Timestamp>> {
+    pub fn last_transcript(&self, worktree: &Path) -> Result<Option<Timestamp>> {
         let (projects, name) = (self.layout.claude_projects(), claude_folder_name(worktree));
         let folders = if name.len() <= CLAUDE_NAME_LIMIT {
             vec![projects.join(name)]
@@ -172,6 +174,7 @@ fn at(ms: i64) -> Option<Timestamp> {
 fn unread_by_partition(
     db: &Connection,
     positions: &Positions,
+    totals: &Totals,
 ) -> Result<BTreeMap<WorkspaceId, Vec<Envelope>>> {
     let mut next = db.prepare(
         "SELECT workspace_id FROM messages WHERE workspace_id > ? ORDER BY workspace_id LIMIT 1",
@@ -180,7 +183,11 @@ fn unread_by_partition(
     while let Some(found) = next.query_row([&partition], |row| row.get(0)).optional()? {
         partition = found;
         if let Ok(id) = partition.parse() {
-            let rows = unread::rows(db, positions, &id)?;
+            let rows = unread::last_rows(
+                db,
+                &id,
+                totals.of(db, &id)?.saturating_sub(positions.in_store(&id)?),
+            )?;
             unread.insert(id, rows);
         }
     }

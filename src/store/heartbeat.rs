@@ -1,22 +1,30 @@
 //! Signs of life that an agent or a daemon writes itself. An agent's need no project.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::files::{read_hint, write_json};
 use super::layout::IdFolder;
+use super::lock::{self, StealAfter};
 use super::{Store, now_ms};
 use crate::sys::files::Durability;
 
 const INGEST_FRESH_MS: i64 = 3 * 60_000;
 
+/// A watcher refreshes its lock, so an old one watches nothing even if its process lives.
+const WATCHING: StealAfter = StealAfter {
+    dead: Duration::ZERO,
+    unknown: Duration::from_mins(2),
+    live: Duration::from_mins(2),
+};
+
 /// What an agent says of itself.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default, Serialize)]
 pub struct Report {
     pub progress_pct: Option<u8>,
     pub phase: Option<String>,
@@ -36,13 +44,19 @@ pub struct Heartbeat {
     report: Report,
 }
 
+impl Heartbeat {
+    fn new(id: &WorkspaceId, ts: i64, report: Report) -> Self {
+        Self { id: id.clone(), ts, state_ts: ts, source: "cli-heartbeat", report }
+    }
+}
+
 /// Replaces the id's heartbeat, and resets its verdict to alive. The next sweep adds its mail.
 pub fn beat(home: &Path, id: &WorkspaceId, report: Report) -> Result<Heartbeat> {
     let ts = now_ms();
-    let heartbeat = Heartbeat { id: id.clone(), ts, state_ts: ts, source: "cli-heartbeat", report };
+    let heartbeat = Heartbeat::new(id, ts, report);
     write_json(&IdFolder::heartbeats(home).file(id), &heartbeat, Durability::Unsynced)?;
     let path = IdFolder::verdicts(home).file(id);
-    let earlier: serde_json::Value = read_hint(&path).unwrap_or_default();
+    let earlier: Value = read_hint(&path).unwrap_or_default();
     let verdict = json!({
         "status": "alive", "lastOutboundTs": ts, "staleSince": null, "nudgeAttempts": 0,
         "nudgedAt": null, "pending": earlier["pending"] == true,
@@ -59,6 +73,24 @@ struct Stamp {
 }
 
 impl Store {
+    /// Records that the id has looked at its mailbox, and moves only the time of its heartbeat.
+    pub fn tick(&self, id: &WorkspaceId, unread: u64, known: bool) -> Result<()> {
+        let (ts, path) = (now_ms(), self.layout.heartbeat(id));
+        let mark =
+            json!({"ts": ts, "unreadTotal": unread, "meshGapWithheld": false, "known": known});
+        write_json(&self.layout.tick(id), &mark, Durability::Unsynced)?;
+        let Some(mut earlier) = read_hint::<Map<String, Value>>(&path) else {
+            let first = Heartbeat::new(id, ts, Report::default());
+            return write_json(&path, &first, Durability::Unsynced);
+        };
+        earlier.extend(["ts", "state_ts"].map(|key| (key.into(), ts.into())));
+        write_json(&path, &earlier, Durability::Unsynced)
+    }
+
+    pub fn is_watched(&self, id: &WorkspaceId) -> Result<bool> {
+        lock::is_held(&self.layout.watcher_lock(id), &WATCHING)
+    }
+
     /// None if this project has never had an ingest daemon.
     pub fn ingest_is_fresh(&self) -> Option<bool> {
         let id = format!("ingest-{}", self.key).try_into().ok()?;

@@ -51,6 +51,12 @@ const MAIL: &[Replay] = &[
            WHERE ?1->>'workspaceId' IS NOT NULL"],
     ),
     (
+        "broadcast_cursors.ndjson",
+        &["INSERT OR REPLACE INTO broadcast_cursors
+           SELECT ?1->>'workspaceId', coalesce(?1->>'value', 0), ?1->>'updatedAt'
+           WHERE ?1->>'workspaceId' IS NOT NULL"],
+    ),
+    (
         "reader_cursors.ndjson",
         &["INSERT OR IGNORE INTO reader_cursors (partition, ns, reader, value, updated_at)
            SELECT it.value->>'partition', it.value->>'ns', it.value->>'reader', it.value->>'value', 0

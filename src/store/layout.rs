@@ -77,6 +77,22 @@ impl Layout {
         self.root.join(format!("locks/{id}.lock"))
     }
 
+    pub fn receipts(&self, id: &WorkspaceId) -> IdFolder {
+        IdFolder(self.root.join(format!("read-receipts/{id}")))
+    }
+
+    pub fn tick(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("wake-tick/{id}.json"))
+    }
+
+    pub fn watcher_lock(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("locks/wake-watch-{id}.lock"))
+    }
+
+    pub fn archive_ignore(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("archive-ignore/{id}.json"))
+    }
+
     pub fn claude_sessions(&self) -> IdFolder {
         IdFolder(self.home.join(".claude/sessions"))
     }

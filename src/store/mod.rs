@@ -3,8 +3,10 @@
 //! [`Store`] reads and creates nothing; every change goes through a [`Writer`]. Other programs
 //! use the same files at the same time, so nothing here assumes that it is the only writer.
 
+mod ack;
 mod activity;
 mod aliases;
+mod announcements;
 mod database;
 mod descriptor;
 mod files;
@@ -15,14 +17,16 @@ mod layout;
 mod lifecycle;
 mod liveness;
 mod lock;
+pub mod mailbox;
 mod members;
 mod message;
 mod positions;
 mod reader;
+pub mod receipt;
 mod registry;
 mod schema;
 mod settings;
-mod summary;
+pub mod summary;
 #[cfg(test)]
 mod tests;
 mod unread;
@@ -38,7 +42,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::project::Project;
 use crate::sys::files::read_json;
-pub use descriptor::{Descriptor, UNCLAIMED, registered_worktree};
+pub use ack::Step;
+pub use descriptor::{Descriptor, registered_worktree};
 pub use gates::{MERGED_VERIFIED, Readiness, RequiredGates};
 use layout::Layout;
 pub use lifecycle::UnreadMail;
@@ -46,7 +51,7 @@ pub use liveness::Mailbox;
 pub use lock::Busy;
 pub use message::{BODY_LIMIT, Letter, Posted, Purpose, Urgency, check_size};
 pub use reader::Reader;
-pub use registry::{Registration, Registry};
+pub use registry::{Registration, Registry, are_family};
 pub use settings::Settings;
 pub use writer::Writer;
 

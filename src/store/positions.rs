@@ -8,6 +8,7 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::Connection;
 use serde_json::Value;
 
+use super::Reader;
 use super::files::read_bytes;
 use super::layout::{IdFolder, Layout};
 
@@ -36,6 +37,22 @@ impl Positions {
             files: files.into_iter().collect(),
             instance_files,
         })
+    }
+
+    /// As one reader sees them: its own position wherever it has one.
+    pub fn of_reader(db: &Connection, layout: &Layout, reader: Option<&Reader>) -> Result<Self> {
+        let mut positions = Self::load(db, layout)?;
+        let Some(reader) = reader else { return Ok(positions) };
+        let sql =
+            "SELECT ns = 'store', partition, max(value, 0) FROM reader_cursors WHERE reader = ?";
+        let mut query = db.prepare(sql)?;
+        let mut rows = query.query([reader.key()])?;
+        while let Some(row) = rows.next()? {
+            let own =
+                if row.get(0)? { &mut positions.store_floors } else { &mut positions.inbox_floors };
+            own.insert(row.get(1)?, row.get::<_, i64>(2)? as u64);
+        }
+        Ok(positions)
     }
 
     /// The rows of the partition that are read.
@@ -72,8 +89,12 @@ pub fn counts(db: &Connection, sql: &str) -> Result<HashMap<String, u64>> {
 }
 
 /// A missing or damaged cursor is 0, which can only make more mail count as unread.
-fn read_cursor(path: &Path) -> Result<u64> {
+pub fn read_cursor(path: &Path) -> Result<u64> {
+    Ok(cursor_in(path)?.unwrap_or(0))
+}
+
+pub fn cursor_in(path: &Path) -> Result<Option<u64>> {
     let bytes = read_bytes(path)?.unwrap_or_default();
     let value: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    Ok(value.as_u64().or(value["line"].as_u64()).unwrap_or(0))
+    Ok(value.as_u64().or(value["line"].as_u64()))
 }

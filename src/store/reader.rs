@@ -1,8 +1,11 @@
 //! Readers: the Claude sessions that keep a position of their own in a mailbox.
 
 use std::iter::successors;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 use serde::Deserialize;
 
 use super::Store;
@@ -12,6 +15,8 @@ use crate::sys::lineage;
 const MOST_PARENTS: usize = 6;
 /// Start times are known to the second.
 const CLOCK_SLACK_MS: i64 = 1000;
+/// A smaller number is not a time in milliseconds.
+const EARLIEST_START_MS: i64 = 1_000_000_000_000;
 
 /// A live session.
 #[derive(Deserialize)]
@@ -20,12 +25,26 @@ pub struct Reader {
     pid: u32,
     started_at: Option<i64>,
     pub session_id: Option<String>,
+    pub(super) cwd: Option<PathBuf>,
 }
 
 impl Reader {
     pub fn key(&self) -> String {
         format!("h:{}:{}", self.pid, self.started_at.unwrap_or(0))
     }
+}
+
+/// Only on proof: the pid is free, or a later process has it.
+pub(super) fn has_ended(key: &str) -> bool {
+    let parts = || {
+        let (pid, started) = key.strip_prefix("h:")?.split_once(':')?;
+        Some((pid.parse::<u32>().ok()?, started.parse::<i64>().ok()?))
+    };
+    parts().is_some_and(|(pid, started)| match lineage::running(pid) {
+        Some(now) => started >= EARLIEST_START_MS && now.started_ms > started + CLOCK_SLACK_MS,
+        None => (pid.try_into().ok().and_then(Pid::from_raw))
+            .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH)),
+    })
 }
 
 impl Store {

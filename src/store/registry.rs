@@ -8,6 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::descriptor::UNCLAIMED;
 use super::now_ms;
 
 /// What a registry row, a descriptor and the summary each say of an id.
@@ -20,6 +21,13 @@ pub struct Registration {
     /// Counts the inbox lines that are read.
     pub cursor_path: Option<PathBuf>,
     pub nudge_command: Option<Value>,
+}
+
+impl Registration {
+    /// Whether an agent has registered, and not only a tool on its behalf.
+    pub fn is_claimed(&self) -> bool {
+        self.session_id.as_ref().is_some_and(|session| !session.starts_with(UNCLAIMED))
+    }
 }
 
 pub type Registry = BTreeMap<WorkspaceId, Registration>;

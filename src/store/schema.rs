@@ -92,6 +92,8 @@ const INDEXES: [(&str, &str); 5] = [
     ("hiveform_forwarded", "(orig_hash) WHERE orig_hash IS NOT NULL"),
 ];
 
+const FIND_INDEX: &str = "SELECT 1 FROM sqlite_master WHERE type = 'index' AND name = ?";
+
 impl Table {
     fn create(&self) -> String {
         format!("CREATE TABLE {} ({}{};", self.name, self.columns.join(", "), self.ending)
@@ -121,13 +123,34 @@ pub fn upgrade(db: &Connection) -> Result<String> {
             None => script += &table.create(),
         }
     }
-    let mut index = db.prepare("SELECT 1 FROM sqlite_master WHERE type = 'index' AND name = ?")?;
+    let mut index = db.prepare_cached(FIND_INDEX)?;
     for (name, definition) in INDEXES {
         if !index.exists([name])? {
             script += &format!("CREATE INDEX {name} ON messages {definition};");
         }
     }
     Ok(script)
+}
+
+/// `messages WHERE ...` for every broadcast, to be read by `id`.
+pub fn broadcasts(db: &Connection) -> Result<String> {
+    // With no index, walking the table from its end beats sorting the partition.
+    let index = indexed_by(db, "hiveform_broadcasts")?.unwrap_or("NOT INDEXED".into());
+    Ok(format!("messages {index} WHERE workspace_id = '*mesh-broadcast*'"))
+}
+
+/// `messages WHERE ...` for the broadcasts that are not heartbeats, to be read by `seq`.
+pub fn announcements(db: &Connection) -> Result<String> {
+    let index = indexed_by(db, "hiveform_announcements")?.unwrap_or_default();
+    Ok(format!(
+        "messages {index} WHERE workspace_id = '*mesh-broadcast*' AND is_heartbeat IS NOT 1"
+    ))
+}
+
+/// A store that hiveform has never written has none of its indexes.
+fn indexed_by(db: &Connection, name: &str) -> Result<Option<String>> {
+    let mut index = db.prepare_cached(FIND_INDEX)?;
+    Ok(index.exists([name])?.then(|| format!("INDEXED BY {name}")))
 }
 
 /// Makes an older store read like a current one, through views that only this connection sees.

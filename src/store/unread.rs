@@ -2,6 +2,7 @@
 //! has its own position, so the two are counted as a union.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
@@ -66,6 +67,66 @@ struct InboxLine {
     hash: String,
 }
 
+/// An inbox line, with the store rows that are the same message.
+pub struct Line {
+    pub index: u64,
+    pub text: String,
+    pub twins: Vec<i64>,
+}
+
+/// What is unread in both places.
+pub struct Union {
+    pub lines: Vec<Line>,
+    /// Read or not.
+    pub line_count: u64,
+    pub rows_without_line: HashSet<i64>,
+}
+
+impl Union {
+    /// Takes the lines from `position` on.
+    pub fn new(
+        db: &Connection,
+        id: &WorkspaceId,
+        (inbox, position): (Option<&Path>, u64),
+        unread_rows: &[Envelope],
+    ) -> Result<Self> {
+        let rows_without_line = unread_rows.iter().map(|envelope| envelope.row).collect();
+        let mut union = Self { lines: Vec::new(), line_count: 0, rows_without_line };
+        let Some(inbox) = inbox else { return Ok(union) };
+        let first_unread = unread_rows.first().map_or(i64::MAX, |envelope| envelope.row);
+        each_line(inbox, |line| {
+            let index = union.line_count;
+            union.line_count += 1;
+            if index < position {
+                return Ok(());
+            }
+            let hash = serde_json::from_str(line).ok().map(|line: InboxLine| line.hash);
+            let mut twins = Vec::new();
+            for hash in hash.iter().chain([&legacy_hash(id, index, line)]) {
+                twins.extend(row_with_hash(db, id, hash)?);
+            }
+            if twins.is_empty() && hash.is_none() {
+                let same = rows_with_body(db, id, first_unread, line)?;
+                twins.extend(same.into_iter().find(|row| union.rows_without_line.contains(row)));
+            }
+            for twin in &twins {
+                union.rows_without_line.remove(twin);
+            }
+            let read_in_store = !twins.is_empty() && twins.iter().all(|&row| row < first_unread);
+            // A position cannot skip a line, so only leading lines count as read through their twins.
+            if !union.lines.is_empty() || !read_in_store {
+                union.lines.push(Line { index, text: line.to_owned(), twins });
+            }
+            Ok(())
+        })?;
+        Ok(union)
+    }
+
+    pub fn count(&self) -> u64 {
+        (self.lines.len() + self.rows_without_line.len()) as u64
+    }
+}
+
 /// Counts `unread_rows` and the unread inbox lines, each message once.
 pub fn with_inbox(
     db: &Connection,
@@ -75,32 +136,7 @@ pub fn with_inbox(
 ) -> Result<u64> {
     let Some(inbox) = &registration.inbox_path else { return Ok(unread_rows.len() as u64) };
     let position = positions.in_inbox(id, registration.cursor_path.as_deref())?;
-    let mut rows_without_line: HashSet<i64> =
-        unread_rows.iter().map(|envelope| envelope.row).collect();
-    let first_unread = unread_rows.first().map_or(i64::MAX, |envelope| envelope.row);
-    let (mut indexes, mut unread_lines) = (0.., 0);
-    each_line(inbox, |line| {
-        let Some(index) = indexes.next().filter(|&index| index >= position) else { return Ok(()) };
-        let hash = serde_json::from_str(line).ok().map(|line: InboxLine| line.hash);
-        let mut twins = Vec::new();
-        for hash in hash.iter().chain([&legacy_hash(id, index, line)]) {
-            twins.extend(row_with_hash(db, id, hash)?);
-        }
-        if twins.is_empty() && hash.is_none() {
-            let same = rows_with_body(db, id, first_unread, line)?;
-            twins.extend(same.into_iter().find(|row| rows_without_line.contains(row)));
-        }
-        let read_in_store = !twins.is_empty() && twins.iter().all(|&row| row < first_unread);
-        // A position cannot skip a line, so only leading lines count as read through their twins.
-        if unread_lines > 0 || !read_in_store {
-            unread_lines += 1;
-        }
-        for twin in twins {
-            rows_without_line.remove(&twin);
-        }
-        Ok(())
-    })?;
-    Ok(unread_lines + rows_without_line.len() as u64)
+    Ok(Union::new(db, id, (Some(inbox), position), unread_rows)?.count())
 }
 
 fn row_with_hash(db: &Connection, id: &WorkspaceId, hash: &str) -> Result<Option<i64>> {

@@ -2,14 +2,18 @@
 //! with exit code 2, and because no call should pay for building the other commands.
 
 mod answer;
+mod inbox;
 mod nudge;
 mod send;
 mod status;
+mod views;
 mod words;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::Result;
+use clap::error::ContextKind;
 use clap::{Parser, Subcommand};
 use serde_json::json;
 
@@ -35,6 +39,14 @@ struct Cli {
 pub enum Verb {
     /// Send a message to workspaces, the Primary or everyone
     Send(send::Arguments),
+    /// Count, read and acknowledge a mailbox
+    #[command(subcommand)]
+    Inbox(inbox::Verb),
+    /// Read the broadcasts
+    #[command(subcommand)]
+    Mesh(inbox::Broadcasts),
+    /// Show every workspace: its mail, its gates and what it is working on
+    Roster(views::Roster),
     /// Report this workspace's work as finished at its HEAD
     Done(status::Done),
     /// Set or clear a workspace's gates
@@ -49,12 +61,27 @@ pub enum Verb {
     Ensure(status::Register),
     /// Register this session as the Primary
     RegisterPrimary(status::RegisterPrimary),
+    /// List the registered workspaces in full
+    Workspaces(views::Workspaces),
+    /// Show where each address leads, and the mail that nobody reads
+    Diagnose,
+    /// Exit with 2 if the mesh is degraded
+    Healthcheck,
+    /// Ask a workspace's agent to wind up for the archive
+    ArchiveRequest(status::ArchiveRequest),
+    /// Stop reminding the Primary to archive a workspace
+    ArchiveIgnore(status::Named),
+    /// Remind the Primary again
+    ArchiveUnignore(status::Named),
 }
 
 impl Verb {
     fn style(&self) -> Style {
         match self {
             Self::Send(arguments) if arguments.quiet => Style::Line,
+            Self::Inbox(verb) => verb.style(),
+            Self::Roster(arguments) if !arguments.ack => Style::Text,
+            Self::Diagnose | Self::Healthcheck => Style::Text,
             _ => Style::Json,
         }
     }
@@ -62,6 +89,9 @@ impl Verb {
     fn answer(self, global: &Global) -> Result<Answer> {
         match self {
             Self::Send(arguments) => Answer::here(|mesh| send::run(mesh, arguments)),
+            Self::Inbox(verb) => Answer::here(|mesh| inbox::run(mesh, verb)),
+            Self::Mesh(verb) => Answer::here(|mesh| inbox::broadcasts(mesh, verb)),
+            Self::Roster(arguments) => Answer::here(|mesh| views::roster(mesh, &arguments)),
             Self::Done(arguments) => Answer::here(|mesh| status::done(mesh, arguments)),
             Self::Gate(arguments) => Answer::here(|mesh| status::gate(mesh, global, arguments)),
             Self::Heartbeat(arguments) => status::heartbeat(arguments),
@@ -69,6 +99,18 @@ impl Verb {
             Self::Register(arguments) => status::register(arguments, false),
             Self::Ensure(arguments) => status::register(arguments, true),
             Self::RegisterPrimary(arguments) => status::register_primary(arguments),
+            Self::Workspaces(arguments) => views::workspaces(arguments),
+            Self::Diagnose => Answer::here(views::diagnose),
+            Self::Healthcheck => views::healthcheck(),
+            Self::ArchiveRequest(arguments) => {
+                Answer::here(|mesh| status::archive_request(mesh, arguments))
+            }
+            Self::ArchiveIgnore(named) => {
+                Answer::here(|mesh| status::archive_ignore(mesh, named, true))
+            }
+            Self::ArchiveUnignore(named) => {
+                Answer::here(|mesh| status::archive_ignore(mesh, named, false))
+            }
         }
     }
 }
@@ -81,16 +123,25 @@ pub fn main(arguments: Vec<OsString>) -> Option<Exit> {
         let error = Reason::UsePlan.refuse_with(cause, hint, json!({"command": command}));
         return Some(answer::print(Err(error), Style::Json));
     }
-    Some(match Cli::try_parse_from(words::verb_first(arguments)?) {
+    let words = words::verb_first(arguments)?;
+    Some(match Cli::try_parse_from(&words) {
         Ok(Cli { verb, json, global }) => match global.enter() {
             Ok(()) => run(verb, &global, json),
-            Err(error) => misuse(format!("{error:#}")),
+            Err(error) => misuse(Reason::Usage, format!("{error:#}")),
         },
         Err(usage) if usage.use_stderr() => {
             let text = usage.to_string();
             let cause = text.split("\n\nUsage:").next().unwrap_or_default();
             let cause = cause.split("\n\nFor more").next().unwrap_or_default();
-            misuse(Vec::from_iter(cause.trim_start_matches("error:").split_whitespace()).join(" "))
+            let flag = usage.get(ContextKind::InvalidArg).map(ToString::to_string);
+            let is_window =
+                words[1] == "inbox" && matches!(flag.as_deref(), Some("--tail" | "--since"));
+            let reason =
+                if is_window { Reason::WindowFlagsUnsupportedOnAckingVerb } else { Reason::Usage };
+            misuse(
+                reason,
+                Vec::from_iter(cause.trim_start_matches("error:").split_whitespace()).join(" "),
+            )
         }
         Err(help) => {
             let _ = help.print();
@@ -104,8 +155,8 @@ pub fn run(verb: Verb, global: &Global, json: bool) -> Exit {
     answer::print(verb.answer(global), style)
 }
 
-fn misuse(cause: String) -> Exit {
-    answer::print(Err(Reason::Usage.refuse(cause, "add --help to see its flags")), Style::Json)
+fn misuse(reason: Reason, cause: String) -> Exit {
+    answer::print(Err(reason.refuse(cause, "add --help to see its flags")), Style::Json)
 }
 
 fn urgency(word: &str) -> Result<Urgency> {
@@ -117,7 +168,7 @@ fn urgency(word: &str) -> Result<Urgency> {
 }
 
 /// The caller's project, or outside git that of the worktree which the verb names.
-fn here_or_at(worktree: Option<&std::path::Path>) -> Result<Mesh> {
+fn here_or_at(worktree: Option<&Path>) -> Result<Mesh> {
     match (Mesh::here(), worktree) {
         (Err(error), Some(worktree)) if Reason::NoProject.is(&error) => Mesh::at(worktree),
         (here, _) => here,

@@ -87,7 +87,7 @@ pub fn heartbeat(arguments: Heartbeat) -> Result<Answer> {
     let beat =
         |mesh: Result<&Mesh, &Failure>| Answer::new("heartbeat", &heartbeat::beat(mesh, request)?);
     match Mesh::here() {
-        Ok(mesh) => Answer::within(&mesh, |mesh| beat(Ok(mesh))),
+        Ok(mesh) => Answer::within(mesh, |mesh| beat(Ok(mesh))),
         Err(error) => beat(Err(&error.into())),
     }
 }
@@ -125,7 +125,7 @@ pub fn register(arguments: Register, keep: bool) -> Result<Answer> {
         cursor_path: absolute(cursor)?,
         nudge_command: (!nudge.is_empty()).then(|| nudge.into()),
     };
-    Answer::within(&here_or_at(given.worktree_path.as_deref())?, |mesh| {
+    Answer::within(here_or_at(given.worktree_path.as_deref())?, |mesh| {
         Answer::new("register", &mesh.register(register::Request { id, given, repo_id, keep })?)
     })
 }
@@ -149,9 +149,36 @@ pub struct RegisterPrimary {
 pub fn register_primary(arguments: RegisterPrimary) -> Result<Answer> {
     let RegisterPrimary { worktree, session, cursor, force } = arguments;
     let mesh = absolute(worktree)?.as_deref().map_or_else(Mesh::here, Mesh::at)?;
-    Answer::within(&mesh, |mesh| {
+    Answer::within(mesh, |mesh| {
         Answer::new("register-primary", &mesh.register_primary(session, absolute(cursor)?, force)?)
     })
+}
+
+#[derive(Args)]
+pub struct ArchiveRequest {
+    /// The workspace
+    id: WorkspaceId,
+    /// Why, for its agent
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+pub fn archive_request(
+    mesh: &Mesh,
+    ArchiveRequest { id, reason }: ArchiveRequest,
+) -> Result<Answer> {
+    Answer::new("archive-request", &mesh.request_archive(&id, reason)?)
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// The workspace
+    id: WorkspaceId,
+}
+
+pub fn archive_ignore(mesh: &Mesh, Named { id }: Named, ignore: bool) -> Result<Answer> {
+    let action = if ignore { "archive-ignore" } else { "archive-unignore" };
+    Answer::new(action, &mesh.ignore_archive(id, ignore)?)
 }
 
 /// A stored path is read from other working directories.

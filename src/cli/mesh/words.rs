@@ -4,14 +4,23 @@ use std::ffi::OsString;
 
 use clap::Subcommand;
 
-use super::Verb;
+use super::{Verb, inbox};
 use crate::cli::Command;
 
 /// The command line with its verb first, if that is one of the agents'.
 pub fn verb_first(mut words: Vec<OsString>) -> Option<Vec<OsString>> {
     let at = position(&words, 1, Command::has_subcommand)?;
     words[1..=at].rotate_right(1);
-    Verb::has_subcommand(words[1].to_str()?).then_some(words)
+    let inner = match words[1].to_str()? {
+        "inbox" => position(&words, 2, inbox::Verb::has_subcommand),
+        "mesh" => position(&words, 2, inbox::Broadcasts::has_subcommand),
+        verb if Verb::has_subcommand(verb) => None,
+        _ => return None,
+    };
+    if let Some(at) = inner {
+        words[2..=at].rotate_right(1);
+    }
+    Some(words)
 }
 
 /// The first word from `start` on that is a verb, looking past flags and their values.

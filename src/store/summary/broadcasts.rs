@@ -10,18 +10,18 @@ use serde::Serialize;
 
 use super::Repeats;
 use super::questions::Senders;
-use crate::store::Urgency;
 use crate::store::positions::counts;
 use crate::store::registry::Registry;
+use crate::store::{Urgency, schema};
 
 const RECENT_RUNS: usize = 50;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Recent {
-    from: Option<String>,
-    summary: String,
-    ts: i64,
+    pub from: Option<String>,
+    pub summary: String,
+    pub ts: i64,
     urgency: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     from_label: Option<String>,
@@ -31,11 +31,10 @@ pub struct Recent {
 
 /// The last runs of equal broadcasts, oldest first.
 pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
-    let mut query = db.prepare_cached(
-        "SELECT sender, coalesce(body, ''), CAST(ts AS INTEGER), urgency
-         FROM messages INDEXED BY hiveform_broadcasts
-         WHERE workspace_id = '*mesh-broadcast*' ORDER BY id DESC",
-    )?;
+    let mut query = db.prepare(&format!(
+        "SELECT sender, coalesce(body, ''), CAST(ts AS INTEGER), urgency FROM {} ORDER BY id DESC",
+        schema::broadcasts(db)?
+    ))?;
     let (mut rows, mut runs) = (query.query([])?, Vec::<Recent>::new());
     while let Some(row) = rows.next()? {
         let (from, summary, ts, urgency) = row.try_into()?;
@@ -66,7 +65,7 @@ pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
 #[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backlog {
-    broadcast_unread: u64,
+    pub broadcast_unread: u64,
     broadcast_unread_from_others: u64,
     broadcast_urgency_max: Option<Urgency>,
 }
@@ -80,24 +79,30 @@ pub fn backlogs<'a>(
     let position = |id: &WorkspaceId| cursors.get(id.as_str()).map_or(0, |&seq| seq as i64);
     let mut furthest_first: Vec<_> = readers.keys().collect();
     furthest_first.sort_by_cached_key(|id| Reverse(position(id)));
-    let mut between = db.prepare_cached(
-        "SELECT sender, urgency FROM messages INDEXED BY hiveform_announcements
-         WHERE workspace_id = '*mesh-broadcast*' AND is_heartbeat IS NOT 1 AND seq > ? AND seq <= ?",
-    )?;
+    let Some(last) = furthest_first.last() else { return Ok(HashMap::new()) };
+    let mut query = db.prepare(&format!(
+        "SELECT seq, sender, urgency FROM {} AND seq > ? ORDER BY seq DESC",
+        schema::announcements(db)?
+    ))?;
+    let newest_first = query.query_map([position(last)], |row| {
+        Ok((row.get::<_, i64>(0)?, row.get(1)?, Urgency::stored(row.get_ref(2)?)))
+    })?;
+    let mut newest_first = newest_first.peekable();
     let families = families(readers);
-    let (mut backlog, mut reached) = (Backlog::default(), i64::MAX);
+    let mut backlog = Backlog::default();
     let (mut by_sender, mut backlogs) = (HashMap::<String, u64>::new(), HashMap::new());
     for id in furthest_first {
-        let mut rows = between.query([position(id), reached])?;
-        while let Some(row) = rows.next()? {
+        let seen = position(id);
+        while let Some(row) =
+            newest_first.next_if(|row| !matches!(row, Ok((seq, ..)) if *seq <= seen))
+        {
+            let (_, sender, urgency) = row?;
             backlog.broadcast_unread += 1;
-            let urgency = Urgency::stored(row.get_ref(1)?);
             backlog.broadcast_urgency_max = backlog.broadcast_urgency_max.max(urgency);
-            if let Some(sender) = row.get(0)? {
+            if let Some(sender) = sender {
                 *by_sender.entry(sender).or_default() += 1;
             }
         }
-        reached = position(id);
         let own: u64 = families[id.as_str()].iter().filter_map(|id| by_sender.get(*id)).sum();
         backlog.broadcast_unread_from_others = backlog.broadcast_unread - own;
         backlogs.insert(id, backlog);

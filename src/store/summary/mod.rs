@@ -13,30 +13,40 @@ use reconcilers::names::{GateName, WorkspaceId};
 use rusqlite::Connection;
 use serde::Serialize;
 
+use super::database::{self, Scope};
 use super::files::write_json;
 use super::gates::{self, Gate};
 use super::positions::Positions;
 use super::registry::{self, Registry, are_family};
-use super::{Writer, now_ms, unread};
+use super::{RequiredGates, Store, Writer, now_ms, unread};
 use crate::sys::files::Durability;
 use crate::sys::sqlite::begin_writing;
-use broadcasts::Recent;
+pub use broadcasts::Recent;
+pub use questions::Questions;
 use questions::Senders;
 use tally::Tally;
-use workspace::{Stale, Workspace};
+pub use tally::Totals;
+pub use workspace::{ARCHIVE_REQUEST, Stale, Workspace};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Summary<'a> {
+pub struct Summary<'a> {
     generated_at: i64,
-    required_gates: &'a [GateName],
-    workspaces: BTreeMap<&'a WorkspaceId, Workspace<'a>>,
-    recent: Vec<Recent>,
+    pub required_gates: &'a [GateName],
+    pub workspaces: BTreeMap<&'a WorkspaceId, Workspace<'a>>,
+    pub recent: Vec<Recent>,
     archived_registry_rows: Vec<ArchivedRow>,
     #[serde(flatten)]
     unattended: BTreeMap<Unattended, Vec<Partition>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    stale_registry_partitions: Vec<Stale<'a>>,
+    pub stale_registry_partitions: Vec<Stale<'a>>,
+}
+
+impl Summary<'_> {
+    /// The partitions whose unread mail nobody is registered to read.
+    pub fn orphans(&self) -> &[Partition] {
+        self.unattended.get(&Unattended::Orphans).map_or(&[], Vec::as_slice)
+    }
 }
 
 #[derive(Serialize)]
@@ -57,12 +67,12 @@ enum Unattended {
     HeldPartitions,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Partition {
-    id: WorkspaceId,
+pub struct Partition {
+    pub id: WorkspaceId,
     message_count: u64,
-    unread: u64,
+    pub unread: u64,
 }
 
 /// The fields of an entry that stands for several messages.
@@ -83,7 +93,8 @@ impl Repeats {
 /// What is read once for all entries.
 struct Sources<'a> {
     db: &'a Connection,
-    writer: &'a Writer,
+    store: &'a Store,
+    required: &'a RequiredGates,
     open: &'a Registry,
     tally: Tally,
     positions: Positions,
@@ -95,25 +106,52 @@ impl Writer {
     pub fn refresh_summary(&self) -> Result<()> {
         let layout = &self.store.layout;
         self.write(|db| {
-            let mut tally = Tally::load(db, &layout.tally())?;
+            let tally = Tally::load(db, &layout.tally())?;
             // Nobody can commit until the file is in place, so it never replaces a newer one.
             let _exclusive = begin_writing(db)?;
-            tally.catch_up(db)?;
-            let marked = layout.markers().ids()?;
-            let (archived, open): (Registry, Registry) = registry::all(db)?
-                .into_iter()
-                .partition(|(id, row)| marked.contains(id) && self.store.has_archived(id, row));
-            let sources = Sources {
-                db,
-                writer: self,
-                open: &open,
-                tally,
-                positions: Positions::load(db, layout)?,
-                gates: gates::current(db)?,
-                senders: Senders::new(&open, &layout.sender_aliases()),
-            };
-            write_json(&layout.summary(), &sources.summary(archived)?, Durability::Unsynced)
+            self.store.summarise(db, tally, &self.required_gates, |summary| {
+                write_json(&layout.summary(), summary, Durability::Unsynced)
+            })
         })
+    }
+}
+
+impl Store {
+    /// Shows `look` the summary as it would be written now. It writes nothing.
+    pub fn with_summary<T>(
+        &self,
+        required: &RequiredGates,
+        look: impl FnOnce(&Summary) -> Result<T>,
+    ) -> Result<T> {
+        database::read(&self.layout, Scope::Mail, |db| {
+            let tally = Tally::saved(db, &self.layout.tally())?.unwrap_or_default();
+            self.summarise(db, tally, required, look)
+        })
+    }
+
+    fn summarise<T>(
+        &self,
+        db: &Connection,
+        mut tally: Tally,
+        required: &RequiredGates,
+        look: impl FnOnce(&Summary) -> Result<T>,
+    ) -> Result<T> {
+        tally.catch_up(db)?;
+        let marked = self.layout.markers().ids()?;
+        let (archived, open): (Registry, Registry) = registry::all(db)?
+            .into_iter()
+            .partition(|(id, row)| marked.contains(id) && self.has_archived(id, row));
+        let sources = Sources {
+            db,
+            store: self,
+            required,
+            open: &open,
+            tally,
+            positions: Positions::load(db, &self.layout)?,
+            gates: gates::current(db)?,
+            senders: Senders::new(&open, &self.layout.sender_aliases()),
+        };
+        look(&sources.summary(archived)?)
     }
 }
 
@@ -131,7 +169,7 @@ impl Sources<'_> {
         });
         Ok(Summary {
             generated_at: now_ms(),
-            required_gates: &self.writer.required_gates.usual,
+            required_gates: &self.required.usual,
             stale_registry_partitions: workspaces.values().filter_map(Workspace::stale).collect(),
             workspaces,
             recent: broadcasts::recent(self.db, &self.senders)?,
@@ -156,7 +194,7 @@ impl Sources<'_> {
     }
 
     fn classify(&self, id: &WorkspaceId, unread: u64) -> Result<Unattended> {
-        let store = &self.writer.store;
+        let store = self.store;
         if let Some(marker) = store.marker(id, None) {
             let own = &marker.registration;
             let has_heir = self.open.iter().any(|other| {

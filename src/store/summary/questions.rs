@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::Repeats;
 use crate::project::mesh_id;
 use crate::store::aliases::Aliases;
-use crate::store::descriptor::UNCLAIMED;
 use crate::store::registry::{Registration, Registry, are_family};
 use crate::sys::files::real_path;
 
@@ -43,24 +42,24 @@ impl Asked {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Questions {
-    pending_questions: Vec<Question>,
+    pub pending_questions: Vec<Question>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pending_questions_truncated: Option<Truncated>,
 }
 
-#[derive(Serialize)]
-struct Question {
-    from: String,
-    ts: i64,
+#[derive(Clone, Serialize)]
+pub struct Question {
+    pub from: String,
+    pub ts: i64,
     seq: Option<i64>,
     #[serde(flatten)]
     repeats: Option<Repeats>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Truncated {
     cap: usize,
     kept: usize,
@@ -117,7 +116,7 @@ impl<'a> Senders<'a> {
                 (
                     id.as_str() != sender,
                     session != Some(sender),
-                    session.is_none_or(|session| session.starts_with(UNCLAIMED)),
+                    !row.is_claimed(),
                     !id.as_str().starts_with(&format!("{}-", folder.display())),
                     *id,
                 )

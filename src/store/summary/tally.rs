@@ -7,11 +7,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use super::questions::Asked;
 use crate::store::files::{read_hint, write_json};
+use crate::store::unread;
 use crate::sys::files::Durability;
 
 const FORMAT: u32 = 1;
@@ -32,16 +34,22 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Up to date, and saved if that spares the next call enough.
     pub fn load(db: &Connection, path: &Path) -> Result<Self> {
-        let mut tally = match read_hint::<Self>(path) {
-            Some(it) if it.format == FORMAT && it.last_row_mark == mark(db, it.last_row)? => it,
-            _ => Self { format: FORMAT, ..Self::default() },
-        };
+        let mut tally = Self::saved(db, path)?.unwrap_or_default();
         if tally.catch_up(db)? >= SAVE_EVERY {
-            tally.last_row_mark = mark(db, tally.last_row)?;
+            (tally.format, tally.last_row_mark) = (FORMAT, mark(db, tally.last_row)?);
             write_json(path, &tally, Durability::Unsynced)?;
         }
         Ok(tally)
+    }
+
+    /// As it was saved, if that was for this database.
+    pub fn saved(db: &Connection, path: &Path) -> Result<Option<Self>> {
+        match read_hint::<Self>(path).filter(|it| it.format == FORMAT) {
+            Some(it) if it.last_row_mark == mark(db, it.last_row)? => Ok(Some(it)),
+            _ => Ok(None),
+        }
     }
 
     /// Returns how many rows were new.
@@ -66,6 +74,24 @@ impl Tally {
             }
         }
         Ok(count)
+    }
+}
+
+/// The size of each partition: from the tally where there is one, else by counting.
+pub struct Totals(Option<Tally>);
+
+impl Totals {
+    pub fn load(db: &Connection, path: &Path) -> Result<Self> {
+        let mut tally = Tally::saved(db, path)?;
+        tally.as_mut().map(|tally| tally.catch_up(db)).transpose()?;
+        Ok(Self(tally))
+    }
+
+    pub fn of(&self, db: &Connection, id: &WorkspaceId) -> Result<u64> {
+        match &self.0 {
+            Some(tally) => Ok(tally.totals.get(id.as_str()).copied().unwrap_or(0)),
+            None => unread::total(db, id),
+        }
     }
 }
 

@@ -15,49 +15,49 @@ use crate::store::gates::Gate;
 use crate::store::registry::Registration;
 use crate::store::{MERGED_VERIFIED, Readiness, Urgency, unread};
 
-const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
+pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
 
 #[derive(Serialize)]
 pub struct Workspace<'a> {
-    id: &'a WorkspaceId,
+    pub id: &'a WorkspaceId,
     #[serde(flatten)]
-    registration: &'a Registration,
+    pub registration: &'a Registration,
     #[serde(flatten)]
-    mail: Mail,
+    pub mail: Mail,
     #[serde(flatten)]
-    backlog: Backlog,
-    working_on: Option<String>,
+    pub backlog: Backlog,
+    pub working_on: Option<String>,
     #[serde(flatten)]
-    gates: Gates,
+    pub gates: Gates,
     #[serde(flatten)]
-    questions: Questions,
+    pub questions: Questions,
     #[serde(flatten)]
     push: Option<Push>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Mail {
+pub struct Mail {
     total: u64,
     cursor: u64,
     unread: u64,
-    direct_unread: u64,
+    pub direct_unread: u64,
     oldest_direct_unread_ts: Option<i64>,
     oldest_direct_unread_sender: Option<String>,
-    urgency_max: Option<Urgency>,
+    pub urgency_max: Option<Urgency>,
     #[serde(rename = "archive_requested")]
-    archive_requested: bool,
+    pub archive_requested: bool,
     #[serde(rename = "archive_request_only_unread")]
     archive_request_only_unread: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    unread_unknown: bool,
+    pub unread_unknown: bool,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Gates {
+pub struct Gates {
     #[serde(flatten)]
-    readiness: Readiness,
+    pub readiness: Readiness,
     #[serde(skip_serializing_if = "Option::is_none")]
     merged_verified: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,7 +78,7 @@ struct Push {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stale<'a> {
-    id: &'a WorkspaceId,
+    pub id: &'a WorkspaceId,
     worktree_path: &'a Path,
     unread: u64,
 }
@@ -89,7 +89,7 @@ impl<'a> Workspace<'a> {
         (id, registration): (&'a WorkspaceId, &'a Registration),
         backlog: Backlog,
     ) -> Result<Self> {
-        let Sources { db, writer, tally, .. } = sources;
+        let Sources { db, store, required, tally, .. } = sources;
         let mut body = db.prepare_cached("SELECT coalesce(body, '') FROM messages WHERE id = ?")?;
         let heartbeat = tally.heartbeats.get(id.as_str());
         let gates = sources.gates.get(id.as_str()).map_or(&[][..], Vec::as_slice);
@@ -102,10 +102,10 @@ impl<'a> Workspace<'a> {
             working_on: heartbeat.map(|row| body.query_row([row], |it| it.get(0))).transpose()?,
             gates: Gates::new(
                 gates,
-                writer.required_gates.judge(gates, registration.worktree_path.as_deref(), None),
+                required.judge(gates, registration.worktree_path.as_deref(), None),
             ),
             questions: sources.senders.questions((id, registration), asked),
-            push: read_hint(&writer.store.layout.heartbeat(id)),
+            push: read_hint(&store.layout.heartbeat(id)),
         })
     }
 

@@ -1,0 +1,276 @@
+//! `inbox` and `mesh`.
+
+use std::str::FromStr;
+
+use anyhow::Result;
+use clap::{Args, Subcommand, ValueEnum};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use reconcilers::manifest::Interval;
+use reconcilers::names::WorkspaceId;
+
+use super::{Answer, Style};
+use crate::mesh::inbox::{LIMIT, Selection, Watcher};
+use crate::mesh::{Mesh, Reason, broadcasts};
+use crate::render;
+use crate::store::mailbox::Window;
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Verb {
+    /// Print the unread mail, and a receipt for it
+    ReadPrimary(Take),
+    /// Mark as read exactly what a receipt covers
+    AckPrimary {
+        #[command(flatten)]
+        owner: Owner,
+        /// The readReceiptId of a read in the last 24 hours
+        #[arg(long, value_name = "ID")]
+        receipt: Option<String>,
+    },
+    /// Print the unread mail, with no receipt
+    PeekPrimary {
+        #[command(flatten)]
+        mailbox: Mailbox,
+        /// The most messages to print
+        #[arg(long, value_name = "N", default_value_t = LIMIT)]
+        limit: usize,
+    },
+    /// Print the mailbox's history
+    Messages(Messages),
+    /// Count the unread mail
+    Count(Mailbox),
+    /// Print the unread inbox lines and store rows apart
+    Read(Mailbox),
+    /// Mark everything as read, seen or not
+    Ack {
+        #[command(flatten)]
+        owner: Owner,
+        /// Only the inbox file, up to this many lines
+        #[arg(long, value_name = "N")]
+        to: Option<u64>,
+    },
+    /// Count the unread mail, and record that the agent has looked
+    Tick {
+        #[command(flatten)]
+        mailbox: Mailbox,
+        /// The caller is a child, and this should be its own mailbox
+        #[arg(long)]
+        child: bool,
+        /// Print one line, not JSON
+        #[arg(long)]
+        quiet: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Mailbox {
+    /// The mailbox, by id or mesh id; by default the caller's own
+    id: Option<WorkspaceId>,
+}
+
+#[derive(Args)]
+pub struct Owner {
+    #[command(flatten)]
+    mailbox: Mailbox,
+    /// Take the mail of a mailbox that is not the caller's
+    #[arg(long)]
+    ack_as_owner: bool,
+}
+
+#[derive(Args)]
+pub struct Take {
+    #[command(flatten)]
+    owner: Owner,
+    /// The most messages to print
+    #[arg(long, value_name = "N", default_value_t = LIMIT)]
+    limit: usize,
+    /// How to print them
+    #[arg(long, value_enum, default_value_t = Format::Json)]
+    format: Format,
+    /// Acknowledge them as soon as they are printed
+    #[arg(long)]
+    ack_after_print: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Json,
+    Text,
+}
+
+#[derive(Args)]
+pub struct Messages {
+    #[command(flatten)]
+    owner: Owner,
+    /// Only the unread ones
+    #[arg(long)]
+    unread: bool,
+    /// Do `read-primary` instead
+    #[arg(long, conflicts_with = "with_broadcasts")]
+    ack: bool,
+    /// The most messages to print
+    #[arg(long, value_name = "N", default_value_t = LIMIT)]
+    limit: usize,
+    /// Only the last N
+    #[arg(long, value_name = "N")]
+    tail: Option<usize>,
+    /// Only those after an index, since a date, or within a duration such as 2h
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Merge in the newest 50 broadcasts
+    #[arg(long)]
+    with_broadcasts: bool,
+}
+
+impl Verb {
+    pub(super) fn style(&self) -> Style {
+        match self {
+            Self::Tick { quiet: true, .. } => Style::Line,
+            Self::ReadPrimary(Take { format: Format::Text, .. }) => Style::Text,
+            _ => Style::Json,
+        }
+    }
+}
+
+impl Mailbox {
+    fn id(&self, mesh: &Mesh) -> Result<WorkspaceId> {
+        Ok(mesh.target(self.id.as_ref())?.id)
+    }
+}
+
+impl Owner {
+    fn id(&self, mesh: &Mesh) -> Result<WorkspaceId> {
+        mesh.claim(self.mailbox.id.as_ref(), self.ack_as_owner)
+    }
+}
+
+pub fn run(mesh: &Mesh, verb: Verb) -> Result<Answer> {
+    match verb {
+        Verb::ReadPrimary(arguments) => take(mesh, arguments),
+        Verb::AckPrimary { owner, receipt } => {
+            Answer::new("ack-primary", &mesh.redeem(&owner.id(mesh)?, receipt.as_deref())?)
+        }
+        Verb::PeekPrimary { mailbox, limit } => {
+            let window = Window::default();
+            let selection = Selection { unread_only: true, limit, window, with_broadcasts: false };
+            Answer::new("peek-primary", &mesh.messages(&mailbox.id(mesh)?, &selection)?)
+        }
+        Verb::Messages(arguments) => messages(mesh, arguments),
+        Verb::Count(mailbox) => Answer::new("count", &mesh.count(&mailbox.id(mesh)?)?),
+        Verb::Read(mailbox) => Answer::new("read", &mesh.read(&mailbox.id(mesh)?)?),
+        Verb::Ack { owner, to } => Answer::new("ack", &mesh.acknowledge(&owner.id(mesh)?, to)?),
+        Verb::Tick { mailbox, child, .. } => {
+            let tick = mesh.tick(&mesh.target(mailbox.id.as_ref())?, child)?;
+            let armed = match tick.watcher_armed {
+                Watcher::Armed(armed) => &armed.to_string(),
+                Watcher::Skipped(why) => why,
+            };
+            let (header, unread) = (&tick.count.header, tick.count.unread);
+            let line = format!(
+                "tick {}: unread {unread}, known {}, meshGap false, watcherArmed {armed}\n",
+                header.id, header.known
+            );
+            Ok(Answer::new("tick", &tick)?.with_text(line))
+        }
+    }
+}
+
+fn take(mesh: &Mesh, Take { owner, limit, ack_after_print, .. }: Take) -> Result<Answer> {
+    let id = owner.id(mesh)?;
+    if ack_after_print {
+        mesh.require_seat()?;
+    }
+    let mut taken = mesh.read_with_receipt(&id, limit, owner.ack_as_owner)?;
+    taken.auto_ack = ack_after_print;
+    let answer = Answer::new("read-primary", &taken)?.with_text(render::mesh::mail(&taken));
+    if !ack_after_print {
+        return Ok(answer);
+    }
+    Ok(answer.once_printed(move |mesh| {
+        let held = mesh.redeem(&id, Some(&taken.read_receipt_id))?.warning;
+        held.map_or(Ok(()), |warning| Err(anyhow::anyhow!(warning)))
+    }))
+}
+
+fn messages(mesh: &Mesh, arguments: Messages) -> Result<Answer> {
+    let Messages { owner, unread, ack, limit, tail, since, with_broadcasts } = arguments;
+    if (ack || unread) && (tail.is_some() || since.is_some()) {
+        let cause = "--tail and --since would hide unread mail";
+        return Err(Reason::WindowFlagsUnsupportedOnAckingVerb.refuse(cause, "use --limit"));
+    }
+    if ack {
+        return take(mesh, Take { owner, limit, format: Format::Json, ack_after_print: false });
+    }
+    let after_index = since.as_ref().and_then(|since| since.parse().ok());
+    let since_ms = since.filter(|_| after_index.is_none()).as_deref().map(moment).transpose()?;
+    let window = Window { after_index, since_ms, tail };
+    let selection = Selection { unread_only: unread, limit, window, with_broadcasts };
+    Answer::new("messages", &mesh.messages(&owner.mailbox.id(mesh)?, &selection)?)
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Broadcasts {
+    /// Print the broadcasts that the caller has not seen, and mark them as seen
+    Read {
+        /// Mark nothing
+        #[arg(long)]
+        peek: bool,
+        /// Those after this seq, seen or not; implies --peek
+        #[arg(long, value_name = "N", allow_negative_numbers = true)]
+        seq: Option<String>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Print the broadcasts, seen or not
+    History(Filter),
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// Only the last N
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    last: Option<String>,
+    /// Only those since a date, or within a duration such as 2h
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+}
+
+pub fn broadcasts(mesh: &Mesh, verb: Broadcasts) -> Result<Answer> {
+    let (peek, after, Filter { last, since }) = match verb {
+        Broadcasts::Read { peek, seq, filter } => {
+            (peek, whole::<u32>(seq, Reason::BadSeq)?, filter)
+        }
+        Broadcasts::History(filter) => (true, Some(0), filter),
+    };
+    let since_ms = since.as_deref().map(moment).transpose()?;
+    let window = Window { tail: whole(last, Reason::BadLast)?, since_ms, after_index: None };
+    read_broadcasts(mesh, &broadcasts::Request { peek, after: after.map(i64::from), window })
+}
+
+pub fn read_broadcasts(mesh: &Mesh, request: &broadcasts::Request) -> Result<Answer> {
+    let found = mesh.broadcasts(request)?;
+    let answer = Answer::new("mesh-read", &found)?;
+    Ok(match found.reached {
+        Some(seq) => answer.once_printed(move |mesh| mesh.see_broadcasts(seq)),
+        None => answer,
+    })
+}
+
+fn whole<T: FromStr>(text: Option<String>, reason: Reason) -> Result<Option<T>> {
+    let refuse = |text: &str| reason.refuse(format!("{text:?} is no count"), "give a whole number");
+    text.map(|text| text.parse().map_err(|_| refuse(&text))).transpose()
+}
+
+/// In milliseconds. A date with no offset is in UTC.
+fn moment(text: &str) -> Result<i64> {
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let ago = || Timestamp::now().checked_sub(text.parse::<Interval>().ok()?.0).ok();
+    let found = text.parse::<Timestamp>().ok().or_else(in_utc).or_else(ago);
+    found.map(Timestamp::as_millisecond).ok_or_else(|| {
+        let hint = "write it like 2027-01-02T10:00:00Z, 30m, 2h or 1d";
+        Reason::BadSince.refuse(format!("{text:?} is neither a time nor a duration"), hint)
+    })
+}
