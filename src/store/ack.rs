@@ -90,20 +90,22 @@ impl Writer {
         })
     }
 
-    /// Starts a mailbox's floors, and the sessions that work in it, at its older positions.
+    /// Raises a mailbox's floors to its older positions. The first time, the sessions that work
+    /// in it start there too.
     fn import(&self, db: &Connection, id: &WorkspaceId, own: &Registration) -> Result<()> {
+        let positions = Positions::load(db, &self.store.layout)?;
         for space in ["store", "nd"] {
             let cursors = Cursors { db, partition: id, space };
-            if cursors.get(FLOOR)?.is_some() {
-                continue;
-            }
-            let positions = Positions::load(db, &self.store.layout)?;
+            let is_first = cursors.get(FLOOR)?.is_none();
             let floor = match (space, &own.inbox_path) {
                 ("store", _) => positions.in_store(id)?,
                 (_, Some(_)) => positions.in_inbox(id, own.cursor_path.as_deref())?,
                 (_, None) => 0,
             };
             cursors.raise(FLOOR, floor)?;
+            if !is_first {
+                continue;
+            }
             let worktree = own.worktree_path.as_deref().map(real_path);
             for session in self.store.live_sessions()? {
                 let project = session.cwd.as_deref().and_then(|cwd| Project::containing(cwd).ok());

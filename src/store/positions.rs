@@ -25,13 +25,19 @@ pub struct Positions {
 
 impl Positions {
     pub fn load(db: &Connection, layout: &Layout) -> Result<Self> {
-        let floors = "SELECT partition, value FROM reader_cursors WHERE reader = '#floor' AND ns =";
+        // anti-hall 0.75 knows no floors, so its later acks are in the `cursors` table alone.
+        let store_floors = "SELECT partition, max(floor.value, coalesce(later.value, 0))
+            FROM reader_cursors AS floor LEFT JOIN cursors AS later
+              ON workspace_id = partition AND later.updated_at > nullif(floor.updated_at, 0)
+            WHERE reader = '#floor' AND ns = 'store'";
+        let inbox_floors =
+            "SELECT partition, value FROM reader_cursors WHERE reader = '#floor' AND ns = 'nd'";
         let folder = layout.cursors();
         let (instance_files, files): (Vec<_>, _) =
             folder.stems()?.into_iter().partition(|stem| stem.contains("#inst-"));
         Ok(Self {
-            store_floors: counts(db, &format!("{floors} 'store'"))?,
-            inbox_floors: counts(db, &format!("{floors} 'nd'"))?,
+            store_floors: counts(db, store_floors)?,
+            inbox_floors: counts(db, inbox_floors)?,
             rows: counts(db, "SELECT workspace_id, value FROM cursors")?,
             folder,
             files: files.into_iter().collect(),

@@ -7,6 +7,7 @@ mod apply;
 mod devswarm;
 mod hook;
 mod measure;
+mod mesh;
 mod plan;
 #[allow(unused_imports)]
 #[path = "../e2e/rig/mod.rs"]
@@ -20,6 +21,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("plan-squash", plan::squash),
     ("plan-devswarm", devswarm::plan),
     ("apply", apply::create),
+    ("mesh", mesh::verbs),
     ("guard", hook::guard),
     ("supervise", supervise::quiet),
 ];

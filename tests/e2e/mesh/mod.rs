@@ -1,7 +1,13 @@
 //! The agents' verbs.
 
+mod anti_hall;
+mod inbox;
+mod incidents;
 mod send;
+mod session;
 mod status;
+mod sweep;
+mod views;
 
 use std::fs;
 use std::path::PathBuf;
@@ -62,6 +68,25 @@ impl Swarm {
         answer
     }
 
+    #[track_caller]
+    fn unread(&self, who: &str) -> u64 {
+        self.ok(who, "inbox count")["unread"].as_u64().unwrap()
+    }
+
+    /// Runs a read's `ackCommand`.
+    #[track_caller]
+    fn ack(&self, who: &str, taken: &Value) -> Value {
+        self.ok(who, taken["ackCommand"].as_str().unwrap().strip_prefix("hiveform ").unwrap())
+    }
+
+    /// Reads and acknowledges, and returns the texts.
+    #[track_caller]
+    fn drain(&self, who: &str) -> Vec<String> {
+        let taken = self.ok(who, "inbox read-primary");
+        self.ack(who, &taken);
+        texts(&taken)
+    }
+
     fn file(&self, path: &str) -> PathBuf {
         self.rig.home.join(".anti-hall/devswarm").join(path)
     }
@@ -76,6 +101,11 @@ impl Swarm {
         let mut query = db.prepare(sql).unwrap();
         query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
+}
+
+fn texts(answer: &Value) -> Vec<String> {
+    let messages = answer["messages"].as_array().unwrap_or_else(|| panic!("{answer}"));
+    messages.iter().map(|message| message["text"].as_str().unwrap().to_owned()).collect()
 }
 
 /// Every key of `expected` has that value in `answer`.

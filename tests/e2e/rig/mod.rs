@@ -1,6 +1,7 @@
 //! A throwaway project: a home, a remote and a Primary checkout, sealed from the user's own.
 #![allow(dead_code)]
 
+mod anti_hall;
 mod app;
 pub mod hivecontrol;
 mod hook;

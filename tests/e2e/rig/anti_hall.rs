@@ -1,0 +1,18 @@
+//! The real anti-hall, where `ANTI_HALL` names its checkout.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::Rig;
+
+impl Rig {
+    pub fn anti_hall(&self, folder: &Path, args: &[&str]) -> Option<Command> {
+        let checkout = PathBuf::from(env::var_os("ANTI_HALL")?);
+        let mut node = self.command("node", folder);
+        node.arg(checkout.join("plugins/anti-hall/scripts/devswarm.js")).args(args);
+        // Without this it installs real scheduler units.
+        node.env("ANTIHALL_INGEST_DRY_RUN", "1");
+        Some(node)
+    }
+}
