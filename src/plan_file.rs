@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use reconcilers::action::{Action, ActionId, Op};
 use reconcilers::address::Address;
 use reconcilers::app::Provider;
-use reconcilers::facts::ApplyId;
+use reconcilers::facts::{ApplyId, Bounds};
 use reconcilers::finding::{Finding, Kind};
 use reconcilers::names::{RepoKey, sha256_hex};
 use reconcilers::plan::Plan;
@@ -135,6 +135,12 @@ impl PlanFile {
                 .collect(),
             nonce: None,
         }
+    }
+
+    /// A fresh plan that is held to these prunes nothing that this one did not show.
+    pub fn prune_bounds(&self) -> Option<Bounds> {
+        let prune = self.actions.iter().find(|action| action.id.op == Op::Prune)?;
+        Bounds::deserialize(&prune.payload["bounds"]).ok()
     }
 
     pub fn to_json(&self) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use reconcilers::action::{Action, Change};
 use reconcilers::address::Address;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Facts, Retirement};
@@ -52,6 +53,14 @@ impl<'a> Planner<'a> {
             Some(undo) => undo::plan(desired, facts, undo, focus),
             None => reconcilers::plan(desired, facts, focus),
         })
+    }
+
+    /// Plans one approved action afresh. A prune stays within the bounds that were approved.
+    pub fn plan_again(&self, facts: &mut Facts, action: &Action) -> Plan {
+        let focus = Some(&action.address);
+        let Change::Prune(prune) = &action.change else { return self.plan(facts, focus) };
+        let desired = Desired { prune_within: Some(prune.bounds.clone()), ..self.desired.clone() };
+        self.settle(facts, |facts| reconcilers::plan(&desired, facts, focus))
     }
 
     pub fn settle<T>(&self, facts: &mut Facts, decide: impl Fn(&Facts) -> T) -> T {

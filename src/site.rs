@@ -46,6 +46,7 @@ impl Site {
     pub fn fallback_policy(&self) -> Policy {
         let (settings, mut policy) = (self.store.settings(), Policy::default());
         policy.hooks.disable = settings.disabled_rules.clone();
+        policy.held = settings.held.clone();
         if let Some(required) = &settings.required_gates {
             policy.gates.required = required.clone();
         }
@@ -56,7 +57,8 @@ impl Site {
     }
 
     pub fn mesh_writer(&self) -> Result<Writer> {
-        self.store.writer(self.policy()?)
+        let policy = self.policy()?;
+        self.store.holding(&policy.held).writer(policy)
     }
 }
 

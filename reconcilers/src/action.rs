@@ -9,7 +9,10 @@ use crate::address::Address;
 use crate::app::Align;
 use crate::config::Configure;
 use crate::hooks::SetHooks;
+use crate::mailbox::{Reap, Repair};
 use crate::policy::RecordPolicy;
+use crate::retention::{Evict, Prune, RestoreBodies};
+use crate::store::{Migrate, RefreshSummary};
 use crate::trash::EmptyTrash;
 use crate::unit::ChangeUnit;
 use crate::workspace::{Archive, Check, Create, Delete, Land, Restore, Update};
@@ -43,6 +46,13 @@ pub enum Change {
     Delete(Delete),
     EmptyTrash(EmptyTrash),
     Unit(Box<ChangeUnit>),
+    Prune(Box<Prune>),
+    RestoreBodies(RestoreBodies),
+    Evict(Evict),
+    Reap(Reap),
+    Repair(Repair),
+    Migrate(Migrate),
+    RefreshSummary(RefreshSummary),
 }
 
 #[derive(
@@ -58,6 +68,9 @@ pub enum Op {
     Restore,
     Delete,
     Remove,
+    Prune,
+    Reap,
+    Migrate,
 }
 
 impl Change {
@@ -75,12 +88,24 @@ impl Change {
             Self::Delete(_) => Op::Delete,
             Self::EmptyTrash(_) => Op::Remove,
             Self::Unit(change) => change.op(),
+            Self::Prune(_) => Op::Prune,
+            Self::RestoreBodies(_) => Op::Restore,
+            Self::Evict(_) => Op::Remove,
+            Self::Reap(_) => Op::Reap,
+            Self::Repair(_) | Self::RefreshSummary(_) => Op::Update,
+            Self::Migrate(_) => Op::Migrate,
         }
     }
 
     /// Whether only a person at a terminal can approve it.
     pub fn is_destructive(&self) -> bool {
-        matches!(self, Self::Delete(_) | Self::EmptyTrash(_))
+        match self {
+            Self::Prune(prune) => !prune.archive,
+            _ => matches!(
+                self,
+                Self::Delete(_) | Self::EmptyTrash(_) | Self::Evict(_) | Self::Reap(_)
+            ),
+        }
     }
 
     /// What an approval of this change covers.

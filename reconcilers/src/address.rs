@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::ConfigFile;
 use crate::manifest::Host;
-use crate::names::{Branch, UnitName};
+use crate::names::{Branch, UnitName, WorkspaceId};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -25,11 +25,13 @@ pub enum Address {
     Unit(UnitName),
     /// The scheduler, and the record of what is installed in it.
     Units,
+    Retention,
+    Mesh(WorkspaceId),
 }
 
 impl Address {
     /// The resources that every project has one of.
-    pub const SINGLE: [Self; 7] = [
+    pub const SINGLE: [Self; 8] = [
         Self::App,
         Self::Config(ConfigFile::DevSwarm),
         Self::Policy,
@@ -37,6 +39,7 @@ impl Address {
         Self::Store,
         Self::Ledger,
         Self::Trash,
+        Self::Retention,
     ];
 
     pub fn branch(&self) -> Option<&Branch> {
@@ -61,6 +64,8 @@ impl fmt::Display for Address {
             Self::Trash => f.pad("trash"),
             Self::Unit(name) => f.pad(&format!("unit.{name}")),
             Self::Units => f.pad("units"),
+            Self::Retention => f.pad("retention"),
+            Self::Mesh(id) => f.pad(&format!("mesh.{id}")),
         }
     }
 }
@@ -77,6 +82,7 @@ impl FromStr for Address {
             }
             Some(("unit", name)) => name.parse().map(Self::Unit).map_err(|bad| bad.to_string()),
             None if text == "units" => Ok(Self::Units),
+            Some(("mesh", id)) => id.parse().map(Self::Mesh).map_err(|bad| bad.to_string()),
             _ => (Self::SINGLE.into_iter().find(|address| address.to_string() == text)).ok_or_else(
                 || format!("{text:?} is not an address such as `workspace.feat/api` or `policy`"),
             ),

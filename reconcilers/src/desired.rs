@@ -3,10 +3,11 @@
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
+use crate::facts::Bounds;
 use crate::manifest::{
     Argv, Interval, Manifest, Problem, Project, Retention, Setup, State, Units, WorkspaceKeys,
 };
-use crate::names::{Branch, GateName, sha256_hex};
+use crate::names::{Branch, GateName, Month, sha256_hex};
 use crate::policy::Policy;
 
 pub const DEFAULT_TIMEOUT: Interval = Interval::minutes(30);
@@ -25,6 +26,10 @@ pub struct Desired {
     pub policy: Policy,
     pub retention: Option<Retention>,
     pub units: Option<Units>,
+    /// The bounds of a prune that was approved. They only ever leave bodies out.
+    pub prune_within: Option<Bounds>,
+    /// Asks for this month's archived bodies back, in place of any pruning.
+    pub restore_month: Option<Month>,
     /// Whether checks and `land` that failed at the current commit are due again.
     pub retry: bool,
     /// Whether this is the timer's recorded copy, under which nothing comes back by itself.
@@ -86,6 +91,8 @@ impl Desired {
             setup: manifest.setup,
             retention: manifest.retention,
             units: manifest.units,
+            prune_within: None,
+            restore_month: None,
             retry: false,
             unattended: false,
         }

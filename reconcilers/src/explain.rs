@@ -5,9 +5,9 @@ use crate::desired::Desired;
 use crate::facts::Facts;
 use crate::hooks;
 use crate::text::{list, roughly};
-use crate::trash;
 use crate::workspace::{Condition, Presence, Workspace};
 use crate::world::World;
+use crate::{retention, trash};
 
 #[derive(Default)]
 pub struct Explanation {
@@ -38,6 +38,10 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
             .members
             .iter()
             .map(|members| ("ids", list(members.iter().map(|m| &m.id))))
+            .collect(),
+        Address::Retention => retention::describe(&world),
+        Address::Mesh(id) => (facts.members.iter().flatten().filter(|member| member.id == *id))
+            .map(|member| ("worktree", member.worktree.display().to_string()))
             .collect(),
         Address::Ledger => {
             facts.ledger.iter().map(|ledger| ("records", list(ledger.keys()))).collect()

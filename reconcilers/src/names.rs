@@ -92,6 +92,10 @@ name!(
     /// A workspace of the DevSwarm app. Given anything less, `hivecontrol` may act on another.
     BuilderId, "DevSwarm workspace id", uuid_flaw
 );
+name!(
+    /// A month in UTC, as `2027-01`.
+    Month, "month", month_flaw
+);
 name!(GateName, "gate name", gate_flaw);
 name!(UnitName, "unit name", unit_flaw);
 name!(VariableName, "variable name", variable_flaw);
@@ -154,6 +158,11 @@ fn unit_flaw(text: &str) -> Option<&'static str> {
             "use only lower-case letters, digits, `_` and `-`",
         ),
     ])
+}
+
+fn month_flaw(text: &str) -> Option<&'static str> {
+    let is_month = text.len() == 7 && format!("{text}-01").parse::<jiff::civil::Date>().is_ok();
+    first_flaw([(!is_month, "write it like 2027-01")])
 }
 
 fn variable_flaw(text: &str) -> Option<&'static str> {
@@ -220,6 +229,15 @@ impl GateName {
 
     pub fn defaults() -> Vec<Self> {
         vec![Self::done(), Self::merged(), Self("tests_passed".into())]
+    }
+}
+
+impl Month {
+    /// Of a time in milliseconds. One that is out of range has the nearest month.
+    pub fn of(time: i64) -> Self {
+        let time = jiff::Timestamp::from_millisecond(time.max(0)).unwrap_or(jiff::Timestamp::MAX);
+        let date = jiff::tz::Offset::UTC.to_datetime(time);
+        Self(format!("{}-{:02}", date.year(), date.month()))
     }
 }
 

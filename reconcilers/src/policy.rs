@@ -9,7 +9,7 @@ use crate::address::Address;
 use crate::desired::DEFAULT_TIMEOUT;
 use crate::finding::Finding;
 use crate::manifest::{Archive, Argv, Hooks, Interval, Liveness, Manifest, Supervisor};
-use crate::names::{Branch, GateName};
+use crate::names::{Branch, GateName, WorkspaceId};
 use crate::plan::Plan;
 use crate::text::unified_diff;
 use crate::unattended::Mandate;
@@ -20,6 +20,9 @@ use crate::world::World;
 pub struct Policy {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub protected: BTreeSet<Branch>,
+    /// `mesh.held`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub held: BTreeSet<WorkspaceId>,
     pub gates: GatePolicy,
     pub archive: Archive,
     #[serde(default, skip_serializing_if = "Hooks::is_empty")]
@@ -62,6 +65,7 @@ impl Policy {
         });
         Self {
             protected: protected.map(|(branch, _)| branch.clone()).collect(),
+            held: manifest.mesh.held.clone(),
             gates: GatePolicy {
                 required: manifest.required_gates(),
                 land: gates.land.clone(),

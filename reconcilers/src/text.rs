@@ -44,6 +44,11 @@ pub fn unified_diff(before: &str, after: &str) -> String {
     TextDiff::from_lines(before, after).unified_diff().context_radius(2).to_string()
 }
 
+/// The diff of one key that changes.
+pub fn swap(key: &str, from: &str, to: &str) -> String {
+    Description::default().with(key, from).diff_to(&Description::default().with(key, to))
+}
+
 /// A resource as `key = value` lines, for one side of a diff.
 #[derive(Default)]
 pub struct Description(String);

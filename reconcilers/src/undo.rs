@@ -7,12 +7,13 @@ use crate::action::Change;
 use crate::address::Address;
 use crate::config::Configure;
 use crate::desired::Desired;
-use crate::facts::{ApplyId, Facts, TrashId, TrashState, Trashed, Unknown};
+use crate::facts::{ApplyId, Extract, Facts, TrashId, TrashState, Trashed, Unknown};
 use crate::finding::{Finding, Kind};
 use crate::hooks::{self, SetHooks};
 use crate::manifest::State;
 use crate::plan::Plan;
 use crate::policy::RecordPolicy;
+use crate::retention;
 use crate::text::{Description, quoted};
 use crate::unit::{self, ChangeUnit};
 use crate::workspace::{
@@ -38,6 +39,8 @@ pub enum Inverse {
     Delete,
     Reopen,
     Undelete,
+    /// The lines that a prune archived.
+    Unprune(Extract),
     /// What stays, and why.
     None(String),
 }
@@ -94,6 +97,22 @@ impl Change {
             ],
             Self::Unit(change) => vec![Some(change.inverse())],
             Self::EmptyTrash(_) => vec![stays(true, "emptying the trash cannot be undone")],
+            Self::Prune(prune) => vec![
+                prune.extract().map(Inverse::Unprune),
+                stays(!prune.archive, "pruning without an archive cannot be undone"),
+                stays(prune.months.is_none(), "compacting changed no message"),
+            ],
+            Self::RestoreBodies(_) => {
+                vec![stays(true, "the bodies stay; after 7 days they can be pruned again")]
+            }
+            Self::Evict(_) => vec![stays(true, "deleting archived months cannot be undone")],
+            Self::Reap(_) => {
+                vec![stays(true, "the mail stays read; it is in the store and in `reaped/`")]
+            }
+            Self::Migrate(_) => {
+                vec![stays(true, "the store stays SQLite, since the journal lacks newer mail")]
+            }
+            Self::Repair(_) | Self::RefreshSummary(_) => vec![stays(true, "a repair stays")],
         };
         parts.into_iter().flatten().collect()
     }
@@ -122,6 +141,9 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
                 (Inverse::Unit(made), _) => plan.take(unit::undo(&world, made, &reason)),
                 (Inverse::Hooks(made), _) => plan.take(hooks::undo(&world, made, &reason)),
                 (Inverse::Config(made), _) => plan.take(made.undo(&world, &reason)),
+                (Inverse::Unprune(extract), _) => {
+                    plan.take(retention::restore(&world, extract, &reason))
+                }
                 (Inverse::None(why), _) => plan.note(address, why),
                 _ => {}
             }

@@ -2,7 +2,8 @@
 
 use crate::action::{Action, Change};
 use crate::desired::Desired;
-use crate::facts::{Facts, Unknown};
+use crate::facts::{Facts, Prunable, Unknown};
+use crate::finding::Kind;
 use crate::hooks;
 use crate::plan::{Plan, Status};
 use crate::workspace::Workspace;
@@ -31,6 +32,20 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Resul
             ),
             Change::Unit(change) => crate::unit::verify(world, change),
             Change::SetHooks(set) => hooks::verify(world, set),
+            // A store that is still over its limit may rightly get another, wider prune.
+            Change::Prune(prune) if plan.action(&action.id()).is_some() => {
+                let left = world.costly.prunable.ask(prune.question()).map_err(|it| cause(&it))?;
+                let left = left.as_ref().map(Prunable::going).unwrap_or_default();
+                require(left.bodies == 0, &format!("the store still holds {left} of it"))
+            }
+            Change::RestoreBodies(restore) => {
+                let left = world.costly.restorable.ask(restore.extract.clone());
+                let left = left.map_err(|it| cause(&it))?.values();
+                require(
+                    left.map(|month| month.amount.bodies).sum::<u64>() == 0,
+                    "some bodies are not back",
+                )
+            }
             Change::EmptyTrash(empty) => {
                 let trash = world.facts.trash.as_ref().map_err(cause)?;
                 require(
@@ -38,7 +53,13 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Resul
                     "the trash still holds some of it",
                 )
             }
-            _ => require(plan.action(&action.id()).is_none(), "it is planned again"),
+            _ => match plan
+                .obstacle_at(&action.address)
+                .filter(|it| it.kind == Kind::Unknown && it.address == action.address)
+            {
+                Some(unknown) => Err(unknown.message.clone()),
+                None => require(plan.action(&action.id()).is_none(), "it is planned again"),
+            },
         };
     };
     let workspace = Workspace::new(world, branch);

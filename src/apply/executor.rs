@@ -120,6 +120,14 @@ impl<'a> Executor<'a> {
             Change::Delete(delete) => job.delete(delete, consent()?),
             Change::EmptyTrash(empty) => job.empty_trash(empty, consent()?),
             Change::Unit(change) => crate::scheduler::change(self.site, change),
+            Change::Prune(prune) if prune.archive => job.prune(prune),
+            Change::Prune(prune) => job.discard(prune, consent()?),
+            Change::RestoreBodies(restore) => job.restore_bodies(restore),
+            Change::Evict(evict) => job.evict(evict, consent()?),
+            Change::Reap(reap) => job.reap(reap, consent()?),
+            Change::Repair(repair) => job.repair(repair),
+            Change::Migrate(_) => job.migrate(),
+            Change::RefreshSummary(_) => job.refresh_summary(),
         }?;
         Ok(Status::Done.because(note))
     }
@@ -145,7 +153,7 @@ impl<'a> Executor<'a> {
     /// The action as a fresh plan holds it, or the fact that moved.
     fn recheck(&self, action: &Action) -> Result<Result<Action, String>> {
         let mut facts = self.observe(action)?;
-        let plan = self.planner.plan(&mut facts, Some(&action.address));
+        let plan = self.planner.plan_again(&mut facts, action);
         let (id, fresh) = (action.id(), plan.action(&action.id()));
         let moved = what_moved(&id, &action.change.payload(), fresh, &plan);
         let waits = fresh
@@ -244,14 +252,13 @@ impl Job<'_> {
             self.site.state.record_policy(record.to.as_ref())?;
             writer.take().is_some()
         };
-        let required = |policy: &Option<Policy>| {
-            crate::store::RequiredGates::from(
-                policy.clone().unwrap_or_else(|| self.site.fallback_policy()),
-            )
+        let summarised = |policy: &Option<Policy>| {
+            let policy = policy.clone().unwrap_or_else(|| self.site.fallback_policy());
+            (policy.held.clone(), crate::store::RequiredGates::from(policy))
         };
         let has_members =
             || was_open || self.site.store.members().is_ok_and(|members| !members.is_empty());
-        if required(&record.from) != required(&record.to) && has_members() {
+        if summarised(&record.from) != summarised(&record.to) && has_members() {
             // The policy is recorded whether or not the store can be written.
             let _ = self.mesh(|_| Ok(()));
         }

@@ -11,6 +11,7 @@ mod recheck;
 mod retire;
 mod schedule;
 mod setup;
+mod store;
 
 use anyhow::Result;
 use reconcilers::action::Action;

@@ -82,6 +82,7 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
         .then(|| Consent::from_terminal(&site.state, &saved, confirm_ids))
         .transpose()?;
     planner.desired.retry = saved.retry;
+    planner.desired.prune_within = saved.prune_bounds();
     let approved = Approved::saved(planner.plan(&mut facts, None), &saved, consent);
     let commands = saved.undoes.map_or(commands, |id| undo_commands(global, id));
     let run = Run { planner, facts, approved, scope: None, json: *json };
@@ -130,6 +131,10 @@ fn undo_of(site: &Site, id: Option<ApplyId>) -> Result<Undo> {
 
 fn lock(site: &Site) -> Result<Held> {
     refuse_automation()?;
+    wait_for_lock(site)
+}
+
+pub fn wait_for_lock(site: &Site) -> Result<Held> {
     site.state.lock_apply(|| render::remark("Waiting for another apply of this project to end.\n"))
 }
 

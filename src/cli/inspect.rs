@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use reconcilers::address::Address;
-use reconcilers::facts::ApplyId;
+use reconcilers::facts::{ApplyId, Facts};
+use reconcilers::plan::Plan;
 
 use super::plan::no_such_address;
 use super::{Exit, Global};
@@ -24,17 +25,25 @@ pub fn explain(
 ) -> Result<Exit> {
     let site = Site::here()?;
     let (planner, mut facts) = Planner::open(&site, global.manifest.as_deref())?;
-    let mut plan = planner.plan(&mut facts, None);
+    let plan = planner.plan(&mut facts, None);
     let readings = [typed.parse().ok(), typed.parse().ok().map(Address::Workspace)];
     let address = readings.into_iter().flatten().find(|address| plan.addresses().contains(address));
     let address = address.ok_or_else(|| no_such_address(typed, &plan))?;
-    let explanation = planner.settle(&mut facts, |facts| {
-        reconcilers::explain::explain(&planner.desired, facts, &address)
-    });
-    plan.actions.retain(|action| action.address == address);
-    plan.findings.retain(|finding| finding.address == address || finding.concerns_all());
-    render::print(&render::explain::explanation(&address, &explanation, &plan));
-    Ok(Exit::Done)
+    Ok(print_explanation(&planner, &mut facts, plan, &address))
+}
+
+pub fn print_explanation(
+    planner: &Planner,
+    facts: &mut Facts,
+    mut plan: Plan,
+    address: &Address,
+) -> Exit {
+    let explanation = planner
+        .settle(facts, |facts| reconcilers::explain::explain(&planner.desired, facts, address));
+    plan.actions.retain(|action| action.address == *address);
+    plan.findings.retain(|finding| finding.address == *address || finding.concerns_all());
+    render::print(&render::explain::explanation(address, &explanation, &plan));
+    Exit::Done
 }
 
 #[derive(Args)]

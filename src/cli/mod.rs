@@ -9,6 +9,7 @@ mod manifest;
 mod mesh;
 mod plan;
 mod reference;
+mod retention;
 mod run_unit;
 mod start;
 
@@ -67,6 +68,9 @@ enum Command {
     Start(start::Arguments),
     /// Answer an agent host's event, read from stdin
     Hook(hook::Arguments),
+    /// Look at pruned mail, and bring it back
+    #[command(subcommand)]
+    Retention(retention::Command),
     /// Write a manifest from what exists
     Init,
     /// Add existing workspaces to the manifest
@@ -134,6 +138,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Graph(arguments) => inspect::graph(&global, &arguments),
         Command::Start(arguments) => start::run(&global, &arguments),
         Command::Hook(arguments) => Ok(hook::run(&arguments)),
+        Command::Retention(command) => retention::run(&global, command),
         Command::Init => manifest::init(&global),
         Command::Adopt(arguments) => manifest::adopt(&global, &arguments),
         Command::Validate => manifest::validate(&global),

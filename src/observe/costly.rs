@@ -70,6 +70,10 @@ pub fn look_up(site: &Site, primary: &Path, app: Option<&App>, costly: &mut Cost
                 || occupants()?.include(worktree, &agent.name))
         });
         each(scope, &mut costly.sweep_expected_since, |()| site.state.sweep_expected_since());
+        each(scope, &mut costly.prunable, |question| site.store.prunable(question));
+        each(scope, &mut costly.restorable, |extract| site.store.restorable(extract));
+        each(scope, &mut costly.health, |roll| site.store.health(roll));
+        costly.archived_months.answer(|_| vec![fact(site.store.archived_months())]);
         costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
         costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());
         costly.focus.answer(|paths| for_all(paths.len(), last_typed_in(paths)));

@@ -169,7 +169,7 @@ impl Cursors<'_> {
     }
 }
 
-fn raise_file(path: &Path, value: u64) -> Result<()> {
+pub(super) fn raise_file(path: &Path, value: u64) -> Result<()> {
     if read_cursor(path)? < value {
         write_atomic(path, value.to_string(), Durability::Unsynced)?;
     }

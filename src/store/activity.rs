@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::{Activity, Signal, Signs};
 use reconcilers::names::{CommitId, WorkspaceId};
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 use serde::Deserialize;
 
 use super::Store;
@@ -170,28 +170,16 @@ fn at(ms: i64) -> Option<Timestamp> {
     Timestamp::from_millisecond(ms).ok()
 }
 
-/// Hops through the index from one partition to the next. The broadcast partition is no valid id.
 fn unread_by_partition(
     db: &Connection,
     positions: &Positions,
     totals: &Totals,
 ) -> Result<BTreeMap<WorkspaceId, Vec<Envelope>>> {
-    let mut next = db.prepare(
-        "SELECT workspace_id FROM messages WHERE workspace_id > ? ORDER BY workspace_id LIMIT 1",
-    )?;
-    let (mut unread, mut partition) = (BTreeMap::new(), String::new());
-    while let Some(found) = next.query_row([&partition], |row| row.get(0)).optional()? {
-        partition = found;
-        if let Ok(id) = partition.parse() {
-            let rows = unread::last_rows(
-                db,
-                &id,
-                totals.of(db, &id)?.saturating_sub(positions.in_store(&id)?),
-            )?;
-            unread.insert(id, rows);
-        }
-    }
-    Ok(unread)
+    let unread = |id| {
+        let count = totals.of(db, &id)?.saturating_sub(positions.in_store(&id)?);
+        unread::last_rows(db, &id, count).map(|rows| (id, rows))
+    };
+    unread::partitions(db)?.into_iter().map(unread).collect()
 }
 
 const CLAUDE_NAME_LIMIT: usize = 200;

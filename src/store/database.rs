@@ -14,7 +14,7 @@ use crate::sys::files::{Durability, exists, if_found, list, read_text, reading, 
 use crate::sys::sqlite::{self, begin_writing, naming};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Backend {
+pub enum Backend {
     Sqlite,
     Journal,
 }
@@ -28,8 +28,16 @@ impl Backend {
         }
     }
 
+    pub fn of(layout: &Layout) -> Result<Self> {
+        Self::declared(layout)?.map_or_else(|| Self::inferred(layout), Ok)
+    }
+
+    pub fn forced() -> Option<Self> {
+        Self::named(env::var("ANTIHALL_DEVSWARM_STORE_BACKEND").ok())
+    }
+
     fn declared(layout: &Layout) -> Result<Option<Self>> {
-        match Self::named(env::var("ANTIHALL_DEVSWARM_STORE_BACKEND").ok()) {
+        match Self::forced() {
             None => Ok(Self::named(read_text(&layout.backend())?)),
             forced => Ok(forced),
         }
@@ -47,7 +55,7 @@ impl Backend {
     }
 }
 
-fn has_content(path: &Path) -> Result<bool> {
+pub fn has_content(path: &Path) -> Result<bool> {
     Ok(if_found(path.metadata()).with_context(reading(path))?.is_some_and(|file| file.len() > 0))
 }
 
@@ -64,8 +72,7 @@ pub fn read<T>(
     scope: Scope,
     query: impl FnOnce(&Connection) -> Result<T>,
 ) -> Result<T> {
-    let backend = Backend::declared(layout)?.map_or_else(|| Backend::inferred(layout), Ok)?;
-    if backend == Backend::Journal {
+    if Backend::of(layout)? == Backend::Journal {
         let folder = layout.journal();
         return naming("read", &folder, || query(&journal::load(&folder, scope)?));
     }
@@ -88,7 +95,7 @@ pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
     if declared.map_or_else(|| Backend::inferred(layout), Ok)? == Backend::Journal {
         return Err(refuse(
             format!("this project's mesh store is a journal, {}", layout.journal().display()),
-            "hiveform reads a journal store but writes only SQLite; make this change with anti-hall",
+            "hiveform reads a journal store but writes only SQLite; migrate it with `hiveform apply --target store --confirm`",
         ));
     }
     let path = layout.database();
@@ -98,6 +105,10 @@ pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
     }
     let db = naming("write", &path, || {
         let db = sqlite::open_durable(&path)?;
+        if let Some(version) = schema::newer_version(&db)? {
+            let cause = format!("{} has schema version {version}", path.display());
+            return Err(refuse(cause, "this hiveform does not write it; update hiveform"));
+        }
         if !schema::upgrade(&db)?.is_empty() {
             let transaction = begin_writing(&db)?;
             transaction.execute_batch(&schema::upgrade(&transaction)?)?;

@@ -58,10 +58,15 @@ const MAIL: &[Replay] = &[
     ),
     (
         "reader_cursors.ndjson",
-        &["INSERT OR IGNORE INTO reader_cursors (partition, ns, reader, value, updated_at)
-           SELECT it.value->>'partition', it.value->>'ns', it.value->>'reader', it.value->>'value', 0
+        &["INSERT OR IGNORE INTO reader_cursors
+           SELECT it.value->>'partition', it.value->>'ns', it.value->>'reader', it.value->>'value',
+                  it.value->>'retiredLine', coalesce(it.value->>'updatedAt', 0)
            FROM json_each(coalesce(?1->'txn', json_array(json(?1)))) AS it WHERE it.type = 'object'
-           ON CONFLICT DO UPDATE SET value = max(value, excluded.value)"],
+           ON CONFLICT DO UPDATE SET value = max(value, excluded.value), updated_at = excluded.updated_at",
+           "UPDATE reader_cursors SET retired_line = it.value->>'retiredLine'
+           FROM json_each(coalesce(?1->'txn', json_array(json(?1)))) AS it
+           WHERE it.type = 'object' AND it.value->'retiredLine' IS NOT NULL
+             AND (partition, ns, reader) = (it.value->>'partition', it.value->>'ns', it.value->>'reader')"],
     ),
 ];
 

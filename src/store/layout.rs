@@ -35,6 +35,32 @@ impl Layout {
         self.in_store("hiveform-tally.json")
     }
 
+    pub fn pruning(&self) -> PathBuf {
+        self.in_store("hiveform-pruning.json")
+    }
+
+    /// Pruned bodies, by month.
+    pub fn archive(&self) -> PathBuf {
+        self.root.join(format!("archive/{}", self.key))
+    }
+
+    pub fn retention_state(&self) -> PathBuf {
+        self.root.join("retention-state.json")
+    }
+
+    pub fn retention_lock(&self) -> PathBuf {
+        self.root.join("locks/retention.lock")
+    }
+
+    pub fn reaped(&self, id: &WorkspaceId) -> PathBuf {
+        self.root.join(format!("reaped/{id}.ndjson"))
+    }
+
+    /// Each names an id that was folded into another.
+    pub fn redirects(&self) -> IdFolder {
+        IdFolder(self.root.join("retired"))
+    }
+
     pub fn summary(&self) -> PathBuf {
         self.root.join(format!("summaries/{}.json", self.key))
     }

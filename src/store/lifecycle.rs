@@ -123,6 +123,25 @@ impl Writer {
         })
     }
 
+    /// Makes an open id's row and descriptor agree. The descriptor wins wherever it has a value.
+    pub fn mend(&self, id: &WorkspaceId) -> Result<()> {
+        self.change(id, |db, records| {
+            if records.place == Place::Archived && !exists(&self.store.layout.intents().file(id))? {
+                return Err(refuse(format!("{id} has just been archived"), "plan again"));
+            }
+            let mut descriptor = records.descriptor.clone().ok_or_else(|| unknown(id))?;
+            let (own, row) = (descriptor.registration, records.row.clone().unwrap_or_default());
+            descriptor.registration = Registration {
+                worktree_path: own.worktree_path.or(row.worktree_path),
+                session_id: own.session_id.or(row.session_id),
+                inbox_path: own.inbox_path.or(row.inbox_path),
+                cursor_path: own.cursor_path.or(row.cursor_path),
+                nudge_command: own.nudge_command.or(row.nudge_command),
+            };
+            self.open(db, id, &records, descriptor)
+        })
+    }
+
     /// Takes the id off the roster, in the order that anti-hall's own recovery expects.
     pub fn archive(&self, id: &WorkspaceId, unread: UnreadMail) -> Result<()> {
         let layout = &self.store.layout;

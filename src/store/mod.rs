@@ -11,6 +11,7 @@ mod database;
 mod descriptor;
 mod files;
 mod gates;
+mod health;
 pub mod heartbeat;
 mod journal;
 mod layout;
@@ -20,10 +21,14 @@ mod lock;
 pub mod mailbox;
 mod members;
 mod message;
+mod migrate;
 mod positions;
 mod reader;
+mod reap;
 pub mod receipt;
+mod record;
 mod registry;
+mod retention;
 mod schema;
 mod settings;
 pub mod summary;
@@ -32,6 +37,7 @@ mod tests;
 mod unread;
 mod writer;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -90,6 +96,13 @@ impl Store {
     pub fn sources(&self) -> [PathBuf; 4] {
         let layout = &self.layout;
         [layout.database(), layout.journal(), layout.descriptors().0, layout.markers().0]
+    }
+
+    /// The same store, whose summary lists these partitions as held too.
+    pub fn holding(&self, held: &BTreeSet<WorkspaceId>) -> Self {
+        let mut settings = self.settings().clone();
+        settings.held.extend(held.iter().cloned());
+        Self { settings: settings.into(), ..self.clone() }
     }
 
     pub fn settings(&self) -> &Settings {

@@ -66,6 +66,26 @@ impl Positions {
         if let Some(&floor) = self.store_floors.get(id.as_str()) {
             return Ok(floor);
         }
+        self.legacy_floor(id)
+    }
+
+    /// The rows that are read by every account: the floor, each reader that is not retired, and
+    /// the older cursors, by which anti-hall 0.75 still goes.
+    pub fn of_slowest_reader(&self, db: &Connection, id: &WorkspaceId) -> Result<u64> {
+        let mut readers = db.prepare_cached(
+            "SELECT min(value) FROM reader_cursors WHERE partition = ? AND ns = 'store'
+               AND (retired_line IS NULL OR value > retired_line)",
+        )?;
+        let reader: Option<i64> = readers.query_row([id.as_str()], |row| row.get(0))?;
+        let has_legacy = self.rows.contains_key(id.as_str())
+            || [id.to_string(), format!("{id}#base")].iter().any(|stem| self.files.contains(stem))
+            || self.instance_files.iter().any(|stem| stem.starts_with(&format!("{id}#inst-")));
+        let legacy = has_legacy.then(|| self.legacy_floor(id)).transpose()?;
+        let others = reader.map(|rows| rows.max(0) as u64).into_iter().chain(legacy);
+        Ok(others.fold(self.in_store(id)?, u64::min))
+    }
+
+    fn legacy_floor(&self, id: &WorkspaceId) -> Result<u64> {
         let file = |stem: &str| read_cursor(&self.folder.0.join(format!("{stem}.json")));
         let (base, instance) = (format!("{id}#base"), format!("{id}#inst-"));
         let baseline = if self.files.contains(&base) {

@@ -113,6 +113,16 @@ fn name_of(column: &str) -> &str {
     column.split_once(' ').map_or(column, |(name, _)| name)
 }
 
+pub fn table_names() -> impl Iterator<Item = &'static str> {
+    TABLES.iter().map(|table| table.name)
+}
+
+/// New columns and tables are no obstacle. A writer that sets a version means more than that.
+pub fn newer_version(db: &Connection) -> Result<Option<i64>> {
+    let version = db.query_row("PRAGMA user_version", [], |row| row.get(0))?;
+    Ok((version != 0).then_some(version))
+}
+
 /// The statements that bring a store up to date; none if it is.
 pub fn upgrade(db: &Connection) -> Result<String> {
     let mut script = String::new();

@@ -22,6 +22,19 @@ pub struct Envelope {
     pub urgency: Option<Urgency>,
 }
 
+/// Hops through the index from one partition to the next. The broadcast partition is no valid id.
+pub fn partitions(db: &Connection) -> Result<Vec<WorkspaceId>> {
+    let mut next = db.prepare(
+        "SELECT workspace_id FROM messages WHERE workspace_id > ? ORDER BY workspace_id LIMIT 1",
+    )?;
+    let (mut ids, mut partition) = (Vec::new(), String::new());
+    while let Some(found) = next.query_row([&partition], |row| row.get(0)).optional()? {
+        partition = found;
+        ids.extend(partition.parse());
+    }
+    Ok(ids)
+}
+
 pub fn total(db: &Connection, id: &WorkspaceId) -> Result<u64> {
     let mut query = db.prepare_cached("SELECT count(*) FROM messages WHERE workspace_id = ?")?;
     Ok(query.query_row([id.as_str()], |row| row.get::<_, i64>(0))? as u64)

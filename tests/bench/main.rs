@@ -9,6 +9,7 @@ mod hook;
 mod measure;
 mod mesh;
 mod plan;
+mod retention;
 #[allow(unused_imports)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
@@ -24,6 +25,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("mesh", mesh::verbs),
     ("guard", hook::guard),
     ("supervise", supervise::quiet),
+    ("retention-usual", retention::usual),
+    ("retention-large", retention::large),
 ];
 
 fn main() {

@@ -18,6 +18,7 @@ pub fn usual() {
 pub fn unchanged() {
     for size in [USUAL, Size { workspaces: 300, files: 20, messages: 500_000, ..USUAL }] {
         let Swarm { rig, .. } = &Swarm::new(Size { finished: 0, ..size });
+        rig.hiveform(&["apply", "--confirm", "--target", "store"]).exits(0);
         rig.assert_converged();
         let tofu = |args: &[&str]| program(rig, "tofu", args);
         let peer = is_installed("tofu").then(|| {

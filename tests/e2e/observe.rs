@@ -197,6 +197,7 @@ fn an_anti_hall_home_is_understood_as_it_stands() {
     rig.assert_writes_nothing(|| {
         let outline = [
             "workspace.done:archive",
+            "store:update",
             "workspace.busy unmanaged undeclared",
             "workspace.mail waiting unread",
         ];
@@ -204,6 +205,7 @@ fn an_anti_hall_home_is_understood_as_it_stands() {
         rig.hiveform(&["explain", "mail"]).says("1 unread message to it").says("id-mail");
     });
 
+    rig.hiveform(&["apply", "--confirm", "--target", "store"]).exits(0);
     std::fs::remove_file(rig.repo.join("hiveform.toml")).unwrap();
     rig.hiveform(&["init"]).exits(0).says("with 3 workspaces");
     let written = read(&rig.repo.join("hiveform.toml"));

@@ -15,10 +15,11 @@ use super::{
     Abilities, Activity, AgentProcess, Contents, Fact, Listed, MergeQuestion, Obstacle, Signs,
     UnitQuestions, Unknown, Verdict,
 };
+use super::{ArchivedMonths, Extract, Prunable, PruneQuestion, Restorable, Roll, StoreHealth};
 use crate::config::ConfigFile;
 use crate::hooks::HostSettings;
 use crate::manifest::Host;
-use crate::names::{CommitId, InnerPath, WorkspaceId};
+use crate::names::{CommitId, InnerPath, Month, WorkspaceId};
 
 #[derive(Clone, Default)]
 pub struct Costly {
@@ -52,6 +53,12 @@ pub struct Costly {
     /// Which of these files a worktree does not have.
     pub lacking: Questions<(PathBuf, Vec<PathBuf>), Lacking>,
     pub units: UnitQuestions,
+    pub health: Questions<Roll, StoreHealth>,
+    /// None where there is no database to prune.
+    pub prunable: Questions<PruneQuestion, Option<Prunable>>,
+    pub archived_months: Questions<(), ArchivedMonths>,
+    /// One entry for each of the extract's months that has a file.
+    pub restorable: Questions<Extract, BTreeMap<Month, Restorable>>,
 }
 
 impl Costly {
@@ -76,6 +83,10 @@ impl Costly {
             includes,
             lacking,
             units,
+            health,
+            prunable,
+            archived_months,
+            restorable,
         } = self;
         merges.has_open()
             || listing.has_open()
@@ -96,6 +107,10 @@ impl Costly {
             || includes.has_open()
             || lacking.has_open()
             || units.has_open()
+            || health.has_open()
+            || prunable.has_open()
+            || archived_months.has_open()
+            || restorable.has_open()
     }
 }
 

@@ -4,10 +4,12 @@ mod agent;
 mod app;
 mod contents;
 mod costly;
+mod health;
 mod ledger;
 mod merge;
 mod mesh;
 mod repository;
+mod retention;
 mod units;
 
 use std::path::PathBuf;
@@ -18,10 +20,12 @@ pub use agent::*;
 pub use app::*;
 pub use contents::*;
 pub use costly::*;
+pub use health::*;
 pub use ledger::*;
 pub use merge::*;
 pub use mesh::*;
 pub use repository::*;
+pub use retention::*;
 pub use units::*;
 
 use crate::hooks::Installed;

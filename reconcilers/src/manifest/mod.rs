@@ -9,7 +9,7 @@ mod units;
 mod validate;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 
 use indexmap::IndexMap;
@@ -25,7 +25,7 @@ pub use supervision::{Duty, Liveness};
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
 pub use values::{Agent, Interval, Remote, Version};
 
-use crate::names::{Branch, GateName, InnerPath, VariableName};
+use crate::names::{Branch, GateName, InnerPath, VariableName, WorkspaceId};
 use values::keyword;
 
 /// The workspaces of one project, and the rules that they live by.
@@ -57,6 +57,8 @@ pub struct Manifest {
     pub retention: Option<Retention>,
     /// Without this table, nothing is scheduled.
     pub units: Option<Units>,
+    #[serde(default)]
+    pub mesh: Mesh,
 }
 
 /// Where workspaces come from and where they go.
@@ -190,11 +192,43 @@ impl Default for Archive {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
+    /// Prune the bodies of read messages after this many days. `0` turns pruning off, for size too.
+    pub days: u16,
+    /// Over this many MiB, younger bodies are pruned too, oldest first. `0` is no limit.
+    pub max_store_mb: u32,
+    /// Never prune a partition's last this many messages.
+    pub keep_per_partition: u32,
+    /// Write each body to the archive before it is pruned. Without it, pruning is destructive.
+    pub archive: bool,
+    /// Over this many MiB, propose deleting the archive's oldest months. `0` is no limit.
+    pub archive_max_mb: u32,
     /// Propose deleting merged workspaces, declared or not, that have been archived this many days.
     pub archived_workspace_days: Option<u16>,
     /// Propose emptying what has been in the trash this many days.
     pub trash_days: Option<u16>,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self {
+            days: 30,
+            max_store_mb: 100,
+            keep_per_partition: 200,
+            archive: true,
+            archive_max_mb: 0,
+            archived_workspace_days: None,
+            trash_days: None,
+        }
+    }
+}
+
+/// The project's mailboxes.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mesh {
+    /// Partitions whose unread mail stays as it is, although no workspace reads it. Taking one out takes an apply of its own.
+    pub held: BTreeSet<WorkspaceId>,
 }

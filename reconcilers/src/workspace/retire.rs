@@ -12,7 +12,7 @@ use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
 use crate::names::{Branch, BuilderId, CommitId, WorkspaceId};
 use crate::policy::Policy;
-use crate::text::{Description, count, quoted, roughly};
+use crate::text::{count, quoted, roughly, swap};
 
 /// Until its last step it is planned again, and every step is harmless to repeat.
 #[derive(Debug, Clone, Serialize)]
@@ -41,10 +41,6 @@ pub struct Restore {
     pub sticks: bool,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,
-}
-
-fn state_diff(from: &str, to: &str) -> String {
-    Description::default().with("state", from).diff_to(&Description::default().with("state", to))
 }
 
 impl Workspace<'_> {
@@ -129,7 +125,7 @@ impl Workspace<'_> {
         let (branch, path, head) =
             (self.branch.clone(), worktree.path.clone(), worktree.head.clone());
         let archive = Archive { branch, path, finished, builder, head, ids: self.ids() };
-        Ok(self.action(Change::Archive(archive), reason, state_diff("open", "archived")))
+        Ok(self.action(Change::Archive(archive), reason, swap("state", "open", "archived")))
     }
 
     pub(crate) fn archive_leftover(&self) -> Decision {
@@ -146,7 +142,7 @@ impl Workspace<'_> {
             ids,
         });
         let reason = "it is on the roster, but has no worktree";
-        Ok(Some(self.action(archive, reason, state_diff("open", "archived"))))
+        Ok(Some(self.action(archive, reason, swap("state", "open", "archived"))))
     }
 
     pub(crate) fn restore(&self, worktree: &Worktree, reason: &str) -> Result<Action, Finding> {
@@ -157,7 +153,7 @@ impl Workspace<'_> {
     pub(super) fn reopen(&self, worktree: &Worktree, sticks: bool, reason: &str) -> Action {
         let (branch, path, ids) = (self.branch.clone(), worktree.path.clone(), self.ids());
         let restore = Restore { branch, path, from_trash: None, reopen: true, sticks, ids };
-        self.action(Change::Restore(restore), reason, state_diff("archived", "open"))
+        self.action(Change::Restore(restore), reason, swap("state", "archived", "open"))
     }
 
     /// An archived workspace is left alone until `retention.archived_workspace_days` have passed.

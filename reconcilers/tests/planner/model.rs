@@ -161,6 +161,11 @@ impl Model {
         self.answer("signs", &mut costly.signs, |_| Default::default());
         self.answer("titles", &mut costly.titles, |id| self.titles.get(id).cloned());
         self.answer("focus", &mut costly.focus, |_| None);
+        self.answer("health", &mut costly.health, |_| StoreHealth::Writable {
+            summary_is_stale: false,
+            ailments: Default::default(),
+        });
+        self.answer("prunable", &mut costly.prunable, |_| None);
         self.answer("uncommitted", &mut costly.uncommitted, |path| at(&self.uncommitted, path));
         self.answer("contents", &mut costly.contents, |(path, _)| at(&self.contents, path));
         self.answer("occupied", &mut costly.occupied, |path| self.occupied.contains(path));

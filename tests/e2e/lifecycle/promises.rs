@@ -148,6 +148,7 @@ fn promise_8_an_archived_finished_or_vanished_workspace_is_not_created_again() {
         let shop = Shop::new();
         end(&shop);
         shop.sh("git worktree remove .");
+        shop.hiveform(&["apply", "--confirm", "--exclude", "workspace.*"]).exits(0);
         shop.plans(outline);
     }
 }
@@ -178,5 +179,5 @@ fn promise_8_holds_for_another_tools_archive_that_an_apply_has_seen() {
     mesh.archive(&id, 0);
     shop.apply();
     std::fs::rename(mesh.marker(&id), mesh.descriptor(&id)).unwrap();
-    shop.plans(&["workspace.api waiting restored"]);
+    shop.plans(&[&format!("mesh.{id}:update"), "workspace.api waiting restored"]);
 }

@@ -1,0 +1,58 @@
+//! What is wrong with the mesh store.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use crate::names::WorkspaceId;
+
+/// The ids to examine.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Roll {
+    /// With their worktrees.
+    pub open: BTreeMap<WorkspaceId, PathBuf>,
+    pub archived: BTreeSet<WorkspaceId>,
+}
+
+#[derive(Debug, Clone)]
+pub enum StoreHealth {
+    Writable {
+        summary_is_stale: bool,
+        ailments: BTreeMap<WorkspaceId, Ailment>,
+    },
+    /// It can be read, but not written until it is migrated.
+    Journal,
+    Unwritable(Unwritable),
+}
+
+#[derive(Debug, Clone)]
+pub enum Unwritable {
+    ReadOnly(PathBuf),
+    NewerSchema(i64),
+    /// A variable chooses the journal, whatever is on disk.
+    ForcedJournal,
+    /// The journal is in force, and this database lies beside it.
+    Split(PathBuf),
+}
+
+#[derive(Debug, Clone)]
+pub enum Ailment {
+    /// It has unread mail, and neither a registration nor an archive marker.
+    Orphan(Mailbox),
+    WorktreeGone(Mailbox),
+    InterruptedArchive(Mailbox),
+    /// It is archived, but still has a registry row.
+    LeftoverRow,
+    NoRow,
+    NoDescriptor,
+    /// The row and the descriptor differ in these fields.
+    Differ(Vec<&'static str>),
+    /// No repair is known to be right. Says what is wrong, and with which file.
+    Conflict(String, PathBuf),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Mailbox {
+    pub rows: u64,
+    /// Rows and inbox lines, each message once.
+    pub unread: u64,
+}

@@ -1,0 +1,47 @@
+//! Putting archived bodies back into their rows.
+
+use serde::Serialize;
+
+use super::archived_months;
+use crate::action::{Action, Change};
+use crate::address::Address;
+use crate::facts::{Amount, Extract, Restorable};
+use crate::finding::{Finding, Kind};
+use crate::text::{list, unified_diff};
+use crate::workspace::Decision;
+use crate::world::World;
+
+/// It only fills rows that have no body, so it is harmless to repeat.
+#[derive(Debug, Clone, Serialize)]
+pub struct RestoreBodies {
+    pub extract: Extract,
+}
+
+pub(crate) fn restore(world: &World, extract: &Extract, reason: &str) -> Decision {
+    let unknown = |cause| Finding::unknown(Address::Retention, "what can be restored", &cause);
+    let months = world.costly.restorable.ask(extract.clone()).map_err(unknown)?;
+    if months.is_empty() {
+        let (first, last) = &extract.months;
+        let span = if first == last { first.to_string() } else { format!("{first} to {last}") };
+        let hint = match archived_months(world.facts).map_err(unknown)? {
+            others if others.is_empty() => "this project has no archived month".into(),
+            others => format!("it has {}", list(others.keys())),
+        };
+        let message = format!("the archive has nothing for {span}");
+        return Err(Finding::new(Address::Retention, Kind::Blocked, "not_archived", message, hint));
+    }
+    let total: Amount = months.values().map(|month| month.amount).sum();
+    if total.bodies == 0 {
+        return Ok(None);
+    }
+    let lines = months.iter().map(|(month, Restorable { amount, damaged })| {
+        let remark = if *damaged { "; a damaged part of its file is passed over" } else { "" };
+        format!("{month}: {amount}{remark}\n")
+    });
+    Ok(Some(Action::new(
+        Address::Retention,
+        Change::RestoreBodies(RestoreBodies { extract: extract.clone() }),
+        format!("{reason}; {total} from the archive, kept for 7 days"),
+        unified_diff("", &lines.collect::<String>()),
+    )))
+}

@@ -1,0 +1,131 @@
+//! Filling pruned rows from the archive.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use reconcilers::facts::{Amount, Extract, Restorable};
+use reconcilers::names::Month;
+use rusqlite::{Connection, params};
+use serde::Deserialize;
+
+use super::archive::Members;
+use crate::store::database::{self, Scope};
+use crate::store::{Store, Writer};
+use crate::sys::crash_point;
+use crate::sys::sqlite::begin_writing;
+
+/// Bodies are written once this many bytes of them wait, so that senders get their turn.
+const BATCH_BYTES: usize = 2 << 20;
+
+#[derive(Deserialize)]
+struct Line {
+    id: i64,
+    workspace_id: String,
+    hash: Option<String>,
+    body: String,
+    #[serde(rename = "archivedAt")]
+    archived_at: Option<i64>,
+}
+
+/// One month's file, and which of its lines fill a row.
+struct Source {
+    members: Members,
+    /// By row: the number of the last line that fits it, and the length of its body.
+    fills: BTreeMap<i64, (u64, u64)>,
+}
+
+impl Source {
+    fn read(store: &Store, db: &Connection, month: &Month, extract: &Extract) -> Result<Self> {
+        let mut members = Members::of(&store.month_file(month))?;
+        // A store that was made anew has other messages under the same ids.
+        let mut lacks_it = db.prepare_cached(
+            "SELECT 1 FROM messages WHERE id = ? AND workspace_id = ? AND hash IS ? AND body IS NULL",
+        )?;
+        let wanted = extract.archived_at.map(|at| at.as_millisecond());
+        let (mut fills, mut number, mut has_bad_line) = (BTreeMap::new(), 0, false);
+        members.each_line(|text| {
+            number += 1;
+            match serde_json::from_slice::<Line>(text) {
+                Ok(line) if wanted.is_some() && line.archived_at != wanted => {}
+                Ok(Line { id, workspace_id, hash, body, .. }) => {
+                    if lacks_it.exists(params![id, workspace_id, hash])? {
+                        fills.insert(id, (number, body.len() as u64));
+                    }
+                }
+                Err(_) => has_bad_line |= !text.trim_ascii().is_empty(),
+            }
+            Ok(())
+        })?;
+        members.damaged |= has_bad_line;
+        Ok(Self { members, fills })
+    }
+
+    fn amount(&self) -> Amount {
+        self.fills.values().map(|(_, bytes)| Amount::one(*bytes)).sum()
+    }
+}
+
+impl Store {
+    pub fn restorable(&self, extract: &Extract) -> Result<BTreeMap<Month, Restorable>> {
+        let restorable = |(month, source): (_, Source)| {
+            (month, Restorable { amount: source.amount(), damaged: source.members.damaged })
+        };
+        Ok(self.month_sources(extract)?.into_iter().map(restorable).collect())
+    }
+
+    fn month_sources(&self, extract: &Extract) -> Result<Vec<(Month, Source)>> {
+        let months = self.archived_months()?.into_keys().filter(|month| extract.covers(month));
+        database::read(&self.layout, Scope::Mail, |db| {
+            months
+                .map(|month| Ok((month.clone(), Source::read(self, db, &month, extract)?)))
+                .collect()
+        })
+    }
+}
+
+impl Writer {
+    /// Returns what came back. The archive keeps its lines.
+    pub fn restore_bodies(&self, extract: &Extract) -> Result<Amount> {
+        let _lock = self.store.lock_retention()?;
+        let mut restored = Amount::default();
+        for (month, source) in self.store.month_sources(extract)? {
+            let Source { members, fills } = &source;
+            let Some((first, last)) = fills.keys().next().zip(fills.keys().next_back()) else {
+                continue;
+            };
+            self.store.hold(*first..=*last, &month)?;
+            crash_point("bodies:held");
+            let mut wanted: Vec<_> = fills.values().map(|(number, _)| *number).collect();
+            wanted.sort_unstable();
+            let (mut number, mut batch, mut bytes) = (0, Vec::new(), 0);
+            members.each_line(|text| {
+                number += 1;
+                if wanted.binary_search(&number).is_ok() {
+                    batch.push(serde_json::from_slice(text)?);
+                    bytes += text.len();
+                }
+                if bytes >= BATCH_BYTES {
+                    bytes = 0;
+                    self.fill(std::mem::take(&mut batch))?;
+                }
+                Ok(())
+            })?;
+            self.fill(batch)?;
+            restored += source.amount();
+        }
+        self.refresh_summary()?;
+        Ok(restored)
+    }
+
+    fn fill(&self, lines: Vec<Line>) -> Result<()> {
+        self.write(|db| {
+            let transaction = begin_writing(db)?;
+            let mut update =
+                db.prepare_cached("UPDATE messages SET body = ? WHERE id = ? AND body IS NULL")?;
+            for Line { id, body, .. } in lines {
+                update.execute(params![body, id])?;
+            }
+            Ok(transaction.commit()?)
+        })
+    }
+}
