@@ -10,19 +10,20 @@ use crate::address::Address;
 use crate::desired::{Declared, Desired, Prompt};
 use crate::facts::Facts;
 use crate::finding::{Finding, Kind};
-use crate::manifest::{Agent, Argv, Duty, Interval, Project, Setup, State};
+use crate::manifest::{Agent, Argv, Duty, Interval, Project, Retention, Setup, State};
 use crate::names::Branch;
 use crate::plan::Plan;
 use crate::policy::Policy;
 use crate::text::roughly;
-use crate::workspace;
 use crate::world::World;
+use crate::{retention, workspace};
 
 /// As much of the manifest as the `unattended` duties read. This is a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mandate {
     project: Project,
     setup: Option<Setup>,
+    retention: Option<Retention>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     workspaces: Vec<Covered>,
 }
@@ -56,9 +57,18 @@ impl Mandate {
                 prompt: for_create.and_then(|it| Some(it.prompt.clone()?.0)),
             }
         };
+        let retention = desired.retention.clone().filter(|_| duties.contains(&Duty::Retention));
+        // The other keys only ever propose what is destructive.
+        let pruning = |all| Retention {
+            archive_max_mb: 0,
+            archived_workspace_days: None,
+            trash_days: None,
+            ..all
+        };
         duties.iter().any(|duty| *duty != Duty::Nudge).then(|| Self {
             project: desired.project.clone(),
             setup: creates.then(|| desired.setup.clone()),
+            retention: retention.map(pruning),
             workspaces: desired.workspaces.iter().map(cover).collect(),
         })
     }
@@ -78,6 +88,7 @@ impl Policy {
             Change::Land(_) => Duty::Land,
             Change::Create(_) => Duty::Create,
             Change::Archive(_) => Duty::Archive,
+            Change::Prune(_) => Duty::Retention,
             _ => return false,
         };
         self.duties().contains(&duty)
@@ -85,7 +96,7 @@ impl Policy {
 
     /// What the timer works towards, if it may change anything.
     pub fn standing_desire(mut self) -> Option<Desired> {
-        let Mandate { project, setup, workspaces } = self.unattended.take()?;
+        let Mandate { project, setup, retention, workspaces } = self.unattended.take()?;
         let declare = |Covered { branch, state, source, after, title, agent, prompt }| {
             let (agent, prompt) = (agent.unwrap_or(Agent::default().0), prompt.map(Prompt));
             (branch, Declared { state, source, title, agent, prompt, after })
@@ -94,6 +105,7 @@ impl Policy {
             project,
             setup: setup.unwrap_or_default(),
             workspaces: workspaces.into_iter().map(declare).collect(),
+            retention,
             policy: self,
             unattended: true,
             ..Desired::default()
@@ -106,6 +118,7 @@ pub(crate) fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) ->
     let world = World::new(desired, facts).focused(focus);
     let mut plan = Plan::default();
     workspace::reconcile(&world, &mut plan);
+    retention::reconcile(&world, &mut plan);
     // An update waits for a person, and a changed title is no reason to hold up a check.
     for action in &mut plan.actions {
         action.after.retain(|earlier| earlier.op != Op::Update);

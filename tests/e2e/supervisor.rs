@@ -415,3 +415,19 @@ fn a_real_timer_creates_a_workspace_and_leaves_a_clean_report() {
     wait_until("a sweep finds no drift", || rig.hiveform(&["drift", "--last"]).code == Some(0));
     assert!(rig.worktree("a").exists());
 }
+
+#[test]
+fn a_sweep_prunes_by_the_recorded_rules_and_never_without_an_archive() {
+    let (rig, mesh, id) = Rig::with_store("");
+    mesh.fill_read(&id, 3, 0, 20);
+    let rules = |more: &str| format!("[retention]\nkeep_per_partition = {more}");
+    for (duty, more) in [("archive", "1"), ("retention", "1\narchive = false")] {
+        approve(&rig, &format!("unattended = ['{duty}']"), &rules(more));
+        rig.sweep();
+        assert_eq!(mesh.pruned(), [0; 0]);
+    }
+    approve(&rig, "unattended = ['retention']", &rules("1"));
+    declare(&rig, "unattended = ['retention']", &rules("0"));
+    rig.sweep().says("retention:prune: done");
+    assert_eq!(mesh.pruned(), [1, 2]);
+}

@@ -19,6 +19,8 @@ keyword! {
         Create = "create",
         /// Archive workspaces that are finished or declared so.
         Archive = "archive",
+        /// Archive and prune old message bodies, as `[retention]` says.
+        Retention = "retention",
     }
 }
 
