@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use crate::rig::{Rig, read, wait_until, write};
 
-struct Watch<'a>(&'a Rig, Child);
+pub struct Watch<'a>(&'a Rig, Child);
 
 impl<'a> Watch<'a> {
-    fn start(rig: &'a Rig) -> Self {
+    pub fn start(rig: &'a Rig) -> Self {
         let screen = File::create(rig.root.join("screen")).unwrap();
         let mut command = rig.hiveform_command(&["watch"]);
         Self(rig, command.env("GIT_TRACE", rig.root.join("calls")).stdout(screen).spawn().unwrap())
@@ -18,7 +18,7 @@ impl<'a> Watch<'a> {
 
     /// Waits until the newest plan holds `text`.
     #[track_caller]
-    fn shows(&self, text: &str) {
+    pub fn shows(&self, text: &str) {
         let screen = self.0.root.join("screen");
         wait_until(text, || read(&screen).rsplit("Plan at ").next().unwrap().contains(text));
     }

@@ -4,6 +4,7 @@ mod changes;
 mod database;
 mod registry;
 mod setup;
+mod supervised;
 
 use std::ops::Deref;
 
