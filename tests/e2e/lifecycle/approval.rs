@@ -69,7 +69,7 @@ fn the_plan_must_be_registered_unedited_recent_and_unused() {
 }
 
 #[test]
-fn only_the_named_addresses_are_deleted() {
+pub fn only_the_named_addresses_are_deleted() {
     let shop = Shop::new();
     shop.declare("[workspaces.ui]");
     shop.apply();
@@ -80,7 +80,7 @@ fn only_the_named_addresses_are_deleted() {
 }
 
 #[test]
-fn consent_does_not_cover_what_changed_since() {
+pub fn consent_does_not_cover_what_changed_since() {
     let changes: [(fn(&Shop), _); 3] = [
         (|shop| _ = shop.commit(&shop.api, "late.txt", ""), "`tip` was"),
         (

@@ -19,7 +19,7 @@ fn assert_blocked(rows: &[(&str, &str)]) {
 }
 
 #[test]
-fn uncommitted_files_block_it_however_they_are_hidden() {
+pub fn uncommitted_files_block_it_however_they_are_hidden() {
     assert_blocked(&[
         ("echo two >> api.txt", "modified: api.txt"),
         ("git config status.showUntrackedFiles no; touch new", "untracked: new"),
@@ -31,7 +31,7 @@ fn uncommitted_files_block_it_however_they_are_hidden() {
 }
 
 #[test]
-fn work_that_only_its_git_folder_holds_blocks_it() {
+pub fn work_that_only_its_git_folder_holds_blocks_it() {
     assert_blocked(&[
         ("git switch --detach; git commit --allow-empty -m Loose", "commits on no branch"),
         ("git rebase --exec false HEAD~ || true", "paused: rebase"),
@@ -46,7 +46,7 @@ fn work_that_only_its_git_folder_holds_blocks_it() {
 }
 
 #[test]
-fn a_process_inside_blocks_it() {
+pub fn a_process_inside_blocks_it() {
     let shop = Shop::doomed();
     let sleeper = shop.spawn(shop.command("sleep", &shop.api).arg("600"));
     shop.plan_says("in use by: sleep (pid ");
@@ -63,14 +63,14 @@ fn a_nested_worktree_that_lost_its_git_file_is_unknown() {
 }
 
 #[test]
-fn it_keeps_the_branch_follows_no_symlink_and_prunes_no_other_worktree() {
+pub fn it_keeps_the_branch_follows_no_symlink_and_prunes_no_other_worktree() {
     let shop = Shop::with(&format!("{RULES}project.disposable = ['build']"));
     let tip = shop.work();
     write(&shop.repo.join("build/precious"), "kept\n");
     shop.sh("mkdir build; ln -s $P/build build/link; ln -s $P/build .env
          git worktree add $HOME/unplugged; mv $HOME/unplugged $HOME/away");
     shop.declare("state = 'absent'\n[retention]\ntrash_days = 0");
-    shop.apply_destructive().says("brings it back");
+    shop.apply_destructive().says("`hiveform undo 2` brings");
     shop.apply_destructive().says("for good");
 
     assert!(!shop.api.exists() && shop.trashed().is_empty());

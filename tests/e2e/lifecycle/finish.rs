@@ -6,7 +6,7 @@ use super::{ARCHIVE, Shop};
 use crate::rig::write;
 
 #[test]
-fn a_finished_workspace_is_archived_and_keeps_its_files() {
+pub fn a_finished_workspace_is_archived_and_keeps_its_files() {
     let shop = Shop::new();
     shop.work();
     shop.squash("api");
@@ -18,7 +18,7 @@ fn a_finished_workspace_is_archived_and_keeps_its_files() {
 }
 
 #[test]
-fn a_gate_holds_only_at_its_commit_unless_it_names_none() {
+pub fn a_gate_holds_only_at_its_commit_unless_it_names_none() {
     let shop = Shop::new();
     shop.declare("gates = ['done', 'reviewed']");
     shop.apply();
@@ -31,7 +31,7 @@ fn a_gate_holds_only_at_its_commit_unless_it_names_none() {
 }
 
 #[test]
-fn unread_mail_either_way_holds_it_open_while_someone_can_read_it() {
+pub fn unread_mail_either_way_holds_it_open_while_someone_can_read_it() {
     let shop = Shop::new();
     shop.declare("[workspaces.ui]");
     shop.apply();
@@ -49,7 +49,7 @@ fn unread_mail_either_way_holds_it_open_while_someone_can_read_it() {
 }
 
 #[test]
-fn each_sign_of_life_restarts_the_idle_time() {
+pub fn each_sign_of_life_restarts_the_idle_time() {
     let shop = Shop::with("gates.required = ['done']");
     shop.finish();
     shop.plan_says("it was created");

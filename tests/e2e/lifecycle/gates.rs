@@ -38,7 +38,7 @@ impl Shop {
 }
 
 #[test]
-fn only_its_own_run_sets_a_checked_gate() {
+pub fn only_its_own_run_sets_a_checked_gate() {
     let shop = Shop::checking("test -f api.txt && test \"$HIVEFORM_AUTOMATION\" = 1");
     shop.squash("api");
     shop.set_gates("api", &["tested"]);
@@ -51,7 +51,7 @@ fn only_its_own_run_sets_a_checked_gate() {
 }
 
 #[test]
-fn a_failed_check_is_mailed_kept_and_not_run_again_until_head_moves() {
+pub fn a_failed_check_is_mailed_kept_and_not_run_again_until_head_moves() {
     let shop = Shop::checking("seq 100; echo broken >&2; test -f fix");
     shop.confirm().exits(1).says("| broken");
     shop.confirm().exits(2);
@@ -69,7 +69,7 @@ fn a_failed_check_is_mailed_kept_and_not_run_again_until_head_moves() {
 }
 
 #[test]
-fn a_check_that_changes_the_worktree_proves_nothing() {
+pub fn a_check_that_changes_the_worktree_proves_nothing() {
     let shop = Shop::checking("echo two >> api.txt");
     shop.confirm().exits(1).says("the worktree changed while it ran (api.txt)");
     shop.plans(&["workspace.api blocked check_failed"]);
@@ -91,7 +91,7 @@ fn a_command_past_its_time_is_stopped_with_its_children() {
 }
 
 #[test]
-fn a_land_is_believed_only_when_git_proves_it() {
+pub fn a_land_is_believed_only_when_git_proves_it() {
     let shop = Shop::landing("true");
     shop.confirm().exits(1).says("partial");
     shop.plans(&["workspace.api blocked land_unproven"]);
@@ -101,7 +101,7 @@ fn a_land_is_believed_only_when_git_proves_it() {
 }
 
 #[test]
-fn a_land_that_merges_and_then_fails_has_landed() {
+pub fn a_land_that_merges_and_then_fails_has_landed() {
     let shop = Shop::landing("squash; git switch main");
     shop.confirm().says("merged, though `land` failed");
     assert_eq!(shop.mail(), [""; 0]);
@@ -129,7 +129,7 @@ fn a_land_may_delete_the_branch_or_move_the_worktree() {
 }
 
 #[test]
-fn a_land_that_rewrites_the_branch_leaves_its_gates_to_be_set_again() {
+pub fn a_land_that_rewrites_the_branch_leaves_its_gates_to_be_set_again() {
     let shop = Shop::landing("git commit --amend -m Better; git push origin HEAD:main");
     shop.confirm().says("1 done");
     shop.plans(&["workspace.api waiting gate"]);
@@ -138,7 +138,7 @@ fn a_land_that_rewrites_the_branch_leaves_its_gates_to_be_set_again() {
 }
 
 #[test]
-fn a_land_may_remove_the_worktree() {
+pub fn a_land_may_remove_the_worktree() {
     let shop = Shop::landing("squash; cd ..; git -C ../shop worktree remove api");
     shop.confirm().says("1 done");
     shop.apply();
@@ -147,7 +147,7 @@ fn a_land_may_remove_the_worktree() {
 }
 
 #[test]
-fn a_deleted_branch_is_not_finished_while_any_work_is_unmerged() {
+pub fn a_deleted_branch_is_not_finished_while_any_work_is_unmerged() {
     for script in [
         "git switch --detach origin/main; git branch -D api",
         "squash; git switch --detach; git branch -D api; git commit --allow-empty -m More",

@@ -18,7 +18,7 @@ fn judge(rows: &[(&str, &str, &str)]) {
 }
 
 #[test]
-fn merged_work_is_finished_and_the_plan_names_the_proof() {
+pub fn merged_work_is_finished_and_the_plan_names_the_proof() {
     judge(&[
         ("put a 1; cd $P; git merge api; git push", ARCHIVE, "merged by ancestry at"),
         (
@@ -30,7 +30,7 @@ fn merged_work_is_finished_and_the_plan_names_the_proof() {
 }
 
 #[test]
-fn a_squash_stays_proven_after_main_edits_the_same_lines() {
+pub fn a_squash_stays_proven_after_main_edits_the_same_lines() {
     let shop = Shop::new();
     shop.work();
     shop.commit(&shop.api, "api.txt", "two\n");
@@ -43,7 +43,7 @@ fn a_squash_stays_proven_after_main_edits_the_same_lines() {
 }
 
 #[test]
-fn a_branch_with_no_work_has_not_started() {
+pub fn a_branch_with_no_work_has_not_started() {
     let row = |script| (script, "workspace.api waiting not_started", "no work of its own");
     judge(&["true", "git commit --allow-empty -m Nothing"].map(row));
 }
@@ -67,7 +67,7 @@ fn work_that_only_looks_merged_is_not() {
 }
 
 #[test]
-fn an_unpushed_or_reverted_merge_is_a_finding() {
+pub fn an_unpushed_or_reverted_merge_is_a_finding() {
     judge(&[
         ("put a 1; squash", "workspace.api blocked merged_locally", "git push origin main"),
         (
@@ -79,7 +79,7 @@ fn an_unpushed_or_reverted_merge_is_a_finding() {
 }
 
 #[test]
-fn a_claim_is_no_proof() {
+pub fn a_claim_is_no_proof() {
     let shop = Shop::with("archive.idle = '0s'");
     shop.work();
     shop.set_gates("api", &["done", "merged", "tests_passed"]);
@@ -87,7 +87,7 @@ fn a_claim_is_no_proof() {
 }
 
 #[test]
-fn a_proof_outlives_the_reflog_once_a_check_has_run() {
+pub fn a_proof_outlives_the_reflog_once_a_check_has_run() {
     let shop = Shop::with(
         "archive.idle = '0s'\ngates = { required = ['done', 'tested'], checks.tested = ['true'] }",
     );

@@ -4,6 +4,7 @@ mod approval;
 mod delete;
 mod finish;
 mod gates;
+mod in_app;
 mod merge;
 mod promises;
 mod states;
@@ -17,7 +18,7 @@ use std::process::Command;
 
 use rusqlite::Connection;
 
-use crate::rig::{Rig, Run, read, write};
+use crate::rig::{App, Rig, Run, read, write};
 
 /// A workspace is finished as soon as it is done and merged.
 const RULES: &str = "archive.idle = '0s'\ngates.required = ['done']\n";
@@ -29,6 +30,7 @@ struct Shop {
     rig: Rig,
     api: PathBuf,
     rules: String,
+    _app: Option<App>,
 }
 
 impl Deref for Shop {
@@ -45,7 +47,8 @@ impl Shop {
 
     fn with(rules: &str) -> Self {
         let rig = Rig::new();
-        let shop = Self { api: rig.worktree("api"), rig, rules: rules.into() };
+        let _app = in_app::IN_APP.get().then(|| rig.install_app("2.5.7"));
+        let shop = Self { api: rig.worktree("api"), _app, rig, rules: rules.into() };
         shop.declare("");
         shop.apply();
         shop

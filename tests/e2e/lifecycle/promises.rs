@@ -38,7 +38,7 @@ fn promise_5_an_archive_or_restore_that_is_killed_is_finished_by_the_same_comman
 }
 
 #[test]
-fn promise_5_mail_that_comes_after_the_plan_stops_the_archive() {
+pub fn promise_5_mail_that_comes_after_the_plan_stops_the_archive() {
     let shop = Shop::new();
     shop.finish();
     let mut saved = shop.save_plan(&["plan"]);
@@ -48,7 +48,7 @@ fn promise_5_mail_that_comes_after_the_plan_stops_the_archive() {
 }
 
 #[test]
-fn promise_5_half_an_archive_is_taken_back_when_mail_comes() {
+pub fn promise_5_half_an_archive_is_taken_back_when_mail_comes() {
     let shop = Shop::new();
     shop.finish();
     let (mesh, id) = (shop.mesh(), shop.id("api"));
@@ -106,7 +106,7 @@ fn promise_5_files_that_are_half_way_to_the_trash_are_not_forgotten() {
 }
 
 #[test]
-fn promise_5_emptying_that_is_killed_is_finished_and_never_half_restored() {
+pub fn promise_5_emptying_that_is_killed_is_finished_and_never_half_restored() {
     for point in ["trash:condemned", "trash:emptied"] {
         let shop = Shop::doomed();
         shop.apply_destructive().exits(0);
@@ -122,7 +122,7 @@ fn promise_5_emptying_that_is_killed_is_finished_and_never_half_restored() {
 }
 
 #[test]
-fn promise_5_a_killed_check_runs_again_and_a_killed_land_does_not() {
+pub fn promise_5_a_killed_check_runs_again_and_a_killed_land_does_not() {
     let shop = Shop::checking("true");
     shop.crash_at("check:ran", &["apply", "--confirm"]);
     shop.apply();

@@ -36,7 +36,7 @@ fn an_archive_that_was_asked_for_keeps_unfinished_work_and_mail() {
 }
 
 #[test]
-fn lifting_protection_takes_an_apply_of_its_own() {
+pub fn lifting_protection_takes_an_apply_of_its_own() {
     let shop = Shop::new();
     shop.finish();
     shop.declare("protect = true");
@@ -54,7 +54,7 @@ fn lifting_protection_takes_an_apply_of_its_own() {
 }
 
 #[test]
-fn a_worktree_is_not_retired_for_the_branch_that_it_visits() {
+pub fn a_worktree_is_not_retired_for_the_branch_that_it_visits() {
     let shop = Shop::new();
     shop.declare("protect = true\n[workspaces.old]\nstate = 'absent'");
     shop.sh("git switch -c old");
@@ -71,7 +71,7 @@ fn a_worktree_is_not_retired_for_the_branch_that_it_visits() {
 }
 
 #[test]
-fn undeclared_workspaces_finish_only_under_until_done() {
+pub fn undeclared_workspaces_finish_only_under_until_done() {
     let shop = Shop::new();
     shop.finish();
     shop.manifest(RULES);

@@ -12,7 +12,7 @@ impl Shop {
 }
 
 #[test]
-fn disposable_files_are_freed_only_where_git_ignores_them() {
+pub fn disposable_files_are_freed_only_where_git_ignores_them() {
     let shop = Shop::doomed();
     shop.commit(&shop.api, "cache/tracked", "source\n");
     write(&shop.api.join("build/big"), &"x".repeat(2048));
@@ -46,7 +46,7 @@ fn only_merged_workspaces_are_deleted_for_their_age_declared_or_not() {
 }
 
 #[test]
-fn old_trash_is_emptied_only_by_the_destructive_path() {
+pub fn old_trash_is_emptied_only_by_the_destructive_path() {
     let shop = Shop::doomed();
     shop.apply_destructive().exits(0);
     shop.declare("state = 'absent'\n[retention]\ntrash_days = 14");
@@ -82,7 +82,7 @@ fn a_trash_on_another_filesystem_is_replaced_by_one_nearby() {
 }
 
 #[test]
-fn a_trash_that_cannot_be_written_loses_nothing() {
+pub fn a_trash_that_cannot_be_written_loses_nothing() {
     let shop = Shop::doomed();
     write(&shop.state_folder().join("trash"), "in the way");
     shop.apply_destructive().exits(1);

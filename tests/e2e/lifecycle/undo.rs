@@ -6,7 +6,7 @@ use super::{RULES, Shop};
 use crate::rig::{Rig, outline, read, write};
 
 #[test]
-fn a_delete_comes_back_whole_even_without_its_branch_or_a_manifest() {
+pub fn a_delete_comes_back_whole_even_without_its_branch_or_a_manifest() {
     let shop = Shop::doomed();
     shop.apply_destructive().exits(0);
     shop.hiveform(&["undo"]).exits(2).says("will plan to delete it again");
@@ -24,7 +24,7 @@ fn a_delete_comes_back_whole_even_without_its_branch_or_a_manifest() {
 }
 
 #[test]
-fn it_overwrites_nothing_newer() {
+pub fn it_overwrites_nothing_newer() {
     let shop = Shop::doomed();
     shop.apply_destructive().exits(0);
     let git = |args: &[&str]| shop.git(&shop.repo, args);
@@ -58,7 +58,7 @@ fn a_create_is_undone_by_the_destructive_path() {
 }
 
 #[test]
-fn undoing_an_old_create_spares_a_later_workspace_on_its_branch() {
+pub fn undoing_an_old_create_spares_a_later_workspace_on_its_branch() {
     let rig = Rig::new();
     rig.manifest("workspaces.api.state = 'active'");
     rig.apply();
@@ -106,7 +106,7 @@ fn a_title_and_a_policy_go_back_one_step_at_a_time() {
 }
 
 #[test]
-fn it_says_what_cannot_be_undone() {
+pub fn it_says_what_cannot_be_undone() {
     let shop = Shop::checking("true");
     shop.apply();
     shop.undo().exits(0).says("a check cannot be undone");
