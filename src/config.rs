@@ -7,11 +7,13 @@ use bytesize::ByteSize;
 use reconcilers::config::ConfigFile;
 use serde_json::Value;
 
+use crate::site::Site;
 use crate::sys::files::{exists, read_users_text, reading};
 
-pub fn path(file: ConfigFile, primary: &Path) -> PathBuf {
+pub fn path(file: ConfigFile, site: &Site, primary: &Path) -> PathBuf {
     match file {
         ConfigFile::DevSwarm => primary.join(".devswarm/config.json"),
+        ConfigFile::AntiHall => site.store.settings_file(),
     }
 }
 

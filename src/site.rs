@@ -1,6 +1,7 @@
 //! One project on this machine, with every place that hiveform reads or writes for it.
 
 use std::env;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -52,6 +53,10 @@ impl Site {
         }
         if let Some(idle) = settings.idle.and_then(|idle| SignedDuration::try_from(idle).ok()) {
             policy.archive.idle = Interval(idle);
+        }
+        if let Some(most) = settings.max_per_sweep.and_then(|most| NonZeroUsize::new(most as usize))
+        {
+            policy.archive.max_per_sweep = most;
         }
         policy
     }

@@ -31,7 +31,8 @@ pub enum Address {
 
 impl Address {
     /// The resources that every project has one of.
-    pub const SINGLE: [Self; 8] = [
+    pub const SINGLE: [Self; 9] = [
+        Self::Config(ConfigFile::AntiHall),
         Self::App,
         Self::Config(ConfigFile::DevSwarm),
         Self::Policy,

@@ -19,6 +19,8 @@ pub enum ConfigFile {
     /// `.devswarm/config.json` in the Primary.
     #[serde(rename = "devswarm")]
     DevSwarm,
+    /// `~/.anti-hall/settings.json`.
+    AntiHall,
 }
 
 impl fmt::Display for ConfigFile {

@@ -5,7 +5,8 @@ use serde::{Serialize, Serializer};
 
 use crate::facts::Bounds;
 use crate::manifest::{
-    Argv, Interval, Manifest, Problem, Project, Retention, Setup, State, Units, WorkspaceKeys,
+    AntiHall, Argv, Interval, Manifest, Problem, Project, Retention, Setup, State, Units,
+    WorkspaceKeys,
 };
 use crate::names::{Branch, GateName, Month, sha256_hex};
 use crate::policy::Policy;
@@ -30,6 +31,7 @@ pub struct Desired {
     pub prune_within: Option<Bounds>,
     /// Asks for this month's archived bodies back, in place of any pruning.
     pub restore_month: Option<Month>,
+    pub anti_hall: AntiHall,
     /// Whether checks and `land` that failed at the current commit are due again.
     pub retry: bool,
     /// Whether this is the timer's recorded copy, under which nothing comes back by itself.
@@ -93,6 +95,7 @@ impl Desired {
             units: manifest.units,
             prune_within: None,
             restore_month: None,
+            anti_hall: manifest.anti_hall,
             retry: false,
             unattended: false,
         }

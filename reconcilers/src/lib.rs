@@ -5,6 +5,7 @@
 
 pub mod action;
 pub mod address;
+pub mod anti_hall;
 pub mod app;
 pub mod config;
 pub mod desired;
@@ -48,6 +49,7 @@ pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
     app::reconcile(&world, &mut plan);
     store::reconcile(&world, &mut plan);
     retention::reconcile(&world, &mut plan);
+    anti_hall::reconcile(&world, &mut plan);
     trash::reconcile(&world, &mut plan);
     unit::reconcile(&world, &mut plan);
     unattended::reconcile(&world, &mut plan);

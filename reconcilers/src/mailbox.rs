@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::action::{Action, Change};
 use crate::address::Address;
+use crate::app::outlived;
 use crate::facts::{Ailment, Mailbox};
 use crate::finding::{Finding, Kind};
 use crate::manifest::State;
@@ -56,6 +57,10 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
     let acted_on: HashSet<_> = plan.actions.iter().map(|action| action.address.clone()).collect();
     let reported: HashSet<_> = plan.findings.iter().map(|found| found.address.clone()).collect();
     for (id, ailment) in ailments {
+        // `app:update` retires it.
+        if world.member(id).is_some_and(|member| outlived(world, member).is_some()) {
+            continue;
+        }
         let worktree = worktrees.get(id).copied();
         let owner = worktree.and_then(|path| owners.get(path));
         let owner = owner.map(|branch| Workspace::new(world, branch));
@@ -85,7 +90,9 @@ fn owners<'a>(world: &World<'a>) -> HashMap<PathBuf, &'a Branch> {
     let recorded = records.map(|(branch, record)| (record.path.clone(), branch));
     let children = world.facts.repository.children.iter();
     let present = children.filter_map(|it| Some((it.path.clone(), it.branch.as_ref()?)));
-    declared.chain(recorded).chain(present).collect()
+    let builders = world.app.iter().flatten().flat_map(|app| &app.builders);
+    let in_app = builders.filter_map(|it| Some((it.path.clone(), it.branch.as_ref()?)));
+    declared.chain(in_app).chain(recorded).chain(present).collect()
 }
 
 fn treat(

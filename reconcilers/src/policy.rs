@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Change};
 use crate::address::Address;
+use crate::anti_hall::{self, Values};
 use crate::desired::DEFAULT_TIMEOUT;
 use crate::finding::Finding;
 use crate::manifest::{Archive, Argv, Hooks, Interval, Liveness, Manifest, Supervisor};
@@ -34,6 +35,9 @@ pub struct Policy {
     /// What the supervisor's unattended duties act on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unattended: Option<Mandate>,
+    /// The settings of anti-hall's that this project manages, for other projects to see.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub anti_hall: Values,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,6 +82,7 @@ impl Policy {
             liveness: manifest.liveness.clone(),
             supervisor: manifest.units.as_ref().and_then(|units| units.supervisor.clone()),
             unattended: None,
+            anti_hall: Values::new(),
         }
     }
 
@@ -116,6 +121,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
     };
     let mut wanted = world.desired.policy.clone();
+    wanted.anti_hall = anti_hall::claims(world);
     wanted.unattended = Mandate::of(world.desired);
     let protected = recorded.iter().flat_map(|policy| &policy.protected);
     wanted.protected.extend(

@@ -57,7 +57,8 @@ fn migrate(plan: &mut Plan) {
                   and anti-hall needs a Node with SQLite from then on";
     let diff = swap("backend", "journal", "sqlite");
     let migrate = Action::new(Address::Store, Change::Migrate(Migrate {}), reason, diff);
-    for action in plan.actions.iter_mut().filter(|action| action.address.branch().is_some()) {
+    let writes = |address: &Address| address.branch().is_some() || *address == Address::App;
+    for action in plan.actions.iter_mut().filter(|action| writes(&action.address)) {
         action.after.push(migrate.id());
     }
     plan.actions.push(migrate);

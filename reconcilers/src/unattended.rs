@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Change, Op};
 use crate::address::Address;
+use crate::anti_hall;
 use crate::desired::{Declared, Desired, Prompt};
 use crate::facts::Facts;
 use crate::finding::{Finding, Kind};
@@ -118,7 +119,9 @@ pub(crate) fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) ->
     let world = World::new(desired, facts).focused(focus);
     let mut plan = Plan::default();
     workspace::reconcile(&world, &mut plan);
-    retention::reconcile(&world, &mut plan);
+    if !anti_hall::is_pruning(&world) {
+        retention::reconcile(&world, &mut plan);
+    }
     // An update waits for a person, and a changed title is no reason to hold up a check.
     for action in &mut plan.actions {
         action.after.retain(|earlier| earlier.op != Op::Update);

@@ -66,6 +66,10 @@ impl Change {
                 Some(Inverse::Archive),
                 Some(Inverse::Delete),
                 stays(create.run.is_some(), "what `run` did outside the worktree cannot be undone"),
+                stays(
+                    create.in_app,
+                    "what the app's setup did outside the worktree cannot be undone",
+                ),
                 stays(create.launch.is_some(), "its agent is not stopped"),
             ],
             Self::Update(update) => vec![

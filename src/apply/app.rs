@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use reconcilers::app::{Align, Enrol};
-use reconcilers::config::Configure;
+use reconcilers::config::{ConfigFile, Configure};
 use reconcilers::facts::Retirement;
 
 use super::executor::Job;
@@ -28,7 +28,9 @@ impl Job<'_> {
     }
 
     pub fn configure(&self, Configure { file, edits }: &Configure) -> Result<String> {
-        let path = config::path(*file, self.executor.primary);
+        let path = config::path(*file, self.site, self.executor.primary);
+        let _lock =
+            (*file == ConfigFile::AntiHall).then(|| self.site.store.lock_settings()).transpose()?;
         let mut document = config::read(&path)?;
         for edit in edits {
             edit.make(&mut document).map_err(|cause| anyhow!("in {}, {cause}", path.display()))?;

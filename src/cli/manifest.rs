@@ -57,7 +57,10 @@ pub fn init(global: &Global) -> Result<Exit> {
             || !(found.archived || found.worktree.gone)
     });
     let mut entries: Vec<_> = found.iter().map(|found| Entry::of(found, &policy)).collect();
-    let empty = ManifestFile { path, text: manifest::template(&policy) };
+    let empty = ManifestFile {
+        path,
+        text: manifest::template(&policy, &facts.anti_hall.clone().unwrap_or_default()),
+    };
 
     // Whatever the default state would act on is pinned, so that the first plan is empty.
     let trial = Planner { site: &site, desired: empty.with(&entries)?.desired()?, undo: None }

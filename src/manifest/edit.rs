@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use reconcilers::anti_hall::{RETENTION_KEYS, Stated};
 use reconcilers::manifest::{Argv, State};
 use reconcilers::names::{Branch, GateName};
 use reconcilers::policy::Policy;
@@ -55,8 +56,16 @@ fn array(items: impl IntoIterator<Item: ToString>) -> Array {
     items.into_iter().map(|item| item.to_string()).collect()
 }
 
-/// A commented manifest with no workspaces that declares `policy`.
-pub fn template(policy: &Policy) -> String {
+/// A commented manifest with no workspaces that declares `policy`, and anti-hall's retention.
+pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
+    let most = policy.archive.max_per_sweep;
+    let per_sweep = (most != Policy::default().archive.max_per_sweep)
+        .then(|| format!("max_per_sweep = {most}\n"));
+    let stated =
+        |(setting, key): &(_, _)| Some(format!("{key} = {}\n", anti_hall.values.get(setting)?));
+    let retention: String = RETENTION_KEYS.iter().filter_map(stated).collect();
+    let retention = (!retention.is_empty())
+        .then(|| format!("\n# As in anti-hall's settings.\n[retention]\n{retention}"));
     let gates = &policy.gates;
     let checks = gates.checks.iter().map(|(gate, check)| {
         format!("checks.{} = {}\n", Key::new(gate.as_str()), array(check.words()))
@@ -70,6 +79,7 @@ pub fn template(policy: &Policy) -> String {
         commands = checks.chain(land).chain(timeout).collect::<String>(),
         idle = policy.archive.idle,
         unfocused = policy.archive.unfocused,
+        more = per_sweep.into_iter().chain(retention).collect::<String>(),
     )
 }
 

@@ -1,17 +1,19 @@
 //! Answers the planner's questions, all kinds at once.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::thread::{self, Scope};
 
 use anyhow::{Context, Result};
+use reconcilers::anti_hall::Values;
 use reconcilers::facts::{App, Costly, Fact, Questions, Unknown};
 
 use crate::error::fact;
 use crate::hooks::settings;
 use crate::provider::devswarm::Hivecontrol;
 use crate::site::Site;
+use crate::state::State;
 use crate::sys::files::{if_found, reading};
 use crate::sys::lineage::still_runs;
 use crate::sys::occupants::{Occupants, last_typed_in};
@@ -27,10 +29,14 @@ pub fn look_up(site: &Site, primary: &Path, app: Option<&App>, costly: &mut Cost
         Hivecontrol::new(&site.home, app, app.primary.as_ref(), primary)
     };
     thread::scope(|scope| {
+        each(scope, &mut costly.claims, |()| claims_of_others(site));
         each(scope, &mut costly.listing, |()| control()?.list());
         each(scope, &mut costly.abilities, |()| control()?.abilities());
         costly.configs.answer(|files| {
-            files.iter().map(|file| fact(config::read(&config::path(*file, primary)))).collect()
+            files
+                .iter()
+                .map(|file| fact(config::read(&config::path(*file, site, primary))))
+                .collect()
         });
         together(scope, &mut costly.merges, |questions| git::merge::judge(common_dir, questions));
         together(scope, &mut costly.commit_times, |commits| {
@@ -105,6 +111,14 @@ fn for_all<A: Clone>(count: usize, answers: Result<Vec<A>>) -> Vec<Fact<A>> {
         Ok(answers) => answers.into_iter().map(Ok).collect(),
         Err(unknown) => vec![Err(unknown); count],
     }
+}
+
+fn claims_of_others(site: &Site) -> Result<Vec<(PathBuf, Values)>> {
+    let others = State::all(&site.home)?.into_iter().filter(|(key, _)| *key != site.project.key);
+    let claims = |(_, state): (_, State)| {
+        Ok((state.folder().to_owned(), state.policy()?.unwrap_or_default().anti_hall))
+    };
+    others.map(claims).collect()
 }
 
 fn is_occupied(path: &Path) -> Result<bool> {

@@ -44,6 +44,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         policy,
         hooks: fact(site.state.hooks()),
         fallback_policy: site.fallback_policy(),
+        anti_hall: site.store.settings().stated.clone(),
         costly: Costly::default(),
     })
 }

@@ -31,6 +31,12 @@ pub const ID: StealAfter = StealAfter {
     live: Duration::from_mins(15),
 };
 
+pub const SETTINGS: StealAfter = StealAfter {
+    dead: Duration::ZERO,
+    unknown: Duration::from_secs(30),
+    live: Duration::from_secs(30),
+};
+
 /// Guards the removal of another lock, so that nobody removes one that was just taken anew.
 const RECLAIM: StealAfter = StealAfter {
     dead: Duration::ZERO,
@@ -102,7 +108,12 @@ impl Claim {
     fn stake(path: &Path) -> Result<Option<Self>> {
         let (pid, ts) = (process::id(), now_ms());
         let token = Some(format!("{pid}:{ts}:0:{:x}", fastrand::u64(..)));
-        let record = serde_json::to_vec(&Holder { ts: Some(ts), token, ..THIS_PROCESS.clone() })?;
+        let record = serde_json::to_vec(&Holder {
+            ts: Some(ts),
+            at: Some(ts),
+            token,
+            ..THIS_PROCESS.clone()
+        })?;
         let made = create_whole(path, &record)?;
         Ok(made.then(|| Self { path: path.to_owned(), record: Some(record) }))
     }
@@ -139,7 +150,8 @@ pub fn is_held(path: &Path, rules: &StealAfter) -> Result<bool> {
 fn stealable(path: &Path, rules: &StealAfter) -> Result<Option<Vec<u8>>> {
     let Some(record) = read_bytes(path)? else { return Ok(None) };
     let holder = Holder::parse(&record);
-    let Some(since) = holder.ts.or(modified(path)?.map(|time| time.as_millisecond())) else {
+    let Some(since) = holder.ts.or(holder.at).or(modified(path)?.map(|time| time.as_millisecond()))
+    else {
         return Ok(None);
     };
     let age = Duration::from_millis(now_ms().saturating_sub(since).try_into().unwrap_or(0));
@@ -172,6 +184,8 @@ struct Holder {
     pid: Option<i32>,
     host: Option<String>,
     ts: Option<i64>,
+    /// `ts`, as the lock on the settings first named it.
+    at: Option<i64>,
     token: Option<String>,
     /// In seconds since the epoch.
     boot: Option<f64>,

@@ -105,6 +105,16 @@ impl Store {
         Self { settings: settings.into(), ..self.clone() }
     }
 
+    pub fn settings_file(&self) -> PathBuf {
+        self.layout.settings()
+    }
+
+    /// Held while `settings.json` is read, changed and written.
+    pub fn lock_settings(&self) -> Result<impl Drop> {
+        let path = self.layout.settings().with_added_extension("lock");
+        lock::Lock::acquire(&path, &lock::SETTINGS, writer::LOCK_PATIENCE)
+    }
+
     pub fn settings(&self) -> &Settings {
         self.settings.get_or_init(|| Settings::load(&self.layout.settings()))
     }

@@ -361,14 +361,11 @@ fn an_agent_that_exits_early_is_unhealthy() {
 #[test]
 fn liveness_is_left_to_anti_halls_timer() {
     let (rig, id) = stuck("");
-    let label = "com.anti-hall.devswarm-supervisor";
-    let plist = "<key>ProgramArguments</key><array><string>/bin/sh</string></array>";
-    write(&rig.home.join(format!("Library/LaunchAgents/{label}.plist")), plist);
-    write(&rig.home.join("launchd/loaded").join(label), "-\t0");
+    let loaded = rig.run_anti_halls_timer();
     rig.sweep();
     assert!(!rig.mesh().folder.join("liveness").exists());
 
-    fs::remove_file(rig.home.join("launchd/loaded").join(label)).unwrap();
+    fs::remove_file(loaded).unwrap();
     assert_eq!(verdict_after_sweep(&rig, &id)["status"], "escalated");
 }
 

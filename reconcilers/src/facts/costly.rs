@@ -16,6 +16,7 @@ use super::{
     UnitQuestions, Unknown, Verdict,
 };
 use super::{ArchivedMonths, Extract, Prunable, PruneQuestion, Restorable, Roll, StoreHealth};
+use crate::anti_hall::Values;
 use crate::config::ConfigFile;
 use crate::hooks::HostSettings;
 use crate::manifest::Host;
@@ -25,6 +26,8 @@ use crate::names::{CommitId, InnerPath, Month, WorkspaceId};
 pub struct Costly {
     /// None while the app is not running.
     pub listing: Questions<(), Option<Vec<Listed>>>,
+    /// What each other project, by its state folder, sets of anti-hall's settings.
+    pub claims: Questions<(), Vec<(PathBuf, Values)>>,
     pub abilities: Questions<(), Abilities>,
     /// Null for a file that is not there.
     pub configs: Questions<ConfigFile, serde_json::Value>,
@@ -65,6 +68,7 @@ impl Costly {
     pub fn has_open(&self) -> bool {
         let Self {
             listing,
+            claims,
             abilities,
             configs,
             merges,
@@ -90,6 +94,7 @@ impl Costly {
         } = self;
         merges.has_open()
             || listing.has_open()
+            || claims.has_open()
             || abilities.has_open()
             || configs.has_open()
             || ancestry.has_open()

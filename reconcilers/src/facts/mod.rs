@@ -28,6 +28,7 @@ pub use repository::*;
 pub use retention::*;
 pub use units::*;
 
+use crate::anti_hall::Stated;
 use crate::hooks::Installed;
 use crate::policy::Policy;
 
@@ -54,5 +55,6 @@ pub struct Facts {
     pub hooks: Fact<Installed>,
     /// What is in force until a policy is recorded.
     pub fallback_policy: Policy,
+    pub anti_hall: Fact<Stated>,
     pub costly: Costly,
 }

@@ -59,6 +59,8 @@ pub struct Manifest {
     pub units: Option<Units>,
     #[serde(default)]
     pub mesh: Mesh,
+    #[serde(default)]
+    pub anti_hall: AntiHall,
 }
 
 /// Where workspaces come from and where they go.
@@ -231,4 +233,22 @@ impl Default for Retention {
 pub struct Mesh {
     /// Partitions whose unread mail stays as it is, although no workspace reads it. Taking one out takes an apply of its own.
     pub held: BTreeSet<WorkspaceId>,
+}
+
+/// Sharing a machine with anti-hall.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AntiHall {
+    /// What to do where its `settings.json` would override this file.
+    pub settings: SettingsChoice,
+}
+
+keyword! {
+    pub enum SettingsChoice {
+        /// List the differences as a finding.
+        #[default]
+        Report = "report",
+        /// Change those settings, which hold for every project on the machine.
+        Manage = "manage",
+    }
 }

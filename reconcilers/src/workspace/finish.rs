@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Decision, Workspace};
+use crate::anti_hall;
 use crate::facts::{Activity, Signal, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::{Interval, State};
@@ -71,6 +72,12 @@ impl<'a> Workspace<'a> {
                 message: format!("merged {proof}, but {}", unmet.message),
                 ..unmet
             });
+        }
+        if self.world.desired.unattended
+            && self.builder.is_some()
+            && self.known("whether anti-hall archives it", anti_hall::is_archiving(self.world))?
+        {
+            return Ok(None);
         }
         Ok(Some(self.archive_finished(worktree, head, proof)?))
     }

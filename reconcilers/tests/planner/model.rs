@@ -118,6 +118,7 @@ impl Model {
             repository: self.repository.clone(),
             worktree_root: ROOT.into(),
             app: Ok(None),
+            anti_hall: Ok(Default::default()),
             members: self.read("members", self.members.clone()),
             ledger: self.read("ledger", self.ledger.clone()),
             trash: self.read("trash", Vec::new()),

@@ -1,5 +1,6 @@
 //! The DevSwarm provider, against the stand-in for `hivecontrol`.
 
+mod anti_hall;
 mod changes;
 mod database;
 mod registry;

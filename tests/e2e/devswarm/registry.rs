@@ -114,3 +114,18 @@ fn a_plain_worktree_beside_the_apps_is_left_to_git() {
     assert!(!swarm.root.join("api").exists());
     assert_eq!(swarm.calls_of("delete"), [""; 0]);
 }
+
+#[test]
+fn an_archived_workspace_grows_old_only_by_a_recorded_time() {
+    let swarm = Swarm::new("2.5.7");
+    swarm.create_in_app(&swarm.app, "api");
+    swarm.commit(&swarm.worktree("api"), "api.txt", "one\n");
+    swarm.git(&swarm.repo, &["merge", "-q", "api"]);
+    swarm.git(&swarm.repo, &["push", "-q"]);
+    swarm.app.archive("api");
+    swarm.manifest("retention.archived_workspace_days = 30");
+    swarm.apply();
+    swarm.assert_converged();
+    swarm.app.set("api", "archivedAt = '2026-01-01T02:00:00+02:00'");
+    swarm.plans(&["policy:create", "workspace.api:delete"]);
+}

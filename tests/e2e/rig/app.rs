@@ -86,6 +86,16 @@ impl Rig {
         app
     }
 
+    /// Has the stand-in for launchd hold a sound unit of anti-hall's supervisor, until this file goes.
+    pub fn run_anti_halls_timer(&self) -> PathBuf {
+        let label = "com.anti-hall.devswarm-supervisor";
+        let plist = "<key>ProgramArguments</key><array><string>/bin/sh</string></array>";
+        write(&self.home.join(format!("Library/LaunchAgents/{label}.plist")), plist);
+        let loaded = self.home.join("launchd/loaded").join(label);
+        write(&loaded, "-\t0");
+        loaded
+    }
+
     /// A workspace that a person made in the app.
     pub fn create_in_app(&self, app: &App, branch: &str) -> String {
         let path = self.worktree(branch);
