@@ -23,6 +23,7 @@ mod store;
 mod supervisor;
 mod sys;
 mod trash;
+mod wake;
 mod watch;
 
 fn main() -> std::process::ExitCode {

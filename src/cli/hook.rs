@@ -1,4 +1,4 @@
-//! `hook`, which agent hosts call before every tool.
+//! `hook`, which agent hosts call at each step of an agent.
 
 use std::env;
 

@@ -12,6 +12,7 @@ mod reference;
 mod retention;
 mod run_unit;
 mod start;
+mod wake;
 
 use std::env;
 use std::path::PathBuf;
@@ -71,6 +72,8 @@ enum Command {
     /// Look at pruned mail, and bring it back
     #[command(subcommand)]
     Retention(retention::Command),
+    /// Print a line whenever mail arrives, for an agent's Monitor
+    WakeWatch(wake::Arguments),
     /// Write a manifest from what exists
     Init,
     /// Add existing workspaces to the manifest
@@ -139,6 +142,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Start(arguments) => start::run(&global, &arguments),
         Command::Hook(arguments) => Ok(hook::run(&arguments)),
         Command::Retention(command) => retention::run(&global, command),
+        Command::WakeWatch(arguments) => wake::run(&arguments),
         Command::Init => manifest::init(&global),
         Command::Adopt(arguments) => manifest::adopt(&global, &arguments),
         Command::Validate => manifest::validate(&global),

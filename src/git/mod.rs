@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod contents;
+pub mod head;
 pub mod history;
 pub mod ignored;
 pub mod merge;

@@ -7,6 +7,7 @@ mod protocol;
 mod session;
 pub mod settings;
 mod shell;
+mod turn;
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -32,8 +33,18 @@ struct Handler {
 }
 
 /// Exactly these events are answered, and installed.
-const HANDLERS: &[Handler] =
-    &[Handler { event: "PreToolUse", matcher: guard::tools, timeout: 10, answer: guard::answer }];
+const HANDLERS: &[Handler] = &[
+    Handler { event: "PreToolUse", matcher: guard::tools, timeout: 10, answer: guard::answer },
+    Handler { event: "SessionStart", matcher: |_| None, timeout: 10, answer: turn::session_start },
+    Handler { event: "UserPromptSubmit", matcher: |_| None, timeout: 10, answer: turn::prompt },
+    Handler {
+        event: "PostToolUse",
+        matcher: |_| Some("Bash"),
+        timeout: 10,
+        answer: turn::after_tool,
+    },
+    Handler { event: "Stop", matcher: |_| None, timeout: 30, answer: turn::stop },
+];
 
 /// With a `project`, events from any other project are left alone.
 pub fn run(project: Option<&str>) {

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use reconcilers::manifest::Host;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -20,6 +21,14 @@ pub struct Event {
     pub tool_name: String,
     #[serde(default)]
     pub tool_input: Value,
+    pub session_id: Option<String>,
+    transcript_path: Option<PathBuf>,
+    turn_id: Option<String>,
+    /// Whether the turn runs on because a stop was refused.
+    #[serde(default)]
+    pub stop_hook_active: bool,
+    #[serde(default)]
+    pub session_crons: Value,
     /// The project that the calling entry was installed for.
     #[serde(skip)]
     pub installed_for: Option<String>,
@@ -37,11 +46,24 @@ impl Event {
         let event = serde_json::from_slice(&bytes).context("stdin is not a hook event")?;
         Ok(Self { installed_for: installed_for.map(Into::into), ..event })
     }
+
+    /// Claude Code always names a transcript. Codex names a rollout or none, and numbers its turns.
+    pub fn host(&self) -> Host {
+        let name = self.transcript_path.as_ref().and_then(|path| path.file_name()?.to_str());
+        let is_claudes = name.is_some_and(|name| !name.starts_with("rollout-"));
+        if is_claudes && self.turn_id.is_none() { Host::Claude } else { Host::Codex }
+    }
 }
 
 pub enum Answer {
     /// Keeps a tool from running, and tells the agent why.
     Deny(String),
+    /// Text for the agent to read.
+    Context(String),
+    /// Refuses a stop, and tells the agent why.
+    KeepWorking(String),
+    /// Allows a stop in so many words, which Codex may want.
+    Proceed,
 }
 
 impl Answer {
@@ -53,6 +75,12 @@ impl Answer {
                 "permissionDecision": "deny",
                 "permissionDecisionReason": reason,
             }}),
+            Self::Context(text) => json!({"hookSpecificOutput": {
+                "hookEventName": event.hook_event_name,
+                "additionalContext": text,
+            }}),
+            Self::KeepWorking(reason) => json!({"decision": "block", "reason": reason}),
+            Self::Proceed => json!({}),
         }
     }
 }

@@ -85,7 +85,9 @@ fn is_skipped(home: &Path, rule: Rule) -> bool {
         Rule::PeerMessage => &["devswarm-comms-guard", "all"],
         Rule::SubagentMailbox => &["devswarm-subagent-mailbox-guard", "all"],
         Rule::GitStash => &["git-stash-guard"],
-        Rule::ChildCreate | Rule::Confirm => return false,
+        Rule::ParentGate => &["devswarm-parent-gate", "all"],
+        Rule::ChildGate => &["devswarm-child-gate", "all"],
+        _ => return false,
     };
     let Ok(Some(skips)) = read_json::<Value>(&home.join(".anti-hall/skip.json")) else {
         return false;

@@ -37,6 +37,11 @@ pub enum Kind {
 }
 
 impl Caller {
+    /// The caller in the site's worktree, given rows whose paths are real.
+    pub fn among(site: &Site, rows: &Registry) -> Self {
+        Self::identify(site, rows, Kind::Resolved)
+    }
+
     pub(super) fn identify(site: &Site, rows: &Registry, kind: Kind) -> Self {
         let (project, primary) = (&site.project, site.project.primary_id());
         let here = rows_at(rows, &project.top);

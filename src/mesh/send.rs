@@ -5,7 +5,7 @@ use reconcilers::names::WorkspaceId;
 use serde::Serialize;
 
 use super::{Caller, Failure, Mesh, Reason};
-use crate::store::{Letter, Posted, Purpose, Urgency, check_size};
+use crate::store::{Letter, Posted, Purpose, Urgency, check_size, now_ms};
 
 pub struct Request {
     pub body: String,
@@ -93,6 +93,11 @@ impl Mesh {
         }
         let Request { body, urgency, .. } = request;
         let posted = self.post(signature, to_id.as_ref(), purpose, *urgency, body)?;
+        let is_reply = caller.is_primary && (!request.question || request.answers);
+        if let Some(asker) = to_id.as_ref().filter(|_| is_reply) {
+            // The mail is sent. Without this note the Primary is only reminded once more.
+            let _ = self.site.state.note_reply(asker, now_ms());
+        }
         Ok(Sent {
             ok: true,
             from,

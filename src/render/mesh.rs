@@ -152,7 +152,7 @@ fn table<const N: usize>(headings: [&str; N], mut rows: Vec<[Cell; N]>) -> Strin
 }
 
 /// On one line, and no longer than `most`.
-fn clipped(text: &str, most: usize) -> String {
+pub fn clipped(text: &str, most: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace().take(most)).join(" ");
     if line.chars().count() <= most {
         return line;

@@ -9,6 +9,7 @@ mod policy;
 mod projects;
 mod sweep;
 mod trash;
+mod turns;
 mod units;
 
 use std::env;
@@ -24,6 +25,7 @@ use serde::de::DeserializeOwned;
 pub use journal::{Applied, Outcome, Status};
 pub use lock::Held;
 pub use sweep::{LastSweep, Told};
+pub use turns::Memory;
 
 use crate::error::refuse;
 use crate::sys::files::{create_private_folder, exists};

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::files::{read_hint, write_json};
 use super::layout::IdFolder;
-use super::lock::{self, StealAfter};
+use super::lock::{self, Busy, Lock, StealAfter};
 use super::{Store, now_ms};
 use crate::sys::files::Durability;
 
@@ -85,6 +85,21 @@ impl Store {
         };
         earlier.extend(["ts", "state_ts"].map(|key| (key.into(), ts.into())));
         write_json(&path, &earlier, Durability::Unsynced)
+    }
+
+    /// A sign of life from the hook. Unlike [`beat`], it is no word of the agent's own.
+    pub fn beat_for_turn(&self, id: &WorkspaceId, session: Option<&str>) -> Result<()> {
+        let beat =
+            json!({"ts": now_ms(), "source": "child-turn", "builderId": id, "sessionId": session});
+        write_json(&self.layout.heartbeat(id), &beat, Durability::Unsynced)
+    }
+
+    /// None if the id has a watcher already.
+    pub fn start_watching(&self, id: &WorkspaceId) -> Result<Option<Lock>> {
+        match Lock::acquire(&self.layout.watcher_lock(id), &WATCHING, Duration::ZERO) {
+            Err(error) if error.is::<Busy>() => Ok(None),
+            taken => taken.map(Some),
+        }
     }
 
     pub fn is_watched(&self, id: &WorkspaceId) -> Result<bool> {

@@ -115,6 +115,10 @@ impl Layout {
         self.root.join(format!("locks/wake-watch-{id}.lock"))
     }
 
+    pub fn ignored(&self) -> PathBuf {
+        self.root.join("ignore.json")
+    }
+
     pub fn archive_ignore(&self, id: &WorkspaceId) -> PathBuf {
         self.root.join(format!("archive-ignore/{id}.json"))
     }

@@ -1,6 +1,5 @@
 //! The supervisor's part of the store: verdicts, and notices to the Primary.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,14 +8,13 @@ use jiff::{SignedDuration, Timestamp};
 use reconcilers::liveness::Verdict;
 use reconcilers::manifest::Argv;
 use reconcilers::names::WorkspaceId;
-use serde::Deserialize;
 
 use super::descriptor::Descriptor;
 use super::files::{modified, read_hint, write_json};
 use super::lock::{self, StealAfter};
 use super::writer::LOCK_PATIENCE;
 use super::{Store, Writer, now_ms, registry};
-use crate::sys::files::{Durability, read_json};
+use crate::sys::files::Durability;
 
 const SWEEP: StealAfter = StealAfter {
     dead: Duration::ZERO,
@@ -27,25 +25,6 @@ const SWEEP: StealAfter = StealAfter {
 /// Inbox and cursor files change without the database, so no summary is trusted for longer.
 const SUMMARY_LIFE: SignedDuration = SignedDuration::from_mins(5);
 
-/// What the summary says of one open id.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Mailbox {
-    pub unread: u64,
-    pub oldest_direct_unread_ts: Option<i64>,
-    urgency_max: Option<String>,
-    #[serde(default)]
-    pub unread_unknown: bool,
-    #[serde(default, rename = "archive_ready")]
-    pub archive_ready: bool,
-}
-
-impl Mailbox {
-    pub fn is_urgent(&self) -> bool {
-        matches!(self.urgency_max.as_deref(), Some("high" | "urgent"))
-    }
-}
-
 /// The commands that an agent registered for waking it, and for calling a person.
 #[derive(Default)]
 pub struct Commands {
@@ -54,14 +33,6 @@ pub struct Commands {
 }
 
 impl Store {
-    pub fn mailboxes(&self) -> Result<Option<BTreeMap<String, Mailbox>>> {
-        #[derive(Deserialize)]
-        struct Summary {
-            workspaces: BTreeMap<String, Mailbox>,
-        }
-        Ok(read_json::<Summary>(&self.layout.summary())?.map(|summary| summary.workspaces))
-    }
-
     /// Whether the summary is recent, and nothing was committed to the database after it.
     pub fn summary_is_current(&self) -> Result<bool> {
         let database = self.layout.database();

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{create_whole, modified, read_bytes};
 use super::now_ms;
 use crate::error::refuse;
-use crate::sys::files::if_found;
+use crate::sys::files::{Durability, if_found, write_atomic};
 use crate::sys::remove;
 
 /// How old a lock must be before it is taken from its holder, by what is known of the holder.
@@ -72,15 +72,31 @@ impl Lock {
                 continue;
             }
             if started.elapsed() >= patience {
-                let holder = Holder::parse(&read_bytes(path)?.unwrap_or_default()).pid;
-                let holder =
-                    holder.map_or("another process".into(), |pid| format!("process {pid}"));
-                let cause = format!("{} is held by {holder}", path.display());
-                return Err(refuse(cause, "try again when that process has finished").context(Busy));
+                return Err(busy(path));
             }
             thread::sleep(Duration::from_millis(fastrand::u64(1..=25)));
         }
     }
+
+    /// Stamps it with the time, so that it does not go stale. False if it has been taken.
+    pub fn renew(&mut self) -> Result<bool> {
+        let Claim { path, record } = &mut self.0;
+        let _reclaiming = reclaim(path)?;
+        let Some(found) = read_bytes(path)?.filter(|found| Some(found) == record.as_ref()) else {
+            return Ok(false);
+        };
+        let renewed = serde_json::to_vec(&Holder { ts: Some(now_ms()), ..Holder::parse(&found) })?;
+        write_atomic(path, &renewed, Durability::Unsynced)?;
+        *record = Some(renewed);
+        Ok(true)
+    }
+}
+
+pub fn busy(path: &Path) -> anyhow::Error {
+    let holder = Holder::parse(&fs::read(path).unwrap_or_default()).pid;
+    let holder = holder.map_or("another process".into(), |pid| format!("process {pid}"));
+    let cause = format!("{} is held by {holder}", path.display());
+    refuse(cause, "try again when that process has finished").context(Busy)
 }
 
 impl Drop for Lock {
@@ -252,8 +268,10 @@ mod tests {
     fn releasing_leaves_a_thiefs_lock() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a.lock");
-        let lock = Lock::acquire(&path, &ID, Duration::ZERO).unwrap();
+        let mut lock = Lock::acquire(&path, &ID, Duration::ZERO).unwrap();
+        assert!(lock.renew().unwrap() && lock.renew().unwrap());
         fs::write(&path, "thief").unwrap();
+        assert!(!lock.renew().unwrap());
         drop(lock);
         assert_eq!(fs::read_to_string(&path).unwrap(), "thief");
     }

@@ -7,8 +7,9 @@ use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 
+use super::database::{self, Scope};
 use super::writer::LOCK_PATIENCE;
-use super::{Reader, Writer, now_ms, registry};
+use super::{Reader, Store, Writer, now_ms, registry};
 use crate::error::refuse;
 use crate::sys::crash_point;
 
@@ -99,6 +100,17 @@ pub fn check_size(body: &str) -> Result<()> {
         return Err(refuse(cause, "put the text in a file and send its path"));
     }
     Ok(())
+}
+
+impl Store {
+    /// When `from` last sent `to` something that was no question.
+    pub fn last_note(&self, from: &WorkspaceId, to: &WorkspaceId) -> Result<Option<i64>> {
+        let sql = "SELECT CAST(ts AS INTEGER) FROM messages
+                   WHERE workspace_id = ? AND needs_reply = 0 AND sender = ? ORDER BY id DESC";
+        database::read(&self.layout, Scope::Mail, |db| {
+            Ok(db.query_row(sql, [to.as_str(), from.as_str()], |row| row.get(0)).optional()?)
+        })
+    }
 }
 
 impl Writer {

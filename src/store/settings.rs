@@ -38,7 +38,18 @@ impl Settings {
         let tiers = Tiers { file: file.clone().unwrap_or_default(), variable };
         let idle = tiers.first("autoArchive.idleMin", "AUTO_ARCHIVE_IDLE_MIN", number);
         let held = tiers.first("heldPartitions", "HELD_PARTITIONS", list);
-        let switches = [("commsGuard", Rule::PeerMessage), ("inboxReadGuard", Rule::RawRead)];
+        let switches = [
+            ("commsGuard", Rule::PeerMessage),
+            ("inboxReadGuard", Rule::RawRead),
+            ("childRole", Rule::Role),
+            ("parentInbox", Rule::ParentInbox),
+            ("parentGate", Rule::ParentGate),
+            ("parentReplyTracker", Rule::ReplyTracker),
+            ("childTurn", Rule::ChildTurn),
+            ("childDrain", Rule::ChildDrain),
+            ("childGate", Rule::ChildGate),
+            ("wakeWatch", Rule::WakePath),
+        ];
         let off = switches.into_iter().filter(|(key, _)| tiers.file["devswarm"][key] == false);
         Self {
             required_gates: tiers.first("requiredGates", "REQUIRED_GATES", list),

@@ -8,12 +8,13 @@ use reconcilers::desired::Desired;
 use reconcilers::facts::{AntiHallDuty, Facts, Member, Standing};
 use reconcilers::liveness::{Health, Pulse, Step, judge};
 use reconcilers::manifest::Duty;
+use reconcilers::names::WorkspaceId;
 use reconcilers::policy::Policy;
 use reconcilers::unit::anti_hall;
 
 use super::{Agent, Sweep};
 use crate::site::Site;
-use crate::store::Mailbox;
+use crate::store::glance::Entry;
 use crate::{git, observe};
 
 pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Result<()> {
@@ -39,8 +40,7 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
         .collect();
     let open = facts.members.iter().flatten().filter(|it| it.standing == Standing::Open);
     let children = open.filter(|member| heads.contains_key(&member.worktree));
-    let children: Vec<_> =
-        children.filter_map(|it| Some((it, mailboxes.get(it.id.as_str())?))).collect();
+    let children: Vec<_> = children.filter_map(|it| Some((it, mailboxes.get(&it.id)?))).collect();
     // Only unread mail can make an agent stale, so only then is git asked.
     let pending = children.iter().filter(|(_, mailbox)| mailbox.unread > 0);
     let commits: Vec<_> = pending.filter_map(|(it, _)| heads[&it.worktree].cloned()).collect();
@@ -50,7 +50,7 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
     };
     let committed: HashMap<_, _> = commits.iter().zip(times).collect();
 
-    let judge_one = |member: &Member, mailbox: &Mailbox| {
+    let judge_one = |member: &Member, mailbox: &Entry| {
         if mailbox.unread_unknown {
             return Err(anyhow!("its unread mail cannot be counted"));
         }
@@ -87,13 +87,13 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
 }
 
 /// From the summary, after making that again if it is missing, damaged or behind the store.
-fn mailboxes(sweep: &Sweep) -> Result<BTreeMap<String, Mailbox>> {
+fn mailboxes(sweep: &Sweep) -> Result<BTreeMap<WorkspaceId, Entry>> {
     let Site { store, .. } = sweep.site;
     if store.summary_is_current()?
-        && let Ok(Some(mailboxes)) = store.mailboxes()
+        && let Ok(Some(glance)) = store.glance()
     {
-        return Ok(mailboxes);
+        return Ok(glance.workspaces);
     }
     sweep.duty("summary", sweep.site.mesh_writer().and_then(|mesh| mesh.refresh_summary()));
-    store.mailboxes()?.context("the mesh has no summary")
+    Ok(store.glance()?.context("the mesh has no summary")?.workspaces)
 }

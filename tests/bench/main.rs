@@ -24,6 +24,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("apply", apply::create),
     ("mesh", mesh::verbs),
     ("guard", hook::guard),
+    ("hooks", hook::turns),
     ("supervise", supervise::quiet),
     ("retention-usual", retention::usual),
     ("retention-large", retention::large),

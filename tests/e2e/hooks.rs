@@ -38,7 +38,7 @@ fn a_new_workspaces_agent_is_guarded_from_its_launch_and_no_worktree_changes() {
     });
     rig.apply().says("4 done");
 
-    assert_eq!(read(&rig.home.join("seen")).matches(" hook --project ").count(), 2);
+    assert_eq!(read(&rig.home.join("seen")).matches(" hook --project ").count(), 10);
     assert_eq!(rig.outline(), ["hooks.codex waiting untrusted"]);
     for worktree in [rig.repo.clone(), rig.worktree("a")] {
         assert_eq!(rig.git(&worktree, &["status", "--porcelain"]), "");
@@ -52,7 +52,7 @@ fn a_new_workspaces_agent_is_guarded_from_its_launch_and_no_worktree_changes() {
 #[test]
 fn other_entries_survive_installing_mending_and_removing() {
     let rig = Rig::new();
-    let theirs = json!({"env": {"TOKEN": "s3cret"}, "hooks": {"Stop": [], "PreToolUse": [
+    let theirs = json!({"env": {"TOKEN": "s3cret"}, "hooks": {"Notification": [], "PreToolUse": [
         {"matcher": "Bash", "hooks": [{"type": "command", "command": "hiveform hook", "x": 1}]},
         {"hooks": [{"type": "command", "command": "hiveform hook --project other-123456"}]},
     ]}, "a": 1.5});
@@ -138,8 +138,12 @@ fn codex_is_followed_to_its_home_and_its_trust_is_reported() {
     assert_eq!(rig.outline(), ["hooks.codex waiting untrusted"]);
     assert!(!rig.home.join(".codex").exists());
 
-    let name = format!("{}/hooks.json:pre_tool_use:0:0", home.display());
-    let trusted = format!("[hooks.state.'{name}']\ntrusted_hash = 'sha256:0'\n");
+    let trust = |event| {
+        let name = format!("{}/hooks.json:{event}:0:0", home.display());
+        format!("[hooks.state.'{name}']\ntrusted_hash = 'sha256:0'\n")
+    };
+    let events = ["session_start", "user_prompt_submit", "pre_tool_use", "post_tool_use", "stop"];
+    let trusted = events.map(trust).concat();
     write(&home.join("config.toml"), &trusted);
     rig.assert_converged();
     for off in ["enabled = false", "[features]\nhooks = false"] {

@@ -20,5 +20,6 @@ mod rig;
 mod setup;
 mod store;
 mod supervisor;
+mod turns;
 mod units;
 mod watch;

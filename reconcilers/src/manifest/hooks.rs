@@ -54,5 +54,21 @@ keyword! {
         GitStash = "git_stash",
         /// Denies passing `--confirm` to hiveform.
         Confirm = "confirm",
+        /// Registers a new session, and tells it its role.
+        Role = "role",
+        /// Shows the Primary its mail, its questions and its children at each prompt.
+        ParentInbox = "parent_inbox",
+        /// Keeps the Primary from stopping while mail, a question or a stuck child waits.
+        ParentGate = "parent_gate",
+        /// Reminds the Primary of the questions that it has not answered.
+        ReplyTracker = "reply_tracker",
+        /// Registers a child, writes its heartbeat and reminds it of mail at each prompt.
+        ChildTurn = "child_turn",
+        /// Tells a child of new mail after a shell command.
+        ChildDrain = "child_drain",
+        /// Keeps a child from stopping with unread mail or without a report.
+        ChildGate = "child_gate",
+        /// Runs `wake-watch`, tells agents how to be woken, and warns a Primary that cannot be.
+        WakePath = "wake_path",
     }
 }

@@ -135,7 +135,7 @@ impl Verb {
 }
 
 impl Mailbox {
-    fn id(&self, mesh: &Mesh) -> Result<WorkspaceId> {
+    pub(super) fn id(&self, mesh: &Mesh) -> Result<WorkspaceId> {
         Ok(mesh.target(self.id.as_ref())?.id)
     }
 }

@@ -20,6 +20,7 @@ use serde_json::json;
 use super::{Exit, Global};
 use crate::mesh::{Mesh, Reason};
 use crate::store::Urgency;
+use crate::wake::Directive;
 use answer::{Answer, Style};
 
 #[derive(Parser)]
@@ -55,6 +56,8 @@ pub enum Verb {
     Heartbeat(status::Heartbeat),
     /// Nudge a workspace's agent, or escalate to the Primary if it cannot be nudged
     Nudge(nudge::Arguments),
+    /// Print how this agent arranges to be woken by mail
+    WakeDirective(inbox::Mailbox),
     /// Give a worktree an id and a mailbox, or change them
     Register(status::Register),
     /// Register an id unless it is registered
@@ -96,6 +99,9 @@ impl Verb {
             Self::Gate(arguments) => Answer::here(|mesh| status::gate(mesh, global, arguments)),
             Self::Heartbeat(arguments) => status::heartbeat(arguments),
             Self::Nudge(arguments) => Answer::here(|mesh| nudge::run(mesh, &arguments)),
+            Self::WakeDirective(mailbox) => Answer::here(|mesh| {
+                Answer::new("wake-directive", &Directive::new(mesh, mailbox.id(mesh)?))
+            }),
             Self::Register(arguments) => status::register(arguments, false),
             Self::Ensure(arguments) => status::register(arguments, true),
             Self::RegisterPrimary(arguments) => status::register_primary(arguments),

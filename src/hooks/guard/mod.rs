@@ -134,6 +134,7 @@ fn reason(rule: Rule, session: &Session) -> String {
         Rule::Confirm => {
             ("`--confirm` is for people.", "Show a person `hiveform plan`; they confirm it.")
         }
+        _ => unreachable!("{rule} guards no tool"),
     };
     format!("hiveform ({rule}): {why} {instead}")
 }

@@ -11,17 +11,30 @@ use super::{Rig, Run};
 impl Rig {
     /// `hiveform hook`, with `event` on its stdin.
     pub fn hook_command(&self, event: impl ToString) -> Command {
-        let mut file = tempfile::tempfile().unwrap();
-        file.write_all(event.to_string().as_bytes()).and_then(|()| file.rewind()).unwrap();
-        let mut command = self.hiveform_command(&["hook"]);
-        command.stdin(file);
-        command
+        with_stdin(self.hiveform_command(&["hook"]), event)
     }
+
+    /// One of anti-hall's hooks, if `ANTI_HALL` names its checkout.
+    pub fn anti_hall_hook(&self, folder: &Path, name: &str, event: &Value) -> Option<Command> {
+        Some(with_stdin(self.anti_hall_script(folder, &format!("hooks/{name}.js"))?, event))
+    }
+}
+
+fn with_stdin(mut command: Command, event: impl ToString) -> Command {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(event.to_string().as_bytes()).and_then(|()| file.rewind()).unwrap();
+    command.stdin(file);
+    command
 }
 
 pub fn tool_event(cwd: &Path, tool: &str, input: Value) -> Value {
     json!({"session_id": "s1", "transcript_path": null, "cwd": cwd, "hook_event_name": "PreToolUse",
            "tool_name": tool, "tool_use_id": "t1", "tool_input": input})
+}
+
+/// An event of Claude Code's that is about no tool call to come.
+pub fn turn_event(cwd: &Path, name: &str) -> Value {
+    json!({"session_id": "s1", "transcript_path": "/x/s1.jsonl", "cwd": cwd, "hook_event_name": name})
 }
 
 pub fn bash_event(cwd: &Path, command: &str) -> Value {

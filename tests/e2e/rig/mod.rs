@@ -24,7 +24,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use app::{App, REPOSITORY, TOKEN, add_row};
-pub use hook::{bash_event, tool_event};
+pub use hook::{bash_event, tool_event, turn_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS};
 pub use run::Run;
 pub use watch::{wait_until, wait_until_ended};
