@@ -86,7 +86,8 @@ impl Mesh {
 
     /// Rewrites the summary if the verb wrote anything.
     pub fn publish(&self) -> Result<()> {
-        self.writer.get().map_or(Ok(()), Writer::refresh_summary)
+        let Some(writer) = self.writer.get() else { return Ok(()) };
+        writer.refresh_summary().and_then(|()| writer.defer_checkpoint())
     }
 }
 

@@ -82,9 +82,19 @@ pub struct Gate {
 
 /// Each id's gates as they stand, in the order in which they first appeared.
 pub fn current(db: &Connection) -> Result<HashMap<String, Vec<Gate>>> {
+    replay(db, "")
+}
+
+/// The same for registered ids only, which spares reading the gates of every past workspace.
+pub fn of_registered(db: &Connection) -> Result<HashMap<String, Vec<Gate>>> {
+    replay(db, "WHERE workspace_id IN (SELECT id FROM registry)")
+}
+
+fn replay(db: &Connection, filter: &str) -> Result<HashMap<String, Vec<Gate>>> {
     let mut all: HashMap<String, Vec<Gate>> = HashMap::new();
-    let mut query =
-        db.prepare("SELECT workspace_id, gate_name, value IS 1, set_by FROM gates ORDER BY id")?;
+    let mut query = db.prepare(&format!(
+        "SELECT workspace_id, gate_name, value IS 1, set_by FROM gates {filter} ORDER BY id"
+    ))?;
     let mut rows = query.query([])?;
     while let Some(row) = rows.next()? {
         let Ok(name) = row.get::<_, String>(1)?.try_into() else { continue };
@@ -107,7 +117,7 @@ impl Writer {
         worktree: Option<&Path>,
         head: Option<&CommitId>,
     ) -> Result<Readiness> {
-        let gates = self.write(current)?.remove(id.as_str()).unwrap_or_default();
+        let gates = self.write(of_registered)?.remove(id.as_str()).unwrap_or_default();
         Ok(self.required_gates.judge(&gates, worktree, head))
     }
 

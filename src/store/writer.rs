@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use reconcilers::names::WorkspaceId;
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 
 use super::files::write_json;
 use super::lock::{self, Lock};
@@ -14,6 +16,8 @@ use crate::sys::remove;
 use crate::sys::sqlite::naming;
 
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+/// About ten messages. Whoever opens the store next reads this much.
+const SHORT_LOG: ByteSize = ByteSize::kib(256);
 
 /// One connection, for one thread at a time. Hooks and watchers read only the summary, so follow
 /// a batch of changes with [`Writer::refresh_summary`].
@@ -37,6 +41,16 @@ impl Writer {
         let Some(title) = title else { return remove::file(&path) };
         let title = Title { name: Some(title.to_owned()), updated_at: now_ms() };
         write_json(&path, &title, Durability::Unsynced)
+    }
+
+    /// Leaves a short write-ahead log for a later writer to fold in. Its commits are on disk
+    /// already, and folding at every close would cost each call three more syncs.
+    pub fn defer_checkpoint(&self) -> Result<()> {
+        let mut log = self.store.layout.database();
+        log.as_mut_os_string().push("-wal");
+        let is_short = log.metadata().is_ok_and(|log| log.len() < SHORT_LOG.as_u64());
+        let skip = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+        self.write(|db| Ok(db.set_db_config(skip, is_short).map(drop)?))
     }
 
     pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

@@ -167,7 +167,7 @@ impl<'a> Workspace<'a> {
             (0, 0) => return Ok("nothing to it or from it is unread".into()),
             (0, from) => (
                 format!("{} from it", count(from, "unread message")),
-                "its recipient reads and acknowledges that mail",
+                "its recipient takes that mail with `hiveform inbox read-primary`",
             ),
             (to, _) => (
                 format!("{} to it", count(to, "unread message")),

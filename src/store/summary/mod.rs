@@ -148,7 +148,7 @@ impl Store {
             open: &open,
             tally,
             positions: Positions::load(db, &self.layout)?,
-            gates: gates::current(db)?,
+            gates: gates::of_registered(db)?,
             senders: Senders::new(&open, &self.layout.sender_aliases()),
         };
         look(&sources.summary(archived)?)

@@ -72,6 +72,7 @@ fn ack_to_moves_only_the_inbox_and_stops_at_its_end() {
 #[test]
 fn an_unreadable_store_is_never_an_empty_one() {
     let swarm = Swarm::of(&["api"]);
+    fs::remove_file(swarm.rig.home_file("devswarm.db-wal")).unwrap();
     write(&swarm.rig.home_file("devswarm.db"), &"not a database ".repeat(100));
     for line in [
         "inbox count",

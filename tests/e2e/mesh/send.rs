@@ -90,3 +90,14 @@ fn the_environment_names_the_sender_only_outside_git() {
     assert_eq!(send("api")["identity"], json!({"id": "api", "kind": "child"}));
     assert_eq!(send("home")["identity"], json!({"id": "ui", "kind": "declared"}));
 }
+
+#[test]
+fn the_write_ahead_log_stays_short() {
+    let swarm = Swarm::of(&["api"]);
+    let log = swarm.rig.home_file("devswarm.db").with_extension("db-wal");
+    for n in 0..30 {
+        swarm.ok("shop", &format!("send --to api --message {n}"));
+        assert!(log.metadata().map_or(0, |log| log.len()) < 256 << 10);
+    }
+    assert_eq!(swarm.unread("api"), 30);
+}
