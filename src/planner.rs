@@ -8,6 +8,7 @@ use reconcilers::action::{Action, Change};
 use reconcilers::address::Address;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Facts, Retirement};
+use reconcilers::manifest::Duty;
 use reconcilers::plan::Plan;
 use reconcilers::undo::{self, Undo};
 use reconcilers::workspace::{self, Surveyed};
@@ -85,7 +86,11 @@ impl<'a> Planner<'a> {
     pub fn remember(&self, facts: &Facts) -> Result<()> {
         let Ok(ledger) = &facts.ledger else { return Ok(()) };
         let mut unknown = workspace::survey(&self.desired, facts);
-        unknown.retain(|found| self.desired.workspaces.contains_key(&found.branch));
+        // The timer may archive undeclared workspaces too, with nobody there to object.
+        let Desired { workspaces, unattended, policy, .. } = &self.desired;
+        let archives = *unattended && policy.duties().contains(&Duty::Archive);
+        unknown
+            .retain(|found| workspaces.contains_key(&found.branch) || archives && found.archived);
         for Surveyed { branch, worktree, .. } in unknown.iter().filter(|found| found.archived) {
             let noted = ledger.get(branch).and_then(|record| record.archived.as_ref());
             if noted.is_none_or(|noted| noted.complete && noted.head != worktree.head) {

@@ -84,6 +84,17 @@ pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp
 }
 
 impl Verdict {
+    /// Whether it calls for a step or a new file. The age of unread mail grows with every sweep,
+    /// so the stored one may lag by a tenth.
+    pub fn is_news_after(&self, stored: &Self) -> bool {
+        let is_near = match (self.oldest_unread_age_ms, stored.oldest_unread_age_ms) {
+            (Some(now), Some(then)) => now.abs_diff(then) <= now.unsigned_abs() / 10,
+            (now, then) => now == then,
+        };
+        let aged = Self { oldest_unread_age_ms: self.oldest_unread_age_ms, ..stored.clone() };
+        self.status == Health::Stale || !is_near || *self != aged
+    }
+
     /// Nudges if it can, has attempts left and is not cooling down; otherwise escalates.
     pub fn step(&mut self, can_nudge: bool, rules: &Liveness, now: Timestamp) -> Step {
         self.stale_since.get_or_insert(now.as_millisecond());

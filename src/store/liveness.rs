@@ -80,9 +80,9 @@ impl Writer {
         }
         let insert = "INSERT OR IGNORE INTO messages (workspace_id, ts, hash, body)
                       VALUES (?, ?, ?, ?)";
-        let lock = self.lock(primary, 3 * LOCK_PATIENCE)?;
-        self.write(|db| Ok(db.execute(insert, (primary.as_str(), now_ms(), hash, body))?))?;
-        drop(lock);
-        self.refresh_summary()
+        let _lock = self.lock(primary, 3 * LOCK_PATIENCE)?;
+        self.write(|db| {
+            Ok(db.execute(insert, (primary.as_str(), now_ms(), hash, body)).map(drop)?)
+        })
     }
 }

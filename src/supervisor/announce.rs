@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use reconcilers::manifest::Argv;
 use reconcilers::text::{count, some_of};
 
-use super::Sweep;
+use super::{Notices, Sweep};
 use crate::agent::{AUTOMATION, anonymous_process};
 use crate::drift::{Item, Report};
 use crate::render::inert;
@@ -46,7 +46,9 @@ pub fn mail(sweep: &Sweep, report: &Report, told: &mut BTreeSet<String>) -> Resu
         let lines: String = new.iter().take(MOST_MAILED).map(line).collect();
         let body = format!("{}\n{lines}`hiveform drift` has the details.", summary(report, new));
         let hash = format!("drift:{}:{}", report.project.key, report.created_at);
-        sweep.site.mesh_writer()?.tell_primary(&sweep.primary, &hash, &body)
+        let notices = Notices::new(sweep.site, &sweep.primary);
+        notices.send(&hash, &body)?;
+        notices.publish()
     })
 }
 

@@ -1,89 +1,113 @@
 //! Keeping the summary and the verdicts true.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{AntiHallDuty, Facts, Member, Standing};
-use reconcilers::liveness::{Health, Pulse, Step, judge};
+use reconcilers::liveness::{Health, Pulse, Step, Verdict, judge};
 use reconcilers::manifest::Duty;
 use reconcilers::names::WorkspaceId;
 use reconcilers::policy::Policy;
 use reconcilers::unit::anti_hall;
 
-use super::{Agent, Sweep};
+use super::{Agent, Notices, Sweep};
 use crate::site::Site;
 use crate::store::glance::Entry;
 use crate::{git, observe};
 
+struct Child {
+    id: WorkspaceId,
+    worktree: PathBuf,
+    mailbox: Entry,
+    /// When it was created or last committed, whichever is later.
+    worked: Option<Timestamp>,
+}
+
 pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Result<()> {
-    let Sweep { site, primary, .. } = sweep;
-    // The plan already says so if the store cannot be read.
-    if !facts.members.iter().flatten().any(|member| member.standing == Standing::Open) {
-        return Ok(());
-    }
-    let mailboxes = mailboxes(sweep)?;
+    let site = sweep.site;
+    let children = children(sweep, facts)?;
+    // Last, because it asks every scheduler.
     let has_timer = |facts: &Facts| anti_hall::is_live(facts, AntiHallDuty::Supervisor) == Ok(true);
-    if site.store.anti_hall_is_sweeping()?
+    if children.iter().all(|child| matches!(child.news(site, policy), Ok(None)))
+        || site.store.anti_hall_is_sweeping()?
         || observe::settle(site, &Desired::default(), facts, has_timer)
     {
         return Ok(());
     }
-    let heads: HashMap<_, _> =
-        facts.repository.children.iter().map(|child| (&child.path, child.head.as_ref())).collect();
-    let created: HashMap<_, _> = facts
-        .ledger
-        .iter()
-        .flatten()
-        .map(|(_, record)| (&record.path, record.created_at))
-        .collect();
-    let open = facts.members.iter().flatten().filter(|it| it.standing == Standing::Open);
-    let children = open.filter(|member| heads.contains_key(&member.worktree));
-    let children: Vec<_> = children.filter_map(|it| Some((it, mailboxes.get(&it.id)?))).collect();
-    // Only unread mail can make an agent stale, so only then is git asked.
-    let pending = children.iter().filter(|(_, mailbox)| mailbox.unread > 0);
-    let commits: Vec<_> = pending.filter_map(|(it, _)| heads[&it.worktree].cloned()).collect();
-    let times = match commits[..] {
-        [] => Vec::new(),
-        _ => git::history::commit_times(&site.project.common_dir, &commits)?,
-    };
-    let committed: HashMap<_, _> = commits.iter().zip(times).collect();
-
-    let judge_one = |member: &Member, mailbox: &Entry| {
-        if mailbox.unread_unknown {
-            return Err(anyhow!("its unread mail cannot be counted"));
-        }
-        let commit = heads[&member.worktree].and_then(|head| committed.get(head)).copied();
-        let oldest = mailbox.oldest_direct_unread_ts;
-        let pulse = Pulse {
-            signs: site.store.signs(&member.worktree, std::slice::from_ref(&member.id))?,
-            worked: commit.max(created.get(&member.worktree).copied().flatten()),
-            pending: mailbox.unread > 0,
-            oldest_unread: oldest.and_then(|ms| Timestamp::from_millisecond(ms).ok()),
-            finished: mailbox.archive_ready,
-        };
-        let previous = site.store.verdict(&member.id);
-        let before = previous.clone().unwrap_or_default();
-        let verdict = judge(&before, &pulse, &policy.liveness, Timestamp::now());
+    let notices = Notices::new(site, &sweep.primary);
+    let attend = |child: &Child| {
+        let Child { id, worktree, mailbox, .. } = child;
+        let Some(verdict) = child.news(site, policy)? else { return Ok(()) };
         if verdict.status != Health::Stale {
-            let is_news = previous.as_ref() != Some(&verdict);
-            return if is_news { site.store.set_verdict(&member.id, &verdict) } else { Ok(()) };
+            return site.store.set_verdict(id, &verdict);
         }
-        let agent = Agent { site, policy, primary, id: &member.id, worktree: &member.worktree };
+        let agent = Agent { site, policy, notices: &notices, id, worktree };
         if mailbox.is_urgent() {
             agent.tell_primary(&verdict)?;
         }
         sweep.log(&match agent.step(verdict, policy.duties().contains(&Duty::Nudge))? {
-            Step::Nudge { attempt } => format!("nudged {} (attempt {attempt})", member.id),
-            Step::Escalate => format!("escalated {} to the Primary", member.id),
+            Step::Nudge { attempt } => format!("nudged {id} (attempt {attempt})"),
+            Step::Escalate => format!("escalated {id} to the Primary"),
         });
         Ok(())
     };
-    for (member, mailbox) in children {
-        sweep.duty("liveness", judge_one(member, mailbox).with_context(|| member.id.to_string()));
+    for child in &children {
+        sweep.duty("liveness", attend(child).with_context(|| child.id.to_string()));
     }
-    Ok(())
+    notices.publish()
+}
+
+impl Child {
+    /// Its verdict now, unless the stored one will do.
+    fn news(&self, site: &Site, policy: &Policy) -> Result<Option<Verdict>> {
+        let Self { id, worktree, mailbox, worked } = self;
+        ensure!(!mailbox.unread_unknown, "its unread mail cannot be counted");
+        let oldest = mailbox.oldest_direct_unread_ts;
+        let pulse = Pulse {
+            signs: site.store.signs(worktree, std::slice::from_ref(id))?,
+            worked: *worked,
+            pending: mailbox.unread > 0,
+            oldest_unread: oldest.and_then(|ms| Timestamp::from_millisecond(ms).ok()),
+            finished: mailbox.archive_ready,
+        };
+        let stored = site.store.verdict(id);
+        let before = stored.clone().unwrap_or_default();
+        let verdict = judge(&before, &pulse, &policy.liveness, Timestamp::now());
+        Ok(stored.is_none_or(|stored| verdict.is_news_after(&stored)).then_some(verdict))
+    }
+}
+
+fn children(sweep: &Sweep, facts: &Facts) -> Result<Vec<Child>> {
+    // The plan already says so if the store cannot be read.
+    let open = facts.members.iter().flatten().filter(|it| it.standing == Standing::Open);
+    if open.clone().next().is_none() {
+        return Ok(Vec::new());
+    }
+    let mut mailboxes = mailboxes(sweep)?;
+    let heads: HashMap<_, _> =
+        facts.repository.children.iter().map(|child| (&child.path, child.head.as_ref())).collect();
+    let records = facts.ledger.iter().flatten();
+    let created: HashMap<_, _> = records.map(|(_, it)| (&it.path, it.created_at)).collect();
+    let found: Vec<_> = open
+        .filter_map(|it| Some((it, *heads.get(&it.worktree)?, mailboxes.remove(&it.id)?)))
+        .collect();
+    // Only unread mail can make an agent stale, so only then is git asked.
+    let pending = found.iter().filter(|(.., mailbox)| mailbox.unread > 0);
+    let commits: Vec<_> = pending.filter_map(|(_, head, _)| head.cloned()).collect();
+    let times = match commits[..] {
+        [] => Vec::new(),
+        _ => git::history::commit_times(&sweep.site.project.common_dir, &commits)?,
+    };
+    let committed: HashMap<_, _> = commits.iter().zip(times).collect();
+    let children = found.into_iter().map(|(Member { id, worktree, .. }, head, mailbox)| {
+        let commit = head.and_then(|head| committed.get(head)).copied();
+        let worked = commit.max(created.get(worktree).copied().flatten());
+        Child { id: id.clone(), worktree: worktree.clone(), mailbox, worked }
+    });
+    Ok(children.collect())
 }
 
 /// From the summary, after making that again if it is missing, damaged or behind the store.

@@ -2,6 +2,7 @@
 
 mod announce;
 mod liveness;
+mod notices;
 mod nudge;
 mod unattended;
 
@@ -14,6 +15,7 @@ use reconcilers::facts::Facts;
 use reconcilers::manifest::Supervisor;
 use reconcilers::policy::Policy;
 
+pub use notices::Notices;
 pub use nudge::Agent;
 
 use crate::drift::{Item, Report, Sighting};

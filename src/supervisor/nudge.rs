@@ -10,6 +10,7 @@ use reconcilers::manifest::Argv;
 use reconcilers::names::WorkspaceId;
 use reconcilers::policy::Policy;
 
+use super::Notices;
 use crate::agent::{AUTOMATION, anonymous_process};
 use crate::site::Site;
 
@@ -18,7 +19,7 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Agent<'a> {
     pub site: &'a Site,
     pub policy: &'a Policy,
-    pub primary: &'a Path,
+    pub notices: &'a Notices<'a>,
     pub id: &'a WorkspaceId,
     pub worktree: &'a Path,
 }
@@ -56,10 +57,6 @@ impl Agent<'_> {
             "hiveform: {id} seems stuck and needs a look. Its worktree is {}. Nothing was stopped.",
             worktree.display()
         );
-        self.site.mesh_writer()?.tell_primary(
-            self.primary,
-            &format!("escalate:{id}:{since}"),
-            &body,
-        )
+        self.notices.send(&format!("escalate:{id}:{since}"), &body)
     }
 }

@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use reconcilers::action::{Action, Op};
 use reconcilers::desired::Desired;
-use reconcilers::facts::{Facts, Retirement};
+use reconcilers::facts::Facts;
 use reconcilers::manifest::Duty;
 
 use super::Sweep;
 use crate::apply::{self, Approved, Progress};
 use crate::drift::Item;
-use crate::observe;
 use crate::planner::Planner;
 use crate::state::{Held, Status};
 use crate::sys::process::interrupted;
@@ -34,11 +33,8 @@ pub fn act(
     let planner = Planner::new(sweep.site, desired);
     let policy = &planner.desired.policy;
     let may = |duty| policy.duties().contains(&duty);
-    planner.remember(&facts)?;
-    if may(Duty::Archive) {
-        sweep.duty("ledger", remember_archives(&planner, &mut facts));
-    }
     let mut plan = planner.plan(&mut facts, None);
+    planner.remember(&facts)?;
     let mut is_offline = false;
     if facts.costly.merges.was_asked()
         && [Duty::Land, Duty::Create, Duty::Archive].map(may).contains(&true)
@@ -79,21 +75,6 @@ pub fn act(
         plan = report.remaining;
     }
     Ok(tried.is_empty().then_some(facts))
-}
-
-/// Notes the archives that others made, so that a restore sticks whoever archived.
-fn remember_archives(planner: &Planner, facts: &mut Facts) -> Result<()> {
-    let found = observe::workspaces(planner.site, &planner.desired, facts)?;
-    for found in found.into_iter().filter(|found| found.archived) {
-        let record = facts.ledger.iter().find_map(|ledger| ledger.get(&found.branch));
-        let (head, path) = (found.worktree.head, &found.worktree.path);
-        let noted = record.and_then(|record| record.archived.as_ref());
-        if noted.is_none_or(|noted| noted.complete && noted.head != head) {
-            let archived = Some(Retirement { head, complete: true });
-            planner.site.state.update(&found.branch, path, |record| record.archived = archived)?;
-        }
-    }
-    Ok(())
 }
 
 struct Log<'a> {

@@ -4,11 +4,12 @@ use crate::measure::compare;
 use crate::swarm::{Size, Swarm, USUAL};
 
 pub fn quiet() {
-    let idle = Size { finished: 0, ..USUAL };
+    // With nothing finished no worktree is read, and files would only make the setup slow.
+    let idle = Size { finished: 0, files: 20, ..USUAL };
     for (size, duties) in [
         (USUAL, ""),
         (idle, "'nudge', 'check', 'land', 'create', 'archive'"),
-        (Size { workspaces: 300, files: 20, messages: 500_000, ..idle }, ""),
+        (Size { workspaces: 300, ..idle }, ""),
     ] {
         let swarm = Swarm::new(size);
         let (rig, workspaces) = (&swarm.rig, swarm.workspace_tables());

@@ -313,6 +313,28 @@ fn without_approval_no_command_of_an_agents_is_run() {
 }
 
 #[test]
+fn a_quiet_sweep_rewrites_no_verdict_and_asks_no_other_scheduler() {
+    let (rig, id) = stuck(EVERYTHING);
+    rig.program("crontab", "touch ~/asked");
+    let settled = [(); 3].map(|()| verdict_after_sweep(&rig, &id));
+    fs::remove_file(rig.home.join("asked")).unwrap();
+
+    assert_eq!(verdict_after_sweep(&rig, &id), settled[2]);
+    assert!(!rig.home.join("asked").exists());
+}
+
+#[test]
+fn the_summary_shows_an_escalation_at_once() {
+    let (rig, _) = stuck("");
+    rig.sweep();
+    let mesh = rig.mesh();
+    let summary = read(&mesh.folder.join(format!("summaries/{}.json", mesh.key)));
+    let summary: Value = serde_json::from_str(&summary).unwrap();
+    let primary = mesh.registered().into_iter().find(|id| id.starts_with("primary-")).unwrap();
+    assert_eq!(summary["workspaces"][primary]["unread"], 1);
+}
+
+#[test]
 fn liveness_is_left_to_a_sweeping_anti_hall_and_the_summary_is_repaired() {
     let (rig, id) = stuck("unattended = ['nudge']");
     let mesh = rig.mesh();

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Answer;
 use crate::git;
 use crate::mesh::{Mesh, Reason};
-use crate::supervisor::Agent;
+use crate::supervisor::{Agent, Notices};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,8 +21,11 @@ pub fn run(mesh: &Mesh, Arguments { id }: &Arguments) -> Result<Answer> {
     let (site, id) = (&mesh.site, &mesh.find(id, Reason::UnregisteredWorkspace)?);
     let worktree = mesh.worktree(id).context("it has no worktree")?;
     let (policy, primary) = (&site.policy()?, &git::repository::observe(&site.project)?.primary);
-    let agent = Agent { site, policy, primary, id, worktree };
-    let result = match agent.step(site.store.verdict(id).unwrap_or_default(), true)? {
+    let notices = Notices::new(site, primary);
+    let agent = Agent { site, policy, notices: &notices, id, worktree };
+    let step = agent.step(site.store.verdict(id).unwrap_or_default(), true);
+    notices.publish()?;
+    let result = match step? {
         Step::Nudge { attempt } => json!({"action": "nudged", "attempt": attempt}),
         Step::Escalate => json!({"action": "escalate", "reason": "poke-exhausted"}),
     };
