@@ -27,7 +27,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
             fact(site.store.members()),
             fact(state.ledger()),
             fact(state.trash()),
-            fact(state.policy()),
+            fact(state.policy_with_mandate()),
         )
     };
     let (repository, (app, members, ledger, trash, policy)) =

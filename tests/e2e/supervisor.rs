@@ -94,6 +94,22 @@ fn an_unapplied_manifest_is_drift_and_nothing_else() {
 }
 
 #[test]
+fn prompts_stay_out_of_the_hooks_file_and_an_edited_mandate_approves_nothing() {
+    let rig = Rig::new();
+    let manifest = "workspaces.a.prompt = 'Build it.'";
+    approve(&rig, EVERYTHING, manifest);
+    assert!(!read(&rig.project_state().join("policy.json")).contains("Build it."));
+    let mandate = rig.project_state().join("mandate.json");
+    write(&mandate, &read(&mandate).replace("Build it.", "Break it."));
+
+    rig.sweep();
+
+    assert_eq!(rig.swept_items(), ["policy:update", "workspace.a:create"]);
+    approve(&rig, EVERYTHING, manifest);
+    rig.sweep().says("workspace.a:create: done");
+}
+
+#[test]
 fn with_no_recorded_policy_a_sweep_only_reports() {
     let rig = Rig::new();
     declare(&rig, EVERYTHING, "[workspaces.a]");
