@@ -63,6 +63,7 @@ pub fn look_up(site: &Site, primary: &Path, app: Option<&App>, costly: &mut Cost
         });
         let units = &mut costly.units;
         each(scope, &mut units.schedulers, |which| scheduler::observe(site, *which));
+        each(scope, &mut units.is_older, |program| scheduler::host::is_older(program));
         units.host.answer(|_| vec![fact(scheduler::host::host(site, primary))]);
         units.programs.answer(|programs| {
             let find = |(name, path): &(String, Option<String>)| {

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::Host;
 use rustix::fs::{Access, access};
+use semver::Version;
 
 use crate::agent::AUTOMATION;
 use crate::site::Site;
 use crate::sys::files::real_path;
+use crate::sys::process::Process;
 
 /// Where to find DevSwarm, if a person has had to say.
 const CARRIED: [&str; 2] = ["ANTIHALL_DEVSWARM_HIVECONTROL", "ANTIHALL_DEVSWARM_APP_DB"];
@@ -41,6 +44,15 @@ pub fn own_program(known: impl IntoIterator<Item = String>) -> Result<PathBuf> {
     let running = real_path(&env::current_exe().context("cannot find this program's file")?);
     let mut names = known.into_iter().chain(find("hiveform", None)).map(PathBuf::from);
     Ok(names.find(|name| name.is_absolute() && real_path(name) == running).unwrap_or(running))
+}
+
+/// A program that gives no version is no working hiveform, and counts as older.
+pub fn is_older(program: &str) -> Result<bool> {
+    let asking = Process::new(program, Path::new("/")).arg("--version");
+    let said = asking.timeout(Duration::from_secs(15)).output()?.stdout;
+    let said = String::from_utf8_lossy(&said);
+    let theirs = said.strip_prefix("hiveform ").and_then(|it| Version::parse(it.trim()).ok());
+    Ok(theirs < Some(Version::parse(env!("CARGO_PKG_VERSION"))?))
 }
 
 fn own_path() -> String {

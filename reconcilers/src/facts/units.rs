@@ -15,11 +15,16 @@ pub struct UnitQuestions {
     /// The executable file that a program's name or absolute path leads to, on this PATH or else
     /// on the caller's.
     pub programs: Questions<(String, Option<String>), Option<String>>,
+    /// Whether the hiveform at this path is older than the one that asks.
+    pub is_older: Questions<String, bool>,
 }
 
 impl UnitQuestions {
     pub fn has_open(&self) -> bool {
-        self.host.has_open() || self.schedulers.has_open() || self.programs.has_open()
+        self.host.has_open()
+            || self.schedulers.has_open()
+            || self.programs.has_open()
+            || self.is_older.has_open()
     }
 }
 

@@ -72,7 +72,11 @@ impl Job<'_> {
         let installed = now.recorded.and_then(|old| old.hiveform.as_deref());
         let installed = installed.map(|program| find(program, None)).transpose();
         let path = search_path(world.desired, host, environment.get("PATH"), find)?;
-        let hiveform = installed?.flatten().unwrap_or_else(|| host.hiveform.clone());
+        // Only a newer one takes its place, so no two shells undo each other's.
+        let hiveform = match installed?.flatten().filter(|other| *other != host.hiveform) {
+            Some(other) if !is_older(world, now, &other)? => other,
+            _ => host.hiveform.clone(),
+        };
         let command = match self.runs {
             Runs::BuiltIn(command) => {
                 vec![hiveform.clone(), "-C".into(), host.primary.clone(), command.into()]
@@ -102,6 +106,12 @@ impl Job<'_> {
             is_sweep: matches!(self.runs, Runs::BuiltIn(_)) && self.every.is_some(),
         })
     }
+}
+
+fn is_older(world: &World, now: &Standing, program: &str) -> Result<bool, Finding> {
+    world.costly.units.is_older.ask(program.into()).copied().map_err(|unknown| {
+        Finding::unknown(Address::Unit(now.name.clone()), "the version of its hiveform", &unknown)
+    })
 }
 
 fn anchored(program: &str, host: &Host) -> String {

@@ -188,7 +188,7 @@ impl<'a> Standing<'a> {
             }
             (Some(recorded), _) if recorded.texts != seen.texts => "it was edited".into(),
             (_, Some(old)) if wanted.hiveform.as_ref() != Some(old) => {
-                format!("its program {old} is gone")
+                format!("its program {old} is gone, or older than this one")
             }
             _ => "it differs from what the manifest needs".into(),
         }

@@ -217,6 +217,24 @@ fn a_program_that_is_gone_is_drift() {
 }
 
 #[test]
+fn only_a_newer_hiveform_takes_over_a_unit() {
+    let rig = Rig::new();
+    rig.manifest("[units.supervisor]");
+    rig.program("other", "");
+    let other = rig.root.join("bin/other");
+    rig.run(rig.command("cp", &rig.root).arg(env!("CARGO_BIN_EXE_hiveform")).arg(&other)).exits(0);
+    rig.run(rig.command(&other, &rig.repo).args(["apply", "--confirm"])).exits(0);
+    rig.program("other", "echo hiveform 999.0.0");
+    rig.assert_converged();
+
+    rig.program("other", "echo hiveform 0.0.9");
+
+    rig.apply().says("older than this one");
+    assert!(!read(&plist(&rig, "supervisor")).contains("bin/other"));
+    rig.assert_converged();
+}
+
+#[test]
 fn auto_stays_with_a_scheduler_that_stops_answering() {
     let rig = Rig::new();
     rig.manifest(&format!("{BACKUP}[workspaces.api]"));
