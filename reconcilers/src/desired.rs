@@ -9,6 +9,7 @@ use crate::manifest::{
     WorkspaceKeys,
 };
 use crate::names::{Branch, GateName, Month, sha256_hex};
+use crate::one_off::OneOff;
 use crate::policy::Policy;
 
 pub const DEFAULT_TIMEOUT: Interval = Interval::minutes(30);
@@ -36,6 +37,7 @@ pub struct Desired {
     pub retry: bool,
     /// Whether this is the timer's recorded copy, under which nothing comes back by itself.
     pub unattended: bool,
+    pub one_off: Option<OneOff>,
 }
 
 #[derive(Debug, Clone)]
@@ -98,6 +100,7 @@ impl Desired {
             anti_hall: manifest.anti_hall,
             retry: false,
             unattended: false,
+            one_off: None,
         }
     }
 }

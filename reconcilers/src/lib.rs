@@ -17,6 +17,7 @@ pub mod liveness;
 pub mod mailbox;
 pub mod manifest;
 pub mod names;
+pub mod one_off;
 pub mod plan;
 pub mod policy;
 pub mod retention;
@@ -40,6 +41,9 @@ use world::World;
 ///
 /// With a `focus`, only that resource is planned, and no costly fact about another is asked for.
 pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
+    if let Some(goal) = &desired.one_off {
+        return one_off::plan(desired, facts, goal);
+    }
     if desired.unattended {
         return unattended::plan(desired, facts, focus);
     }

@@ -9,7 +9,9 @@ use crate::address::Address;
 use crate::anti_hall::{self, Values};
 use crate::desired::DEFAULT_TIMEOUT;
 use crate::finding::Finding;
-use crate::manifest::{Archive, Argv, Hooks, Interval, Liveness, Manifest, Supervisor};
+use crate::manifest::{
+    Agent, Archive, Argv, Hooks, Interval, Liveness, Manifest, Project, Setup, Supervisor,
+};
 use crate::names::{Branch, GateName, WorkspaceId};
 use crate::plan::Plan;
 use crate::text::unified_diff;
@@ -24,6 +26,15 @@ pub struct Policy {
     /// `mesh.held`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub held: BTreeSet<WorkspaceId>,
+    /// These four are what `spawn`, and the supervisor's creates, make a workspace from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Argv>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Branch>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub project: Project,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub setup: Setup,
     pub gates: GatePolicy,
     pub archive: Archive,
     #[serde(default, skip_serializing_if = "Hooks::is_empty")]
@@ -53,6 +64,10 @@ pub struct GatePolicy {
     pub workspaces: BTreeMap<Branch, Vec<GateName>>,
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self::declared_in(&Manifest::default())
@@ -70,6 +85,15 @@ impl Policy {
         Self {
             protected: protected.map(|(branch, _)| branch.clone()).collect(),
             held: manifest.mesh.held.clone(),
+            agent: defaults.agent.clone().filter(|it| it.0 != Agent::default().0).map(|it| it.0),
+            source: defaults.source.clone(),
+            // Without the manifest's list, `max_active` has to count every open workspace.
+            project: Project {
+                unmanaged: Default::default(),
+                disposable: Vec::new(),
+                ..manifest.project.clone()
+            },
+            setup: manifest.setup.clone(),
             gates: GatePolicy {
                 required: manifest.required_gates(),
                 land: gates.land.clone(),

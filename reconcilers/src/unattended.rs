@@ -11,7 +11,7 @@ use crate::anti_hall;
 use crate::desired::{Declared, Desired, Prompt};
 use crate::facts::Facts;
 use crate::finding::{Finding, Kind};
-use crate::manifest::{Agent, Argv, Duty, Interval, Project, Retention, Setup, State};
+use crate::manifest::{Agent, Argv, Duty, Interval, Project, Retention, State, Unmanaged};
 use crate::names::Branch;
 use crate::plan::Plan;
 use crate::policy::Policy;
@@ -19,11 +19,10 @@ use crate::text::roughly;
 use crate::world::World;
 use crate::{retention, workspace};
 
-/// As much of the manifest as the `unattended` duties read. This is a stored format.
+/// What the `unattended` duties read beyond the rest of the policy. This is a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mandate {
-    project: Project,
-    setup: Option<Setup>,
+    unmanaged: Unmanaged,
     retention: Option<Retention>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     workspaces: Vec<Covered>,
@@ -67,8 +66,7 @@ impl Mandate {
             ..all
         };
         duties.iter().any(|duty| *duty != Duty::Nudge).then(|| Self {
-            project: desired.project.clone(),
-            setup: creates.then(|| desired.setup.clone()),
+            unmanaged: desired.project.unmanaged,
             retention: retention.map(pruning),
             workspaces: desired.workspaces.iter().map(cover).collect(),
         })
@@ -97,14 +95,14 @@ impl Policy {
 
     /// What the timer works towards, if it may change anything.
     pub fn standing_desire(mut self) -> Option<Desired> {
-        let Mandate { project, setup, retention, workspaces } = self.unattended.take()?;
+        let Mandate { unmanaged, retention, workspaces } = self.unattended.take()?;
         let declare = |Covered { branch, state, source, after, title, agent, prompt }| {
             let (agent, prompt) = (agent.unwrap_or(Agent::default().0), prompt.map(Prompt));
             (branch, Declared { state, source, title, agent, prompt, after })
         };
         Some(Desired {
-            project,
-            setup: setup.unwrap_or_default(),
+            project: Project { unmanaged, ..self.project.clone() },
+            setup: self.setup.clone(),
             workspaces: workspaces.into_iter().map(declare).collect(),
             retention,
             policy: self,

@@ -57,6 +57,8 @@ enum Command {
     Watch,
     /// Run one sweep of the supervisor, as its timer does
     Supervise,
+    /// Keep moving the Primary's mail from the DevSwarm app to its mailbox
+    Ingest,
     /// Take back an apply
     Undo(apply::UndoArguments),
     /// List the applies, or show one
@@ -135,6 +137,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Drift(arguments) => drift::run(&global, &arguments),
         Command::Watch => drift::watch(&global),
         Command::Supervise => drift::supervise(&global),
+        Command::Ingest => crate::mesh::ingest::run().map(|()| Exit::Done),
         Command::Undo(arguments) => apply::undo(&global, &arguments),
         Command::History(arguments) => inspect::history(&arguments),
         Command::Explain(arguments) => inspect::explain(&global, &arguments),

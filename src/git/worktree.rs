@@ -6,7 +6,7 @@ use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::{history, read, write};
@@ -80,6 +80,29 @@ pub fn fast_forward(primary: &Path, branch: &Branch, commit: &CommitId) -> Resul
         .stdout()
         .map(drop)
         .with_context(|| format!("cannot fast-forward {branch}"))
+}
+
+/// Whether merging `commit` into the local `source` would conflict. It touches no checkout.
+pub fn would_conflict(folder: &Path, source: &Branch, commit: &CommitId) -> Result<bool> {
+    let trial = ["merge-tree", "--write-tree", &source.local_ref(), commit.as_str()];
+    let output = write(folder).args(trial).output()?;
+    // It also exits with 1 for a name that it cannot resolve, but then prints no tree.
+    ensure!(!output.stdout.is_empty(), "git: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(!output.status.success())
+}
+
+/// Merges `branch` at `commit` into a checkout with no edits, and returns what git said.
+pub fn merge(checkout: &Path, branch: &Branch, commit: &CommitId) -> Result<String> {
+    let merge = write(checkout)
+        .args(["merge", "--no-edit", "--no-autostash", "--no-overwrite-ignore"])
+        .args(["-m", &format!("Merge branch '{branch}'"), commit.as_str()]);
+    merge.timeout(LONG).text().inspect_err(|_| {
+        // A hook that refuses the commit leaves the merge half done.
+        let begun = read(checkout).args(["rev-parse", "--verify", "--quiet", "MERGE_HEAD"]).text();
+        if begun.is_ok_and(|head| head.trim() == commit.as_str()) {
+            let _ = write(checkout).args(["merge", "--abort"]).output();
+        }
+    })
 }
 
 /// Takes git's config lock.

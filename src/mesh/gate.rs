@@ -113,9 +113,9 @@ impl Mesh {
         })
     }
 
-    fn own_child_worktree(&self) -> Result<&Path> {
+    pub(super) fn own_child_worktree(&self) -> Result<&Path> {
         if self.caller.is_primary {
-            let hint = "run it in a child's worktree, or use `hiveform gate ID --set NAME`";
+            let hint = "run it in a child's worktree; `hiveform gate` also takes a child's id";
             return Err(Reason::PrimaryCheckout.refuse("this is the Primary checkout", hint));
         }
         Ok(&self.site.project.top)

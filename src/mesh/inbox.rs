@@ -7,7 +7,8 @@ use anyhow::Result;
 use reconcilers::names::{RepoKey, WorkspaceId};
 use serde::Serialize;
 
-use super::{Mesh, Reason, variable};
+use super::pull::Pulled;
+use super::{Mesh, Reason};
 use crate::project::mesh_id;
 use crate::store::mailbox::{Counts, Delivery, Mailbox, Message, Window};
 
@@ -107,6 +108,9 @@ pub struct Tick {
     pub count: Count,
     pub watcher_armed: Watcher,
     id_mismatch: bool,
+    wal_blocked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pull_error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -219,10 +223,26 @@ impl Mesh {
     }
 
     /// `child` says that the caller is a child, whose mail may also wait in the DevSwarm app.
-    pub fn tick(&self, Target { id, archived_at }: &Target, child: bool) -> Result<Tick> {
+    pub fn tick(&self, address: Option<&WorkspaceId>, child: bool) -> Result<Tick> {
+        if !child {
+            return self.tick_after(None, &self.target(address)?);
+        }
+        let pulled = self.pull(address, None);
+        // The pull may have registered the id.
+        let mesh = Self::here()?;
+        mesh.tick_after(Some(pulled), &mesh.target(address)?)
+    }
+
+    fn tick_after(&self, pulled: Option<Result<Pulled>>, target: &Target) -> Result<Tick> {
+        let (Target { id, archived_at }, child) = (target, pulled.is_some());
+        let (wal_blocked, pull_error) = match pulled.filter(|_| archived_at.is_none()) {
+            Some(Ok(pulled)) => (pulled.wal_blocked, pulled.error),
+            Some(Err(error)) => (false, Some(format!("{error:#}"))),
+            None => (false, None),
+        };
         let (store, mut count) = (&self.site.store, self.count(id)?);
-        // The app's queue is not read here, so in the app a zero proves nothing.
-        count.header.known &= !(child && variable("DEVSWARM_REPO_ID").is_some());
+        // With mail left in the app, a zero proves nothing.
+        count.header.known &= pull_error.is_none();
         store.tick(id, count.unread, count.header.known)?;
         let is_alone =
             || self.rows.values().all(|row| row.worktree_path.as_deref() == self.worktree(id));
@@ -237,6 +257,8 @@ impl Mesh {
             count,
             watcher_armed,
             id_mismatch: child && archived_at.is_none() && !self.owns(id),
+            wal_blocked,
+            pull_error,
         })
     }
 }

@@ -1,10 +1,11 @@
 //! `roster` and `workspaces list`. Both are computed afresh, and write nothing.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use reconcilers::facts::Member;
+use reconcilers::facts::{Builder, BuilderState, Member};
 use reconcilers::names::{Branch, GateName, RepoKey, WorkspaceId};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -29,6 +30,9 @@ pub struct Roster {
     pub archived_count: usize,
     pub workspaces: Vec<Row>,
     pub recent: Vec<Recent>,
+    /// Why the app's workspaces are missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app_error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -52,6 +56,8 @@ pub struct Row {
     #[serde(flatten)]
     pub questions: Questions,
     source: &'static str,
+    /// None if the app does not have it.
+    app_archived: Option<bool>,
     pub hints: Vec<String>,
 }
 
@@ -75,17 +81,30 @@ impl Mesh {
     }
 
     pub fn roster(&self, with_archived: bool) -> Result<Roster> {
-        let archived = self.archived()?;
+        let (archived, app) = (self.archived()?, self.app());
+        let builders = app.iter().flatten().flat_map(|app| &app.builders);
         self.with_summary(|summary, required| {
             let rows = summary.workspaces.values().map(|entry| self.open_row(entry, required));
             let mut workspaces = rows.collect::<Result<Vec<_>>>()?;
             workspaces.sort_by_key(|row| !row.is_primary);
+            let listed: HashSet<_> = workspaces.iter().map(|it| it.worktree_path.clone()).collect();
+            let is_unlisted = |it: &&Builder| !listed.contains(&Some(it.path.clone()));
+            let open = builders.clone().filter(|it| it.state == BuilderState::Open);
+            workspaces.extend(open.filter(is_unlisted).map(|builder| self.native_row(builder)));
             let (live_count, archived_count) = (workspaces.len(), archived.len());
             for Member { id, worktree, .. } in archived.iter().filter(|_| with_archived) {
                 let row = self.bare_row(id, Some(worktree));
                 workspaces.push(Row { source: "archived", hints: vec!["archived".into()], ..row });
             }
+            let by_id: HashMap<_, _> = builders.map(|it| (&it.id, it.is_archived())).collect();
+            for row in &mut workspaces {
+                row.app_archived = by_id.get(&row.id).copied();
+                if row.app_archived == Some(true) && row.source == "store" {
+                    row.hints.push("archived in the app".into());
+                }
+            }
             Ok(Roster {
+                app_error: app.as_ref().err().map(|error| format!("{error:#}")),
                 repo_key: self.site.project.key.clone(),
                 known: summary.workspaces.values().all(|entry| !entry.mail.unread_unknown),
                 count: workspaces.len(),
@@ -127,7 +146,18 @@ impl Mesh {
             last_seen: None,
             questions: Questions::default(),
             source: "store",
+            app_archived: None,
             hints: Vec::new(),
+        }
+    }
+
+    /// A workspace of the app that is not on the mesh's roster.
+    fn native_row(&self, builder: &Builder) -> Row {
+        Row {
+            ws_name: builder.label.clone().unwrap_or_default(),
+            source: "native",
+            hints: vec!["unregistered".into()],
+            ..self.bare_row(&builder.id, Some(&builder.path))
         }
     }
 

@@ -143,8 +143,8 @@ impl Mesh {
     }
 
     pub fn daemon(&self) -> Option<Daemon> {
-        let fresh = self.site.store.ingest_is_fresh()?;
-        Some(if fresh { Daemon::Healthy(true) } else { Daemon::Warning("stale") })
+        let trouble = self.site.store.ingest_pulse()?.trouble();
+        Some(trouble.map_or(Daemon::Healthy(true), Daemon::Warning))
     }
 
     pub(super) fn recipient(&self, address: &WorkspaceId) -> Result<WorkspaceId> {

@@ -25,6 +25,12 @@ pub fn roster(roster: &Roster) -> String {
         [(DIM, ago(it.ts)), (PLAIN, from), (PLAIN, clipped(&it.summary, 72))]
     });
     text += &table(["RECENT", "FROM", "BROADCAST"], lines.collect());
+    if let Some(error) = &roster.app_error {
+        text += &format!(
+            "{}\n",
+            paint(RED, format!("DevSwarm's workspaces are unknown: {}", inert(error)))
+        );
+    }
     let unread = roster.workspaces.iter().filter_map(|row| row.direct_unread).sum::<u64>();
     let archived =
         (roster.archived_count > 0).then(|| format!("{} archived", roster.archived_count));

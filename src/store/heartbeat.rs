@@ -1,11 +1,11 @@
-//! Signs of life that an agent or a daemon writes itself. An agent's need no project.
+//! Signs of life that an agent writes itself. They need no project.
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::files::{read_hint, write_json};
@@ -13,8 +13,6 @@ use super::layout::IdFolder;
 use super::lock::{self, Busy, Lock, StealAfter};
 use super::{Store, now_ms};
 use crate::sys::files::Durability;
-
-const INGEST_FRESH_MS: i64 = 3 * 60_000;
 
 /// A watcher refreshes its lock, so an old one watches nothing even if its process lives.
 const WATCHING: StealAfter = StealAfter {
@@ -67,11 +65,6 @@ pub fn beat(home: &Path, id: &WorkspaceId, report: Report) -> Result<Heartbeat> 
     Ok(heartbeat)
 }
 
-#[derive(Deserialize)]
-struct Stamp {
-    ts: i64,
-}
-
 impl Store {
     /// Records that the id has looked at its mailbox, and moves only the time of its heartbeat.
     pub fn tick(&self, id: &WorkspaceId, unread: u64, known: bool) -> Result<()> {
@@ -104,12 +97,5 @@ impl Store {
 
     pub fn is_watched(&self, id: &WorkspaceId) -> Result<bool> {
         lock::is_held(&self.layout.watcher_lock(id), &WATCHING)
-    }
-
-    /// None if this project has never had an ingest daemon.
-    pub fn ingest_is_fresh(&self) -> Option<bool> {
-        let id = format!("ingest-{}", self.key).try_into().ok()?;
-        let Stamp { ts } = read_hint(&self.layout.heartbeat(&id))?;
-        Some(now_ms().saturating_sub(ts) <= INGEST_FRESH_MS)
     }
 }

@@ -123,6 +123,22 @@ impl Layout {
         self.root.join(format!("archive-ignore/{id}.json"))
     }
 
+    pub fn lock(&self, name: &str) -> PathBuf {
+        self.root.join(format!("locks/{name}.lock"))
+    }
+
+    pub fn ingest_heartbeat(&self) -> PathBuf {
+        IdFolder::heartbeats(&self.home).0.join(format!("ingest-{}.json", self.key))
+    }
+
+    pub fn wals(&self) -> PathBuf {
+        self.root.join("wal")
+    }
+
+    pub fn spills(&self, wal: &str) -> PathBuf {
+        self.root.join("wal-spill").join(wal)
+    }
+
     pub fn claude_sessions(&self) -> IdFolder {
         IdFolder(self.home.join(".claude/sessions"))
     }

@@ -135,6 +135,12 @@ impl Process {
         self.run()
     }
 
+    /// Collects only stderr. What it prints is in `file` even if it is stopped, or hiveform is.
+    pub fn printing_to(mut self, file: &File) -> Result<Output> {
+        self.command.stdout(file.try_clone()?).stderr(Stdio::piped());
+        self.run()
+    }
+
     /// Its stdout; a failure is an error that quotes its stderr.
     pub fn stdout(self) -> Result<Vec<u8>> {
         let program = self.program();

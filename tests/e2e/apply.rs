@@ -41,7 +41,7 @@ fn a_saved_plan_is_never_taken_as_instructions() {
 #[test]
 fn a_skipped_action_takes_its_dependents_with_it() {
     let rig = Rig::new();
-    rig.manifest("[workspaces.a]");
+    rig.manifest("project.max_active = 1\n[workspaces.a]");
     rig.apply();
     let manifest = |a| {
         rig.manifest(&format!("project.max_active = 1\nworkspaces = {{ a = {{ {a} }}, b = {{}} }}"))

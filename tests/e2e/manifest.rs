@@ -87,7 +87,7 @@ fn adopt_keeps_the_agent_that_was_approved() {
     rig.apply();
     rig.manifest("defaults.agent = 'gemini'");
     rig.hiveform(&["adopt", "a"]).exits(0);
-    rig.assert_converged();
+    assert_eq!(rig.outline(), ["policy:update"]);
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn nothing_changes_without_approval() {
 
     rig.run(rig.hiveform_command(APPLY).env("ANTIHALL_CALLER", "interactive")).exits(0);
     rig.manifest("workspaces.a.state = 'absent'");
-    rig.hiveform(APPLY).exits(2).says("1 done, 1 unapproved").says("plan --out plan.json");
+    rig.hiveform(APPLY).exits(2).says("2 done, 1 unapproved").says("plan --out plan.json");
     assert!(rig.worktree("a").join("README.md").exists());
 }
 
@@ -101,7 +101,7 @@ fn omission_destroys_nothing() {
     rig.manifest("");
     assert_eq!(
         rig.outline(),
-        ["workspace.a unmanaged undeclared", "workspace.b unmanaged undeclared"]
+        ["policy:update", "workspace.a unmanaged undeclared", "workspace.b unmanaged undeclared"]
     );
     rig.manifest(
         "project.unmanaged = 'until_done'\ngates.required = ['merged']\narchive.idle = '0'",

@@ -92,6 +92,11 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let Ok(Some(app)) = world.app else { return };
     listing::compare(world, app, plan);
     setup::reconcile(world, plan);
+    align(world, plan);
+}
+
+pub(crate) fn align(world: &World, plan: &mut Plan) {
+    let Ok(Some(app)) = world.app else { return };
     if world.facts.members.is_ok() && world.facts.ledger.is_ok() && world.facts.policy.is_ok() {
         registry::reconcile(world, app, &Workspace::all(world), plan);
     }

@@ -1,7 +1,7 @@
 //! What the DevSwarm app says about the project.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
@@ -18,6 +18,12 @@ pub struct App {
     pub builders: Vec<Builder>,
     /// The columns that this release of the app does not have, as `table.column`.
     pub lacking: BTreeSet<String>,
+}
+
+impl App {
+    pub fn open_at(&self, path: &Path) -> Option<&Builder> {
+        self.builders.iter().find(|builder| builder.path == path && !builder.is_archived())
+    }
 }
 
 /// A workspace of the app. A deleted one has no row.

@@ -19,6 +19,8 @@ pub struct Units {
     pub scheduler: SchedulerChoice,
     /// Runs `hiveform supervise` for this project.
     pub supervisor: Option<Supervisor>,
+    /// Runs `hiveform ingest`, which takes the Primary's mail from the DevSwarm app.
+    pub ingest: Option<Ingest>,
     #[schemars(flatten)]
     pub custom: BTreeMap<UnitName, CustomUnit>,
 }
@@ -54,6 +56,10 @@ impl Default for Supervisor {
         Self { every, unattended: BTreeSet::new(), notify: None }
     }
 }
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ingest {}
 
 /// A timer or daemon of your own.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -105,7 +111,7 @@ impl<'de> Visitor<'de> for Units {
             match name.as_str() {
                 "scheduler" => self.scheduler = table.next_value()?,
                 "supervisor" => self.supervisor = Some(table.next_value()?),
-                "ingest" => return Err(M::Error::custom("the unit name `ingest` is reserved")),
+                "ingest" => self.ingest = Some(table.next_value()?),
                 other => {
                     let unit = table.next_value().map_err(|error| misspelt(other).unwrap_or(error));
                     self.custom.insert(name, unit?);
@@ -118,6 +124,6 @@ impl<'de> Visitor<'de> for Units {
 
 /// Any name will do for a unit, so a slip in a known key shows only as a unit that makes no sense.
 fn misspelt<E: Error>(name: &str) -> Option<E> {
-    const KEYS: &[&str] = &["scheduler", "supervisor"];
+    const KEYS: &[&str] = &["scheduler", "supervisor", "ingest"];
     nearest(name, KEYS.iter().copied()).map(|_| E::unknown_field(name, KEYS))
 }

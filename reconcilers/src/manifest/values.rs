@@ -166,7 +166,14 @@ pub struct Agent(pub Argv);
 
 impl Default for Agent {
     fn default() -> Self {
-        Self::try_from(toml::Value::from("claude")).expect("a program's name")
+        "claude".parse().expect("a program's name")
+    }
+}
+
+impl std::str::FromStr for Agent {
+    type Err = String;
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::try_from(toml::Value::from(name))
     }
 }
 

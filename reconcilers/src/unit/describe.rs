@@ -31,10 +31,10 @@ pub(super) fn jobs(desired: &Desired) -> BTreeMap<UnitName, Job<'_>> {
     let built_in = |name: &str, command, every| {
         (name.parse().expect("a plain name"), Job { runs: Runs::BuiltIn(command), every })
     };
-    let built_ins = [units
-        .supervisor
-        .as_ref()
-        .map(|unit| built_in("supervisor", "supervise", Some(unit.every)))];
+    let built_ins = [
+        units.supervisor.as_ref().map(|unit| built_in("supervisor", "supervise", Some(unit.every))),
+        units.ingest.as_ref().map(|_| built_in("ingest", "ingest", None)),
+    ];
     let custom = units.custom.iter().map(|(name, unit)| {
         (name.clone(), Job { runs: Runs::Custom(&unit.command), every: unit.every })
     });

@@ -51,11 +51,19 @@ pub enum Verb {
         #[arg(long, value_name = "N")]
         to: Option<u64>,
     },
+    /// Move a workspace's mail from the DevSwarm app's queue to its mailbox
+    Pull {
+        #[command(flatten)]
+        mailbox: Mailbox,
+        /// The session to register, if the workspace has none yet
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+    },
     /// Count the unread mail, and record that the agent has looked
     Tick {
         #[command(flatten)]
         mailbox: Mailbox,
-        /// The caller is a child, and this should be its own mailbox
+        /// The caller is a child: pull first, and expect this to be its own mailbox
         #[arg(long)]
         child: bool,
         /// Print one line, not JSON
@@ -161,8 +169,11 @@ pub fn run(mesh: &Mesh, verb: Verb) -> Result<Answer> {
         Verb::Count(mailbox) => Answer::new("count", &mesh.count(&mailbox.id(mesh)?)?),
         Verb::Read(mailbox) => Answer::new("read", &mesh.read(&mailbox.id(mesh)?)?),
         Verb::Ack { owner, to } => Answer::new("ack", &mesh.acknowledge(&owner.id(mesh)?, to)?),
+        Verb::Pull { mailbox, session } => {
+            Answer::new("pull", &mesh.pull(mailbox.id.as_ref(), session)?)
+        }
         Verb::Tick { mailbox, child, .. } => {
-            let tick = mesh.tick(&mesh.target(mailbox.id.as_ref())?, child)?;
+            let tick = mesh.tick(mailbox.id.as_ref(), child)?;
             let armed = match tick.watcher_armed {
                 Watcher::Armed(armed) => &armed.to_string(),
                 Watcher::Skipped(why) => why,

@@ -3,6 +3,7 @@
 
 mod answer;
 mod inbox;
+mod lifecycle;
 mod nudge;
 mod send;
 mod status;
@@ -70,6 +71,16 @@ pub enum Verb {
     Diagnose,
     /// Exit with 2 if the mesh is degraded
     Healthcheck,
+    /// Create a workspace with the recorded setup, and give its agent a task
+    Spawn(lifecycle::Spawn),
+    /// Merge this workspace's branch into its source, and tell everyone
+    Merge(lifecycle::Merge),
+    /// Retire a workspace, keeping its files and its mail
+    Archive(lifecycle::Workspace),
+    /// Put an archived workspace back on the roster
+    Unarchive(lifecycle::Workspace),
+    /// Pull every workspace's mail from the DevSwarm app
+    Reconcile,
     /// Ask a workspace's agent to wind up for the archive
     ArchiveRequest(status::ArchiveRequest),
     /// Stop reminding the Primary to archive a workspace
@@ -108,6 +119,17 @@ impl Verb {
             Self::Workspaces(arguments) => views::workspaces(arguments),
             Self::Diagnose => Answer::here(views::diagnose),
             Self::Healthcheck => views::healthcheck(),
+            Self::Spawn(arguments) => Answer::here(|mesh| lifecycle::spawn(mesh, arguments)),
+            Self::Merge(it) => {
+                Answer::here(|mesh| Answer::new("merge", &mesh.merge(&it.arguments)?))
+            }
+            Self::Archive(it) => {
+                Answer::here(|mesh| Answer::new("archive", &mesh.archive(&it.workspace)?))
+            }
+            Self::Unarchive(it) => {
+                Answer::here(|mesh| Answer::new("unarchive", &mesh.unarchive(&it.workspace)?))
+            }
+            Self::Reconcile => Answer::here(|mesh| Answer::new("reconcile", &mesh.reconcile())),
             Self::ArchiveRequest(arguments) => {
                 Answer::here(|mesh| status::archive_request(mesh, arguments))
             }

@@ -142,7 +142,7 @@ fn find(home: &Path) -> Result<PathBuf> {
 /// What one call printed, without colours.
 pub struct Answer {
     code: Option<i32>,
-    stdout: String,
+    pub stdout: String,
     stderr: String,
 }
 

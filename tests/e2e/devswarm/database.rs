@@ -31,7 +31,7 @@ fn the_provider_is_the_app_only_where_it_knows_the_repository() {
     assert_eq!(provider(), "git");
     assert_eq!(swarm.app.take_commands(), [""; 0]);
     swarm.manifest("project.provider = 'devswarm'\n[workspaces.api]");
-    swarm.plans(&["app unknown unreadable"]).says("does not know this repository");
+    swarm.plans(&["policy:create", "app unknown unreadable"]).says("does not know this repository");
 }
 
 #[test]

@@ -3,11 +3,17 @@
 mod anti_hall;
 mod changes;
 mod database;
+mod ingest;
+mod pull;
 mod registry;
 mod setup;
 mod supervised;
+mod verbs;
 
 use std::ops::Deref;
+use std::path::PathBuf;
+
+use serde_json::Value;
 
 use crate::rig::{App, Rig, Run};
 
@@ -51,6 +57,16 @@ impl Swarm {
         self.set_gates("api", &["done"]);
         self.git(&self.repo, &["merge", "-q", "api"]);
         self.git(&self.repo, &["push", "-q"]);
+    }
+
+    /// An agent's verb, run in `api`.
+    #[track_caller]
+    fn in_api(&self, words: &[&str], code: i32) -> Value {
+        self.hiveform_in(&self.worktree("api"), words).exits(code).json()
+    }
+
+    fn file(&self, path: &str) -> PathBuf {
+        self.home.join(".anti-hall/devswarm").join(path)
     }
 
     fn confirm(&self) -> Run {

@@ -3,6 +3,7 @@
 mod anti_hall;
 mod inbox;
 mod incidents;
+mod lifecycle;
 mod send;
 mod session;
 mod status;
@@ -110,7 +111,7 @@ fn texts(answer: &Value) -> Vec<String> {
 
 /// Every key of `expected` has that value in `answer`.
 #[track_caller]
-fn has(answer: &Value, expected: Value) {
+pub fn has(answer: &Value, expected: Value) {
     for (key, value) in expected.as_object().unwrap() {
         assert_eq!(answer.get(key), Some(value), "{key} in {answer}");
     }

@@ -26,6 +26,7 @@ const TABLES: &str = "
     CREATE TABLE builder_terminals (builderId TEXT, isActive INTEGER, panelStatus TEXT,
         initialPrompt TEXT);
     CREATE TABLE workspace_messages (toBranch TEXT, message TEXT);
+    CREATE TABLE queue (at TEXT, body TEXT);
     CREATE TABLE github_auth (token TEXT);";
 const SINCE_2_5_7: &str = "ALTER TABLE builders ADD archivedAt TEXT;
     ALTER TABLE builders ADD parentBuilderId TEXT; ALTER TABLE builders ADD notYetOnRecord TEXT";
@@ -129,6 +130,19 @@ impl App {
         let select = format!("SELECT CAST({column} AS TEXT) FROM builders WHERE branchName = ?");
         let mut query = self.db.prepare(&select).unwrap();
         query.query_map([branch], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    /// Queues a message for the workspace in `worktree`. Only the stand-in has this table.
+    pub fn enqueue(&self, from: &str, worktree: &Path, text: &str) {
+        let message = serde_json::json!({
+            "fromBranch": from, "toBranch": "any", "message": text, "status": "unread",
+            "createdAt": LONG_AGO,
+        });
+        self.sql("INSERT INTO queue VALUES (?, ?)", (worktree.to_str(), message));
+    }
+
+    pub fn queued(&self) -> i64 {
+        self.db.query_row("SELECT count(*) FROM queue", [], |row| row.get(0)).unwrap()
     }
 
     /// The stand-in plays a fault for as long as this file is there.

@@ -106,8 +106,60 @@ impl StandIn {
             }
             ["workspace", "archive", target @ ..] if retires => self.archive(target),
             ["workspace", "delete", target @ ..] if retires => self.delete(target),
+            ["workspace", "message-count"] => {
+                let extra = usize::from(self.plays("overcounts"));
+                Ok(json!({"count": self.mail("SELECT body FROM queue WHERE at = ?").len() + extra})
+                    .to_string())
+            }
+            ["workspace", "monitor", "-i", _, "-t", _] if self.since("2.5.7") => Ok(String::new()),
+            ["workspace", "read-messages"] if self.since("2.5.7") => {
+                Ok(json!({"messages": self.mail("SELECT body FROM queue WHERE at = ?")})
+                    .to_string())
+            }
+            ["workspace", "read-messages"] => self.consume(),
+            ["workspace", "monitor", "-i", _, "-t", _] => {
+                append(&self.folder.join("monitoring"), "");
+                while self.plays("long-poll")
+                    && self.mail("SELECT body FROM queue WHERE at = ?").is_empty()
+                {
+                    thread::sleep(Duration::from_millis(10));
+                }
+                self.consume()
+            }
+            ["workspace", "check-merge"] => Ok(r#"{"isMergeable":true}"#.into()),
+            ["workspace", "merge-into-source", ..] if self.plays("no-effect") => Ok("{}".into()),
+            ["workspace", "merge-into-source", ..] => {
+                let branch = git(Path::new("."), &["branch", "--show-current"])?;
+                git(&self.primary(), &["merge", branch.trim()])
+            }
             _ => fail("error: unknown command"),
         }
+    }
+
+    /// The queue of the working directory.
+    fn mail(&self, sql: &str) -> Vec<Value> {
+        let (mut query, here) = (self.db.prepare(sql).unwrap(), env::current_dir().unwrap());
+        query.query_map([here.to_str()], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    /// The messages are gone from the queue before they are printed.
+    fn consume(&self) -> Answer {
+        let taken = self.mail("DELETE FROM queue WHERE at = ? RETURNING body");
+        let text = json!(taken).to_string();
+        if taken.is_empty() {
+            return Ok(String::new());
+        }
+        let wait_while = |fault| {
+            while self.plays(fault) {
+                append(&self.folder.join("waiting"), "");
+                thread::sleep(Duration::from_millis(10));
+            }
+        };
+        wait_while("slow-to-print");
+        let cut = if self.plays("garbles") { 2 } else { 0 };
+        append(Path::new("/dev/fd/3"), &text[..text.len() - cut]);
+        wait_while("hangs-after-printing");
+        if self.plays("late-failure") { fail("Request timed out") } else { Ok(String::new()) }
     }
 
     fn set(&self, change: &str, which: &str, value: &str) -> Answer {

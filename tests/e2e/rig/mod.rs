@@ -27,7 +27,7 @@ pub use app::{App, REPOSITORY, TOKEN, add_row};
 pub use hook::{bash_event, tool_event, turn_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS};
 pub use run::Run;
-pub use watch::{wait_until, wait_until_ended};
+pub use watch::{Running, wait_until, wait_until_ended};
 
 /// Commits are dated long ago, so that workspaces are idle and commit ids are the same in every run.
 const LONG_AGO: &str = "2026-01-01T00:00:00Z";

@@ -82,3 +82,13 @@ fn anti_halls_broken_jobs_are_findings_and_a_sound_one_is_live() {
     let plan = rig.hiveform(&["plan"]).says("runs /gone/a&b/node, which is gone");
     plan.says("blog-123456 is loaded with no file").says("launchctl bootout");
 }
+
+#[test]
+fn ingest_is_installed_as_a_daemon() {
+    let rig = Rig::new();
+    rig.manifest("[units.ingest]");
+    rig.apply();
+    let daemon = read(&plist(&rig, "ingest"));
+    assert!(daemon.contains("<string>ingest</string>") && daemon.contains("KeepAlive"), "{daemon}");
+    rig.assert_converged();
+}

@@ -250,7 +250,7 @@ fn auto_stays_with_a_scheduler_that_stops_answering() {
 fn mistakes_in_the_table_are_named() {
     let rig = Rig::new();
     for (table, error) in [
-        ("[units.ingest]\ncommand = ['x']", "is reserved"),
+        ("[units.ingest]\ncommand = ['x']", "unknown key"),
         ("[units.superviser]", "did you mean `supervisor`?"),
         ("[units]\nschedular = 'cron'", "did you mean `scheduler`?"),
         ("[units.backup]", "`command`"),
