@@ -68,6 +68,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// The keys of a flat table that differ from their defaults, as a manifest would write them.
+pub fn stated_keys<T: Default + Serialize>(table: &T) -> String {
+    let keys = |table: &T| toml::Table::try_from(table).expect("a plain table");
+    let (mut stated, defaults) = (keys(table), keys(&T::default()));
+    stated.retain(|key, value| defaults.get(key) != Some(value));
+    stated.to_string()
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self::declared_in(&Manifest::default())

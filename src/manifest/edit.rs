@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use reconcilers::anti_hall::{RETENTION_KEYS, Stated};
 use reconcilers::manifest::{Argv, State};
 use reconcilers::names::{Branch, GateName};
-use reconcilers::policy::Policy;
+use reconcilers::policy::{Policy, stated_keys};
 use reconcilers::workspace::Surveyed;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, Value, value};
 
@@ -66,6 +66,11 @@ pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
     let retention: String = RETENTION_KEYS.iter().filter_map(stated).collect();
     let retention = (!retention.is_empty())
         .then(|| format!("\n# As in anti-hall's settings.\n[retention]\n{retention}"));
+    let agent = policy.agent.iter().map(|agent| format!("agent = {}\n", array(agent.words())));
+    let source = policy.source.iter().map(|it| format!("source = {}\n", value(it.as_str())));
+    let tables =
+        [("setup", stated_keys(&policy.setup)), ("defaults", agent.chain(source).collect())];
+    let tables = tables.iter().filter(|(_, keys)| !keys.is_empty());
     let gates = &policy.gates;
     let checks = gates.checks.iter().map(|(gate, check)| {
         format!("checks.{} = {}\n", Key::new(gate.as_str()), array(check.words()))
@@ -75,6 +80,8 @@ pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
         .then(|| format!("timeout = \"{}\"\n", gates.timeout));
     format!(
         include_str!("template.toml"),
+        project = stated_keys(&policy.project),
+        creation = tables.map(|(name, keys)| format!("\n[{name}]\n{keys}")).collect::<String>(),
         required = array(&gates.required),
         commands = checks.chain(land).chain(timeout).collect::<String>(),
         idle = policy.archive.idle,

@@ -28,6 +28,9 @@ fn init_repeats_the_recorded_policy() {
     rig.manifest(
         "gates = { required = ['done', 'ci'], checks.ci = ['make', 'a \"b\"'], land = ['true'], timeout = '5m' }
          archive.idle = '2h'
+         project = { base = 'main', remote = false }
+         setup = { run = 'true', ports = ['WEB'], timeout = '1m' }
+         defaults = { agent = 'gemini', source = 'main' }
          workspaces.a = { protect = true, gates = ['done'], title = 'A', agent = 'codex' }
          workspaces.old = { state = 'active', gates = ['ci'] }",
     );
