@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use anyhow::Result;
+use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{Branch, VariableName, WorkspaceId};
 
 use crate::git::REPOSITORY_VARIABLES;
@@ -10,6 +12,8 @@ use crate::sys::process::Process;
 
 /// Set for everything that hiveform starts. `--confirm` is refused under it.
 pub const AUTOMATION: &str = "HIVEFORM_AUTOMATION";
+
+pub const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
 
 /// Inherited from a person's own DevSwarm terminal, these would give the command that identity.
 const APP_IDENTITY: &[&str] = &[
@@ -48,6 +52,23 @@ impl Identity<'_> {
             .iter()
             .fold(process, |process, (name, port)| process.env(name.as_str(), port.to_string()))
     }
+
+    /// `hiveform start` sets the agent's variables itself. A launcher that calls it gets none, because
+    /// tmux would keep them in its server and hand them to every later session of the user's.
+    pub fn launcher(&self, launch: &Argv) -> Result<Process> {
+        let words = launch.words();
+        let Some(at) = words
+            .windows(2)
+            .position(|pair| Path::new(&pair[0]).ends_with("hiveform") && pair[1] == "start")
+        else {
+            return Ok(self.process(launch.program()).args(launch.args()));
+        };
+        let mut words = words.to_vec();
+        if words[at] == "hiveform" {
+            words[at] = std::env::current_exe()?.to_string_lossy().into_owned();
+        }
+        Ok(anonymous_process(&words[0], self.path).args(&words[1..]))
+    }
 }
 
 /// Starts in a worktree, with nothing inherited that points at another.
@@ -56,4 +77,9 @@ pub fn anonymous_process(program: &str, worktree: &Path) -> Process {
         .without_env(REPOSITORY_VARIABLES)
         .without_env(APP_IDENTITY)
         .env("PWD", worktree)
+}
+
+/// What its process is called.
+pub fn name_of(agent: &Argv) -> String {
+    Path::new(agent.program()).file_name().unwrap_or_default().display().to_string()
 }

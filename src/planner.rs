@@ -15,7 +15,6 @@ use reconcilers::workspace::{self, Surveyed};
 
 use crate::manifest::{self, ManifestFile};
 use crate::site::Site;
-use crate::sys::files::exists;
 use crate::{git, observe};
 
 pub struct Planner<'a> {
@@ -41,10 +40,8 @@ impl<'a> Planner<'a> {
     /// Works without a manifest file: the recorded policy still protects.
     pub fn undoing(site: &'a Site, manifest: Option<&Path>, undo: Undo) -> Result<(Self, Facts)> {
         let facts = observe::cheap_facts(site)?;
-        let path = manifest::locate(manifest, &facts.repository.primary);
-        let has_manifest = manifest.is_some() || exists(&path)?;
-        let desired =
-            if has_manifest { ManifestFile::read(path)?.desired()? } else { Desired::default() };
+        let desired = manifest::desired_if_any(manifest, &facts.repository.primary)?;
+        let (has_manifest, desired) = (desired.is_some(), desired.unwrap_or_default());
         Ok((Self { site, desired, undo: Some(Undo { has_manifest, ..undo }) }, facts))
     }
 

@@ -22,6 +22,7 @@ use reconcilers::verify;
 pub use approval::{Approved, Consent, refuse_automation};
 use executor::Executor;
 pub use executor::Job;
+pub use setup::Ran;
 
 use crate::observe;
 use crate::planner::Planner;

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use reconcilers::facts::Step;
-use reconcilers::manifest::{Argv, Interval};
+use reconcilers::manifest::Interval;
 use reconcilers::names::{Branch, VariableName, WorkspaceId, sha256_hex};
 use reconcilers::workspace::{Create, Update};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use super::executor::{Job, locked};
-use crate::agent::{Identity, anonymous_process};
+use crate::agent::{Identity, LAUNCH_TIMEOUT};
 use crate::error::refuse;
 use crate::git;
 use crate::sys::copy::{copy_file, copy_tree};
@@ -24,7 +24,6 @@ use crate::sys::{crash_point, remove};
 
 /// Above the ports that people choose by hand, and below those that systems hand out.
 const PORTS: Range<u16> = 20_000..30_000;
-const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
 
 /// A user's command that was started.
 pub struct Ran {
@@ -136,11 +135,12 @@ impl Job<'_> {
             launch = launch.filter(|_| !record.is_past(Step::Agent));
             unfinished = record.creating.take();
             record.launch_in_doubt = launch.is_some();
+            record.launch = create.launch.clone();
         })?;
         let Some(launch) = launch else { return Ok(()) };
         crash_point("create:launching");
         let launched =
-            self.run_logged(branch, "launch", launcher(launch, identity)?, LAUNCH_TIMEOUT);
+            self.run_logged(branch, "launch", identity.launcher(launch)?, LAUNCH_TIMEOUT);
         crash_point("create:launched");
         // A program that could not be started at all has certainly launched nothing.
         if let Err(error) = &launched
@@ -160,23 +160,6 @@ impl Job<'_> {
         )?;
         state.update(branch, path, |record| record.launch_in_doubt = false).map(drop)
     }
-}
-
-/// `hiveform start` sets the agent's variables itself. A launcher that calls it gets none, because
-/// tmux would keep them in its server and hand them to every later session of the user's.
-fn launcher(launch: &Argv, identity: &Identity) -> Result<Process> {
-    let words = launch.words();
-    let Some(at) = words
-        .windows(2)
-        .position(|pair| Path::new(&pair[0]).ends_with("hiveform") && pair[1] == "start")
-    else {
-        return Ok(identity.process(launch.program()).args(launch.args()));
-    };
-    let mut words = words.to_vec();
-    if words[at] == "hiveform" {
-        words[at] = std::env::current_exe()?.to_string_lossy().into_owned();
-    }
-    Ok(anonymous_process(&words[0], identity.path).args(&words[1..]))
 }
 
 /// The search starts at a hash of the name, so that a workspace tends to get the same port anywhere.

@@ -1,6 +1,7 @@
 //! The command line: one module for each group of commands.
 
 mod apply;
+mod doctor;
 mod drift;
 mod help;
 mod hook;
@@ -8,6 +9,7 @@ mod inspect;
 mod manifest;
 mod mesh;
 mod plan;
+mod recover;
 mod reference;
 mod retention;
 mod run_unit;
@@ -69,6 +71,10 @@ enum Command {
     Graph(inspect::GraphArguments),
     /// Run a workspace's agent, with its identity, ports and prompt
     Start(start::Arguments),
+    /// Start an agent again, and first stop it if it still runs
+    Recover(recover::Arguments),
+    /// Check what the swarm depends on, and name the fix for each problem
+    Doctor(doctor::Arguments),
     /// Answer an agent host's event, read from stdin
     Hook(hook::Arguments),
     /// Look at pruned mail, and bring it back
@@ -143,6 +149,8 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Explain(arguments) => inspect::explain(&global, &arguments),
         Command::Graph(arguments) => inspect::graph(&global, &arguments),
         Command::Start(arguments) => start::run(&global, &arguments),
+        Command::Recover(arguments) => recover::run(&global, &arguments),
+        Command::Doctor(arguments) => doctor::run(&global, &arguments),
         Command::Hook(arguments) => Ok(hook::run(&arguments)),
         Command::Retention(command) => retention::run(&global, command),
         Command::WakeWatch(arguments) => wake::run(&arguments),

@@ -1,7 +1,5 @@
 //! `start`: becomes a workspace's agent.
 
-use std::path::Path;
-
 use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
@@ -12,7 +10,7 @@ use reconcilers::names::Branch;
 use reconcilers::workspace::Surveyed;
 
 use super::{Exit, Global};
-use crate::agent::Identity;
+use crate::agent::{Identity, name_of};
 use crate::error::refuse;
 use crate::manifest::{self, ManifestFile};
 use crate::observe;
@@ -59,7 +57,7 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
         let mesh = site.mesh_writer()?;
         mesh.register(&id, path).and_then(|()| mesh.refresh_summary())?;
     }
-    let name = Path::new(agent.program()).file_name().unwrap_or_default().display().to_string();
+    let name = name_of(&agent);
     let pid = std::process::id();
     let started = running(pid).and_then(|own| Timestamp::from_millisecond(own.started_ms).ok());
     let process = started.map(|started| AgentProcess { pid, started, name: name.clone() });
@@ -67,6 +65,7 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     site.state.update(branch, path, |record| {
         (record.launch_in_doubt, record.start_failure) = (false, None);
         record.process = process;
+        record.next_arguments.clear();
         is_first =
             record.creating.as_mut().is_some_and(|creating| creating.done.insert(Step::Agent));
     })?;
@@ -80,6 +79,7 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     let error = (identity.process(agent.program()))
         .env("DEVSWARM_AI_AGENT", name)
         .args(agent.args())
+        .args(record.next_arguments)
         .args(prompt.filter(|prompt| prompt.starts_with('-')).map(|_| "--"))
         .args(prompt)
         .replace_self();
@@ -97,7 +97,7 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     ))
 }
 
-fn open_workspace(branch: &Branch, found: Option<Surveyed>) -> Result<Surveyed> {
+pub fn open_workspace(branch: &Branch, found: Option<Surveyed>) -> Result<Surveyed> {
     let (cause, hint) = match found {
         None => {
             ("has no workspace", "declare it in the manifest and run `hiveform apply --confirm`")

@@ -46,6 +46,13 @@ impl fmt::Display for Invalid {
 
 impl std::error::Error for Invalid {}
 
+/// None if no file was chosen and the Primary has none.
+pub fn desired_if_any(chosen: Option<&Path>, primary: &Path) -> Result<Option<Desired>> {
+    let path = locate(chosen, primary);
+    let is_there = chosen.is_some() || exists(&path)?;
+    is_there.then(|| ManifestFile::read(path)?.desired()).transpose()
+}
+
 /// `--manifest`, else the Primary's.
 pub fn locate(chosen: Option<&Path>, primary: &Path) -> PathBuf {
     chosen.map_or_else(|| primary.join(NAME), Path::to_owned)

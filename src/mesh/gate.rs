@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use reconcilers::desired::Desired;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use reconcilers::workspace::merge_proof;
 use serde::Serialize;
 
 use super::send::check_body;
 use super::{Failure, Mesh, Reason};
-use crate::manifest::{self, ManifestFile};
+use crate::manifest;
 use crate::store::{MERGED_VERIFIED, Purpose, Readiness, Urgency};
 use crate::{git, observe};
 
@@ -152,10 +151,8 @@ impl Mesh {
     /// Asks the planner, so that the answer is the one that `plan` gives.
     fn prove_merged(&self, worktree: &Path, manifest: Option<&Path>) -> Result<()> {
         let mut facts = observe::cheap_facts(&self.site)?;
-        let path = manifest::locate(manifest, &facts.repository.primary);
-        let is_declared = manifest.is_some() || path.exists();
         let desired =
-            if is_declared { ManifestFile::read(path)?.desired()? } else { Desired::default() };
+            manifest::desired_if_any(manifest, &facts.repository.primary)?.unwrap_or_default();
         let proof = observe::settle(&self.site, &desired, &mut facts, |facts| {
             merge_proof(&desired, facts, worktree)
         });

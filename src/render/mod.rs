@@ -1,6 +1,7 @@
 //! Text for people. Colour is added here and removed again when the stream is not a terminal.
 
 pub mod apply;
+pub mod doctor;
 pub mod drift;
 pub mod error;
 pub mod explain;

@@ -5,7 +5,7 @@ mod cron;
 pub mod host;
 mod launchd;
 pub mod runner;
-mod systemd;
+pub mod systemd;
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -86,8 +86,10 @@ fn tool(scheduler: Scheduler) -> Process {
 }
 
 /// Asking must not hold up a plan for long.
+const PATIENCE: Duration = Duration::from_secs(15);
+
 fn asking(scheduler: Scheduler) -> Process {
-    tool(scheduler).timeout(Duration::from_secs(15))
+    tool(scheduler).timeout(PATIENCE)
 }
 
 /// Whether a unit is this project's or anti-hall's.

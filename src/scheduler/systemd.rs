@@ -1,12 +1,13 @@
 //! The user's own systemd.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::facts::{Health, Part, Scheduler, Seen, Texts};
 use reconcilers::unit::id_prefix;
 
-use super::{Listing, UnitFiles, asking, tool};
+use super::{Listing, PATIENCE, UnitFiles, asking, tool};
 use crate::site::Site;
 use crate::sys::crash_point;
 use crate::sys::process::Process;
@@ -110,4 +111,14 @@ pub fn remove(site: &Site, id: &str) -> Result<()> {
     files.write(id, &Texts::new())?;
     systemctl("daemon-reload").stdout()?;
     systemctl("reset-failed").arg(&all).stdout().map(drop)
+}
+
+/// Whether the user's systemd runs on after the last logout.
+pub fn lingers() -> Result<bool> {
+    let user = rustix::process::getuid().as_raw().to_string();
+    let ask = Process::new("loginctl", Path::new("/")).env("LC_ALL", "C");
+    match ask.args(["show-user", &user, "--property=Linger"]).timeout(PATIENCE).text() {
+        Err(error) if error.to_string().contains("not logged in or lingering") => Ok(false),
+        answer => Ok(answer?.trim() == "Linger=yes"),
+    }
 }

@@ -12,6 +12,8 @@ use super::State;
 use crate::sys::files::create_private_folder;
 use crate::sys::process::interrupted;
 
+const BUSY: &str = "busy.lock";
+
 pub struct Held(File);
 
 impl Held {
@@ -45,7 +47,11 @@ impl State {
     /// A workspace's commands share this lock, so after a crash the next apply waits for one that
     /// is still running.
     pub fn lock_workspace(&self, branch: &Branch, on_wait: impl FnOnce()) -> Result<Held> {
-        wait_for(&self.workspace_folder(branch).join("busy.lock"), on_wait)
+        wait_for(&self.workspace_folder(branch).join(BUSY), on_wait)
+    }
+
+    pub fn try_lock_workspace(&self, branch: &Branch) -> Result<Option<Held>> {
+        try_lock(&self.workspace_folder(branch).join(BUSY))
     }
 
     pub fn try_lock_unit(&self, name: &UnitName) -> Result<Option<Held>> {

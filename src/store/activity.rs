@@ -111,6 +111,25 @@ impl Store {
 
     /// Any Claude session in the worktree counts, whether or not it has registered.
     pub fn last_transcript(&self, worktree: &Path) -> Result<Option<Timestamp>> {
+        self.transcripts(worktree)?
+            .iter()
+            .try_fold(None, |newest, it| Ok(newest.max(modified(it)?)))
+    }
+
+    /// The session that one of `ids` registered, if Claude holds a transcript of it.
+    pub fn claude_session(&self, worktree: &Path, ids: &[WorkspaceId]) -> Result<Option<String>> {
+        let transcripts = self.transcripts(worktree)?;
+        let can_resume = |session: &String| {
+            let is_uuid = session.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+            is_uuid && transcripts.iter().any(|file| file.file_stem() == Some(session.as_ref()))
+        };
+        database::read(&self.layout, Scope::Roster, |db| {
+            let registered = ids.iter().map(|id| Ok(self.registration(db, id)?.session_id));
+            Ok(registered.collect::<Result<Vec<_>>>()?.into_iter().flatten().find(can_resume))
+        })
+    }
+
+    fn transcripts(&self, worktree: &Path) -> Result<Vec<PathBuf>> {
         let (projects, name) = (self.layout.claude_projects(), claude_folder_name(worktree));
         let folders = if name.len() <= CLAUDE_NAME_LIMIT {
             vec![projects.join(name)]
@@ -122,15 +141,12 @@ impl Store {
                 .filter(|it| it.to_string_lossy().starts_with(&start))
                 .collect()
         };
-        let mut newest = None;
+        let mut files = Vec::new();
         for folder in folders {
-            for file in list(&folder)? {
-                if file.extension().is_some_and(|extension| extension == "jsonl") {
-                    newest = newest.max(modified(&file)?);
-                }
-            }
+            files.extend(list(&folder)?);
         }
-        Ok(newest)
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+        Ok(files)
     }
 
     /// anti-hall's own archives by id: its record of them, and its log, which is older.

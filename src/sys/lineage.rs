@@ -1,5 +1,7 @@
 //! Single processes: whether they run, since when, and who started them.
 
+use std::iter::successors;
+
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 pub struct Running {
@@ -23,4 +25,9 @@ pub fn running(pid: u32) -> Option<Running> {
 /// Start times count from the boot time, which moves a little when the clock is set.
 pub fn still_runs(pid: u32, started_ms: i64) -> bool {
     running(pid).is_some_and(|process| process.started_ms.abs_diff(started_ms) <= 5000)
+}
+
+/// Its parent, that one's parent, and so on. A pid that is reused meanwhile could close a loop.
+pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
+    successors(Some(pid), |&pid| running(pid)?.parent).skip(1).take(256)
 }

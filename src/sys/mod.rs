@@ -7,6 +7,7 @@ pub mod occupants;
 pub mod parallel;
 pub mod process;
 pub mod remove;
+pub mod signal;
 pub mod sqlite;
 
 /// Lets the tests kill a debug build at a named step, through `HIVEFORM_CRASH_AT`.

@@ -20,21 +20,42 @@ const CANNOT_LIST: &str = "cannot list this machine's processes";
 /// One scan of the processes that the user may inspect, less hiveform and what it started.
 pub struct Occupants(Vec<Occupant>);
 
-struct Occupant {
-    pid: Pid,
-    name: String,
-    folder: PathBuf,
+#[derive(Debug, Clone, PartialEq)]
+pub struct Occupant {
+    pub pid: u32,
+    pub name: String,
+    pub folder: PathBuf,
+    pub started_ms: i64,
+    /// Its command line, if the scan asked for that.
+    pub words: Vec<String>,
+}
+
+impl Occupant {
+    /// Linux keeps only the first 15 bytes of a process's name.
+    pub fn is_named(&self, program: &str) -> bool {
+        self.name == program || self.name == program[..program.floor_char_boundary(15)]
+    }
+
+    /// The arguments that it gave `program`, which may be a script behind its interpreter.
+    pub fn arguments_of(&self, program: &str) -> Option<&[String]> {
+        let at = self.words.iter().take(2).position(|word| Path::new(word).ends_with(program))?;
+        Some(&self.words[at + 1..])
+    }
 }
 
 impl Occupants {
     pub fn scan() -> Result<Self> {
-        Self::without_family_of(Pid::from_u32(std::process::id()))
+        Self::without_family_of(Pid::from_u32(std::process::id()), UpdateKind::Never)
     }
 
-    fn without_family_of(own: Pid) -> Result<Self> {
+    pub fn with_commands() -> Result<Self> {
+        Self::without_family_of(Pid::from_u32(std::process::id()), UpdateKind::Always)
+    }
+
+    fn without_family_of(own: Pid, commands: UpdateKind) -> Result<Self> {
         let mut system = System::new().context(CANNOT_LIST)?;
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_cwd(UpdateKind::Always);
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted.with_cmd(commands));
         // sysinfo reports a failure as an empty list.
         ensure!(system.process(own).is_some(), CANNOT_LIST);
         let is_own = |pid| {
@@ -44,8 +65,13 @@ impl Occupants {
         };
         let others = system.processes().iter().filter(|(pid, _)| !is_own(**pid));
         let occupants = others.filter_map(|(&pid, process)| {
-            let name = process.name().to_string_lossy().into_owned();
-            Some(Occupant { pid, name, folder: process.cwd()?.to_owned() })
+            Some(Occupant {
+                pid: pid.as_u32(),
+                name: process.name().display().to_string(),
+                folder: process.cwd()?.to_owned(),
+                started_ms: process.start_time() as i64 * 1000,
+                words: process.cmd().iter().map(|word| word.display().to_string()).collect(),
+            })
         });
         let mut occupants: Vec<_> = occupants.collect();
         occupants.sort_by_key(|occupant| occupant.pid);
@@ -57,13 +83,11 @@ impl Occupants {
         names.map(|name| Obstacle { class: ObstacleClass::Process, name }).collect()
     }
 
-    /// Linux keeps only the first 15 bytes of a process's name.
     pub fn include(&self, folder: &Path, program: &str) -> bool {
-        let cut = &program[..program.floor_char_boundary(15)];
-        self.within(folder).any(|occupant| occupant.name == program || occupant.name == cut)
+        self.within(folder).any(|occupant| occupant.is_named(program))
     }
 
-    fn within(&self, folder: &Path) -> impl Iterator<Item = &Occupant> {
+    pub fn within(&self, folder: &Path) -> impl Iterator<Item = &Occupant> + use<'_> {
         let folder = real_path(folder);
         self.0.iter().filter(move |occupant| occupant.folder.starts_with(&folder))
     }

@@ -3,7 +3,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -165,6 +165,17 @@ impl Process {
     /// For a unit's own command: it shares hiveform's streams and process group, and has no timeout.
     pub fn wait_for_ever(mut self) -> Result<ExitStatus> {
         self.command.status().with_context(|| self.cannot_run())
+    }
+
+    /// For an agent, which outlives hiveform: it has a process group of its own and no timeout.
+    pub fn detach(mut self, log: &File) -> Result<Child> {
+        self.command.process_group(0).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        if let Some(input) = &self.input {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(input).and_then(|()| file.rewind())?;
+            self.command.stdin(file);
+        }
+        self.command.spawn().with_context(|| self.cannot_run())
     }
 
     /// Becomes the program, with hiveform's own terminal. Returns only if that fails.

@@ -4,6 +4,7 @@
 mod apply;
 mod create;
 mod devswarm;
+mod doctor;
 mod drift;
 mod examples;
 mod generated;
@@ -14,7 +15,9 @@ mod manifest;
 mod mesh;
 mod observe;
 mod output;
+mod overnight;
 mod promises;
+mod recover;
 mod retention;
 mod rig;
 mod setup;

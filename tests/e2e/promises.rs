@@ -7,15 +7,23 @@ use rustix::process::Signal;
 use crate::rig::{Rig, read, wait_until, wait_until_ended, write};
 
 const APPLY: &[&str] = &["apply", "--confirm"];
-const LOOKS: &[&[&str]] =
-    &[&["plan"], &["plan", "--json"], &["validate"], &["explain", "a"], &["graph"], &["history"]];
+const LOOKS: &[&[&str]] = &[
+    &["plan"],
+    &["plan", "--json"],
+    &["validate"],
+    &["explain", "a"],
+    &["graph"],
+    &["history"],
+    &["roster"],
+    &["drift"],
+    &["doctor"],
+];
 
 #[test]
 fn looking_writes_nothing() {
     let rig = Rig::new();
-    let look = || {
-        rig.assert_writes_nothing(|| LOOKS.iter().for_each(|args| _ = rig.hiveform(args).exits(0)))
-    };
+    let run = |args: &&[&str]| _ = rig.hiveform(args).exits(if args[0] == "drift" { 2 } else { 0 });
+    let look = || rig.assert_writes_nothing(|| LOOKS.iter().for_each(run));
     let manifest = "gates.required = ['merged']\narchive.idle = '0'\nsetup.include = ['.env']\n";
     write(&rig.repo.join(".env"), "");
     rig.manifest(&format!("{manifest}workspaces = {{ a = {{}}, b = {{}} }}"));

@@ -26,6 +26,12 @@ pub struct Record {
     /// Present until every step of the create is done.
     pub creating: Option<Creating>,
     pub agent: Option<Argv>,
+    /// The approved command that launched its agent.
+    pub launch: Option<Argv>,
+    /// For the next `start` only, after the agent's own.
+    pub next_arguments: Vec<String>,
+    /// How often its agent was recovered at this commit.
+    pub recoveries: (Option<CommitId>, u8),
     /// `launch` was started, and was not seen to succeed.
     pub launch_in_doubt: bool,
     /// Why the last `start` could not run the agent. Under a launcher, nobody saw that.

@@ -23,7 +23,7 @@ impl Workspace<'_> {
             let runs = costly.agent_runs.ask((path.clone(), process.clone()));
             if !*self.known("whether its agent runs", runs)? {
                 let message = format!("its agent `{}` exited before it was done", process.name);
-                let hint = format!("`hiveform start {}`; {or_finish}", quoted(self.branch));
+                let hint = format!("`hiveform recover {}`; {or_finish}", quoted(self.branch));
                 return Err(self.finding(Kind::Unhealthy, "agent_exited", message, hint));
             }
         }

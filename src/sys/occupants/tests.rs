@@ -38,7 +38,8 @@ fn other_processes_count_and_our_own_do_not() {
     std::os::unix::fs::symlink(&tree, &link).unwrap();
     let [other, hiveform] = [&deep, &tree].map(|folder| Sitter::new(folder, Stdio::piped()));
 
-    let occupants = Occupants::without_family_of(hiveform.pid()).unwrap();
+    let occupants =
+        Occupants::without_family_of(hiveform.pid(), sysinfo::UpdateKind::Never).unwrap();
     let found = occupants.inside(&link);
     assert!(matches!(&found[..], [one] if one.name.ends_with(&format!(" (pid {})", other.pid()))));
     assert_eq!(occupants.inside(&root.path().join("tre")), []);

@@ -1,0 +1,25 @@
+//! `doctor`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, Global};
+use crate::site::Site;
+use crate::{doctor, render};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Print the checks as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
+    let checkup = doctor::examine(&Site::here()?, global.manifest.as_deref());
+    if arguments.json {
+        render::print_data(&(serde_json::to_string_pretty(&checkup)? + "\n"));
+    } else {
+        render::print(&render::doctor::checkup(&checkup));
+    }
+    Ok(if checkup.problems() == 0 { Exit::Done } else { Exit::WorkRemains })
+}
