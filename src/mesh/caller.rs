@@ -200,7 +200,7 @@ impl Mesh {
         let top = &self.site.project.top;
         self.refuse_if_archived(top)?;
         let id = child_id(top);
-        self.writer()?.register(&id, top).map(|()| id)
+        self.writer()?.admit(&id, top).map(|()| id)
     }
 
     /// Registering would restore it, and that is a person's decision.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::error::hint;
-use crate::store::Busy;
+use crate::store::{Archived, Busy};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -69,6 +69,7 @@ impl Reason {
 
     pub fn is(self, error: &anyhow::Error) -> bool {
         error.downcast_ref::<Failure>().is_some_and(|failure| failure.reason == self)
+            || (self == Self::Archived && error.is::<Archived>())
     }
 }
 
@@ -111,6 +112,8 @@ impl From<anyhow::Error> for Failure {
         }
         let (reason, details) = if error.is::<Busy>() {
             (Reason::LockBusy, json!({"lockBusy": true}))
+        } else if error.is::<Archived>() {
+            (Reason::Archived, json!({}))
         } else if hint(&error).is_some() {
             (Reason::Refused, json!({}))
         } else {

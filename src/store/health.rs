@@ -15,7 +15,7 @@ use super::descriptor::Descriptor;
 use super::files::read_hint;
 use super::positions::Positions;
 use super::registry::{self, Registration};
-use super::{Store, now_ms, schema, unread};
+use super::{Store, lock, now_ms, schema, unread};
 use crate::sys::files::{exists, reading, real_path};
 
 /// How long a writer may take from its change to the summary, in milliseconds.
@@ -61,7 +61,14 @@ impl Store {
             if row.is_none() && exists(&self.layout.redirects().file(id))? {
                 continue;
             }
-            let disagreement = self.disagreement(id, row);
+            let disagreement = match self.disagreement(id, row) {
+                Some(Ailment::Differ(_) | Ailment::NoRow)
+                    if self.is_being_registered(id, row)? =>
+                {
+                    None
+                }
+                found => found,
+            };
             let is_gone = !worktree.try_exists().with_context(reading(worktree))?;
             let ailment = match disagreement {
                 Some(Ailment::Conflict(..)) => disagreement,
@@ -86,6 +93,12 @@ impl Store {
             }
         }
         Ok(ailments)
+    }
+
+    /// An agent that registers writes its descriptor before its row, under the id's lock.
+    fn is_being_registered(&self, id: &WorkspaceId, seen: Option<&Registration>) -> Result<bool> {
+        let row = || database::read(&self.layout, Scope::Roster, |db| Ok(registry::get(db, id)?));
+        Ok(lock::is_held(&self.layout.id_lock(id), &lock::ID)? || row()?.as_ref() != seen)
     }
 
     fn disagreement(&self, id: &WorkspaceId, row: Option<&Registration>) -> Option<Ailment> {

@@ -1,10 +1,11 @@
 //! Registering, archiving and restoring an id. Each runs under the id's lock, and running it
 //! again after a crash finishes it.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::Connection;
 use serde_json::json;
@@ -33,6 +34,28 @@ struct Records {
     /// Its descriptor, else its marker, else a descriptor made from its row.
     descriptor: Option<Descriptor>,
     place: Place,
+}
+
+impl Records {
+    /// A marker for another worktree is about an earlier user of the id.
+    fn require_unarchived(&self, id: &WorkspaceId, worktree: Option<&Path>) -> Result<()> {
+        let marker = self.descriptor.as_ref().filter(|_| self.place == Place::Archived);
+        match marker.and_then(|marker| marker.registration.worktree_path.as_deref()).zip(worktree) {
+            Some((marked, own)) if real_path(marked) == real_path(own) => {
+                bail!(Archived(id.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Archived(WorkspaceId);
+
+impl fmt::Display for Archived {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} has just been archived", self.0)
+    }
 }
 
 /// Where the descriptor is on disk.
@@ -77,7 +100,22 @@ impl Store {
 impl Writer {
     /// Keeps what an earlier registration said, and reopens an id that is archived.
     pub fn register(&self, id: &WorkspaceId, worktree: &Path) -> Result<()> {
+        self.register_if(id, worktree, |_| Ok(()))
+    }
+
+    /// For an agent's own call, which must not reopen what was archived while it waited for the lock.
+    pub fn admit(&self, id: &WorkspaceId, worktree: &Path) -> Result<()> {
+        self.register_if(id, worktree, |records| records.require_unarchived(id, Some(worktree)))
+    }
+
+    fn register_if(
+        &self,
+        id: &WorkspaceId,
+        worktree: &Path,
+        allows: impl FnOnce(&Records) -> Result<()>,
+    ) -> Result<()> {
         self.change(id, |db, records| {
+            allows(&records)?;
             let mut descriptor = match records.descriptor.clone() {
                 Some(descriptor) => descriptor,
                 None => self.first_descriptor(id)?,
@@ -111,6 +149,7 @@ impl Writer {
                 descriptor.registration = Registration::default();
             }
             edit(&mut descriptor, records.descriptor.is_some());
+            records.require_unarchived(id, descriptor.registration.worktree_path.as_deref())?;
             create_mailbox_files(&descriptor.registration)?;
             self.open(db, id, &records, descriptor.clone())?;
             Ok(descriptor)

@@ -57,7 +57,7 @@ pub use consumer::Pulse;
 pub use descriptor::{Descriptor, registered_worktree};
 pub use gates::{MERGED_VERIFIED, Readiness, RequiredGates};
 use layout::Layout;
-pub use lifecycle::UnreadMail;
+pub use lifecycle::{Archived, UnreadMail};
 pub use lock::{Busy, Lock};
 pub use message::{BODY_LIMIT, Letter, Posted, Purpose, Urgency, check_size};
 pub use reader::Reader;

@@ -131,7 +131,7 @@ fn register(event: &Event, site: &Site) -> Result<()> {
     if mesh.worktree(&id).is_none() {
         mesh.refuse_if_archived(top)?;
         id = app_id(site).unwrap_or_else(|| child_id(top));
-        mesh.writer()?.register(&id, top)?;
+        mesh.writer()?.admit(&id, top)?;
     }
     if session_id.is_some() {
         let given =
