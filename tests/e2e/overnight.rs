@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use crate::rig::sweep::item_ids;
-use crate::rig::{Rig, read, wait_until, write};
+use crate::rig::{Rig, read, turn_event, wait_until, write};
 
 /// What an agent host does around a model: it sends events to the hook that was installed.
 const HOST: &str = r#"
@@ -107,6 +107,7 @@ fn ten_tasks_land_in_order_and_are_archived_after_one_approval() {
     for id in ["workspace.shop/logging:check_failed", "workspace.shop/theme:agent_exited"] {
         assert!(cleared.iter().any(|it| it == id), "{cleared:?}");
     }
+    assert!(!read(&log).contains("new: mesh."), "a registration under way is no drift");
     assert_eq!(
         BTreeSet::from_iter(rig.noted("story")),
         ["shop/logging mended its check", "shop/theme was recovered"].map(String::from).into()
@@ -114,6 +115,21 @@ fn ten_tasks_land_in_order_and_are_archived_after_one_approval() {
     assert_eq!(rig.noted("recovered"), ["Launched the agent of shop/theme."]);
     assert_eq!(rig.noted("errors"), [""; 0]);
     machine.hiveform(&["doctor"]).exits(2).says("still runs in `shop/manual`, which is archived");
+}
+
+#[test]
+fn a_turn_that_races_with_the_archive_does_not_reopen_the_workspace() {
+    let rig = Rig::new();
+    rig.manifest("[workspaces.a]");
+    rig.apply();
+    let (id, worktree) = (rig.id("a"), rig.worktree("a"));
+    rig.manifest("workspaces.a.state = 'archived'");
+    rig.crash_at("archive:descriptor", &["apply", "--confirm"]);
+
+    let turn = rig.run(&mut rig.hook_command(turn_event(&worktree, "UserPromptSubmit")));
+    assert_eq!(turn.verdict(), "allow");
+    assert_eq!(rig.hiveform_in(&worktree, &["done"]).exits(2).json()["reason"], "archived");
+    assert!(!rig.mesh().descriptor(&id).exists());
 }
 
 /// Prints what happened, which shows if the test fails.
