@@ -1,6 +1,7 @@
 //! A checkup of what the swarm depends on. What the planner judges is taken from its plan.
 
 mod processes;
+mod queue;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -84,6 +85,7 @@ pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
         Some(hosts) if !hosts.is_empty() => format!("installed for {hosts}"),
         _ => "none are installed".into(),
     };
+    checkup.check(Topic::Queue, |check| queue::intake(site, &facts, check));
     checkup.check(Topic::Queue, |check| processes::consumers(&facts, check));
     checkup.check(Topic::Agents, |check| processes::agents(site, &desired, &mut facts, check));
     checkup

@@ -38,7 +38,6 @@ pub fn consumers(facts: &Facts, check: &mut Check) -> Result<()> {
             check.note(Kind::Unhealthy, "second_consumer", message, fix);
         }
     }
-    check.summary = "no pending batches, and no second consumer".into();
     Ok(())
 }
 

@@ -68,7 +68,7 @@ impl Store {
     /// Fails with [`super::Busy`] while another process reads the id's queue.
     pub fn lock_queue(&self, id: &WorkspaceId) -> Result<Lock> {
         if *id != self.primary {
-            return Lock::acquire(&self.layout.lock(&format!("pull-{id}")), &PULL, Duration::ZERO);
+            return Lock::acquire(&self.queue_lock(id), &PULL, Duration::ZERO);
         }
         // A daemon renews its lock and its heartbeat, so a live pid with neither is another's by now.
         let silence = Duration::from_mins(15);
@@ -81,8 +81,27 @@ impl Store {
                 return Err(lock::busy(&path));
             }
         }
-        let path = self.layout.lock(&format!("ingest-project-{}", self.key));
-        Lock::acquire(&path, &rules, Duration::ZERO)
+        Lock::acquire(&self.queue_lock(id), &rules, Duration::ZERO)
+    }
+
+    fn queue_lock(&self, id: &WorkspaceId) -> PathBuf {
+        let is_primary = *id == self.primary;
+        let name =
+            if is_primary { format!("ingest-project-{}", self.key) } else { format!("pull-{id}") };
+        self.layout.lock(&name)
+    }
+
+    /// How many reads of the id's queue are not in its mailbox, with no sound reader at work on them.
+    pub fn stuck_batches(&self, id: &WorkspaceId) -> Result<usize> {
+        let wal = self.wal(id);
+        let mut stuck = wal.unlogged()?;
+        for wal in self.adopted_wals(id)?.iter().chain([&wal]) {
+            stuck += wal.pending()?.len();
+        }
+        let is_failing =
+            || *id == self.primary && self.ingest_pulse().is_some_and(|it| it.trouble().is_some());
+        let is_in_hand = stuck > 0 && lock::is_held(&self.queue_lock(id), &PULL)? && !is_failing();
+        Ok(if is_in_hand { 0 } else { stuck })
     }
 
     fn wal_name(&self, id: &WorkspaceId) -> String {

@@ -110,6 +110,12 @@ impl Wal {
         Ok(spill)
     }
 
+    /// How many outputs wait in spills.
+    pub fn unlogged(&self) -> Result<usize> {
+        let has_output = |file: &&PathBuf| file.metadata().is_ok_and(|file| file.len() > 0);
+        Ok(self.spilled()?.iter().filter(has_output).count())
+    }
+
     fn spilled(&self) -> Result<Vec<PathBuf>> {
         let mut files = list(&self.spills)?;
         files.retain(|file| file.extension().is_some_and(|it| it == OUTPUT || it == "json"));

@@ -78,6 +78,7 @@ fn after_a_kill_at_any_step_it_replays_on_start() {
         stop(daemon);
         assert_eq!(swarm.primarys_mail(), STEPS[..=done]);
     }
+    swarm.hiveform(&["doctor"]).exits(2).says("the ingest daemon is stopped");
 }
 
 #[test]

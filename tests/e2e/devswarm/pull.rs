@@ -84,6 +84,22 @@ fn a_kill_at_any_step_loses_nothing_and_repeats_nothing() {
 }
 
 #[test]
+fn doctor_shows_a_batch_that_a_kill_left_until_its_fix_is_run() {
+    let swarm = Swarm::with_api("2.5.3");
+    for step in ["read", "absorbed"] {
+        swarm.queue_for_api(step);
+        swarm.crash_at(&format!("queue:{step}"), &["inbox", "pull", &swarm.id("api")]);
+        let mut checkup = Value::Null;
+        swarm.assert_writes_nothing(|| checkup = swarm.hiveform(&["doctor", "--json"]).json());
+        let remark = &checkup["checks"]["queue"]["remarks"][0];
+        assert_eq!(remark["code"], "pending_batches");
+        let fix: Vec<_> = remark["fix"].as_str().unwrap().split(' ').skip(1).collect();
+        swarm.hiveform(&fix).exits(0);
+        swarm.hiveform(&["doctor"]).says("no pending batches");
+    }
+}
+
+#[test]
 fn a_read_that_outlives_a_killed_pull_is_waited_for_and_kept() {
     let swarm = Swarm::with_api("2.5.3");
     swarm.queue_for_api("in flight");
