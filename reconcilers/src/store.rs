@@ -69,7 +69,7 @@ fn unwritable(cause: &Unwritable) -> Finding {
         Unwritable::ReadOnly(path) => (
             "read_only",
             format!("{} cannot be written, so no mail can be sent", path.display()),
-            "give yourself write access to it",
+            "give yourself write access to the store's folder and to every file in it",
         ),
         Unwritable::NewerSchema(version) => (
             "newer_schema",

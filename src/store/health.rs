@@ -27,7 +27,9 @@ impl Store {
             return Ok(journal);
         }
         let path = self.layout.database();
-        for path in path.ancestors().take(2) {
+        // Reading a read-only database makes these with its mode, and they keep it.
+        let beside = [self.layout.write_ahead_log(), self.layout.write_ahead_index()];
+        for path in path.ancestors().take(2).chain(beside.iter().map(PathBuf::as_path)) {
             if access(path, Access::WRITE_OK).is_err() && exists(path)? {
                 return Ok(StoreHealth::Unwritable(Unwritable::ReadOnly(path.to_owned())));
             }

@@ -23,6 +23,14 @@ impl Layout {
         self.in_store("devswarm.db")
     }
 
+    pub fn write_ahead_log(&self) -> PathBuf {
+        self.in_store("devswarm.db-wal")
+    }
+
+    pub fn write_ahead_index(&self) -> PathBuf {
+        self.in_store("devswarm.db-shm")
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.in_store("journal")
     }

@@ -35,9 +35,7 @@ pub struct Commands {
 impl Store {
     /// Whether the summary is recent, and nothing was committed to the database after it.
     pub fn summary_is_current(&self) -> Result<bool> {
-        let database = self.layout.database();
-        let mut log = database.clone();
-        log.as_mut_os_string().push("-wal");
+        let (database, log) = (self.layout.database(), self.layout.write_ahead_log());
         // A mere reader leaves an empty log.
         let logged = log.metadata().is_ok_and(|log| log.len() > 0).then(|| modified(&log));
         let changed = modified(&database)?.max(logged.transpose()?.flatten());

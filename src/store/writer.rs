@@ -46,8 +46,7 @@ impl Writer {
     /// Leaves a short write-ahead log for a later writer to fold in. Its commits are on disk
     /// already, and folding at every close would cost each call three more syncs.
     pub fn defer_checkpoint(&self) -> Result<()> {
-        let mut log = self.store.layout.database();
-        log.as_mut_os_string().push("-wal");
+        let log = self.store.layout.write_ahead_log();
         let is_short = log.metadata().is_ok_and(|log| log.len() < SHORT_LOG.as_u64());
         let skip = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
         self.write(|db| Ok(db.set_db_config(skip, is_short).map(drop)?))

@@ -238,13 +238,6 @@ fn a_store_that_cannot_be_used_is_reported_and_left_as_it_was() {
     fails(2, "schema version 2");
     rig.mesh().db.execute_batch("PRAGMA user_version = 0").unwrap();
 
-    fs::set_permissions(&path, fs::Permissions::from_mode(0o400)).unwrap();
-    // root may write anything.
-    if fs::OpenOptions::new().write(true).open(&path).is_err() {
-        fails(2, "cannot be written");
-    }
-    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
-
     let locker = rig.mesh();
     locker.db.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE").unwrap();
     rig.hiveform(&["apply", "--confirm"]).exits(2).says("locked");
@@ -254,6 +247,35 @@ fn a_store_that_cannot_be_used_is_reported_and_left_as_it_was() {
     fs::write(&path, "not a database, but long enough to be taken for one").unwrap();
     assert_eq!(rig.outline(), ["store unknown unreadable"]);
     fails(2, "not a database");
+}
+
+#[test]
+fn a_read_only_store_is_reported_until_all_of_it_can_be_written() {
+    let (rig, mesh, id) = Rig::with_store("[retention]\nkeep_per_partition = 0");
+    mesh.fill_read(&id, 3, days_ago(90), 5);
+    let [database, log, index] =
+        ["", "-wal", "-shm"].map(|end| mesh.store_file(&format!("devswarm.db{end}")));
+    drop(mesh);
+    let chmod = |path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+    // root may write anything, unless it gives that up.
+    let (program, words): (_, &[_]) = match rustix::process::geteuid().is_root() {
+        true => ("setpriv", &["--bounding-set=-dac_override", "--inh-caps=-dac_override"]),
+        false => ("env", &[]),
+    };
+    let mut apply = rig.command(program, &rig.repo);
+    apply.args(words).args(["hiveform", "apply", "--confirm"]);
+    let before = fs::read(&database).unwrap();
+
+    chmod(&database, 0o400);
+    rig.run(&mut apply).exits(2).says("devswarm.db cannot be written");
+    chmod(&database, 0o600);
+    chmod(&log, 0o600);
+    rig.run(&mut apply).exits(2).says("devswarm.db-shm cannot be written");
+    assert!(fs::read(&database).unwrap() == before);
+
+    chmod(&index, 0o600);
+    rig.run(&mut apply).exits(0);
+    assert_eq!(rig.mesh().pruned(), [1, 2, 3]);
 }
 
 #[test]
