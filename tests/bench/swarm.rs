@@ -30,6 +30,7 @@ const WORDS: [&str; 16] = [
 ];
 const TABLES: &str = "
     PRAGMA journal_mode = WAL;
+    PRAGMA cache_size = -100000;
     CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, workspace_id TEXT NOT NULL, ts INTEGER NOT NULL,
         hash TEXT UNIQUE, body TEXT, sender TEXT, recipient TEXT, mtype TEXT, urgency TEXT, is_heartbeat INTEGER,
         needs_reply INTEGER, seq INTEGER);
