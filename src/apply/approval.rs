@@ -20,8 +20,8 @@ use crate::state::{Outcome, State, Status};
 
 const PLAN_LIFE: SignedDuration = SignedDuration::from_mins(15);
 
-/// `--confirm` is for people and their scripts.
-pub fn refuse_automation() -> Result<()> {
+/// `--confirm`, and a command that needs none, is for people and their scripts.
+pub fn refuse_automation(what: &str) -> Result<()> {
     let value = |name| env::var_os(name).filter(|value| !value.is_empty());
     let signs = [
         (AUTOMATION, env::var_os(AUTOMATION).is_some()),
@@ -33,7 +33,7 @@ pub fn refuse_automation() -> Result<()> {
     ];
     match signs.into_iter().find(|(_, is_set)| *is_set) {
         Some((name, _)) => Err(refuse(
-            format!("--confirm is for people, and {name} says that this is an agent or a timer"),
+            format!("{what} is for people, and {name} says that this is an agent or a timer"),
             "show a person the output of `hiveform plan`; they confirm it from their own shell",
         )),
         None => Ok(()),
@@ -48,7 +48,7 @@ pub struct Consent {
 
 impl Consent {
     pub fn from_terminal(state: &State, saved: &PlanFile, named: &[String]) -> Result<Self> {
-        refuse_automation()?;
+        refuse_automation("--confirm")?;
         let again = "run the same `plan --out` or `undo --out` again, read it, and run the command that it prints";
         if !stdin().is_terminal() {
             return Err(refuse(

@@ -130,7 +130,7 @@ fn undo_of(site: &Site, id: Option<ApplyId>) -> Result<Undo> {
 }
 
 fn lock(site: &Site) -> Result<Held> {
-    refuse_automation()?;
+    refuse_automation("--confirm")?;
     wait_for_lock(site)
 }
 

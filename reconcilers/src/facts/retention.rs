@@ -180,6 +180,6 @@ impl Extract {
 #[derive(Debug, Clone, Default)]
 pub struct Restorable {
     pub amount: Amount,
-    /// Some of the file is torn or damaged, and is passed over.
+    /// Part of the file is torn or damaged, and a row of that month has no body in the rest.
     pub damaged: bool,
 }

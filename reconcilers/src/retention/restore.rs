@@ -32,7 +32,10 @@ pub(crate) fn restore(world: &World, extract: &Extract, reason: &str) -> Decisio
     }
     let total: Amount = months.values().map(|month| month.amount).sum();
     if total.bodies == 0 {
-        return Ok(None);
+        let Some((month, _)) = months.iter().find(|(_, it)| it.damaged) else { return Ok(None) };
+        let message = format!("the archive for {month} is damaged, and lacks some pruned bodies");
+        let hint = format!("put {month}.ndjson.gz back from a backup, and try again");
+        return Err(Finding::new(Address::Retention, Kind::Blocked, "damaged", message, hint));
     }
     let lines = months.iter().map(|(month, Restorable { amount, damaged })| {
         let remark = if *damaged { "; a damaged part of its file is passed over" } else { "" };

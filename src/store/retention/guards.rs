@@ -75,13 +75,13 @@ impl Partition {
     }
 }
 
-/// The `seq` up to which every workspace has read the broadcasts.
+/// The `seq` up to which every workspace has read the broadcasts. With none, nobody has.
 pub fn broadcasts_read(db: &Connection) -> Result<i64> {
     let lowest = "SELECT min(CAST(value AS INTEGER)) FROM (
                     SELECT value FROM broadcast_cursors UNION ALL
                     SELECT 0 FROM registry WHERE id NOT IN (
                       SELECT workspace_id FROM broadcast_cursors WHERE workspace_id IS NOT NULL))";
-    Ok(db.query_row(lowest, [], |row| row.get::<_, Option<i64>>(0))?.unwrap_or(i64::MAX))
+    Ok(db.query_row(lowest, [], |row| row.get::<_, Option<i64>>(0))?.unwrap_or(0))
 }
 
 /// The protections that a row loses as newer ones arrive.

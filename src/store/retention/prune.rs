@@ -11,6 +11,7 @@ use flate2::write::GzEncoder;
 use reconcilers::facts::Amount;
 use reconcilers::names::Month;
 use reconcilers::retention::Prune;
+use rusqlite::Connection;
 
 use super::archive::Appender;
 use super::guards::Partition;
@@ -31,13 +32,14 @@ const BATCH_BYTES: u64 = 3 << 20;
 const ROW_BYTES: u64 = 300;
 /// Batches that are compressed ahead of the one that is being pruned.
 const MOST_AHEAD: usize = 4;
+/// The fastest whose archive stays within a fifth of the size that `gzip -6` gives.
 const LEVEL: Compression = Compression::new(4);
 
 impl Writer {
     /// Returns what went.
     pub fn prune(&self, prune: &Prune) -> Result<Amount> {
         let store = &self.store;
-        let _lock = store.lock_retention()?;
+        let mut lock = store.lock_retention()?;
         // A store that cannot be written is found out before anything is archived.
         self.write(|db| {
             Ok(db.execute_batch(
@@ -57,6 +59,8 @@ impl Writer {
                 ensure!(!interrupted(), "interrupted after {pruned}");
                 let members = members.join().expect("no worker panics")?;
                 ahead.extend(packing.next());
+                // Whoever took it may have cleared these rows, and an empty line would win a restore.
+                ensure!(lock.renew()?, "another process took the retention lock after {pruned}");
                 for (month, member) in members {
                     let file = match files.entry(store.month_file(&month)) {
                         Entry::Occupied(open) => open.into_mut(),
@@ -74,8 +78,7 @@ impl Writer {
             Ok(())
         })?;
         if prune.compact {
-            let compact = "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)";
-            self.write(|db| Ok(db.execute_batch(compact)?))
+            self.write(compact)
                 .with_context(|| format!("pruned {pruned}, but could not compact the store"))?;
             crash_point("prune:compacted");
         }
@@ -107,6 +110,16 @@ impl Writer {
             Ok(cleared)
         })
     }
+}
+
+/// Emptying the log shuts senders out while it waits for readers, so it waits only a moment. The
+/// last connection to close empties it anyway.
+fn compact(db: &Connection) -> Result<()> {
+    db.execute_batch("VACUUM")?;
+    let patience: u32 = db.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
+    Ok(db.execute_batch(&format!(
+        "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = {patience}"
+    ))?)
 }
 
 fn batches(mut rest: &[Candidate]) -> impl Iterator<Item = &[Candidate]> {

@@ -1,6 +1,6 @@
 //! Filling pruned rows from the archive.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use reconcilers::facts::{Amount, Extract, Restorable};
@@ -32,21 +32,25 @@ struct Source {
     members: Members,
     /// By row: the number of the last line that fits it, and the length of its body.
     fills: BTreeMap<i64, (u64, u64)>,
+    may_have_lost_a_body: bool,
 }
 
 impl Source {
     fn read(store: &Store, db: &Connection, month: &Month, extract: &Extract) -> Result<Self> {
-        let mut members = Members::of(&store.month_file(month))?;
+        let members = Members::of(&store.month_file(month))?;
         // A store that was made anew has other messages under the same ids.
         let mut lacks_it = db.prepare_cached(
             "SELECT 1 FROM messages WHERE id = ? AND workspace_id = ? AND hash IS ? AND body IS NULL",
         )?;
         let wanted = extract.archived_at.map(|at| at.as_millisecond());
         let (mut fills, mut number, mut has_bad_line) = (BTreeMap::new(), 0, false);
+        let mut of_other_prunes = BTreeSet::new();
         members.each_line(|text| {
             number += 1;
             match serde_json::from_slice::<Line>(text) {
-                Ok(line) if wanted.is_some() && line.archived_at != wanted => {}
+                Ok(line) if wanted.is_some() && line.archived_at != wanted => {
+                    of_other_prunes.insert(line.id);
+                }
                 Ok(Line { id, workspace_id, hash, body, .. }) => {
                     if lacks_it.exists(params![id, workspace_id, hash])? {
                         fills.insert(id, (number, body.len() as u64));
@@ -56,8 +60,11 @@ impl Source {
             }
             Ok(())
         })?;
-        members.damaged |= has_bad_line;
-        Ok(Self { members, fills })
+        let is_missing = |row| !fills.contains_key(row) && !of_other_prunes.contains(row);
+        // A crash tears only a member whose bodies are still in the store.
+        let may_have_lost_a_body =
+            (members.damaged || has_bad_line) && pruned_rows(db, month)?.iter().any(is_missing);
+        Ok(Self { members, fills, may_have_lost_a_body })
     }
 
     fn amount(&self) -> Amount {
@@ -65,10 +72,17 @@ impl Source {
     }
 }
 
+fn pruned_rows(db: &Connection, month: &Month) -> Result<Vec<i64>> {
+    let mut query = db.prepare(
+        "SELECT id FROM messages WHERE body IS NULL AND strftime('%Y-%m', ts / 1000, 'unixepoch') = ?",
+    )?;
+    Ok(query.query_map([month.to_string()], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
 impl Store {
     pub fn restorable(&self, extract: &Extract) -> Result<BTreeMap<Month, Restorable>> {
         let restorable = |(month, source): (_, Source)| {
-            (month, Restorable { amount: source.amount(), damaged: source.members.damaged })
+            (month, Restorable { amount: source.amount(), damaged: source.may_have_lost_a_body })
         };
         Ok(self.month_sources(extract)?.into_iter().map(restorable).collect())
     }
@@ -89,7 +103,7 @@ impl Writer {
         let _lock = self.store.lock_retention()?;
         let mut restored = Amount::default();
         for (month, source) in self.store.month_sources(extract)? {
-            let Source { members, fills } = &source;
+            let Source { members, fills, .. } = &source;
             let Some((first, last)) = fills.keys().next().zip(fills.keys().next_back()) else {
                 continue;
             };

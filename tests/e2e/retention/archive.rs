@@ -7,10 +7,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::{KEEP_NONE, MARCH};
+use super::{KEEP_NONE, MARCH, RESTORE};
 use crate::rig::{Rig, read, write};
-
-const RESTORE: [&str; 4] = ["retention", "restore", "--month", "2025-03"];
 
 fn member(lines: &[Value]) -> Vec<u8> {
     let mut member = GzEncoder::new(Vec::new(), Compression::default());
@@ -55,7 +53,7 @@ fn restore_reads_repeated_ids_and_past_a_member_torn_at_any_byte() {
 
     assert_eq!(mesh.bodies(&id), ["late", "two", "", "#4 "]);
     assert!(read(&state).contains(r#""phase":"armed""#) && read(&state).contains("other-123456"));
-    rig.hiveform(&RESTORE).exits(0).says("no body that the store lacks");
+    rig.hiveform(&RESTORE).exits(1).says("2025-03 is damaged");
     rig.hiveform(&["retention", "restore", "--month", "2025-04"]).exits(1).says("it has 2025-03");
     rig.hiveform(&["retention", "restore", "--month", "../x"]).exits(1).says("like 2027-01");
 }
@@ -74,4 +72,30 @@ fn a_torn_member_is_taken_out_before_more_are_appended() {
 
     let ids: Vec<_> = rig.archived_lines().iter().map(|line| line["id"].clone()).collect();
     assert_eq!(ids, [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_month_that_cannot_be_read_is_not_taken_for_one_with_nothing_to_restore() {
+    let (rig, mesh, id) = Rig::with_store(KEEP_NONE);
+    mesh.fill_read(&id, 2, MARCH, 50);
+    rig.apply();
+    let file = mesh.month_file("2025-03");
+    let whole = fs::read(&file).unwrap();
+    fs::write(&file, &whole[..whole.len() - 1]).unwrap();
+    rig.hiveform(&RESTORE).exits(1).says("2025-03 is damaged");
+    rig.hiveform(&["undo", "--confirm"]).exits(2).says("2025-03 is damaged");
+
+    fs::write(&file, [&whole[..], &whole[..20]].concat()).unwrap();
+    rig.hiveform(&["undo", "--confirm"]).exits(0);
+    rig.hiveform(&RESTORE).exits(0).says("no body that the store lacks");
+}
+
+#[test]
+fn an_agent_or_a_timer_cannot_restore() {
+    let (rig, mesh, id) = Rig::with_store(KEEP_NONE);
+    mesh.fill_read(&id, 2, MARCH, 50);
+    rig.apply();
+    let mut restore = rig.hiveform_command(&RESTORE);
+    rig.run(restore.env("HIVEFORM_AUTOMATION", "1")).exits(1).says("is for people");
+    assert_eq!(mesh.pruned(), [1, 2]);
 }

@@ -1,9 +1,11 @@
 //! Retention under crashes, full disks and other writers.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fs, thread};
+use std::{fs, process, thread};
 
-use super::{KEEP_NONE, MARCH};
+use serde_json::json;
+
+use super::{KEEP_NONE, MARCH, RESTORE};
 use crate::rig::store::{DAY, days_ago};
 use crate::rig::{Rig, write};
 
@@ -37,17 +39,19 @@ fn a_kill_at_any_step_loses_nothing_and_the_same_command_finishes() {
 fn a_restore_that_is_killed_is_finished_by_the_same_command() {
     let (rig, mesh, id) = Rig::with_store(KEEP_NONE);
     mesh.fill_read(&id, 3, MARCH, 20);
-    let (before, restore) = (mesh.all_bodies(), ["retention", "restore", "--month", "2025-03"]);
+    let before = mesh.all_bodies();
     rig.apply();
-    rig.crash_at("bodies:held", &restore);
-    rig.hiveform(&restore).exits(0);
+    rig.crash_at("bodies:held", &RESTORE);
+    rig.hiveform(&RESTORE).exits(0);
     assert_eq!(mesh.all_bodies(), before);
 }
 
 #[test]
-fn senders_keep_working_while_it_runs() {
+fn senders_keep_working_while_it_runs_even_beside_a_reader_that_lingers() {
     let (rig, mesh, id) = Rig::with_store(KEEP_NONE);
     mesh.fill_read(&id, 4000, MARCH, 600);
+    let reader = rig.mesh();
+    reader.db.execute_batch("BEGIN; SELECT count(*) FROM messages").unwrap();
     let running = AtomicBool::new(true);
     let sent: usize = thread::scope(|scope| {
         let send = || {
@@ -98,4 +102,21 @@ fn holds_or_an_inbox_that_cannot_be_read_stop_pruning() {
     let inbox = mesh.folder.join(format!("inbox/{id}.ndjson"));
     fs::remove_file(&inbox).and_then(|()| fs::create_dir(&inbox)).unwrap();
     assert_eq!(rig.outline(), ["retention unknown unreadable"]);
+}
+
+#[test]
+fn a_restore_changes_nothing_while_another_holds_the_retention_lock() {
+    let (rig, mesh, id) = Rig::with_store(KEEP_NONE);
+    mesh.fill_read(&id, 3, MARCH, 20);
+    let before = mesh.all_bodies();
+    rig.apply();
+    let lock = mesh.folder.join("locks/retention.lock");
+    write(&lock, &json!({"pid": process::id(), "ts": days_ago(0), "token": "t"}).to_string());
+
+    rig.hiveform(&RESTORE).exits(1).says("retention.lock is held");
+    assert_eq!(mesh.pruned(), [1, 2, 3]);
+
+    fs::remove_file(lock).unwrap();
+    rig.hiveform(&RESTORE).exits(0);
+    assert_eq!(mesh.all_bodies(), before);
 }

@@ -14,6 +14,7 @@ use crate::rig::{Rig, read, write};
 const KEEP_NONE: &str = "[retention]\nkeep_per_partition = 0";
 /// In March 2025.
 const MARCH: i64 = 1_741_000_000_000;
+const RESTORE: [&str; 4] = ["retention", "restore", "--month", "2025-03"];
 
 #[test]
 fn old_read_bodies_go_to_the_archive_and_undo_brings_them_back() {
@@ -60,6 +61,8 @@ fn undo_restores_only_what_that_apply_pruned() {
         mesh.fill_read(&id, 2, MARCH, 20);
         rig.apply();
     }
+    let file = mesh.month_file("2025-03");
+    fs::write(&file, [fs::read(&file).unwrap(), b"torn".into()].concat()).unwrap();
     rig.hiveform(&["undo", "--confirm"]).exits(0);
     assert_eq!(mesh.pruned(), [1, 2]);
 }
@@ -172,4 +175,13 @@ fn the_cap_evicts_this_projects_oldest_months_with_consent() {
     assert!(!mesh.month_file("2025-03").exists() && anothers.exists());
     assert_eq!(mesh.archive_files().len(), 2);
     rig.assert_converged();
+}
+
+#[test]
+fn broadcasts_stay_while_there_is_nobody_to_have_read_them() {
+    let (rig, mesh, _) = Rig::with_store(KEEP_NONE);
+    mesh.fill("*mesh-broadcast*", 60, MARCH, 20);
+    mesh.db.execute_batch("DELETE FROM registry; DELETE FROM broadcast_cursors").unwrap();
+    let status = rig.hiveform(&["retention", "status", "--json"]).json();
+    assert_eq!(status["kept"]["unread"]["bodies"], 60);
 }
