@@ -5,6 +5,7 @@
 
 mod bin;
 mod keep;
+mod mirror;
 mod restore;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use self::bin::{Id, Part};
+use self::mirror::Mirror;
 pub use self::restore::take_back;
 use crate::error::refuse;
 use crate::git::admin;
@@ -128,21 +130,31 @@ pub fn put(entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
     Ok(())
 }
 
-/// Leaves the worktree as it is, for another program to remove, and keeps what [`put`] would have.
-/// Hard links make that quick, and carry an edit that is made meanwhile.
-pub fn copy(entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
+/// Keeps what [`put`] would have, while another program does the `removal`. The worktree is left as
+/// it is, so a refusal or a crash takes nothing from it.
+pub fn copy_for(
+    entry: &Entry,
+    disposable: &[InnerPath],
+    removal: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     if entry.is_whole()? {
-        return Ok(());
+        return removal();
     }
     let admin =
         entry.live_admin()?.context("it is no longer the worktree that was to be deleted")?;
     keep::hold(entry, &admin)?;
-    if entry.has_files {
+    let copy_files = || {
         let survey = Survey::of(Checkout { git_dir: &admin, top: &entry.worktree }, disposable)?;
-        entry.files().copy_in(&entry.worktree, |path| !survey.disposable.contains_key(path))?;
-    }
+        Mirror::new(&entry.worktree, &entry.files(), survey.disposable.into_keys().collect())
+    };
+    let mirror = entry.has_files.then(copy_files).transpose()?;
     crash_point("trash:files-copied");
-    entry.admin().copy_in(&admin, |_| true)
+    entry.admin().copy_in(&admin, |_| true)?;
+    crash_point("delete:copied");
+    match mirror {
+        Some(mirror) => mirror.follow(removal),
+        None => removal(),
+    }
 }
 
 /// What cannot be judged or deleted, such as a container's files, stays in the trash.

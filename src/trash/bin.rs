@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::sys::copy::{copy_file, copy_tree};
+use super::mirror::link_or_copy;
+use crate::sys::copy::copy_tree;
 use crate::sys::files::{Durability, create_private_folder, exists, read_text, write_atomic};
 use crate::sys::{crash_point, remove};
 
@@ -72,20 +73,17 @@ impl Part {
     }
 
     /// Never in the nearby bin, which the program that removes `folder` may take along.
-    pub fn copy_in(&self, folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<()> {
+    pub fn copy_in(&self, folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<PathBuf> {
         prepare(&self.bins[0])?;
         let place = self.bins[0].join(&self.name);
         let partial = place.with_added_extension("copying");
         [&partial, &place].into_iter().try_for_each(|earlier| remove::tree(earlier))?;
-        let link = |from: &Path, to: &Path| {
-            fs::hard_link(from, to)
-                .or_else(|_| copy_file(from, to).and_then(|()| File::open(to)?.sync_all()))
-        };
-        let copied = copy_tree(folder, &partial, wanted, link);
+        let copied = copy_tree(folder, &partial, wanted, link_or_copy);
         let placed = copied.and_then(|()| Ok(rename(&partial, &place)?));
         remove::tree(&partial)
             .and(placed)
-            .with_context(|| format!("cannot copy {} to the trash", folder.display()))
+            .with_context(|| format!("cannot copy {} to the trash", folder.display()))?;
+        Ok(place)
     }
 
     /// Makes this part a new folder that holds `first` and its siblings `rest`.

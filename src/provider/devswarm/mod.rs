@@ -182,9 +182,9 @@ impl Provider for DevSwarm<'_> {
     fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()> {
         let id = target(&delete.builder)?;
         self.control.reach()?;
-        trash::copy(entry, &delete.disposable)?;
-        crash_point("delete:copied");
-        self.change(&["workspace", "delete", id], || Ok(self.row(id)?.is_none()))
+        trash::copy_for(entry, &delete.disposable, || {
+            self.change(&["workspace", "delete", id], || Ok(self.row(id)?.is_none()))
+        })
     }
 }
 

@@ -1,9 +1,11 @@
 //! Creating, updating, archiving and deleting through `hivecontrol`, with each of its traps.
 
+use std::{fs, thread};
+
 use serde_json::json;
 
 use super::Swarm;
-use crate::rig::{REPOSITORY, read, write};
+use crate::rig::{REPOSITORY, read, wait_until, write};
 
 #[test]
 fn every_release_creates_a_titled_workspace_and_prompts_it_once() {
@@ -229,6 +231,45 @@ fn ignored_files_are_in_the_trash_before_the_app_deletes() {
         assert!(!api.join("build").exists());
         assert_eq!(swarm.git(&api, &["status", "--porcelain", "--branch"]), "## api");
     }
+}
+
+#[test]
+fn ignored_files_that_are_written_while_the_app_deletes_are_in_the_trash_too() {
+    let swarm = Swarm::with_api("2.5.7");
+    let (api, trash) = (swarm.worktree("api"), swarm.project_state().join("trash"));
+    write(&api.join(".env"), "OLD=1\n");
+    swarm.declare("state = 'absent'");
+    swarm.app.play("slow-delete");
+    let (begun, slow) = (swarm.app.fault("deleting"), swarm.app.fault("slow-delete"));
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            wait_until("the app is asked to delete", || begun.exists());
+            write(&api.join("build/env"), "NEW=1\n");
+            fs::rename(api.join("build/env"), api.join(".env")).unwrap();
+            write(&api.join("build/deep/late"), "late\n");
+            wait_until("both are in the trash", || {
+                fs::read_dir(&trash).unwrap().map(|entry| entry.unwrap().path()).any(|copy| {
+                    copy.join("build/deep/late").exists() && read(&copy.join(".env")) == "NEW=1\n"
+                })
+            });
+            fs::remove_file(slow).unwrap();
+        });
+        swarm.apply_destructive().exits(0);
+    });
+    assert!(!api.exists());
+    swarm.hiveform(&["undo", "--confirm"]).exits(0);
+    assert_eq!(read(&api.join(".env")) + &read(&api.join("build/deep/late")), "NEW=1\nlate\n");
+}
+
+#[test]
+#[ignore = "waits out a limit of one minute"]
+fn an_archive_that_takes_effect_and_then_times_out_is_done() {
+    let swarm = Swarm::with_api("2.5.7");
+    swarm.declare("state = 'archived'");
+    swarm.app.play("slow-archive");
+    swarm.apply();
+    assert_eq!(swarm.calls_of("archive").len(), 1);
+    swarm.assert_converged();
 }
 
 #[test]

@@ -78,6 +78,12 @@ impl StandIn {
         self.folder.join(fault).exists()
     }
 
+    fn wait_while(&self, fault: &str) {
+        while self.plays(fault) {
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+
     fn since(&self, version: &str) -> bool {
         self.version.as_str() >= version
     }
@@ -191,9 +197,7 @@ impl StandIn {
         if self.plays("listing") {
             return Ok(read(&self.folder.join("listing")));
         }
-        while self.plays("slow-listing") {
-            thread::sleep(Duration::from_millis(5));
-        }
+        self.wait_while("slow-listing");
         let state = "'isArchived', json(iif(isHidden AND NOT isActive, 'true', 'false')),";
         let query = format!(
             "SELECT json_group_array(json_object('id', id, 'branch', branchName, {}
@@ -260,6 +264,7 @@ impl StandIn {
             return Ok(r#"{"archived":false}"#.into());
         }
         self.set("isActive = 0, isHidden = ?2 WHERE id = ?1", &id, "1")?;
+        self.wait_while("slow-archive");
         Ok(r#"{"archived":true,"alreadyArchived":false}"#.into())
     }
 
@@ -268,6 +273,10 @@ impl StandIn {
         let id = self.target(target)?;
         let archived = "SELECT worktreePath FROM builders WHERE id = ? AND NOT isActive";
         let path = self.text(archived, &id).map_or(fail("The workspace is active"), Ok)?;
+        if self.plays("slow-delete") {
+            append(&self.folder.join("deleting"), &id);
+            self.wait_while("slow-delete");
+        }
         if !self.plays("no-effect") {
             git(&self.primary(), &["worktree", "remove", &path])?;
             self.db.execute("DELETE FROM builders WHERE id = ?", params![id]).unwrap();
