@@ -30,7 +30,16 @@ pub struct Arguments {
 pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Result<Exit> {
     let site = Site::here()?;
     let mut facts = observe::cheap_facts(&site)?;
-    let found = observe::workspaces(&site, &Desired::default(), &mut facts)?
+    let manifest = manifest::locate(global.manifest.as_deref(), &facts.repository.primary);
+    let read_manifest = || ManifestFile::read(manifest.clone())?.desired();
+    // Only the manifest can rule the app out, but a half-edited one must not stop an agent.
+    let mut choice = Desired::default();
+    if !matches!(facts.app, Ok(None))
+        && let Ok(desired) = read_manifest()
+    {
+        choice.project.provider = desired.project.provider;
+    }
+    let found = observe::workspaces(&site, &choice, &mut facts)?
         .into_iter()
         .find(|found| found.branch == *branch);
     let Surveyed { worktree, source, ids, .. } = open_workspace(branch, found)?;
@@ -43,9 +52,8 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     }
 
     // What was approved comes first; the manifest speaks only for a workspace that was adopted.
-    let manifest = manifest::locate(global.manifest.as_deref(), primary);
     let needs_manifest = *with_prompt || (record.agent.is_none() && manifest.exists());
-    let desired = needs_manifest.then(|| ManifestFile::read(manifest)?.desired()).transpose()?;
+    let desired = needs_manifest.then(read_manifest).transpose()?;
     let declared = desired.as_ref().and_then(|desired| desired.workspaces.get(branch));
     let agent = record
         .agent

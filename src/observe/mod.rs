@@ -11,7 +11,7 @@ use reconcilers::desired::Desired;
 use reconcilers::facts::{Costly, Facts, Repository, Unknown};
 use reconcilers::workspace::{Surveyed, survey};
 
-use crate::error::fact;
+use crate::error::{fact, refuse};
 use crate::git;
 use crate::provider::devswarm::database;
 use crate::site::Site;
@@ -70,10 +70,12 @@ pub fn settle<T>(
 
 /// Every workspace that has a worktree, for a command that cannot go on without knowing.
 pub fn workspaces(site: &Site, desired: &Desired, facts: &mut Facts) -> Result<Vec<Surveyed>> {
-    let app = in_charge(desired, facts).err();
-    let unread = facts.members.as_ref().err().or(facts.ledger.as_ref().err());
-    if let Some(Unknown(cause)) = unread.or(app.as_ref()) {
+    if let Some(Unknown(cause)) = facts.members.as_ref().err().or(facts.ledger.as_ref().err()) {
         return Err(anyhow!("{cause}"));
+    }
+    if let Err(Unknown(cause)) = in_charge(desired, facts) {
+        let hint = "to do without the app, put `provider = \"git\"` under [project] in a manifest";
+        return Err(refuse(cause, hint));
     }
     Ok(settle(site, desired, facts, |facts| survey(desired, facts)))
 }

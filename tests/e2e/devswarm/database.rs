@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use walkdir::WalkDir;
 
 use super::Swarm;
-use crate::rig::{REPOSITORY, Rig, TOKEN, add_row, outline, write};
+use crate::rig::{REPOSITORY, Rig, TOKEN, add_row, outline, wait_until_ended, write};
 
 #[test]
 fn the_provider_is_the_app_only_where_it_knows_the_repository() {
@@ -53,8 +53,32 @@ fn an_unreadable_app_is_neither_git_nor_empty() {
     write(&rig.root.join("torn.db"), "not a database");
     for name in ["torn.db", "missing.db"] {
         let mut init = rig.hiveform_command(&["init"]);
-        rig.run(init.env("ANTIHALL_DEVSWARM_APP_DB", rig.root.join(name))).exits(1).says(name);
+        init.env("ANTIHALL_DEVSWARM_APP_DB", rig.root.join(name));
+        rig.run(&mut init).exits(1).says(name).says("provider = \"git\"");
     }
+}
+
+#[test]
+fn start_needs_the_app_only_where_the_manifest_lets_it_provide() {
+    let rig = Rig::new();
+    rig.program("claude", "echo started");
+    rig.manifest("project.provider = 'git'\n[workspaces.api]");
+    rig.apply();
+    rig.install_app("2.5.7").db.execute_batch("DROP TABLE builders").unwrap();
+    rig.hiveform(&["start", "api"]).exits(0).says("started");
+    rig.manifest("[workspaces.api]");
+    rig.hiveform(&["start", "api"]).exits(1).says("devswarm.db");
+}
+
+#[test]
+fn a_hivecontrol_that_hangs_is_stopped_with_its_children_and_the_plan_stands() {
+    let swarm = Swarm::with_api("2.5.7");
+    swarm.declare("title = 'New'");
+    swarm.program("hivecontrol", "sleep 600 & echo $! > ~/child; wait");
+    let plan = swarm.plan();
+    assert_eq!(outline(&plan), ["workspace.api:update", "app unknown unreadable"]);
+    assert!(plan["findings"].to_string().contains("timed out after 8s"), "{plan}");
+    wait_until_ended(&swarm.home.join("child"));
 }
 
 #[test]
