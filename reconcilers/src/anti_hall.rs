@@ -184,7 +184,7 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
         let variable = stated.variables.get(&setting);
         if manages && variable.is_none() {
             let file = world.costly.configs.ask(ConfigFile::AntiHall)?;
-            configure.set(file, &["devswarm", &setting.to_string()], value);
+            configure.set(file, &["devswarm", &setting.to_string()], value)?;
             is_paused |= setting == Setting::Mode;
         } else {
             let name = variable.cloned().unwrap_or_else(|| setting.to_string());

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::action::{Action, Change};
 use crate::address::Address;
+use crate::facts::{Fact, Unknown};
 use crate::finding::{Finding, Kind};
 use crate::text::Description;
 use crate::workspace::Decision;
@@ -71,11 +72,15 @@ impl Configure {
         Self { file, edits: Vec::new() }
     }
 
-    pub(crate) fn set(&mut self, document: &Value, key: &[&str], to: Value) {
+    pub(crate) fn set(&mut self, document: &Value, key: &[&str], to: Value) -> Fact<()> {
         let from = at(document, key).clone();
         if from != to {
-            self.edits.push(Edit { key: key.iter().map(|&part| part.into()).collect(), from, to });
+            let edit = Edit { key: key.iter().map(|&part| part.into()).collect(), from, to };
+            // One that cannot be made would be planned for ever.
+            edit.make(&mut document.clone()).map_err(Unknown)?;
+            self.edits.push(edit);
         }
+        Ok(())
     }
 
     pub(crate) fn into_action(self, reason: &str) -> Option<Action> {

@@ -49,10 +49,14 @@ pub(crate) fn wanted(world: &World) -> Fact<Configure> {
         // The app stores some entries in a form that is not on record.
         let stays = |entry: &&Value| !entry.is_string() || names.contains(entry);
         let added = names.iter().filter(|name| !held.contains(name));
-        configure.set(file()?, &[key], held.iter().filter(stays).chain(added).cloned().collect());
+        configure.set(
+            file()?,
+            &[key],
+            held.iter().filter(stays).chain(added).cloned().collect(),
+        )?;
     }
     if let Some(run) = &setup.run {
-        configure.set(file()?, &["scripts", "setup"], json!(run));
+        configure.set(file()?, &["scripts", "setup"], json!(run))?;
     }
     Ok(configure)
 }

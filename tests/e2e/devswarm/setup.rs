@@ -38,9 +38,10 @@ fn a_config_that_cannot_be_read_is_kept_and_holds_back_creates() {
     let swarm = Swarm::new("2.5.7");
     let path = swarm.repo.join(".devswarm/config.json");
     swarm.manifest("setup.run = 'npm ci'\n[workspaces.api]");
-    for text in ["{", "[]"] {
+    let odd = (r#"{"scripts": "npm ci"}"#, "`scripts` is not a JSON object");
+    for (text, said) in [("{", "config.json"), ("[]", "config.json"), odd] {
         write(&path, text);
-        swarm.confirm().exits(2).says("config.json");
+        swarm.confirm().exits(2).says(said);
         assert_eq!(read(&path), text);
         assert_eq!(swarm.calls_of("create"), [""; 0]);
     }
