@@ -4,6 +4,7 @@ mod anti_hall;
 mod changes;
 mod database;
 mod ingest;
+mod leaving;
 mod pull;
 mod registry;
 mod setup;
