@@ -74,8 +74,17 @@ impl Part {
 
     /// Never in the nearby bin, which the program that removes `folder` may take along.
     pub fn copy_in(&self, folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<PathBuf> {
-        prepare(&self.bins[0])?;
-        let place = self.bins[0].join(&self.name);
+        self.copy_to(&self.bins[0], folder, wanted)
+    }
+
+    fn copy_to(
+        &self,
+        bin: &Path,
+        folder: &Path,
+        wanted: impl Fn(&Path) -> bool,
+    ) -> Result<PathBuf> {
+        prepare(bin)?;
+        let place = bin.join(&self.name);
         let partial = place.with_added_extension("copying");
         [&partial, &place].into_iter().try_for_each(|earlier| remove::tree(earlier))?;
         let copied = copy_tree(folder, &partial, wanted, link_or_copy);
@@ -84,6 +93,19 @@ impl Part {
             .and(placed)
             .with_context(|| format!("cannot copy {} to the trash", folder.display()))?;
         Ok(place)
+    }
+
+    /// A copy may lie where no rename reaches `to`. It then comes by way of the nearby bin.
+    pub fn move_out(&self, place: &Path, to: &Path) -> Result<()> {
+        let folder = to.parent().context("a worktree has a parent folder")?;
+        let moved = fs::create_dir_all(folder).and_then(|()| rename(place, to));
+        let is_far = moved.as_ref().is_err_and(|error| error.kind() == ErrorKind::CrossesDevices);
+        if !is_far || !place.starts_with(&self.bins[0]) {
+            return moved.with_context(|| cannot_move(place, to));
+        }
+        let near = self.copy_to(&self.bins[1], place, |_| true)?;
+        self.condemn()?.iter().try_for_each(|far| remove::tree(far))?;
+        rename(&near, to).with_context(|| cannot_move(&near, to))
     }
 
     /// Makes this part a new folder that holds `first` and its siblings `rest`.
@@ -134,12 +156,6 @@ impl Part {
         rename(&place, &condemned).with_context(|| cannot_move(&place, &condemned))?;
         Ok(Some(condemned))
     }
-}
-
-pub fn move_out(place: &Path, to: &Path) -> Result<()> {
-    let folder = to.parent().context("a worktree has a parent folder")?;
-    let moved = fs::create_dir_all(folder).and_then(|()| rename(place, to));
-    moved.with_context(|| cannot_move(place, to))
 }
 
 /// A folder can replace nothing but an empty folder. Syncing keeps the steps in order through a

@@ -100,10 +100,14 @@ impl Mirror {
     }
 }
 
-/// A hard link is quick, and carries an edit that is made later.
+/// A hard link is quick, and carries an edit that is made later. A copy keeps the file's time,
+/// by which an entry knows its admin folder.
 pub(super) fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
-    fs::hard_link(from, to)
-        .or_else(|_| copy_file(from, to).and_then(|()| File::open(to)?.sync_all()))
+    fs::hard_link(from, to).or_else(|_| {
+        let modified = from.metadata()?.modified()?;
+        let copy = copy_file(from, to).and_then(|()| File::open(to))?;
+        copy.set_modified(modified).and_then(|()| copy.sync_all())
+    })
 }
 
 /// What is in `folder`, each folder before its contents. What goes meanwhile is passed over.

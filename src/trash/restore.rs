@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
-use super::{Entry, bin, keep};
+use super::{Entry, keep};
 use crate::error::refuse;
 use crate::git::admin;
 use crate::sys::crash_point;
@@ -38,7 +38,7 @@ pub fn take_back(entry: &Entry) -> Result<()> {
             relink(entry, &files, &admin)?;
         }
         crash_point("trash:relinked");
-        bin::move_out(&files, &entry.worktree)?;
+        entry.files().move_out(&files, &entry.worktree)?;
     }
     crash_point("trash:files-back");
     keep::release(entry)
@@ -60,7 +60,7 @@ fn register(entry: &Entry, trashed: &Path) -> Result<PathBuf> {
         number += 1;
         admin.set_file_name(format!("{}{number}", name.display()));
     }
-    bin::move_out(trashed, &admin)?;
+    entry.admin().move_out(trashed, &admin)?;
     Ok(admin)
 }
 

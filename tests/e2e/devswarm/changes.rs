@@ -262,6 +262,25 @@ fn ignored_files_that_are_written_while_the_app_deletes_are_in_the_trash_too() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_copy_on_another_filesystem_comes_back_even_through_a_crash() {
+    let swarm = Swarm::with_api("2.5.7");
+    let (api, far) = (swarm.worktree("api"), tempfile::tempdir_in("/dev/shm").unwrap());
+    let (state, moved) = (swarm.project_state(), far.path().join("state"));
+    swarm.run(swarm.command("mv", &swarm.root).args([&state, &moved])).exits(0);
+    std::os::unix::fs::symlink(&moved, &state).unwrap();
+    write(&api.join(".env"), "SECRET=1\n");
+    swarm.declare("state = 'absent'");
+    swarm.apply_destructive().exits(0);
+
+    swarm.crash_at("trash:admin-back", &["undo", "2", "--confirm"]);
+    swarm.hiveform(&["undo", "2", "--confirm"]).exits(0);
+    assert_eq!(read(&api.join(".env")), "SECRET=1\n");
+    assert_eq!(swarm.git(&api, &["status", "--porcelain", "--branch"]), "## api");
+    assert_eq!(fs::read_dir(moved.join("trash")).unwrap().count(), 1, "only the bin's mark");
+}
+
+#[test]
 #[ignore = "waits out a limit of one minute"]
 fn an_archive_that_takes_effect_and_then_times_out_is_done() {
     let swarm = Swarm::with_api("2.5.7");
