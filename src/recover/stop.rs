@@ -17,10 +17,7 @@ const AFTER_KILL: Duration = Duration::from_secs(5);
 impl Recovery<'_> {
     pub(super) fn only_process(&self, known: &Known) -> Result<Option<Occupant>> {
         let (branch, path) = (&self.workspace.branch, &self.workspace.worktree.path);
-        let was_started = |it: &Occupant| {
-            let own = known.record.process.as_ref().filter(|own| own.pid == it.pid);
-            own.is_some_and(|own| still_runs(own.pid, own.started.as_millisecond()))
-        };
+        let was_started = |it: &Occupant| known.live_pid() == Some(it.pid);
         let has_session = |it: &Occupant| {
             it.folder == *path && known.session.as_ref().is_some_and(|id| runs_session(it, id))
         };
@@ -43,6 +40,12 @@ impl Recovery<'_> {
 
     /// With no process that fits, only an agent that is known to be gone may be started.
     pub(super) fn require_exited(&self, known: &Known) -> Result<()> {
+        if let Some(pid) = known.live_pid() {
+            let branch = &self.workspace.branch;
+            let cause =
+                format!("the agent of `{branch}` still runs outside its worktree: pid {pid}");
+            return Err(refuse(cause, "end that yourself, and try again"));
+        }
         let cause = format!("no process is known to be the agent of `{}`", self.workspace.branch);
         if self.app.is_some() {
             return Err(self.leave_to_a_person(cause, "end it if it runs"));
@@ -60,25 +63,49 @@ impl Recovery<'_> {
     }
 
     pub(super) fn stop(&self, known: &Known, process: &Occupant) -> Result<()> {
-        let has_ended = || Ok(!still_runs(process.pid, process.started_ms));
+        let runs = |it: &Occupant| still_runs(it.pid, it.started_ms);
+        let followers = self.followers(process)?;
         for (signal, patience) in [(Signal::TERM, self.grace), (Signal::KILL, AFTER_KILL)] {
             if self.only_process(known)?.as_ref() == Some(process) {
                 signal::send(process.pid, signal)?;
-            } else if !has_ended()? {
+            } else if runs(process) {
                 let cause = format!("pid {} has changed, so it is left running", process.pid);
                 return Err(refuse(cause, "see what it is now, and try again"));
+            } else {
+                for same in self.followers(process)?.iter().filter(|it| followers.contains(it)) {
+                    signal::send(same.pid, signal)?;
+                }
             }
-            if comes_true(patience, has_ended)? {
+            if comes_true(patience, || Ok(!runs(process) && !followers.iter().any(runs)))? {
                 return Ok(());
             }
         }
-        bail!("pid {} outlived SIGKILL, so no second agent is started", process.pid)
+        let left = pids([process].into_iter().chain(&followers).filter(|it| runs(it)));
+        bail!("{left} still runs, so no second agent is started")
+    }
+
+    /// The others in the worktree whose group it leads. Behind a wrapper, one is the real agent.
+    fn followers(&self, leader: &Occupant) -> Result<Vec<Occupant>> {
+        let all = Occupants::with_commands()?;
+        let follows = |it: &&Occupant| it.pid != leader.pid && signal::leads(leader.pid, it.pid);
+        Ok(all.within(&self.workspace.worktree.path).filter(follows).cloned().collect())
+    }
+}
+
+impl Known {
+    /// The process that `hiveform start` became, wherever it is now.
+    fn live_pid(&self) -> Option<u32> {
+        let own = self.record.process.as_ref()?;
+        still_runs(own.pid, own.started.as_millisecond()).then_some(own.pid)
     }
 }
 
 fn runs_session(process: &Occupant, session: &str) -> bool {
     let words = process.arguments_of(CLAUDE).unwrap_or_default();
-    ["--session-id", "--resume", "-r"].iter().any(|flag| {
+    // A fork resumes a session under another id.
+    let is_fork = words.iter().any(|word| word == "--fork-session");
+    let flags: &[_] = if is_fork { &["--session-id"] } else { &["--session-id", "--resume", "-r"] };
+    flags.iter().any(|flag| {
         words.windows(2).any(|pair| pair[0] == *flag && pair[1] == session)
             || words.contains(&format!("{flag}={session}"))
     })

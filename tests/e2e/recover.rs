@@ -72,7 +72,18 @@ fn an_agent_that_ignores_the_first_signal_is_killed() {
 fn a_process_that_changes_between_the_signals_is_left_running() {
     let (rig, mut running) = started("trap 'cd ~' TERM");
     rig.hiveform(&["recover", "a", "--grace", "2s"]).exits(1).says("has changed");
+    rig.hiveform(&["recover", "a"]).exits(1).says("still runs outside its worktree");
     assert_eq!((running.ended(), rig.noted("again").len()), (None, 0));
+}
+
+#[test]
+fn a_hung_agent_does_not_outlive_its_wrapper() {
+    let (rig, mut wrapper) = started(&format!("sh -c 'trap \"\" TERM; {IDLE}'"));
+    rig.hiveform(&["recover", "a", "--grace", "200ms"]).exits(0);
+    assert_eq!(wrapper.ended().unwrap().signal(), Some(15));
+    let hung = &rig.noted("up")[0];
+    let state = rig.run(rig.command("ps", &rig.root).args(["-o", "stat=", "-p", hung])).stdout;
+    assert!(matches!(state.trim().chars().next(), None | Some('Z')), "{state}");
 }
 
 #[test]
@@ -140,6 +151,7 @@ fn in_the_app_exactly_one_claude_with_the_session_is_resumed() {
     write(&rig.home.join("more"), "");
     let mut elsewhere = up(&rig, "claude", &["--resume", SESSION], &rig.repo);
     let mut other = up(&rig, "claude", &["--resume", "another"], &worktree);
+    let mut fork = up(&rig, "claude", &["--resume", SESSION, "--fork-session"], &worktree);
     recover().exits(1).says("no process is known");
 
     let mut own = up(&rig, "claude", &["--session-id", SESSION], &worktree);
@@ -151,6 +163,7 @@ fn in_the_app_exactly_one_claude_with_the_session_is_resumed() {
     fs::remove_file(rig.home.join("more")).unwrap();
     recover().exits(0);
     assert!(own.ended().is_some() && elsewhere.ended().is_none() && other.ended().is_none());
+    assert_eq!(fork.ended(), None);
     assert_eq!(rig.noted("again")[0], format!("-p --resume {SESSION}"));
     assert!(rig.noted("again")[1].starts_with("You were interrupted"));
 }
