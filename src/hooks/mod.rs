@@ -80,9 +80,16 @@ fn bound_resources() -> Result<()> {
         let always = Arc::new(AtomicBool::new(true));
         signal_hook::flag::register_conditional_shutdown(signal, 0, always)?;
     }
-    let limit = getrlimit(Resource::Cpu);
-    let current = Some(limit.current.map_or(2, |seconds| seconds.min(2)));
-    Ok(setrlimit(Resource::Cpu, Rlimit { current, ..limit })?)
+    let lower = |resource, most: u64| {
+        let limit = getrlimit(resource);
+        let current = Some(limit.current.map_or(most, |now| now.min(most)));
+        setrlimit(resource, Rlimit { current, ..limit })
+    };
+    // Only Linux counts the allocator's mappings as data.
+    if cfg!(target_os = "linux") {
+        lower(Resource::Data, 128 << 20)?;
+    }
+    Ok(lower(Resource::Cpu, 2)?)
 }
 
 fn complain(cause: impl std::fmt::Display) {

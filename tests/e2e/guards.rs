@@ -193,6 +193,12 @@ fn its_own_failures_allow() {
     allows(bash(DRAIN).arg("--no-such-flag")).says("--no-such-flag");
     allows(bash(DRAIN).arg("--project"));
     allows(&mut bash(&format!("{DRAIN} #{}", "x".repeat(16 << 20)))).says("16 MiB");
+    allows(&mut bash(&format!("{}{DRAIN}", "echo hi;".repeat(150_000)))).says("1 MiB");
+    if cfg!(target_os = "linux") {
+        // Each call keeps its own copy of the folder.
+        let command = format!("cd {}; {}{DRAIN}", "x".repeat(100_000), "a;".repeat(2000));
+        allows(&mut bash(&command)).says("memory allocation");
+    }
     // The parser panics on a descriptor this large, and recurses once for each brace.
     allows(&mut bash("echo hiveform 99999999999>x")).says("panicked");
     allows(&mut bash(&format!("{}echo hiveform", "{ ".repeat(100_000))));

@@ -5,24 +5,48 @@ use std::path::Path;
 use reconcilers::manifest::Rule;
 
 use super::Suspicion;
-use crate::hooks::shell::{Call, operands, resolve};
+use crate::hooks::shell::{Call, UNKNOWN, operands, resolve};
 
 /// The word after one of these is text, whatever it looks like.
 const TEXT_FLAGS: [&str; 8] =
     ["--message", "--summary", "--reason", "--prompt", "--title", "-m", "-p", "-t"];
+
+const HELP_FLAGS: [&str; 2] = ["--help", "-h"];
+const CONFIRM_FLAGS: [&str; 2] = ["--confirm", "--confirm-ids"];
 
 pub fn suspicion(Call { program, args, cwd, .. }: &Call) -> Option<Suspicion> {
     let rule = match program.as_str() {
         "git" => return git(args, cwd),
         // anti-hall's older releases run a verb even when asked for its help.
         "devswarm.js" => mesh_verb(args),
-        _ if has_flag(args, &["--help", "-h"]) => None,
+        _ if has_flag(args, &HELP_FLAGS) => None,
         "hivecontrol" | "devswarm" => native(args),
-        "hiveform" if has_flag(args, &["--confirm", "--confirm-ids"]) => Some(Rule::Confirm),
+        "hiveform" if has_flag(args, &CONFIRM_FLAGS) => Some(Rule::Confirm),
         "hiveform" => mesh_verb(args),
+        "cargo" => cargo_run(args).and_then(confirms),
+        // Such as `$(which hiveform)`.
+        UNKNOWN => confirms(args),
         _ => None,
     };
     Some(Suspicion { rule: rule?, folder: cwd.clone() })
+}
+
+/// For a program that may be hiveform, so the verb must be hiveform's too.
+fn confirms(args: &[String]) -> Option<Rule> {
+    verb(args, &["apply", "undo"])?;
+    (has_flag(args, &CONFIRM_FLAGS) && !has_flag(args, &HELP_FLAGS)).then_some(Rule::Confirm)
+}
+
+/// What `cargo run` passes to its program, unless it names another than hiveform.
+fn cargo_run(args: &[String]) -> Option<&[String]> {
+    let toolchain = args.iter().take_while(|arg| arg.starts_with('+')).count();
+    let (_, args) = verb(&args[toolchain..], &["run", "r"])?;
+    let own = args.iter().take_while(|arg| !["--", "apply", "undo"].contains(&arg.as_str()));
+    let (own, passed) = args.split_at(own.count());
+    let is_another = own.windows(2).any(|pair| {
+        ["--bin", "--example", "-p", "--package"].contains(&&*pair[0]) && pair[1] != "hiveform"
+    });
+    (!is_another).then(|| &passed[usize::from(passed.first().is_some_and(|it| it == "--"))..])
 }
 
 fn native(args: &[String]) -> Option<Rule> {

@@ -8,7 +8,7 @@ mod reads;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use reconcilers::manifest::{Host, Rule};
 
 use super::protocol::{Answer, Event};
@@ -19,8 +19,11 @@ use crate::site::home;
 use crate::sys::files::{exists, real_path};
 
 /// A command that holds none of these breaks no rule, and is not even parsed.
-const TELLTALES: [&str; 6] =
-    ["hivecontrol", "devswarm", "hiveform", ".anti-hall", "stash", "worktree"];
+const TELLTALES: [&str; 7] =
+    ["hivecontrol", "devswarm", "hiveform", ".anti-hall", "stash", "worktree", "--confirm"];
+
+/// Its syntax tree takes many times this.
+const LONGEST_COMMAND: usize = 1 << 20;
 
 /// A rule that a call breaks, if the rule holds there.
 struct Suspicion {
@@ -68,6 +71,7 @@ fn suspicions(event: &Event) -> Result<Vec<Suspicion>> {
 }
 
 fn in_script(script: &str, event: &Event) -> Result<Vec<Suspicion>> {
+    ensure!(script.len() <= LONGEST_COMMAND, "the command is over the limit of 1 MiB");
     let bare = script.replace("\\\n", "").replace(['\\', '\'', '"'], "").to_ascii_lowercase();
     let is_near_mail = event.cwd.iter().any(|part| part == ".anti-hall");
     if !is_near_mail && !TELLTALES.iter().any(|word| bare.contains(word)) {

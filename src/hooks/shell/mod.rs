@@ -22,7 +22,7 @@ use wrappers::{Inner, unwrap};
 /// How many scripts within scripts are followed.
 const DEEPEST: usize = 16;
 const BREAKS: [char; 8] = ['\n', ';', '&', '|', '(', ')', '{', '}'];
-const UNKNOWN: &str = "\u{fffd}";
+pub const UNKNOWN: &str = "\u{fffd}";
 
 /// One program with its arguments, once wrappers such as `sudo` or `node` are taken off.
 pub struct Call {

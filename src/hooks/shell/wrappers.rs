@@ -19,7 +19,25 @@ pub fn unwrap<'a>(program: &str, args: &'a [String]) -> Option<Inner<'a>> {
         "eval" => return script(after(&[])),
         "watch" => return script(after(&["-n", "--interval"])),
         "trap" => return script(after(&[]).get(..1)?),
-        "su" | "script" => return script(value_of(&["-c", "--command", "-qc", "-qec"])?.get(..1)?),
+        "su" | "script" => {
+            let gives_script =
+                |it: &String| it == "--command" || it.starts_with('-') && it.ends_with('c');
+            match args.iter().skip_while(|arg| !gives_script(arg)).nth(1) {
+                Some(text) => return Some(Inner::Script(text.clone())),
+                // BSD's `script FILE COMMAND`.
+                None => after(&[]).get(1..)?,
+            }
+        }
+        "tmux" => {
+            let (verb, rest) = after(&["-L", "-S", "-f"]).split_first()?;
+            let runs = ["new", "split", "send", "run"].iter().any(|it| verb.starts_with(it));
+            match operands(rest, &["-c", "-e", "-n", "-s", "-t"]) {
+                _ if !runs => return None,
+                // Keys are typed into a shell, and so is a command of one word.
+                words if verb.starts_with("send") || words.len() == 1 => return script(words),
+                command => command,
+            }
+        }
         "command" if has_letter(&args[..args.len() - after(&[]).len()], ['v', 'V']) => return None,
         "command" | "builtin" | "nohup" | "setsid" | "chronic" | "unbuffer" | "busybox"
         | "noglob" => after(&[]),
