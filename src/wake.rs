@@ -165,7 +165,7 @@ impl Watcher<'_> {
     fn look(&mut self, store: &Store) -> Look {
         let glance = match store.glance() {
             Ok(glance) => glance.unwrap_or_default(),
-            Err(error) => return self.fail(&error),
+            Err(error) => return self.fail(&error, Instant::now()),
         };
         (self.failures, self.complaint) = (0, None);
         let news = glance.workspaces.get(self.id).and_then(|entry| self.news(entry));
@@ -189,15 +189,31 @@ impl Watcher<'_> {
             .then(|| format!("{}: run `hiveform mesh read`", count(broadcasts, "new broadcast")))
     }
 
-    fn fail(&mut self, error: &anyhow::Error) -> Look {
+    fn fail(&mut self, error: &anyhow::Error, now: Instant) -> Look {
         self.failures += 1;
-        let (due, made) = self.complaint.unwrap_or((Instant::now(), 0));
-        if self.failures <= FAILURES_IGNORED || Instant::now() < due {
+        let (due, made) = self.complaint.unwrap_or((now, 0));
+        if self.failures <= FAILURES_IGNORED || now < due {
             return Look::Quiet;
         }
         let minutes = MINUTES_BETWEEN_COMPLAINTS[made.min(MINUTES_BETWEEN_COMPLAINTS.len() - 1)];
-        self.complaint = Some((Instant::now() + Duration::from_mins(minutes), made + 1));
+        self.complaint = Some((now + Duration::from_mins(minutes), made + 1));
         let cause = render::inert(clipped(&format!("{error:#}"), 200));
         Look::Wake(format!("cannot see new mail: {cause}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lasting_failure_is_told_at_the_fourth_look_and_then_ever_more_rarely() {
+        let (id, start, error) = ("a".parse().unwrap(), Instant::now(), anyhow::anyhow!("damaged"));
+        let mut watcher =
+            Watcher { id: &id, is_primary: false, seen: None, failures: 0, complaint: None };
+        let told = (0..70).filter(|minute| {
+            matches!(watcher.fail(&error, start + Duration::from_mins(*minute)), Look::Wake(_))
+        });
+        assert_eq!(Vec::from_iter(told), [3, 4, 9, 39, 69]);
     }
 }

@@ -81,7 +81,7 @@ fn worktree(entry: &str) -> Worktree {
 pub fn branch_of(worktree: &Path) -> Option<Branch> {
     let admin = git_dir(worktree).ok()?.unwrap_or_else(|| worktree.to_owned());
     match read_text(&admin.join("HEAD")).ok()??.trim_end().strip_prefix("ref: ") {
-        Some("refs/heads/.invalid") => {
+        Some(super::head::REFTABLE_HEAD) => {
             let ask = read_common(&admin).args(["symbolic-ref", "--quiet", "HEAD"]);
             local_branch(ask.text().ok()?.trim_end())
         }

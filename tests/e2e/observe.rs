@@ -28,16 +28,8 @@ fn repositories_of_every_format_and_name_with_no_remote() {
         ("shop", &["--ref-format=reftable"]),
         ("my café (v2)", &[]),
     ] {
-        if options == ["--ref-format=reftable"] {
-            let probe = Rig::without_remote("probe", &[]);
-            if !probe
-                .run(probe.command("git", &probe.root).args(["init", "-h"]))
-                .stdout
-                .contains("ref-format")
-            {
-                eprintln!("skipped reftable: this git is older than 2.45");
-                continue;
-            }
+        if options == ["--ref-format=reftable"] && !Rig::has_reftable() {
+            continue;
         }
         let rig = Rig::without_remote(name, options);
         assert_the_loop_runs(&rig, &rig.repo, &rig.repo, &format!("{name}.worktrees"));

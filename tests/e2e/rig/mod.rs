@@ -68,6 +68,16 @@ impl Rig {
         rig
     }
 
+    pub fn has_reftable() -> bool {
+        let probe = Self::without_remote("probe", &[]);
+        let usage = probe.run(probe.command("git", &probe.root).args(["init", "-h"])).stdout;
+        let has = usage.contains("ref-format");
+        if !has {
+            eprintln!("skipped reftable: this git is older than 2.45");
+        }
+        has
+    }
+
     /// A program with a cleared environment. The rig's `bin` and the binary under test lead its PATH,
     /// and stand-ins hide the user's own schedulers.
     pub fn command(&self, program: impl AsRef<Path>, folder: &Path) -> Command {

@@ -116,3 +116,41 @@ fn done_at_head_a_question_or_an_empty_tick_lets_a_child_stop() {
     c.run("inbox tick --child");
     c.hears_nothing(STOP);
 }
+
+#[test]
+fn a_commit_voids_done_in_a_reftable_repository_too() {
+    if !Rig::has_reftable() {
+        return;
+    }
+    let rig = Rig::without_remote("shop", &["--ref-format=reftable"]);
+    rig.manifest("[workspaces.a]");
+    rig.apply();
+    let child = Agent::claude(&rig, "a");
+    child.run("done");
+    child.hears_nothing(STOP);
+    rig.commit(&child.folder, "more", "work");
+    child.hears(STOP, &["hiveform done"]);
+}
+
+#[test]
+fn an_unreadable_mailbox_holds_the_child_and_the_primary_until_it_is_mended() {
+    let rig = swarm("[workspaces.a]");
+    let (child, primary) = (Agent::codex(&rig, "a"), Agent::codex(&rig, "main"));
+    for agent in [&child, &primary] {
+        agent.told(START);
+    }
+    let inbox = PathBuf::from(child.json("workspaces")["inboxPath"].as_str().unwrap());
+    std::fs::remove_file(&inbox).and_then(|()| std::fs::create_dir(&inbox)).unwrap();
+    child.run("heartbeat --summary working");
+    child.hears(PROMPT, &["mailbox cannot be read"]);
+    primary.hears(PROMPT, &["mail unreadable"]);
+    primary.hears(STOP, &["not reading mail", &child.id()]);
+    assert_eq!([child.blocks(), primary.blocks()], [2, 3]);
+
+    std::fs::remove_dir(&inbox).unwrap();
+    write(&inbox, "");
+    child.run("heartbeat --summary mended");
+    for agent in [child, primary] {
+        agent.with("session_id", json!("next")).hears_nothing(STOP);
+    }
+}
