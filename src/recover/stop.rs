@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use reconcilers::text::list;
 
 use super::{CLAUDE, Known, Recovery, comes_true};
@@ -81,13 +81,18 @@ impl Recovery<'_> {
             }
         }
         let left = pids([process].into_iter().chain(&followers).filter(|it| runs(it)));
-        bail!("{left} still runs, so no second agent is started")
+        let cause = format!("{left} still runs, so no second agent is started");
+        Err(refuse(cause, "end that yourself, and try again"))
     }
 
-    /// The others in the worktree whose group it leads. Behind a wrapper, one is the real agent.
-    fn followers(&self, leader: &Occupant) -> Result<Vec<Occupant>> {
+    /// The others of its group in the worktree, or its descendants among them if it does not lead
+    /// that group. Behind a wrapper, one of these is the real agent.
+    fn followers(&self, &Occupant { pid, .. }: &Occupant) -> Result<Vec<Occupant>> {
         let all = Occupants::with_commands()?;
-        let follows = |it: &&Occupant| it.pid != leader.pid && signal::leads(leader.pid, it.pid);
+        let descends =
+            |other| signal::share_group(pid, other) && ancestors(other).any(|it| it == pid);
+        let follows =
+            |it: &&Occupant| it.pid != pid && (signal::leads(pid, it.pid) || descends(it.pid));
         Ok(all.within(&self.workspace.worktree.path).filter(follows).cloned().collect())
     }
 }

@@ -25,6 +25,11 @@ pub fn leads(leader: u32, member: u32) -> bool {
     both.is_some_and(|(leader, member)| getpgid(Some(member)) == Ok(leader) && getpgrp() != leader)
 }
 
+pub fn share_group(one: u32, other: u32) -> bool {
+    let group = |pid| getpgid(Some(to_pid(pid)?)).ok();
+    group(one).is_some_and(|it| Some(it) == group(other))
+}
+
 fn to_pid(pid: u32) -> Option<Pid> {
     pid.try_into().ok().and_then(Pid::from_raw)
 }

@@ -87,6 +87,19 @@ fn a_hung_agent_does_not_outlive_its_wrapper() {
 }
 
 #[test]
+fn a_wrapper_that_leads_no_group_leaves_its_agent_unsignalled_and_undoubled() {
+    let rig = Rig::new();
+    agent(&rig, "worker", &format!("sh -c '{IDLE}'"));
+    rig.manifest("workspaces.a.agent = ['worker']");
+    rig.apply();
+    let _wrapper = rig.spawn(&mut rig.hiveform_command(&["start", "a"]));
+    wait_until("it is up", || !rig.noted("up").is_empty());
+    let run = rig.hiveform(&["recover", "a", "--grace", "200ms"]).exits(1);
+    run.says(&format!("pid {} still runs", rig.noted("up")[0]));
+    assert_eq!(rig.noted("again"), [""; 0]);
+}
+
+#[test]
 fn an_agent_cannot_recover_itself() {
     let (rig, mut running) = started("hiveform recover a 2> ~/said");
     assert!(read(&rig.home.join("said")).contains("runs under the agent"));
