@@ -5,21 +5,33 @@ use crate::plan::program;
 use crate::swarm::{Size, Swarm, USUAL};
 
 const SEND: &[&str] = &["send", "--to", "w7", "--message", "The schema is merged; rebase on main."];
+const ROSTER: &[&str] = &["roster", "--json"];
+const UNREAD: &[&str] = &["inbox", "messages", "w8", "--unread"];
+
+/// Workspaces, messages, and the rounds beside anti-hall, whose calls take seconds on a long history.
+const SIZES: [(usize, usize, usize); 4] =
+    [(30, 1000, 5), (30, 50_000, 5), (30, 500_000, 3), (300, 50_000, 0)];
 
 pub fn verbs() {
-    for (workspaces, messages) in [(30, 1000), (30, 50_000), (30, 500_000), (300, 500_000)] {
+    for (workspaces, messages, peer_rounds) in SIZES {
         let swarm = Swarm::new(Size { workspaces, messages, files: 20, ..USUAL });
         let (rig, size) = (&swarm.rig, format!("{workspaces} workspaces, {messages} messages"));
-        let beside_anti_hall = |work: &str, args: &[&str]| {
+        let row = |work: &str, args: &[&str], peer_rounds: usize| {
             let theirs = || rig.anti_hall(&rig.repo, args).unwrap();
-            let peer = rig.anti_hall(&rig.repo, args).map(|_| ("anti-hall", &theirs as Prepare));
-            let rounds = if messages > USUAL.messages && peer.is_some() { 3 } else { 11 };
+            let peer = rig.anti_hall(&rig.repo, args).filter(|_| peer_rounds > 0);
+            let peer = peer.map(|_| ("anti-hall", &theirs as Prepare));
+            let rounds = if peer.is_some() { peer_rounds } else { 11 };
             compare(&format!("{work}, {size}"), rounds, &|| rig.hiveform_command(args), peer);
         };
-        beside_anti_hall("`roster` before hiveform's first write", &["roster", "--json"]);
-        beside_anti_hall("`send`", SEND);
-        beside_anti_hall("`roster`", &["roster", "--json"]);
-        beside_anti_hall("`inbox messages --unread`", &["inbox", "messages", "w8", "--unread"]);
+        row("`roster` before hiveform's first write", ROSTER, 0);
+        // From here on the store has hiveform's indexes, which serve anti-hall too.
+        row("`send`", SEND, peer_rounds);
+        row("`roster`", ROSTER, peer_rounds);
+        row(
+            "`inbox messages --unread`",
+            UNREAD,
+            if messages > USUAL.messages { 0 } else { peer_rounds },
+        );
 
         let row = "INSERT INTO messages (workspace_id, ts, body) VALUES ('w9', 0, 'hello')";
         let insert = || program(rig, "sqlite3", &[swarm.database.to_str().unwrap(), row]);
