@@ -37,7 +37,7 @@ pub fn directive(host: Host, is_child: bool) -> String {
     if host != Host::Claude {
         return "Nothing wakes you when idle, so read your mail before you stop.".into();
     }
-    // A tick is a sign of life, and would keep a finished child from being archived.
+    // Each tick costs a turn.
     let (flag, until) =
         if is_child { (" --child", "you are done") } else { ("", "no child is at work") };
     format!(
@@ -60,16 +60,18 @@ pub struct Directive {
 
 impl Directive {
     pub fn new(mesh: &Mesh, id: WorkspaceId) -> Self {
-        let signs = [("CLAUDECODE", Host::Claude), ("CODEX_THREAD_ID", Host::Codex)];
-        let by_sign =
-            || signs.iter().find(|it| variable(it.0).is_some()).map(|it| it.1.to_string());
-        let agent =
-            variable("DEVSWARM_AI_AGENT").map(|it| it.trim().to_lowercase()).or_else(by_sign);
+        let agent = calling_agent();
         let is_child = id != mesh.site.project.primary_id();
         let host = |name| if name == "claude" { Host::Claude } else { Host::Codex };
         let directive = agent.as_deref().map(|name| directive(host(name), is_child));
         Self { id, is_child, agent, directive: directive.unwrap_or_default() }
     }
+}
+
+fn calling_agent() -> Option<String> {
+    let signs = [("CLAUDECODE", Host::Claude), ("CODEX_THREAD_ID", Host::Codex)];
+    let by_sign = || signs.iter().find(|it| variable(it.0).is_some()).map(|it| it.1.to_string());
+    variable("DEVSWARM_AI_AGENT").map(|it| it.trim().to_lowercase()).or_else(by_sign)
 }
 
 /// What a Primary lacks for being woken.
@@ -96,6 +98,13 @@ impl Gap {
             (false, true) => Some(Self::Watcher),
             (false, false) => Some(Self::Both),
         }
+    }
+
+    /// For a command that the Primary runs. Only Claude Code can be woken.
+    pub fn of_caller(site: &Site) -> Option<Self> {
+        let applies = calling_agent()? == "claude"
+            && !site.policy().ok()?.hooks.disable.contains(&Rule::WakePath);
+        applies.then(|| Self::of(site, &site.store.glance().ok()??, false))?
     }
 
     pub fn warning(self) -> String {

@@ -211,7 +211,7 @@ impl Mesh {
         match self.archived()?.into_iter().find(|member| member.worktree == worktree) {
             Some(archived) => Err(Reason::Archived.refuse_with(
                 format!("{} is archived", archived.id),
-                "set its state to `active` in the manifest, and apply that",
+                format!("`hiveform unarchive {}` restores it", archived.id),
                 json!({"id": archived.id}),
             )),
             None => Ok(()),

@@ -20,6 +20,7 @@ use crate::apply::{self, Approved};
 use crate::planner::Planner;
 use crate::project::mesh_id;
 use crate::state::{Held, Status};
+use crate::wake::Gap;
 use crate::{observe, render};
 
 pub struct Spawn {
@@ -121,6 +122,7 @@ impl Mesh {
         let titled = title.is_some() && found.as_ref().is_some_and(|found| found.title == title);
         let path = found.map(|found| found.worktree.path);
         let kept = format!("no manifest declares it until `hiveform adopt {}`", quoted(&branch));
+        let warnings = [Some(kept), Gap::of_caller(&self.site).map(Gap::warning)];
         Ok(Spawned {
             raw: ran.note.clone(),
             ran: Ran { partial: !ran.ok && path.is_some(), ..ran },
@@ -129,7 +131,7 @@ impl Mesh {
             registered: id.is_some(),
             id,
             mesh_id: path.as_deref().map(mesh_id),
-            warnings: path.iter().map(|_| kept.clone()).collect(),
+            warnings: warnings.into_iter().flatten().filter(|_| path.is_some()).collect(),
             worktree_path: path,
             titled,
         })
