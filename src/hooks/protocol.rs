@@ -21,6 +21,7 @@ pub struct Event {
     pub tool_name: String,
     #[serde(default)]
     pub tool_input: Value,
+    pub prompt: Option<String>,
     pub session_id: Option<String>,
     transcript_path: Option<PathBuf>,
     turn_id: Option<String>,

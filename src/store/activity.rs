@@ -17,6 +17,7 @@ use super::files::{each_line, modified, read_hint};
 use super::positions::Positions;
 use super::registry::{self, Registration};
 use super::summary::Totals;
+use super::transcript;
 use super::unread::{self, Envelope};
 use crate::project::mesh_id;
 use crate::sys::files::{list, read_json};
@@ -30,8 +31,8 @@ impl Store {
         let auto_archived = self.auto_archived()?;
         database::read(&self.layout, Scope::Mail, |db| {
             let positions = Positions::load(db, &self.layout)?;
-            let unread =
-                unread_by_partition(db, &positions, &Totals::load(db, &self.layout.tally())?)?;
+            let totals = Totals::load(db, &self.layout.tally())?;
+            let unread = unread_by_partition(db, &positions, &totals)?;
             let mut waiting_in: HashMap<&str, Vec<&WorkspaceId>> = HashMap::new();
             for (partition, rows) in unread.iter().filter(|(_, rows)| !rows.is_empty()) {
                 if !self.has_reader(db, partition)? {
@@ -43,14 +44,21 @@ impl Store {
             }
             let observe = |&(worktree, ids): &(&Path, &[WorkspaceId])| {
                 let mut activity = Activity::default();
-                let mut signals = vec![(self.last_transcript(worktree)?, Signal::Transcript)];
+                let ticks = ids.iter().any(|id| self.last_tick(id).is_some());
+                let wrote =
+                    if ticks { self.last_work(worktree)? } else { self.last_transcript(worktree)? };
+                let mut signals = vec![(wrote, Signal::Transcript)];
                 for id in ids {
                     let rows = unread.get(id).map_or(&[][..], Vec::as_slice);
                     let mailbox = (id, &self.registration(db, id)?);
-                    activity.unread_to += unread::with_inbox(db, &positions, mailbox, rows)?;
+                    activity.unread_to +=
+                        unread::with_inbox(db, &positions, mailbox, totals.bookmark(id), rows)?;
                     let inbound = unread::last_rows(db, id, 1)?.pop().and_then(|row| at(row.ts));
                     signals.push((inbound, Signal::InboundMessage));
-                    signals.push((self.last_heartbeat(id)?, Signal::Heartbeat));
+                    signals.push((
+                        self.heartbeat(id, |beat| beat.worked_ts.unwrap_or(beat.ts))?,
+                        Signal::Heartbeat,
+                    ));
                     let commits = auto_archived.get(id.as_str()).into_iter().flatten();
                     activity.auto_archived_at.extend(commits.filter_map(AutoArchive::commit));
                 }
@@ -98,22 +106,32 @@ impl Store {
     }
 
     pub fn last_heartbeat(&self, id: &WorkspaceId) -> Result<Option<Timestamp>> {
-        #[derive(Deserialize)]
-        struct Heartbeat {
-            ts: i64,
-        }
+        self.heartbeat(id, |beat| beat.ts)
+    }
+
+    fn heartbeat(&self, id: &WorkspaceId, time: fn(Heartbeat) -> i64) -> Result<Option<Timestamp>> {
         let path = self.layout.heartbeat(id);
-        match read_hint(&path).and_then(|beat: Heartbeat| at(beat.ts)) {
+        match read_hint(&path).map(time).and_then(at) {
             None => modified(&path),
             stated => Ok(stated),
         }
     }
 
-    /// Any Claude session in the worktree counts, whether or not it has registered.
     pub fn last_transcript(&self, worktree: &Path) -> Result<Option<Timestamp>> {
         self.transcripts(worktree)?
             .iter()
             .try_fold(None, |newest, it| Ok(newest.max(modified(it)?)))
+    }
+
+    /// Like [`Self::last_transcript`], without the turns in which an agent only waited for mail.
+    fn last_work(&self, worktree: &Path) -> Result<Option<Timestamp>> {
+        let dated = self.transcripts(worktree)?.into_iter().map(|it| Ok((modified(&it)?, it)));
+        let (mut dated, mut newest) = (dated.collect::<Result<Vec<_>>>()?, None);
+        dated.sort();
+        while let Some((written, file)) = dated.pop_if(|it| it.0 > newest) {
+            newest = newest.max(transcript::last_work(&file)?.or(written));
+        }
+        Ok(newest)
     }
 
     /// The session that one of `ids` registered, if Claude holds a transcript of it.
@@ -129,6 +147,7 @@ impl Store {
         })
     }
 
+    /// Any Claude session in the worktree counts, whether or not it has registered.
     fn transcripts(&self, worktree: &Path) -> Result<Vec<PathBuf>> {
         let (projects, name) = (self.layout.claude_projects(), claude_folder_name(worktree));
         let folders = if name.len() <= CLAUDE_NAME_LIMIT {
@@ -168,6 +187,13 @@ impl Store {
         })?;
         Ok(all)
     }
+}
+
+#[derive(Deserialize)]
+struct Heartbeat {
+    ts: i64,
+    /// What `ts` was before ticks moved it.
+    worked_ts: Option<i64>,
 }
 
 #[derive(Deserialize)]

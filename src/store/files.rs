@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::process;
 
@@ -43,12 +43,25 @@ pub fn read_hint<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 /// Visits the lines that are not blank. A missing file has none.
 pub fn each_line(path: &Path, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
-    let Some(file) = if_found(File::open(path)).with_context(reading(path))? else { return Ok(()) };
+    each_line_from(path, 0, |line, _| visit(line))
+}
+
+/// From a byte offset on. `visit` also gets the offset after the line's newline.
+pub fn each_line_from(
+    path: &Path,
+    mut offset: u64,
+    mut visit: impl FnMut(&str, u64) -> Result<()>,
+) -> Result<()> {
+    let Some(mut file) = if_found(File::open(path)).with_context(reading(path))? else {
+        return Ok(());
+    };
+    file.seek(SeekFrom::Start(offset)).with_context(reading(path))?;
     for line in BufReader::new(file).split(b'\n') {
         let line = line.with_context(reading(path))?;
+        offset += line.len() as u64 + 1;
         let line = String::from_utf8_lossy(&line);
         if !line.trim().is_empty() {
-            visit(&line)?;
+            visit(&line, offset)?;
         }
     }
     Ok(())

@@ -53,7 +53,7 @@ impl Store {
             };
             let (registration, rows) =
                 (self.registration(db, id)?, unread::rows(db, positions, id)?);
-            let unread = unread::with_inbox(db, positions, (id, &registration), &rows)?;
+            let unread = unread::with_inbox(db, positions, (id, &registration), None, &rows)?;
             Ok(Mailbox { rows: unread::total(db, id)?, unread })
         };
         let mut ailments = BTreeMap::new();

@@ -72,10 +72,13 @@ impl Store {
         let mark =
             json!({"ts": ts, "unreadTotal": unread, "meshGapWithheld": false, "known": known});
         write_json(&self.layout.tick(id), &mark, Durability::Unsynced)?;
-        let Some(mut earlier) = read_hint::<Map<String, Value>>(&path) else {
-            let first = Heartbeat::new(id, ts, Report::default());
-            return write_json(&path, &first, Durability::Unsynced);
+        let mut earlier: Map<String, Value> = match read_hint(&path) {
+            Some(earlier) => earlier,
+            None => serde_json::from_value(json!(Heartbeat::new(id, 0, Report::default())))?,
         };
+        // A tick shows life and no work, so the idle time runs on.
+        let worked = earlier.get("ts").cloned().unwrap_or_default();
+        earlier.entry("worked_ts").or_insert(worked);
         earlier.extend(["ts", "state_ts"].map(|key| (key.into(), ts.into())));
         write_json(&path, &earlier, Durability::Unsynced)
     }

@@ -301,7 +301,8 @@ impl Writer {
         let own = &descriptor.registration;
         let mailbox = (id, row.filter(|_| own.inbox_path.is_none()).unwrap_or(own));
         let positions = Positions::load(db, &self.store.layout)?;
-        match unread::with_inbox(db, &positions, mailbox, &unread::rows(db, &positions, id)?)? {
+        match unread::with_inbox(db, &positions, mailbox, None, &unread::rows(db, &positions, id)?)?
+        {
             0 => Ok(()),
             count => Err(refuse(
                 format!("{id} has unread mail ({count})"),

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::aliases::Aliases;
+use super::bookmark::Bookmark;
 use super::database::{self, Scope};
 use super::positions::{Positions, cursor_in};
 use super::summary::Totals;
@@ -129,6 +130,7 @@ pub struct Mailbox<'a> {
     row_count: u64,
     rows: Vec<Envelope>,
     lines_read: u64,
+    start: Bookmark,
     union: Union,
 }
 
@@ -150,8 +152,20 @@ impl Store {
                 let inbox = registration.inbox_path.as_deref();
                 let cursor = registration.cursor_path.as_deref();
                 let lines_read = inbox.map_or(Ok(0), |_| positions.in_inbox(id, cursor))?;
-                let union = Union::new(db, id, (inbox, lines_read), &rows)?;
-                Ok(Mailbox { db, aliases, id, registration, row_count, rows, lines_read, union })
+                let start = inbox.map(|it| Bookmark::usable(totals.bookmark(id), it, lines_read));
+                let start = start.unwrap_or_default();
+                let union = Union::new(db, id, (inbox, lines_read), &start, &rows)?;
+                Ok(Mailbox {
+                    db,
+                    aliases,
+                    id,
+                    registration,
+                    row_count,
+                    rows,
+                    lines_read,
+                    start,
+                    union,
+                })
             };
             look(&ids.iter().map(open).collect::<Result<Vec<_>>>()?)
         })
@@ -246,7 +260,8 @@ impl Mailbox<'_> {
 
     fn lines_without_row(&self) -> Result<Vec<Line>> {
         let inbox = (self.registration.inbox_path.as_deref(), 0);
-        let all = Union::new(self.db, self.id, inbox, &self.rows)?.lines;
+        let start = if self.start.has_rowless { &Bookmark::default() } else { &self.start };
+        let all = Union::new(self.db, self.id, inbox, start, &self.rows)?.lines;
         Ok(all.into_iter().filter(|line| line.twins.is_empty()).collect())
     }
 

@@ -7,6 +7,7 @@ mod ack;
 mod activity;
 mod aliases;
 mod announcements;
+mod bookmark;
 mod consumer;
 mod database;
 mod descriptor;
@@ -37,6 +38,7 @@ mod settings;
 pub mod summary;
 #[cfg(test)]
 mod tests;
+pub mod transcript;
 mod unread;
 pub mod wal;
 mod writer;

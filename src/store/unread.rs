@@ -9,7 +9,8 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Deserialize;
 
-use super::files::each_line;
+use super::bookmark::Bookmark;
+use super::files::each_line_from;
 use super::message::{Urgency, legacy_hash};
 use super::positions::Positions;
 use super::registry::Registration;
@@ -96,28 +97,25 @@ pub struct Union {
 }
 
 impl Union {
-    /// Takes the lines from `position` on.
+    /// Takes the lines from `position` on, and looks at none before `start`.
     pub fn new(
         db: &Connection,
         id: &WorkspaceId,
         (inbox, position): (Option<&Path>, u64),
+        start: &Bookmark,
         unread_rows: &[Envelope],
     ) -> Result<Self> {
         let rows_without_line = unread_rows.iter().map(|envelope| envelope.row).collect();
-        let mut union = Self { lines: Vec::new(), line_count: 0, rows_without_line };
+        let mut union = Self { lines: Vec::new(), line_count: start.lines, rows_without_line };
         let Some(inbox) = inbox else { return Ok(union) };
         let first_unread = unread_rows.first().map_or(i64::MAX, |envelope| envelope.row);
-        each_line(inbox, |line| {
+        each_line_from(inbox, start.offset, |line, _| {
             let index = union.line_count;
             union.line_count += 1;
             if index < position {
                 return Ok(());
             }
-            let hash = serde_json::from_str(line).ok().map(|line: InboxLine| line.hash);
-            let mut twins = Vec::new();
-            for hash in hash.iter().chain([&legacy_hash(id, index, line)]) {
-                twins.extend(row_with_hash(db, id, hash)?);
-            }
+            let (hash, mut twins) = twins_by_hash(db, id, index, line)?;
             if twins.is_empty() && hash.is_none() {
                 let same = rows_with_body(db, id, first_unread, line)?;
                 twins.extend(same.into_iter().find(|row| union.rows_without_line.contains(row)));
@@ -145,11 +143,28 @@ pub fn with_inbox(
     db: &Connection,
     positions: &Positions,
     (id, registration): (&WorkspaceId, &Registration),
+    bookmark: Option<&Bookmark>,
     unread_rows: &[Envelope],
 ) -> Result<u64> {
     let Some(inbox) = &registration.inbox_path else { return Ok(unread_rows.len() as u64) };
     let position = positions.in_inbox(id, registration.cursor_path.as_deref())?;
-    Ok(Union::new(db, id, (Some(inbox), position), unread_rows)?.count())
+    let start = Bookmark::usable(bookmark, inbox, position);
+    Ok(Union::new(db, id, (Some(inbox), position), &start, unread_rows)?.count())
+}
+
+/// The hash that a line states, and the rows that have it or the line's legacy hash.
+pub fn twins_by_hash(
+    db: &Connection,
+    id: &WorkspaceId,
+    index: u64,
+    line: &str,
+) -> Result<(Option<String>, Vec<i64>)> {
+    let hash = serde_json::from_str(line).ok().map(|line: InboxLine| line.hash);
+    let mut twins = Vec::new();
+    for hash in hash.iter().chain([&legacy_hash(id, index, line)]) {
+        twins.extend(row_with_hash(db, id, hash)?);
+    }
+    Ok((hash, twins))
 }
 
 fn row_with_hash(db: &Connection, id: &WorkspaceId, hash: &str) -> Result<Option<i64>> {

@@ -13,6 +13,7 @@ use crate::project::{Project, child_id};
 use crate::site::Site;
 use crate::state::Memory;
 use crate::store::glance::{Entry, Glance};
+use crate::store::transcript;
 use crate::store::{Registration, registered_worktree};
 use crate::sys::files::real_path;
 
@@ -51,7 +52,8 @@ impl<'a> Seat<'a> {
                 registered => registered.and_then(|()| Self::listed(event, session, site))?,
             },
         };
-        if let Some(child) = seat.as_ref().filter(|seat| !seat.is_primary) {
+        let only_wakes = event.prompt.as_deref().is_some_and(transcript::is_about_waking);
+        if let Some(child) = seat.as_ref().filter(|seat| !seat.is_primary && !only_wakes) {
             site.store.beat_for_turn(&child.id, event.session_id.as_deref())?;
         }
         Ok(seat)

@@ -106,7 +106,7 @@ impl Writer {
     pub fn refresh_summary(&self) -> Result<()> {
         let layout = &self.store.layout;
         self.write(|db| {
-            let tally = Tally::load(db, &layout.tally())?;
+            let tally = Tally::load(db, layout)?;
             // Nobody can commit until the file is in place, so it never replaces a newer one.
             let _exclusive = begin_writing(db)?;
             self.store.summarise(db, tally, &self.required_gates, |summary| {

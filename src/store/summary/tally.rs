@@ -12,8 +12,11 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use super::questions::Asked;
+use crate::store::bookmark::Bookmark;
 use crate::store::files::{read_hint, write_json};
-use crate::store::unread;
+use crate::store::layout::Layout;
+use crate::store::positions::Positions;
+use crate::store::{registry, unread};
 use crate::sys::files::Durability;
 
 const FORMAT: u32 = 1;
@@ -31,17 +34,37 @@ pub struct Tally {
     pub questions: BTreeMap<String, Vec<Asked>>,
     /// The row of each sender's last heartbeat.
     pub heartbeats: BTreeMap<String, i64>,
+    /// How far each inbox file was read.
+    pub bookmarks: BTreeMap<WorkspaceId, Bookmark>,
 }
 
 impl Tally {
     /// Up to date, and saved if that spares the next call enough.
-    pub fn load(db: &Connection, path: &Path) -> Result<Self> {
+    pub fn load(db: &Connection, layout: &Layout) -> Result<Self> {
+        let path = &layout.tally();
         let mut tally = Self::saved(db, path)?.unwrap_or_default();
         if tally.catch_up(db)? >= SAVE_EVERY {
             (tally.format, tally.last_row_mark) = (FORMAT, mark(db, tally.last_row)?);
+            tally.bookmarks = tally.bookmarks_now(db, &Positions::load(db, layout)?)?;
             write_json(path, &tally, Durability::Unsynced)?;
         }
         Ok(tally)
+    }
+
+    /// An inbox that cannot be read gets none, and is reported where it is counted.
+    fn bookmarks_now(
+        &self,
+        db: &Connection,
+        positions: &Positions,
+    ) -> Result<BTreeMap<WorkspaceId, Bookmark>> {
+        let bookmarks = registry::all(db)?.into_iter().filter_map(|(id, row)| {
+            let inbox = row.inbox_path.as_deref()?;
+            let position = positions.in_inbox(&id, row.cursor_path.as_deref()).ok()?;
+            let earlier = Bookmark::usable(self.bookmarks.get(&id), inbox, position);
+            let bookmark = earlier.advanced(db, (&id, inbox), position).ok()??;
+            Some((id, bookmark))
+        });
+        Ok(bookmarks.collect())
     }
 
     /// As it was saved, if that was for this database.
@@ -85,6 +108,10 @@ impl Totals {
         let mut tally = Tally::saved(db, path)?;
         tally.as_mut().map(|tally| tally.catch_up(db)).transpose()?;
         Ok(Self(tally))
+    }
+
+    pub fn bookmark(&self, id: &WorkspaceId) -> Option<&Bookmark> {
+        self.0.as_ref()?.bookmarks.get(id)
     }
 
     pub fn of(&self, db: &Connection, id: &WorkspaceId) -> Result<u64> {

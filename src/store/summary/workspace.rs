@@ -125,7 +125,8 @@ impl Mail {
         let position = positions.in_store(id).ok();
         let cursor = position.unwrap_or(0);
         let rows = unread::last_rows(db, id, total.saturating_sub(cursor))?;
-        let union = unread::with_inbox(db, positions, (id, registration), &rows).ok();
+        let bookmark = tally.bookmarks.get(id);
+        let union = unread::with_inbox(db, positions, (id, registration), bookmark, &rows).ok();
         let unread = union.unwrap_or(rows.len() as u64);
         let mut is_request = db.prepare_cached(
             "SELECT 1 FROM messages WHERE id = ? AND mtype = 'direct' AND instr(body, ?)",

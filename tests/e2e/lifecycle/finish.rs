@@ -1,9 +1,12 @@
 //! The conditions of being finished.
 
+use std::process::Command;
+
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::{ARCHIVE, Shop};
-use crate::rig::write;
+use crate::rig::{turn_event, write};
 
 #[test]
 pub fn a_finished_workspace_is_archived_and_keeps_its_files() {
@@ -91,4 +94,46 @@ fn explain_gives_each_condition_its_evidence() {
     insta::with_settings!({ filters => vec![(r"created .* ago", "created [a moment] ago")] }, {
         insta::assert_snapshot!(explained);
     });
+}
+
+#[test]
+fn a_mere_tick_is_no_work() {
+    let shop = Shop::with("gates.required = ['done']");
+    shop.finish();
+    shop.backdate("UPDATE ledger SET record = json_set(record, '$.created_at', json(?))");
+    let in_api = |mut command: Command| shop.run(command.current_dir(&shop.api)).exits(0);
+    let mut event = turn_event(&shop.api, "UserPromptSubmit");
+    event["prompt"] = "Run `hiveform inbox tick --child --quiet`".into();
+    for _ in 0..2 {
+        in_api(shop.hook_command(&event));
+        in_api(shop.hiveform_command(&["inbox", "tick", "--child"]));
+    }
+    let turn = |minutes_ago: i64, prompt: &str, command: &str| {
+        let at = Timestamp::now() - jiff::SignedDuration::from_mins(minutes_ago);
+        let call = json!([{"type": "tool_use", "name": "Bash", "input": {"command": command}}]);
+        [("user", json!(prompt)), ("assistant", call), ("user", json!([{"type": "tool_result"}]))]
+            .map(|(kind, it)| json!({"type": kind, "timestamp": at, "message": {"content": it}}))
+            .map(|entry| format!("{entry}\n"))
+            .concat()
+    };
+    let folder = shop.api.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let transcript = shop.home.join(format!(".claude/projects/{folder}/session.jsonl"));
+    let (tick, work) = ("hiveform inbox tick --child --quiet", "cargo test");
+    for turns in [
+        [turn(20, "Fix it", work), turn(0, tick, tick)],
+        [turn(40, tick, tick), turn(0, tick, work)],
+        [turn(40, tick, tick), turn(0, "Any mail?", tick)],
+    ] {
+        write(&transcript, &turns.concat());
+        shop.plan_says("its agent last wrote");
+    }
+    write(
+        &transcript,
+        &[turn(40, "Fix it", work), turn(20, tick, tick), turn(0, tick, tick)].concat(),
+    );
+    shop.plans(&[ARCHIVE]);
+
+    in_api(shop.hiveform_command(&["heartbeat"]));
+    in_api(shop.hiveform_command(&["inbox", "tick"]));
+    shop.plan_says("its last heartbeat was");
 }

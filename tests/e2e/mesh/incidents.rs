@@ -154,3 +154,28 @@ fn a_second_session_does_not_speak_for_a_live_primary() {
     drop(second);
     assert_eq!(first.run("send --to api --message hi")["ok"], true);
 }
+
+#[test]
+fn the_read_part_of_an_inbox_is_skipped_until_the_file_is_another() {
+    let swarm = Swarm::of(&["api"]);
+    swarm.ok("api", "register api --inbox ../inbox --cursor ../cursor");
+    let (inbox, lines) = (swarm.folder("inbox"), |count| "{\"_h\":\"native:x\"}\n".repeat(count));
+    write(&inbox, &(lines(199) + "torn"));
+    let rows = "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
+        INSERT INTO messages (workspace_id, ts, hash) SELECT 'api', i, iif(i = 1, 'native:x', NULL) FROM n";
+    swarm.ok("api", "inbox ack --to 200");
+    swarm.rig.mesh().db.execute_batch(rows).unwrap();
+    swarm.ok("api", "inbox ack");
+    let counts_after = |text: String| {
+        std::fs::write(&inbox, text).unwrap();
+        swarm.ok("api", "heartbeat --summary busy");
+        let (count, roster) = (swarm.ok("api", "inbox count"), swarm.ok("api", "workspaces list"));
+        assert_eq!(roster["workspaces"][0]["unread"], count["unread"]);
+        [count["unread"].clone(), count["total"].clone()]
+    };
+    assert_eq!(counts_after(lines(199) + "torn no more\nnew\n"), [1, 102]);
+    // Read again, this first line would be many.
+    let start = "x\n".repeat(lines(1).len() / 2);
+    assert_eq!(counts_after(start + &lines(198) + "torn no more\nnew\n"), [1, 102]);
+    assert_eq!(counts_after("x\n".repeat(3000)), [2800, 3100]);
+}
