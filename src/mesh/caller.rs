@@ -105,7 +105,14 @@ impl Mesh {
         self.refuse_if_foreign(address)?;
         let cause = format!("{address} is not an open workspace of this project");
         let details = json!({"id": address, "known": false, "tracked": false});
-        Err(unknown.refuse_with(cause, "`hiveform roster` lists the ids", details))
+        let is_on_branch = |id: &&WorkspaceId| {
+            self.worktree(id).and_then(branch_of).is_some_and(|it| it.as_str() == address.as_str())
+        };
+        let hint = match self.rows.keys().find(is_on_branch) {
+            Some(id) => format!("that is a branch; its workspace has the id {id}"),
+            None => "`hiveform roster` lists the ids".into(),
+        };
+        Err(unknown.refuse_with(cause, hint, details))
     }
 
     pub fn refuse_if_foreign(&self, id: &WorkspaceId) -> Result<()> {

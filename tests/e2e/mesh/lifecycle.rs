@@ -41,7 +41,8 @@ fn spawn_needs_no_manifest_but_refuses_a_child_and_bad_input() {
     }
     swarm.run("shop", "spawn ui -s api").exits(2).says("child_as_source");
     swarm.rig.crash_at("create:added", &["spawn", "ui"]);
-    swarm.ok("shop", "spawn ui");
+    let spawned = swarm.ok("shop", "spawn ui");
+    swarm.run("shop", "send --to ui --message hi").exits(2).says(spawned["id"].as_str().unwrap());
     assert!(swarm.rig.worktree("ui").join("README.md").exists());
 }
 
