@@ -74,7 +74,7 @@ fn a_row_or_a_descriptor_alone_can_be_archived_and_registered_again() {
 
 /// Runs itself as the process that is killed.
 #[test]
-#[cfg(debug_assertions)]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build has crash points")]
 fn an_interrupted_archive_or_restore_reads_as_not_done_and_can_be_finished() {
     let act = |store: &Store, step: &str| {
         let writer = store.writer(Vec::new()).unwrap();
