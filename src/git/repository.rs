@@ -1,4 +1,4 @@
-//! The repository's worktrees, branches and remotes, in three calls whatever their number.
+//! The repository's worktrees, branches and remotes, in a few calls whatever their number.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{Repository, Worktree};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
-use super::read_common;
+use super::{admin, read_common};
 use crate::error::refuse;
 use crate::project::{Project, git_dir};
 use crate::sys::files::{exists, read_text, real_path};
@@ -19,25 +19,61 @@ pub fn observe(project: &Project) -> Result<Repository> {
             "rename the folder",
         ));
     }
-    let (repository, listing) = join(
-        || refs(&project.common_dir),
-        || read_common(&project.common_dir).args(["worktree", "list", "--porcelain", "-z"]).text(),
-    );
-    let mut repository = repository?;
-    let listing = listing?;
-    let mut entries = listing.split_terminator("\0\0");
-    let main = entries.next().context("git lists no worktree")?;
-    repository.children = entries.map(worktree).collect();
-    if main.split('\0').any(|line| line == "bare") {
-        place_bare_primary(&mut repository, &project.common_dir)?;
-    } else {
-        let main = worktree(main);
-        // With a separate git directory, git lists that in place of the checkout.
-        repository.primary = if project.linked { main.path } else { project.top.clone() };
-        repository.primary_branch = main.branch.filter(|_| !main.detached);
-        repository.name = folder_name(&repository.primary);
+    let common_dir = &project.common_dir;
+    let (asked, noted) = join(|| refs(common_dir), || noted_branches(common_dir));
+    let (mut repository, may_be_bare) = asked?;
+    let plain = noted.filter(|_| !may_be_bare).and_then(|noted| on_branches(noted, &repository));
+    let (main, children) = plain.map_or_else(|| listed(common_dir), Ok)?;
+    repository.children = children;
+    match main {
+        None => place_bare_primary(&mut repository, common_dir)?,
+        Some(main) => {
+            // With a separate git directory, git lists that in place of the checkout.
+            repository.primary = if project.linked { main.path } else { project.top.clone() };
+            repository.primary_branch = main.branch.filter(|_| !main.detached);
+            repository.name = folder_name(&repository.primary);
+        }
     }
     Ok(repository)
+}
+
+/// The main worktree, unless the repository is bare, and the linked ones.
+type Worktrees = (Option<Worktree>, Vec<Worktree>);
+
+fn listed(common_dir: &Path) -> Result<Worktrees> {
+    let listing = read_common(common_dir).args(["worktree", "list", "--porcelain", "-z"]).text()?;
+    let mut entries = listing.split_terminator("\0\0");
+    let main = entries.next().context("git lists no worktree")?;
+    let is_bare = main.split('\0').any(|line| line == "bare");
+    Ok(((!is_bare).then(|| worktree(main)), entries.map(worktree).collect()))
+}
+
+/// Each worktree with the branch that its `HEAD` file names, the main one first. Listing them is
+/// git's slowest part of a plan, so git is asked only if one is detached, or a reftable holds it.
+fn noted_branches(common_dir: &Path) -> Option<Vec<(Worktree, Branch)>> {
+    let main = common_dir.parent().filter(|_| common_dir.ends_with(".git"))?;
+    let mut all = admin::all(common_dir).ok()?;
+    all.sort_by(|(_, a), (_, b)| a.as_os_str().cmp(b.as_os_str()));
+    all.insert(0, (common_dir.to_owned(), main.to_owned()));
+    let noted = all.into_iter().map(|(admin, path)| {
+        let head = read_text(&admin.join("HEAD")).ok()??;
+        let branch = local_branch(head.strip_prefix("ref: ")?.trim_end_matches('\n'))?;
+        path.to_str().is_some().then(|| (at(path), branch))
+    });
+    noted.collect()
+}
+
+fn on_branches(noted: Vec<(Worktree, Branch)>, repository: &Repository) -> Option<Worktrees> {
+    let mut all = noted.into_iter().map(|(worktree, branch)| {
+        let head = Some(repository.branches.get(&branch)?.clone());
+        Some(Worktree { head, branch: Some(branch), ..worktree })
+    });
+    Some((Some(all.next()??), all.collect::<Option<_>>()?))
+}
+
+fn at(path: PathBuf) -> Worktree {
+    let gone = exists(&path).is_ok_and(|exists| !exists);
+    Worktree { path, gone, head: None, branch: None, detached: false }
 }
 
 fn place_bare_primary(repository: &mut Repository, common_dir: &Path) -> Result<()> {
@@ -72,8 +108,7 @@ fn worktree(entry: &str) -> Worktree {
         head: field("HEAD ").filter(|id| id.contains(|c| c != '0')).and_then(|id| id.parse().ok()),
         branch: if detached { branch_left(&path) } else { field("branch ").and_then(local_branch) },
         detached,
-        gone: exists(&path).is_ok_and(|exists| !exists),
-        path,
+        ..at(path)
     }
 }
 
@@ -107,20 +142,25 @@ fn branch_left(worktree: &Path) -> Option<Branch> {
     left.find(|from| from.parse::<CommitId>().is_err())?.parse().ok()
 }
 
-fn refs(common_dir: &Path) -> Result<Repository> {
+/// The branches and remotes, and whether the repository may be bare.
+fn refs(common_dir: &Path) -> Result<(Repository, bool)> {
     let format = "--format=%(objectname) %(refname) %(symref)";
-    let (remotes, listing) = join(
-        || read_common(common_dir).arg("remote").text(),
+    let (settings, listing) = join(
+        || read_common(common_dir).args(["config", "--list", "-z"]).text(),
         || {
             read_common(common_dir)
                 .args(["for-each-ref", format, "refs/heads", "refs/remotes"])
                 .text()
         },
     );
-    let names =
-        remotes?.lines().filter_map(|name| name.parse::<RemoteName>().ok()).collect::<Vec<_>>();
+    let settings = settings?;
+    let settings = settings.split('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "")));
+    let may_be_bare = settings.clone().any(|(key, value)| key == "core.bare" && value != "false");
+    let names = settings.filter_map(|(key, _)| {
+        key.strip_prefix("remote.")?.strip_suffix(".url")?.parse::<RemoteName>().ok()
+    });
     let mut repository = Repository {
-        remotes: names.into_iter().map(|name| (name, Default::default())).collect(),
+        remotes: names.map(|name| (name, Default::default())).collect(),
         ..Default::default()
     };
     for line in listing?.lines() {
@@ -149,5 +189,5 @@ fn refs(common_dir: &Path) -> Result<Repository> {
             }
         }
     }
-    Ok(repository)
+    Ok((repository, may_be_bare))
 }

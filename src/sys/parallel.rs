@@ -1,10 +1,12 @@
 //! Bounded parallel work on scoped threads.
 
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::thread;
 
 pub fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 /// Maps `items` in parallel, keeping their order.
@@ -18,8 +20,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
         }
     };
     thread::scope(|scope| {
-        // Workers mostly wait for subprocesses, so there are more of them than cores.
-        for _ in 1..items.len().min(2 * cores()) {
+        for _ in 1..items.len().min(cores()) {
             scope.spawn(worker);
         }
         worker();
