@@ -91,11 +91,12 @@ pub struct Restored {
     descriptor_restored: bool,
 }
 
+const ASK_THE_PRIMARY: &str = "ask the Primary, with `hiveform send --to-primary`";
+
 impl Mesh {
     pub fn spawn(&self, Spawn { branch, source, agent, prompt, title }: Spawn) -> Result<Spawned> {
         if !self.caller.is_primary {
-            let hint = "ask the Primary, with `hiveform send --to-primary`";
-            return Err(Reason::ChildCannotSpawn.refuse("a child cannot spawn", hint));
+            return Err(Reason::ChildCannotSpawn.refuse("a child cannot spawn", ASK_THE_PRIMARY));
         }
         self.require_seat()?;
         let title = title.or_else(|| prompt.as_ref().and_then(title_from));
@@ -159,7 +160,11 @@ impl Mesh {
 
     fn move_to(&self, name: &str, state: State, op: Op) -> Result<(Surveyed, Ran)> {
         // Once before the lock, so that a wrong name writes nothing.
-        self.resolve(name, &mut observe::cheap_facts(&self.site)?)?;
+        let named = self.resolve(name, &mut observe::cheap_facts(&self.site)?)?;
+        if !self.caller.is_primary && named.worktree.path != self.site.project.top {
+            let cause = "a child archives and restores no workspace but its own";
+            return Err(Reason::NotOwnWorkspace.refuse(cause, ASK_THE_PRIMARY));
+        }
         let (lock, mut facts) = self.observe_locked()?;
         let (found, policy) = (self.resolve(name, &mut facts)?, self.site.policy()?);
         let declared = policy.declare(state);

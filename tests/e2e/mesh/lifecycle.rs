@@ -54,6 +54,7 @@ fn archive_keeps_files_and_mail_and_takes_every_id_of_the_worktree() {
     write(&swarm.folder("api-one").join("draft"), "unsaved");
     assert_eq!(swarm.refused("shop", "archive api", "ambiguous")["candidates"][2], "api-two");
     swarm.refused("shop", "archive main", "primary-checkout");
+    swarm.refused("api-two", "archive api-one", "not-own-workspace");
     swarm.refused("shop", "archive ''", "unregistered-workspace");
 
     swarm.rig.crash_at("archive:registry", &["archive", "api-o"]);
