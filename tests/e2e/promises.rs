@@ -273,6 +273,7 @@ fn text_stays_text() {
 
     // A hint is a command to paste.
     rig.manifest("");
+    rig.apply();
     let hint = rig.plan()["findings"][0]["hint"].as_str().unwrap().to_owned();
     rig.run(rig.command("sh", &rig.repo).args(["-c", &hint])).exits(0).says("Added");
     rig.assert_converged();

@@ -103,6 +103,7 @@ fn reword(text: &str, error: &Error) -> Diagnostic {
         let help = Some("start the file with `version = 1`".into());
         return Diagnostic { message: "the manifest has no version".into(), span: 0..0, help };
     }
+    let said = &said.replace("`, there are no fields", "`, expected no key in this table");
     let unknown =
         [("unknown field `", "key"), ("unknown variant `", "value")].into_iter().find_map(
             |(prefix, what)| Some((what, said.strip_prefix(prefix)?.rsplit_once("`, expected ")?)),
