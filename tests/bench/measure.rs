@@ -28,12 +28,21 @@ pub fn compare(work: &str, rounds: usize, ours: Prepare, peer: Option<(&str, Pre
     let our_time = median(&mut our_times[1..]);
     let versus = peer.map_or(" | | ".into(), |(name, _)| {
         let peer_time = median(&mut peer_times[1..]);
-        format!("{name} | {peer_time:.1} ms | {:.1}x", peer_time / our_time)
+        let ratio = match peer_time / our_time {
+            faster @ 1.0.. => format!("{faster:.1}x faster"),
+            slower => format!("{:.2}x its time", slower.recip()),
+        };
+        format!("{name} | {} | {ratio}", shown(peer_time))
     });
     println!(
-        "| {work} | {our_time:.1} ms | {} | {versus} |",
+        "| {work} | {} | {} | {versus} |",
+        shown(our_time),
         peak_memory(&ours()).unwrap_or_default()
     );
+}
+
+fn shown(milliseconds: f64) -> String {
+    format!("{milliseconds:.*} ms", if milliseconds < 3.0 { 2 } else { 1 })
 }
 
 fn time(mut command: Command) -> Duration {
