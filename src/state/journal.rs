@@ -145,7 +145,9 @@ fn put_outcome(db: &Connection, apply: ApplyId, action: &Action, outcome: &Outco
 }
 
 fn steps(db: &Connection, apply: ApplyId) -> Result<Vec<Step>> {
-    let sql = "SELECT action, reason, inverse, coalesce(outcome, 'null') FROM steps WHERE apply = ? ORDER BY rowid";
+    // By address, since parallel actions start in no fixed order.
+    let sql = "SELECT action, reason, inverse, coalesce(outcome, 'null') FROM steps WHERE apply = ?
+               ORDER BY substr(action, 1, instr(action, ':')), rowid";
     let mut query = db.prepare(sql)?;
     let rows = query.query_and_then([apply.0], |row| {
         let action = row.get::<_, String>(0)?.try_into().map_err(anyhow::Error::msg)?;

@@ -137,7 +137,9 @@ fn a_failure_stops_no_other_action_and_history_keeps_both() {
     let history = rig.hiveform(&["history", "--json"]).json();
     let ids: Vec<_> = history.as_array().unwrap().iter().map(|apply| &apply["id"]).collect();
     assert_eq!(json!(ids), json!([2, 1]));
-    assert_eq!(history[0]["steps"][0]["action"], "workspace.bad:create");
+    let steps = history[0]["steps"].as_array().unwrap();
+    let actions: Vec<_> = steps.iter().map(|step| &step["action"]).collect();
+    assert_eq!(actions, ["policy:update", "workspace.bad:create"]);
     rig.hiveform(&["history", "1"]).says("`run` failed");
     rig.hiveform(&["history", "3"]).exits(1).says("there is no apply 3");
 }
