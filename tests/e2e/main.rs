@@ -22,6 +22,7 @@ mod retention;
 mod rig;
 mod setup;
 mod store;
+mod stored;
 mod supervisor;
 mod turns;
 mod units;

@@ -20,7 +20,7 @@ impl Rig {
     }
 }
 
-fn with_stdin(mut command: Command, event: impl ToString) -> Command {
+pub(super) fn with_stdin(mut command: Command, event: impl ToString) -> Command {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(event.to_string().as_bytes()).and_then(|()| file.rewind()).unwrap();
     command.stdin(file);

@@ -3,6 +3,7 @@
 
 mod anti_hall;
 mod app;
+mod fixture;
 pub mod hivecontrol;
 mod hook;
 mod machine;

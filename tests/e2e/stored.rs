@@ -1,0 +1,137 @@
+//! What a release stored opens whole.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::mesh::has;
+use crate::rig::{Rig, read, turn_event};
+
+const UNTRUSTED: &str = "hooks.codex waiting untrusted";
+
+fn project() -> Rig {
+    Rig::from_fixture(include_str!("../fixtures/0.1.0/project.txt"))
+}
+
+fn in_api(rig: &Rig, args: &[&str]) -> Value {
+    rig.hiveform_in(&rig.worktree("feat/api"), args).exits(0).json()
+}
+
+/// A unit's PATH grows with the programs that this machine has.
+fn outline_without_units(rig: &Rig) -> Vec<String> {
+    rig.outline().into_iter().filter(|line| line != "unit.supervisor:update").collect()
+}
+
+#[test]
+fn the_saved_plan_applies_and_leaves_no_drift() {
+    let rig = project();
+    let (delete, create) = ("workspace.doomed:delete", "workspace.feat/ui:create");
+    assert_eq!(outline_without_units(&rig), ["policy:update", delete, create, UNTRUSTED]);
+    let apply = ["apply", "plan.json", "--confirm", "--confirm-ids", "workspace.doomed"];
+    rig.hiveform_at_terminal(&apply).says("Apply 9: 3 done");
+    assert_eq!(outline_without_units(&rig), [UNTRUSTED]);
+}
+
+#[test]
+fn the_policy_and_its_mandate_still_match_their_manifest() {
+    let rig = project();
+    let manifest = read(&rig.repo.join("hiveform.toml"));
+    let (recorded, _) = manifest.split_once("doomed =").unwrap();
+    fs::write(rig.repo.join("hiveform.toml"), format!("{recorded}doomed.state = 'archived'"))
+        .unwrap();
+    assert_eq!(outline_without_units(&rig), [UNTRUSTED]);
+}
+
+#[test]
+fn the_journal_lists_every_apply_and_takes_each_kind_of_step_back() {
+    let rig = project();
+    let history =
+        rig.hiveform(&["history"]).exits(0).says("1 land (1 done)  workspace.feat/schema");
+    assert_eq!(history.stdout.lines().count(), 8);
+    let undo = |id| rig.hiveform(&["undo", id, "--confirm"]).exits(0);
+    let text = |file: &str| read(&rig.home.join(file));
+
+    undo("8").says("policy:update");
+    undo("7").says("1 body");
+    assert_eq!(rig.mesh().bodies(&rig.id("feat/api"))[0], "Old news");
+    undo("6");
+    assert_eq!(read(&rig.worktree("deleted").join(".env")), "TOKEN=edited\n");
+    assert_eq!(rig.git(&rig.worktree("deleted"), &["status", "-sb"]), "## deleted");
+    undo("5").says("+title = \"API\"");
+    undo("4").says("workspace.feat/schema:restore");
+    rig.hiveform(&["undo", "1", "--confirm"]).says("unit.supervisor");
+    assert_eq!(text(".claude/settings.json"), "{\n  \"model\": \"opus\"\n}\n");
+    assert!(text(".anti-hall/settings.json").contains(r#""requiredGates": "done""#));
+}
+
+#[test]
+fn the_ledger_keeps_ports_prompts_and_results() {
+    let rig = project();
+    rig.hiveform(&["start", "feat/api"]).exits(0).says("the café's API.\nKeep it small.");
+    rig.hiveform(&["explain", "feat/api"]).exits(0).says("WEB_PORT");
+    rig.hiveform(&["undo", "4", "--confirm"]).exits(0);
+    rig.hiveform(&["explain", "feat/schema"]).exits(0).says("by ancestry");
+    assert!(!rig.outline().iter().any(|line| line.starts_with("workspace.feat/schema:")));
+}
+
+#[test]
+fn the_drift_report_opens_and_its_items_keep_their_age() {
+    let rig = project();
+    let last = rig.drift(&["--last"]);
+    assert_eq!(rig.swept_items().len(), 3);
+    rig.hiveform(&["drift", "--all"]).exits(2).says("workspace.doomed");
+    rig.sweep();
+    let policy = |report: &Value| {
+        let mut items = report["items"].as_array().unwrap().iter();
+        items.find(|item| item["address"] == "policy").unwrap()["since"].to_string()
+    };
+    assert!(policy(&last).starts_with("\"2"));
+    assert_eq!(policy(&rig.drift(&["--last"])), policy(&last));
+}
+
+#[test]
+fn mail_receipts_and_a_spilled_read_are_all_there() {
+    let rig = project();
+    has(&in_api(&rig, &["inbox", "pull"]), json!({"imported": 1}));
+    let unread = in_api(&rig, &["inbox", "read-primary"]);
+    let bodies = unread["messages"].as_array().unwrap().iter().map(|it| it["body"].clone());
+    assert_eq!(bodies.collect::<Value>(), json!(["SQLite.", "Pulled", "Spilled"]));
+    rig.hiveform(&["roster"]).exits(0).says("Writing the routes").says("Freeze at noon");
+
+    let count = || rig.hiveform(&["inbox", "count"]).exits(0).json();
+    has(&count(), json!({"unread": 2, "total": 3}));
+    let receipts = rig.mesh().folder.join("read-receipts").join(count()["id"].as_str().unwrap());
+    let newest = fs::read_dir(receipts).unwrap().map(|file| file.unwrap().path()).max().unwrap();
+    let receipt = newest.file_stem().unwrap().to_str().unwrap();
+    rig.hiveform(&["inbox", "ack-primary", "--receipt", receipt]).exits(0);
+    has(&count(), json!({"unread": 1}));
+}
+
+#[test]
+fn the_hook_remembers_the_stops_that_it_refused() {
+    let refusals = |session: &str| {
+        let rig = project();
+        let mut stop = turn_event(&rig.worktree("feat/api"), "Stop");
+        stop["session_id"] = session.into();
+        (0..9).filter(|_| rig.run(&mut rig.hook_command(&stop)).stdout.contains("block")).count()
+    };
+    assert_eq!(refusals("s1") + 1, refusals("another"));
+}
+
+#[test]
+fn installed_units_are_recognised_and_go_with_their_lines() {
+    for (fixture, place) in [
+        (include_str!("../fixtures/0.1.0/cron.txt"), "crontab"),
+        (include_str!("../fixtures/0.1.0/launchd.txt"), "Library/LaunchAgents"),
+        (include_str!("../fixtures/0.1.0/systemd.txt"), ".config/systemd/user"),
+    ] {
+        let rig = Rig::from_fixture(fixture);
+        rig.program("systemctl", "true");
+        let mentions = || rig.run(rig.command("grep", &rig.home).args(["-r", "hiveform", place]));
+        mentions().exits(0);
+        assert!(!rig.outline().iter().any(|line| line.ends_with(":create")), "{place}");
+        rig.manifest("");
+        rig.apply().says("unit.backup:remove").says("unit.supervisor:remove");
+        mentions().exits(1);
+    }
+}
