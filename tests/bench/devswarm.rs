@@ -1,19 +1,19 @@
 //! `plan` where DevSwarm is the provider, against the stand-in for `hivecontrol`.
 
 use crate::measure::compare;
-use crate::rig::Rig;
+use crate::swarm::{Size, Swarm};
 
 pub fn plan() {
     for (archived, open) in [(80, 6), (800, 60)] {
-        let rig = Rig::new();
-        let app = rig.install_app("2.5.7");
-        for n in 0..archived + open {
-            let branch = format!("w{n}");
-            rig.create_in_app(&app, &branch);
-            if n < archived {
-                app.archive(&branch);
-            }
-        }
+        let swarm = Swarm::with_uuids(Size {
+            workspaces: archived + open,
+            files: 0,
+            messages: 0,
+            finished: 0,
+        });
+        let (rig, app) = (&swarm.rig, swarm.move_into_app());
+        swarm.archive(archived, Some(&app));
+        std::fs::remove_file(rig.repo.join("hiveform.toml")).unwrap();
         rig.hiveform(&["init"]).exits(0);
         rig.apply();
         app.take_calls();

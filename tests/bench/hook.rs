@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::env;
 use std::process::Command;
 
-use crate::measure::{Prepare, compare};
+use crate::measure::{Prepare, Trial, compare};
 use crate::rig::{Rig, bash_event, turn_event};
 use crate::swarm::{Size, Swarm, USUAL};
 
@@ -21,8 +21,9 @@ pub fn guard() {
         ("parsed and allowed", "git commit -qam \"Use hiveform\" && hiveform roster", "allow"),
         ("denied", "cd src && hivecontrol workspace monitor | head", "native_read"),
     ] {
-        let guard = || rig.hook_command(bash_event(&rig.worktree("a"), command));
-        assert_eq!(rig.run(&mut guard()).verdict(), verdict);
+        let event = bash_event(&rig.worktree("a"), command);
+        assert_eq!(rig.run(&mut rig.hook_command(&event)).verdict(), verdict);
+        let guard = || Trial::from(rig.hiveform_command(&["hook"])).reading(&event);
         compare(&format!("Bash guard, {kind}"), 500, &guard, Some(("`true`", &nothing as Prepare)));
     }
 }
@@ -54,8 +55,8 @@ pub fn turns() {
                 command.envs(identity.into_iter().filter(|_| is_child));
                 command
             };
-            let ours = || in_app(rig.hook_command(event()));
-            assert_eq!(rig.run(&mut ours()).says(says).stderr, "");
+            assert_eq!(rig.run(&mut in_app(rig.hook_command(event()))).says(says).stderr, "");
+            let ours = || Trial::from(in_app(rig.hiveform_command(&["hook"]))).reading(event());
             let find = || rig.anti_hall_hook(folder, &format!("devswarm-{theirs}"), &event());
             let theirs = || in_app(find().unwrap());
             let peer = find().map(|_| ("anti-hall", &theirs as Prepare));

@@ -4,8 +4,11 @@
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
 mod apply;
+mod commands;
 mod devswarm;
+mod goals;
 mod hook;
+mod matrix;
 mod measure;
 mod mesh;
 mod plan;
@@ -13,6 +16,7 @@ mod retention;
 #[allow(unused_imports)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
+mod shapes;
 mod supervise;
 mod swarm;
 
@@ -28,15 +32,22 @@ const GROUPS: &[(&str, fn())] = &[
     ("supervise", supervise::quiet),
     ("retention-usual", retention::usual),
     ("retention-large", retention::large),
+    ("matrix", commands::all),
+    ("shape-manifest", shapes::manifest),
+    ("shape-archived", shapes::archived),
+    ("shape-unread", shapes::unread),
+    ("shape-journal", shapes::journal),
 ];
 
 fn main() {
     rig::hivecontrol::play_if_asked();
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    measure::print_header();
     for (name, run) in GROUPS {
         if words.is_empty() || words.iter().any(|word| name.contains(word)) {
+            let started = std::time::Instant::now();
             run();
+            eprintln!("{name} took {:.0?}", started.elapsed());
         }
     }
+    assert!(!matrix::HAS_FAILED.load(std::sync::atomic::Ordering::Relaxed), "a row failed");
 }

@@ -66,7 +66,7 @@ pub fn usual() {
     if let Ok(theirs) = fs::metadata(rig.repo.join("peer.gz")) {
         let [ours, theirs] = [our_bytes, theirs.len()].map(|bytes| bytes as f64 / 1e6);
         let more = (ours / theirs - 1.0) * 100.0;
-        println!("| Its archive | {ours:.2} MB | | `gzip -6` | {theirs:.2} MB | {more:+.0}% |");
+        println!("| Its archive | {ours:.2} MB | | `gzip -6` | {theirs:.2} MB | {more:+.0}% | |");
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::thread::sleep;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, SystemTime};
 
 use reconcilers::names::sha256_hex;
 use rusqlite::{Connection, params};
 use serde_json::json;
 
-use crate::rig::{Rig, write};
+use crate::rig::{App, REPOSITORY, Rig, add_row, input, write};
 
 #[derive(Clone, Copy)]
 pub struct Size {
@@ -29,12 +29,12 @@ const WORDS: [&str; 16] = [
     "parser", "queue", "review", "schema", "test", "unit",
 ];
 const TABLES: &str = "
-    PRAGMA journal_mode = WAL;
+    PRAGMA journal_mode = OFF;
+    PRAGMA synchronous = OFF;
     PRAGMA cache_size = -100000;
     CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, workspace_id TEXT NOT NULL, ts INTEGER NOT NULL,
         hash TEXT UNIQUE, body TEXT, sender TEXT, recipient TEXT, mtype TEXT, urgency TEXT, is_heartbeat INTEGER,
         needs_reply INTEGER, seq INTEGER);
-    CREATE INDEX idx_messages_needs_reply ON messages (workspace_id, needs_reply);
     CREATE TABLE registry (id TEXT PRIMARY KEY, worktree_path TEXT, session_id TEXT, inbox_path TEXT,
         cursor_path TEXT, nudge_command TEXT, updated_at INTEGER, write_seq INTEGER);
     CREATE TABLE cursors (workspace_id TEXT PRIMARY KEY, value INTEGER NOT NULL, updated_at INTEGER);
@@ -42,6 +42,7 @@ const TABLES: &str = "
     CREATE TABLE gates (id INTEGER PRIMARY KEY AUTOINCREMENT, workspace_id TEXT NOT NULL, gate_name TEXT NOT NULL,
         value INTEGER NOT NULL, set_at INTEGER, set_by TEXT);
     BEGIN";
+const INDEX: &str = "CREATE INDEX idx_messages_needs_reply ON messages (workspace_id, needs_reply)";
 
 /// Workspace `n` has the id `w<n>` and the branch `feat/w<n>`, and the manifest declares them all.
 pub struct Swarm {
@@ -55,35 +56,33 @@ pub struct Swarm {
 
 impl Swarm {
     pub fn new(size: Size) -> Self {
+        Self::named(size, |n| format!("w{n}"))
+    }
+
+    /// Its ids are UUIDs in place of `w<n>`, so that it can move into the app.
+    pub fn with_uuids(size: Size) -> Self {
+        Self::named(size, |n| format!("{n:08}-7425-40de-944b-000000000000"))
+    }
+
+    fn named(size: Size, id: fn(usize) -> String) -> Self {
         let rig = repository(size.files);
         let key = format!("shop-{}", &sha256_hex(rig.repo.join(".git").to_str().unwrap())[..6]);
         let swarm = Self {
-            ids: (0..size.workspaces).map(|n| format!("w{n}")).collect(),
+            ids: (0..size.workspaces).map(id).collect(),
             database: rig.home.join(format!(".anti-hall/devswarm/store/{key}/devswarm.db")),
             quiet_since: jiff::Timestamp::now().as_millisecond() - 2 * DAY,
             key,
             rig,
         };
-        fs::create_dir_all(swarm.database.with_file_name("")).unwrap();
-        let db = Connection::open(&swarm.database).unwrap();
-        db.execute_batch(TABLES).unwrap();
-        swarm.add_workspaces(&db);
-        swarm.chatter(&db, size.messages);
-        swarm.read_mail(&db, &mesh_id(&swarm.rig.repo), 0);
-        for (n, id) in swarm.ids.iter().enumerate() {
-            swarm.read_mail(&db, id, if n < size.finished { 0 } else { 3 });
-        }
-        for id in &swarm.ids[..size.finished] {
-            swarm.rig.git(
-                &swarm.rig.repo,
-                &["merge", "-q", "--no-ff", "--no-edit", &format!("feat/{id}")],
-            );
-            swarm.set_gates(&db, id);
-        }
-        db.execute_batch("COMMIT").unwrap();
-        swarm.rig.git(&swarm.rig.repo, &["push", "-q"]);
+        let db = thread::scope(|scope| {
+            scope.spawn(|| swarm.add_worktrees(size.finished));
+            swarm.fill_store(size)
+        });
+        swarm.ids[..size.finished].iter().for_each(|id| swarm.set_gates(&db, id));
+        db.execute_batch("COMMIT; PRAGMA journal_mode = WAL").unwrap();
         swarm.rig.manifest(&swarm.workspace_tables());
-        swarm.settle_indexes();
+        // Or the first command to sync a file would wait for all of this.
+        rustix::fs::sync();
         swarm
     }
 
@@ -107,18 +106,97 @@ impl Swarm {
         }
     }
 
-    fn add_workspaces(&self, db: &Connection) {
-        let rig = &self.rig;
-        self.register(db, &mesh_id(&rig.repo), &rig.repo);
+    /// Has a stand-in for DevSwarm take over every workspace.
+    pub fn move_into_app(&self) -> App {
+        let app = self.rig.install_app("2.5.7");
         for id in &self.ids {
-            let tree = self.worktree(id);
-            rig.git(
-                &rig.repo,
-                &["worktree", "add", "-q", "-b", &format!("feat/{id}"), tree.to_str().unwrap()],
-            );
-            rig.commit(&tree, &format!("{id}.txt"), &format!("the work of {id}\n"));
-            self.register(db, id, &tree);
+            let branch = format!("feat/{id}");
+            add_row(&app.db, REPOSITORY, &branch, "main", &self.worktree(id));
+            app.set(&branch, &format!("id = '{id}'"));
         }
+        app
+    }
+
+    /// Archives the first `count` workspaces.
+    pub fn archive(&self, count: usize, app: Option<&App>) {
+        let mesh = self.rig.mesh();
+        mesh.db.execute_batch("PRAGMA synchronous = OFF").unwrap();
+        for id in &self.ids[..count] {
+            mesh.archive(id, 1);
+            app.inspect(|app| app.archive(&format!("feat/{id}")));
+        }
+    }
+
+    fn git_reading(&self, args: &[&str], text: String) {
+        let rig = &self.rig;
+        rig.run(rig.command("git", &rig.repo).args(args).stdin(input(text))).exits(0);
+    }
+
+    /// Each branch gets one commit, and the reflog of one that was made in its worktree.
+    fn add_worktrees(&self, finished: usize) {
+        let each = |line: &dyn Fn(&str) -> String| self.ids.iter().map(|id| line(id)).collect();
+        let commit = |id: &str| {
+            format!(
+                "commit refs/made/{id}\n{}from refs/heads/main\n{}",
+                commit_header(&format!("Write {id}.txt")),
+                work_of(id)
+            )
+        };
+        self.git_reading(&["fast-import", "--quiet"], each(&commit));
+        let update = |why, lines| self.git_reading(&["update-ref", "--stdin", "-m", why], lines);
+        update(
+            "branch: Created from HEAD",
+            each(&|id| format!("create refs/heads/feat/{id} main\n")),
+        );
+        let advance = |id: &str| {
+            format!("update refs/heads/feat/{id} refs/made/{id}\ndelete refs/made/{id}\n")
+        };
+        update("commit: Write", each(&advance));
+        thread::scope(|scope| {
+            for some in self.ids.chunks(self.ids.len().div_ceil(4).max(1)) {
+                scope.spawn(|| some.iter().for_each(|id| self.check_out(id)));
+            }
+        });
+        let merge = |id: &String| {
+            let header = commit_header(&format!("Merge branch 'feat/{id}'"));
+            format!("commit refs/made/main\n{header}merge refs/heads/feat/{id}\n{}", work_of(id))
+        };
+        let merges: String = self.ids[..finished].iter().map(merge).collect();
+        let stream = format!("reset refs/made/main\nfrom refs/heads/main\n{merges}");
+        self.git_reading(&["fast-import", "--quiet"], stream);
+        let rig = &self.rig;
+        rig.git(&rig.repo, &["merge", "-q", "--ff-only", "refs/made/main"]);
+        rig.git(&rig.repo, &["update-ref", "-d", "refs/made/main"]);
+        rig.git(&rig.repo, &["push", "-q"]);
+        settle_index(&rig.repo.join(".git"));
+    }
+
+    /// As gitrepository-layout(5) has it. `git worktree add` would read every other worktree first.
+    fn check_out(&self, id: &str) {
+        let (tree, admin) = (self.worktree(id), self.rig.repo.join(".git/worktrees").join(id));
+        write(&admin.join("HEAD"), &format!("ref: refs/heads/feat/{id}\n"));
+        write(&admin.join("commondir"), "../..\n");
+        write(&admin.join("gitdir"), &format!("{}/.git\n", tree.display()));
+        write(&tree.join(".git"), &format!("gitdir: {}\n", admin.display()));
+        self.rig.git(&tree, &["reset", "-q", "--hard"]);
+        settle_index(&admin);
+    }
+
+    /// Leaves its transaction open.
+    fn fill_store(&self, size: Size) -> Connection {
+        fs::create_dir_all(self.database.with_file_name("")).unwrap();
+        let db = Connection::open(&self.database).unwrap();
+        db.execute_batch(TABLES).unwrap();
+        let primary = mesh_id(&self.rig.repo);
+        self.register(&db, &primary, &self.rig.repo);
+        self.ids.iter().for_each(|id| self.register(&db, id, &self.worktree(id)));
+        self.chatter(&db, size.messages);
+        db.execute_batch(INDEX).unwrap();
+        self.read_mail(&db, &primary, 0);
+        for (n, id) in self.ids.iter().enumerate() {
+            self.read_mail(&db, id, if n < size.finished { 0 } else { 3 });
+        }
+        db
     }
 
     fn register(&self, db: &Connection, id: &str, tree: &Path) {
@@ -141,13 +219,15 @@ impl Swarm {
         let mut insert = db
             .prepare("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)")
             .unwrap();
+        let children: Vec<_> =
+            self.ids.iter().map(|id| (id, mesh_id(&self.worktree(id)))).collect();
         for seq in 1..=count as i64 {
-            let id = random.choice(&self.ids).unwrap();
+            let (id, by_path) = random.choice(&children).unwrap();
             let (to, from, is_heartbeat) = match random.u8(..100) {
-                ..30 => (BROADCAST, id.clone(), true),
-                30..35 => (BROADCAST, mesh_id(&self.worktree(id)), false),
-                35..60 => (&*primary, mesh_id(&self.worktree(id)), false),
-                _ => (&**id, primary.clone(), false),
+                ..30 => (BROADCAST, *id, true),
+                30..35 => (BROADCAST, by_path, false),
+                35..60 => (&*primary, by_path, false),
+                _ => (id.as_str(), &primary, false),
             };
             let length = if is_heartbeat { 20 } else { random.usize(10..190) };
             let words: Vec<_> = (0..length).map(|_| random.choice(WORDS).unwrap()).collect();
@@ -190,14 +270,21 @@ impl Swarm {
             &position.to_string(),
         );
     }
+}
 
-    /// git rereads every file that is as new as the index, which no lived-in worktree has.
-    fn settle_indexes(&self) {
-        sleep(Duration::from_millis(1100));
-        for tree in self.ids.iter().map(|id| self.worktree(id)).chain([self.rig.repo.clone()]) {
-            self.rig.git(&tree, &["update-index", "--refresh", "--force-write-index"]);
-        }
-    }
+/// git rereads every file that is as new as the index, which no lived-in worktree has.
+fn settle_index(git_dir: &Path) {
+    let index = fs::File::open(git_dir.join("index")).unwrap();
+    index.set_modified(SystemTime::now() + Duration::from_secs(1)).unwrap();
+}
+
+/// For `git fast-import`, as is [`work_of`].
+fn commit_header(message: &str) -> String {
+    format!("committer Dev <dev@example.com> 1767225600 +0000\ndata <<END\n{message}\nEND\n")
+}
+
+fn work_of(id: &str) -> String {
+    format!("M 644 inline {id}.txt\ndata <<END\nthe work of {id}\nEND\n")
 }
 
 /// A pushed repository with this many files.

@@ -1,5 +1,6 @@
 //! An agent host, calling the hook.
 
+use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
@@ -21,10 +22,15 @@ impl Rig {
 }
 
 pub(super) fn with_stdin(mut command: Command, event: impl ToString) -> Command {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(event.to_string().as_bytes()).and_then(|()| file.rewind()).unwrap();
-    command.stdin(file);
+    command.stdin(input(event));
     command
+}
+
+/// A file to read `text` from.
+pub fn input(text: impl ToString) -> File {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(text.to_string().as_bytes()).and_then(|()| file.rewind()).unwrap();
+    file
 }
 
 pub fn tool_event(cwd: &Path, tool: &str, input: Value) -> Value {

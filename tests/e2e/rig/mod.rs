@@ -1,5 +1,5 @@
 //! A throwaway project: a home, a remote and a Primary checkout, sealed from the user's own.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 mod anti_hall;
 mod app;
@@ -25,9 +25,10 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use app::{App, REPOSITORY, TOKEN, add_row};
-pub use hook::{bash_event, tool_event, turn_event};
+pub use hook::{bash_event, input, tool_event, turn_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS};
 pub use run::Run;
+pub use terminal::Terminal;
 pub use watch::{Running, wait_until, wait_until_ended};
 
 /// Commits are dated long ago, so that workspaces are idle and commit ids are the same in every run.

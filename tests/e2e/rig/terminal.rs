@@ -8,14 +8,31 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use super::{Rig, Run};
 
-impl Rig {
-    /// Runs the command with a real pseudo-terminal on stdin.
-    pub fn run_at_terminal(&self, command: &mut Command) -> Run {
-        let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-        grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+/// A real pseudo-terminal.
+pub struct Terminal {
+    /// The person's end.
+    pub console: File,
+}
+
+impl Terminal {
+    pub fn new() -> Self {
+        let console = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        grantpt(&console).and_then(|()| unlockpt(&console)).unwrap();
+        Self { console: console.into() }
+    }
+
+    /// The program's end.
+    pub fn device(&self) -> File {
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let terminal = open(ptsname(&keyboard, Vec::new()).unwrap(), flags, Mode::empty());
-        self.run(command.stdin(File::from(terminal.unwrap())))
+        open(ptsname(&self.console, Vec::new()).unwrap(), flags, Mode::empty()).unwrap().into()
+    }
+}
+
+impl Rig {
+    /// Runs the command with a terminal on stdin.
+    pub fn run_at_terminal(&self, command: &mut Command) -> Run {
+        let terminal = Terminal::new();
+        self.run(command.stdin(terminal.device()))
     }
 
     pub fn hiveform_at_terminal(&self, args: &[&str]) -> Run {
