@@ -13,7 +13,6 @@ mod measure;
 mod mesh;
 mod plan;
 mod retention;
-#[allow(unused_imports)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 mod shapes;
