@@ -70,6 +70,7 @@ impl<'a> Planner<'a> {
         let Some((remote, branches)) = workspace::upstream(&self.desired, &facts) else {
             return Ok(facts);
         };
+        git::version::require()?;
         git::worktree::fetch(
             &facts.repository.primary,
             &remote,

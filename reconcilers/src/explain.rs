@@ -48,6 +48,9 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
         }
         Address::Unit(name) => crate::unit::explain(&world, name),
         Address::Units => Vec::new(),
+        Address::Trash if facts.trash.as_ref().is_ok_and(|trash| trash.is_empty()) => {
+            vec![("holds", "nothing".into())]
+        }
         Address::Trash => facts
             .trash
             .iter()

@@ -130,6 +130,7 @@ fn commit_flaw(text: &str) -> Option<&'static str> {
 fn id_flaw(text: &str) -> Option<&'static str> {
     first_flaw([
         (text.is_empty(), "it is empty"),
+        (text.contains('/'), "for a branch, use the id that `hiveform roster` shows"),
         (!is_made_of(text, "._-"), "use only letters, digits, `.`, `_` and `-`"),
         (text == "." || text.contains(".."), "it is `.` or contains `..`"),
     ])

@@ -24,10 +24,11 @@ use executor::Executor;
 pub use executor::Job;
 pub use setup::Ran;
 
-use crate::observe;
 use crate::planner::Planner;
+use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
 use crate::sys::process::{catch_interrupts, resume_after_interrupt};
+use crate::{git, observe, render};
 
 /// Told of each action as it goes, from several threads.
 pub trait Progress: Sync {
@@ -46,6 +47,12 @@ pub struct Report {
     pub remaining: Plan,
 }
 
+/// Waits for the apply lock. An old git is refused first, so that it leaves no trace.
+pub fn lock(site: &Site) -> Result<Held> {
+    git::version::require()?;
+    site.state.lock_apply(|| render::remark("Waiting for another apply of this project to end.\n"))
+}
+
 /// The caller has held the apply lock since before it observed `facts`.
 pub fn run(
     planner: &Planner,
@@ -55,6 +62,7 @@ pub fn run(
     _lock: &Held,
 ) -> Result<Report> {
     let (state, actions) = (&planner.site.state, &approved.plan.actions);
+    git::version::require()?;
     planner.remember(facts)?;
     let withheld: Option<Vec<_>> = actions.iter().map(|action| approved.withheld(action)).collect();
     if let Some(outcomes) = withheld {

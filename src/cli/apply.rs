@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use reconcilers::action::ActionId;
+use reconcilers::action::{ActionId, Change};
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::finding::Kind;
+use reconcilers::names::Branch;
 use reconcilers::plan::{Plan, Scope};
-use reconcilers::text::count;
+use reconcilers::text::{count, quoted};
 use reconcilers::undo::Undo;
 use serde::Serialize;
 
@@ -131,11 +132,7 @@ fn undo_of(site: &Site, id: Option<ApplyId>) -> Result<Undo> {
 
 fn lock(site: &Site) -> Result<Held> {
     refuse_automation("--confirm")?;
-    wait_for_lock(site)
-}
-
-pub fn wait_for_lock(site: &Site) -> Result<Held> {
-    site.state.lock_apply(|| render::remark("Waiting for another apply of this project to end.\n"))
+    apply::lock(site)
 }
 
 struct Run<'a> {
@@ -236,6 +233,10 @@ impl Run<'_> {
         let total = render::apply::total(apply, results.iter().map(|(_, outcome)| outcome.status));
         render::print(&format!("\n{outcomes}\n{total}"));
         let seen = &self.approved.plan;
+        if let Some(branch) = awaiting_start(seen, results) {
+            let start = commands.global.command(&format!("start {}", quoted(branch)));
+            suggest("To start an agent", &start);
+        }
         let new_actions = remaining
             .actions
             .iter()
@@ -279,6 +280,16 @@ impl Run<'_> {
             Exit::Done
         }
     }
+}
+
+/// The first workspace that was created with nothing to start its agent.
+fn awaiting_start<'a>(plan: &'a Plan, results: &[(ActionId, Outcome)]) -> Option<&'a Branch> {
+    let ran = plan.actions.iter().zip(results);
+    let mut done = ran.filter(|(_, (_, outcome))| outcome.status == Status::Done);
+    done.find_map(|(action, _)| match &action.change {
+        Change::Create(create) if !create.in_app && create.launch.is_none() => Some(&create.branch),
+        _ => None,
+    })
 }
 
 fn has_work(plan: &Plan) -> bool {

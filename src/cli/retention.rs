@@ -67,7 +67,7 @@ fn status(global: &Global, site: &Site, json: bool) -> Result<Exit> {
 /// Naming the month is the approval: it only fills rows that have no body.
 fn restore(global: &Global, site: &Site, month: Month) -> Result<Exit> {
     apply::refuse_automation("`retention restore`")?;
-    let lock = super::apply::wait_for_lock(site)?;
+    let lock = apply::lock(site)?;
     let (mut planner, mut facts) = Planner::open(site, global.manifest.as_deref())?;
     planner.desired.restore_month = Some(month.clone());
     let mut plan = planner.plan(&mut facts, Some(&Address::Retention));

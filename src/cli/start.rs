@@ -107,9 +107,10 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
 
 pub fn open_workspace(branch: &Branch, found: Option<Surveyed>) -> Result<Surveyed> {
     let (cause, hint) = match found {
-        None => {
-            ("has no workspace", "declare it in the manifest and run `hiveform apply --confirm`")
-        }
+        None => (
+            "has no workspace",
+            "declare it and run `hiveform apply --confirm`; `hiveform plan` shows what it waits for",
+        ),
         Some(Surveyed { archived: true, .. }) => {
             ("is archived", "set its state to `active` and run `hiveform apply --confirm`")
         }

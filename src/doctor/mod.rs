@@ -64,7 +64,7 @@ pub struct Remark {
 /// It never fails: what cannot be read is a problem, and hides no other.
 pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
     let mut checkup = Checkup::default();
-    checkup.check(Topic::Git, |check| tools::git(site, check));
+    checkup.check(Topic::Git, tools::git);
     let Some(mut facts) = checkup.check(Topic::Git, |_| observe::cheap_facts(site)) else {
         return checkup;
     };
@@ -136,7 +136,9 @@ impl Checkup {
 impl Check {
     fn note(&mut self, kind: Kind, code: &str, message: impl ToString, fix: impl ToString) {
         let (message, fix) = (message.to_string(), fix.to_string());
-        self.remarks.push(Remark { kind, code: code.into(), message, fix });
+        if self.remarks.iter().all(|remark| remark.message != message) {
+            self.remarks.push(Remark { kind, code: code.into(), message, fix });
+        }
     }
 }
 

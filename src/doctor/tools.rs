@@ -1,6 +1,6 @@
 //! The programs that hiveform drives.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reconcilers::app::in_charge;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Facts, Scheduler};
@@ -8,23 +8,16 @@ use reconcilers::finding::Kind;
 use reconcilers::text::list;
 
 use super::Check;
-use crate::error::refuse;
-use crate::git;
+use crate::error::{hint, refuse};
+use crate::git::version;
 use crate::provider::devswarm::Hivecontrol;
 use crate::scheduler::systemd;
 use crate::site::Site;
 
-const OLDEST_GIT: [u32; 2] = [2, 39];
-
-pub fn git(site: &Site, check: &mut Check) -> Result<()> {
-    let said = git::read(&site.project.common_dir).arg("--version").text()?;
-    let version = said.split_whitespace().nth(2).context("git names no version")?;
-    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
-    check.summary = version.into();
-    if numbers[..] < OLDEST_GIT[..] {
-        let [major, minor] = OLDEST_GIT;
-        let fix = format!("install git {major}.{minor} or later");
-        check.note(Kind::Unhealthy, "git_too_old", format!("git {version} is too old"), fix);
+pub fn git(check: &mut Check) -> Result<()> {
+    check.summary = version::installed()?;
+    if let Err(old) = version::refuse_if_old(&check.summary) {
+        check.note(Kind::Unhealthy, "git_too_old", &old, hint(&old).unwrap_or_default());
     }
     Ok(())
 }

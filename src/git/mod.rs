@@ -10,6 +10,7 @@ pub mod repository;
 #[cfg(test)]
 pub mod scratch;
 pub mod status;
+pub mod version;
 pub mod worktree;
 
 use std::path::Path;
@@ -42,6 +43,7 @@ pub const REPOSITORY_VARIABLES: &[&str] = &[
 /// A call that may change the repository or reach a remote.
 pub fn write(folder: &Path) -> Process {
     let git = Process::new("git", folder).without_env(REPOSITORY_VARIABLES).env("LC_ALL", "C");
+    let git = git.explaining(version::blame);
     #[cfg(test)]
     let git = scratch::sealed(git);
     git

@@ -174,8 +174,7 @@ impl Mesh {
     }
 
     fn observe_locked(&self) -> Result<(Held, Facts)> {
-        let waiting = || render::remark("Waiting for another apply of this project to end.\n");
-        Ok((self.site.state.lock_apply(waiting)?, observe::cheap_facts(&self.site)?))
+        Ok((apply::lock(&self.site)?, observe::cheap_facts(&self.site)?))
     }
 
     /// Nothing destructive can run, since no consent comes with the plan.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Mesh, Reason};
 use crate::error::{hint, refuse};
-use crate::git::{history, status, worktree};
+use crate::git::{history, status, version, worktree};
 use crate::provider::devswarm::{Answer, Hivecontrol};
 use crate::store::{Purpose, Urgency};
 use crate::{observe, render};
@@ -61,6 +61,7 @@ impl Mesh {
             );
         }
 
+        version::require()?;
         let waiting = || render::remark(&format!("Waiting for another merge into {source}.\n"));
         let _one_at_a_time = self.site.state.lock_workspace(&source, waiting)?;
         let (head, mut merged) = (history::head(top)?, Merged::default());

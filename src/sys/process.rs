@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use bytesize::ByteSize;
 use jiff::SignedDuration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -50,6 +50,7 @@ pub struct Process {
     input: Option<Vec<u8>>,
     output_limit: Option<ByteSize>,
     own_group: bool,
+    explain: fn(Error) -> Error,
 }
 
 pub struct Output {
@@ -79,6 +80,7 @@ impl Process {
             input: None,
             output_limit: None,
             own_group: true,
+            explain: |error| error,
         }
     }
 
@@ -129,6 +131,11 @@ impl Process {
         Self { own_group: false, ..self }
     }
 
+    /// Lets `explain` find a better cause for an error of [`Self::stdout`].
+    pub fn explaining(self, explain: fn(Error) -> Error) -> Self {
+        Self { explain, ..self }
+    }
+
     /// Runs it and collects both streams, whatever its exit status.
     pub fn output(mut self) -> Result<Output> {
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -143,12 +150,12 @@ impl Process {
 
     /// Its stdout; a failure is an error that quotes its stderr.
     pub fn stdout(self) -> Result<Vec<u8>> {
-        let program = self.program();
-        let output = self.output()?;
+        let (program, explain) = (self.program(), self.explain);
+        let output = self.output().map_err(explain)?;
         match String::from_utf8_lossy(&output.stderr).trim() {
             _ if output.status.success() => Ok(output.stdout),
-            "" => bail!("{program} failed ({})", output.status),
-            said => bail!("{program}: {said}"),
+            "" => Err(explain(anyhow!("{program} failed ({})", output.status))),
+            said => Err(explain(anyhow!("{program}: {said}"))),
         }
     }
 
@@ -179,7 +186,7 @@ impl Process {
     }
 
     /// Becomes the program, with hiveform's own terminal. Returns only if that fails.
-    pub fn replace_self(mut self) -> anyhow::Error {
+    pub fn replace_self(mut self) -> Error {
         anyhow!(self.command.stdin(Stdio::inherit()).exec()).context(self.cannot_run())
     }
 
