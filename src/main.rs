@@ -1,4 +1,5 @@
 //! Everything of hiveform that touches the world. The decisions are in the `reconcilers` crate.
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod agent;
 mod apply;

@@ -2,6 +2,7 @@
 //!
 //! Nothing here reads a file, a clock or the environment. Each kind of resource has one module with
 //! a `reconcile` function, and one or more variants of [`action::Change`].
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 pub mod action;
 pub mod address;

@@ -92,6 +92,8 @@ enum Command {
     Schema(reference::SchemaArguments),
     /// Print a completion script for a shell
     Completions(reference::CompletionsArguments),
+    /// Write a man page for each command
+    Man(reference::ManArguments),
     #[command(flatten)]
     Mesh(mesh::Verb),
     /// Run a unit's command for cron, unless it is running already
@@ -159,6 +161,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Validate => manifest::validate(&global),
         Command::Schema(arguments) => reference::schema(&arguments),
         Command::Completions(arguments) => reference::completions(&arguments),
+        Command::Man(arguments) => reference::man(&arguments),
         Command::Mesh(verb) => Ok(mesh::run(verb, &global, false)),
         Command::RunUnit(arguments) => run_unit::run(&arguments),
     }

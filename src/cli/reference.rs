@@ -1,12 +1,16 @@
-//! `schema` and `completions`.
+//! `schema`, `completions` and `man`.
 
-use anyhow::Result;
-use clap::{Args, CommandFactory, ValueEnum};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{Args, Command, CommandFactory, Subcommand, ValueEnum};
 use clap_complete::Shell;
+use clap_mangen::Man;
 use reconcilers::manifest::Manifest;
 use schemars::generate::SchemaSettings;
 
-use super::{Cli, Exit};
+use super::{Cli, Exit, mesh, suggest};
 use crate::drift::Report;
 use crate::plan_file::PlanFile;
 use crate::render;
@@ -44,7 +48,49 @@ pub struct CompletionsArguments {
 
 pub fn completions(arguments: &CompletionsArguments) -> Result<Exit> {
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut Cli::command(), "hiveform", &mut script);
+    clap_complete::generate(arguments.shell, &mut all_commands(), "hiveform", &mut script);
     render::print_data(&String::from_utf8(script)?);
     Ok(Exit::Done)
+}
+
+#[derive(Args)]
+pub struct ManArguments {
+    /// Where to put them, such as ~/.cargo/share/man/man1
+    #[arg(id = "pages", value_name = "FOLDER")]
+    folder: PathBuf,
+}
+
+pub fn man(ManArguments { folder }: &ManArguments) -> Result<Exit> {
+    let mut root = all_commands().disable_help_subcommand(true).long_about(OVERVIEW);
+    root.build();
+    let written = fs::create_dir_all(folder).and_then(|()| write_pages(&root, folder));
+    written.with_context(|| format!("cannot write to {}", folder.display()))?;
+    render::print(&format!("Wrote the man pages to {}.\n", render::inert(folder.display())));
+    suggest("To read the first", "man hiveform");
+    Ok(Exit::Done)
+}
+
+const OVERVIEW: &str = "\
+A workspace is a git worktree on its own branch, with its own coding agent. hiveform keeps them in \
+the state that hiveform.toml declares: `hiveform init` writes that file, `hiveform plan` shows what \
+differs from it, and `hiveform apply --confirm` makes those changes.
+
+A command for people exits with 0 when it is done, 1 on an error, and 2 when work remains. One for \
+agents exits with 0 when its answer is ok, and else with 2.";
+
+fn write_pages(command: &Command, folder: &Path) -> std::io::Result<()> {
+    let source = concat!("hiveform ", env!("CARGO_PKG_VERSION"));
+    Man::new(command.clone()).source(source).generate_to(folder)?;
+    let mut shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
+    shown.try_for_each(|inner| write_pages(inner, folder))
+}
+
+/// The agents' verbs have a parser of their own, which gives each of them `--json`.
+fn all_commands() -> Command {
+    let verbs = mesh::Cli::command();
+    let json = verbs.get_arguments().filter(|flag| flag.get_id() == "json");
+    let json = Vec::from_iter(json.cloned());
+    Cli::command().mut_subcommands(|command| {
+        if mesh::Verb::has_subcommand(command.get_name()) { command.args(&json) } else { command }
+    })
 }

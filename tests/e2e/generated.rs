@@ -37,17 +37,22 @@ fn schemas_are_fresh() {
     }
 }
 
+/// The words of every command that people see, from the completions, which name them all.
+pub fn commands(rig: &Rig) -> Vec<Vec<String>> {
+    let script = rig.hiveform(&["completions", "elvish"]).exits(0).stdout;
+    let all = script
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("&'hiveform")?.strip_suffix("'= {"));
+    let shown = all.filter(|command| !command.contains(";help") && *command != ";run-unit");
+    shown.map(|command| command.split(';').skip(1).map(String::from).collect()).collect()
+}
+
 #[test]
 fn the_command_reference_is_fresh() {
     let rig = Rig::new();
     let mut page = preamble("docs/commands.md");
-    // The completions name every command and subcommand.
-    let script = rig.hiveform(&["completions", "elvish"]).exits(0).stdout;
-    let commands = script
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix("&'hiveform")?.strip_suffix("'= {"));
-    for command in commands.filter(|command| !command.contains(";help")) {
-        let words: Vec<_> = command.split(';').skip(1).collect();
+    for words in commands(&rig) {
+        let words = Vec::from_iter(words.iter().map(String::as_str));
         let help = rig.hiveform(&[&words[..], &["--help"]].concat()).exits(0).stdout;
         let own =
             if words.is_empty() { &help } else { help.split("\nGlobal options:").next().unwrap() };

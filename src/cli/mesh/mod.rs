@@ -26,7 +26,7 @@ use answer::{Answer, Style};
 
 #[derive(Parser)]
 #[command(name = "hiveform", max_term_width = 100, args_override_self = true)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     verb: Verb,
     /// Answer in JSON, even where text is the default or was asked for
