@@ -1,0 +1,155 @@
+//! The README and `docs/`: their manifests, shown output, command lines and links.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use wildmatch::WildMatch;
+
+use crate::rig::store::days_ago;
+use crate::rig::{Rig, read, write};
+
+#[derive(Default)]
+struct Page {
+    path: PathBuf,
+    /// The language and text of each fenced block.
+    blocks: Vec<(String, String)>,
+    spans: Vec<String>,
+    links: Vec<String>,
+    anchors: Vec<String>,
+}
+
+impl Page {
+    fn read(path: PathBuf) -> Self {
+        let markdown = read(&path);
+        let (mut page, mut text) = (Self { path, ..Self::default() }, String::new());
+        for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
+            match event {
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                    page.blocks.push((language.to_string(), String::new()));
+                    text.clear();
+                }
+                Event::End(TagEnd::CodeBlock) => page.blocks.last_mut().unwrap().1 = text.clone(),
+                Event::Start(Tag::Heading { .. }) => text.clear(),
+                Event::End(TagEnd::Heading(_)) => {
+                    let is_kept = |c: char| c.is_alphanumeric() || "-_".contains(c);
+                    let anchor = text.to_lowercase().replace(' ', "-");
+                    page.anchors.push(anchor.matches(is_kept).collect());
+                }
+                Event::Start(Tag::Link { dest_url, .. }) => page.links.push(dest_url.to_string()),
+                Event::Text(more) => text += &more,
+                Event::Code(span) => {
+                    text += &span;
+                    page.spans.push(span.to_string());
+                }
+                _ => {}
+            }
+        }
+        page
+    }
+
+    fn blocks(&self, wanted: &str) -> impl Iterator<Item = &String> {
+        self.blocks.iter().filter(move |(language, _)| language == wanted).map(|(_, text)| text)
+    }
+}
+
+fn pages() -> impl Iterator<Item = Page> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    docs.chain(["README.md", "CHANGELOG.md"].map(|name| root.join(name))).map(Page::read)
+}
+
+/// The words after `hiveform`, up to what a shell would do with the output.
+fn arguments(line: &str) -> Option<Vec<String>> {
+    let line = line.rsplit_once("| ").map_or(line, |(_, last)| last).trim();
+    let words = shlex::split(line.strip_prefix("hiveform ")?).expect(line);
+    Some(words.into_iter().take_while(|word| word != ">").collect())
+}
+
+fn declare(rig: &Rig, manifest: &str) {
+    let version = if manifest.contains("version = 1") { "" } else { "version = 1\n" };
+    write(&rig.repo.join("hiveform.toml"), &format!("{version}{manifest}"));
+}
+
+#[test]
+fn every_manifest_plans() {
+    let rig = Rig::new();
+    for page in pages() {
+        for manifest in page.blocks("toml") {
+            declare(&rig, manifest);
+            let plan = rig.hiveform(&["plan"]);
+            assert_eq!(plan.code, Some(0), "{}\n{plan}", page.path.display());
+        }
+    }
+}
+
+/// A `console` block runs on the manifest before it. In its output, `...` stands for any text.
+#[test]
+fn shown_output_is_real() {
+    for page in pages().filter(|page| page.blocks("console").next().is_some()) {
+        let rig = world_of(&page);
+        for (language, text) in &page.blocks {
+            if language == "toml" {
+                declare(&rig, text);
+            }
+            let steps = format!("\n{text}");
+            for step in steps.split("\n$ ").skip(1).filter(|_| language == "console") {
+                let (line, shown) = step.split_once('\n').unwrap();
+                let run = rig.run(rig.hiveform_command(&[]).args(arguments(line).unwrap()));
+                let pattern = WildMatch::new(&shown.trim_end().replace("...", "*"));
+                let printed = format!("{}{}", run.stdout, run.stderr);
+                assert!(pattern.matches(printed.trim_end()), "{}\n{run}", page.path.display());
+            }
+        }
+    }
+}
+
+/// What a page says has happened before its example.
+fn world_of(page: &Page) -> Rig {
+    match page.path.file_name().unwrap().to_str().unwrap() {
+        "retention.md" => {
+            let (rig, mesh, id) = Rig::with_store("");
+            mesh.fill(&id, 1000, days_ago(40), 500);
+            mesh.set_position(&id, 990);
+            rig
+        }
+        "safety.md" => Rig::with_store("").0,
+        _ => Rig::new(),
+    }
+}
+
+#[test]
+fn every_command_line_is_accepted() {
+    let rig = Rig::new();
+    for page in pages() {
+        // A block is run as it is, outside any project. A mention in prose may leave arguments out.
+        let lines = page.blocks("sh").flat_map(|block| block.lines()).filter_map(arguments);
+        let mentions = page.spans.iter().filter_map(|span| arguments(span)).map(|words| {
+            let words = words.iter().map(|word| match word.trim_matches(['[', ']']) {
+                "ID" => "1",
+                word => word,
+            });
+            words.chain(["--help"]).map(String::from).collect()
+        });
+        for words in lines.chain(mentions) {
+            let run = rig.run(rig.hiveform_command(&[]).args(&words).current_dir(&rig.home));
+            let is_misuse = run.stderr.contains("try '--help'") || run.stdout.contains("\"usage\"");
+            assert!(!is_misuse, "{}: {words:?}\n{run}", page.path.display());
+        }
+    }
+}
+
+#[test]
+fn links_resolve_and_the_readme_names_every_page() {
+    let readme = pages().find(|page| page.path.ends_with("README.md")).unwrap();
+    for page in pages() {
+        let name = page.path.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap().to_str().unwrap();
+        assert!(name == "README.md" || readme.links.iter().any(|link| link == name), "{name}");
+        for link in page.links.iter().filter(|link| !link.starts_with("https://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { &page.path } else { &page.path.with_file_name(file) };
+            let has_anchor = || Page::read(target.clone()).anchors.iter().any(|it| it == anchor);
+            assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{name}: {link}");
+        }
+    }
+}
