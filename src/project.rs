@@ -44,7 +44,7 @@ impl Project {
 
     fn nearest(folder: &Path) -> Result<Option<Self>> {
         for top in folder.ancestors() {
-            let Some(git_dir) = git_dir(top)? else {
+            let Some(git_dir) = stated_git_dir(top)? else {
                 if is_bare_repository(top) {
                     return Ok(Some(Self::new(top.to_owned(), top, false)));
                 }
@@ -73,17 +73,21 @@ impl Project {
 
 /// The git directory of the worktree at `top`, if it has a `.git` entry.
 pub fn git_dir(top: &Path) -> Result<Option<PathBuf>> {
+    Ok(stated_git_dir(top)?.map(|it| if it == top.join(".git") { it } else { real_path(&it) }))
+}
+
+/// With its symlinks unresolved, which is enough to read a file in it.
+pub fn stated_git_dir(top: &Path) -> Result<Option<PathBuf>> {
     let entry = top.join(".git");
-    if entry.is_dir() {
-        return Ok(entry.join("HEAD").is_file().then_some(entry));
-    }
-    if !entry.is_file() {
-        return Ok(None);
+    match entry.metadata() {
+        Ok(it) if it.is_dir() => return Ok(entry.join("HEAD").is_file().then_some(entry)),
+        Ok(it) if it.is_file() => {}
+        _ => return Ok(None),
     }
     let text = read_text(&entry)?.unwrap_or_default();
     let target = text.strip_prefix("gitdir: ");
     let target = target.with_context(|| format!("{} names no git directory", entry.display()))?;
-    Ok(Some(real_path(&top.join(target.trim_end_matches(['\r', '\n'])))))
+    Ok(Some(top.join(target.trim_end_matches(['\r', '\n']))))
 }
 
 fn is_bare_repository(folder: &Path) -> bool {

@@ -48,6 +48,7 @@ struct Global {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Show what differs between the manifest and the world
     Plan(plan::Arguments),

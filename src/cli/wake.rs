@@ -20,7 +20,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
-    let mesh = Mesh::here()?;
-    let id = mesh.target(arguments.id.as_ref())?.id;
-    wake::watch(&mesh.site, &id, Duration::from_millis(arguments.poll)).map(|()| Exit::Done)
+    // The mesh has the database open, which a watcher does not need.
+    let (id, site) = {
+        let mesh = Mesh::here()?;
+        (mesh.target(arguments.id.as_ref())?.id, mesh.site)
+    };
+    wake::watch(&site, &id, Duration::from_millis(arguments.poll)).map(|()| Exit::Done)
 }

@@ -8,7 +8,7 @@ use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::{admin, read_common};
 use crate::error::refuse;
-use crate::project::{Project, git_dir};
+use crate::project::{Project, git_dir, stated_git_dir};
 use crate::sys::files::{exists, read_text, real_path};
 use crate::sys::parallel::join;
 
@@ -114,7 +114,7 @@ fn worktree(entry: &str) -> Worktree {
 
 /// The branch of a worktree, or of a bare repository's HEAD. Only a reftable makes it run git.
 pub fn branch_of(worktree: &Path) -> Option<Branch> {
-    let admin = git_dir(worktree).ok()?.unwrap_or_else(|| worktree.to_owned());
+    let admin = stated_git_dir(worktree).ok()?.unwrap_or_else(|| worktree.to_owned());
     match read_text(&admin.join("HEAD")).ok()??.trim_end().strip_prefix("ref: ") {
         Some(super::head::REFTABLE_HEAD) => {
             let ask = read_common(&admin).args(["symbolic-ref", "--quiet", "HEAD"]);

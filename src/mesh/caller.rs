@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::{Member, Standing};
 use reconcilers::names::WorkspaceId;
 use serde::Serialize;
 use serde_json::json;
@@ -215,7 +214,7 @@ impl Mesh {
         if !rows_at(&self.rows, worktree).is_empty() {
             return Ok(());
         }
-        match self.archived()?.into_iter().find(|member| member.worktree == worktree) {
+        match self.site.store.archived()?.into_iter().find(|member| member.worktree == worktree) {
             Some(archived) => Err(Reason::Archived.refuse_with(
                 format!("{} is archived", archived.id),
                 format!("`hiveform unarchive {}` restores it", archived.id),
@@ -223,11 +222,6 @@ impl Mesh {
             )),
             None => Ok(()),
         }
-    }
-
-    pub fn archived(&self) -> Result<Vec<Member>> {
-        let members = self.site.store.members()?.into_iter();
-        Ok(members.filter(|member| member.standing != Standing::Open).collect())
     }
 
     /// The other ids under which anti-hall knows the same agent, and may have sent it mail. Two

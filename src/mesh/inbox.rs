@@ -129,7 +129,7 @@ impl Mesh {
             Err(error) if Reason::UnregisteredWorkspace.is(&error) => error,
             found => return found.map(|id| Target { id, archived_at: None }),
         };
-        let mut archived = self.archived()?.into_iter();
+        let mut archived = self.site.store.archived()?.into_iter();
         let found = archived.find(|it| it.id == *address || mesh_id(&it.worktree) == *address);
         found.map(|it| Target { id: it.id, archived_at: Some(it.worktree) }).ok_or(unknown)
     }

@@ -33,7 +33,7 @@ pub use refusal::{Failure, Reason};
 
 use crate::error::hint;
 use crate::site::{self, Site};
-use crate::store::{self, Reader, Registry, Writer};
+use crate::store::{self, Reader, Registry, Visit, Writer};
 
 /// One project's mesh, as one caller sees it.
 pub struct Mesh {
@@ -42,6 +42,8 @@ pub struct Mesh {
     /// The ids that took mail when the verb began.
     rows: Registry,
     reader: OnceCell<Option<Reader>>,
+    /// Ends before the writer closes, so that the writer can fold in the log.
+    _visit: Visit,
     writer: OnceCell<Writer>,
 }
 
@@ -71,10 +73,11 @@ impl Mesh {
         Self::of(site, caller::Kind::Resolved)
     }
 
-    fn of(site: Site, kind: caller::Kind) -> Result<Self> {
+    fn of(mut site: Site, kind: caller::Kind) -> Result<Self> {
+        let _visit = site.store.visit();
         let rows = site.store.open_rows()?;
         let caller = Caller::identify(&site, &rows, kind);
-        Ok(Self { site, caller, rows, reader: OnceCell::new(), writer: OnceCell::new() })
+        Ok(Self { site, caller, rows, reader: OnceCell::new(), _visit, writer: OnceCell::new() })
     }
 
     pub fn writer(&self) -> Result<&Writer> {

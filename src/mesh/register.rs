@@ -23,7 +23,8 @@ pub struct Request {
 
 #[derive(Serialize)]
 pub struct Registered {
-    action: &'static str,
+    #[serde(skip)]
+    pub action: &'static str,
     id: WorkspaceId,
     descriptor: Descriptor,
 }

@@ -81,7 +81,7 @@ impl Mesh {
     }
 
     pub fn roster(&self, with_archived: bool) -> Result<Roster> {
-        let (archived, app) = (self.archived()?, self.app());
+        let (archived, app) = (self.site.store.archived()?, self.app());
         let builders = app.iter().flatten().flat_map(|app| &app.builders);
         self.with_summary(|summary, required| {
             let rows = summary.workspaces.values().map(|entry| self.open_row(entry, required));

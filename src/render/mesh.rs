@@ -1,5 +1,7 @@
 //! The roster, mail and the mesh's health.
 
+use std::collections::HashMap;
+
 use anstyle::Style;
 use jiff::SignedDuration;
 use reconcilers::text::{count, list, roughly};
@@ -17,8 +19,13 @@ type Cell = (Style, String);
 
 pub fn roster(roster: &Roster) -> String {
     let headings = ["WORKSPACE", "ID", "MAIL", "GATES", "SEEN", "NOTES", "WORKING ON"];
-    let mut text =
-        table(headings, roster.workspaces.iter().map(|row| cells(row, roster)).collect());
+    let mut asked = HashMap::new();
+    for question in roster.workspaces.iter().flat_map(|row| &row.questions.pending_questions) {
+        let last = asked.entry(question.from.as_str()).or_insert(question.ts);
+        *last = question.ts.max(*last);
+    }
+    let rows = roster.workspaces.iter().map(|row| cells(row, asked.get(row.id.as_str()).copied()));
+    let mut text = table(headings, rows.collect());
     let recent = &roster.recent[roster.recent.len().saturating_sub(RECENT_SHOWN)..];
     let lines = recent.iter().map(|it| {
         let from = it.from.clone().unwrap_or_default();
@@ -42,7 +49,7 @@ pub fn roster(roster: &Roster) -> String {
     format!("{text}{}: {}\n", paint(BOLD, &roster.repo_key), list(totals.into_iter().flatten()))
 }
 
-fn cells(row: &Row, roster: &Roster) -> [Cell; 7] {
+fn cells(row: &Row, asked: Option<i64>) -> [Cell; 7] {
     let name = row.ws_name.clone().or(row.branch.as_ref().map(ToString::to_string));
     let mail = match (row.direct_unread, row.urgency_max) {
         (None, _) if row.broadcast_unread.is_some() => (RED, "unknown".into()),
@@ -57,8 +64,6 @@ fn cells(row: &Row, roster: &Roster) -> [Cell; 7] {
         (_, 0) => (DIM, "-".into()),
         (set, all) => (if set == all { GREEN } else { PLAIN }, format!("{set}/{all}")),
     };
-    let questions = roster.workspaces.iter().flat_map(|other| &other.questions.pending_questions);
-    let asked = questions.filter(|it| it.from == row.id.as_str()).map(|it| it.ts).max();
     let notes = (row.is_primary.then(|| "primary".to_owned()).into_iter())
         .chain(row.hints.iter().cloned())
         .chain(asked.map(|at| format!("asked {}", ago(at))));

@@ -37,7 +37,7 @@ impl State {
         write_atomic(
             &self.turn_file("sessions", id),
             serde_json::to_vec(&all)?,
-            Durability::Unsynced,
+            Durability::Fleeting,
         )
     }
 
@@ -50,7 +50,7 @@ impl State {
         if self.last_reply(asker) >= Some(at) {
             return Ok(());
         }
-        write_atomic(&self.turn_file("replies", asker), at.to_string(), Durability::Unsynced)
+        write_atomic(&self.turn_file("replies", asker), at.to_string(), Durability::Fleeting)
     }
 
     /// A damaged file only makes the hook repeat itself.

@@ -1,6 +1,6 @@
 //! A workspace's unread mail and signs of life.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use serde::Deserialize;
 
 use super::Store;
-use super::database::{self, Scope};
+use super::database::Scope;
 use super::descriptor::Descriptor;
 use super::files::{each_line, modified, read_hint};
 use super::positions::Positions;
@@ -29,17 +29,22 @@ impl Store {
             return Ok(Vec::new());
         }
         let auto_archived = self.auto_archived()?;
-        database::read(&self.layout, Scope::Mail, |db| {
+        self.read(Scope::Mail, |db| {
             let positions = Positions::load(db, &self.layout)?;
             let totals = Totals::load(db, &self.layout.tally())?;
-            let unread = unread_by_partition(db, &positions, &totals)?;
-            let mut waiting_in: HashMap<&str, Vec<&WorkspaceId>> = HashMap::new();
-            for (partition, rows) in unread.iter().filter(|(_, rows)| !rows.is_empty()) {
+            let unread_rows = |id: &WorkspaceId| {
+                anyhow::Ok(totals.of(db, id)?.saturating_sub(positions.in_store(id)?))
+            };
+            let partitions = unread::partitions(db)?;
+            let mut waiting_in: HashMap<String, Vec<&WorkspaceId>> = HashMap::new();
+            for partition in &partitions {
                 if !self.has_reader(db, partition)? {
                     continue;
                 }
-                for sender in rows.iter().filter_map(|row| row.sender.as_deref()) {
-                    waiting_in.entry(sender).or_default().push(partition);
+                for row in unread::last_rows(db, partition, unread_rows(partition)?)? {
+                    if let Some(sender) = Envelope::of(db, row)?.sender {
+                        waiting_in.entry(sender).or_default().push(partition);
+                    }
                 }
             }
             let observe = |&(worktree, ids): &(&Path, &[WorkspaceId])| {
@@ -49,12 +54,13 @@ impl Store {
                     if ticks { self.last_work(worktree)? } else { self.last_transcript(worktree)? };
                 let mut signals = vec![(wrote, Signal::Transcript)];
                 for id in ids {
-                    let rows = unread.get(id).map_or(&[][..], Vec::as_slice);
+                    let rows = unread_rows(id)?;
                     let mailbox = (id, &self.registration(db, id)?);
                     activity.unread_to +=
                         unread::with_inbox(db, &positions, mailbox, totals.bookmark(id), rows)?;
-                    let inbound = unread::last_rows(db, id, 1)?.pop().and_then(|row| at(row.ts));
-                    signals.push((inbound, Signal::InboundMessage));
+                    for row in unread::last_rows(db, id, 1)? {
+                        signals.push((at(Envelope::of(db, row)?.ts), Signal::InboundMessage));
+                    }
                     signals.push((
                         self.heartbeat(id, |beat| beat.worked_ts.unwrap_or(beat.ts))?,
                         Signal::Heartbeat,
@@ -141,7 +147,7 @@ impl Store {
             let is_uuid = session.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
             is_uuid && transcripts.iter().any(|file| file.file_stem() == Some(session.as_ref()))
         };
-        database::read(&self.layout, Scope::Roster, |db| {
+        self.read(Scope::Roster, |db| {
             let registered = ids.iter().map(|id| Ok(self.registration(db, id)?.session_id));
             Ok(registered.collect::<Result<Vec<_>>>()?.into_iter().flatten().find(can_resume))
         })
@@ -210,18 +216,6 @@ impl AutoArchive {
 
 fn at(ms: i64) -> Option<Timestamp> {
     Timestamp::from_millisecond(ms).ok()
-}
-
-fn unread_by_partition(
-    db: &Connection,
-    positions: &Positions,
-    totals: &Totals,
-) -> Result<BTreeMap<WorkspaceId, Vec<Envelope>>> {
-    let unread = |id| {
-        let count = totals.of(db, &id)?.saturating_sub(positions.in_store(&id)?);
-        unread::last_rows(db, &id, count).map(|rows| (id, rows))
-    };
-    unread::partitions(db)?.into_iter().map(unread).collect()
 }
 
 const CLAUDE_NAME_LIMIT: usize = 200;

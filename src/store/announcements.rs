@@ -5,7 +5,7 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::{OptionalExtension, params};
 
 use super::aliases::Aliases;
-use super::database::{self, Scope};
+use super::database::Scope;
 use super::mailbox::{Message, Window};
 use super::{Store, Writer, now_ms, schema};
 
@@ -28,7 +28,7 @@ impl Store {
         limit: usize,
     ) -> Result<Announcements> {
         let aliases = Aliases::load(&self.layout.sender_aliases());
-        database::read(&self.layout, Scope::Mail, |db| {
+        self.read(Scope::Mail, |db| {
             let own = "SELECT value FROM broadcast_cursors WHERE workspace_id = ?";
             let position =
                 db.query_row(own, [id.as_str()], |row| row.get(0)).optional()?.unwrap_or(0);

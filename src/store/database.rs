@@ -1,17 +1,21 @@
 //! Choosing the backend and opening it.
 
-use std::env;
 use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::{env, mem};
 
 use anyhow::{Context, Result};
 use rusqlite::Connection;
 
 use super::files::create_whole;
 use super::layout::Layout;
-use super::{journal, schema};
+use super::{Store, journal, schema};
 use crate::error::refuse;
 use crate::sys::files::{Durability, exists, if_found, list, read_text, reading, write_atomic};
 use crate::sys::sqlite::{self, begin_writing, naming};
+
+/// Scans touch each page once, and a small cache spares them fresh memory for each.
+pub const SCAN_CACHE_PAGES: i64 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Backend {
@@ -66,27 +70,59 @@ pub enum Scope {
     Mail,
 }
 
-/// Runs `query` on one snapshot in the current schema, whatever the backend. No store is empty.
-pub fn read<T>(
-    layout: &Layout,
-    scope: Scope,
-    query: impl FnOnce(&Connection) -> Result<T>,
-) -> Result<T> {
-    if Backend::of(layout)? == Backend::Journal {
-        let folder = layout.journal();
-        return naming("read", &folder, || query(&journal::load(&folder, scope)?));
+/// Where a connection waits between two reads.
+pub type Parked = Mutex<Option<Connection>>;
+
+/// While it lives, a store's reads share one connection.
+pub struct Visit {
+    _parked: Arc<Parked>,
+}
+
+impl Store {
+    /// For a short run of reads. Opening the database costs more than most queries.
+    pub fn visit(&mut self) -> Visit {
+        let parked = Arc::default();
+        self.parked = Arc::downgrade(&parked);
+        Visit { _parked: parked }
     }
-    let path = layout.database();
-    naming("read", &path, || {
-        if !exists(&path)? {
-            return query(&schema::in_memory()?);
+
+    /// Runs `query` on one snapshot in the current schema, whatever the backend. No store is empty.
+    pub(super) fn read<T>(
+        &self,
+        scope: Scope,
+        query: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        if Backend::of(&self.layout)? == Backend::Journal {
+            let folder = self.layout.journal();
+            return naming("read", &folder, || query(&journal::load(&folder, scope)?));
         }
-        let db = sqlite::open_read_only(&path)?;
-        // Scans touch each page once, and a small cache spares them fresh memory for each.
-        db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA cache_size = 64; BEGIN")?;
-        schema::disguise_as_current(&db)?;
-        query(&db)
-    })
+        let path = self.layout.database();
+        naming("read", &path, || {
+            if !exists(&path)? {
+                return query(&schema::in_memory()?);
+            }
+            let db = self.park(None).map_or_else(|| open_for_reading(&path), Ok)?;
+            // Rolling it back also drops the disguise, which another writer may outdate.
+            let snapshot = db.unchecked_transaction()?;
+            schema::disguise_as_current(&db)?;
+            let answer = query(&db)?;
+            snapshot.rollback()?;
+            self.park(Some(db));
+            Ok(answer)
+        })
+    }
+
+    /// Returns the connection that was waiting.
+    pub(super) fn park(&self, db: Option<Connection>) -> Option<Connection> {
+        mem::replace(&mut *self.parked.upgrade()?.lock().ok()?, db)
+    }
+}
+
+fn open_for_reading(path: &Path) -> Result<Connection> {
+    let db = sqlite::open_read_only(path)?;
+    db.pragma_update(None, "temp_store", "MEMORY")?;
+    db.pragma_update(None, "cache_size", SCAN_CACHE_PAGES)?;
+    Ok(db)
 }
 
 /// Creates the store or brings it up to date. Any number of writers may do so at once.

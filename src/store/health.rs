@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use rustix::fs::{Access, access};
 use serde::Deserialize;
 
-use super::database::{self, Scope};
+use super::database::Scope;
 use super::descriptor::Descriptor;
 use super::files::read_hint;
 use super::positions::Positions;
@@ -34,7 +34,7 @@ impl Store {
                 return Ok(StoreHealth::Unwritable(Unwritable::ReadOnly(path.to_owned())));
             }
         }
-        database::read(&self.layout, Scope::Mail, |db| {
+        self.read(Scope::Mail, |db| {
             if let Some(version) = schema::newer_version(db)? {
                 return Ok(StoreHealth::Unwritable(Unwritable::NewerSchema(version)));
             }
@@ -52,8 +52,8 @@ impl Store {
                 none => none.insert(Positions::load(db, &self.layout)?),
             };
             let (registration, rows) =
-                (self.registration(db, id)?, unread::rows(db, positions, id)?);
-            let unread = unread::with_inbox(db, positions, (id, &registration), None, &rows)?;
+                (self.registration(db, id)?, unread::row_count(db, positions, id)?);
+            let unread = unread::with_inbox(db, positions, (id, &registration), None, rows)?;
             Ok(Mailbox { rows: unread::total(db, id)?, unread })
         };
         let mut ailments = BTreeMap::new();
@@ -99,7 +99,7 @@ impl Store {
 
     /// An agent that registers writes its descriptor before its row, under the id's lock.
     fn is_being_registered(&self, id: &WorkspaceId, seen: Option<&Registration>) -> Result<bool> {
-        let row = || database::read(&self.layout, Scope::Roster, |db| Ok(registry::get(db, id)?));
+        let row = || self.read(Scope::Roster, |db| Ok(registry::get(db, id)?));
         Ok(lock::is_held(&self.layout.id_lock(id), &lock::ID)? || row()?.as_ref() != seen)
     }
 

@@ -52,7 +52,7 @@ impl Heartbeat {
 pub fn beat(home: &Path, id: &WorkspaceId, report: Report) -> Result<Heartbeat> {
     let ts = now_ms();
     let heartbeat = Heartbeat::new(id, ts, report);
-    write_json(&IdFolder::heartbeats(home).file(id), &heartbeat, Durability::Unsynced)?;
+    write_json(&IdFolder::heartbeats(home).file(id), &heartbeat, Durability::Fleeting)?;
     let path = IdFolder::verdicts(home).file(id);
     let earlier: Value = read_hint(&path).unwrap_or_default();
     let verdict = json!({
@@ -71,7 +71,7 @@ impl Store {
         let (ts, path) = (now_ms(), self.layout.heartbeat(id));
         let mark =
             json!({"ts": ts, "unreadTotal": unread, "meshGapWithheld": false, "known": known});
-        write_json(&self.layout.tick(id), &mark, Durability::Unsynced)?;
+        write_json(&self.layout.tick(id), &mark, Durability::Fleeting)?;
         let mut earlier: Map<String, Value> = match read_hint(&path) {
             Some(earlier) => earlier,
             None => serde_json::from_value(json!(Heartbeat::new(id, 0, Report::default())))?,
@@ -87,7 +87,7 @@ impl Store {
     pub fn beat_for_turn(&self, id: &WorkspaceId, session: Option<&str>) -> Result<()> {
         let beat =
             json!({"ts": now_ms(), "source": "child-turn", "builderId": id, "sessionId": session});
-        write_json(&self.layout.heartbeat(id), &beat, Durability::Unsynced)
+        write_json(&self.layout.heartbeat(id), &beat, Durability::Fleeting)
     }
 
     /// None if the id has a watcher already.

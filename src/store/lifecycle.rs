@@ -301,8 +301,8 @@ impl Writer {
         let own = &descriptor.registration;
         let mailbox = (id, row.filter(|_| own.inbox_path.is_none()).unwrap_or(own));
         let positions = Positions::load(db, &self.store.layout)?;
-        match unread::with_inbox(db, &positions, mailbox, None, &unread::rows(db, &positions, id)?)?
-        {
+        let rows = unread::row_count(db, &positions, id)?;
+        match unread::with_inbox(db, &positions, mailbox, None, rows)? {
             0 => Ok(()),
             count => Err(refuse(
                 format!("{id} has unread mail ({count})"),

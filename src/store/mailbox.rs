@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::aliases::Aliases;
 use super::bookmark::Bookmark;
-use super::database::{self, Scope};
+use super::database::Scope;
 use super::positions::{Positions, cursor_in};
 use super::summary::Totals;
 use super::unread::{self, Envelope, Line, Union};
@@ -128,7 +128,7 @@ pub struct Mailbox<'a> {
     id: &'a WorkspaceId,
     registration: Registration,
     row_count: u64,
-    rows: Vec<Envelope>,
+    rows: Vec<i64>,
     lines_read: u64,
     start: Bookmark,
     union: Union,
@@ -142,7 +142,7 @@ impl Store {
         look: impl FnOnce(&[Mailbox]) -> Result<T>,
     ) -> Result<T> {
         let aliases = &Aliases::load(&self.layout.sender_aliases());
-        database::read(&self.layout, Scope::Mail, |db| {
+        self.read(Scope::Mail, |db| {
             let positions = Positions::of_reader(db, &self.layout, reader)?;
             let totals = Totals::load(db, &self.layout.tally())?;
             let open = |id| {
@@ -194,7 +194,7 @@ impl Mailbox<'_> {
     /// The unread lines as they are, and the unread rows that no such line repeats.
     pub fn unread_by_place(&self) -> Result<(Vec<String>, Vec<Message>)> {
         let rows = (self.rows_read() + 1..).zip(&self.rows);
-        let rows = rows.filter(|(_, it)| self.union.rows_without_line.contains(&it.row));
+        let rows = rows.filter(|(_, row)| self.union.rows_without_line.contains(row));
         let lines = self.union.lines.iter().map(|line| line.text.clone());
         Ok((lines.collect(), self.messages(rows)?))
     }
@@ -203,7 +203,7 @@ impl Mailbox<'_> {
     pub fn deliver(&self, limit: usize) -> Result<Delivery> {
         let (taken, left) = self.rows.split_at(limit.min(self.rows.len()));
         let mut messages = self.messages((self.rows_read() + 1..).zip(taken))?;
-        let from = |rows: &[Envelope]| rows.first().map_or(i64::MAX, |first| first.row);
+        let from = |rows: &[i64]| rows.first().copied().unwrap_or(i64::MAX);
         let has_twin_in = |line: &Line, rows| line.twins.iter().any(|&row| row >= from(rows));
         let (mut stop, mut lines_left) = (None, 0);
         for line in &self.union.lines {
@@ -227,9 +227,12 @@ impl Mailbox<'_> {
         if let (Some(tail), None) = (window.tail, window.since_ms) {
             count = count.min(tail as u64);
         }
-        let envelopes = unread::last_rows(self.db, self.id, count)?;
-        let rows = (self.row_count - count + 1..).zip(&envelopes);
-        let rows: Vec<_> = rows.filter(|(_, row)| window.admits(Some(row.ts))).collect();
+        let (candidates, mut rows) = (unread::last_rows(self.db, self.id, count)?, Vec::new());
+        for (index, row) in (self.row_count - count + 1..).zip(&candidates) {
+            if window.since_ms.is_none() || window.admits(Some(Envelope::of(self.db, *row)?.ts)) {
+                rows.push((index, row));
+            }
+        }
         let mut lines: Vec<_> = self.lines_without_row()?.iter().map(Message::pulled).collect();
         lines.retain(|line| window.admits(line.ts));
         let all = rows.len() + lines.len();
@@ -265,15 +268,9 @@ impl Mailbox<'_> {
         Ok(all.into_iter().filter(|line| line.twins.is_empty()).collect())
     }
 
-    fn messages<'e>(
-        &self,
-        rows: impl Iterator<Item = (u64, &'e Envelope)>,
-    ) -> Result<Vec<Message>> {
-        let load = |(index, envelope): (u64, &Envelope)| {
-            Ok(Message {
-                index: Some(index),
-                ..Message::stored(self.db, self.aliases, envelope.row)?
-            })
+    fn messages<'e>(&self, rows: impl Iterator<Item = (u64, &'e i64)>) -> Result<Vec<Message>> {
+        let load = |(index, &row)| {
+            Ok(Message { index: Some(index), ..Message::stored(self.db, self.aliases, row)? })
         };
         rows.map(load).collect()
     }

@@ -1,27 +1,39 @@
 //! Who belongs to the project, from the registry, the descriptors and the archive markers.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use reconcilers::facts::{GateMark, Member, Standing};
 use reconcilers::names::WorkspaceId;
 
-use super::database::{self, Scope};
+use super::database::Scope;
 use super::descriptor::Descriptor;
 use super::files::read_bytes;
 use super::{Registry, Store, gates, registry};
-use crate::sys::files::{reading, real_path};
+use crate::sys::files::{Resolver, reading, real_path};
 
 impl Store {
     /// In id order, the Primary included. An id that names no worktree anywhere is left out.
     pub fn members(&self) -> Result<Vec<Member>> {
-        let (rows, mut gates) = database::read(&self.layout, Scope::Roster, |db| {
-            Ok((registry::all(db)?, gates::current(db)?))
-        })?;
+        self.members_if(|_| true)
+    }
+
+    pub fn archived(&self) -> Result<Vec<Member>> {
+        let marked = self.layout.markers().ids()?;
+        if marked.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut members = self.members_if(|id| marked.contains(id))?;
+        members.retain(|member| member.standing != Standing::Open);
+        Ok(members)
+    }
+
+    fn members_if(&self, is_wanted: impl Fn(&WorkspaceId) -> bool) -> Result<Vec<Member>> {
+        let (rows, mut gates) =
+            self.read(Scope::Roster, |db| Ok((registry::all(db)?, gates::current(db)?)))?;
         let (descriptors, markers) = (self.layout.descriptors(), self.layout.markers());
         // An archive makes the marker before it removes the descriptor, so this order sees one.
         let (described, marked) = (descriptors.ids()?, markers.ids()?);
@@ -30,7 +42,7 @@ impl Store {
 
         let mut resolver = Resolver::default();
         let mut members = Vec::new();
-        for id in ids {
+        for id in ids.into_iter().filter(|id| is_wanted(id)) {
             let (row, gates) = (rows.get(id), gates.remove(id.as_str()));
             let ours = |path: &Path| -> Result<Option<Descriptor>> {
                 let found = self.read_if_ours(path, row.is_some() || gates.is_some())?;
@@ -64,7 +76,7 @@ impl Store {
 
     /// The ids that take mail, each with the real path of its worktree.
     pub fn open_rows(&self) -> Result<Registry> {
-        let mut rows = database::read(&self.layout, Scope::Roster, |db| Ok(registry::all(db)?))?;
+        let mut rows = self.read(Scope::Roster, |db| Ok(registry::all(db)?))?;
         let (marked, mut resolver) = (self.layout.markers().ids()?, Resolver::default());
         rows.retain(|id, row| !(marked.contains(id) && self.has_archived(id, row)));
         for worktree in rows.values_mut().filter_map(|row| row.worktree_path.as_mut()) {
@@ -106,20 +118,5 @@ fn archived_at(marker: &Descriptor, path: &Path) -> Result<Timestamp> {
     match stated {
         Some(at) => Ok(at),
         None => Ok(Timestamp::from_second(path.metadata().with_context(reading(path))?.ctime())?),
-    }
-}
-
-/// Resolves the folder that many worktrees share once, not once for each.
-#[derive(Default)]
-struct Resolver(HashMap<OsString, PathBuf>);
-
-impl Resolver {
-    fn real_path(&mut self, path: &Path) -> PathBuf {
-        match path.parent().zip(path.file_name()) {
-            Some((parent, name)) if !parent.join(name).is_symlink() => {
-                self.0.entry(parent.into()).or_insert_with(|| real_path(parent)).join(name)
-            }
-            _ => real_path(path),
-        }
     }
 }

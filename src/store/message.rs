@@ -5,18 +5,18 @@ use bytesize::ByteSize;
 use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::database::{self, Scope};
+use super::database::Scope;
 use super::writer::LOCK_PATIENCE;
 use super::{Reader, Store, Writer, now_ms, registry};
 use crate::error::refuse;
 use crate::sys::crash_point;
 
 pub const BODY_LIMIT: ByteSize = ByteSize::mib(1);
-const BROADCASTS: &str = "*mesh-broadcast*";
+pub const BROADCASTS: &str = "*mesh-broadcast*";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Urgency {
     Low,
@@ -107,7 +107,7 @@ impl Store {
     pub fn last_note(&self, from: &WorkspaceId, to: &WorkspaceId) -> Result<Option<i64>> {
         let sql = "SELECT CAST(ts AS INTEGER) FROM messages
                    WHERE workspace_id = ? AND needs_reply = 0 AND sender = ? ORDER BY id DESC";
-        database::read(&self.layout, Scope::Mail, |db| {
+        self.read(Scope::Mail, |db| {
             Ok(db.query_row(sql, [to.as_str(), from.as_str()], |row| row.get(0)).optional()?)
         })
     }

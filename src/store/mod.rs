@@ -45,7 +45,7 @@ mod writer;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{OnceLock, Weak};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -56,6 +56,7 @@ use crate::project::Project;
 use crate::sys::files::read_json;
 pub use ack::Step;
 pub use consumer::Pulse;
+pub use database::Visit;
 pub use descriptor::{Descriptor, registered_worktree};
 pub use gates::{MERGED_VERIFIED, Readiness, RequiredGates};
 use layout::Layout;
@@ -73,6 +74,7 @@ pub struct Store {
     key: RepoKey,
     primary: WorkspaceId,
     settings: OnceLock<Settings>,
+    parked: Weak<database::Parked>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,6 +92,7 @@ impl Store {
             key: project.key.clone(),
             primary: project.primary_id(),
             settings: OnceLock::new(),
+            parked: Weak::new(),
         }
     }
 

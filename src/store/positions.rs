@@ -69,6 +69,12 @@ impl Positions {
         self.legacy_floor(id)
     }
 
+    /// Whether `total` rows are read, as far as that shows without opening a file.
+    pub fn has_surely_read(&self, id: &str, total: u64) -> bool {
+        let row = || self.rows.get(id).filter(|_| !self.files.contains(&format!("{id}#base")));
+        self.store_floors.get(id).or_else(row).is_some_and(|&read| read >= total)
+    }
+
     /// The rows that are read by every account: the floor, each reader that is not retired, and
     /// the older cursors, by which anti-hall 0.75 still goes.
     pub fn of_slowest_reader(&self, db: &Connection, id: &WorkspaceId) -> Result<u64> {

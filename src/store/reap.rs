@@ -12,9 +12,8 @@ use super::ack::raise_file;
 use super::descriptor::Descriptor;
 use super::files::read_bytes;
 use super::positions::Positions;
-use super::unread::{self, Envelope};
 use super::writer::LOCK_PATIENCE;
-use super::{UnreadMail, Writer, now_ms, record, registry};
+use super::{UnreadMail, Writer, now_ms, record, registry, unread};
 use crate::error::refuse;
 use crate::sys::crash_point;
 use crate::sys::files::{Durability, write_atomic};
@@ -29,7 +28,8 @@ impl Writer {
             if unread::total(db, id)? != *rows || (!retire && registry::get(db, id)?.is_some()) {
                 return Err(refuse(format!("{id} has just got mail or a reader"), "plan again"));
             }
-            self.save(db, id, &unread::rows(db, &Positions::load(db, layout)?, id)?)?;
+            let count = unread::row_count(db, &Positions::load(db, layout)?, id)?;
+            self.save(db, id, &unread::last_rows(db, id, count)?)?;
             crash_point("reap:saved");
             raise_positions(db, id, *rows)
         })?;
@@ -47,7 +47,7 @@ impl Writer {
     }
 
     /// Adds to what an earlier reap saved, and reads the file back.
-    fn save(&self, db: &Connection, id: &WorkspaceId, unread: &[Envelope]) -> Result<()> {
+    fn save(&self, db: &Connection, id: &WorkspaceId, unread: &[i64]) -> Result<()> {
         let path = self.store.layout.reaped(id);
         let mut lines = read_bytes(&path)?.unwrap_or_default();
         if lines.last().is_some_and(|last| *last != b'\n') {
@@ -55,9 +55,9 @@ impl Writer {
         }
         let now = Timestamp::now();
         let start = format!(r#"{{"partitionId":"{id}","reapedAt":"{now:.3}","message":{{"#);
-        for envelope in unread {
+        for &row in unread {
             lines.extend(start.as_bytes());
-            record::write_fields(db, envelope.row, &mut lines)?;
+            record::write_fields(db, row, &mut lines)?;
             lines.extend(b"}}\n");
         }
         write_atomic(&path, &lines, Durability::Synced)?;

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use rusqlite::{Connection, Result};
 
+use crate::sys::sqlite::plan_once;
+
 pub struct Table {
     pub name: &'static str,
     /// Each starts with the column's name.
@@ -92,21 +94,32 @@ const INDEXES: [(&str, &str); 5] = [
     ("hiveform_forwarded", "(orig_hash) WHERE orig_hash IS NOT NULL"),
 ];
 
-const FIND_INDEX: &str = "SELECT 1 FROM sqlite_master WHERE type = 'index' AND name = ?";
-
 impl Table {
     fn create(&self) -> String {
         format!("CREATE TABLE {} ({}{};", self.name, self.columns.join(", "), self.ending)
     }
 
     /// The columns to add, or `None` if the whole table is missing.
-    fn lacking(&self, db: &Connection) -> Result<Option<Vec<&'static str>>> {
-        let mut query = db.prepare(&format!("PRAGMA main.table_info({})", self.name))?;
-        let found: HashSet<String> =
-            query.query_map([], |row| row.get(1))?.collect::<Result<_>>()?;
-        let lacking = self.columns.iter().filter(|column| !found.contains(name_of(column)));
-        Ok((!found.is_empty()).then(|| lacking.copied().collect()))
+    fn lacking(&self, db: &Connection, names: &Names) -> Result<Option<Vec<&'static str>>> {
+        if !names.contains(self.name) {
+            return Ok(None);
+        }
+        let mut lacking = Vec::new();
+        for column in self.columns {
+            if !db.column_exists(Some("main"), self.name, name_of(column))? {
+                lacking.push(*column);
+            }
+        }
+        Ok(Some(lacking))
     }
+}
+
+type Names = HashSet<String>;
+
+/// Of the tables and indexes. Asking also brings SQLite's picture of their columns up to date.
+fn names(db: &Connection) -> Result<Names> {
+    let mut query = db.prepare_cached("SELECT name FROM main.sqlite_master")?;
+    query.query_map([], |row| row.get(0))?.collect()
 }
 
 fn name_of(column: &str) -> &str {
@@ -125,17 +138,16 @@ pub fn newer_version(db: &Connection) -> Result<Option<i64>> {
 
 /// The statements that bring a store up to date; none if it is.
 pub fn upgrade(db: &Connection) -> Result<String> {
-    let mut script = String::new();
+    let (names, mut script) = (names(db)?, String::new());
     for table in &TABLES {
         let add = |column| format!("ALTER TABLE {} ADD COLUMN {column};", table.name);
-        match table.lacking(db)? {
+        match table.lacking(db, &names)? {
             Some(columns) => script.extend(columns.into_iter().map(add)),
             None => script += &table.create(),
         }
     }
-    let mut index = db.prepare_cached(FIND_INDEX)?;
     for (name, definition) in INDEXES {
-        if !index.exists([name])? {
+        if !names.contains(name) {
             script += &format!("CREATE INDEX {name} ON messages {definition};");
         }
     }
@@ -159,8 +171,7 @@ pub fn announcements(db: &Connection) -> Result<String> {
 
 /// A store that hiveform has never written has none of its indexes.
 fn indexed_by(db: &Connection, name: &str) -> Result<Option<String>> {
-    let mut index = db.prepare_cached(FIND_INDEX)?;
-    Ok(index.exists([name])?.then(|| format!("INDEXED BY {name}")))
+    Ok(names(db)?.contains(name).then(|| format!("INDEXED BY {name}")))
 }
 
 /// Makes an older store read like a current one, through views that only this connection sees.
@@ -169,8 +180,9 @@ pub fn disguise_as_current(db: &Connection) -> Result<()> {
         let nulls = columns.iter().map(|column| format!("NULL AS {}", name_of(column)));
         nulls.collect::<Vec<_>>().join(", ")
     };
+    let names = names(db)?;
     for table in &TABLES {
-        let rows = match table.lacking(db)? {
+        let rows = match table.lacking(db, &names)? {
             Some(columns) if columns.is_empty() => continue,
             Some(columns) => format!("*, {} FROM main.{}", nulls(&columns), table.name),
             None => format!("{} WHERE 0", nulls(table.columns)),
@@ -183,6 +195,7 @@ pub fn disguise_as_current(db: &Connection) -> Result<()> {
 /// Empty tables for a journal's records, whose hashes are unique within a partition only.
 pub fn in_memory() -> Result<Connection> {
     let db = Connection::open_in_memory()?;
+    plan_once(&db)?;
     db.execute_batch(&Table { ending: ", UNIQUE(hash, workspace_id))", ..MESSAGES }.create())?;
     db.execute_batch(&upgrade(&db)?)?;
     Ok(db)

@@ -1,26 +1,33 @@
 //! Unread direct mail. A pulled message sits both in the inbox file and in the store, and each
 //! has its own position, so the two are counted as a union.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::iter;
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::names::WorkspaceId;
-use rusqlite::{Connection, OptionalExtension, params};
+use reconcilers::names::{WorkspaceId, sha256_hex};
+use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
 
 use super::bookmark::Bookmark;
 use super::files::each_line_from;
-use super::message::{Urgency, legacy_hash};
+use super::message::legacy_hash;
 use super::positions::Positions;
 use super::registry::Registration;
 
 /// A message row without its body.
 pub struct Envelope {
-    pub row: i64,
     pub ts: i64,
     pub sender: Option<String>,
-    pub urgency: Option<Urgency>,
+}
+
+impl Envelope {
+    pub fn of(db: &Connection, row: i64) -> Result<Self> {
+        let mut query =
+            db.prepare_cached("SELECT CAST(ts AS INTEGER), sender FROM messages WHERE id = ?")?;
+        Ok(query.query_row([row], |it| Ok(Self { ts: it.get(0)?, sender: it.get(1)? }))?)
+    }
 }
 
 /// Hops through the index from one partition to the next. The broadcast partition is no valid id.
@@ -42,7 +49,7 @@ pub fn total(db: &Connection, id: &WorkspaceId) -> Result<u64> {
 }
 
 /// The last `count` rows of a partition, oldest first.
-pub fn last_rows(db: &Connection, id: &WorkspaceId, count: u64) -> Result<Vec<Envelope>> {
+pub fn last_rows(db: &Connection, id: &WorkspaceId, count: u64) -> Result<Vec<i64>> {
     if count == 0 {
         return Ok(Vec::new());
     }
@@ -56,23 +63,15 @@ pub fn last_rows(db: &Connection, id: &WorkspaceId, count: u64) -> Result<Vec<En
          UNION ALL SELECT id FROM messages WHERE workspace_id = ?1 AND needs_reply < 0
          ORDER BY 1 DESC",
     )?;
-    let mut fields = db
-        .prepare_cached("SELECT CAST(ts AS INTEGER), sender, urgency FROM messages WHERE id = ?")?;
-    let mut envelopes = Vec::new();
-    for row in newest.query_map([id.as_str()], |row| row.get(0))?.take(count as usize) {
-        let row = row?;
-        envelopes.push(fields.query_row([row], |it| {
-            let urgency = Urgency::stored(it.get_ref(2)?);
-            Ok(Envelope { row, ts: it.get(0)?, sender: it.get(1)?, urgency })
-        })?);
-    }
-    envelopes.reverse();
-    Ok(envelopes)
+    let newest = newest.query_map([id.as_str()], |row| row.get(0))?.take(count as usize);
+    let mut rows: Vec<_> = newest.collect::<rusqlite::Result<_>>()?;
+    rows.reverse();
+    Ok(rows)
 }
 
-/// The rows past the partition's position.
-pub fn rows(db: &Connection, positions: &Positions, id: &WorkspaceId) -> Result<Vec<Envelope>> {
-    last_rows(db, id, total(db, id)?.saturating_sub(positions.in_store(id)?))
+/// How many rows are past the partition's position.
+pub fn row_count(db: &Connection, positions: &Positions, id: &WorkspaceId) -> Result<u64> {
+    Ok(total(db, id)?.saturating_sub(positions.in_store(id)?))
 }
 
 #[derive(Deserialize)]
@@ -103,12 +102,13 @@ impl Union {
         id: &WorkspaceId,
         (inbox, position): (Option<&Path>, u64),
         start: &Bookmark,
-        unread_rows: &[Envelope],
+        unread_rows: &[i64],
     ) -> Result<Self> {
-        let rows_without_line = unread_rows.iter().map(|envelope| envelope.row).collect();
+        let rows_without_line = unread_rows.iter().copied().collect();
         let mut union = Self { lines: Vec::new(), line_count: start.lines, rows_without_line };
         let Some(inbox) = inbox else { return Ok(union) };
-        let first_unread = unread_rows.first().map_or(i64::MAX, |envelope| envelope.row);
+        let first_unread = unread_rows.first().copied().unwrap_or(i64::MAX);
+        let mut by_body = None;
         each_line_from(inbox, start.offset, |line, _| {
             let index = union.line_count;
             union.line_count += 1;
@@ -117,8 +117,13 @@ impl Union {
             }
             let (hash, mut twins) = twins_by_hash(db, id, index, line)?;
             if twins.is_empty() && hash.is_none() {
-                let same = rows_with_body(db, id, first_unread, line)?;
-                twins.extend(same.into_iter().find(|row| union.rows_without_line.contains(row)));
+                let by_body = match &mut by_body {
+                    Some(loaded) => loaded,
+                    none => none.insert(rows_by_body(db, unread_rows)?),
+                };
+                let mut same = by_body.get_mut(&sha256_hex(line));
+                let mut oldest_first = iter::from_fn(|| same.as_mut()?.pop());
+                twins.extend(oldest_first.find(|row| union.rows_without_line.contains(row)));
             }
             for twin in &twins {
                 union.rows_without_line.remove(twin);
@@ -138,18 +143,22 @@ impl Union {
     }
 }
 
-/// Counts `unread_rows` and the unread inbox lines, each message once.
+/// Counts the last `unread_rows` rows and the unread inbox lines, each message once.
 pub fn with_inbox(
     db: &Connection,
     positions: &Positions,
     (id, registration): (&WorkspaceId, &Registration),
     bookmark: Option<&Bookmark>,
-    unread_rows: &[Envelope],
+    unread_rows: u64,
 ) -> Result<u64> {
-    let Some(inbox) = &registration.inbox_path else { return Ok(unread_rows.len() as u64) };
+    let Some(inbox) = &registration.inbox_path else { return Ok(unread_rows) };
     let position = positions.in_inbox(id, registration.cursor_path.as_deref())?;
     let start = Bookmark::usable(bookmark, inbox, position);
-    Ok(Union::new(db, id, (Some(inbox), position), &start, unread_rows)?.count())
+    if inbox.metadata().is_ok_and(|file| file.is_file() && file.len() == start.offset) {
+        return Ok(unread_rows);
+    }
+    let rows = last_rows(db, id, unread_rows)?;
+    Ok(Union::new(db, id, (Some(inbox), position), &start, &rows)?.count())
 }
 
 /// The hash that a line states, and the rows that have it or the line's legacy hash.
@@ -173,10 +182,15 @@ fn row_with_hash(db: &Connection, id: &WorkspaceId, hash: &str) -> Result<Option
     Ok(query.query_row([hash, id.as_str()], |row| row.get(0)).optional()?)
 }
 
-fn rows_with_body(db: &Connection, id: &WorkspaceId, from: i64, body: &str) -> Result<Vec<i64>> {
-    let mut query = db.prepare_cached(
-        "SELECT id FROM messages WHERE workspace_id = ? AND id >= ? AND body = ?",
-    )?;
-    let rows = query.query_map(params![id.as_str(), from, body], |row| row.get(0))?;
-    Ok(rows.collect::<rusqlite::Result<_>>()?)
+/// By the digest of their body, newest first.
+fn rows_by_body(db: &Connection, rows: &[i64]) -> Result<HashMap<String, Vec<i64>>> {
+    let mut query = db.prepare_cached("SELECT body FROM messages WHERE id = ?")?;
+    let mut by_body: HashMap<_, Vec<_>> = HashMap::new();
+    for &row in rows.iter().rev() {
+        let digest = query.query_row([row], |it| Ok(it.get_ref(0)?.as_str().map(sha256_hex)))?;
+        if let Ok(digest) = digest {
+            by_body.entry(digest).or_default().push(row);
+        }
+    }
+    Ok(by_body)
 }

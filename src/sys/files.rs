@@ -1,5 +1,7 @@
 //! Reading and writing files, with the path in every error.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -9,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use jiff::Timestamp;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::de::DeserializeOwned;
 
 /// Tells "not there" from "could not look".
@@ -84,6 +87,21 @@ pub fn real_path(path: &Path) -> PathBuf {
     })
 }
 
+/// Resolves the folder that many worktrees share once, not once for each.
+#[derive(Default)]
+pub struct Resolver(HashMap<OsString, PathBuf>);
+
+impl Resolver {
+    pub fn real_path(&mut self, path: &Path) -> PathBuf {
+        match path.parent().zip(path.file_name()) {
+            Some((parent, name)) if !parent.join(name).is_symlink() => {
+                self.0.entry(parent.into()).or_insert_with(|| real_path(parent)).join(name)
+            }
+            _ => real_path(path),
+        }
+    }
+}
+
 /// Creates a folder and its missing parents, readable by the user alone.
 pub fn create_private_folder(folder: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
@@ -96,6 +114,8 @@ pub enum Durability {
     Synced,
     /// For files that can be made again.
     Unsynced,
+    /// For files that are rewritten often, and whose readers cope if a power cut leaves them empty.
+    Fleeting,
 }
 
 /// Replaces a file whole or not at all, creating its folder. A new file is private to the user;
@@ -108,8 +128,13 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>, durability: Durability
         file.write_all(bytes.as_ref())?;
         if let Some(old) = if_found(path.metadata())? {
             file.as_file().set_permissions(old.permissions())?;
+            // ext4 and btrfs send a file to the disk when it is renamed over another.
+            let swap = || renameat_with(CWD, file.path(), CWD, path, RenameFlags::EXCHANGE);
+            if durability == Durability::Fleeting && old.is_file() && swap().is_ok() {
+                return file.close();
+            }
         }
-        if durability == Durability::Unsynced {
+        if durability != Durability::Synced {
             return Ok(file.persist(path).map(drop)?);
         }
         file.as_file().sync_all()?;

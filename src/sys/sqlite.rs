@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
 const READ_PATIENCE: Duration = Duration::from_secs(3);
@@ -14,6 +15,7 @@ pub fn open_read_only(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = Connection::open_with_flags(path, flags)?;
     db.busy_timeout(READ_PATIENCE)?;
+    plan_once(&db)?;
     Ok(db)
 }
 
@@ -21,9 +23,15 @@ pub fn open_read_only(path: &Path) -> rusqlite::Result<Connection> {
 pub fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
     let db = Connection::open(path)?;
     db.busy_timeout(WRITE_PATIENCE)?;
+    plan_once(&db)?;
     switch_to_wal(&db)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
     Ok(db)
+}
+
+/// Beside a partial index, SQLite would compile a statement anew for each value bound to it.
+pub fn plan_once(db: &Connection) -> rusqlite::Result<()> {
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
 /// Two connections that switch at once would deadlock, so SQLite fails one without waiting.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use crate::cli::Exit;
 use crate::error::refuse;
@@ -24,8 +24,10 @@ pub enum Style {
 }
 
 pub struct Answer {
-    json: Map<String, Value>,
-    text: Option<String>,
+    is_ok: bool,
+    /// An object, still without its closing brace.
+    json: String,
+    text: Option<Box<dyn FnOnce() -> String>>,
     afterwards: Option<Afterwards>,
     mesh: Option<Mesh>,
 }
@@ -33,18 +35,24 @@ pub struct Answer {
 type Afterwards = Box<dyn FnOnce(&Mesh) -> Result<()>>;
 
 impl Answer {
-    /// It is ok and has this action, unless `result` has those keys itself.
+    /// `result` is a struct. It is ok, unless its first field is `ok` and false.
     pub fn new(action: &str, result: &impl Serialize) -> Result<Self> {
-        let mut json =
-            Map::from_iter([("ok".into(), true.into()), ("action".into(), action.into())]);
-        if let Value::Object(fields) = serde_json::to_value(result)? {
-            json.extend(fields);
+        let mut json = serde_json::to_string(result)?;
+        let own_start = |ok: bool| format!(r#"{{"ok":{ok}"#);
+        let is_ok = !json.starts_with(&own_start(false));
+        let start = format!(r#"{},"action":"{action}""#, own_start(is_ok));
+        match json.starts_with(&own_start(is_ok)) {
+            true => json.replace_range(..own_start(is_ok).len(), &start),
+            false => json.replace_range(..1, &(start + ",")),
         }
-        Ok(Self { json, text: None, afterwards: None, mesh: None })
+        debug_assert_eq!(json, json.parse::<Value>()?.to_string(), "a key is there twice");
+        json.pop();
+        Ok(Self { is_ok, json, text: None, afterwards: None, mesh: None })
     }
 
-    pub fn with_text(self, text: String) -> Self {
-        Self { text: Some(text), ..self }
+    /// `text` runs only if text is asked for.
+    pub fn with_text(self, text: impl FnOnce() -> String + 'static) -> Self {
+        Self { text: Some(Box::new(text)), ..self }
     }
 
     /// For moving a position: `step` runs only once the whole answer has been written.
@@ -63,7 +71,7 @@ impl Answer {
         let published = mesh.publish();
         let mut answer = answer?;
         if let Err(error) = published {
-            answer.json.insert("summaryError".into(), format!("{error:#}").into());
+            answer.json += &format!(r#","summaryError":{}"#, json!(format!("{error:#}")));
             let hint = "hooks and watchers miss this change until the next write succeeds";
             render::remark(&render::error::error(&refuse(format!("{error:#}"), hint)));
         }
@@ -72,15 +80,15 @@ impl Answer {
 
     fn deliver(self, style: Style) -> Result<bool> {
         match self.text.filter(|_| style != Style::Json) {
-            Some(text) => write_out(anstream::stdout(), &text),
-            None => write_out(io::stdout(), &json_line(&self.json)),
+            Some(text) => write_out(anstream::stdout(), &text()),
+            None => write_out(io::stdout(), &(self.json + "}\n")),
         }
         .or_else(|error| if self.afterwards.is_some() { Err(error) } else { Ok(()) })
         .context("the answer could not be printed, so nothing is marked as read")?;
         if let Some((step, mesh)) = self.afterwards.zip(self.mesh) {
             step(&mesh).and_then(|()| mesh.publish())?;
         }
-        Ok(self.json["ok"] == true)
+        Ok(self.is_ok)
     }
 }
 
@@ -92,7 +100,7 @@ pub fn print(answer: Result<Answer>, style: Style) -> Exit {
             Ok(false) => {}
             Err(error) => complain(error),
         },
-        (Err(failure), Style::Json) => render::print_data(&json_line(&failure)),
+        (Err(failure), Style::Json) => render::print_data(&format!("{}\n", json!(failure))),
         (Err(failure), Style::Line) => {
             render::print_data(&format!("ok:false {}\n", failure.reason))
         }
@@ -106,8 +114,4 @@ pub fn print(answer: Result<Answer>, style: Style) -> Exit {
 
 fn write_out(mut stream: impl Write, text: &str) -> io::Result<()> {
     stream.write_all(text.as_bytes()).and_then(|()| stream.flush())
-}
-
-fn json_line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("an answer is made of JSON values") + "\n"
 }

@@ -183,7 +183,7 @@ pub fn run(mesh: &Mesh, verb: Verb) -> Result<Answer> {
                 "tick {}: unread {unread}, known {}, meshGap false, watcherArmed {armed}\n",
                 header.id, header.known
             );
-            Ok(Answer::new("tick", &tick)?.with_text(line))
+            Ok(Answer::new("tick", &tick)?.with_text(|| line))
         }
     }
 }
@@ -195,12 +195,13 @@ fn take(mesh: &Mesh, Take { owner, limit, ack_after_print, .. }: Take) -> Result
     }
     let mut taken = mesh.read_with_receipt(&id, limit, owner.ack_as_owner)?;
     taken.auto_ack = ack_after_print;
-    let answer = Answer::new("read-primary", &taken)?.with_text(render::mesh::mail(&taken));
+    let receipt = taken.read_receipt_id.clone();
+    let answer = Answer::new("read-primary", &taken)?.with_text(move || render::mesh::mail(&taken));
     if !ack_after_print {
         return Ok(answer);
     }
     Ok(answer.once_printed(move |mesh| {
-        let held = mesh.redeem(&id, Some(&taken.read_receipt_id))?.warning;
+        let held = mesh.redeem(&id, Some(&receipt))?.warning;
         held.map_or(Ok(()), |warning| Err(anyhow::anyhow!(warning)))
     }))
 }

@@ -71,14 +71,15 @@ pub fn run(mesh: &Mesh, arguments: Arguments) -> Result<Answer> {
     let request = Request { body, urgency, question, answers, from };
     if to.len() <= 1 {
         let sent = mesh.send(&request, to.first())?;
-        return Ok(Answer::new("send", &sent)?.with_text(line(&sent)));
+        return Ok(Answer::new("send", &sent)?.with_text(move || line(&sent)));
     }
     let several = mesh.send_to_each(&request, &to)?;
     let lines = several.recipients.iter().map(|delivery| match delivery {
         Delivery::Sent(sent) => line(sent),
         Delivery::Failed { to, failure } => format!("ok:false -> {to}: {}\n", failure.reason),
     });
-    Ok(Answer::new("send", &several)?.with_text(lines.collect()))
+    let text = lines.collect();
+    Ok(Answer::new("send", &several)?.with_text(|| text))
 }
 
 fn line(Sent { to, posted, bytes, .. }: &Sent) -> String {

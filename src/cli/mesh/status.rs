@@ -126,7 +126,8 @@ pub fn register(arguments: Register, keep: bool) -> Result<Answer> {
         nudge_command: (!nudge.is_empty()).then(|| nudge.into()),
     };
     Answer::within(here_or_at(given.worktree_path.as_deref())?, |mesh| {
-        Answer::new("register", &mesh.register(register::Request { id, given, repo_id, keep })?)
+        let registered = mesh.register(register::Request { id, given, repo_id, keep })?;
+        Answer::new(registered.action, &registered)
     })
 }
 

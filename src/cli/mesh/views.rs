@@ -27,7 +27,7 @@ pub fn roster(mesh: &Mesh, arguments: &Roster) -> Result<Answer> {
         return inbox::read_broadcasts(mesh, &broadcasts::Request::default());
     }
     let roster = mesh.roster(arguments.all)?;
-    Ok(Answer::new("roster", &roster)?.with_text(render::mesh::roster(&roster)))
+    Ok(Answer::new("roster", &roster)?.with_text(move || render::mesh::roster(&roster)))
 }
 
 #[derive(Args)]
@@ -51,7 +51,7 @@ pub fn workspaces(arguments: Workspaces) -> Result<Answer> {
 
 pub fn diagnose(mesh: &Mesh) -> Result<Answer> {
     let diagnosis = mesh.diagnose()?;
-    Ok(Answer::new("diagnose", &diagnosis)?.with_text(render::mesh::diagnosis(&diagnosis)))
+    Ok(Answer::new("diagnose", &diagnosis)?.with_text(move || render::mesh::diagnosis(&diagnosis)))
 }
 
 /// Whatever happens, its text starts with a status.
@@ -60,13 +60,13 @@ pub fn healthcheck() -> Result<Answer> {
         Ok(health) => {
             let text =
                 format!("healthcheck: {}\n{}", health.status, render::mesh::faults(&health.detail));
-            Ok(Answer::new("healthcheck", &health)?.with_text(text))
+            Ok(Answer::new("healthcheck", &health)?.with_text(|| text))
         }
         Err(failure) => {
             let text = format!("healthcheck: {}\n{}\n", failure.reason, inert(&failure.error));
             let mut fields = json!(failure);
             fields["status"] = json!(failure.reason);
-            Ok(Answer::new("healthcheck", &fields)?.with_text(text))
+            Ok(Answer::new("healthcheck", &fields)?.with_text(|| text))
         }
     }
 }

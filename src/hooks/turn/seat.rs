@@ -15,7 +15,7 @@ use crate::state::Memory;
 use crate::store::glance::{Entry, Glance};
 use crate::store::transcript;
 use crate::store::{Registration, registered_worktree};
-use crate::sys::files::real_path;
+use crate::sys::files::{Resolver, real_path};
 
 pub struct Seat<'a> {
     pub event: &'a Event,
@@ -76,7 +76,8 @@ impl<'a> Seat<'a> {
         let mut caller = Caller::among(site, &rows);
         if !rows.contains_key(&caller.id) {
             let paths = rows.values_mut().filter_map(|row| row.worktree_path.as_mut());
-            paths.for_each(|path| *path = real_path(path));
+            let mut resolver = Resolver::default();
+            paths.for_each(|path| *path = resolver.real_path(path));
             caller = Caller::among(site, &rows);
         }
         let Caller { id, is_primary, .. } = caller;

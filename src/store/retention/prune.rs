@@ -16,7 +16,7 @@ use rusqlite::Connection;
 use super::archive::Appender;
 use super::guards::Partition;
 use super::survey::{Candidate, Pruning, Survey};
-use crate::store::database::{self, Scope};
+use crate::store::database::Scope;
 use crate::store::files::write_json;
 use crate::store::positions::Positions;
 use crate::store::{Store, Writer, record};
@@ -140,7 +140,7 @@ fn pack(store: &Store, batch: &[Candidate], prune: &Prune) -> Result<Vec<(Month,
     let mut months = BTreeMap::<_, Vec<u8>>::new();
     if prune.archive {
         let ending = format!(",\"archivedAt\":{}}}\n", prune.at.as_millisecond());
-        database::read(&store.layout, Scope::Mail, |db| {
+        store.read(Scope::Mail, |db| {
             for candidate in batch {
                 let lines = months.entry(Month::of(candidate.ts)).or_default();
                 lines.push(b'{');

@@ -9,7 +9,7 @@ use rusqlite::{Connection, params};
 use serde::Deserialize;
 
 use super::archive::Members;
-use crate::store::database::{self, Scope};
+use crate::store::database::Scope;
 use crate::store::{Store, Writer};
 use crate::sys::crash_point;
 use crate::sys::sqlite::begin_writing;
@@ -89,7 +89,7 @@ impl Store {
 
     fn month_sources(&self, extract: &Extract) -> Result<Vec<(Month, Source)>> {
         let months = self.archived_months()?.into_keys().filter(|month| extract.covers(month));
-        database::read(&self.layout, Scope::Mail, |db| {
+        self.read(Scope::Mail, |db| {
             months
                 .map(|month| Ok((month.clone(), Source::read(self, db, &month, extract)?)))
                 .collect()

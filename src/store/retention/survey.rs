@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guards::{Message, Partition, broadcasts_read};
 use crate::store::Store;
-use crate::store::database::{self, Backend, Scope, has_content};
+use crate::store::database::{Backend, Scope, has_content};
 use crate::store::files::read_hint;
 use crate::store::positions::Positions;
 
@@ -54,7 +54,7 @@ impl Store {
     pub(super) fn survey(&self, question: &PruneQuestion) -> Result<Survey> {
         let PruneQuestion { rules, within } = question;
         let unfinished: Option<Pruning> = read_hint(&self.layout.pruning());
-        database::read(&self.layout, Scope::Mail, |db| {
+        self.read(Scope::Mail, |db| {
             let number = |sql| db.query_row(sql, [], |row| row.get::<_, i64>(0));
             let mut bounds = Bounds {
                 before: match rules.days {

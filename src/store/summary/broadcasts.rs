@@ -6,10 +6,11 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
 use rusqlite::Connection;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Repeats;
 use super::questions::Senders;
+use super::tally::Tally;
 use crate::store::positions::counts;
 use crate::store::registry::Registry;
 use crate::store::{Urgency, schema};
@@ -61,8 +62,15 @@ pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
     Ok(runs)
 }
 
-/// The broadcasts, heartbeats aside, that one reader has not seen.
-#[derive(Clone, Copy, Default, Serialize)]
+/// A broadcast that is no heartbeat.
+pub struct Announcement {
+    pub seq: i64,
+    pub sender: Option<String>,
+    pub urgency: Option<Urgency>,
+}
+
+/// The announcements that one reader has not seen.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backlog {
     pub broadcast_unread: u64,
@@ -70,44 +78,74 @@ pub struct Backlog {
     broadcast_urgency_max: Option<Urgency>,
 }
 
-/// Walks back once from the newest broadcast, serving each reader on reaching its position.
+struct Reader<'a> {
+    id: &'a WorkspaceId,
+    position: i64,
+    family: HashSet<&'a str>,
+    backlog: Backlog,
+}
+
+/// Starts from the tally's backlog for each reader that has not moved, and leaves the new ones there.
 pub fn backlogs<'a>(
     db: &Connection,
-    readers: &'a Registry,
+    open: &'a Registry,
+    tally: &mut Tally,
 ) -> Result<HashMap<&'a WorkspaceId, Backlog>> {
     let cursors = counts(db, "SELECT workspace_id, value FROM broadcast_cursors")?;
-    let position = |id: &WorkspaceId| cursors.get(id.as_str()).map_or(0, |&seq| seq as i64);
-    let mut furthest_first: Vec<_> = readers.keys().collect();
-    furthest_first.sort_by_cached_key(|id| Reverse(position(id)));
-    let Some(last) = furthest_first.last() else { return Ok(HashMap::new()) };
-    let mut query = db.prepare(&format!(
-        "SELECT seq, sender, urgency FROM {} AND seq > ? ORDER BY seq DESC",
-        schema::announcements(db)?
-    ))?;
-    let newest_first = query.query_map([position(last)], |row| {
-        Ok((row.get::<_, i64>(0)?, row.get(1)?, Urgency::stored(row.get_ref(2)?)))
-    })?;
+    let (mut families, mut readers, mut unknown) = (families(open), Vec::new(), Vec::new());
+    for id in open.keys() {
+        let position = cursors.get(id.as_str()).map_or(0, |&seq| seq as i64);
+        let family = families.remove(id.as_str()).unwrap_or_default();
+        match tally.backlogs.get(id).filter(|known| known.0 == position && family.len() == 1) {
+            Some(&(_, backlog)) => readers.push(Reader { id, position, family, backlog }),
+            None => unknown.push(Reader { id, position, family, backlog: Backlog::default() }),
+        }
+    }
+    let since = &mut tally.since_saved;
+    if let Some(from) = unknown.iter().map(|it| it.position).min().filter(|_| since.row > 0) {
+        let mut query = db.prepare(&format!(
+            "SELECT seq, sender, urgency FROM {} AND seq > ? AND +id <= ? ORDER BY seq DESC",
+            schema::announcements(db)?
+        ))?;
+        let newest_first = query.query_map([from, since.row], |row| {
+            since.rows_read += 1;
+            let urgency = Urgency::stored(row.get_ref(2)?);
+            Ok(Announcement { seq: row.get(0)?, sender: row.get(1)?, urgency })
+        })?;
+        add_unseen(&mut unknown, newest_first)?;
+    }
+    readers.append(&mut unknown);
+    since.announcements.sort_by_key(|it| Reverse(it.seq));
+    add_unseen(&mut readers, since.announcements.drain(..).map(Ok))?;
+    // What a family has sent cannot be told apart once it changes.
+    let kept = readers.iter().filter(|it| it.family.len() == 1 && it.backlog.broadcast_unread > 0);
+    tally.backlogs = kept.map(|it| (it.id.clone(), (it.position, it.backlog))).collect();
+    Ok(readers.into_iter().map(|it| (it.id, it.backlog)).collect())
+}
+
+/// Walks back once from the newest, serving each reader on reaching its position.
+fn add_unseen(
+    readers: &mut [Reader],
+    newest_first: impl Iterator<Item = rusqlite::Result<Announcement>>,
+) -> Result<()> {
+    readers.sort_by_key(|reader| Reverse(reader.position));
     let mut newest_first = newest_first.peekable();
-    let families = families(readers);
-    let mut backlog = Backlog::default();
-    let (mut by_sender, mut backlogs) = (HashMap::<String, u64>::new(), HashMap::new());
-    for id in furthest_first {
-        let seen = position(id);
-        while let Some(row) =
-            newest_first.next_if(|row| !matches!(row, Ok((seq, ..)) if *seq <= seen))
-        {
-            let (_, sender, urgency) = row?;
-            backlog.broadcast_unread += 1;
-            backlog.broadcast_urgency_max = backlog.broadcast_urgency_max.max(urgency);
+    let (mut count, mut highest, mut by_sender) = (0, None, HashMap::<String, u64>::new());
+    for Reader { position, family, backlog, .. } in readers {
+        let is_seen = |it: &Announcement| it.seq <= *position;
+        while let Some(next) = newest_first.next_if(|next| !next.as_ref().is_ok_and(is_seen)) {
+            let Announcement { sender, urgency, .. } = next?;
+            (count, highest) = (count + 1, highest.max(urgency));
             if let Some(sender) = sender {
                 *by_sender.entry(sender).or_default() += 1;
             }
         }
-        let own: u64 = families[id.as_str()].iter().filter_map(|id| by_sender.get(*id)).sum();
-        backlog.broadcast_unread_from_others = backlog.broadcast_unread - own;
-        backlogs.insert(id, backlog);
+        let own: u64 = family.iter().filter_map(|id| by_sender.get(*id)).sum();
+        backlog.broadcast_unread += count;
+        backlog.broadcast_unread_from_others += count - own;
+        backlog.broadcast_urgency_max = backlog.broadcast_urgency_max.max(highest);
     }
-    Ok(backlogs)
+    Ok(())
 }
 
 /// Each id with itself and the ids that a session links it to.

@@ -1,6 +1,7 @@
 //! The summary file, which hooks and watchers read in place of the store.
 
 mod broadcasts;
+mod mail;
 mod questions;
 mod tally;
 mod workspace;
@@ -13,7 +14,7 @@ use reconcilers::names::{GateName, WorkspaceId};
 use rusqlite::Connection;
 use serde::Serialize;
 
-use super::database::{self, Scope};
+use super::database::{SCAN_CACHE_PAGES, Scope};
 use super::files::write_json;
 use super::gates::{self, Gate};
 use super::positions::Positions;
@@ -22,11 +23,12 @@ use super::{RequiredGates, Store, Writer, now_ms, unread};
 use crate::sys::files::Durability;
 use crate::sys::sqlite::begin_writing;
 pub use broadcasts::Recent;
+pub use mail::ARCHIVE_REQUEST;
 pub use questions::Questions;
 use questions::Senders;
 use tally::Tally;
 pub use tally::Totals;
-pub use workspace::{ARCHIVE_REQUEST, Stale, Workspace};
+pub use workspace::{Stale, Workspace};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -96,7 +98,7 @@ struct Sources<'a> {
     store: &'a Store,
     required: &'a RequiredGates,
     open: &'a Registry,
-    tally: Tally,
+    tally: &'a mut Tally,
     positions: Positions,
     gates: HashMap<String, Vec<Gate>>,
     senders: Senders<'a>,
@@ -106,12 +108,17 @@ impl Writer {
     pub fn refresh_summary(&self) -> Result<()> {
         let layout = &self.store.layout;
         self.write(|db| {
-            let tally = Tally::load(db, layout)?;
+            let usual_cache: i64 = db.pragma_query_value(None, "cache_size", |row| row.get(0))?;
+            db.pragma_update(None, "cache_size", SCAN_CACHE_PAGES)?;
+            let mut tally = Tally::load(db, layout)?;
             // Nobody can commit until the file is in place, so it never replaces a newer one.
-            let _exclusive = begin_writing(db)?;
-            self.store.summarise(db, tally, &self.required_gates, |summary| {
-                write_json(&layout.summary(), summary, Durability::Unsynced)
-            })
+            let exclusive = begin_writing(db)?;
+            self.store.summarise(db, &mut tally, &self.required_gates, |summary| {
+                write_json(&layout.summary(), summary, Durability::Fleeting)
+            })?;
+            drop(exclusive);
+            db.pragma_update(None, "cache_size", usual_cache)?;
+            tally.save(db, &layout.tally())
         })
     }
 }
@@ -123,16 +130,16 @@ impl Store {
         required: &RequiredGates,
         look: impl FnOnce(&Summary) -> Result<T>,
     ) -> Result<T> {
-        database::read(&self.layout, Scope::Mail, |db| {
-            let tally = Tally::saved(db, &self.layout.tally())?.unwrap_or_default();
-            self.summarise(db, tally, required, look)
+        self.read(Scope::Mail, |db| {
+            let mut tally = Tally::saved(db, &self.layout.tally())?.unwrap_or_default();
+            self.summarise(db, &mut tally, required, look)
         })
     }
 
     fn summarise<T>(
         &self,
         db: &Connection,
-        mut tally: Tally,
+        tally: &mut Tally,
         required: &RequiredGates,
         look: impl FnOnce(&Summary) -> Result<T>,
     ) -> Result<T> {
@@ -141,7 +148,7 @@ impl Store {
         let (archived, open): (Registry, Registry) = registry::all(db)?
             .into_iter()
             .partition(|(id, row)| marked.contains(id) && self.has_archived(id, row));
-        let sources = Sources {
+        let mut sources = Sources {
             db,
             store: self,
             required,
@@ -155,9 +162,10 @@ impl Store {
     }
 }
 
-impl Sources<'_> {
-    fn summary(&self, archived: Registry) -> Result<Summary<'_>> {
-        let backlogs = broadcasts::backlogs(self.db, self.open)?;
+impl<'a> Sources<'a> {
+    fn summary(&mut self, archived: Registry) -> Result<Summary<'a>> {
+        let backlogs = broadcasts::backlogs(self.db, self.open, self.tally)?;
+        self.tally.waiting.retain(|id, _| self.open.contains_key(id));
         let mut workspaces = BTreeMap::new();
         for (id, row) in self.open {
             workspaces.insert(id, Workspace::new(self, (id, row), backlogs[id])?);
@@ -181,6 +189,9 @@ impl Sources<'_> {
     fn unattended(&self) -> Result<BTreeMap<Unattended, Vec<Partition>>> {
         let mut lists: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (partition, &message_count) in &self.tally.totals {
+            if self.positions.has_surely_read(partition, message_count) {
+                continue;
+            }
             let Some(id) = partition.parse().ok().filter(|id| !self.open.contains_key(id)) else {
                 continue;
             };
@@ -217,8 +228,8 @@ impl Sources<'_> {
              WHERE original.id = ? AND copy.id > original.id
                AND copy.orig_hash = coalesce(original.orig_hash, original.hash)",
         )?;
-        for envelope in unread::last_rows(self.db, id, unread)? {
-            if !copy.exists([envelope.row])? {
+        for row in unread::last_rows(self.db, id, unread)? {
+            if !copy.exists([row])? {
                 return Ok(false);
             }
         }

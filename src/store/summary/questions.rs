@@ -11,7 +11,7 @@ use super::Repeats;
 use crate::project::mesh_id;
 use crate::store::aliases::Aliases;
 use crate::store::registry::{Registration, Registry, are_family};
-use crate::sys::files::real_path;
+use crate::sys::files::Resolver;
 
 const CAP: usize = 200;
 
@@ -126,9 +126,10 @@ impl<'a> Senders<'a> {
 
     /// A row answers to its own id and to its worktree's mesh id.
     fn addresses(&self) -> HashMap<String, Vec<Entry<'a>>> {
-        let mut rows: HashMap<_, Vec<_>> = HashMap::new();
+        let (mut rows, mut resolver) = (HashMap::<_, Vec<_>>::new(), Resolver::default());
         for (id, row) in self.registry {
-            let by_path = row.worktree_path.as_deref().map(|path| mesh_id(&real_path(path)));
+            let by_path =
+                row.worktree_path.as_deref().map(|path| mesh_id(&resolver.real_path(path)));
             for address in by_path.iter().chain([id]) {
                 rows.entry(address.to_string()).or_default().push((id, row));
             }

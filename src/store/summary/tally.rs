@@ -3,7 +3,7 @@
 //! Rows are never deleted or reordered, and only their bodies change. The file is a cache: it is
 //! rebuilt when it is missing, damaged or about another database.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,12 +11,15 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
+use super::broadcasts::{Announcement, Backlog};
+use super::mail::Waiting;
 use super::questions::Asked;
 use crate::store::bookmark::Bookmark;
 use crate::store::files::{read_hint, write_json};
 use crate::store::layout::Layout;
+use crate::store::message::BROADCASTS;
 use crate::store::positions::Positions;
-use crate::store::{registry, unread};
+use crate::store::{Urgency, registry, unread};
 use crate::sys::files::Durability;
 
 const FORMAT: u32 = 1;
@@ -36,19 +39,47 @@ pub struct Tally {
     pub heartbeats: BTreeMap<String, i64>,
     /// How far each inbox file was read.
     pub bookmarks: BTreeMap<WorkspaceId, Bookmark>,
+    /// The unread rows of each open workspace that has any.
+    #[serde(default)]
+    pub waiting: HashMap<WorkspaceId, Waiting>,
+    /// Each reader's unread broadcasts, with the position that they were counted from.
+    #[serde(default)]
+    pub backlogs: HashMap<WorkspaceId, (i64, Backlog)>,
+    #[serde(skip)]
+    pub since_saved: SinceSaved,
+}
+
+#[derive(Default)]
+pub struct SinceSaved {
+    /// The last row that the saved tally covers.
+    pub row: i64,
+    pub announcements: Vec<Announcement>,
+    /// How many rows the next call would be spared by saving now.
+    pub rows_read: u64,
 }
 
 impl Tally {
-    /// Up to date, and saved if that spares the next call enough.
+    /// Moves the bookmarks too, if enough has happened that it will be saved.
     pub fn load(db: &Connection, layout: &Layout) -> Result<Self> {
-        let path = &layout.tally();
-        let mut tally = Self::saved(db, path)?.unwrap_or_default();
-        if tally.catch_up(db)? >= SAVE_EVERY {
-            (tally.format, tally.last_row_mark) = (FORMAT, mark(db, tally.last_row)?);
+        let mut tally = Self::saved(db, &layout.tally())?.unwrap_or_default();
+        tally.catch_up(db)?;
+        if tally.is_worth_saving() {
             tally.bookmarks = tally.bookmarks_now(db, &Positions::load(db, layout)?)?;
-            write_json(path, &tally, Durability::Unsynced)?;
         }
         Ok(tally)
+    }
+
+    fn is_worth_saving(&self) -> bool {
+        self.since_saved.rows_read >= SAVE_EVERY
+    }
+
+    /// Only after a summary, which brings the backlogs up to the last row.
+    pub fn save(mut self, db: &Connection, path: &Path) -> Result<()> {
+        if !self.is_worth_saving() {
+            return Ok(());
+        }
+        (self.format, self.last_row_mark) = (FORMAT, mark(db, self.last_row)?);
+        write_json(path, &self, Durability::Fleeting)
     }
 
     /// An inbox that cannot be read gets none, and is reported where it is counted.
@@ -70,34 +101,53 @@ impl Tally {
     /// As it was saved, if that was for this database.
     pub fn saved(db: &Connection, path: &Path) -> Result<Option<Self>> {
         match read_hint::<Self>(path).filter(|it| it.format == FORMAT) {
-            Some(it) if it.last_row_mark == mark(db, it.last_row)? => Ok(Some(it)),
+            Some(mut it) if it.last_row_mark == mark(db, it.last_row)? => {
+                it.since_saved.row = it.last_row;
+                Ok(Some(it))
+            }
             _ => Ok(None),
         }
     }
 
-    /// Returns how many rows were new.
-    pub fn catch_up(&mut self, db: &Connection) -> Result<u64> {
+    pub fn catch_up(&mut self, db: &Connection) -> Result<()> {
         let mut query = db.prepare_cached(
-            "SELECT id, workspace_id, sender, CAST(ts AS INTEGER), seq,
-                    needs_reply IS 1 AND mtype IS 'direct',
-                    is_heartbeat IS 1 AND workspace_id = '*mesh-broadcast*'
+            "SELECT id, workspace_id, sender, CAST(ts AS INTEGER), seq, urgency,
+                    is_heartbeat IS 1, needs_reply IS 1 AND mtype IS 'direct'
              FROM messages WHERE id > ? ORDER BY id",
         )?;
-        let (mut rows, mut count) = (query.query([self.last_row])?, 0);
+        let mut rows = query.query([self.last_row])?;
         while let Some(row) = rows.next()? {
-            count += 1;
+            self.since_saved.rows_read += 1;
             self.last_row = row.get(0)?;
-            *self.totals.entry(row.get(1)?).or_default() += 1;
-            let Some(sender) = row.get(2)? else { continue };
-            if row.get(5)? {
-                let asked = Asked::once(sender, row.get(3)?, row.get(4)?);
-                asked.add_to(self.questions.entry(row.get(1)?).or_default());
+            let partition = row.get_ref(1)?.as_str()?;
+            *entry(&mut self.totals, partition) += 1;
+            let sender = || row.get_ref_unwrap(2).as_str_or_null();
+            if partition != BROADCASTS {
+                if row.get(7)?
+                    && let Some(sender) = sender()?
+                {
+                    let asked = Asked::once(sender.into(), row.get(3)?, row.get(4)?);
+                    asked.add_to(entry(&mut self.questions, partition));
+                }
             } else if row.get(6)? {
-                self.heartbeats.insert(sender, self.last_row);
+                if let Some(sender) = sender()? {
+                    *entry(&mut self.heartbeats, sender) = self.last_row;
+                }
+            } else if let Some(seq) = row.get(4)? {
+                let (sender, urgency) = (row.get(2)?, Urgency::stored(row.get_ref(5)?));
+                self.since_saved.announcements.push(Announcement { seq, sender, urgency });
             }
         }
-        Ok(count)
+        Ok(())
     }
+}
+
+/// Copies the key only when it is new.
+fn entry<'m, T: Default>(map: &'m mut BTreeMap<String, T>, key: &str) -> &'m mut T {
+    if !map.contains_key(key) {
+        map.insert(key.into(), T::default());
+    }
+    map.get_mut(key).expect("it is there")
 }
 
 /// The size of each partition: from the tally where there is one, else by counting.

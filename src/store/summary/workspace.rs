@@ -4,18 +4,16 @@ use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::Sources;
 use super::broadcasts::Backlog;
+use super::mail::Mail;
 use super::questions::Questions;
 use crate::store::files::read_hint;
 use crate::store::gates::Gate;
 use crate::store::registry::Registration;
-use crate::store::{MERGED_VERIFIED, Readiness, Urgency, unread};
-
-pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
+use crate::store::{MERGED_VERIFIED, Readiness};
 
 #[derive(Serialize)]
 pub struct Workspace<'a> {
@@ -33,24 +31,6 @@ pub struct Workspace<'a> {
     pub questions: Questions,
     #[serde(flatten)]
     push: Option<Push>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Mail {
-    total: u64,
-    cursor: u64,
-    unread: u64,
-    pub direct_unread: u64,
-    oldest_direct_unread_ts: Option<i64>,
-    oldest_direct_unread_sender: Option<String>,
-    pub urgency_max: Option<Urgency>,
-    #[serde(rename = "archive_requested")]
-    pub archive_requested: bool,
-    #[serde(rename = "archive_request_only_unread")]
-    archive_request_only_unread: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub unread_unknown: bool,
 }
 
 #[derive(Serialize)]
@@ -85,10 +65,11 @@ pub struct Stale<'a> {
 
 impl<'a> Workspace<'a> {
     pub(super) fn new(
-        sources: &Sources,
+        sources: &mut Sources,
         (id, registration): (&'a WorkspaceId, &'a Registration),
         backlog: Backlog,
     ) -> Result<Self> {
+        let mail = Mail::new(sources, id, registration)?;
         let Sources { db, store, required, tally, .. } = sources;
         let mut body = db.prepare_cached("SELECT coalesce(body, '') FROM messages WHERE id = ?")?;
         let heartbeat = tally.heartbeats.get(id.as_str());
@@ -97,7 +78,7 @@ impl<'a> Workspace<'a> {
         Ok(Self {
             id,
             registration,
-            mail: Mail::new(sources, id, registration)?,
+            mail,
             backlog,
             working_on: heartbeat.map(|row| body.query_row([row], |it| it.get(0))).transpose()?,
             gates: Gates::new(
@@ -110,44 +91,10 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn stale(&self) -> Option<Stale<'a>> {
-        let unread = self.mail.total.saturating_sub(self.mail.cursor);
+        let unread = self.mail.unread_rows();
         let worktree_path = self.registration.worktree_path.as_deref()?;
         let stale = unread > 0 && matches!(worktree_path.try_exists(), Ok(false));
         stale.then_some(Stale { id: self.id, worktree_path, unread })
-    }
-}
-
-impl Mail {
-    /// One mailbox's unreadable file is flagged, and does not hide the others' mail.
-    fn new(sources: &Sources, id: &WorkspaceId, registration: &Registration) -> Result<Self> {
-        let Sources { db, tally, positions, .. } = sources;
-        let total = tally.totals.get(id.as_str()).copied().unwrap_or(0);
-        let position = positions.in_store(id).ok();
-        let cursor = position.unwrap_or(0);
-        let rows = unread::last_rows(db, id, total.saturating_sub(cursor))?;
-        let bookmark = tally.bookmarks.get(id);
-        let union = unread::with_inbox(db, positions, (id, registration), bookmark, &rows).ok();
-        let unread = union.unwrap_or(rows.len() as u64);
-        let mut is_request = db.prepare_cached(
-            "SELECT 1 FROM messages WHERE id = ? AND mtype = 'direct' AND instr(body, ?)",
-        )?;
-        let mut requests = 0;
-        for envelope in &rows {
-            requests += usize::from(is_request.exists(params![envelope.row, ARCHIVE_REQUEST])?);
-        }
-        let oldest = rows.iter().min_by_key(|row| row.ts);
-        Ok(Self {
-            total,
-            cursor,
-            unread,
-            direct_unread: unread,
-            oldest_direct_unread_ts: oldest.map(|row| row.ts),
-            oldest_direct_unread_sender: oldest.and_then(|row| row.sender.clone()),
-            urgency_max: rows.iter().filter_map(|row| row.urgency).max(),
-            archive_requested: requests > 0,
-            archive_request_only_unread: requests > 0 && requests == rows.len(),
-            unread_unknown: position.is_none() || union.is_none(),
-        })
     }
 }
 
