@@ -32,7 +32,7 @@ pub struct Arguments {
     selection: Selection,
 }
 
-/// What to plan.
+// What to plan. As a doc comment, this would replace the help line of each command that has it.
 #[derive(Args, Default)]
 pub struct Selection {
     /// Only these addresses or branches, and what they depend on; `*` matches anything

@@ -90,7 +90,7 @@ impl Mesh {
             several.map(|it| it.mesh_id.clone()).collect()
         };
         let (registry, faults) = self.with_summary(|summary, _| {
-            let entries = summary.workspaces.values();
+            let entries = summary.workspaces.iter();
             let registry = Vec::from_iter(entries.clone().map(|entry| Entry {
                 id: entry.id.clone(),
                 worktree_path: entry.registration.worktree_path.clone(),

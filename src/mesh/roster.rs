@@ -84,7 +84,7 @@ impl Mesh {
         let (archived, app) = (self.site.store.archived()?, self.app());
         let builders = app.iter().flatten().flat_map(|app| &app.builders);
         self.with_summary(|summary, required| {
-            let rows = summary.workspaces.values().map(|entry| self.open_row(entry, required));
+            let rows = summary.workspaces.iter().map(|entry| self.open_row(entry, required));
             let mut workspaces = rows.collect::<Result<Vec<_>>>()?;
             workspaces.sort_by_key(|row| !row.is_primary);
             let listed: HashSet<_> = workspaces.iter().map(|it| it.worktree_path.clone()).collect();
@@ -106,7 +106,7 @@ impl Mesh {
             Ok(Roster {
                 app_error: app.as_ref().err().map(|error| format!("{error:#}")),
                 repo_key: self.site.project.key.clone(),
-                known: summary.workspaces.values().all(|entry| !entry.mail.unread_unknown),
+                known: summary.workspaces.iter().all(|entry| !entry.mail.unread_unknown),
                 count: workspaces.len(),
                 live_count,
                 archived_count,
@@ -118,7 +118,7 @@ impl Mesh {
 
     pub fn listing(&self) -> Result<Listing> {
         self.with_summary(|summary, _| {
-            let entries = summary.workspaces.values().map(serde_json::to_value);
+            let entries = summary.workspaces.iter().map(serde_json::to_value);
             Ok(Listing {
                 workspace_id: Some(self.caller.mesh_id.clone()),
                 required_gates: summary.required_gates.to_vec(),
@@ -170,10 +170,9 @@ impl Mesh {
         let last_seen = store.last_heartbeat(id)?.max(transcript);
         let silence = last_seen.map(|at| Timestamp::now().duration_since(at)).unwrap_or_default();
         let patience = if transcript.is_some() { DORMANT } else { DORMANT_WITHOUT_TRANSCRIPT };
-        let (days, is_gone) =
-            (silence.as_hours() / 24, |it: &Path| matches!(it.try_exists(), Ok(false)));
+        let days = silence.as_hours() / 24;
         let hints = [
-            (row.branch.is_none() && worktree.is_some_and(is_gone), "worktree-gone".to_owned()),
+            (entry.is_gone, "worktree-gone".to_owned()),
             (registration.session_id.is_none(), "phantom".into()),
             (readiness.gates.get("done") == Some(&Value::Bool(true)), "done".into()),
             (readiness.archive_ready, "archive-pending".into()),

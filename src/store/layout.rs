@@ -95,8 +95,12 @@ impl Layout {
         self.root.join(format!("names/{id}.json"))
     }
 
+    pub fn heartbeats(&self) -> IdFolder {
+        IdFolder::heartbeats(&self.home)
+    }
+
     pub fn heartbeat(&self, id: &WorkspaceId) -> PathBuf {
-        IdFolder::heartbeats(&self.home).file(id)
+        self.heartbeats().file(id)
     }
 
     pub fn inbox(&self, id: &WorkspaceId) -> PathBuf {
@@ -136,7 +140,7 @@ impl Layout {
     }
 
     pub fn ingest_heartbeat(&self) -> PathBuf {
-        IdFolder::heartbeats(&self.home).0.join(format!("ingest-{}.json", self.key))
+        self.heartbeats().named(&format!("ingest-{}", self.key))
     }
 
     pub fn wals(&self) -> PathBuf {
@@ -203,6 +207,14 @@ impl IdFolder {
     }
 
     pub fn file(&self, id: &WorkspaceId) -> PathBuf {
-        self.0.join(format!("{id}.json"))
+        self.named(id.as_str())
+    }
+
+    pub fn named(&self, stem: &str) -> PathBuf {
+        let mut path =
+            PathBuf::with_capacity(self.0.as_os_str().len() + stem.len() + "/.json".len());
+        path.extend([self.0.as_path(), Path::new(stem)]);
+        path.as_mut_os_string().push(".json");
+        path
     }
 }

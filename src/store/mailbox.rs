@@ -12,7 +12,7 @@ use super::bookmark::Bookmark;
 use super::database::Scope;
 use super::positions::{Positions, cursor_in};
 use super::summary::Totals;
-use super::unread::{self, Envelope, Line, Union};
+use super::unread::{self, Envelope, Inbox, Line, Union};
 use super::{Reader, Registration, Step, Store};
 
 #[derive(Clone, Default, Serialize)]
@@ -149,11 +149,10 @@ impl Store {
                 let (registration, row_count) = (self.registration(db, id)?, totals.of(db, id)?);
                 let rows =
                     unread::last_rows(db, id, row_count.saturating_sub(positions.in_store(id)?))?;
+                let inbox = Inbox::of(&positions, (id, &registration), totals.bookmark(id))?;
+                let (lines_read, start) =
+                    inbox.map(|it| (it.position, it.start)).unwrap_or_default();
                 let inbox = registration.inbox_path.as_deref();
-                let cursor = registration.cursor_path.as_deref();
-                let lines_read = inbox.map_or(Ok(0), |_| positions.in_inbox(id, cursor))?;
-                let start = inbox.map(|it| Bookmark::usable(totals.bookmark(id), it, lines_read));
-                let start = start.unwrap_or_default();
                 let union = Union::new(db, id, (inbox, lines_read), &start, &rows)?;
                 Ok(Mailbox {
                     db,

@@ -1,6 +1,6 @@
 //! Who belongs to the project, from the registry, the descriptors and the archive markers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -13,7 +13,8 @@ use super::database::Scope;
 use super::descriptor::Descriptor;
 use super::files::read_bytes;
 use super::{Registry, Store, gates, registry};
-use crate::sys::files::{Resolver, reading, real_path};
+use crate::sys::files::{reading, real_path};
+use crate::sys::resolver::Resolver;
 
 impl Store {
     /// In id order, the Primary included. An id that names no worktree anywhere is left out.
@@ -77,12 +78,20 @@ impl Store {
     /// The ids that take mail, each with the real path of its worktree.
     pub fn open_rows(&self) -> Result<Registry> {
         let mut rows = self.read(Scope::Roster, |db| Ok(registry::all(db)?))?;
-        let (marked, mut resolver) = (self.layout.markers().ids()?, Resolver::default());
-        rows.retain(|id, row| !(marked.contains(id) && self.has_archived(id, row)));
+        self.take_archived(&mut rows)?;
+        let mut resolver = Resolver::default();
         for worktree in rows.values_mut().filter_map(|row| row.worktree_path.as_mut()) {
             *worktree = resolver.real_path(worktree);
         }
         Ok(rows)
+    }
+
+    /// Takes out the rows that have outlived their archive.
+    pub(super) fn take_archived(&self, rows: &mut Registry) -> Result<Registry> {
+        let marked = HashSet::<String>::from_iter(self.layout.markers().stems()?);
+        let archived = rows
+            .extract_if(.., |id, row| marked.contains(id.as_str()) && self.has_archived(id, row));
+        Ok(archived.collect())
     }
 
     /// The id's descriptor, if it is another project's.

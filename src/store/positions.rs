@@ -20,7 +20,8 @@ pub struct Positions {
     rows: HashMap<String, u64>,
     folder: IdFolder,
     files: HashSet<String>,
-    instance_files: Vec<String>,
+    /// By id, the older files, whose names go on after a `#`.
+    older_files: HashMap<String, Vec<String>>,
 }
 
 impl Positions {
@@ -33,15 +34,22 @@ impl Positions {
         let inbox_floors =
             "SELECT partition, value FROM reader_cursors WHERE reader = '#floor' AND ns = 'nd'";
         let folder = layout.cursors();
-        let (instance_files, files): (Vec<_>, _) =
-            folder.stems()?.into_iter().partition(|stem| stem.contains("#inst-"));
+        let (mut files, mut older_files) = (HashSet::new(), HashMap::<_, Vec<_>>::new());
+        for stem in folder.stems()? {
+            match stem.split_once('#') {
+                Some((id, kind)) if kind == "base" || kind.starts_with("inst-") => {
+                    older_files.entry(id.to_owned()).or_default().push(stem);
+                }
+                _ => _ = files.insert(stem),
+            }
+        }
         Ok(Self {
             store_floors: counts(db, store_floors)?,
             inbox_floors: counts(db, inbox_floors)?,
             rows: counts(db, "SELECT workspace_id, value FROM cursors")?,
             folder,
-            files: files.into_iter().collect(),
-            instance_files,
+            files,
+            older_files,
         })
     }
 
@@ -71,7 +79,7 @@ impl Positions {
 
     /// Whether `total` rows are read, as far as that shows without opening a file.
     pub fn has_surely_read(&self, id: &str, total: u64) -> bool {
-        let row = || self.rows.get(id).filter(|_| !self.files.contains(&format!("{id}#base")));
+        let row = || self.rows.get(id).filter(|_| !self.older_files.contains_key(id));
         self.store_floors.get(id).or_else(row).is_some_and(|&read| read >= total)
     }
 
@@ -84,23 +92,22 @@ impl Positions {
         )?;
         let reader: Option<i64> = readers.query_row([id.as_str()], |row| row.get(0))?;
         let has_legacy = self.rows.contains_key(id.as_str())
-            || [id.to_string(), format!("{id}#base")].iter().any(|stem| self.files.contains(stem))
-            || self.instance_files.iter().any(|stem| stem.starts_with(&format!("{id}#inst-")));
+            || self.files.contains(id.as_str())
+            || self.older_files.contains_key(id.as_str());
         let legacy = has_legacy.then(|| self.legacy_floor(id)).transpose()?;
         let others = reader.map(|rows| rows.max(0) as u64).into_iter().chain(legacy);
         Ok(others.fold(self.in_store(id)?, u64::min))
     }
 
     fn legacy_floor(&self, id: &WorkspaceId) -> Result<u64> {
-        let file = |stem: &str| read_cursor(&self.folder.0.join(format!("{stem}.json")));
-        let (base, instance) = (format!("{id}#base"), format!("{id}#inst-"));
-        let baseline = if self.files.contains(&base) {
-            file(&base)?
-        } else {
-            file(id.as_str())?.max(self.rows.get(id.as_str()).copied().unwrap_or(0))
+        let file = |stem: &str| read_cursor(&self.folder.named(stem));
+        let older = self.older_files.get(id.as_str()).into_iter().flatten();
+        let (base, instances): (Vec<_>, Vec<_>) = older.partition(|stem| stem.ends_with("#base"));
+        let baseline = match base.first() {
+            Some(base) => file(base)?,
+            None => file(id.as_str())?.max(self.rows.get(id.as_str()).copied().unwrap_or(0)),
         };
-        let instances = self.instance_files.iter().filter(|stem| stem.starts_with(&instance));
-        let instances = instances.map(|stem| file(stem)).collect::<Result<Vec<_>>>()?;
+        let instances = instances.into_iter().map(|stem| file(stem)).collect::<Result<Vec<_>>>()?;
         Ok(baseline.max(instances.into_iter().min().unwrap_or(0)))
     }
 

@@ -63,7 +63,7 @@ impl Store {
     }
 
     fn session(&self, pid: u32) -> Option<Reader> {
-        let path = self.layout.claude_sessions().0.join(format!("{pid}.json"));
+        let path = self.layout.claude_sessions().named(&pid.to_string());
         let mut session = read_hint::<Reader>(&path).filter(|session| session.pid == pid)?;
         let written = modified(&path).ok()??.as_millisecond();
         session.started_at.get_or_insert(written);

@@ -53,17 +53,16 @@ impl Store {
         delivery: &Delivery,
     ) -> Result<Receipt> {
         let (folder, now) = (self.layout.receipts(folder), now_ms());
-        let path = |name: &str| folder.0.join(format!("{name}.json"));
         for name in folder.stems()? {
             if issued_at(&name).is_some_and(|at| now - at > KEPT_MS) {
-                remove::file(&path(&name))?;
+                remove::file(&folder.named(&name))?;
             }
         }
         let random: String = (0..RANDOM_DIGITS).map(|_| fastrand::digit(16)).collect();
         let receipt_id = format!("r{}{random}", base36(now));
         let receipt = Receipt {
             v: 1,
-            path: path(&receipt_id),
+            path: folder.named(&receipt_id),
             receipt_id,
             id: id.clone(),
             reader: reader.map(Reader::key),
@@ -79,7 +78,7 @@ impl Store {
         if !name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return Ok(None);
         }
-        let path = self.layout.receipts(folder).0.join(format!("{name}.json"));
+        let path = self.layout.receipts(folder).named(name);
         Ok(read_json(&path)?.map(|found| Receipt { path, ..found }))
     }
 }

@@ -157,8 +157,9 @@ pub fn upgrade(db: &Connection) -> Result<String> {
 /// `messages WHERE ...` for every broadcast, to be read by `id`.
 pub fn broadcasts(db: &Connection) -> Result<String> {
     // With no index, walking the table from its end beats sorting the partition.
-    let index = indexed_by(db, "hiveform_broadcasts")?.unwrap_or("NOT INDEXED".into());
-    Ok(format!("messages {index} WHERE workspace_id = '*mesh-broadcast*'"))
+    let index = indexed_by(db, "hiveform_broadcasts")?;
+    let source = index.map_or("WHERE +".into(), |index| index + " WHERE ");
+    Ok(format!("messages {source}workspace_id = '*mesh-broadcast*'"))
 }
 
 /// `messages WHERE ...` for the broadcasts that are not heartbeats, to be read by `seq`.

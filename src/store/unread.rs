@@ -143,22 +143,47 @@ impl Union {
     }
 }
 
-/// Counts the last `unread_rows` rows and the unread inbox lines, each message once.
+/// Where a reader stands in an inbox file.
+pub struct Inbox<'a> {
+    pub path: &'a Path,
+    /// The lines that are read.
+    pub position: u64,
+    /// No further on than `position`.
+    pub start: Bookmark,
+}
+
+impl<'a> Inbox<'a> {
+    pub fn of(
+        positions: &Positions,
+        (id, registration): (&WorkspaceId, &'a Registration),
+        bookmark: Option<&Bookmark>,
+    ) -> Result<Option<Self>> {
+        let Some(path) = &registration.inbox_path else { return Ok(None) };
+        let position = positions.in_inbox(id, registration.cursor_path.as_deref())?;
+        Ok(Some(Self { path, position, start: Bookmark::usable(bookmark, path, position) }))
+    }
+
+    pub fn may_have_unread(&self) -> bool {
+        !self.path.metadata().is_ok_and(|file| file.is_file() && file.len() == self.start.offset)
+    }
+
+    /// Counts the partition's last `unread_rows` rows and the unread lines, each message once.
+    pub fn count_with(&self, db: &Connection, id: &WorkspaceId, unread_rows: u64) -> Result<u64> {
+        let rows = last_rows(db, id, unread_rows)?;
+        Ok(Union::new(db, id, (Some(self.path), self.position), &self.start, &rows)?.count())
+    }
+}
+
+/// A mailbox's unread messages, given how many of its rows are unread.
 pub fn with_inbox(
     db: &Connection,
     positions: &Positions,
-    (id, registration): (&WorkspaceId, &Registration),
+    mailbox: (&WorkspaceId, &Registration),
     bookmark: Option<&Bookmark>,
     unread_rows: u64,
 ) -> Result<u64> {
-    let Some(inbox) = &registration.inbox_path else { return Ok(unread_rows) };
-    let position = positions.in_inbox(id, registration.cursor_path.as_deref())?;
-    let start = Bookmark::usable(bookmark, inbox, position);
-    if inbox.metadata().is_ok_and(|file| file.is_file() && file.len() == start.offset) {
-        return Ok(unread_rows);
-    }
-    let rows = last_rows(db, id, unread_rows)?;
-    Ok(Union::new(db, id, (Some(inbox), position), &start, &rows)?.count())
+    let inbox = Inbox::of(positions, mailbox, bookmark)?.filter(Inbox::may_have_unread);
+    inbox.map_or(Ok(unread_rows), |inbox| inbox.count_with(db, mailbox.0, unread_rows))
 }
 
 /// The hash that a line states, and the rows that have it or the line's legacy hash.

@@ -1,7 +1,5 @@
 //! Reading and writing files, with the path in every error.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -85,21 +83,6 @@ pub fn real_path(path: &Path) -> PathBuf {
         (Some(parent), None) => real_path(parent).parent().unwrap_or(Path::new("/")).to_owned(),
         (None, _) => path.to_owned(),
     })
-}
-
-/// Resolves the folder that many worktrees share once, not once for each.
-#[derive(Default)]
-pub struct Resolver(HashMap<OsString, PathBuf>);
-
-impl Resolver {
-    pub fn real_path(&mut self, path: &Path) -> PathBuf {
-        match path.parent().zip(path.file_name()) {
-            Some((parent, name)) if !parent.join(name).is_symlink() => {
-                self.0.entry(parent.into()).or_insert_with(|| real_path(parent)).join(name)
-            }
-            _ => real_path(path),
-        }
-    }
 }
 
 /// Creates a folder and its missing parents, readable by the user alone.

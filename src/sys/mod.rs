@@ -7,6 +7,7 @@ pub mod occupants;
 pub mod parallel;
 pub mod process;
 pub mod remove;
+pub mod resolver;
 pub mod signal;
 pub mod sqlite;
 

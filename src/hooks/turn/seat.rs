@@ -15,7 +15,8 @@ use crate::state::Memory;
 use crate::store::glance::{Entry, Glance};
 use crate::store::transcript;
 use crate::store::{Registration, registered_worktree};
-use crate::sys::files::{Resolver, real_path};
+use crate::sys::files::real_path;
+use crate::sys::resolver::Resolver;
 
 pub struct Seat<'a> {
     pub event: &'a Event,

@@ -1,7 +1,7 @@
 //! The summary's view of the broadcast partition.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Repeats;
 use super::questions::Senders;
-use super::tally::Tally;
+use super::tally::SinceSaved;
 use crate::store::positions::counts;
 use crate::store::registry::Registry;
 use crate::store::{Urgency, schema};
@@ -62,6 +62,18 @@ pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
     Ok(runs)
 }
 
+/// The text of each one's last heartbeat, in the order of `open`.
+pub fn working_on(
+    db: &Connection,
+    open: &Registry,
+    heartbeats: &BTreeMap<String, i64>,
+) -> Result<Vec<Option<String>>> {
+    let mut body = db.prepare("SELECT coalesce(body, '') FROM messages WHERE id = ?")?;
+    let rows = open.keys().map(|id| heartbeats.get(id.as_str()));
+    let texts = rows.map(|row| row.map(|row| body.query_row([row], |it| it.get(0))).transpose());
+    Ok(texts.collect::<rusqlite::Result<_>>()?)
+}
+
 /// A broadcast that is no heartbeat.
 pub struct Announcement {
     pub seq: i64,
@@ -85,23 +97,23 @@ struct Reader<'a> {
     backlog: Backlog,
 }
 
-/// Starts from the tally's backlog for each reader that has not moved, and leaves the new ones there.
+/// Starts from the `known` backlog of each reader that has not moved, and leaves the new ones there.
 pub fn backlogs<'a>(
     db: &Connection,
     open: &'a Registry,
-    tally: &mut Tally,
+    known: &mut HashMap<WorkspaceId, (i64, Backlog)>,
+    since: &mut SinceSaved,
 ) -> Result<HashMap<&'a WorkspaceId, Backlog>> {
     let cursors = counts(db, "SELECT workspace_id, value FROM broadcast_cursors")?;
     let (mut families, mut readers, mut unknown) = (families(open), Vec::new(), Vec::new());
     for id in open.keys() {
         let position = cursors.get(id.as_str()).map_or(0, |&seq| seq as i64);
         let family = families.remove(id.as_str()).unwrap_or_default();
-        match tally.backlogs.get(id).filter(|known| known.0 == position && family.len() == 1) {
+        match known.get(id).filter(|known| known.0 == position && family.len() == 1) {
             Some(&(_, backlog)) => readers.push(Reader { id, position, family, backlog }),
             None => unknown.push(Reader { id, position, family, backlog: Backlog::default() }),
         }
     }
-    let since = &mut tally.since_saved;
     if let Some(from) = unknown.iter().map(|it| it.position).min().filter(|_| since.row > 0) {
         let mut query = db.prepare(&format!(
             "SELECT seq, sender, urgency FROM {} AND seq > ? AND +id <= ? ORDER BY seq DESC",
@@ -119,7 +131,7 @@ pub fn backlogs<'a>(
     add_unseen(&mut readers, since.announcements.drain(..).map(Ok))?;
     // What a family has sent cannot be told apart once it changes.
     let kept = readers.iter().filter(|it| it.family.len() == 1 && it.backlog.broadcast_unread > 0);
-    tally.backlogs = kept.map(|it| (it.id.clone(), (it.position, it.backlog))).collect();
+    *known = kept.map(|it| (it.id.clone(), (it.position, it.backlog))).collect();
     Ok(readers.into_iter().map(|it| (it.id, it.backlog)).collect())
 }
 

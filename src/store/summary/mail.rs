@@ -5,8 +5,8 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::Sources;
-use crate::store::registry::Registration;
+use super::on_disk::OnDisk;
+use super::tally::Tally;
 use crate::store::{Urgency, unread};
 
 pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
@@ -68,14 +68,13 @@ impl Waiting {
 impl Mail {
     /// One mailbox's unreadable file is flagged, and does not hide the others' mail.
     pub(super) fn new(
-        sources: &mut Sources,
+        db: &Connection,
+        tally: &mut Tally,
         id: &WorkspaceId,
-        registration: &Registration,
+        OnDisk { position, inbox, .. }: &OnDisk,
     ) -> Result<Self> {
-        let Sources { db, tally, positions, .. } = sources;
         let total = tally.totals.get(id.as_str()).copied().unwrap_or(0);
-        let position = positions.in_store(id).ok();
-        let cursor = position.unwrap_or(0);
+        let cursor = *position.as_ref().unwrap_or(&0);
         let rows = total.saturating_sub(cursor);
         let known = tally.waiting.remove(id).filter(|known| known.from == cursor);
         let mut waiting =
@@ -84,8 +83,11 @@ impl Mail {
         if rows > 0 {
             tally.waiting.insert(id.clone(), waiting.clone());
         }
-        let bookmark = tally.bookmarks.get(id);
-        let union = unread::with_inbox(db, positions, (id, registration), bookmark, rows).ok();
+        let union = match inbox {
+            Ok(Some(inbox)) => inbox.count_with(db, id, rows).ok(),
+            Ok(None) => Some(rows),
+            Err(_) => None,
+        };
         let (Waiting { oldest, urgency, requests, .. }, unread) = (waiting, union.unwrap_or(rows));
         Ok(Self {
             total,
@@ -97,7 +99,7 @@ impl Mail {
             urgency_max: urgency,
             archive_requested: requests > 0,
             archive_request_only_unread: requests > 0 && requests == rows,
-            unread_unknown: position.is_none() || union.is_none(),
+            unread_unknown: position.is_err() || union.is_none(),
         })
     }
 

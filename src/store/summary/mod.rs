@@ -2,6 +2,7 @@
 
 mod broadcasts;
 mod mail;
+mod on_disk;
 mod questions;
 mod tally;
 mod workspace;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use reconcilers::names::{GateName, WorkspaceId};
 use rusqlite::Connection;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::database::{SCAN_CACHE_PAGES, Scope};
 use super::files::write_json;
@@ -21,6 +22,7 @@ use super::positions::Positions;
 use super::registry::{self, Registry, are_family};
 use super::{RequiredGates, Store, Writer, now_ms, unread};
 use crate::sys::files::Durability;
+use crate::sys::parallel;
 use crate::sys::sqlite::begin_writing;
 pub use broadcasts::Recent;
 pub use mail::ARCHIVE_REQUEST;
@@ -30,18 +32,26 @@ use tally::Tally;
 pub use tally::Totals;
 pub use workspace::{Stale, Workspace};
 
+/// With this many workspaces, their files are read beside their rows.
+const WORTH_A_THREAD: usize = 64;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary<'a> {
     generated_at: i64,
     pub required_gates: &'a [GateName],
-    pub workspaces: BTreeMap<&'a WorkspaceId, Workspace<'a>>,
+    #[serde(serialize_with = "by_id")]
+    pub workspaces: Vec<Workspace<'a>>,
     pub recent: Vec<Recent>,
     archived_registry_rows: Vec<ArchivedRow>,
     #[serde(flatten)]
     unattended: BTreeMap<Unattended, Vec<Partition>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stale_registry_partitions: Vec<Stale<'a>>,
+}
+
+fn by_id<S: Serializer>(workspaces: &[Workspace], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(workspaces.iter().map(|workspace| (workspace.id, workspace)))
 }
 
 impl Summary<'_> {
@@ -144,10 +154,8 @@ impl Store {
         look: impl FnOnce(&Summary) -> Result<T>,
     ) -> Result<T> {
         tally.catch_up(db)?;
-        let marked = self.layout.markers().ids()?;
-        let (archived, open): (Registry, Registry) = registry::all(db)?
-            .into_iter()
-            .partition(|(id, row)| marked.contains(id) && self.has_archived(id, row));
+        let mut open = registry::all(db)?;
+        let archived = self.take_archived(&mut open)?;
         let mut sources = Sources {
             db,
             store: self,
@@ -164,11 +172,23 @@ impl Store {
 
 impl<'a> Sources<'a> {
     fn summary(&mut self, archived: Registry) -> Result<Summary<'a>> {
-        let backlogs = broadcasts::backlogs(self.db, self.open, self.tally)?;
-        self.tally.waiting.retain(|id, _| self.open.contains_key(id));
-        let mut workspaces = BTreeMap::new();
-        for (id, row) in self.open {
-            workspaces.insert(id, Workspace::new(self, (id, row), backlogs[id])?);
+        let Self { db, open, store, .. } = *self;
+        let Tally { bookmarks, backlogs, heartbeats, waiting, since_saved, .. } = self.tally;
+        waiting.retain(|id, _| open.contains_key(id));
+        let files = || on_disk::read(&store.layout, open, &self.positions, bookmarks);
+        let mut rows = || {
+            let backlogs = broadcasts::backlogs(db, open, backlogs, since_saved)?;
+            anyhow::Ok((backlogs, broadcasts::working_on(db, open, heartbeats)?))
+        };
+        let (on_disk, rows) = if open.len() < WORTH_A_THREAD {
+            (files(), rows())
+        } else {
+            parallel::join(files, rows)
+        };
+        let ((backlogs, working_on), mut workspaces) = (rows?, Vec::with_capacity(open.len()));
+        for ((entry, on_disk), working_on) in open.iter().zip(on_disk).zip(working_on) {
+            let said = (backlogs[entry.0], working_on);
+            workspaces.push(Workspace::new(self, entry, said, on_disk)?);
         }
         let archived = archived.into_iter().map(|(id, row)| ArchivedRow {
             id,
@@ -178,7 +198,7 @@ impl<'a> Sources<'a> {
         Ok(Summary {
             generated_at: now_ms(),
             required_gates: &self.required.usual,
-            stale_registry_partitions: workspaces.values().filter_map(Workspace::stale).collect(),
+            stale_registry_partitions: workspaces.iter().filter_map(Workspace::stale).collect(),
             workspaces,
             recent: broadcasts::recent(self.db, &self.senders)?,
             archived_registry_rows: archived.collect(),

@@ -11,7 +11,7 @@ use super::Repeats;
 use crate::project::mesh_id;
 use crate::store::aliases::Aliases;
 use crate::store::registry::{Registration, Registry, are_family};
-use crate::sys::files::Resolver;
+use crate::sys::resolver::Resolver;
 
 const CAP: usize = 200;
 

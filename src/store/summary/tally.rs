@@ -19,6 +19,7 @@ use crate::store::files::{read_hint, write_json};
 use crate::store::layout::Layout;
 use crate::store::message::BROADCASTS;
 use crate::store::positions::Positions;
+use crate::store::unread::Inbox;
 use crate::store::{Urgency, registry, unread};
 use crate::sys::files::Durability;
 
@@ -89,10 +90,8 @@ impl Tally {
         positions: &Positions,
     ) -> Result<BTreeMap<WorkspaceId, Bookmark>> {
         let bookmarks = registry::all(db)?.into_iter().filter_map(|(id, row)| {
-            let inbox = row.inbox_path.as_deref()?;
-            let position = positions.in_inbox(&id, row.cursor_path.as_deref()).ok()?;
-            let earlier = Bookmark::usable(self.bookmarks.get(&id), inbox, position);
-            let bookmark = earlier.advanced(db, (&id, inbox), position).ok()??;
+            let inbox = Inbox::of(positions, (&id, &row), self.bookmarks.get(&id)).ok()??;
+            let bookmark = inbox.start.advanced(db, (&id, inbox.path), inbox.position).ok()??;
             Some((id, bookmark))
         });
         Ok(bookmarks.collect())

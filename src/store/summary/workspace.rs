@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Sources;
 use super::broadcasts::Backlog;
 use super::mail::Mail;
+use super::on_disk::{OnDisk, Push};
 use super::questions::Questions;
-use crate::store::files::read_hint;
 use crate::store::gates::Gate;
 use crate::store::registry::Registration;
 use crate::store::{MERGED_VERIFIED, Readiness};
@@ -31,6 +31,9 @@ pub struct Workspace<'a> {
     pub questions: Questions,
     #[serde(flatten)]
     push: Option<Push>,
+    /// Its worktree.
+    #[serde(skip)]
+    pub is_gone: bool,
 }
 
 #[derive(Serialize)]
@@ -46,14 +49,6 @@ pub struct Gates {
     done_head: Option<CommitId>,
 }
 
-/// What a child's hook adds to its heartbeat.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Push {
-    no_upstream: bool,
-    unpushed: Option<u64>,
-}
-
 /// A registered worktree that is gone while mail waits for it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -67,12 +62,11 @@ impl<'a> Workspace<'a> {
     pub(super) fn new(
         sources: &mut Sources,
         (id, registration): (&'a WorkspaceId, &'a Registration),
-        backlog: Backlog,
+        (backlog, working_on): (Backlog, Option<String>),
+        on_disk: OnDisk,
     ) -> Result<Self> {
-        let mail = Mail::new(sources, id, registration)?;
-        let Sources { db, store, required, tally, .. } = sources;
-        let mut body = db.prepare_cached("SELECT coalesce(body, '') FROM messages WHERE id = ?")?;
-        let heartbeat = tally.heartbeats.get(id.as_str());
+        let mail = Mail::new(sources.db, sources.tally, id, &on_disk)?;
+        let Sources { required, tally, .. } = sources;
         let gates = sources.gates.get(id.as_str()).map_or(&[][..], Vec::as_slice);
         let asked = tally.questions.get(id.as_str()).map_or(&[][..], Vec::as_slice);
         Ok(Self {
@@ -80,21 +74,21 @@ impl<'a> Workspace<'a> {
             registration,
             mail,
             backlog,
-            working_on: heartbeat.map(|row| body.query_row([row], |it| it.get(0))).transpose()?,
+            working_on,
             gates: Gates::new(
                 gates,
                 required.judge(gates, registration.worktree_path.as_deref(), None),
             ),
             questions: sources.senders.questions((id, registration), asked),
-            push: read_hint(&store.layout.heartbeat(id)),
+            push: on_disk.push,
+            is_gone: on_disk.is_gone,
         })
     }
 
     pub fn stale(&self) -> Option<Stale<'a>> {
         let unread = self.mail.unread_rows();
         let worktree_path = self.registration.worktree_path.as_deref()?;
-        let stale = unread > 0 && matches!(worktree_path.try_exists(), Ok(false));
-        stale.then_some(Stale { id: self.id, worktree_path, unread })
+        (unread > 0 && self.is_gone).then_some(Stale { id: self.id, worktree_path, unread })
     }
 }
 

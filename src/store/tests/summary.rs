@@ -59,3 +59,48 @@ fn the_tally_follows_other_writers_and_is_dropped_with_its_database() {
     rig.sql("DELETE FROM messages; UPDATE sqlite_sequence SET seq = 100");
     assert_eq!(add(60, 2), 60);
 }
+
+#[test]
+fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
+    let (rig, _writer) = Rig::with(&[]);
+    // Enough of them that their files are read on another thread.
+    rig.sql(
+        "WITH n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 70)
+         INSERT INTO registry (id) SELECT 'w' || i FROM n",
+    );
+    let (tally, mut random) = (rig.store.layout.tally(), fastrand::Rng::with_seed(1));
+    let summary = || {
+        let mut summary = rig.summary();
+        summary["generatedAt"].take();
+        summary
+    };
+    for step in 0..80 {
+        let (one, other, count) = (random.u8(..4), random.u8(..4), random.u32(1..80));
+        let (urgency, is_flagged) = (Urgency::ALL[random.usize(..4)].as_str(), random.u8(..3) == 0);
+        let (ts, body) =
+            (random.u32(..1000), ["hello", summary::ARCHIVE_REQUEST][random.usize(..2)]);
+        let insert = |partition: &str, flag: &str| {
+            format!(
+                "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
+                 INSERT INTO messages (workspace_id, ts, body, sender, mtype, urgency, {flag}, seq)
+                 SELECT '{partition}', {ts}, '{body}', 'w{other}', 'direct', '{urgency}',
+                        {is_flagged}, {step} * 100 + i FROM n"
+            )
+        };
+        let set = |table, value| format!("REPLACE INTO {table} VALUES ('w{one}', {value}, 0)");
+        rig.sql(&match random.u8(..10) {
+            0..3 => insert(&format!("w{one}"), "needs_reply"),
+            3..6 => insert("*mesh-broadcast*", "is_heartbeat"),
+            6 => set("cursors", count),
+            7 => set("broadcast_cursors", random.u32(..=step * 100)),
+            8 => format!("UPDATE registry SET session_id = 'w{other}' WHERE id = 'w{one}'"),
+            _ => "UPDATE registry SET session_id = NULL".into(),
+        });
+        let (warm, saved) = (summary(), fs::read(&tally).unwrap_or_default());
+        fs::write(&tally, "").unwrap();
+        assert_eq!(warm, summary(), "step {step}");
+        fs::write(&tally, saved).unwrap();
+    }
+    let saved: Value = serde_json::from_slice(&fs::read(&tally).unwrap()).unwrap();
+    assert!(saved["waiting"] != json!({}) && saved["backlogs"] != json!({}));
+}

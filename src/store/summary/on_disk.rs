@@ -1,0 +1,50 @@
+//! What the files beside the database say of each workspace.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use reconcilers::names::WorkspaceId;
+use serde::{Deserialize, Serialize};
+
+use crate::store::bookmark::Bookmark;
+use crate::store::files::read_hint;
+use crate::store::layout::Layout;
+use crate::store::positions::Positions;
+use crate::store::registry::Registry;
+use crate::store::unread::Inbox;
+use crate::sys::resolver::Resolver;
+
+pub struct OnDisk<'a> {
+    /// The rows that are read.
+    pub position: Result<u64>,
+    /// None if it has no inbox file, or has surely read it all.
+    pub inbox: Result<Option<Inbox<'a>>>,
+    pub push: Option<Push>,
+    pub is_gone: bool,
+}
+
+/// What a child's hook adds to its heartbeat.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Push {
+    no_upstream: bool,
+    unpushed: Option<u64>,
+}
+
+/// In the order of `open`.
+pub fn read<'a>(
+    layout: &Layout,
+    open: &'a Registry,
+    positions: &Positions,
+    bookmarks: &BTreeMap<WorkspaceId, Bookmark>,
+) -> Vec<OnDisk<'a>> {
+    let (heartbeats, mut resolver) = (layout.heartbeats(), Resolver::default());
+    let each = open.iter().map(|(id, row)| OnDisk {
+        position: positions.in_store(id),
+        inbox: Inbox::of(positions, (id, row), bookmarks.get(id))
+            .map(|inbox| inbox.filter(Inbox::may_have_unread)),
+        push: read_hint(&heartbeats.file(id)),
+        is_gone: row.worktree_path.as_deref().is_some_and(|it| resolver.is_gone(it)),
+    });
+    each.collect()
+}
