@@ -1,4 +1,5 @@
 use super::*;
+use crate::store::summary::ARCHIVE_REQUEST;
 
 #[test]
 fn the_summary_lists_mail_questions_broadcasts_and_gates() {
@@ -77,8 +78,7 @@ fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
     for step in 0..80 {
         let (one, other, count) = (random.u8(..4), random.u8(..4), random.u32(1..80));
         let (urgency, is_flagged) = (Urgency::ALL[random.usize(..4)].as_str(), random.u8(..3) == 0);
-        let (ts, body) =
-            (random.u32(..1000), ["hello", summary::ARCHIVE_REQUEST][random.usize(..2)]);
+        let (ts, body) = (random.u32(..1000), ["hello", ARCHIVE_REQUEST][random.usize(..2)]);
         let insert = |partition: &str, flag: &str| {
             format!(
                 "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
