@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use reconcilers::names::CommitId;
 
+use super::objects::{Objects, object_id};
 use super::{read, read_common};
 
 pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Result<bool> {
@@ -18,12 +19,12 @@ pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Res
     }
 }
 
-/// For distinct commits, in their order.
 pub fn commit_times(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<Timestamp>> {
-    let input: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
-    let ask = ["rev-list", "--no-walk=unsorted", "--no-commit-header", "--format=%ct", "--stdin"];
-    let times = read_common(common_dir).args(ask).input(input).text()?;
-    times.lines().map(|seconds| Ok(Timestamp::from_second(seconds.parse()?)?)).collect()
+    let Some(first) = commits.first() else { return Ok(Vec::new()) };
+    let objects = Objects::open(common_dir, first)?;
+    let reader = objects.reader();
+    let time = |id| Ok(Timestamp::from_second(reader.commit(&object_id(id))?.time)?);
+    commits.iter().map(time).collect()
 }
 
 pub fn head(worktree: &Path) -> Result<CommitId> {

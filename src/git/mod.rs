@@ -1,4 +1,5 @@
-//! git, through its command line. Nothing here decides anything; it reads facts and does steps.
+//! Reads facts from git and does steps with it; nothing here decides. Objects are read in-process.
+//! Refs, settings, status and every change go through git's command line.
 
 pub mod admin;
 pub mod contents;
@@ -6,6 +7,7 @@ pub mod head;
 pub mod history;
 pub mod ignored;
 pub mod merge;
+mod objects;
 pub mod repository;
 #[cfg(test)]
 pub mod scratch;

@@ -6,8 +6,9 @@ use anyhow::Result;
 use reconcilers::facts::{Fact, MergeQuestion};
 use reconcilers::names::CommitId;
 
-use super::{Repo, blobs, missing};
-use crate::sys::parallel;
+use super::Repo;
+use crate::error::fact;
+use crate::git::objects::object_id;
 
 /// A question whose commits exist, with what is known of the branch's past.
 #[derive(Clone)]
@@ -47,18 +48,9 @@ impl Case<'_> {
 }
 
 pub fn gather<'a>(repo: Repo, questions: &'a [MergeQuestion]) -> Result<Vec<Fact<Case<'a>>>> {
-    let named = questions.iter().flat_map(|q| {
-        let optional = [&q.local_source, &q.fork, &q.own_work, &q.done_at];
-        optional.into_iter().flatten().chain([&q.tip, &q.source]).map(CommitId::as_str)
-    });
-    let named = Vec::from_iter(BTreeSet::from_iter(named));
-    let (present, reflogs) =
-        parallel::join(|| blobs::load_sizes(repo, &named), || load_reflogs(repo, questions));
-    let (present, reflogs) = (present?, reflogs?);
-    let require = |id: &CommitId| match present.contains_key(id.as_str()) {
-        true => Ok(id.clone()),
-        false => Err(missing("commit", id.as_str())),
-    };
+    let reflogs = load_reflogs(repo, questions)?;
+    let reader = repo.objects.reader();
+    let require = |id: &CommitId| fact(reader.commit(&object_id(id))).map(|_| id.clone());
     let case = |question: &'a MergeQuestion| {
         for id in question.local_source.iter().chain([&question.tip, &question.source]) {
             require(id)?;

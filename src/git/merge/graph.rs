@@ -1,86 +1,59 @@
 //! The commits of a source and its branches, back to where they all meet.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 use std::iter::successors;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use gix_hash::ObjectId;
 use reconcilers::names::CommitId;
 
 use super::Repo;
-use crate::sys::files;
+use super::walk::Walk;
+use crate::git::objects::object_id;
 
 /// A commit's place in the graph. Parents come before their children, and the source's commits
 /// before all others.
 pub type Node = usize;
 
-#[derive(Default)]
 pub struct Graph {
-    ids: Vec<CommitId>,
+    ids: Vec<ObjectId>,
+    trees: Vec<ObjectId>,
     parents: Vec<Vec<Node>>,
-    nodes: HashMap<String, Node>,
+    nodes: HashMap<ObjectId, Node>,
     pub source: Node,
     /// Commits whose parents a shallow clone lacks.
     pub cuts: Vec<Node>,
 }
 
 impl Graph {
-    /// Holds all of `commits`, and `local` if it is off the source.
-    pub fn load(
-        repo: Repo,
-        source: &CommitId,
-        commits: &[&CommitId],
-        local: Option<&CommitId>,
-    ) -> Result<Self> {
-        let list = |revisions: Vec<String>| {
-            let args = ["rev-list", "--parents", "--topo-order", "--reverse", "--stdin", "--"];
-            repo.git_with_lines(&args, revisions).text()
-        };
-        let tips = commits.iter().copied().chain(local).map(CommitId::to_string);
-        let branches = list(tips.chain([format!("^{source}")]).collect())?;
-
-        let off_source: HashSet<_> =
-            branches.lines().filter_map(|line| line.split(' ').next()).collect();
-        let named = commits.iter().map(|id| id.as_str()).chain(branches.split_whitespace());
-        let on_source = named.filter(|id| !off_source.contains(id)).chain([source.as_str()]);
-        let floor = load_common_ancestor(repo, on_source.collect())?;
-        let floor = floor.map(|floor| format!("{floor}^!"));
-        let trunk = list(floor.into_iter().chain([source.to_string()]).collect())?;
-
-        let mut graph = Self::default();
-        graph.extend(&trunk)?;
-        graph.source = graph.node(source)?;
-        graph.extend(&branches)?;
-        let shallow = files::read_text(&repo.0.join("shallow"))?.unwrap_or_default();
-        graph.cuts = shallow.lines().filter_map(|id| graph.nodes.get(id).copied()).collect();
-        Ok(graph)
-    }
-
-    fn extend(&mut self, listing: &str) -> Result<()> {
-        for line in listing.lines() {
-            let (id, parents) = line.split_once(' ').unwrap_or((line, ""));
-            let parents = parents.split_whitespace().map(|parent| self.add(parent, Vec::new()));
-            let parents = parents.collect::<Result<_>>()?;
-            self.add(id, parents)?;
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, id: &str, parents: Vec<Node>) -> Result<Node> {
-        if let Some(&node) = self.nodes.get(id) {
-            return Ok(node);
-        }
-        self.nodes.insert(id.to_owned(), self.ids.len());
-        self.ids.push(id.parse()?);
-        self.parents.push(parents);
-        Ok(self.ids.len() - 1)
+    /// Holds `source` and all of `commits`.
+    pub fn load(repo: Repo, source: &CommitId, commits: &[&CommitId]) -> Result<Self> {
+        let source = object_id(source);
+        let walk = Walk::between(repo, source, commits.iter().map(|id| object_id(id)))?;
+        let commits = Vec::from_iter(walk.oldest_first());
+        let ids = Vec::from_iter(commits.iter().map(|commit| commit.id));
+        let nodes: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
+        let in_graph = |ids: &[ObjectId]| ids.iter().map(|id| nodes[id]).collect();
+        Ok(Self {
+            trees: commits.iter().map(|commit| commit.tree).collect(),
+            parents: commits.iter().map(|commit| in_graph(commit.read_parents())).collect(),
+            source: nodes[&source],
+            cuts: walk.shallow.iter().filter_map(|id| nodes.get(id).copied()).collect(),
+            ids,
+            nodes,
+        })
     }
 
     pub fn node(&self, id: &CommitId) -> Result<Node> {
-        self.nodes.get(id.as_str()).copied().with_context(|| format!("{id} is not a commit"))
+        self.nodes.get(&object_id(id)).copied().with_context(|| format!("{id} is not a commit"))
     }
 
-    pub fn id(&self, node: Node) -> &CommitId {
-        &self.ids[node]
+    pub fn id(&self, node: Node) -> CommitId {
+        self.ids[node].to_string().parse().expect("an object id is a commit id")
+    }
+
+    pub fn tree(&self, node: Node) -> ObjectId {
+        self.trees[node]
     }
 
     pub fn parents(&self, node: Node) -> &[Node] {
@@ -92,7 +65,7 @@ impl Graph {
     }
 
     pub fn is_off_source(&self, id: &CommitId) -> bool {
-        self.nodes.get(id.as_str()).is_some_and(|&node| !self.on_source(node))
+        self.node(id).is_ok_and(|node| !self.on_source(node))
     }
 
     /// `node`, its first parent, and so on.
@@ -148,12 +121,4 @@ impl Graph {
         };
         common.filter(is_best).collect()
     }
-}
-
-fn load_common_ancestor(repo: Repo, commits: BTreeSet<&str>) -> Result<Option<String>> {
-    let output = repo.git(&["merge-base", "--octopus"]).args(commits).output()?;
-    // 1 means that there is none.
-    let answered = matches!(output.status.code(), Some(0 | 1));
-    ensure!(answered, "git: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).lines().next().map(str::to_owned))
 }

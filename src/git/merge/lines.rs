@@ -2,23 +2,27 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::rc::Rc;
 
+use gix_hash::ObjectId;
 use reconcilers::facts::Fact;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::blobs::Blobs;
+use crate::error::fact;
+use crate::git::objects::Reader;
+
+/// A larger file is compared as a binary one is: whole, by its id.
+const LARGEST_TEXT: u64 = 16 << 20;
 
 /// Answers by blob id, and remembers.
 pub struct Texts<'a> {
-    blobs: Blobs<'a>,
-    patches: HashMap<[&'a str; 2], Option<Patch>>,
-    answers: HashMap<[&'a str; 3], bool>,
+    reader: Reader<'a>,
+    patches: HashMap<[ObjectId; 2], Option<Patch>>,
+    answers: HashMap<[ObjectId; 3], bool>,
 }
 
 impl<'a> Texts<'a> {
-    pub fn new(blobs: Blobs<'a>) -> Self {
-        Self { blobs, patches: HashMap::new(), answers: HashMap::new() }
+    pub fn new(reader: Reader<'a>) -> Self {
+        Self { reader, patches: HashMap::new(), answers: HashMap::new() }
     }
 
     /// Drops what only one branch had a use for.
@@ -28,26 +32,32 @@ impl<'a> Texts<'a> {
     }
 
     /// Whether `text` has the edit that turns `old` into `new`.
-    pub fn has_edit(&mut self, ids @ [old, new, text]: [&'a str; 3]) -> Fact<bool> {
+    pub fn has_edit(&mut self, ids @ [old, new, text]: [ObjectId; 3]) -> Fact<bool> {
         if let Some(&answer) = self.answers.get(&ids) {
             return Ok(answer);
         }
         if !self.patches.contains_key(&[old, new]) {
-            let sides = self.blobs.text(old)?.zip(self.blobs.text(new)?);
+            let sides = self.text(old)?.zip(self.text(new)?);
             self.patches.insert([old, new], sides.map(|(old, new)| Patch::new(old, new)));
         }
         let answer = match &self.patches[&[old, new]] {
-            Some(patch) => self.blobs.text(text)?.is_some_and(|text| patch.is_in(&text)),
+            Some(patch) => self.text(text)?.is_some_and(|text| patch.is_in(&text)),
             None => false,
         };
         self.answers.insert(ids, answer);
         Ok(answer)
     }
+
+    /// `None` for what is not text, by git's test for that.
+    fn text(&self, id: ObjectId) -> Fact<Option<Vec<u8>>> {
+        let content = fact(self.reader.blob_up_to(&id, LARGEST_TEXT))?;
+        Ok(content.filter(|content| !content[..content.len().min(8000)].contains(&0)))
+    }
 }
 
 struct Patch {
-    old: Rc<[u8]>,
-    new: Rc<[u8]>,
+    old: Vec<u8>,
+    new: Vec<u8>,
     hunks: Vec<Hunk>,
     /// Each hunk's result between its two neighbouring lines. Searching for these rules out
     /// nearly every text without a diff.
@@ -58,7 +68,7 @@ struct Patch {
 type Hunk = (Range<usize>, Range<usize>);
 
 impl Patch {
-    fn new(old: Rc<[u8]>, new: Rc<[u8]>) -> Self {
+    fn new(old: Vec<u8>, new: Vec<u8>) -> Self {
         let new_lines = lines(&new);
         let hunks = hunks(&lines(&old), &new_lines);
         let excerpt = |(_, added): &Hunk| {

@@ -1,26 +1,30 @@
 //! The merge proof: whether a branch's work is in its source, from the repository alone.
 //!
-//! git only lists commits, changed files and blobs, for all of a source's branches at once. The
-//! merging is done here, in memory, so nothing is written and no merge driver has a say.
+//! History is read once for all of a source's branches. The merging is done here, in memory, so
+//! nothing is written and no merge driver has a say. git only lists reflogs and finds renames.
 
-mod blobs;
 mod claim;
 mod diffs;
 mod evidence;
 mod graph;
+mod history;
 mod lines;
 mod prove;
+mod renames;
 mod scan;
 #[cfg(test)]
 mod tests;
+mod trees;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::{Fact, MergeQuestion, Unknown, Verdict};
+use reconcilers::facts::{Fact, MergeQuestion, Verdict};
 use reconcilers::names::CommitId;
 
+use super::objects::Objects;
 use crate::error::fact;
 use crate::sys::parallel;
 use crate::sys::process::{Process, TimedOut, interrupted};
@@ -29,14 +33,14 @@ use graph::Graph;
 
 /// One verdict per question, in their order.
 pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {
-    if questions.is_empty() {
-        return Vec::new();
-    }
-    let repo = Repo(common_dir);
-    let cases = match fact(evidence::gather(repo, questions)) {
-        Ok(cases) => cases,
-        Err(unknown) => return vec![Err(unknown); questions.len()],
-    };
+    fact(judge_by_source(common_dir, questions))
+        .unwrap_or_else(|unknown| vec![Err(unknown); questions.len()])
+}
+
+fn judge_by_source(common_dir: &Path, questions: &[MergeQuestion]) -> Result<Vec<Fact<Verdict>>> {
+    let Some(first) = questions.first() else { return Ok(Vec::new()) };
+    let repo = Repo { common_dir, objects: &Objects::open(common_dir, &first.tip)? };
+    let cases = evidence::gather(repo, questions)?;
     let mut verdicts: Vec<_> =
         cases.iter().map(|case| case.clone().map(|_| Verdict::NotMerged)).collect();
     let mut by_source = BTreeMap::<_, (Vec<usize>, Vec<&Case>)>::new();
@@ -57,11 +61,11 @@ pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict
             verdicts[place] = verdict;
         }
     }
-    verdicts
+    Ok(verdicts)
 }
 
-/// One unreadable object fails a whole call of git, so a failed group is halved until the
-/// failure is with the branches that it concerns.
+/// One unreadable object fails a whole group, so that is halved until the failure is with the
+/// branches that it concerns.
 fn isolating(
     repo: Repo,
     source: &CommitId,
@@ -86,8 +90,8 @@ fn judge_together(
     local: Option<&CommitId>,
     cases: &[&Case],
 ) -> Result<Vec<Fact<Verdict>>> {
-    let commits: Vec<_> = cases.iter().flat_map(|case| case.commits()).collect();
-    let graph = Graph::load(repo, source, &commits, local)?;
+    let commits: Vec<_> = cases.iter().flat_map(|case| case.commits()).chain(local).collect();
+    let graph = Graph::load(repo, source, &commits)?;
     let mut verdicts = prove::verdicts(repo, &graph, cases)?;
 
     let (open, unmerged): (Vec<_>, Vec<_>) = (verdicts.iter_mut().zip(cases))
@@ -106,22 +110,15 @@ fn judge_together(
     Ok(verdicts)
 }
 
-/// A repository, by its common directory.
 #[derive(Clone, Copy)]
-struct Repo<'a>(&'a Path);
-
-impl Repo<'_> {
-    fn git(self, args: &[&str]) -> Process {
-        // Named outright, because `safe.bareRepository` can forbid finding it.
-        super::read_common(self.0).args(args)
-    }
-
-    fn git_with_lines(self, args: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Process {
-        let input = lines.into_iter().fold(String::new(), |all, line| all + line.as_ref() + "\n");
-        self.git(args).input(input)
-    }
+struct Repo<'a> {
+    common_dir: &'a Path,
+    objects: &'a Objects,
 }
 
-fn missing(what: &str, id: &str) -> Unknown {
-    Unknown(format!("{what} {id} is not in this repository; fetch it"))
+impl Repo<'_> {
+    fn git_with_lines(self, args: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Process {
+        let input = lines.into_iter().fold(String::new(), |all, line| all + line.as_ref() + "\n");
+        super::read_common(self.common_dir).args(args).input(input)
+    }
 }

@@ -1,20 +1,19 @@
 //! Looks for each branch's work in the source, and then for its revert.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use reconcilers::facts::{Fact, Proof, ProofKind, Unknown, Verdict};
 
 use super::Repo;
-use super::blobs::Blobs;
 use super::claim::{self, Claim};
-use super::diffs::{Change, Diffs, Span};
+use super::diffs::{Diffs, Span};
 use super::evidence::Case;
 use super::graph::{Graph, Node};
+use super::history::History;
 use super::lines::Texts;
 use super::scan::{Look, Scan};
-
-type ByPath<'a> = HashMap<&'a [u8], Vec<&'a Change>>;
+use super::trees::Change;
 
 pub fn verdicts(repo: Repo, graph: &Graph, cases: &[&Case]) -> Result<Vec<Fact<Verdict>>> {
     let candidates = cases.iter().map(|case| claim::candidates(graph, case));
@@ -36,21 +35,22 @@ pub fn verdicts(repo: Repo, graph: &Graph, cases: &[&Case]) -> Result<Vec<Fact<V
 
     let spans: BTreeSet<_> = judged().flat_map(|claim| claim.spans(graph)).collect();
     let bases: BTreeSet<_> = spans.iter().map(|&(base, _)| base).collect();
-    let steps: HashSet<_> = bases.into_iter().flat_map(|base| graph.steps_from(base)).collect();
-    let history = Diffs::load(repo, graph, steps.into_iter().collect())?;
-    let by_path = history.by_path();
+    let steps = bases.into_iter().flat_map(|base| graph.steps_from(base)).collect();
+    let mut history = History::new(repo, graph, steps);
+    history.follow(spans.iter().flat_map(|&span| work.of(span)))?;
 
     // The source cannot hold a change to a path that it never touched.
-    let is_touched = |change: &Change| change.files().any(|file| by_path.contains_key(&*file.path));
+    let touched = history.touched_paths();
+    let is_touched = |change: &Change| change.files().any(|file| touched.contains(&file.path));
     let may_hold = |claim: &Claim| {
         let spans = claim.spans(graph);
         !spans.is_empty() && spans.into_iter().all(|span| work.of(span).iter().all(is_touched))
     };
     let drafts = judged().filter(|claim| may_hold(claim)).flat_map(|claim| drafts(graph, claim));
     let drafts = Diffs::load(repo, graph, drafts.collect())?;
+    history.follow(drafts.changes())?;
 
-    let changes = spans.iter().flat_map(|&span| work.of(span)).chain(drafts.changes());
-    let texts = Texts::new(Blobs::new(repo, expected_blobs(changes, &by_path)));
+    let texts = Texts::new(repo.objects.reader());
     let mut prover = Prover { graph, work: &work, drafts: &drafts, history: &history, texts };
     let verdict = |claim: &Option<Fact<Claim>>| match claim {
         None => Ok(Verdict::NotStarted),
@@ -70,32 +70,6 @@ fn drafts(graph: &Graph, claim: &Claim) -> Vec<Span> {
     graph.first_parents(*end).skip(1).take_while(is_own).map(|node| (bases[0], node)).collect()
 }
 
-/// Every version of the files that both the work and the source edit, under any later name.
-fn expected_blobs<'a>(
-    work: impl Iterator<Item = &'a Change>,
-    by_path: &ByPath<'a>,
-) -> Vec<&'a str> {
-    let (mut blobs, mut seen_blobs, mut seen_paths) = (Vec::new(), HashSet::new(), HashSet::new());
-    for change in work.filter(|change| change.old.is_some() && change.new.is_some()) {
-        let mut files: Vec<_> = change.files().collect();
-        if !files.iter().any(|file| by_path.contains_key(&*file.path)) {
-            continue;
-        }
-        let mut next = 0;
-        while let Some(&file) = files.get(next) {
-            if file.is_plain() && seen_blobs.insert(&file.blob) {
-                blobs.push(file.blob.as_str());
-            }
-            if seen_paths.insert(&file.path) {
-                let changes = by_path.get(&*file.path).into_iter().flatten();
-                files.extend(changes.flat_map(|change| change.files()));
-            }
-            next += 1;
-        }
-    }
-    blobs
-}
-
 /// Not finding the work says nothing if history is cut anywhere but behind its base.
 fn not_found(graph: &Graph, bases: &[Node]) -> Fact<Verdict> {
     let behind: Vec<_> = bases.iter().map(|&base| graph.ancestors(base)).collect();
@@ -113,7 +87,7 @@ struct Prover<'a> {
     graph: &'a Graph,
     work: &'a Diffs,
     drafts: &'a Diffs,
-    history: &'a Diffs,
+    history: &'a History<'a>,
     texts: Texts<'a>,
 }
 
@@ -198,9 +172,9 @@ impl<'a> Prover<'a> {
         kind: ProofKind,
         commit: Node,
     ) -> Fact<Verdict> {
-        let merged = Proof { kind, commit: self.graph.id(commit).clone() };
+        let merged = Proof { kind, commit: self.graph.id(commit) };
         Ok(match self.standing_revert(scans, since)? {
-            Some(by) => Verdict::Reverted { merged, by: self.graph.id(by).clone() },
+            Some(by) => Verdict::Reverted { merged, by: self.graph.id(by) },
             None => Verdict::Merged(merged),
         })
     }

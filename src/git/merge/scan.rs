@@ -3,11 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use gix_hash::ObjectId;
 use reconcilers::facts::Fact;
 
-use super::diffs::{Change, Diffs, File};
 use super::graph::{Graph, Node};
+use super::history::History;
 use super::lines::Texts;
+use super::trees::{Change, File};
 
 #[derive(Clone)]
 struct Files<'a> {
@@ -37,7 +39,7 @@ pub enum Look {
 impl<'a> Scan<'a> {
     pub fn new(
         graph: &Graph,
-        history: &'a Diffs,
+        history: &'a History,
         base: Node,
         changes: impl IntoIterator<Item = &'a Change>,
     ) -> Self {
@@ -85,7 +87,7 @@ impl<'a> Scan<'a> {
         files
     }
 
-    pub fn is(&self, look: Look, commit: Node, texts: &mut Texts<'a>) -> Fact<bool> {
+    pub fn is(&self, look: Look, commit: Node, texts: &mut Texts) -> Fact<bool> {
         self.files_at[commit].as_ref().map_or(Ok(false), |files| self.test(look, files, texts))
     }
 
@@ -94,13 +96,13 @@ impl<'a> Scan<'a> {
         &self,
         commit: Node,
         changes: &'a [Change],
-        texts: &mut Texts<'a>,
+        texts: &mut Texts,
     ) -> Fact<bool> {
         let files = self.files_at[commit].as_ref().map(|files| self.after(files, changes));
         files.map_or(Ok(false), |files| self.test(Look::Held, &files, texts))
     }
 
-    fn test(&self, look: Look, files: &Files<'a>, texts: &mut Texts<'a>) -> Fact<bool> {
+    fn test(&self, look: Look, files: &Files<'a>, texts: &mut Texts) -> Fact<bool> {
         let mut edits = Vec::new();
         for &(change, [old_place, new_place]) in &self.work {
             let mut sides = [
@@ -129,15 +131,15 @@ impl<'a> Scan<'a> {
     }
 }
 
-enum Found<'a> {
+enum Found {
     Yes,
     No,
     /// It depends on the lines of these blobs: the old, the new and the source's.
-    IfEdited([&'a str; 3]),
+    IfEdited([ObjectId; 3]),
 }
 
 /// Each side of a change comes with the source's file for its path.
-fn compare<'a>(sides: [(Option<&'a File>, Option<&'a File>); 2]) -> Found<'a> {
+fn compare(sides: [(Option<&File>, Option<&File>); 2]) -> Found {
     let found = |yes| if yes { Found::Yes } else { Found::No };
     let [(old, left_behind), (new, ours)] = sides;
     let (Some(new), Some(ours)) = (new, ours) else {
@@ -148,13 +150,14 @@ fn compare<'a>(sides: [(Option<&'a File>, Option<&'a File>); 2]) -> Found<'a> {
     };
     let has_name = old.path == new.path
         || ours.path == new.path && left_behind.is_none_or(|file| file.path == new.path);
-    let has_mode = ours.mode == new.mode || old.mode == new.mode && ours.kind() == new.kind();
+    let has_mode =
+        ours.mode == new.mode || old.mode == new.mode && ours.is_plain() && new.is_plain();
     if !has_name || !has_mode {
         Found::No
     } else if ours.blob == new.blob || old.blob == new.blob {
         Found::Yes
     } else if ours.blob != old.blob && old.is_plain() && new.is_plain() {
-        Found::IfEdited([&old.blob, &new.blob, &ours.blob])
+        Found::IfEdited([old.blob, new.blob, ours.blob])
     } else {
         Found::No
     }

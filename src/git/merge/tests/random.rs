@@ -42,6 +42,28 @@ struct History {
     stream: String,
     marks: Mark,
     main: Commit,
+    clock: Clock,
+}
+
+/// How commits are dated. No verdict may depend on it.
+#[derive(Clone, Copy, Default)]
+enum Clock {
+    #[default]
+    Steady,
+    Stopped,
+    Backwards,
+    Wild,
+}
+
+impl Clock {
+    fn at(self, mark: Mark) -> usize {
+        match self {
+            Self::Steady => mark,
+            Self::Stopped => 1,
+            Self::Backwards => 100_000 - mark,
+            Self::Wild => Rng::with_seed(mark as u64).usize(..1000),
+        }
+    }
 }
 
 impl History {
@@ -51,12 +73,14 @@ impl History {
         commit.lines.extend(edits.iter().copied());
         let (mark, out) = (commit.mark, &mut self.stream);
         let _ = writeln!(out, "commit refs/heads/main\nmark :{mark}");
-        let _ = writeln!(out, "committer t <t> {mark} +0000\ndata 0");
+        let _ =
+            writeln!(out, "committer t <t> {} +0000\ndata <<END\n{mark}\nEND", self.clock.at(mark));
         let parents = [("from", Some(on.mark).filter(|&mark| mark > 0)), ("merge", merged)];
         out.extend(parents.iter().filter_map(|(how, mark)| Some(format!("{how} :{}\n", (*mark)?))));
         out.push_str("deleteall\n");
         for (file, name) in commit.names.iter().enumerate() {
-            let _ = writeln!(out, "M 644 inline {file}-{name}\ndata <<END");
+            let _ =
+                writeln!(out, "M 644 inline {}{file}-{name}\ndata <<END", "in/".repeat(name % 3));
             for line in 0..(BRANCHES + 1) * LINES {
                 let version = commit.lines.get(&(file, line)).unwrap_or(&0);
                 let _ = writeln!(out, "fixed text {file}.{line}\n{line}: {version}\n}}\n");
@@ -119,9 +143,10 @@ impl History {
 #[test]
 fn verdicts_match_what_happened() {
     let mut kinds = std::collections::HashSet::new();
-    for seed in 0..16 {
+    for seed in 0..24 {
         let mut rng = Rng::with_seed(seed);
-        let mut history = History::default();
+        let clocks = [Clock::Steady, Clock::Stopped, Clock::Backwards, Clock::Wild];
+        let mut history = History { clock: clocks[seed as usize % 4], ..History::default() };
         history.advance(None, &[]);
         let mut branches = BTreeMap::new();
         for _ in 0..rng.usize(40..160) {
@@ -140,6 +165,9 @@ fn verdicts_match_what_happened() {
         let asks: String = (1..=history.marks).map(|mark| format!("get-mark :{mark}\n")).collect();
         let import = lab.shell("git init -q; git fast-import --quiet");
         let ids = import.input(history.stream + &asks).text().unwrap();
+        if seed % 3 == 0 {
+            lab.run("git commit-graph write --reachable --split");
+        }
         let ids: Vec<CommitId> = ids.lines().map(|id| id.parse().unwrap()).collect();
         let id = |mark: Mark| ids[mark - 1].clone();
 

@@ -36,6 +36,35 @@ fn a_bare_repository_without_the_branch_or_a_head() {
 }
 
 #[test]
+fn objects_wherever_git_keeps_them() {
+    let lab = Lab::new(SQUASHED);
+    let places = [
+        "git clone -q --bare --shared . kept",
+        "git clone -q --bare . kept; git -C kept gc -q",
+        "git clone -q --bare . kept; git -C kept repack -qad --write-midx",
+        "git clone -q --bare . kept; echo junk > kept/objects/info/commit-graph",
+    ];
+    for place in places {
+        lab.run(&format!("rm -rf kept; {place}"));
+        assert_eq!(
+            lab.ask_in("kept", lab.question("topic")),
+            lab.verdict(Merged(Squash)),
+            "{place}"
+        );
+    }
+}
+
+#[test]
+fn a_damaged_object_is_unknown() {
+    let lab = Lab::new(SQUASHED);
+    lab.run(
+        r"file=.git/objects/$(git rev-parse proof^{tree} | sed 's,..,&/,')
+          rm -f $file; echo junk > $file",
+    );
+    assert_unknown(&lab.ask(lab.question("topic")), "git fsck");
+}
+
+#[test]
 fn settings_change_no_verdict_and_nothing_is_written() {
     let settings = "
         mkdir .git/info; echo '* -diff diff=x merge=x' > .git/info/attributes
@@ -107,5 +136,5 @@ fn a_bad_question_spoils_no_other() {
 #[test]
 fn a_folder_that_is_no_repository() {
     let lab = Lab::new("mkdir empty");
-    assert_unknown(&lab.ask_in("empty", lab.question("topic")), "not a git repository");
+    assert_unknown(&lab.ask_in("empty", lab.question("topic")), "cannot read the objects");
 }

@@ -1,0 +1,114 @@
+//! Commits, trees and blobs, read in-process. Nothing is fetched, and replace refs have no say.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use gix_hash::{ObjectId, oid};
+use gix_object::commit::ref_iter::Token;
+use gix_object::{CommitRefIter, Find, FindHeader, Kind, TreeRefIter};
+use gix_odb::{HandleArc, Store};
+use gix_pack::cache::lru::MemoryCappedHashmap;
+use reconcilers::names::CommitId;
+
+use crate::sys::process::interrupted;
+
+/// For each reader: the recent objects that others are stored as deltas of.
+const DELTA_BASE_BYTES: usize = 4 << 20;
+
+pub struct Objects {
+    store: Arc<Store>,
+    /// git's optional index of commits, which saves inflating each.
+    commit_graph: Option<gix_commitgraph::Graph>,
+}
+
+/// One thread's access to the objects.
+pub struct Reader<'a> {
+    objects: &'a Objects,
+    handle: HandleArc,
+}
+
+pub struct Commit {
+    pub tree: ObjectId,
+    pub parents: Vec<ObjectId>,
+    /// The committer's, in seconds.
+    pub time: i64,
+}
+
+pub fn object_id(commit: &CommitId) -> ObjectId {
+    commit.as_str().parse().expect("a commit id is an object id")
+}
+
+impl Objects {
+    /// `any_commit` of the repository tells its hash function.
+    pub fn open(common_dir: &Path, any_commit: &CommitId) -> Result<Self> {
+        let (folder, hash) = (common_dir.join("objects"), object_id(any_commit).kind());
+        let commit_graph = gix_commitgraph::Graph::from_info_dir(&folder.join("info"), hash).ok();
+        let store = Store::at_opts(folder, hash, &mut [].into_iter(), Default::default())
+            .with_context(|| format!("cannot read the objects of {}", common_dir.display()))?;
+        Ok(Self { store: Arc::new(store), commit_graph })
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        let cache = || Box::new(MemoryCappedHashmap::new(DELTA_BASE_BYTES)) as _;
+        Reader { objects: self, handle: self.store.to_cache_arc().with_pack_cache(cache) }
+    }
+}
+
+impl Reader<'_> {
+    pub fn commit(&self, id: &oid) -> Result<Commit> {
+        ensure!(id.kind() == self.objects.store.object_hash(), missing(Kind::Commit, id));
+        if let Some(graph) = &self.objects.commit_graph
+            && let Some(commit) = graph.commit_by_id(id)
+        {
+            let parents = commit.iter_parents().map(|parent| Ok(graph.id_at(parent?).to_owned()));
+            return Ok(Commit {
+                tree: commit.root_tree_id().to_owned(),
+                parents: parents.collect::<Result<_>>()?,
+                time: commit.committer_timestamp().try_into()?,
+            });
+        }
+        let mut buffer = Vec::new();
+        let bytes = self.read(Kind::Commit, id, &mut buffer)?;
+        let mut tokens = CommitRefIter::from_bytes(bytes, id.kind());
+        let mut commit = Commit { tree: tokens.tree_id()?, parents: Vec::new(), time: 0 };
+        // Real histories have malformed signatures, which git reads as time zero.
+        for token in tokens.map_while(Result::ok) {
+            match token {
+                Token::Parent { id } => commit.parents.push(id),
+                Token::Committer { signature } => {
+                    return Ok(Commit { time: signature.seconds(), ..commit });
+                }
+                _ => {}
+            }
+        }
+        Ok(commit)
+    }
+
+    pub fn tree<'b>(&self, id: &oid, buffer: &'b mut Vec<u8>) -> Result<TreeRefIter<'b>> {
+        // The empty tree need not be stored.
+        let bytes = if id.is_empty_tree() { &[] } else { self.read(Kind::Tree, id, buffer)? };
+        Ok(TreeRefIter::from_bytes(bytes, id.kind()))
+    }
+
+    /// `None` if it has more than `limit` bytes.
+    pub fn blob_up_to(&self, id: &oid, limit: u64) -> Result<Option<Vec<u8>>> {
+        if self.handle.try_header(id)?.is_some_and(|header| header.size > limit) {
+            return Ok(None);
+        }
+        Ok(Some(self.read(Kind::Blob, id, &mut Vec::new())?.to_vec()))
+    }
+
+    fn read<'b>(&self, kind: Kind, id: &oid, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+        ensure!(!interrupted(), "interrupted");
+        let found = self.handle.try_find(id, buffer);
+        match found.with_context(|| format!("cannot read {kind} {id}; run `git fsck`"))? {
+            Some(object) if object.kind == kind => Ok(object.data),
+            _ => bail!(missing(kind, id)),
+        }
+    }
+}
+
+fn missing(kind: Kind, id: &oid) -> String {
+    format!("{kind} {id} is not in this repository; fetch it")
+}
