@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use reconcilers::names::{RepoKey, WorkspaceId, sha256_hex};
+use anyhow::Result;
+use reconcilers::names::{CommitId, RepoKey, WorkspaceId, sha256_hex};
 
 use crate::error::refuse;
 use crate::git;
+use crate::git::admin::stated_git_dir;
 use crate::sys::files::{read_text, real_path};
 
 /// A repository with all of its worktrees, as seen from one folder inside it.
@@ -42,6 +43,11 @@ impl Project {
         mesh_id(self.common_dir.parent().unwrap_or(&self.common_dir))
     }
 
+    /// The commit that is checked out at `top`, if git's files tell.
+    pub fn head(&self) -> Option<CommitId> {
+        git::head::commit(&self.common_dir, &stated_git_dir(&self.top).ok()??)
+    }
+
     fn nearest(folder: &Path) -> Result<Option<Self>> {
         for top in folder.ancestors() {
             let Some(git_dir) = stated_git_dir(top)? else {
@@ -69,25 +75,6 @@ impl Project {
         let ask = git::read(&self.top).args(["rev-parse", "--show-superproject-working-tree"]);
         (!ask.stdout().ok()?.is_empty()).then_some(outer)
     }
-}
-
-/// The git directory of the worktree at `top`, if it has a `.git` entry.
-pub fn git_dir(top: &Path) -> Result<Option<PathBuf>> {
-    Ok(stated_git_dir(top)?.map(|it| if it == top.join(".git") { it } else { real_path(&it) }))
-}
-
-/// With its symlinks unresolved, which is enough to read a file in it.
-pub fn stated_git_dir(top: &Path) -> Result<Option<PathBuf>> {
-    let entry = top.join(".git");
-    match entry.metadata() {
-        Ok(it) if it.is_dir() => return Ok(entry.join("HEAD").is_file().then_some(entry)),
-        Ok(it) if it.is_file() => {}
-        _ => return Ok(None),
-    }
-    let text = read_text(&entry)?.unwrap_or_default();
-    let target = text.strip_prefix("gitdir: ");
-    let target = target.with_context(|| format!("{} names no git directory", entry.display()))?;
-    Ok(Some(top.join(target.trim_end_matches(['\r', '\n']))))
 }
 
 fn is_bare_repository(folder: &Path) -> bool {

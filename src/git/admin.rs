@@ -4,9 +4,27 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::project::git_dir;
 use crate::sys::files::{exists, list, read_text, real_path};
 use crate::sys::process::Process;
+
+/// The git directory of the worktree at `top`, if it has a `.git` entry.
+pub fn git_dir(top: &Path) -> Result<Option<PathBuf>> {
+    Ok(stated_git_dir(top)?.map(|it| if it == top.join(".git") { it } else { real_path(&it) }))
+}
+
+/// With its symlinks unresolved, which is enough to read a file in it.
+pub fn stated_git_dir(top: &Path) -> Result<Option<PathBuf>> {
+    let entry = top.join(".git");
+    match entry.metadata() {
+        Ok(it) if it.is_dir() => return Ok(entry.join("HEAD").is_file().then_some(entry)),
+        Ok(it) if it.is_file() => {}
+        _ => return Ok(None),
+    }
+    let text = read_text(&entry)?.unwrap_or_default();
+    let target = text.strip_prefix("gitdir: ");
+    let target = target.with_context(|| format!("{} names no git directory", entry.display()))?;
+    Ok(Some(top.join(target.trim_end_matches(['\r', '\n']))))
+}
 
 /// Every admin folder, with the worktree that it points to.
 pub fn all(common_dir: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {

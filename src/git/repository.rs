@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{Repository, Worktree};
-use reconcilers::names::{Branch, CommitId, RemoteName};
+use reconcilers::names::{Branch, RemoteName};
 
-use super::{admin, read_common};
+use super::admin::{self, git_dir};
+use super::head::{Head, branch_left, branch_of, local_branch};
+use super::read_common;
 use crate::error::refuse;
-use crate::project::{Project, git_dir, stated_git_dir};
-use crate::sys::files::{exists, read_text, real_path};
+use crate::project::Project;
+use crate::sys::files::{exists, real_path};
 use crate::sys::parallel::join;
 
 pub fn observe(project: &Project) -> Result<Repository> {
@@ -56,8 +58,8 @@ fn noted_branches(common_dir: &Path) -> Option<Vec<(Worktree, Branch)>> {
     all.sort_by(|(_, a), (_, b)| a.as_os_str().cmp(b.as_os_str()));
     all.insert(0, (common_dir.to_owned(), main.to_owned()));
     let noted = all.into_iter().map(|(admin, path)| {
-        let head = read_text(&admin.join("HEAD")).ok()??;
-        let branch = local_branch(head.strip_prefix("ref: ")?.trim_end_matches('\n'))?;
+        let Head::On(name) = Head::read(&admin)? else { return None };
+        let branch = local_branch(&name)?;
         path.to_str().is_some().then(|| (at(path), branch))
     });
     noted.collect()
@@ -77,8 +79,7 @@ fn at(path: PathBuf) -> Worktree {
 }
 
 fn place_bare_primary(repository: &mut Repository, common_dir: &Path) -> Result<()> {
-    let head = read_common(common_dir).args(["symbolic-ref", "--quiet", "HEAD"]).output()?;
-    repository.primary_branch = local_branch(String::from_utf8_lossy(&head.stdout).trim_end());
+    repository.primary_branch = branch_of(common_dir);
     let around = common_dir.parent().unwrap_or(common_dir);
     let home = if git_dir(around)?.as_deref() == Some(common_dir) { around } else { common_dir };
     repository.name = folder_name(home).trim_end_matches(".git").to_owned();
@@ -96,10 +97,6 @@ fn folder_name(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn local_branch(reference: &str) -> Option<Branch> {
-    reference.strip_prefix("refs/heads/")?.parse().ok()
-}
-
 fn worktree(entry: &str) -> Worktree {
     let field = |name: &str| entry.split('\0').find_map(|line| line.strip_prefix(name));
     let path = real_path(&PathBuf::from(field("worktree ").unwrap_or_default()));
@@ -110,36 +107,6 @@ fn worktree(entry: &str) -> Worktree {
         detached,
         ..at(path)
     }
-}
-
-/// The branch of a worktree, or of a bare repository's HEAD. Only a reftable makes it run git.
-pub fn branch_of(worktree: &Path) -> Option<Branch> {
-    let admin = stated_git_dir(worktree).ok()?.unwrap_or_else(|| worktree.to_owned());
-    match read_text(&admin.join("HEAD")).ok()??.trim_end().strip_prefix("ref: ") {
-        Some(super::head::REFTABLE_HEAD) => {
-            let ask = read_common(&admin).args(["symbolic-ref", "--quiet", "HEAD"]);
-            local_branch(ask.text().ok()?.trim_end())
-        }
-        Some(reference) => local_branch(reference),
-        None => branch_left(worktree),
-    }
-}
-
-/// The branch that a paused rebase or bisect will return to, or that a checkout last left.
-fn branch_left(worktree: &Path) -> Option<Branch> {
-    let admin = git_dir(worktree).ok()??;
-    let read = |name| read_text(&admin.join(name)).ok()?;
-    if let Some(rebased) = read("rebase-merge/head-name").or_else(|| read("rebase-apply/head-name"))
-    {
-        return local_branch(rebased.trim_end());
-    }
-    let log = read("logs/HEAD")?;
-    let moves = log
-        .lines()
-        .rev()
-        .filter_map(|line| line.split_once("\tcheckout: moving from ")?.1.split_once(' '));
-    let mut left = moves.map(|(from, _)| from);
-    left.find(|from| from.parse::<CommitId>().is_err())?.parse().ok()
 }
 
 /// The branches and remotes, and whether the repository may be bare.

@@ -3,6 +3,7 @@
 mod index;
 #[cfg(test)]
 mod tests;
+mod untouched;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -11,8 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use reconcilers::facts::{Obstacle, ObstacleClass};
 
-use super::admin;
-use crate::project::git_dir;
+use super::admin::{self, git_dir};
 use crate::sys::files::{exists, list};
 use crate::sys::process::Process;
 
@@ -24,10 +24,14 @@ const THOROUGH: [&str; 4] = [
     "core.untrackedCache=false",
 ];
 
-/// All work in a worktree that no commit holds. Usually this takes one git process.
+/// All work in a worktree that no commit holds. git is spared a worktree that nothing has touched.
 pub fn uncommitted(common_dir: &Path, worktree: &Path) -> Result<Vec<Obstacle>> {
     let git_dir = admin::of_checkout(common_dir, worktree)?;
-    Ok(Checkout { git_dir: &git_dir, top: worktree }.changes()?.obstacles)
+    let checkout = Checkout { git_dir: &git_dir, top: worktree };
+    if untouched::confirm(common_dir, checkout).is_some() {
+        return operations(&git_dir);
+    }
+    Ok(checkout.changes()?.obstacles)
 }
 
 /// Files and the git directory to judge them by. The two need not point to each other.
@@ -47,17 +51,17 @@ pub struct Changes {
 impl Checkout<'_> {
     pub fn changes(self) -> Result<Changes> {
         let mut changes = Changes { obstacles: operations(self.git_dir)?, ..Changes::default() };
-        let mut hash_bytes = None;
+        let mut head = None;
         // Submodules are entered below, where their own settings cannot hide anything.
         let status = self.status(["--branch", "--no-ahead-behind", "--ignore-submodules=dirty"])?;
         for record in records(&status) {
-            if let Some(head) = record.strip_prefix(b"# branch.oid ") {
-                hash_bytes = matches!(head.len(), 40 | 64).then_some(head.len() / 2);
+            if let Some(hex) = record.strip_prefix(b"# branch.oid ") {
+                head = gix_hash::ObjectId::from_hex(hex).ok();
             } else if !record.starts_with(b"#") {
                 changes.obstacles.push(change(record).context("cannot parse `git status`")?);
             }
         }
-        let entries = index::beyond_status(self, hash_bytes)?;
+        let entries = index::beyond_status(self, head)?;
         let hidden = index::hidden_edits(self, &entries)?;
         changes.obstacles.extend(hidden.iter().map(|path| at(ObstacleClass::HiddenEdit, path)));
         for entry in entries.iter().filter(|entry| entry.is_submodule()) {

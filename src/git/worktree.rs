@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
+use super::admin::git_dir;
 use super::{history, read, write};
 use crate::error::refuse;
-use crate::project::git_dir;
 use crate::sys::files::exists;
 use crate::sys::remove;
 

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Mesh, Reason, claude_session, declared_id};
-use crate::git::repository::{self, branch_of};
+use crate::git::head::branch_of;
+use crate::git::repository;
 use crate::project::{Project, child_id, mesh_id};
 use crate::site::Site;
 use crate::store::{Registry, are_family};

@@ -10,7 +10,7 @@ use reconcilers::names::WorkspaceId;
 use serde::{Deserialize, Serialize};
 
 use super::Mesh;
-use crate::git::repository::branch_of;
+use crate::git::head::branch_of;
 use crate::provider::devswarm::{Answer, Hivecontrol};
 use crate::store::native::{self, Parsed};
 use crate::store::wal::{Closing, Wal};

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Mesh;
-use crate::git::repository::branch_of;
+use crate::git::head::branch_of;
 use crate::project::mesh_id;
 use crate::store::summary::{Questions, Recent, Summary, Workspace};
 use crate::store::{RequiredGates, Urgency};

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Writer, now_ms};
-use crate::git::repository::branch_of;
+use crate::git::head::branch_of;
 use crate::sys::sqlite::begin_writing;
 
 /// The gate that records what git made of a claim to be `merged`.

@@ -23,6 +23,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("plan-usual", plan::usual),
     ("plan-unchanged", plan::unchanged),
     ("plan-squash", plan::squash),
+    ("plan-many-files", plan::many_files),
+    ("plan-real", plan::real),
     ("plan-devswarm", devswarm::plan),
     ("apply", apply::create),
     ("mesh", mesh::verbs),

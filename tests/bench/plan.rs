@@ -7,7 +7,7 @@ use rusqlite::Connection;
 
 use crate::measure::{Prepare, compare, is_installed};
 use crate::rig::{Rig, write};
-use crate::swarm::{Size, Swarm, USUAL};
+use crate::swarm::{Size, Swarm, USUAL, settle_index};
 
 pub fn usual() {
     let Swarm { rig, .. } = &Swarm::new(USUAL);
@@ -40,7 +40,7 @@ pub fn unchanged() {
 
 /// Every workspace is squashed half-way through the commits that the source has made since the fork.
 pub fn squash() {
-    for (workspaces, commits) in [(1, 500), (1, 5000), (30, 5000)] {
+    for (workspaces, commits) in [(30, 0), (1, 500), (1, 5000), (30, 5000)] {
         let swarm = Swarm::new(Size { workspaces, files: 2000, messages: 0, finished: 0 });
         let rig = &swarm.rig;
         let commit = |file: String, text: String| {
@@ -74,6 +74,49 @@ pub fn squash() {
             &format!("`plan`, {workspaces} squashed, source moved {commits} commits"),
             rig,
         );
+    }
+}
+
+pub fn many_files() {
+    for files in [5000, 50_000] {
+        let size = Size { workspaces: 5, files, messages: 1000, finished: 2 };
+        let Swarm { rig, .. } = &Swarm::new(size);
+        assert_archives(rig, size.finished);
+        beside_worktrunk(&format!("`plan`, 5 workspaces of {files} files, 2 finished"), rig);
+    }
+}
+
+/// On the history of the clone that `LARGE_REPOSITORY` names. Each workspace holds the change of
+/// one commit of its main line, which so becomes that workspace's squash.
+pub fn real() {
+    let Ok(clone) = std::env::var("LARGE_REPOSITORY") else { return };
+    let swarm = Swarm::new(Size { files: 0, finished: 0, ..USUAL });
+    let rig = &swarm.rig;
+    let git = |args: &[&str]| rig.git(&rig.repo, args);
+    git(&["fetch", "-q", "--no-tags", &clone, "HEAD"]);
+    git(&["reset", "-q", "--hard", "FETCH_HEAD"]);
+    git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
+    git(&["commit-graph", "write", "--reachable"]);
+    settle_index(&rig.repo.join(".git"));
+    for (n, id) in swarm.ids.iter().enumerate() {
+        let (squash, tree) = (format!("main~{}", 50 * (n + 1)), swarm.worktree(id));
+        rig.git(&tree, &["reset", "-q", "--hard", &format!("{squash}~")]);
+        rig.git(&tree, &["read-tree", "-mu", &squash]);
+        rig.git(&tree, &["commit", "-q", "--allow-empty", "-m", "Work"]);
+        settle_index(&rig.repo.join(".git/worktrees").join(id));
+    }
+    let db = Connection::open(&swarm.database).unwrap();
+    let (files, commits) =
+        (git(&["ls-files"]).lines().count(), git(&["rev-list", "--count", "HEAD"]));
+    for done in [USUAL.finished, USUAL.workspaces] {
+        swarm.ids[..done].iter().for_each(|id| swarm.set_gates(&db, id));
+        let since = git(&["rev-list", "--count", &format!("feat/w{}..main", done - 1)]);
+        assert!(!rig.outline().iter().any(|line| line.contains("unknown")));
+        let work = format!(
+            "`plan`, real history of {commits} commits and {files} files; {done} of 30 squashed, \
+             up to {since} commits ago"
+        );
+        beside_worktrunk(&work, rig);
     }
 }
 

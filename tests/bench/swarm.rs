@@ -273,7 +273,7 @@ impl Swarm {
 }
 
 /// git rereads every file that is as new as the index, which no lived-in worktree has.
-fn settle_index(git_dir: &Path) {
+pub fn settle_index(git_dir: &Path) {
     let index = fs::File::open(git_dir.join("index")).unwrap();
     index.set_modified(SystemTime::now() + Duration::from_secs(1)).unwrap();
 }

@@ -1,11 +1,12 @@
 //! The index entries that `git status` does not look behind: flagged files and submodules.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use gix_hash::ObjectId;
 
 use super::{Checkout, path, records};
 
@@ -45,10 +46,8 @@ impl Entry {
     }
 }
 
-pub fn beyond_status(checkout: Checkout, hash_bytes: Option<usize>) -> Result<Vec<Entry>> {
-    if let (Some(hash_bytes), Ok(index)) = (hash_bytes, fs::read(checkout.git_dir.join("index")))
-        && is_plain(&index, hash_bytes) == Some(true)
-    {
+pub fn beyond_status(checkout: Checkout, head: Option<ObjectId>) -> Result<Vec<Entry>> {
+    if head.is_some_and(|head| read_plain(checkout.git_dir, head.kind()).is_some()) {
         return Ok(Vec::new());
     }
     let listing = checkout.git().args(["ls-files", "-z", "-v", "--stage"]).stdout()?;
@@ -58,28 +57,15 @@ pub fn beyond_status(checkout: Checkout, hash_bytes: Option<usize>) -> Result<Ve
     Ok(entries)
 }
 
-/// Saves a process by recognising the usual index, as in gitformat-index(5): version 2, which has
-/// no skip-worktree bit, in one file, with no assume-unchanged bit and no submodule.
-pub(super) fn is_plain(index: &[u8], hash_bytes: usize) -> Option<bool> {
-    const ASSUME_UNCHANGED: u8 = 0x80;
-    let word = |at: usize| Some(u32::from_be_bytes(*index.get(at..)?.first_chunk()?));
-    if !index.starts_with(b"DIRC\0\0\0\x02") {
-        return Some(false);
-    }
-    let mut at = 12;
-    for _ in 0..word(8)? {
-        let flags = at + 40 + hash_bytes;
-        if word(at + 24)? == SUBMODULE || index.get(flags)? & ASSUME_UNCHANGED != 0 {
-            return Some(false);
-        }
-        let name = index.get(flags + 2..)?.iter().position(|&byte| byte == 0)?;
-        at += (flags + 2 + name + 1 - at).next_multiple_of(8);
-    }
-    // Extensions that change the meaning of the entries have lower-case names.
-    while at + hash_bytes < index.len() && index[at].is_ascii_uppercase() {
-        at += 8 + word(at + 4)? as usize;
-    }
-    Some(at + hash_bytes == index.len())
+/// The usual index: whole, in one file, with no flag, conflict or submodule.
+pub fn read_plain(git_dir: &Path, hash: gix_hash::Kind) -> Option<gix_index::State> {
+    let mut file = fs::File::open(git_dir.join("index")).ok()?;
+    let (written, mut bytes) = (file.metadata().ok()?.modified().ok()?, Vec::new());
+    file.read_to_end(&mut bytes).ok()?;
+    let options = gix_index::decode::Options { thread_limit: Some(1), ..Default::default() };
+    let (index, _) = gix_index::State::from_bytes(&bytes, written.into(), hash, options).ok()?;
+    let is_plain = |entry: &gix_index::Entry| entry.flags.is_empty() && !entry.mode.is_submodule();
+    (index.link().is_none() && index.entries().iter().all(is_plain)).then_some(index)
 }
 
 /// The flagged files whose bytes differ from the index.

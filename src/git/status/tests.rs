@@ -92,15 +92,77 @@ fn absent_sparse_files_are_fine_and_edited_ones_are_not() {
 }
 
 #[test]
-fn the_usual_index_needs_no_second_process() {
-    for (layout, hash_bytes) in [(Layout::Plain, 20), (Layout::Sha256, 32)] {
-        let scratch = Scratch::with(layout).unwrap();
-        scratch
-            .sh("for name in 1 12 123 1234 12345 123456 1234567 12345678; do commit $name; done");
-        let bytes = std::fs::read(scratch.common_dir.join("worktrees/feat/index")).unwrap();
-        assert_eq!(index::is_plain(&bytes, hash_bytes), Some(true));
-        assert_ne!(index::is_plain(&bytes[..bytes.len() - 1], hash_bytes), Some(true));
+fn an_untouched_worktree_needs_no_process() {
+    for scratch in Scratch::in_every_layout() {
+        scratch.sh(&format!(
+            "mkdir -p x/y target; ln -s a link; echo '*.log' > x/.gitignore; git add .; commit x/y/z
+            echo > .env; echo > target/t; echo > x/y/out.log; {SETTLE}"
+        ));
+        assert!(is_untouched(&scratch));
     }
+}
+
+/// Whatever is done to a worktree, the shortcut never says "untouched" where git finds work.
+#[test]
+fn the_shortcut_agrees_with_git() {
+    const DEEDS: &[&str] = &[
+        "echo b > a",
+        "cp -p a ../was; echo c > a; touch -r ../was a",
+        ": > a",
+        "chmod +x a",
+        "rm a",
+        "rm a; mkdir a",
+        "rm -r src",
+        "mv src ../moved$$; ln -s ../moved$$ src",
+        "rm src/b; ln -s ../a src/b",
+        "echo > new",
+        "echo > src/new",
+        "echo > target",
+        "mkdir -p target; echo > target/t",
+        "mkdir -p src/deep; echo > src/deep/.env",
+        "echo > .ENV",
+        "echo > .env",
+        "echo '!.env' > src/.gitignore; git add src/.gitignore; git commit -qm keep; echo > src/.env",
+        "echo '!.ENV' >> .gitignore; git commit -qam fold; git config core.ignoreCase true",
+        "echo '*' > ../all; ln -sf ../../all src/.gitignore; git add src; git commit -qm link",
+        "git init -q src/nested",
+        "echo d > a; git add a",
+        "echo > meant; git add -N meant",
+        "git rm -q --cached a",
+        "git update-index --assume-unchanged a",
+        "git update-index --skip-worktree src/b",
+        "git update-index --split-index",
+        "git update-index --index-version 4",
+        "commit more; git reset -q --soft HEAD~",
+        "git checkout -q --detach",
+        "git pack-refs --all",
+        "git add -A; git commit -qm all",
+    ];
+    let (mut random, mut answers) = (fastrand::Rng::with_seed(1), std::collections::HashSet::new());
+    for first in DEEDS {
+        let scratch = Scratch::new();
+        let mut done = Vec::new();
+        for deed in [first, random.choice(DEEDS).unwrap(), random.choice(DEEDS).unwrap()] {
+            // A deed may fail after another, which makes one more state to judge.
+            scratch.sh(&format!("{SETTLE}; ({deed}) || true; {SETTLE}"));
+            done.push(deed);
+            let git_dir = admin::of_checkout(&scratch.common_dir, &scratch.worktree).unwrap();
+            let found = Checkout { git_dir: &git_dir, top: &scratch.worktree }.changes().unwrap();
+            let answer = (is_untouched(&scratch), found.obstacles.is_empty());
+            assert_ne!(answer, (true, false), "{done:?}");
+            answers.insert(answer);
+        }
+    }
+    assert_eq!(answers.len(), 3);
+}
+
+/// Makes the index newer than every file.
+const SETTLE: &str = r#"sleep 0.02; touch "$(git rev-parse --git-path index)""#;
+
+fn is_untouched(scratch: &Scratch) -> bool {
+    let git_dir = admin::of_checkout(&scratch.common_dir, &scratch.worktree).unwrap();
+    let checkout = Checkout { git_dir: &git_dir, top: &scratch.worktree };
+    untouched::confirm(&scratch.common_dir, checkout).is_some()
 }
 
 #[test]

@@ -4,7 +4,6 @@ use reconcilers::names::CommitId;
 
 use super::seat::Seat;
 use super::{Hold, MINUTE, is_within};
-use crate::git;
 use crate::store::glance::Said;
 
 const CAP: u8 = 2;
@@ -34,8 +33,7 @@ pub fn holds(seat: &Seat) -> Vec<Hold> {
 
 /// A HEAD that cannot be read holds nobody.
 fn is_done(seat: &Seat) -> bool {
-    let is_head =
-        |commit: &CommitId| git::head::peek(&seat.site.project).is_none_or(|head| head == *commit);
+    let is_head = |commit: &CommitId| seat.site.project.head().is_none_or(|head| head == *commit);
     seat.own().is_done() && seat.own().done_head.as_ref().is_none_or(is_head)
 }
 
