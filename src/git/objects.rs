@@ -8,13 +8,15 @@ use gix_hash::{ObjectId, oid};
 use gix_object::commit::ref_iter::Token;
 use gix_object::{CommitRefIter, Find, FindHeader, Kind, TreeRefIter};
 use gix_odb::{HandleArc, Store};
-use gix_pack::cache::lru::MemoryCappedHashmap;
+use gix_pack::cache::{lru, object};
 use reconcilers::names::CommitId;
 
 use crate::sys::process::interrupted;
 
 /// For each reader: the recent objects that others are stored as deltas of.
 const DELTA_BASE_BYTES: usize = 4 << 20;
+/// For each reader: enough that the trees of one commit are still there for the next.
+const RECENT_BYTES: usize = 256 << 10;
 
 pub struct Objects {
     store: Arc<Store>,
@@ -50,8 +52,10 @@ impl Objects {
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        let cache = || Box::new(MemoryCappedHashmap::new(DELTA_BASE_BYTES)) as _;
-        Reader { objects: self, handle: self.store.to_cache_arc().with_pack_cache(cache) }
+        let handle = (self.store.to_cache_arc())
+            .with_pack_cache(|| Box::new(lru::MemoryCappedHashmap::new(DELTA_BASE_BYTES)))
+            .with_object_cache(|| Box::new(object::MemoryCappedHashmap::new(RECENT_BYTES)));
+        Reader { objects: self, handle }
     }
 }
 

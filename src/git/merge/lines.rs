@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use gix_hash::ObjectId;
+use gix_object::bstr::ByteSlice;
 use reconcilers::facts::Fact;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
@@ -23,12 +24,6 @@ pub struct Texts<'a> {
 impl<'a> Texts<'a> {
     pub fn new(reader: Reader<'a>) -> Self {
         Self { reader, patches: HashMap::new(), answers: HashMap::new() }
-    }
-
-    /// Drops what only one branch had a use for.
-    pub fn forget_edits(&mut self) {
-        self.patches.clear();
-        self.answers.clear();
     }
 
     /// Whether `text` has the edit that turns `old` into `new`.
@@ -61,7 +56,7 @@ struct Patch {
     hunks: Vec<Hunk>,
     /// Each hunk's result between its two neighbouring lines. Searching for these rules out
     /// nearly every text without a diff.
-    excerpts: Vec<String>,
+    excerpts: Vec<Vec<u8>>,
 }
 
 /// Lines of the old text, and the lines of the new that replace them.
@@ -73,15 +68,14 @@ impl Patch {
         let hunks = hunks(&lines(&old), &new_lines);
         let excerpt = |(_, added): &Hunk| {
             let around = added.start.saturating_sub(1)..new_lines.len().min(added.end + 1);
-            String::from_utf8_lossy(&new_lines[around].concat()).into_owned()
+            new_lines[around].concat()
         };
         let excerpts = hunks.iter().map(excerpt).collect();
         Self { old, new, hunks, excerpts }
     }
 
     fn is_in(&self, text: &[u8]) -> bool {
-        let searchable = String::from_utf8_lossy(text);
-        if !self.excerpts.iter().all(|excerpt| searchable.contains(excerpt)) {
+        if !self.excerpts.iter().all(|excerpt| text.contains_str(excerpt)) {
             return false;
         }
         let (old, new, text) = (lines(&self.old), lines(&self.new), lines(text));
@@ -108,7 +102,7 @@ fn size(hunks: &[Hunk]) -> usize {
 }
 
 fn lines(text: &[u8]) -> Vec<&[u8]> {
-    text.split_inclusive(|&byte| byte == b'\n').collect()
+    text.lines_with_terminator().collect()
 }
 
 /// Edits that touch are one hunk, as they are to git's merge.

@@ -14,6 +14,7 @@ use super::history::History;
 use super::lines::Texts;
 use super::scan::{Look, Scan};
 use super::trees::Change;
+use crate::sys::parallel;
 
 pub fn verdicts(repo: Repo, graph: &Graph, cases: &[&Case]) -> Result<Vec<Fact<Verdict>>> {
     let candidates = cases.iter().map(|case| claim::candidates(graph, case));
@@ -50,17 +51,18 @@ pub fn verdicts(repo: Repo, graph: &Graph, cases: &[&Case]) -> Result<Vec<Fact<V
     let drafts = Diffs::load(repo, graph, drafts.collect())?;
     history.follow(drafts.changes())?;
 
-    let texts = Texts::new(repo.objects.reader());
-    let mut prover = Prover { graph, work: &work, drafts: &drafts, history: &history, texts };
     let verdict = |claim: &Option<Fact<Claim>>| match claim {
         None => Ok(Verdict::NotStarted),
         Some(Err(unknown)) => Err(unknown.clone()),
         Some(Ok(claim @ Claim::Content { bases, .. })) if !may_hold(claim) => {
             not_found(graph, bases)
         }
-        Some(Ok(claim)) => prover.prove(claim),
+        Some(Ok(claim)) => {
+            let texts = Texts::new(repo.objects.reader());
+            Prover { graph, work: &work, drafts: &drafts, history: &history, texts }.prove(claim)
+        }
     };
-    Ok(claims.iter().map(verdict).collect())
+    Ok(parallel::map(&claims, verdict))
 }
 
 /// The work as it stood at each of the branch's earlier commits since its base.
@@ -93,7 +95,6 @@ struct Prover<'a> {
 
 impl<'a> Prover<'a> {
     fn prove(&mut self, claim: &Claim) -> Fact<Verdict> {
-        self.texts.forget_edits();
         let spans = claim.spans(self.graph).into_iter();
         let spans = spans.filter(|&span| !self.work.of(span).is_empty());
         let scans: Vec<_> = spans.map(|span| self.scan(self.work, span)).collect();
