@@ -27,6 +27,18 @@ fn an_old_git_changes_nothing() {
 }
 
 #[test]
+fn with_an_old_git_the_timer_only_reports() {
+    let rig = Rig::new();
+    let units = "units = { scheduler = 'launchd', supervisor.unattended = ['create'] }";
+    rig.manifest(&format!("project.remote = false\n{units}\n[workspaces.a]"));
+    rig.hiveform(&["apply", "--confirm", "--target", "policy", "--target", "unit.*"]).exits(0);
+    rig.intercept_git(SAYS_OLD);
+    rig.sweep();
+    rig.hiveform(&["drift", "--last"]).exits(2).says(TOO_OLD);
+    assert!(!rig.worktree("a").exists());
+}
+
+#[test]
 fn a_plan_asks_for_the_version_only_to_explain_a_failure() {
     let rig = Rig::new();
     rig.manifest("[workspaces.a]");

@@ -61,8 +61,8 @@ fn pages() -> impl Iterator<Item = Page> {
 
 /// The words after `hiveform`, up to what a shell would do with the output.
 fn arguments(line: &str) -> Option<Vec<String>> {
-    let line = line.rsplit_once("| ").map_or(line, |(_, last)| last).trim();
-    let words = shlex::split(line.strip_prefix("hiveform ")?).expect(line);
+    let rest = line.split("| ").find_map(|part| part.trim().strip_prefix("hiveform "))?;
+    let words = shlex::split(rest).expect(line);
     Some(words.into_iter().take_while(|word| word != ">").collect())
 }
 
@@ -121,12 +121,20 @@ fn world_of(page: &Page) -> Rig {
 #[test]
 fn every_command_line_is_accepted() {
     let rig = Rig::new();
+    let commands = crate::generated::commands(&rig);
+    // Prose also drops the program's name, as in `plan --fetch`.
+    let mentioned = |span: &String| match span.split_once(' ') {
+        Some((first, rest)) if commands.contains(&vec![first.into()]) && rest.contains("--") => {
+            arguments(&format!("hiveform {span}"))
+        }
+        _ => arguments(span),
+    };
     for page in pages() {
         // A block is run as it is, outside any project. A mention in prose may leave arguments out.
         let lines = page.blocks("sh").flat_map(|block| block.lines()).filter_map(arguments);
-        let mentions = page.spans.iter().filter_map(|span| arguments(span)).map(|words| {
+        let mentions = page.spans.iter().filter_map(mentioned).map(|words| {
             let words = words.iter().map(|word| match word.trim_matches(['[', ']']) {
-                "ID" => "1",
+                "ID" | "ID[,ID" => "1",
                 word => word,
             });
             words.chain(["--help"]).map(String::from).collect()
@@ -134,7 +142,9 @@ fn every_command_line_is_accepted() {
         for words in lines.chain(mentions) {
             let run = rig.run(rig.hiveform_command(&[]).args(&words).current_dir(&rig.home));
             let is_misuse = run.stderr.contains("try '--help'") || run.stdout.contains("\"usage\"");
-            assert!(!is_misuse, "{}: {words:?}\n{run}", page.path.display());
+            let lacks_value = words.ends_with(&["--help".into()])
+                && run.to_string().contains("a value is required");
+            assert!(!is_misuse || lacks_value, "{}: {words:?}\n{run}", page.path.display());
         }
     }
 }
