@@ -185,7 +185,16 @@ fn undo_life(
             format!("hiveform undo {by}"),
         ));
     }
-    match workspace.presence {
+    let presence = match workspace.presence {
+        // The archive that an earlier undo began is still to be finished.
+        Presence::Archived(worktree, _)
+            if has(Inverse::Archive) && workspace.is_half_archived() =>
+        {
+            Presence::Open(worktree)
+        }
+        presence => presence,
+    };
+    match presence {
         Presence::Open(worktree) if has(Inverse::Delete) => {
             workspace.archive_and_delete(worktree, reason, plan)
         }

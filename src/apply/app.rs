@@ -8,6 +8,7 @@ use reconcilers::facts::Retirement;
 use super::executor::Job;
 use crate::config;
 use crate::store::UnreadMail;
+use crate::sys::crash_point;
 use crate::sys::files::{Durability, real_path, write_atomic};
 
 impl Job<'_> {
@@ -21,6 +22,7 @@ impl Job<'_> {
                         .state
                         .update(branch, path, |record| record.archived = Some(sticks))?;
                 }
+                crash_point("align:recorded");
                 ids.iter().try_for_each(|id| mesh.register(id, path))?;
             }
             Ok(String::new())
@@ -36,6 +38,7 @@ impl Job<'_> {
             edit.make(&mut document).map_err(|cause| anyhow!("in {}, {cause}", path.display()))?;
         }
         let text = serde_json::to_string_pretty(&document)? + "\n";
+        crash_point("config:edited");
         write_atomic(&real_path(&path), text, Durability::Synced)?;
         Ok(String::new())
     }

@@ -7,13 +7,20 @@ use reconcilers::workspace::{Create, Start};
 
 use super::executor::Job;
 use crate::sys::crash_point;
+use crate::sys::process::interrupted;
 
 impl Job<'_> {
     pub fn create(&self, create: &Create) -> Result<String> {
         let busy = self.lock_workspace(&create.branch)?;
         self.record_start(create)?;
         crash_point("create:recorded");
-        self.provider(create.in_app)?.create(self, create, busy)
+        let made = self.provider(create.in_app).and_then(|it| it.create(self, create, busy));
+        if made.is_err() && !interrupted() {
+            let _ = self.site.state.update(&create.branch, &create.path, |record| {
+                record.creating.iter_mut().for_each(|creating| creating.failed = true)
+            });
+        }
+        made
     }
 
     fn record_start(&self, create: &Create) -> Result<()> {

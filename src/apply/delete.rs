@@ -20,6 +20,7 @@ impl Job<'_> {
             branch: branch.clone(),
             path: path.clone(),
             tip: delete.tip.clone(),
+            builder: delete.builder.clone(),
             at: Timestamp::now(),
             apply: self.executor.apply,
             bytes,
@@ -51,6 +52,7 @@ impl Job<'_> {
             }
             return Err(error);
         }
+        crash_point("delete:discarded");
         state.update(branch, path, |record| (record.deleted, record.creating) = (true, None))?;
         crash_point("delete:recorded");
         state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;

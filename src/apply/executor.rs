@@ -21,7 +21,7 @@ use crate::provider::{DevSwarm, Git, Provider};
 use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
 use crate::store::Writer;
-use crate::sys::crash_point;
+use crate::sys::{crash_point, name_steps_after};
 use crate::{error, git, observe};
 
 /// How long creates and updates share one observation. git itself refuses a create that has been
@@ -77,6 +77,7 @@ impl<'a> Executor<'a> {
     }
 
     pub fn perform(&'a self, action: &'a Action) -> Outcome {
+        name_steps_after(&action.change);
         let job = Job { executor: self, site: self.site, action };
         let outcome =
             self.attempt(&job).unwrap_or_else(|error| Status::Failed.because(with_hint(&error)));
@@ -129,6 +130,7 @@ impl<'a> Executor<'a> {
             Change::Migrate(_) => job.migrate(),
             Change::RefreshSummary(_) => job.refresh_summary(),
         }?;
+        crash_point("apply:performed");
         Ok(Status::Done.because(note))
     }
 
@@ -252,6 +254,7 @@ impl Job<'_> {
             self.site.state.record_policy(record.to.as_ref())?;
             writer.take().is_some()
         };
+        crash_point("policy:recorded");
         let summarised = |policy: &Option<Policy>| {
             let policy = policy.clone().unwrap_or_else(|| self.site.fallback_policy());
             (policy.held.clone(), crate::store::RequiredGates::from(policy))

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use reconcilers::facts::Run;
 use reconcilers::manifest::{Argv, Interval};
-use reconcilers::names::{CommitId, WorkspaceId};
+use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use reconcilers::text::some_of;
 use reconcilers::workspace::{Check, Land};
 
@@ -19,6 +19,7 @@ use crate::sys::crash_point;
 use crate::sys::process::interrupted;
 
 const AGAIN: &str = "it runs again at a new commit, or with --retry";
+const MOVED: &str = "HEAD moved while it ran";
 
 impl Job<'_> {
     pub fn check(&self, check: &Check) -> Result<String> {
@@ -32,10 +33,7 @@ impl Job<'_> {
         for (gate, command) in &check.checks {
             let mut ran =
                 self.run_command(&identity, &format!("check-{gate}"), command, check.timeout)?;
-            ensure!(
-                git::history::head(path)? == *head,
-                "HEAD moved while the check `{gate}` ran, so it proves nothing"
-            );
+            self.require_unmoved(check, gate, id, &ran)?;
             let changed = self.changed_files(path)?;
             ran.failure = ran.failure.or(changed.clone());
             crash_point("check:ran");
@@ -43,6 +41,7 @@ impl Job<'_> {
             let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
             let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
             self.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
+            crash_point("check:marked");
             self.mail_failure(id, &what, head, &ran)?;
             self.site.state.update(branch, path, |record| {
                 _ = record.checks.insert(gate.clone(), result(head, command, &ran))
@@ -53,6 +52,37 @@ impl Job<'_> {
             }
         }
         passed
+    }
+
+    /// Once, it may be the agent that moved HEAD. Twice in a row it is the check, which would then
+    /// be due for ever, so it has failed at the commit that it made.
+    fn require_unmoved(
+        &self,
+        check: &Check,
+        gate: &GateName,
+        id: &WorkspaceId,
+        ran: &Ran,
+    ) -> Result<()> {
+        let (Check { branch, path, head, checks, .. }, state) = (check, &self.site.state);
+        let now = git::history::head(path)?;
+        if now == *head {
+            return Ok(());
+        }
+        let last = state.record(branch)?.and_then(|mut record| record.checks.remove(gate)?.failure);
+        let is_habit = last.is_some_and(|failure| failure.starts_with(MOVED));
+        let failure = if is_habit {
+            format!("{MOVED} again, and a check must not commit")
+        } else {
+            MOVED.into()
+        };
+        let (ran, what) =
+            (Ran { failure: Some(failure), log: ran.log.clone() }, format!("the check `{gate}`"));
+        if is_habit {
+            self.mail_failure(id, &what, &now, &ran)?;
+        }
+        let run = result(if is_habit { &now } else { head }, &checks[gate], &ran);
+        state.update(branch, path, |record| _ = record.checks.insert(gate.clone(), run))?;
+        ran.or_refuse(&what, AGAIN)
     }
 
     pub fn land(&self, land: &Land) -> Result<String> {
@@ -71,6 +101,7 @@ impl Job<'_> {
             let _steady = self.executor.changing_worktrees();
             git::worktree::fetch(self.executor.primary, remote, &BTreeSet::from([&land.source]))
         });
+        crash_point("land:fetched");
         // `gh pr merge --delete-branch` can merge, and then fail to tidy up.
         let harmless = ran.failure.as_ref().filter(|_| self.has_had_its_effect());
         if harmless.is_none() {

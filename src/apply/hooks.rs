@@ -13,6 +13,7 @@ impl Job<'_> {
     pub fn set_hooks(&self, SetHooks { host, edits }: &SetHooks) -> Result<String> {
         for Edit { file, to, .. } in edits {
             self.site.state.note_hooks(*host, file, true)?;
+            crash_point("hooks:noted");
             settings::set(file, &self.site.project.key, to)?;
             crash_point("hooks:written");
             if to.is_empty() {

@@ -27,6 +27,7 @@ pub use setup::Ran;
 use crate::planner::Planner;
 use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
+use crate::sys::crash_point;
 use crate::sys::process::{catch_interrupts, resume_after_interrupt};
 use crate::{git, observe, render};
 
@@ -74,6 +75,7 @@ pub fn run(
     }
     catch_interrupts()?;
     let apply = state.begin_apply(planner.undo.as_ref().map(|undo| undo.apply))?;
+    crash_point("apply:begun");
     let executor = Executor::new(planner, approved, apply, &facts.repository.primary, progress);
     let mut outcomes = schedule::run(actions, |action, unmet| {
         let outcome =
@@ -84,6 +86,7 @@ pub fn run(
     drop(executor);
     let remaining = verified(planner, actions, &mut outcomes);
     state.end_apply(apply, actions.iter().zip(&outcomes))?;
+    crash_point("apply:ended");
     approved.use_up(state)?;
     Ok(Report { apply: Some(apply), outcomes, remaining: remaining? })
 }

@@ -34,6 +34,7 @@ impl Job<'_> {
             self.site.state.update(branch, path, |record| record.archived = None)?;
             return Err(error);
         }
+        crash_point("archive:provided");
         record(true)?;
         Ok(String::new())
     }
@@ -50,6 +51,7 @@ impl Job<'_> {
                 return Err(error);
             }
             drop(alone);
+            crash_point("restore:taken-back");
             state.update(branch, path, |record| record.deleted = false)?;
         }
         if restore.reopen {
@@ -60,7 +62,9 @@ impl Job<'_> {
                     record.archived = Some(Retirement { head, complete: true })
                 })?;
             }
+            crash_point("restore:recorded");
             self.mesh(|mesh| restore.ids.iter().try_for_each(|id| mesh.restore(id)))?;
+            crash_point("restore:reopened");
             state.update(branch, path, |record| _ = record.archived.take_if(|it| !it.complete))?;
         }
         crash_point("restore:stored");

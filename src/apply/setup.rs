@@ -25,6 +25,10 @@ use crate::sys::{crash_point, remove};
 /// Above the ports that people choose by hand, and below those that systems hand out.
 const PORTS: Range<u16> = 20_000..30_000;
 
+/// Where an included file is copied first. It ignores itself, so that a secret that a crash leaves
+/// there cannot be committed.
+const STAGING: &str = ".hiveform-copying";
+
 /// A user's command that was started.
 pub struct Ran {
     pub failure: Option<String>,
@@ -48,6 +52,7 @@ impl Ran {
 impl Job<'_> {
     pub fn update(&self, update: &Update) -> Result<String> {
         self.provider(update.builder.is_some())?.update(self, update)?;
+        crash_point("update:provided");
         if let Some(title) = &update.title {
             let ids = self.registered(&update.ids, &update.path)?;
             self.mesh(|mesh| {
@@ -60,6 +65,7 @@ impl Job<'_> {
     /// Copies those of the Primary's `files` that the worktree lacks and ignores.
     pub fn include(&self, worktree: &Path, files: &[PathBuf]) -> Result<()> {
         let primary = self.executor.primary;
+        remove::tree(&worktree.join(STAGING))?;
         for file in git::ignored::lacking(primary, worktree, files)?.ignored {
             self.step(&format!("copying {}", file.display()));
             copy_in(&primary.join(&file), worktree, &file)
@@ -181,16 +187,16 @@ fn copy_in(from: &Path, worktree: &Path, file: &Path) -> Result<()> {
     let folder = to.parent().context("a file has a folder")?;
     ensure!(real_path(folder).starts_with(worktree), "a symlink leads it out of the worktree");
     fs::create_dir_all(folder)?;
-    // It ignores itself, so that a secret that a crash leaves behind cannot be committed.
-    let staging = worktree.join(".hiveform-copying");
-    remove::tree(&staging)?;
+    let staging = worktree.join(STAGING);
     create_private_folder(&staging)?;
     fs::write(staging.join(".gitignore"), "*\n")?;
     let placed = copy_tree(from, &staging.join("copy"), |_| true, copy_file).and_then(|()| {
+        crash_point("include:staged");
         match renameat_with(CWD, staging.join("copy"), CWD, &to, RenameFlags::NOREPLACE) {
             Err(rustix::io::Errno::EXIST) => Ok(()),
             moved => Ok(moved?),
         }
     });
+    crash_point("include:placed");
     remove::tree(&staging).and(placed)
 }

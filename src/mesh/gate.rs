@@ -11,6 +11,7 @@ use super::send::check_body;
 use super::{Failure, Mesh, Reason};
 use crate::manifest;
 use crate::store::{MERGED_VERIFIED, Purpose, Readiness, Urgency};
+use crate::sys::crash_point;
 use crate::{git, observe};
 
 pub struct Request {
@@ -92,6 +93,7 @@ impl Mesh {
         summary.map(check_body).transpose()?;
         let (head, id) = (self.head(worktree)?, self.admit_caller()?);
         self.writer()?.set_gates(&id, &gates, &[], Some(&head), None)?;
+        crash_point("done:marked");
 
         let to = self.find(&self.site.project.primary_id(), Reason::UnregisteredRecipient)?;
         let ending = summary.map(|text| format!(": {text}")).unwrap_or_default();

@@ -67,7 +67,7 @@ pub fn replace(site: &Site, name: &UnitName, texts: &Texts) -> Result<()> {
     }
     new.extend(text.into_iter().flat_map(|text| text.bytes()));
     if new != old {
-        tool(Scheduler::Cron).arg("-").input(new).stdout()?;
+        tool(Scheduler::Cron).arg("-").input_from_file(&new)?.stdout()?;
     }
     runner::stop(site, name)
 }

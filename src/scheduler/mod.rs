@@ -138,6 +138,7 @@ impl UnitFiles {
                 write_atomic(&path, text, Durability::Synced)?;
             }
         }
+        crash_point("unit:written");
         Ok(())
     }
 }

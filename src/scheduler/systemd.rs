@@ -9,7 +9,6 @@ use reconcilers::unit::id_prefix;
 
 use super::{Listing, PATIENCE, UnitFiles, asking, tool};
 use crate::site::Site;
-use crate::sys::crash_point;
 use crate::sys::process::Process;
 
 const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,UnitFileState,Result,\
@@ -94,7 +93,6 @@ pub fn install(site: &Site, id: &str, texts: &Texts) -> Result<()> {
     let driver = format!("{id}.{driver}");
     systemctl("stop").arg(&driver).output()?;
     files.write(id, texts)?;
-    crash_point("unit:written");
     // By path, so that a manager with another XDG_CONFIG_HOME links them in. It reloads, too.
     systemctl("enable").args(texts.keys().map(|part| files.path(id, *part))).stdout()?;
     systemctl("reset-failed").arg(format!("{id}.*")).stdout()?;

@@ -1,7 +1,7 @@
 //! The recorded policy. It is a file of its own, so that a hook reads it without SQLite. The
 //! timer's mandate grows with every workspace and prompt, so it lies beside that file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use reconcilers::names::sha256_hex;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, State, readable};
 use crate::sys::files::{Durability, read_text, reading, write_atomic};
-use crate::sys::remove;
+use crate::sys::{crash_point, remove};
 
 #[derive(Serialize, Deserialize)]
 struct Stored<P> {
@@ -28,6 +28,10 @@ impl State {
 
     fn mandate_file(&self) -> PathBuf {
         self.folder.join("mandate.json")
+    }
+
+    fn outgoing_mandate_file(&self) -> PathBuf {
+        self.folder.join("mandate.outgoing.json")
     }
 
     fn stored_policy(&self) -> Result<Option<Stored<Policy>>> {
@@ -49,26 +53,41 @@ impl State {
         let Some(Stored { mut policy, mandate, .. }) = self.stored_policy()? else {
             return Ok(None);
         };
-        let path = self.mandate_file();
-        if let Some(digest) = mandate
-            && let Some(text) = read_text(&path)?.filter(|text| sha256_hex(text) == digest)
-        {
+        if let Some((path, text)) = self.mandate(mandate)? {
             policy.unattended = serde_json::from_str(&text).with_context(reading(&path))?;
         }
         Ok(Some(policy))
     }
 
+    /// The file that has this digest, and its text.
+    fn mandate(&self, digest: Option<String>) -> Result<Option<(PathBuf, String)>> {
+        let Some(digest) = digest else { return Ok(None) };
+        for path in [self.mandate_file(), self.outgoing_mandate_file()] {
+            if let Some(text) = read_text(&path)?.filter(|text| sha256_hex(text) == digest) {
+                return Ok(Some((path, text)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The old policy stays whole, its mandate included, until the policy's file is replaced.
     pub fn record_policy(&self, policy: Option<&Policy>) -> Result<()> {
+        if let Some((_, text)) = self.mandate(self.stored_policy()?.and_then(|it| it.mandate))? {
+            write_atomic(&self.outgoing_mandate_file(), text, Durability::Synced)?;
+        }
         let mut policy = policy.cloned();
         let mandate = policy.as_mut().and_then(|policy| policy.unattended.take());
         let mandate = mandate.as_ref().map(serde_json::to_string_pretty).transpose()?;
-        match &mandate {
-            Some(text) => write_atomic(&self.mandate_file(), text, Durability::Synced)?,
-            None => remove::file(&self.mandate_file())?,
-        }
-        let Some(policy) = policy else { return remove::file(&self.policy_file()) };
-        let stored = Stored { format: FORMAT, policy, mandate: mandate.as_deref().map(sha256_hex) };
-        let text = serde_json::to_string_pretty(&stored)?;
-        write_atomic(&self.policy_file(), text + "\n", Durability::Synced)
+        replace(&self.mandate_file(), mandate.as_ref())?;
+        crash_point("policy:mandated");
+        let mandate = mandate.as_deref().map(sha256_hex);
+        let stored = policy.map(|policy| Stored { format: FORMAT, policy, mandate });
+        let text = stored.as_ref().map(serde_json::to_string_pretty).transpose()?;
+        replace(&self.policy_file(), text.map(|text| text + "\n").as_ref())?;
+        remove::file(&self.outgoing_mandate_file())
     }
+}
+
+fn replace(file: &Path, text: Option<&String>) -> Result<()> {
+    text.map_or_else(|| remove::file(file), |text| write_atomic(file, text, Durability::Synced))
 }

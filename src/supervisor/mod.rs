@@ -23,6 +23,7 @@ use crate::observe;
 use crate::render::{self, inert};
 use crate::site::Site;
 use crate::state::{LastSweep, Told};
+use crate::sys::crash_point;
 use crate::sys::process::interrupted;
 
 struct Sweep<'a> {
@@ -130,6 +131,7 @@ impl Sweep<'_> {
             self.duty("notify", announce::notify(self, &command, &report, &mut told.notify));
         }
         self.duty("mail", announce::mail(self, &report, &mut told.primary));
+        crash_point("sweep:announced");
         report.add(self.take_failures(), previous.as_ref());
         report.close(previous.as_ref());
         for item in report.items.iter().filter(|item| item.new) {

@@ -119,6 +119,14 @@ impl Process {
         Self { input: Some(bytes.into()), ..self }
     }
 
+    /// Unlike a pipe, this holds all of `bytes` even if hiveform is killed before they are read.
+    pub fn input_from_file(mut self, bytes: &[u8]) -> Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(bytes).and_then(|()| file.rewind())?;
+        self.command.stdin(file);
+        Ok(self)
+    }
+
     /// Shares an empty, locked file as stdin, so that the lock stays held if hiveform is killed
     /// and the process runs on.
     pub fn holding(mut self, lock: &File) -> Result<Self> {
@@ -177,10 +185,8 @@ impl Process {
     /// For an agent, which outlives hiveform: it has a process group of its own and no timeout.
     pub fn detach(mut self, log: &File) -> Result<Child> {
         self.command.process_group(0).stdout(log.try_clone()?).stderr(log.try_clone()?);
-        if let Some(input) = &self.input {
-            let mut file = tempfile::tempfile()?;
-            file.write_all(input).and_then(|()| file.rewind())?;
-            self.command.stdin(file);
+        if let Some(input) = self.input.take() {
+            self = self.input_from_file(&input)?;
         }
         self.command.spawn().with_context(|| self.cannot_run())
     }

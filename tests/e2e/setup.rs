@@ -41,6 +41,16 @@ fn included_files_and_folders_are_copied_and_never_over_a_file() {
 }
 
 #[test]
+fn a_copy_that_a_crash_cut_short_leaves_nothing_behind() {
+    let rig = Rig::new();
+    write(&rig.repo.join(".env"), "secret");
+    rig.manifest("setup.include = ['.env']\n[workspaces.a]");
+    rig.crash_at("include:placed", &["apply", "--confirm"]);
+    rig.apply();
+    assert_eq!(rig.git(&rig.worktree("a"), &["status", "--porcelain", "--ignored"]), "!! .env");
+}
+
+#[test]
 fn nothing_is_copied_where_it_could_be_committed() {
     let rig = Rig::new();
     // The Primary ignores `key`, but the rule is not on any branch yet.

@@ -208,6 +208,27 @@ fn a_failed_create_is_left_to_a_person() {
 }
 
 #[test]
+fn a_create_that_a_crash_cut_short_is_finished_by_the_timer() {
+    let rig = Rig::new();
+    approve(&rig, EVERYTHING, "setup.run = 'echo >> ~/runs'\n[workspaces.a]");
+    rig.crash_at("create:added", &["supervise"]);
+    rig.sweep().says("workspace.a:create: done");
+    assert_eq!(read(&rig.home.join("runs")), "\n");
+}
+
+#[test]
+fn a_policy_is_replaced_together_with_its_mandate() {
+    let rig = Rig::new();
+    approve(&rig, EVERYTHING, "[workspaces.a]");
+    declare(&rig, EVERYTHING, "[workspaces.b]");
+    for _ in 0..2 {
+        rig.crash_at("policy:mandated", &["apply", "--confirm", "--target", "policy"]);
+    }
+    rig.sweep().says("workspace.a:create: done");
+    assert!(!rig.worktree("b").exists());
+}
+
+#[test]
 fn the_timer_skips_while_an_apply_runs() {
     let rig = Rig::new();
     approve(&rig, EVERYTHING, "[workspaces.a]");

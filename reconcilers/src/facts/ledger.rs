@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AgentProcess, Proof};
 use crate::manifest::Argv;
-use crate::names::{Branch, CommitId, GateName, VariableName};
+use crate::names::{Branch, BuilderId, CommitId, GateName, VariableName};
 
 pub type Ledger = BTreeMap<Branch, Record>;
 
@@ -61,6 +61,8 @@ pub struct Creating {
     /// Whether the local branch was there before.
     pub existing_branch: bool,
     pub done: BTreeSet<Step>,
+    /// The last attempt ended in an error, and not in a crash.
+    pub failed: bool,
 }
 
 /// The steps of a create that must not be repeated. The others are harmless to repeat.
@@ -110,6 +112,8 @@ pub struct Trashed {
     pub path: PathBuf,
     /// The branch's tip, which the files and the index belong to.
     pub tip: Option<CommitId>,
+    /// The app's workspace that it was.
+    pub builder: Option<BuilderId>,
     pub at: Timestamp,
     /// The apply that deleted it.
     pub apply: ApplyId,

@@ -61,11 +61,11 @@ impl<'a> Workspace<'a> {
     pub(super) fn create(&self, includes: &Includes) -> Decision {
         let Some(declared) = self.declared else { return Ok(None) };
         let unattended = self.world.desired.unattended;
+        let attempt = self.attempt();
         // Nor does the timer go on with a create that failed, which it would do every sweep.
-        if unattended && self.record.is_some() {
+        if unattended && self.record.is_some() && attempt.is_none_or(|attempt| attempt.failed) {
             return Ok(None);
         }
-        let attempt = self.attempt();
         let in_app = matches!(self.world.app, Ok(Some(_)));
         let path = match self.worktree() {
             _ if in_app => PathBuf::new(),

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use serde::Serialize;
 
 use super::{Decision, Workspace};
-use crate::action::{Action, Change};
+use crate::action::Change;
 use crate::facts::{
     Contents, Obstacle, ObstacleClass, TrashId, TrashState, Trashed, Unknown, Worktree,
 };
@@ -77,13 +77,9 @@ impl Workspace<'_> {
             if self.builder.is_some() { ", the app deletes its workspace for good," } else { "" };
         let reason =
             format!("{reason}; the worktree goes to the trash{in_app} and the branch stays");
-        Ok(Some(self.delete_action(
-            &worktree.path,
-            self.entering_trash()?.map(|(id, _)| *id),
-            kept,
-            reason,
-            &description,
-        )?))
+        let delete =
+            self.deleting(&worktree.path, self.entering_trash()?.map(|(id, _)| *id), kept)?;
+        Ok(Some(self.action(Change::Delete(delete), reason, description.removed())))
     }
 
     /// A delete that moved the worktree, but stopped before its last step.
@@ -91,13 +87,13 @@ impl Workspace<'_> {
         let Some((id, entry)) = self.entering_trash()? else { return Ok(None) };
         self.unprotected()?;
         let description = Description::default().with("path", self.shown(&entry.path));
-        Ok(Some(self.delete_action(
-            &entry.path,
-            Some(*id),
-            0,
-            "an earlier delete did not finish".into(),
-            &description,
-        )?))
+        let mut delete = self.deleting(&entry.path, Some(*id), 0)?;
+        // The app may have dropped its row by now, and it is still the delete that was approved.
+        if matches!(self.world.app, Ok(Some(_))) {
+            delete.builder = delete.builder.or(entry.builder.clone());
+        }
+        let reason = "an earlier delete did not finish";
+        Ok(Some(self.action(Change::Delete(delete), reason, description.removed())))
     }
 
     fn entering_trash(&self) -> Result<Option<&(TrashId, Trashed)>, Finding> {
@@ -108,15 +104,13 @@ impl Workspace<'_> {
             .find(|(_, entry)| entry.branch == *self.branch && entry.state == TrashState::Entering))
     }
 
-    fn delete_action(
+    fn deleting(
         &self,
         path: &Path,
         resumes: Option<TrashId>,
         bytes: u64,
-        reason: String,
-        what: &Description,
-    ) -> Result<Action, Finding> {
-        let delete = Delete {
+    ) -> Result<Delete, Finding> {
+        Ok(Delete {
             builder: self.target_to_delete()?,
             branch: self.branch.clone(),
             path: path.to_owned(),
@@ -124,8 +118,7 @@ impl Workspace<'_> {
             disposable: self.world.desired.project.disposable.clone(),
             resumes,
             bytes,
-        };
-        Ok(self.action(Change::Delete(delete), reason, what.removed()))
+        })
     }
 
     fn blocked_by(&self, contents: &Contents) -> Finding {

@@ -14,7 +14,7 @@ use reconcilers::workspace::{Archive, Create, Delete, Start, Update};
 
 pub use hivecontrol::{Answer, Hivecontrol};
 
-use super::Provider;
+use super::{Git, Provider};
 use crate::apply::Job;
 use crate::git::{history, worktree};
 use crate::site::Site;
@@ -121,6 +121,7 @@ impl Provider for DevSwarm<'_> {
         crash_point("create:registered");
         state.set_prompt(branch, None)?;
         state.update(branch, &row.path, |record| record.creating = None)?;
+        crash_point("create:completed");
         // `create` can drop the title, and `update-title` cannot tell two rows of a branch apart.
         if let Some(title) = create.title.as_ref().filter(|title| !is_titled(&row, title))
             && self.rows_on(branch)?.len() == 1
@@ -181,6 +182,9 @@ impl Provider for DevSwarm<'_> {
     /// The app checks and removes the worktree itself, so the trash gets a copy first.
     fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()> {
         let id = target(&delete.builder)?;
+        if self.row(id)?.is_none() {
+            return Git.discard(entry, delete);
+        }
         self.control.reach()?;
         trash::copy_for(entry, &delete.disposable, || {
             self.change(&["workspace", "delete", id], || Ok(self.row(id)?.is_none()))

@@ -209,6 +209,21 @@ fn only_the_app_restores_and_that_sticks() {
 }
 
 #[test]
+fn a_saved_delete_that_is_killed_once_the_app_has_deleted_still_finishes() {
+    let swarm = Swarm::with_api("2.5.7");
+    swarm.declare("state = 'absent'");
+    swarm.confirm().exits(2);
+    let mut delete = swarm.save_plan(&["plan"]);
+    assert_eq!(
+        swarm.run_at_terminal(delete.env("HIVEFORM_CRASH_AT", "delete:discarded")).code,
+        None
+    );
+    swarm.run_at_terminal(delete.env_remove("HIVEFORM_CRASH_AT")).exits(0);
+    assert_eq!(swarm.calls_of("delete").len(), 1);
+    swarm.assert_converged();
+}
+
+#[test]
 fn ignored_files_are_in_the_trash_before_the_app_deletes() {
     for crash in [None, Some("trash:files-copied"), Some("delete:copied"), Some("delete:recorded")]
     {

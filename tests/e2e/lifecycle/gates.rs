@@ -80,6 +80,17 @@ pub fn a_check_that_changes_the_worktree_proves_nothing() {
 }
 
 #[test]
+fn a_check_that_always_commits_ends_as_a_finding() {
+    let shop = Shop::checking("git commit --allow-empty -m More");
+    shop.mesh().set_gate(&shop.id("api"), "done", None);
+    shop.confirm().exits(1);
+    shop.plans(&["workspace.api:check"]);
+    shop.confirm().exits(1).says("a check must not commit");
+    shop.plans(&["workspace.api blocked check_failed"]);
+    assert_eq!((shop.runs(), shop.mail().len()), (2, 1));
+}
+
+#[test]
 fn a_command_past_its_time_is_stopped_with_its_children() {
     let rules = format!("{RULES}gates.land = ['step']\ngates.timeout = '2s'");
     let shop = Shop::stepping(&rules, "echo begun; sleep 600 & wait");

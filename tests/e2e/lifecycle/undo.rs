@@ -115,3 +115,11 @@ pub fn it_says_what_cannot_be_undone() {
     shop.undo().exits(0).says("a land cannot be undone");
     shop.hiveform(&["undo", "9"]).exits(1).says("there is no apply 9");
 }
+
+#[test]
+fn an_undo_that_is_killed_while_it_archives_finishes_that_archive() {
+    let shop = Shop::new();
+    shop.crash_at("archive:stored", &["undo", "--confirm"]);
+    shop.undo().exits(2);
+    shop.plans(&["policy:create"]);
+}

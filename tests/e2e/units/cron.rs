@@ -20,6 +20,19 @@ fn a_crontab_that_cannot_be_read_is_never_replaced() {
 }
 
 #[test]
+fn crontab_gets_the_whole_table_even_if_hiveform_is_killed() {
+    let rig = Rig::new();
+    let theirs = "0 0 * * * true\n".repeat(10_000);
+    write(&rig.home.join("crontab"), &theirs);
+    let install = "kill -9 $PPID; cat > ~/new; mv ~/new ~/installed";
+    rig.program("crontab", &format!("[ $1 = -l ] && exec cat ~/crontab; {install}"));
+    rig.manifest(&format!("{CRON}{BACKUP}"));
+    assert_eq!(rig.hiveform(&["apply", "--confirm"]).code, None);
+    wait_until("it is installed", || rig.home.join("installed").exists());
+    assert!(read(&rig.home.join("installed")).starts_with(&theirs));
+}
+
+#[test]
 fn what_cron_cannot_express_is_explained() {
     let rig = Rig::new();
     let plan = |unit: &str| {
