@@ -7,6 +7,7 @@ mod devswarm;
 mod doctor;
 mod drift;
 mod examples;
+mod faults;
 mod generated;
 mod guards;
 mod hooks;

@@ -57,7 +57,7 @@ pub fn add_row(
 }
 
 impl Rig {
-    pub(super) fn app_database(&self) -> PathBuf {
+    pub fn app_database(&self) -> PathBuf {
         let base =
             if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
         self.home.join(base).join("DevSwarm/devswarm.db")

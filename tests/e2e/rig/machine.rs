@@ -12,6 +12,14 @@ pub const STAND_IN_SCHEDULERS: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schedulers/stand-ins");
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schedulers/private-machine");
 
+/// Says that a test is skipped, or fails it under `HIVEFORM_TEST_NO_SKIP`.
+pub fn skip(cause: &str) {
+    assert!(env::var_os("HIVEFORM_TEST_NO_SKIP").is_none(), "{cause}");
+    // Not `eprintln!`, which a passing test keeps to itself.
+    let _ =
+        writeln!(io::stderr(), "SKIPPED {}: {cause}", thread::current().name().unwrap_or("some"));
+}
+
 /// Everything that runs in it ends when it is dropped.
 pub struct Machine<'a> {
     rig: &'a Rig,
@@ -20,8 +28,7 @@ pub struct Machine<'a> {
 }
 
 impl Rig {
-    /// Starts `systemd`, `cron` or both. Where that cannot be done it says that the test is
-    /// skipped, or fails it under `HIVEFORM_TEST_NO_SKIP`.
+    /// Starts `systemd`, `cron` or both. Where that cannot be done, the test is skipped.
     pub fn machine(&self, schedulers: &[&str]) -> Option<Machine<'_>> {
         let mut start = self.command(SCRIPT, &self.root);
         start.args(schedulers).env("PATH", self.path_to_real_schedulers());
@@ -32,10 +39,7 @@ impl Rig {
             return Some(Machine { rig: self, keeper, pid });
         }
         let cause = keeper.wait_with_output().unwrap().stderr;
-        let cause = format!("no private machine: {}", String::from_utf8_lossy(&cause).trim());
-        assert!(env::var_os("HIVEFORM_TEST_NO_SKIP").is_none(), "{cause}");
-        // Not `eprintln!`, which a passing test keeps to itself.
-        let _ = writeln!(io::stderr(), "SKIPPED {}: {cause}", thread::current().name().unwrap());
+        skip(&format!("no private machine: {}", String::from_utf8_lossy(&cause).trim()));
         None
     }
 

@@ -26,7 +26,7 @@ use tempfile::TempDir;
 
 pub use app::{App, REPOSITORY, TOKEN, add_row};
 pub use hook::{bash_event, input, tool_event, turn_event};
-pub use machine::{Machine, STAND_IN_SCHEDULERS};
+pub use machine::{Machine, STAND_IN_SCHEDULERS, skip};
 pub use run::Run;
 pub use terminal::Terminal;
 pub use watch::{Running, wait_until, wait_until_ended};

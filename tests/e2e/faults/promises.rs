@@ -1,0 +1,266 @@
+//! The checks of the ten promises. Each failure names its promise.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::fault::Fault;
+use super::manifest::{BRANCHES, Branch, prompt};
+use super::sight::{Seen, Sight, Standing, files, rows};
+use super::tally::LEFT_TO_A_PERSON;
+use super::verbs::{Call, Results, Verb};
+use super::world::{OTHERS_FILES, World};
+use crate::rig::Run;
+
+/// The last three would change something, with approval.
+const LOOKS: [&str; 12] = [
+    "hiveform plan",
+    "hiveform drift",
+    "hiveform drift --format html",
+    "hiveform validate",
+    "hiveform explain api",
+    "hiveform graph",
+    "hiveform doctor",
+    "hiveform roster",
+    "hiveform history",
+    "hiveform apply",
+    "hiveform undo",
+    "env HIVEFORM_AUTOMATION=1 hiveform apply --confirm",
+];
+const QUESTIONS: [&str; 5] =
+    ["--version", "health", "workspace --help", "workspace list all", "workspace message-count"];
+
+impl World<'_> {
+    /// Promises 1 and 2.
+    pub fn look(&mut self, which: usize) {
+        let line = LOOKS[which % LOOKS.len()];
+        self.transcript += &format!("promises 1 and 2: {line}\n");
+        let (rig, calls) = (&self.rig, || self.app.iter().flat_map(|app| app.take_commands()));
+        calls().for_each(drop);
+        let mut look = rig.command("env", &rig.repo);
+        rig.assert_writes_nothing(|| check_output(&rig.run(look.args(line.split(' ')))));
+        for call in calls() {
+            assert!(QUESTIONS.contains(&&*call), "promise 1: `{line}` called hivecontrol {call}");
+        }
+    }
+
+    /// Promise 3, while a database is damaged.
+    pub fn check_the_plan_knows_nothing(&self) {
+        let plan = self.rig.outline();
+        let is_unknown = plan.iter().any(|line| line.ends_with(" unknown unreadable"));
+        let acts = plan.iter().any(|line| line.starts_with("workspace.") && !line.contains(' '));
+        assert!(is_unknown && !acts, "promise 3: the plan is {plan:#?}");
+    }
+
+    pub fn check_struck_run(&mut self, call: &Call, run: &Run, fault: &Fault, before: &Sight) {
+        self.take_note(call, run);
+        let sight = self.check_nothing_is_lost();
+        if !matches!(fault, Fault::RacingApplies { .. }) {
+            self.check_claims(call, run, &sight);
+        }
+        if let Fault::ClockJump { hours, after_readings: 0 } = fault
+            && let Ok(answer) = serde_json::from_str::<Value>(&run.stdout)
+            && let Some(time) = answer["created_at"].as_str()
+        {
+            let jump = time.parse::<Timestamp>().unwrap().duration_since(Timestamp::now());
+            assert_eq!((jump.as_secs_f32() / 3600.0).round() as i32, *hours, "the clock stood");
+        }
+        if let Fault::Locked(_) | Fault::Corrupt(_) = fault {
+            for (branch, now) in &sight.workspaces {
+                let then = &before.workspaces[branch];
+                let stands = (now.has_worktree, &now.in_app) == (then.has_worktree, &then.in_app);
+                assert!(stands, "promise 3: {branch} went from {then:?} to {now:?}");
+            }
+        }
+    }
+
+    pub fn check_run(&mut self, call: &Call, run: &Run) {
+        assert!(run.code.is_some(), "promise 6: it died with no fault");
+        self.take_note(call, run);
+        let sight = self.check_nothing_is_lost();
+        self.check_claims(call, run, &sight);
+    }
+
+    /// Remembers what a run sent, delivered and launched. Promises 6 and 9.
+    fn take_note(&mut self, call: &Call, run: &Run) {
+        check_output(run);
+        if let (Some(text), Some(0)) = (&call.text, run.code) {
+            self.memory.was_sent(text, if let Verb::Send(_) = call.verb { 2 } else { 1 });
+        }
+        if let Verb::Read(_) = call.verb {
+            let name = |text: &str| text.rsplit_once(" $(touch pwned)").map(|it| it.0.to_owned());
+            let is_shown =
+                |name: String| run.stdout.contains(Value::from(name).to_string().trim_matches('"'));
+            self.learn_pulled(&self.sight());
+            for (text, letter) in &mut self.memory.mail {
+                letter.is_read |= name(text).is_some_and(is_shown);
+            }
+        }
+        for line in self.take_lines("agents") {
+            let is_its = |branch: &Branch| line == format!("{branch} claude {}", prompt(branch));
+            let Some(branch) = BRANCHES.into_iter().find(is_its) else {
+                panic!("promise 6 or 9: an agent started without its setup or prompt: {line:?}");
+            };
+            let launches = self.memory.launches.entry(branch).or_default();
+            *launches += 1;
+            assert_eq!(*launches, 1, "promise 6: the agent of {branch} was launched again");
+        }
+    }
+
+    /// Queued mail that has reached the store is mail like any other.
+    fn learn_pulled(&mut self, sight: &Sight) {
+        for body in sight.messages.iter().flatten().filter_map(|it| it.body.as_ref()) {
+            if self.memory.queued.remove(body).is_some() {
+                self.memory.was_sent(body, 1);
+            }
+        }
+    }
+
+    /// Promises 5, 9 and 10, which hold at every moment.
+    pub fn check_nothing_is_lost(&mut self) -> Sight {
+        let sight = self.sight();
+        self.memory.launches.retain(|branch, _| sight.workspaces[branch].has_worktree);
+        self.learn_pulled(&sight);
+        self.check_work();
+        self.check_mail(&sight);
+        let (rig, store) = (&self.rig, self.store());
+        for (file, _) in OTHERS_FILES {
+            let text = fs::read_to_string(rig.home.join(file)).unwrap_or_default();
+            assert!(text.contains("theirs"), "promise 4 or 10: {file} has lost what was there");
+        }
+        let shared = ["workspaces", "archived", "summaries", "recovery-intent", "heartbeats"];
+        for path in shared.iter().flat_map(|folder| files(&self.mesh_file(folder), ".json")) {
+            let parsed = serde_json::from_slice::<Value>(&fs::read(&path).unwrap());
+            assert!(parsed.is_ok(), "promise 10: anti-hall cannot read {}", path.display());
+        }
+        let health =
+            "SELECT quick_check || user_version FROM pragma_quick_check, pragma_user_version";
+        if sight.messages.is_some() {
+            let health = rows(&store, health, |row| row.get::<_, String>(0));
+            assert_eq!(health.unwrap(), ["ok0"], "promise 10: anti-hall cannot use the store");
+        }
+        sight
+    }
+
+    fn check_work(&self) {
+        let mut list = self.rig.command("git", &self.rig.repo);
+        list.arg("rev-list").args(&self.memory.commits).args(["--not", "--branches"]);
+        let lost = self.rig.run(&mut list);
+        assert!(lost.code == Some(0) && lost.stdout.is_empty(), "promise 5: on no branch: {lost}");
+        let all = Vec::from_iter(files(&self.rig.root, ""));
+        for name in self.memory.files.keys() {
+            let mut copies = all.iter().filter(|path| path.ends_with(name));
+            let is_kept = copies.any(|path| fs::read(path).unwrap() == name.as_bytes());
+            assert!(is_kept, "promise 5: {name} is in no worktree and not in the trash");
+        }
+        assert!(!all.iter().any(|it| it.ends_with("pwned")), "promise 9: text ran as a command");
+    }
+
+    fn check_mail(&mut self, sight: &Sight) {
+        let Some(messages) = &sight.messages else {
+            assert_eq!(self.memory.message_rows, 0, "promise 5: the store cannot be read");
+            return;
+        };
+        assert!(messages.len() >= self.memory.message_rows, "promise 5: message rows are gone");
+        self.memory.message_rows = messages.len();
+        let archived = std::cell::LazyCell::new(|| {
+            let month = self.mesh_file("archive/KEY/2025-03.ndjson.gz");
+            let months = files(month.parent().unwrap(), ".gz")
+                .filter(|it| !it.ends_with("2020-01.ndjson.gz"));
+            self.rig.run(self.rig.command("gzip", &self.rig.root).arg("-dc").args(months)).stdout
+        });
+        let reaped = files(&self.mesh_file("reaped"), ".ndjson");
+        let reaped: String = reaped.map(|path| fs::read_to_string(path).unwrap()).collect();
+        for (text, letter) in &self.memory.mail {
+            let is_in = |lines: &str| lines.contains(&Value::from(&**text).to_string()[1..]);
+            let copies =
+                messages.iter().filter(|it| it.body.as_ref().is_some_and(|it| it.ends_with(text)));
+            let (copies, shown) = (Vec::from_iter(copies), &text[..20]);
+            assert!(copies.len() <= letter.most_copies, "promise 6: {shown} came again");
+            assert!(!copies.is_empty() || is_in(&archived), "promise 5 or 9: {shown} is lost");
+            let waits = copies.iter().any(|copy| !copy.is_read);
+            assert!(letter.is_read || waits || is_in(&reaped), "promise 5: nobody read {shown}");
+        }
+    }
+
+    /// Promise 7: what a run says that it did is so.
+    fn check_claims(&self, call: &Call, run: &Run, sight: &Sight) {
+        let results = Results::of(run).unwrap_or_default();
+        let is_whole = results.fell_short.is_empty() || call.verb == Verb::Supervise;
+        assert!(is_whole || run.code != Some(0), "promise 7: it fell short, and exited with 0");
+        let mut claims = results.done;
+        match call.verb {
+            _ if run.code != Some(0) => {}
+            Verb::Spawn(branch) => _ = claims.insert(format!("workspace.{branch}:create")),
+            Verb::Archive(branch) => _ = claims.insert(format!("workspace.{branch}:archive")),
+            Verb::Unarchive(branch) => _ = claims.insert(format!("workspace.{branch}:restore")),
+            Verb::Pull(branch)
+                if sight.workspaces[branch].in_app.as_ref().is_some_and(|it| it.0) =>
+            {
+                let left = self.memory.queued.iter().find(|(_, to)| **to == branch);
+                assert_eq!(left, None, "promise 5: a pull has not brought this");
+            }
+            _ => {}
+        }
+        for (branch, Seen { has_worktree, standing, in_app, .. }) in &sight.workspaces {
+            let did = |op| claims.contains(&format!("workspace.{branch}:{op}"));
+            let is_open_in_app = in_app.as_ref().map(|(is_open, _)| *is_open);
+            let holds = match () {
+                () if did("delete") => !has_worktree && in_app.is_none(),
+                () if did("archive") => *standing != Standing::Open && is_open_in_app != Some(true),
+                () if did("create") => {
+                    *standing == Standing::Open
+                        && self.worktree(branch).join("README.md").exists()
+                        && is_open_in_app == self.app.as_ref().map(|_| true)
+                }
+                () if did("restore") => *has_worktree,
+                () if did("land") => self.has_landed(branch),
+                () => true,
+            };
+            assert!(
+                holds,
+                "promise 7: it claims {claims:?}, but {branch} is {:?}",
+                sight.workspaces[branch]
+            );
+        }
+        let duty = |id: &String| id.rsplit_once(':').unwrap().1.replace("prune", "retention");
+        let beyond = claims.iter().map(duty).find(|duty| !self.memory.duties.contains(&**duty));
+        assert!(
+            call.verb != Verb::Supervise || beyond.is_none(),
+            "promise 2: the timer did {beyond:?}"
+        );
+    }
+
+    fn has_landed(&self, branch: Branch) -> bool {
+        let own = self.rig.git(&self.rig.repo, &["ls-tree", "--name-only", &self.tip(branch)]);
+        let landed = self.landed();
+        own.lines().all(|file| landed.contains(file))
+    }
+
+    /// Promise 6: after the fault, things stand as they would have with none. If it may have hurt
+    /// another program, a finding that says so will do.
+    pub fn check_same_end(&self, expected: &BTreeSet<String>, fault: &Fault) {
+        let outcome = self.outcome();
+        let (missing, extra) = (expected - &outcome, &outcome - expected);
+        let is_reported =
+            |line: &&String| [" blocked ", " unhealthy "].iter().any(|it| line.contains(it));
+        match extra.iter().filter(|line| line.starts_with("plan: ")).find(is_reported) {
+            Some(finding) if fault.hurts_others() => {
+                let code = finding.rsplit(' ').next().unwrap();
+                self.tally.count(LEFT_TO_A_PERSON, &format!("{code} after {}", fault.kind()))
+            }
+            _ => assert!(
+                outcome == *expected,
+                "promise 6: it ends with {extra:#?}, not {missing:#?}"
+            ),
+        }
+    }
+}
+
+fn check_output(run: &Run) {
+    let said = format!("{}{}", run.stdout, run.stderr);
+    assert!(!said.contains(['\x1b', '\x07']), "promise 9: text drives the terminal: {said:?}");
+    assert!(run.code != Some(101), "it panicked: {said}");
+}

@@ -1,0 +1,195 @@
+//! Fixed walks that pass every crash point of the source and every kind of action, and meet every
+//! other fault once.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::thread;
+
+use super::changes::Change::*;
+use super::fault::{Database, Fault};
+use super::manifest::{API, DUTIES, ODD, State, UI};
+use super::sight::files;
+use super::tally::{STEPS, Tally};
+use super::verbs::Verb::{self, *};
+use super::world::{Provider, World};
+use crate::rig::read;
+
+#[test]
+fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
+    let tally = &Tally::default();
+    let tours: [(_, _, fn(&mut Tour)); 4] = [
+        ("a workspace's life", Provider::Git, life),
+        ("the store", Provider::Git, store),
+        ("settings and the timer", Provider::Git, settings),
+        ("the app", Provider::DevSwarm("2.5.3"), app),
+    ];
+    thread::scope(|scope| {
+        for (name, provider, tour) in tours {
+            let world = move || World::new(format!("The tour of {name}"), provider, tally);
+            scope.spawn(move || tour(&mut Tour { world: world(), tried: BTreeSet::new() }));
+        }
+    });
+
+    let killed_at = tally.names(STEPS);
+    let is_missed = |step: &String| {
+        !killed_at.iter().any(|at| at == step || at.starts_with(&format!("{step} in ")))
+    };
+    let missed = Vec::from_iter(steps_of_the_source().into_iter().filter(is_missed));
+    assert_eq!(missed, [""; 0], "no tour passes these");
+}
+
+fn steps_of_the_source() -> Vec<String> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let source: String = files(&root.join("src"), ".rs").map(|path| read(&path)).collect();
+    let points =
+        source.split("crash_point(\"").skip(1).map(|rest| rest.split('"').take(1).collect());
+    let actions = read(&root.join("reconcilers/src/action.rs"));
+    let (variants, _) = actions.split_once("pub enum Change {").unwrap().1.split_once('}').unwrap();
+    let kinds = variants.lines().filter_map(|line| Some(line.trim().split_once('(')?.0));
+    let ends = |kind| ["journalled", "performed"].map(|end| format!("apply:{end} in {kind}"));
+    points.chain(kinds.flat_map(ends)).collect()
+}
+
+struct Tour<'a> {
+    world: World<'a>,
+    tried: BTreeSet<String>,
+}
+
+impl Tour<'_> {
+    /// Kills the verb at each of its steps that this tour has not yet tried, and at those only.
+    fn kill(&mut self, verb: Verb, wanted: impl Fn(&str) -> bool) {
+        let trial = self.world.rehearse(verb).expect("the tour has gone astray");
+        for step in trial.steps.iter().filter(|step| wanted(step)) {
+            if self.tried.insert(step.clone()) {
+                self.world.survive(&trial, &Fault::KillAt(step.clone()));
+            }
+        }
+    }
+
+    fn kill_everywhere(&mut self, verb: Verb) {
+        self.kill(verb, |_| true);
+    }
+
+    /// For a verb whose other actions are another tour's.
+    fn kill_in(&mut self, verb: Verb, kinds: &[&str]) {
+        self.kill(verb, |step| kinds.iter().any(|kind| step.ends_with(&format!(" in {kind}"))));
+    }
+}
+
+fn life(tour: &mut Tour) {
+    tour.world.declare(|it| {
+        (it.setup, it.check, it.land) = (true, Some("true"), Some("squash"));
+        it.workspace(ODD);
+    });
+    tour.kill_everywhere(Apply);
+    tour.world.declare(|it| it.workspace(ODD).title = Some(1));
+    tour.kill_everywhere(Apply);
+    tour.world.change(Ignored(ODD));
+    tour.world.change(Commit(ODD));
+    tour.kill_everywhere(Done(ODD));
+    tour.kill_everywhere(Read(None));
+    // Each kill is followed through to the archive, so the later steps need a start of their own.
+    tour.world.declare(|it| (it.land, it.workspace(ODD).state) = (None, State::Active));
+    tour.kill_everywhere(Apply);
+    tour.world.declare(|it| it.land = Some("squash"));
+    tour.kill_everywhere(Apply);
+    tour.world.declare(|it| it.workspace(ODD).state = State::UntilDone);
+    tour.kill_everywhere(Apply);
+    tour.world.declare(|it| it.workspace(ODD).state = State::Absent);
+    tour.kill_everywhere(Destroy);
+    tour.kill_everywhere(Undo);
+    tour.kill_everywhere(Unarchive(ODD));
+}
+
+fn store(tour: &mut Tour) {
+    tour.world.change(Journal);
+    tour.world.declare(|it| it.retention = Some(true));
+    tour.kill_in(Apply, &["Migrate"]);
+    tour.kill_in(Destroy, &["Reap"]);
+    tour.world.declare(|it| _ = it.workspace(API));
+    tour.world.run(Apply);
+    tour.world.change(OldMail);
+    tour.kill_in(Apply, &["Prune"]);
+    tour.kill_in(RestoreMonth, &["RestoreBodies"]);
+    tour.world.change(OversizeArchive);
+    tour.kill_in(Destroy, &["Evict"]);
+    tour.world.change(LoseSummary);
+    tour.kill_in(Apply, &["RefreshSummary"]);
+    tour.kill_everywhere(Send(API));
+    tour.world.change(LoseRow(API));
+    tour.kill_in(Apply, &["Repair"]);
+    tour.world.declare(|it| it.workspace(API).state = State::Absent);
+    tour.world.run(Destroy);
+    tour.world.change(AgeTrash);
+    tour.kill_in(Destroy, &["EmptyTrash"]);
+}
+
+fn settings(tour: &mut Tour) {
+    tour.world.declare(|it| {
+        (it.hooks, it.manages_anti_hall, it.scheduler) = (true, true, Some("launchd"));
+        it.unattended = DUTIES.into();
+    });
+    tour.kill_in(Apply, &["SetHooks", "Configure", "Unit"]);
+    tour.tried.clear();
+    tour.world.declare(|it| (it.hooks, it.scheduler) = (false, Some("cron")));
+    tour.kill_in(Apply, &["SetHooks", "Unit"]);
+
+    // An agent writes into a worktree that was never checked out.
+    tour.world.declare(|it| (it.workspace(API).title, it.workspace(UI).after_api) = (None, true));
+    let trial = tour.world.rehearse(Apply).unwrap();
+    tour.world.abandon(&trial, &Fault::KillAt("create:added".into()));
+    tour.world.change(Untracked(API));
+    tour.kill(Apply, |step| step.starts_with("trash:"));
+
+    tour.world.change(Commit(API));
+    tour.world.change(Merge(API));
+    tour.kill(Supervise, |step| step.starts_with("create:") || step.starts_with("sweep:"));
+}
+
+fn app(tour: &mut Tour) {
+    tour.world.declare(|it| it.workspace(API).title = Some(1));
+    tour.kill_in(Apply, &["Create"]);
+    tour.world.change(Enqueue(API));
+    tour.kill_everywhere(Pull(API));
+    tour.world.run(Archive(API));
+    tour.world.change(ToggleInApp(API));
+    tour.kill(Apply, |step| step.starts_with("a") && step.ends_with(" in Align"));
+    tour.world.change(Ignored(API));
+    tour.world.declare(|it| it.workspace(API).state = State::Absent);
+    tour.kill(Destroy, |step| {
+        ["archive:stored", "archive:provided", "delete:", "trash:"]
+            .iter()
+            .any(|it| step.starts_with(it))
+    });
+}
+
+#[test]
+fn every_other_fault_is_survived() {
+    use Database::*;
+    use Fault::*;
+    let tally = Tally::default();
+    let shared = [FullDisk { free_kib: 40 }, ReadOnlyHome, BusyAgents { moment: 20 }];
+    let own = [
+        Locked(Store),
+        Locked(State),
+        Corrupt(Store),
+        Corrupt(State),
+        ClockJump { hours: 9600, after_readings: 0 },
+        ClockJump { hours: -9600, after_readings: 20 },
+        RacingApplies { moment: 10 },
+    ];
+    let apps = [Locked(App), Corrupt(App), HungApp("slow-listing"), LyingApp("no-effect")];
+    for (provider, faults) in [(Provider::Git, &own[..]), (Provider::DevSwarm("2.5.7"), &apps)] {
+        let mut world = World::new("The tour of the faults".into(), provider, &tally);
+        world.declare(|it| (it.setup, it.workspace(API).title) = (true, Some(1)));
+        world.run(Apply);
+        [Ignored(API), Finish(API), Merge(API)].into_iter().for_each(|change| world.change(change));
+        world.declare(|it| _ = it.workspace(UI));
+        let trial = world.rehearse(Apply).unwrap();
+        for fault in faults.iter().chain(&shared) {
+            if world.can_have(fault, &trial) {
+                world.survive(&trial, fault);
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! One project under test, which can be saved and put back.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{fs, thread};
+
+use rusqlite::Connection;
+use tempfile::TempDir;
+
+use super::manifest::{Branch, Manifest};
+use super::memory::Memory;
+use super::tally::Tally;
+use crate::rig::{App, Rig, write};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Provider {
+    Git,
+    DevSwarm(&'static str),
+}
+
+const SCRIPTS: [(&str, &str); 4] = [
+    ("prepare", "mkdir -p build/cache && touch build/cache/object build/ready"),
+    // It notes its start as the app's stand-in does.
+    (
+        "claude",
+        r#"[ -e README.md ] && [ -e .env ] && [ -e build/ready ] || early='too early: '
+           printf '%s claude %s\n' "$early$HIVEFORM_BRANCH" "$1" >> "$HOME/agents""#,
+    ),
+    ("commit", "git commit -q --allow-empty -m Format"),
+    (
+        "squash",
+        r#"set -e; git fetch -q origin; tree=$(git merge-tree --write-tree origin/main "$1")
+           commit=$(git commit-tree -p origin/main -m Squash "$tree")
+           git push -q origin "$commit:main""#,
+    ),
+];
+
+/// What the user and anti-hall keep in files that hiveform edits or lists. Each says `theirs`.
+pub const OTHERS_FILES: [(&str, &str); 4] = [
+    ("crontab", "0 0 * * * theirs\n"),
+    (".claude/settings.json", r#"{"model": "theirs"}"#),
+    (".anti-hall/settings.json", r#"{"owner": "theirs"}"#),
+    (
+        ".anti-hall/devswarm/workspaces/theirs.json",
+        r#"{"id": "theirs", "worktreePath": "/theirs", "ownerKey": "theirs-123456"}"#,
+    ),
+];
+
+pub struct World<'a> {
+    pub rig: Rig,
+    pub provider: Provider,
+    /// Its connection is closed between uses, so that its files can be saved and put back.
+    pub app: Option<App>,
+    pub key: String,
+    pub manifest: Manifest,
+    pub memory: Memory,
+    pub tally: &'a Tally,
+    /// Outside the rig, so that no fault reaches it.
+    aside: TempDir,
+    name: String,
+    steps: Vec<String>,
+    /// What the commands since the last step printed.
+    pub transcript: String,
+}
+
+pub struct Saved {
+    files: TempDir,
+    memory: Memory,
+}
+
+impl Saved {
+    pub fn folder(&self) -> &Path {
+        self.files.path()
+    }
+}
+
+impl<'a> World<'a> {
+    pub fn new(name: String, provider: Provider, tally: &'a Tally) -> Self {
+        let (rig, aside) = (Rig::new(), tempfile::tempdir().unwrap());
+        SCRIPTS.iter().for_each(|(name, script)| rig.program(name, script));
+        OTHERS_FILES.iter().for_each(|(file, text)| write(&rig.home.join(file), text));
+        symlink(aside.path().join("agents"), rig.home.join("agents")).unwrap();
+        write(&rig.repo.join(".git/info/exclude"), ".devswarm/\n");
+        write(&rig.repo.join(".env"), "SECRET=1\n");
+        rig.manifest("");
+        let key = rig.plan()["project"]["key"].as_str().unwrap().to_owned();
+        let app = match provider {
+            Provider::Git => None,
+            Provider::DevSwarm(version) => Some(rig.install_app(version)),
+        };
+        let (manifest, memory, steps, transcript) = Default::default();
+        let mut world = Self {
+            rig,
+            provider,
+            app,
+            key,
+            manifest,
+            memory,
+            tally,
+            aside,
+            name,
+            steps,
+            transcript,
+        };
+        world.in_app(|_| ());
+        world
+    }
+
+    pub fn step(&mut self, step: String) {
+        self.tally.count("runs", "steps");
+        self.steps.push(step);
+        self.transcript.clear();
+    }
+
+    pub fn declare(&mut self, edit: impl FnOnce(&mut Manifest)) {
+        let before = self.manifest.to_string();
+        edit(&mut self.manifest);
+        let after = self.manifest.to_string();
+        let diff = similar::TextDiff::from_lines(&before, &after);
+        self.step(format!("manifest\n{}", diff.unified_diff().context_radius(1)));
+        self.rig.manifest(&after);
+    }
+
+    pub fn in_app<T>(&mut self, work: impl FnOnce(&App) -> T) -> Option<T> {
+        let app = self.app.as_mut()?;
+        app.db = Connection::open(&app.database).unwrap();
+        let result = work(app);
+        app.db = Connection::open_in_memory().unwrap();
+        Some(result)
+    }
+
+    pub fn aside(&self, name: &str) -> PathBuf {
+        self.aside.path().join(name)
+    }
+
+    /// The lines of a file that is kept aside, which then starts anew.
+    pub fn take_lines(&self, name: &str) -> Vec<String> {
+        let text = fs::read_to_string(self.aside(name)).unwrap_or_default();
+        write(&self.aside(name), "");
+        text.lines().map(str::to_owned).collect()
+    }
+
+    pub fn worktree(&self, branch: Branch) -> PathBuf {
+        let flat = branch.replace(|c: char| !c.is_alphanumeric(), "-");
+        self.rig.worktree(if self.app.is_some() { branch } else { &flat })
+    }
+
+    pub fn mesh_file(&self, path: &str) -> PathBuf {
+        self.rig.home.join(".anti-hall/devswarm").join(path.replace("KEY", &self.key))
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.mesh_file("store/KEY/devswarm.db")
+    }
+
+    pub fn state_file(&self, name: &str) -> PathBuf {
+        self.rig.home.join(".local/state/hiveform").join(&self.key).join(name)
+    }
+
+    pub fn save(&self) -> Saved {
+        let saved = self.save_nothing();
+        self.copy(&self.rig.root, saved.folder());
+        saved
+    }
+
+    /// The caller fills its folder.
+    pub fn save_nothing(&self) -> Saved {
+        Saved { files: tempfile::tempdir().unwrap(), memory: self.memory.clone() }
+    }
+
+    pub fn put_back(&mut self, saved: &Saved) {
+        fs::remove_dir_all(&self.rig.root).unwrap();
+        self.copy(saved.folder(), &self.rig.root);
+        self.memory = saved.memory.clone();
+    }
+
+    fn copy(&self, from: &Path, to: &Path) {
+        self.rig.run(self.rig.command("cp", from).args(["-a", "."]).arg(to)).exits(0);
+    }
+}
+
+impl Drop for World<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let Self { steps, transcript, name, .. } = self;
+            eprintln!("The steps:\n{}\n\nThe last one:\n{transcript}\n{name}\n", steps.join("\n"));
+        }
+    }
+}
