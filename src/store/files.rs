@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::process;
 
 use anyhow::{Context, Result};
 use reconcilers::names::WorkspaceId;
+use rustix::fs::{Mode, OFlags, openat};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -29,6 +30,33 @@ impl IdFolder {
 
     pub fn ids(&self) -> Result<BTreeSet<WorkspaceId>> {
         Ok(self.stems()?.into_iter().filter_map(|stem| stem.try_into().ok()).collect())
+    }
+
+    pub fn open(self) -> Result<OpenFolder> {
+        let handle = if_found(File::open(&self.0)).with_context(reading(&self.0))?;
+        Ok(OpenFolder { folder: self, handle })
+    }
+}
+
+/// For reading many small files, where walking each one's path would take half of the time.
+pub struct OpenFolder {
+    pub folder: IdFolder,
+    handle: Option<File>,
+}
+
+impl OpenFolder {
+    /// A missing file is empty.
+    pub fn read(&self, stem: &str) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(512);
+        let read = |handle| {
+            let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+            let file = File::from(openat(handle, [stem, ".json"].concat(), flags, Mode::empty())?);
+            // A bare file would first be asked for its length.
+            file.take(u64::MAX).read_to_end(&mut bytes)
+        };
+        if_found(self.handle.as_ref().map_or(Ok(0), read))
+            .with_context(|| reading(&self.folder.named(stem))())?;
+        Ok(bytes)
     }
 }
 

@@ -44,6 +44,9 @@ const RECLAIM: StealAfter = StealAfter {
     live: Duration::from_secs(5),
 };
 
+const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+
 /// Marks the error of a lock that stayed taken.
 #[derive(Debug)]
 pub struct Busy;
@@ -74,7 +77,9 @@ impl Lock {
             if started.elapsed() >= patience {
                 return Err(busy(path));
             }
-            thread::sleep(Duration::from_millis(fastrand::u64(1..=25)));
+            // Most holders need a millisecond or two, so the pause starts short.
+            let longest = (started.elapsed() / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            thread::sleep(longest.mul_f32(0.5 + fastrand::f32() / 2.0));
         }
     }
 

@@ -9,8 +9,8 @@ use rusqlite::Connection;
 use serde_json::Value;
 
 use super::Reader;
-use super::files::read_bytes;
-use super::layout::{IdFolder, Layout};
+use super::files::{OpenFolder, read_bytes};
+use super::layout::Layout;
 
 /// The floors: what every reader of a mailbox has read.
 pub struct Positions {
@@ -18,7 +18,7 @@ pub struct Positions {
     inbox_floors: HashMap<String, u64>,
     /// What stands in for a missing floor: the `cursors` table and the files beside it.
     rows: HashMap<String, u64>,
-    folder: IdFolder,
+    cursors: OpenFolder,
     files: HashSet<String>,
     /// By id, the older files, whose names go on after a `#`.
     older_files: HashMap<String, Vec<String>>,
@@ -47,7 +47,7 @@ impl Positions {
             store_floors: counts(db, store_floors)?,
             inbox_floors: counts(db, inbox_floors)?,
             rows: counts(db, "SELECT workspace_id, value FROM cursors")?,
-            folder,
+            cursors: folder.open()?,
             files,
             older_files,
         })
@@ -100,7 +100,7 @@ impl Positions {
     }
 
     fn legacy_floor(&self, id: &WorkspaceId) -> Result<u64> {
-        let file = |stem: &str| read_cursor(&self.folder.named(stem));
+        let file = |stem: &str| anyhow::Ok(parse_cursor(&self.cursors.read(stem)?).unwrap_or(0));
         let older = self.older_files.get(id.as_str()).into_iter().flatten();
         let (base, instances): (Vec<_>, Vec<_>) = older.partition(|stem| stem.ends_with("#base"));
         let baseline = match base.first() {
@@ -115,7 +115,8 @@ impl Positions {
     pub fn in_inbox(&self, id: &WorkspaceId, cursor_file: Option<&Path>) -> Result<u64> {
         let floor = self.inbox_floors.get(id.as_str()).copied();
         // The Primary's cursor file counts store rows, so it cannot raise a floor of lines.
-        let file = cursor_file.filter(|file| floor.is_none() || *file != self.folder.file(id));
+        let file =
+            cursor_file.filter(|file| floor.is_none() || *file != self.cursors.folder.file(id));
         Ok(file.map_or(Ok(0), read_cursor)?.max(floor.unwrap_or(0)))
     }
 }
@@ -133,7 +134,10 @@ pub fn read_cursor(path: &Path) -> Result<u64> {
 }
 
 pub fn cursor_in(path: &Path) -> Result<Option<u64>> {
-    let bytes = read_bytes(path)?.unwrap_or_default();
-    let value: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    Ok(value.as_u64().or(value["line"].as_u64()))
+    Ok(read_bytes(path)?.as_deref().and_then(parse_cursor))
+}
+
+fn parse_cursor(bytes: &[u8]) -> Option<u64> {
+    let value: Value = serde_json::from_slice(bytes).ok()?;
+    value.as_u64().or(value["line"].as_u64())
 }

@@ -1,7 +1,7 @@
 //! The summary's view of the broadcast partition.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Repeats;
 use super::questions::Senders;
-use super::tally::SinceSaved;
+use super::tally::Tally;
 use crate::store::positions::counts;
 use crate::store::registry::Registry;
 use crate::store::{Urgency, schema};
@@ -62,18 +62,6 @@ pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
     Ok(runs)
 }
 
-/// The text of each one's last heartbeat, in the order of `open`.
-pub fn working_on(
-    db: &Connection,
-    open: &Registry,
-    heartbeats: &BTreeMap<String, i64>,
-) -> Result<Vec<Option<String>>> {
-    let mut body = db.prepare("SELECT coalesce(body, '') FROM messages WHERE id = ?")?;
-    let rows = open.keys().map(|id| heartbeats.get(id.as_str()));
-    let texts = rows.map(|row| row.map(|row| body.query_row([row], |it| it.get(0))).transpose());
-    Ok(texts.collect::<rusqlite::Result<_>>()?)
-}
-
 /// A broadcast that is no heartbeat.
 pub struct Announcement {
     pub seq: i64,
@@ -97,12 +85,11 @@ struct Reader<'a> {
     backlog: Backlog,
 }
 
-/// Starts from the `known` backlog of each reader that has not moved, and leaves the new ones there.
+/// Starts from the tally's backlog for each reader that has not moved, and leaves the new ones.
 pub fn backlogs<'a>(
     db: &Connection,
     open: &'a Registry,
-    known: &mut HashMap<WorkspaceId, (i64, Backlog)>,
-    since: &mut SinceSaved,
+    Tally { backlogs: known, since_saved: since, .. }: &mut Tally,
 ) -> Result<HashMap<&'a WorkspaceId, Backlog>> {
     let cursors = counts(db, "SELECT workspace_id, value FROM broadcast_cursors")?;
     let (mut families, mut readers, mut unknown) = (families(open), Vec::new(), Vec::new());

@@ -11,7 +11,7 @@ use crate::store::{Urgency, unread};
 
 pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Mail {
     total: u64,

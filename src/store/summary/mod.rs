@@ -23,9 +23,11 @@ use super::registry::{self, Registry, are_family};
 use super::{RequiredGates, Store, Writer, now_ms, unread};
 use crate::sys::files::Durability;
 use crate::sys::parallel;
+use crate::sys::resolver::Resolver;
 use crate::sys::sqlite::begin_writing;
 pub use broadcasts::Recent;
 pub use mail::ARCHIVE_REQUEST;
+use mail::Mail;
 pub use questions::Questions;
 use questions::Senders;
 use tally::Tally;
@@ -109,7 +111,7 @@ struct Sources<'a> {
     required: &'a RequiredGates,
     open: &'a Registry,
     tally: &'a mut Tally,
-    positions: Positions,
+    positions: &'a Positions,
     gates: HashMap<String, Vec<Gate>>,
     senders: Senders<'a>,
 }
@@ -162,7 +164,7 @@ impl Store {
             required,
             open: &open,
             tally,
-            positions: Positions::load(db, &self.layout)?,
+            positions: &Positions::load(db, &self.layout)?,
             gates: gates::of_registered(db)?,
             senders: Senders::new(&open, &self.layout.sender_aliases()),
         };
@@ -172,23 +174,26 @@ impl Store {
 
 impl<'a> Sources<'a> {
     fn summary(&mut self, archived: Registry) -> Result<Summary<'a>> {
-        let Self { db, open, store, .. } = *self;
-        let Tally { bookmarks, backlogs, heartbeats, waiting, since_saved, .. } = self.tally;
-        waiting.retain(|id, _| open.contains_key(id));
-        let files = || on_disk::read(&store.layout, open, &self.positions, bookmarks);
+        let Self { db, open, store, positions, .. } = *self;
+        let bookmarks = self.tally.bookmarks.clone();
+        let files = || on_disk::read(&store.layout, open, positions, &bookmarks);
         let mut rows = || {
-            let backlogs = broadcasts::backlogs(db, open, backlogs, since_saved)?;
-            anyhow::Ok((backlogs, broadcasts::working_on(db, open, heartbeats)?))
+            let (backlogs, mut resolver) =
+                (broadcasts::backlogs(db, open, self.tally)?, Resolver::default());
+            let each =
+                open.iter().map(|it| Workspace::new(self, it, backlogs[it.0], &mut resolver));
+            anyhow::Ok((each.collect::<Result<Vec<_>>>()?, broadcasts::recent(db, &self.senders)?))
         };
         let (on_disk, rows) = if open.len() < WORTH_A_THREAD {
             (files(), rows())
         } else {
             parallel::join(files, rows)
         };
-        let ((backlogs, working_on), mut workspaces) = (rows?, Vec::with_capacity(open.len()));
-        for ((entry, on_disk), working_on) in open.iter().zip(on_disk).zip(working_on) {
-            let said = (backlogs[entry.0], working_on);
-            workspaces.push(Workspace::new(self, entry, said, on_disk)?);
+        let (mut workspaces, recent) = rows?;
+        self.tally.waiting.retain(|id, _| open.contains_key(id));
+        for (workspace, on_disk) in workspaces.iter_mut().zip(on_disk) {
+            workspace.mail = Mail::new(db, self.tally, workspace.id, &on_disk)?;
+            workspace.push = on_disk.push;
         }
         let archived = archived.into_iter().map(|(id, row)| ArchivedRow {
             id,
@@ -200,7 +205,7 @@ impl<'a> Sources<'a> {
             required_gates: &self.required.usual,
             stale_registry_partitions: workspaces.iter().filter_map(Workspace::stale).collect(),
             workspaces,
-            recent: broadcasts::recent(self.db, &self.senders)?,
+            recent,
             archived_registry_rows: archived.collect(),
             unattended: self.unattended()?,
         })

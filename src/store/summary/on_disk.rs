@@ -7,12 +7,10 @@ use reconcilers::names::WorkspaceId;
 use serde::{Deserialize, Serialize};
 
 use crate::store::bookmark::Bookmark;
-use crate::store::files::read_hint;
 use crate::store::layout::Layout;
 use crate::store::positions::Positions;
 use crate::store::registry::Registry;
 use crate::store::unread::Inbox;
-use crate::sys::resolver::Resolver;
 
 pub struct OnDisk<'a> {
     /// The rows that are read.
@@ -20,7 +18,6 @@ pub struct OnDisk<'a> {
     /// None if it has no inbox file, or has surely read it all.
     pub inbox: Result<Option<Inbox<'a>>>,
     pub push: Option<Push>,
-    pub is_gone: bool,
 }
 
 /// What a child's hook adds to its heartbeat.
@@ -38,13 +35,16 @@ pub fn read<'a>(
     positions: &Positions,
     bookmarks: &BTreeMap<WorkspaceId, Bookmark>,
 ) -> Vec<OnDisk<'a>> {
-    let (heartbeats, mut resolver) = (layout.heartbeats(), Resolver::default());
+    let heartbeats = layout.heartbeats().open().ok();
+    let push = |id: &WorkspaceId| {
+        let bytes = heartbeats.as_ref()?.read(id.as_str()).ok().filter(|it| !it.is_empty())?;
+        serde_json::from_slice(&bytes).ok()
+    };
     let each = open.iter().map(|(id, row)| OnDisk {
         position: positions.in_store(id),
         inbox: Inbox::of(positions, (id, row), bookmarks.get(id))
             .map(|inbox| inbox.filter(Inbox::may_have_unread)),
-        push: read_hint(&heartbeats.file(id)),
-        is_gone: row.worktree_path.as_deref().is_some_and(|it| resolver.is_gone(it)),
+        push: push(id),
     });
     each.collect()
 }

@@ -9,11 +9,12 @@ use serde::Serialize;
 use super::Sources;
 use super::broadcasts::Backlog;
 use super::mail::Mail;
-use super::on_disk::{OnDisk, Push};
+use super::on_disk::Push;
 use super::questions::Questions;
 use crate::store::gates::Gate;
 use crate::store::registry::Registration;
 use crate::store::{MERGED_VERIFIED, Readiness};
+use crate::sys::resolver::Resolver;
 
 #[derive(Serialize)]
 pub struct Workspace<'a> {
@@ -30,7 +31,7 @@ pub struct Workspace<'a> {
     #[serde(flatten)]
     pub questions: Questions,
     #[serde(flatten)]
-    push: Option<Push>,
+    pub(super) push: Option<Push>,
     /// Its worktree.
     #[serde(skip)]
     pub is_gone: bool,
@@ -59,29 +60,29 @@ pub struct Stale<'a> {
 }
 
 impl<'a> Workspace<'a> {
+    /// Its mail and `push` are left for the files to decide.
     pub(super) fn new(
-        sources: &mut Sources,
+        sources: &Sources,
         (id, registration): (&'a WorkspaceId, &'a Registration),
-        (backlog, working_on): (Backlog, Option<String>),
-        on_disk: OnDisk,
+        backlog: Backlog,
+        resolver: &mut Resolver,
     ) -> Result<Self> {
-        let mail = Mail::new(sources.db, sources.tally, id, &on_disk)?;
-        let Sources { required, tally, .. } = sources;
+        let Sources { db, required, tally, .. } = sources;
+        let mut body = db.prepare_cached("SELECT coalesce(body, '') FROM messages WHERE id = ?")?;
+        let heartbeat = tally.heartbeats.get(id.as_str());
         let gates = sources.gates.get(id.as_str()).map_or(&[][..], Vec::as_slice);
         let asked = tally.questions.get(id.as_str()).map_or(&[][..], Vec::as_slice);
+        let worktree = registration.worktree_path.as_deref();
         Ok(Self {
             id,
             registration,
-            mail,
+            mail: Mail::default(),
             backlog,
-            working_on,
-            gates: Gates::new(
-                gates,
-                required.judge(gates, registration.worktree_path.as_deref(), None),
-            ),
+            working_on: heartbeat.map(|row| body.query_row([row], |it| it.get(0))).transpose()?,
+            gates: Gates::new(gates, required.judge(gates, worktree, None)),
             questions: sources.senders.questions((id, registration), asked),
-            push: on_disk.push,
-            is_gone: on_disk.is_gone,
+            push: None,
+            is_gone: worktree.is_some_and(|it| resolver.is_gone(it)),
         })
     }
 
