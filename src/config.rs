@@ -1,4 +1,4 @@
-//! Finding and reading other programs' JSON settings.
+//! Finding and reading other programs' settings.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use reconcilers::config::ConfigFile;
 use serde_json::Value;
 
 use crate::site::Site;
-use crate::sys::files::{exists, read_users_text, reading};
+use crate::sys::files::{exists, read_users_text};
 
 pub fn path(file: ConfigFile, site: &Site, primary: &Path) -> PathBuf {
     match file {
@@ -17,13 +17,17 @@ pub fn path(file: ConfigFile, site: &Site, primary: &Path) -> PathBuf {
     }
 }
 
-/// An object, or null if there is no such file.
+/// An object, or null if there is no such file. A blank file is an empty object.
 pub fn read(path: &Path) -> Result<Value> {
-    if !exists(path)? {
-        return Ok(Value::Null);
-    }
-    let text = read_users_text(path, ByteSize::mib(4))?;
-    let document: Value = serde_json::from_str(&text).with_context(reading(path))?;
+    let Some(text) = read_text(path)? else { return Ok(Value::Null) };
+    let json = if text.trim().is_empty() { "{}" } else { &text };
+    let document: Value = serde_json::from_str(json).with_context(|| {
+        format!("{} is not strict JSON, without comments or trailing commas", path.display())
+    })?;
     ensure!(document.is_object(), "{} is not a JSON object", path.display());
     Ok(document)
+}
+
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    exists(path)?.then(|| read_users_text(path, ByteSize::mib(16))).transpose()
 }

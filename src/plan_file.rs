@@ -15,11 +15,14 @@ use reconcilers::plan::Plan;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::error::refuse;
 use crate::planner::Planner;
 use crate::site::Site;
-use crate::sys::files::{Durability, read_users_text, real_path, write_atomic};
+use crate::sys::files::{
+    Durability, if_found, make_private, read_users_text, real_path, write_atomic,
+};
 
 const FORMAT: u32 = 1;
 
@@ -71,7 +74,26 @@ pub struct ActionEntry {
     /// A unified diff, for people.
     pub diff: String,
     /// What an approval covers. Apply compares it with a fresh plan's; its fields may change.
-    pub payload: Value,
+    #[schemars(with = "Value")]
+    pub payload: Payload,
+}
+
+/// Kept as text, since the tree of a large plan takes ten times the room.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(into = "Value")]
+pub struct Payload(Box<RawValue>);
+
+impl Payload {
+    /// Null, which no action has, if it is nested too deep to read.
+    pub fn value(&self) -> Value {
+        serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+}
+
+impl From<Payload> for Value {
+    fn from(payload: Payload) -> Self {
+        payload.value()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -102,7 +124,7 @@ impl From<&Action> for ActionEntry {
             after: action.after.clone(),
             reason: action.reason.clone(),
             diff: action.diff.clone(),
-            payload: action.change.payload(),
+            payload: Payload(to_raw_value(&action.change).expect("changes are plain data")),
         }
     }
 }
@@ -140,7 +162,7 @@ impl PlanFile {
     /// A fresh plan that is held to these prunes nothing that this one did not show.
     pub fn prune_bounds(&self) -> Option<Bounds> {
         let prune = self.actions.iter().find(|action| action.id.op == Op::Prune)?;
-        Bounds::deserialize(&prune.payload["bounds"]).ok()
+        Bounds::deserialize(&prune.payload.value()["bounds"]).ok()
     }
 
     pub fn to_json(&self) -> String {
@@ -162,6 +184,8 @@ impl PlanFile {
                 "name another file",
             ));
         }
+        if_found(make_private(&path))
+            .with_context(|| format!("cannot write {}", path.display()))?;
         self.nonce = Some(format!("{:016x}", fastrand::u64(..)));
         write_atomic(&path, self.to_json(), Durability::Unsynced)?;
         if self.actions.iter().any(|action| action.destructive) {

@@ -1,5 +1,7 @@
 //! What should be: the manifest with its defaults applied and its prompt files read.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
@@ -52,11 +54,11 @@ pub struct Declared {
 
 /// A plan holds only its digest, since plans are passed around and prompts are long.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Prompt(pub String);
+pub struct Prompt(pub Arc<str>);
 
 impl Serialize for Prompt {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("sha256:{}", sha256_hex(&self.0)))
+        serializer.collect_str(&format_args!("sha256:{}", sha256_hex(&*self.0)))
     }
 }
 
@@ -134,7 +136,7 @@ fn prompt(
             "save it as plain UTF-8 text",
         ));
     }
-    Ok(Some(Prompt(text)))
+    Ok(Some(Prompt(text.into())))
 }
 
 impl Manifest {

@@ -1,7 +1,7 @@
 //! Checked names. Holding one proves that it is safe to hand to git, the store or a file system.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -256,34 +256,34 @@ pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
 /// Branch names that can exist side by side on every file system.
 #[derive(Default)]
 pub struct RefSpace {
-    /// Each name and each of its folders, by its lower case, with the branch that it came from.
-    taken: HashMap<String, (String, Branch)>,
+    /// In an order that puts a name beside those with which it shares the most folders.
+    taken: BTreeMap<String, Branch>,
 }
 
 impl RefSpace {
     pub fn insert(&mut self, branch: &Branch) {
-        for prefix in Self::prefixes(branch) {
-            self.taken
-                .entry(prefix.to_lowercase())
-                .or_insert_with(|| (prefix.to_owned(), branch.clone()));
-        }
+        self.taken.entry(Self::key(branch)).or_insert_with(|| branch.clone());
     }
 
     /// Why `branch` cannot be added, if so.
     pub fn clash(&self, branch: &Branch) -> Option<String> {
-        Self::prefixes(branch).find_map(|prefix| {
-            let (taken, other) = self.taken.get(&prefix.to_lowercase())?;
-            if *taken != prefix {
-                return Some(format!(
-                    "`{branch}` and `{other}` differ in letter case, which some file systems ignore"
-                ));
+        let key = Self::key(branch);
+        let (before, after) = (self.taken.range(..key.clone()), self.taken.range(key..));
+        before.rev().take(1).chain(after.take(1)).find_map(|(_, other)| {
+            let mut parts = branch.0.split('/').zip(other.0.split('/'));
+            match parts.find(|(ours, theirs)| ours != theirs) {
+                Some((ours, theirs)) => (ours.to_lowercase() == theirs.to_lowercase()).then(|| {
+                    format!(
+                        "`{branch}` and `{other}` differ in letter case, which some file systems ignore"
+                    )
+                }),
+                None => (branch != other)
+                    .then(|| format!("git cannot hold both `{branch}` and `{other}`")),
             }
-            let one_is_a_folder = (prefix == branch.0) != (*taken == other.0);
-            one_is_a_folder.then(|| format!("git cannot hold both `{branch}` and `{other}`"))
         })
     }
 
-    fn prefixes(branch: &Branch) -> impl Iterator<Item = &str> {
-        branch.0.match_indices('/').map(|(at, _)| &branch.0[..at]).chain([branch.as_str()])
+    fn key(branch: &Branch) -> String {
+        branch.0.to_lowercase().replace('/', "\0")
     }
 }

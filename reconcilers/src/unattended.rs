@@ -1,6 +1,7 @@
 //! The timer's source of desire: the recorded policy, and nothing else.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -37,7 +38,7 @@ struct Covered {
     after: Vec<Branch>,
     title: Option<String>,
     agent: Option<Argv>,
-    prompt: Option<String>,
+    prompt: Option<Arc<str>>,
 }
 
 impl Mandate {

@@ -124,7 +124,12 @@ impl Approved {
             fresh.actions.iter().map(|action| (action.id(), action)).collect();
         let (mut stale, mut standing) = (Vec::new(), HashMap::new());
         for entry in &saved.actions {
-            match what_moved(&entry.id, &entry.payload, by_id.get(&entry.id).copied(), &fresh) {
+            match what_moved(
+                &entry.id,
+                &entry.payload.value(),
+                by_id.get(&entry.id).copied(),
+                &fresh,
+            ) {
                 Some(moved) => stale.push((entry.id.clone(), Status::Skipped.because(moved))),
                 None => _ = standing.insert(entry.id.clone(), &entry.after),
             }

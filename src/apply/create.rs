@@ -25,7 +25,7 @@ impl Job<'_> {
 
     fn record_start(&self, create: &Create) -> Result<()> {
         let (Create { branch, path, .. }, state) = (create, &self.site.state);
-        let prompt = create.prompt.as_ref().map(|prompt| prompt.0.as_str());
+        let prompt = create.prompt.as_ref().map(|prompt| &*prompt.0);
         let (fork, own_work) = match &create.start {
             Start::Resume => {
                 let agent = Some(create.agent.clone());

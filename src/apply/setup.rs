@@ -1,7 +1,7 @@
 //! The parts of `[setup]`: included files, ports, commands and the launch.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use crate::agent::{Identity, LAUNCH_TIMEOUT};
 use crate::error::refuse;
 use crate::git;
 use crate::sys::copy::{copy_file, copy_tree};
-use crate::sys::files::{create_private_folder, read_tail, real_path};
+use crate::sys::files::{create_private_folder, make_private, read_tail, real_path};
 use crate::sys::process::{Process, TimedOut};
 use crate::sys::{crash_point, remove};
 
@@ -123,9 +123,7 @@ impl Job<'_> {
         timeout: Interval,
     ) -> Result<Ran> {
         self.step(&format!("running `{name}`"));
-        let log = self.site.state.log_file(branch, name);
-        create_private_folder(log.parent().context("a log has a folder")?)?;
-        let file = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        let (log, file) = self.site.state.create_log(branch, name)?;
         let failure = match process.timeout(timeout.to_std()).logged(&file) {
             Ok(status) => (!status.success()).then(|| status.to_string()),
             Err(error) => Some(error.downcast::<TimedOut>()?.to_string()),
@@ -181,7 +179,8 @@ fn take_free_port(name: &str, taken: &mut BTreeSet<u16>) -> Result<u16> {
     Ok(port)
 }
 
-/// The copy appears whole or not at all, and never replaces anything.
+/// The copy appears whole or not at all, and never replaces anything. It is private, since the
+/// folders that kept others from the original may not surround the worktree.
 fn copy_in(from: &Path, worktree: &Path, file: &Path) -> Result<()> {
     let to = worktree.join(file);
     let folder = to.parent().context("a file has a folder")?;
@@ -192,6 +191,7 @@ fn copy_in(from: &Path, worktree: &Path, file: &Path) -> Result<()> {
     fs::write(staging.join(".gitignore"), "*\n")?;
     let placed = copy_tree(from, &staging.join("copy"), |_| true, copy_file).and_then(|()| {
         crash_point("include:staged");
+        make_private(&staging.join("copy"))?;
         match renameat_with(CWD, staging.join("copy"), CWD, &to, RenameFlags::NOREPLACE) {
             Err(rustix::io::Errno::EXIST) => Ok(()),
             moved => Ok(moved?),

@@ -49,7 +49,7 @@ pub fn run(global: &Global, Arguments { id, grace, arguments }: &Arguments) -> R
         primary: &facts.repository.primary,
         app: in_charge(&desired, &facts).ok().flatten(),
         workspace,
-        task: declared.and_then(|declared| Some(declared.prompt.as_ref()?.0.as_str())),
+        task: declared.and_then(|declared| Some(&*declared.prompt.as_ref()?.0)),
         grace: grace.to_std(),
         arguments,
     };

@@ -79,8 +79,8 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     })?;
     let waiting = site.state.take_prompt(branch)?;
     let again =
-        declared.filter(|_| *with_prompt).and_then(|declared| Some(&declared.prompt.as_ref()?.0));
-    let prompt = again.or(waiting.as_ref());
+        declared.filter(|_| *with_prompt).and_then(|declared| Some(&*declared.prompt.as_ref()?.0));
+    let prompt = again.or(waiting.as_deref());
 
     let identity =
         Identity { branch, path, source: source.as_ref(), primary, id: &id, ports: record.ports };

@@ -87,7 +87,7 @@ fn bound_resources() -> Result<()> {
     };
     // Only Linux counts the allocator's mappings as data.
     if cfg!(target_os = "linux") {
-        lower(Resource::Data, 128 << 20)?;
+        lower(Resource::Data, 64 << 20)?;
     }
     Ok(lower(Resource::Cpu, 2)?)
 }

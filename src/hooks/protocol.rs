@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use reconcilers::manifest::Host;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 const LONGEST_EVENT: u64 = 16 << 20;
+const LONGEST_PATH: usize = 4096;
 
 #[derive(Deserialize)]
 pub struct Event {
@@ -19,8 +21,8 @@ pub struct Event {
     pub agent_id: Option<String>,
     #[serde(default)]
     pub tool_name: String,
-    #[serde(default)]
-    pub tool_input: Value,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub tool_input: ToolInput,
     pub prompt: Option<String>,
     pub session_id: Option<String>,
     transcript_path: Option<PathBuf>,
@@ -28,11 +30,24 @@ pub struct Event {
     /// Whether the turn runs on because a stop was refused.
     #[serde(default)]
     pub stop_hook_active: bool,
-    #[serde(default)]
-    pub session_crons: Value,
+    pub session_crons: Option<Box<RawValue>>,
     /// The project that the calling entry was installed for.
     #[serde(skip)]
     pub installed_for: Option<String>,
+}
+
+/// The arguments that some rule reads.
+#[derive(Default, Deserialize)]
+pub struct ToolInput {
+    pub command: Option<String>,
+    pub file_path: Option<String>,
+    pub path: Option<String>,
+    pub to: Option<String>,
+}
+
+/// Another tool may use these names for anything.
+fn or_empty<'de, D: Deserializer<'de>>(input: D) -> Result<ToolInput, D::Error> {
+    Ok(serde_json::from_str(<&RawValue>::deserialize(input)?.get()).unwrap_or_default())
 }
 
 fn working_directory() -> PathBuf {
@@ -44,7 +59,8 @@ impl Event {
         let mut bytes = Vec::with_capacity(4096);
         io::stdin().take(LONGEST_EVENT + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= LONGEST_EVENT, "the event is over the limit of 16 MiB");
-        let event = serde_json::from_slice(&bytes).context("stdin is not a hook event")?;
+        let event: Self = serde_json::from_slice(&bytes).context("stdin is not a hook event")?;
+        ensure!(event.cwd.as_os_str().len() <= LONGEST_PATH, "its `cwd` is too long for a path");
         Ok(Self { installed_for: installed_for.map(Into::into), ..event })
     }
 

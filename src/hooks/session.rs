@@ -7,13 +7,12 @@ use jiff::Timestamp;
 use reconcilers::manifest::Rule;
 use reconcilers::names::WorkspaceId;
 use reconcilers::policy::Policy;
-use serde_json::Value;
 
 use super::protocol::Event;
+use crate::config;
 use crate::mesh::{declared_id, holds_bare_head, variable};
 use crate::project::{child_id, mesh_id};
 use crate::site::{Site, home};
-use crate::sys::files::read_json;
 
 pub struct Session {
     pub home: PathBuf,
@@ -89,9 +88,7 @@ fn is_skipped(home: &Path, rule: Rule) -> bool {
         Rule::ChildGate => &["devswarm-child-gate", "all"],
         _ => return false,
     };
-    let Ok(Some(skips)) = read_json::<Value>(&home.join(".anti-hall/skip.json")) else {
-        return false;
-    };
+    let skips = config::read(&home.join(".anti-hall/skip.json")).unwrap_or_default();
     let now = Timestamp::now().as_millisecond() as f64;
     names.iter().any(|name| skips[name].as_f64().is_some_and(|end| end > now))
 }

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
 use reconcilers::hooks::{Entry, HostSettings, Need, SettingsFile};
 use reconcilers::manifest::Host;
 use reconcilers::names::RepoKey;
@@ -14,11 +13,12 @@ use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, Item};
 
 use super::HANDLERS;
+use crate::config;
 use crate::mesh::variable;
 use crate::scheduler::host::own_program;
 use crate::site::Site;
 use crate::sys::files::{
-    Durability, create_private_folder, exists, read_users_text, reading, real_path, write_atomic,
+    Durability, create_private_folder, exists, reading, real_path, write_atomic,
 };
 
 /// The folder that the host's own variable names, if it is set.
@@ -125,24 +125,12 @@ fn remove_if(object: &mut Value, key: &str, empty: &Value) {
     }
 }
 
-/// A missing file reads as an empty one.
-fn read_text(file: &Path) -> Result<String> {
-    if exists(file)? { read_users_text(file, ByteSize::mib(16)) } else { Ok(String::new()) }
-}
-
 fn read(file: &Path) -> Result<Value> {
-    let text = read_text(file)?;
-    if text.trim().is_empty() {
-        return Ok(json!({}));
-    }
-    let settings: Value = serde_json::from_str(&text).with_context(|| {
-        format!("{} is not strict JSON, without comments or trailing commas", file.display())
-    })?;
+    let settings = config::read(file)?;
     let hooks = &settings["hooks"];
     let is_list = |event: &str| hooks[event].is_null() || hooks[event].is_array();
     ensure!(
-        settings.is_object()
-            && (hooks.is_null() || hooks.is_object())
+        (hooks.is_null() || hooks.is_object())
             && HANDLERS.iter().all(|handler| is_list(handler.event)),
         "{} is not an object whose `hooks` has a list for each event",
         file.display()
@@ -185,7 +173,7 @@ fn own_entries(settings: &Value, key: &RepoKey) -> Vec<Placed> {
 /// sees that one was trusted, and not whether it has changed since.
 fn codex_need(file: &Path, placed: &[Placed]) -> Result<Option<Need>> {
     let path = file.with_file_name("config.toml");
-    let config = read_text(&path)?.parse::<DocumentMut>();
+    let config = config::read_text(&path)?.unwrap_or_default().parse::<DocumentMut>();
     // The parser's own display would quote the file, which may hold secrets.
     let config = config.map_err(|error| anyhow::anyhow!("{}", error.message()));
     let config = config.with_context(reading(&path))?;

@@ -1,10 +1,9 @@
 //! Starting the agent as it was approved. No flag is added but those that resume a session.
 
-use std::fs::File;
 use std::time::Duration;
 use std::{env, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reconcilers::manifest::Argv;
 use reconcilers::workspace::Surveyed;
 
@@ -14,7 +13,6 @@ use crate::apply::Ran;
 use crate::error::refuse;
 use crate::project::child_id;
 use crate::scheduler::host::find;
-use crate::sys::files::create_private_folder;
 use crate::sys::lineage::still_runs;
 use crate::sys::occupants::Occupants;
 
@@ -68,9 +66,7 @@ impl Recovery<'_> {
         let id = &ids.first().cloned().unwrap_or_else(|| child_id(path));
         let identity =
             Identity { branch, path, source: source.as_ref(), primary: self.primary, id, ports };
-        let log = self.site.state.log_file(branch, "recover");
-        create_private_folder(log.parent().context("a log has a folder")?)?;
-        let file = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        let (log, file) = self.site.state.create_log(branch, "recover")?;
         let outcome = |failure, what: &str, note: String| {
             let ran = Ran { failure, log: log.clone() };
             ran.or_refuse(what, "mend the cause, and try again").map(|()| note)

@@ -1,11 +1,15 @@
 //! Errors: the cause, then the next step.
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use std::ops::Range;
+
+use annotate_snippets::{Annotation, AnnotationKind, Level, Renderer, Snippet};
 use reconcilers::text::count;
 
 use super::{CYAN, RED, hanging, inert, paint};
 use crate::error::hint;
 use crate::manifest::Invalid;
+
+const LONGEST_EXCERPT: usize = 4096;
 
 pub fn error(error: &anyhow::Error) -> String {
     if let Some(invalid) = error.downcast_ref::<Invalid>() {
@@ -24,13 +28,25 @@ fn diagnostics(Invalid { file, diagnostics }: &Invalid) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let path = inert(file.path.strip_prefix(here).unwrap_or(&file.path).display());
     let reports = diagnostics.iter().map(|diagnostic| {
-        let place = Snippet::source(&file.text)
-            .path(&path)
-            .annotation(AnnotationKind::Primary.span(diagnostic.span.clone()));
+        let place = excerpt(&file.text, &diagnostic.span).path(&path);
         let help = diagnostic.help.iter().map(|help| Level::HELP.message(inert(help)));
         let report =
             Level::ERROR.primary_title(inert(&diagnostic.message)).element(place).elements(help);
         Renderer::styled().render(&[report]) + "\n\n"
     });
     reports.collect::<String>() + &format!("{path} has {}.\n", count(diagnostics.len(), "error"))
+}
+
+/// Only the lines around the span's start, since the renderer indexes all that it is given.
+fn excerpt<'a>(text: &'a str, span: &Range<usize>) -> Snippet<'a, Annotation<'a>> {
+    let at = text.floor_char_boundary(span.start);
+    let start = text[..at]
+        .strip_suffix('\n')
+        .unwrap_or(&text[..at])
+        .rfind('\n')
+        .map_or(0, |newline| newline + 1);
+    let end = text.floor_char_boundary(at + LONGEST_EXCERPT);
+    Snippet::source(&text[start..end])
+        .line_start(1 + text[..start].matches('\n').count())
+        .annotation(AnnotationKind::Primary.span(at - start..span.end.min(end) - start))
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use reconcilers::names::{Branch, UnitName};
 
 use super::State;
-use crate::sys::files::create_private_folder;
+use crate::sys::files::{create_private_folder, private_file};
 use crate::sys::process::interrupted;
 
 const BUSY: &str = "busy.lock";
@@ -69,8 +69,7 @@ impl State {
 fn try_lock(path: &Path) -> Result<Option<Held>> {
     let cannot = || format!("cannot lock {}", path.display());
     create_private_folder(path.parent().with_context(cannot)?)?;
-    let file =
-        File::options().create(true).read(true).append(true).open(path).with_context(cannot)?;
+    let file = private_file().read(true).append(true).open(path).with_context(cannot)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(Held(file))),
         Err(TryLockError::WouldBlock) => Ok(None),

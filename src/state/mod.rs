@@ -13,10 +13,11 @@ mod turns;
 mod units;
 
 use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reconcilers::names::{Branch, RepoKey, sha256_hex};
 use rusqlite::Connection;
 use serde::Serialize;
@@ -28,7 +29,7 @@ pub use sweep::{LastSweep, Told};
 pub use turns::Memory;
 
 use crate::error::refuse;
-use crate::sys::files::{create_private_folder, exists};
+use crate::sys::files::{create_private_folder, create_whole, exists, private_file};
 use crate::sys::sqlite::{self, begin_writing, naming};
 
 /// The `user_version` of `state.db`.
@@ -80,6 +81,14 @@ impl State {
         self.workspace_folder(branch).join(format!("{name}.log"))
     }
 
+    pub fn create_log(&self, branch: &Branch, command: &str) -> Result<(PathBuf, File)> {
+        create_private_folder(&self.workspace_folder(branch))?;
+        let log = self.log_file(branch, command);
+        let file = private_file().write(true).truncate(true).open(&log);
+        let file = file.with_context(|| format!("cannot write {}", log.display()))?;
+        Ok((log, file))
+    }
+
     fn workspace_folder(&self, branch: &Branch) -> PathBuf {
         let name: String = branch.flat_name().chars().take(48).collect();
         self.folder.join("logs").join(format!("{name}-{}", &sha256_hex(branch.as_str())[..6]))
@@ -110,7 +119,10 @@ impl State {
             let db = match &mut *writer {
                 Some(db) => db,
                 closed => {
-                    create_private_folder(&self.folder)?;
+                    // SQLite would let others read it.
+                    if !exists(&path)? {
+                        create_whole(&path, b"")?;
+                    }
                     closed.insert(sqlite::open_durable(&path)?)
                 }
             };

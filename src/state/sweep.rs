@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{State, readable};
 use crate::drift::Report;
-use crate::sys::files::{Durability, list, modified, read_json, write_atomic};
+use crate::sys::files::{Durability, list, modified, private_file, read_json, write_atomic};
 
 const LOG_LIMIT: ByteSize = ByteSize::mib(1);
 
@@ -65,7 +65,7 @@ impl State {
 
     pub fn log_sweep(&self, line: &str) -> Result<()> {
         let (path, line) = (self.sweep_log(), format!("{:.0} {line}\n", Timestamp::now()));
-        let log = File::options().create(true).append(true).open(&path);
+        let log = private_file().append(true).open(&path);
         let written = log.and_then(|mut log| log.write_all(line.as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))
     }

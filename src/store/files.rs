@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::process;
 
 use anyhow::{Context, Result};
 use reconcilers::names::WorkspaceId;
@@ -13,8 +12,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::layout::IdFolder;
-pub use crate::sys::files::modified;
-use crate::sys::files::{Durability, create_private_folder, if_found, reading, write_atomic};
+use crate::sys::files::{Durability, if_found, reading, write_atomic};
+pub use crate::sys::files::{create_whole, modified};
 
 impl IdFolder {
     /// The file names without `.json`, in no order.
@@ -97,23 +96,4 @@ pub fn each_line_from(
 
 pub fn write_json(path: &Path, value: &impl Serialize, durability: Durability) -> Result<()> {
     write_atomic(path, serde_json::to_vec(value)?, durability)
-}
-
-/// Makes a private file that is complete from the moment it appears. False if the name is taken.
-pub fn create_whole(path: &Path, bytes: &[u8]) -> Result<bool> {
-    let create = |folder| -> io::Result<bool> {
-        let mut prefix = path.file_name().unwrap_or_default().to_owned();
-        prefix.push(format!(".tmp-{}-", process::id()));
-        let mut file = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        // Closed before it gets its name: closing a database drops this process's locks on it.
-        match file.into_temp_path().persist_noclobber(path) {
-            Ok(()) => Ok(true),
-            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            Err(failure) => Err(failure.error),
-        }
-    };
-    let folder = path.parent().context("a file has a folder")?;
-    create_private_folder(folder)?;
-    create(folder).with_context(|| format!("cannot create {}", path.display()))
 }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::files::read_hint;
 use super::{Registration, Registry, Store};
+use crate::config;
 use crate::sys::files::read_json;
 
 /// The summary, whoever wrote it.
@@ -109,11 +110,8 @@ impl Store {
 
     /// The children that a person has told the Primary's stop gate to overlook.
     pub fn overlooked(&self) -> BTreeSet<WorkspaceId> {
-        #[derive(Deserialize)]
-        struct Ignored {
-            ids: BTreeSet<WorkspaceId>,
-        }
-        read_hint(&self.layout.ignored()).map(|it: Ignored| it.ids).unwrap_or_default()
+        let ignored = config::read(&self.layout.ignored()).unwrap_or_default();
+        BTreeSet::deserialize(&ignored["ids"]).unwrap_or_default()
     }
 
     pub fn mutes_archive_advice(&self, id: &WorkspaceId) -> bool {

@@ -15,6 +15,9 @@ use super::summary::Totals;
 use super::unread::{self, Envelope, Inbox, Line, Union};
 use super::{Reader, Registration, Step, Store};
 
+/// A delivery ends once its bodies are this long. Its JSON takes up to twelve times as much.
+const DELIVERY_BYTES: usize = 4 << 20;
+
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase", remote = "Self")]
 pub struct Message {
@@ -200,14 +203,22 @@ impl Mailbox<'_> {
 
     /// Each position stops at the first message that is left out.
     pub fn deliver(&self, limit: usize) -> Result<Delivery> {
-        let (taken, left) = self.rows.split_at(limit.min(self.rows.len()));
-        let mut messages = self.messages((self.rows_read() + 1..).zip(taken))?;
+        let (mut messages, mut bytes) = (Vec::new(), 0);
+        for row in (self.rows_read() + 1..).zip(&self.rows).take(limit) {
+            if bytes < DELIVERY_BYTES {
+                let message = self.message(row)?;
+                bytes += message.text.len();
+                messages.push(message);
+            }
+        }
+        let (taken, left) = self.rows.split_at(messages.len());
         let from = |rows: &[i64]| rows.first().copied().unwrap_or(i64::MAX);
         let has_twin_in = |line: &Line, rows| line.twins.iter().any(|&row| row >= from(rows));
         let (mut stop, mut lines_left) = (None, 0);
         for line in &self.union.lines {
             let is_own = !has_twin_in(line, &self.rows);
-            if is_own && stop.is_none() && messages.len() < limit {
+            if is_own && stop.is_none() && messages.len() < limit && bytes < DELIVERY_BYTES {
+                bytes += line.text.len();
                 messages.push(Message::pulled(line));
             } else if is_own || has_twin_in(line, left) {
                 stop.get_or_insert(line.index);
@@ -268,10 +279,11 @@ impl Mailbox<'_> {
     }
 
     fn messages<'e>(&self, rows: impl Iterator<Item = (u64, &'e i64)>) -> Result<Vec<Message>> {
-        let load = |(index, &row)| {
-            Ok(Message { index: Some(index), ..Message::stored(self.db, self.aliases, row)? })
-        };
-        rows.map(load).collect()
+        rows.map(|row| self.message(row)).collect()
+    }
+
+    fn message(&self, (index, &row): (u64, &i64)) -> Result<Message> {
+        Ok(Message { index: Some(index), ..Message::stored(self.db, self.aliases, row)? })
     }
 }
 

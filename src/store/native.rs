@@ -168,7 +168,47 @@ impl Writer {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
+
+    const PIECES: &[&str] = &[
+        "{\"message\":\"",
+        "\"}",
+        "[",
+        "]",
+        ",",
+        "\\",
+        "\\u",
+        "\\ud83d",
+        "\\ude00",
+        "d8",
+        "+",
+        "é",
+        "😀",
+        "{\"data\":",
+        "}",
+        "null",
+        "1e999",
+    ];
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn messages_are_read_whatever_follows_them(
+            bodies in vec(vec(select(PIECES), 0..6).prop_map(|it| it.concat()), 0..4),
+            rest in vec(select(PIECES), 0..16),
+        ) {
+            let list: Value = bodies.iter().map(|body| json!({"message": body})).collect();
+            let parsed = parse(&format!("{list}{}", rest.concat()));
+            let found: Vec<_> = parsed.messages.iter().map(Native::body).collect();
+            prop_assert!(found.starts_with(&bodies), "{found:?}");
+        }
+    }
 
     #[test]
     fn hashes_agree_with_anti_hall() {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process;
 
@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{each_line, read_bytes};
 use super::now_ms;
-use crate::sys::files::{create_private_folder, if_found, list, read_json, read_tail, reading};
+use crate::sys::files::{
+    create_private_folder, if_found, list, private_file, read_json, read_tail, reading,
+};
 use crate::sys::{crash_point, remove};
 
 const ROTATE_AT: ByteSize = ByteSize::mib(1);
@@ -186,7 +188,7 @@ fn rename(from: &Path, to: &Path) -> Result<()> {
 fn open_to_append(path: &Path) -> Result<File> {
     let folder = path.parent().context("a file has a folder")?;
     create_private_folder(folder)?;
-    let file = File::options().read(true).append(true).create(true).mode(0o600).open(path);
+    let file = private_file().read(true).append(true).open(path);
     file.and_then(|file| File::open(folder)?.sync_all().map(|()| file))
         .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,16 +1,19 @@
 //! Reading and writing files, with the path in every error.
 
 use std::fmt::Display;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::process;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use jiff::Timestamp;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::de::DeserializeOwned;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Tells "not there" from "could not look".
 pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -53,9 +56,10 @@ pub fn read_users_stream(stream: impl Read, name: impl Display, limit: ByteSize)
     let read = stream.take(limit.as_u64() + 1).read_to_end(&mut bytes);
     read.with_context(|| format!("cannot read {name}"))?;
     ensure!(bytes.len() as u64 <= limit.as_u64(), "{name} is over the limit of {limit}");
-    let text = String::from_utf8(bytes)
-        .with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
-    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    if bytes.starts_with(BYTE_ORDER_MARK) {
+        bytes.drain(..BYTE_ORDER_MARK.len());
+    }
+    String::from_utf8(bytes).with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))
 }
 
 /// The paths in a folder, sorted. A missing folder has none.
@@ -89,6 +93,19 @@ pub fn real_path(path: &Path) -> PathBuf {
 pub fn create_private_folder(folder: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// Creates the file if it is missing, readable by the user alone.
+pub fn private_file() -> OpenOptions {
+    File::options().create(true).mode(0o600).to_owned()
+}
+
+/// Takes from everyone but the user what they may do with a file or folder.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    fs::set_permissions(
+        path,
+        Permissions::from_mode(path.metadata()?.permissions().mode() & !0o077),
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -125,6 +142,25 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>, durability: Durability
         File::open(folder)?.sync_all()
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes a private file that is complete from the moment it appears. False if the name is taken.
+pub fn create_whole(path: &Path, bytes: &[u8]) -> Result<bool> {
+    let create = |folder| -> io::Result<bool> {
+        let mut prefix = path.file_name().unwrap_or_default().to_owned();
+        prefix.push(format!(".tmp-{}-", process::id()));
+        let mut file = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        // Closed before it gets its name: closing a database drops this process's locks on it.
+        match file.into_temp_path().persist_noclobber(path) {
+            Ok(()) => Ok(true),
+            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(failure) => Err(failure.error),
+        }
+    };
+    let folder = path.parent().context("a file has a folder")?;
+    create_private_folder(folder)?;
+    create(folder).with_context(|| format!("cannot create {}", path.display()))
 }
 
 /// The last `bytes` of a file, as text.

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::quoted;
 
+const LONGEST_PLACEHOLDER: usize = 32;
+
 /// A program and its arguments. No shell reads them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -56,7 +58,10 @@ impl Argv {
 /// Where each `{name}` starts. `${name}` is the shell's and `#{name}` is tmux's.
 fn placeholders(word: &str) -> impl Iterator<Item = (usize, &str)> {
     let opens = word.match_indices('{').filter(|(at, _)| !word[..*at].ends_with(['$', '#']));
-    opens.filter_map(|(at, _)| Some((at, word[at + 1..].split_once('}')?.0)))
+    opens.filter_map(|(at, _)| {
+        let length = word[at..].bytes().take(LONGEST_PLACEHOLDER).position(|byte| byte == b'}')?;
+        Some((at, &word[at + 1..at + length]))
+    })
 }
 
 fn expand_word(word: &str, values: &Placeholders) -> Result<String, String> {

@@ -5,6 +5,9 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+/// Comparing two names takes the product of their lengths.
+const LONGEST_TYPO: usize = 256;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Diagnostic {
     pub message: String,
@@ -55,8 +58,8 @@ fn span_in_table(table: &DeTable, keys: &[String]) -> Option<Range<usize>> {
 
 /// The candidate that `typed` most likely stands for.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let distances = candidates.into_iter().map(|candidate| {
+    let typed = Some(typed).filter(|typed| typed.len() <= LONGEST_TYPO)?.to_lowercase();
+    let distances = candidates.into_iter().filter(|it| it.len() <= LONGEST_TYPO).map(|candidate| {
         let extends =
             typed.len() > 2 && (candidate.starts_with(&typed) || typed.starts_with(candidate));
         let distance = strsim::osa_distance(&typed, &candidate.to_lowercase());

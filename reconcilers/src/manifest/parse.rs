@@ -4,22 +4,27 @@ use std::ops::Range;
 
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue, Deserializer, Error};
+use toml_parser::Source;
+use toml_parser::lexer::TokenKind::{Dot, LeftCurlyBracket, LeftSquareBracket};
 
 use super::diagnostic::{Diagnostic, nearest};
 use super::{Manifest, validate};
 use crate::desired::{Desired, ReadPrompt};
 
 /// Each further error costs another pass over the manifest.
-const MOST_ERRORS: usize = 20;
+pub(super) const MOST_ERRORS: usize = 20;
 const MOST_WORKSPACES: usize = 5000;
+/// Each may open a table, which takes 600 bytes. 5,000 workspaces in dotted keys have under 100,000.
+const MOST_OPENERS: usize = 150_000;
 const QUOTE_IT: &str = "put the branch in quotes, like [workspaces.\"feat/v1.2\"]";
 
 pub fn parse(text: &str, read_prompt: ReadPrompt) -> Result<Desired, Vec<Diagnostic>> {
+    within_reach(text)?;
     let document = || DeTable::parse(text).map_err(|error| vec![syntax_error(text, &error)]);
     let mut diagnostics = Vec::new();
     let manifest = match Manifest::deserialize(Deserializer::from(within_limits(document()?)?)) {
         Ok(manifest) => Some(manifest),
-        Err(_) => salvage(text, document()?, &mut diagnostics),
+        Err(_) => salvage(text, &mut diagnostics),
     };
     if let Some(manifest) = manifest {
         let mut problems = validate::problems(&manifest);
@@ -38,6 +43,18 @@ pub fn parse(text: &str, read_prompt: ReadPrompt) -> Result<Desired, Vec<Diagnos
 
 type Document<'a> = toml::Spanned<DeTable<'a>>;
 
+fn within_reach(text: &str) -> Result<(), Vec<Diagnostic>> {
+    let tokens = Source::new(text).lex();
+    let mut openers =
+        tokens.filter(|token| matches!(token.kind(), Dot | LeftCurlyBracket | LeftSquareBracket));
+    let Some(opener) = openers.nth(MOST_OPENERS) else { return Ok(()) };
+    Err(vec![Diagnostic {
+        message: format!("the manifest is over the limit of {MOST_OPENERS} tables, lists and dots"),
+        span: opener.span().start()..opener.span().end(),
+        help: Some(format!("it may hold {MOST_WORKSPACES} workspaces")),
+    }])
+}
+
 fn within_limits(document: Document) -> Result<Document, Vec<Diagnostic>> {
     let workspaces =
         document.get_ref().get("workspaces").and_then(|value| value.get_ref().as_table());
@@ -52,13 +69,14 @@ fn within_limits(document: Document) -> Result<Document, Vec<Diagnostic>> {
 }
 
 /// serde stops at its first error, so each offending entry is cut out and the rest is read again.
-fn salvage(
-    text: &str,
-    mut document: Document,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Option<Manifest> {
+/// It is parsed anew each time, since a copy would double the memory.
+fn salvage(text: &str, diagnostics: &mut Vec<Diagnostic>) -> Option<Manifest> {
     while diagnostics.len() < MOST_ERRORS {
-        let error = match Manifest::deserialize(Deserializer::from(document.clone())) {
+        let mut document = DeTable::parse(text).ok()?;
+        if !diagnostics.iter().all(|earlier| cut(document.get_mut(), &earlier.span)) {
+            break;
+        }
+        let error = match Manifest::deserialize(Deserializer::from(document)) {
             Ok(manifest) => return Some(manifest),
             Err(error) => error,
         };
@@ -68,11 +86,7 @@ fn salvage(
             *diagnostics = vec![diagnostic];
             return None;
         }
-        let can_go_on = cut(document.get_mut(), &diagnostic.span);
         diagnostics.push(diagnostic);
-        if !can_go_on {
-            break;
-        }
     }
     None
 }

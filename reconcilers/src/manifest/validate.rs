@@ -6,6 +6,7 @@ use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::diagnostic::{Problem, nearest};
+use super::parse::MOST_ERRORS;
 use super::{Argv, Manifest, WorkspaceKeys};
 use crate::names::{Branch, GateName, RefSpace};
 
@@ -24,6 +25,11 @@ pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
         workspace_keys(manifest, keys, &["workspaces", branch.as_str()], &mut problems);
     }
     problems
+}
+
+/// How many more would be shown. A suggestion costs a pass over all names.
+fn room(problems: &[Problem]) -> usize {
+    MOST_ERRORS.saturating_sub(problems.len())
 }
 
 fn clashes(manifest: &Manifest, problems: &mut Vec<Problem>) {
@@ -66,9 +72,9 @@ fn workspace_keys(
             "keep one",
         ));
     }
-    for target in
-        keys.after.iter().flatten().filter(|target| !manifest.workspaces.contains_key(*target))
-    {
+    let targets = keys.after.iter().flatten();
+    let unknown = targets.filter(|target| !manifest.workspaces.contains_key(*target));
+    for target in unknown.take(room(problems)) {
         let help = match nearest(target.as_str(), manifest.workspaces.keys().map(Branch::as_str)) {
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("declare it as [workspaces.\"{target}\"], or take it out of this list"),
@@ -127,6 +133,9 @@ fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {
         .filter_map(|keys| keys.gates.clone());
     let required: BTreeSet<_> = own_lists.chain([manifest.required_gates()]).flatten().collect();
     for gate in manifest.gates.checks.keys() {
+        if room(problems) == 0 {
+            return;
+        }
         let (message, help) = if *gate == GateName::done() || *gate == GateName::merged() {
             let help = "the agent reports `done`, and git proves `merged`; give the check a gate of its own";
             (format!("`{gate}` cannot have a check"), help.to_owned())

@@ -66,3 +66,23 @@ fn word(text: &str) -> String {
     };
     format!("'{}'", text.chars().map(escape).collect::<String>())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::word;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn words_come_through_cron_and_the_shell(words in vec(r#"[a%'"\\$ #;é]{0,6}"#, 0..4)) {
+            let line = words.iter().map(|it| word(it)).collect::<Vec<_>>().join(" ");
+            prop_assert!(!line.replace(r"\%", "").contains('%') && !line.contains(r"\\"));
+            prop_assert_eq!(shlex::split(&line.replace(r"\%", "%")), Some(words));
+        }
+    }
+}

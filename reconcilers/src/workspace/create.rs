@@ -338,5 +338,5 @@ fn excerpt(Prompt(text): &Prompt) -> String {
     if head.lines().eq(text.lines()) {
         return head;
     }
-    format!("{head}\n[{} in all, sha256 {}]", count(text.len(), "byte"), &sha256_hex(text)[..12])
+    format!("{head}\n[{} in all, sha256 {}]", count(text.len(), "byte"), &sha256_hex(&**text)[..12])
 }

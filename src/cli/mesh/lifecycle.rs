@@ -43,6 +43,7 @@ pub struct Merge {
 pub fn spawn(mesh: &Mesh, Spawn { branch, source, agent, prompt, title }: Spawn) -> Result<Answer> {
     let agent = agent.map(|agent| agent.0);
     let has_text = |text: &String| !text.trim().is_empty();
-    let (prompt, title) = (prompt.filter(has_text).map(Prompt), title.filter(has_text));
+    let (prompt, title) =
+        (prompt.filter(has_text).map(|text| Prompt(text.into())), title.filter(has_text));
     Answer::new("spawn", &mesh.spawn(lifecycle::Spawn { branch, source, agent, prompt, title })?)
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use reconcilers::manifest::{Host, Rule};
 
-use super::protocol::{Answer, Event};
+use super::protocol::{Answer, Event, ToolInput};
 use super::session::{Role, Session};
 use super::{bound_resources, is_on, shell};
 use crate::project::Project;
@@ -54,16 +54,18 @@ pub fn answer(event: &Event) -> Result<Option<Answer>> {
 }
 
 fn suspicions(event: &Event) -> Result<Vec<Suspicion>> {
-    let field = |name: &str| event.tool_input[name].as_str().unwrap_or_default();
+    let ToolInput { command, file_path, path, .. } = &event.tool_input;
+    let [command, file_path, path] =
+        [command, file_path, path].map(|it| it.as_deref().unwrap_or_default());
     let reads = |path: &str| {
         let home = home()?;
         let (from, path) = path.strip_prefix("~/").map_or((&event.cwd, path), |rest| (&home, rest));
         Ok(reads::is_mail(&home, from, path).then_some(Rule::RawRead))
     };
     let rule: Result<_> = match event.tool_name.as_str() {
-        "Bash" => return in_script(field("command"), event),
-        "Read" => reads(field("file_path")),
-        "Grep" => reads(field("path")),
+        "Bash" => return in_script(command, event),
+        "Read" => reads(file_path),
+        "Grep" => reads(path),
         "SendMessage" => Ok(Some(Rule::PeerMessage)),
         _ => Ok(None),
     };
@@ -94,7 +96,7 @@ fn holds(Suspicion { rule, folder }: &Suspicion, event: &Event, session: &Sessio
         Rule::GitStash => is_on("ANTIHALL_STASH_GUARD") || is_armed(&real_path(folder))?,
         Rule::SubagentMailbox => !is_on("ANTIHALL_ALLOW_SUBAGENT_MAILBOX"),
         _ if !session.is_active => false,
-        Rule::PeerMessage => peers::is_peer(session, event.tool_input["to"].as_str())?,
+        Rule::PeerMessage => peers::is_peer(session, event.tool_input.to.as_deref())?,
         Rule::ChildCreate => {
             let key = session.site.as_ref().map(|site| &site.project.key);
             let is_elsewhere = Project::containing(folder).is_ok_and(|it| Some(&it.key) != key);

@@ -3,6 +3,8 @@
 //! Every branch and function body counts as run. `cd` and plain assignments are followed; any other
 //! expansion leaves a mark that matches no name.
 
+#[cfg(test)]
+mod tests;
 mod words;
 mod wrappers;
 

@@ -57,7 +57,7 @@ pub fn after_tool(event: &Event) -> Result<Option<Answer>> {
         return Ok(None);
     };
     // hiveform's own `send` records its replies itself.
-    let command = event.tool_input["command"].as_str().unwrap_or_default();
+    let command = event.tool_input.command.as_deref().unwrap_or_default();
     let may_have_replied = command.contains("devswarm") && command.contains("send");
     if !may_have_replied && session.role() == Role::Primary {
         return Ok(None);

@@ -203,7 +203,7 @@ fn questions(askers: &[WorkspaceId]) -> Option<String> {
 
 fn wake_gap(seat: &Seat) -> Option<Gap> {
     let applies = seat.event.host() == Host::Claude && seat.session.obeys(Rule::WakePath);
-    let has_cron = seat.event.session_crons.to_string().contains("inbox tick");
+    let has_cron = seat.event.session_crons.iter().any(|crons| crons.get().contains("inbox tick"));
     applies.then(|| Gap::of(seat.site, &seat.glance, has_cron))?
 }
 

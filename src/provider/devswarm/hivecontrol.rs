@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::string::FromUtf8Error;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -148,10 +149,15 @@ pub struct Answer {
 
 impl From<Output> for Answer {
     fn from(output: Output) -> Self {
-        let plain = |bytes: &[u8]| {
-            anstream::adapter::strip_str(&String::from_utf8_lossy(bytes)).to_string()
+        // A long answer is clean JSON, and is not copied.
+        let plain = |bytes| match String::from_utf8(bytes) {
+            Ok(text) if !text.contains('\x1b') => text,
+            other => {
+                let bytes = other.map_or_else(FromUtf8Error::into_bytes, String::into_bytes);
+                anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
+            }
         };
-        let (stdout, stderr) = (plain(&output.stdout), plain(&output.stderr));
+        let (stdout, stderr) = (plain(output.stdout), plain(output.stderr));
         Self { code: output.status.code(), stdout, stderr }
     }
 }
@@ -182,9 +188,8 @@ impl Answer {
 
     /// An error that says `what` hivecontrol did, in its own words too.
     pub fn failure(&self, what: &str) -> anyhow::Error {
-        let said = format!("{} {}", self.stderr, self.stdout);
-        let said: String =
-            said.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(400).collect();
+        let words = [&self.stderr, &self.stdout].into_iter().flat_map(|it| it.split_whitespace());
+        let said: String = words.flat_map(|word| word.chars().chain([' '])).take(400).collect();
         let hint = match self.code {
             _ if self.app_is_closed() => "start DevSwarm, and try again",
             Some(127) => "hivecontrol needs `node` on PATH",

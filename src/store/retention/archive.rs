@@ -1,9 +1,8 @@
 //! The archive: for each month, a file of gzip members that hold one JSON line for each message.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +11,7 @@ use reconcilers::facts::ArchivedMonths;
 use reconcilers::names::Month;
 
 use crate::store::{Store, now_ms};
-use crate::sys::files::{create_private_folder, if_found, list, reading};
+use crate::sys::files::{create_private_folder, if_found, list, private_file, reading};
 use crate::sys::remove;
 
 const ENDING: &str = ".ndjson.gz";
@@ -132,7 +131,7 @@ impl Appender {
             if members.damaged {
                 members.mend(folder)?;
             }
-            let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
+            let file = private_file().append(true).open(&path)?;
             // The folders may be new too.
             folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())?;
             Ok(file)
