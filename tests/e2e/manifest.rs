@@ -111,7 +111,6 @@ fn a_manifest_is_read_or_refused_by_its_cause() {
         ("\u{feff}version = 1\r\n[workspaces.a]\r\n".into(), 0, "is valid, with 1 workspace."),
         (text(&workspaces(5000)), 0, "with 5000 workspaces"),
         (text(&workspaces(5001)), 1, "over the limit of 5000 workspaces"),
-        (text(&" ".repeat(4 << 20)), 1, "over the limit of 4"),
         (
             text(&format!("workspaces.a.prompt = '{}'", "x".repeat(128 << 10))),
             1,

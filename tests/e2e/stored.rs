@@ -9,10 +9,6 @@ use crate::rig::{Rig, read, turn_event};
 
 const UNTRUSTED: &str = "hooks.codex waiting untrusted";
 
-fn project() -> Rig {
-    Rig::from_fixture(include_str!("../fixtures/0.1.0/project.txt"))
-}
-
 fn in_api(rig: &Rig, args: &[&str]) -> Value {
     rig.hiveform_in(&rig.worktree("feat/api"), args).exits(0).json()
 }
@@ -24,7 +20,7 @@ fn outline_without_units(rig: &Rig) -> Vec<String> {
 
 #[test]
 fn the_saved_plan_applies_and_leaves_no_drift() {
-    let rig = project();
+    let rig = Rig::lived_in();
     let (delete, create) = ("workspace.doomed:delete", "workspace.feat/ui:create");
     assert_eq!(outline_without_units(&rig), ["policy:update", delete, create, UNTRUSTED]);
     let apply = ["apply", "plan.json", "--confirm", "--confirm-ids", "workspace.doomed"];
@@ -34,7 +30,7 @@ fn the_saved_plan_applies_and_leaves_no_drift() {
 
 #[test]
 fn the_policy_and_its_mandate_still_match_their_manifest() {
-    let rig = project();
+    let rig = Rig::lived_in();
     let manifest = read(&rig.repo.join("hiveform.toml"));
     let (recorded, _) = manifest.split_once("doomed =").unwrap();
     fs::write(rig.repo.join("hiveform.toml"), format!("{recorded}doomed.state = 'archived'"))
@@ -44,7 +40,7 @@ fn the_policy_and_its_mandate_still_match_their_manifest() {
 
 #[test]
 fn the_journal_lists_every_apply_and_takes_each_kind_of_step_back() {
-    let rig = project();
+    let rig = Rig::lived_in();
     let history =
         rig.hiveform(&["history"]).exits(0).says("1 land (1 done)  workspace.feat/schema");
     assert_eq!(history.stdout.lines().count(), 8);
@@ -66,7 +62,7 @@ fn the_journal_lists_every_apply_and_takes_each_kind_of_step_back() {
 
 #[test]
 fn the_ledger_keeps_ports_prompts_and_results() {
-    let rig = project();
+    let rig = Rig::lived_in();
     rig.hiveform(&["start", "feat/api"]).exits(0).says("the café's API.\nKeep it small.");
     rig.hiveform(&["explain", "feat/api"]).exits(0).says("WEB_PORT");
     rig.hiveform(&["undo", "4", "--confirm"]).exits(0);
@@ -76,7 +72,7 @@ fn the_ledger_keeps_ports_prompts_and_results() {
 
 #[test]
 fn the_drift_report_opens_and_its_items_keep_their_age() {
-    let rig = project();
+    let rig = Rig::lived_in();
     let last = rig.drift(&["--last"]);
     assert_eq!(rig.swept_items().len(), 3);
     rig.hiveform(&["drift", "--all"]).exits(2).says("workspace.doomed");
@@ -91,7 +87,7 @@ fn the_drift_report_opens_and_its_items_keep_their_age() {
 
 #[test]
 fn mail_receipts_and_a_spilled_read_are_all_there() {
-    let rig = project();
+    let rig = Rig::lived_in();
     has(&in_api(&rig, &["inbox", "pull"]), json!({"imported": 1}));
     let unread = in_api(&rig, &["inbox", "read-primary"]);
     let bodies = unread["messages"].as_array().unwrap().iter().map(|it| it["body"].clone());
@@ -110,7 +106,7 @@ fn mail_receipts_and_a_spilled_read_are_all_there() {
 #[test]
 fn the_hook_remembers_the_stops_that_it_refused() {
     let refusals = |session: &str| {
-        let rig = project();
+        let rig = Rig::lived_in();
         let mut stop = turn_event(&rig.worktree("feat/api"), "Stop");
         stop["session_id"] = session.into();
         (0..9).filter(|_| rig.run(&mut rig.hook_command(&stop)).stdout.contains("block")).count()

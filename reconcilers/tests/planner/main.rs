@@ -3,3 +3,4 @@
 mod cases;
 mod convergence;
 mod model;
+mod parsers;

@@ -14,6 +14,11 @@ use super::hook::with_stdin;
 use super::{Rig, write};
 
 impl Rig {
+    /// A project in mid-life, with a file of every kind.
+    pub fn lived_in() -> Self {
+        Self::from_fixture(include_str!("../../fixtures/0.1.0/project.txt"))
+    }
+
     pub fn from_fixture(fixture: &str) -> Self {
         let rig = Self::without_remote("shop", &[]);
         fs::remove_dir_all(&rig.repo).unwrap();

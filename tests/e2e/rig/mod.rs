@@ -110,6 +110,13 @@ impl Rig {
         command
     }
 
+    /// hiveform as `"$@"` of a shell script, which sets its limits or streams.
+    pub fn hiveform_within(&self, script: &str, args: &[&str]) -> Command {
+        let mut command = self.command("sh", &self.repo);
+        command.args(["-c", script, "sh", env!("CARGO_BIN_EXE_hiveform")]).args(args);
+        command
+    }
+
     pub fn run(&self, command: &mut Command) -> Run {
         Run::new(command.output().unwrap(), &self.root)
     }

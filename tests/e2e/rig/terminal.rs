@@ -1,7 +1,8 @@
 //! A person at a terminal, and the destructive path that only they can take.
 
 use std::fs::File;
-use std::process::Command;
+use std::io::Read;
+use std::process::{Command, Output};
 
 use rustix::fs::{Mode, OFlags, open};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
@@ -33,6 +34,17 @@ impl Rig {
     pub fn run_at_terminal(&self, command: &mut Command) -> Run {
         let terminal = Terminal::new();
         self.run(command.stdin(terminal.device()))
+    }
+
+    /// Runs the command with all three streams on a terminal. Its `stdout` is what was drawn.
+    pub fn run_on_screen(&self, mut command: Command) -> Run {
+        let mut terminal = Terminal::new();
+        command.stdin(terminal.device()).stdout(terminal.device()).stderr(terminal.device());
+        let (child, mut stdout) = (command.spawn().unwrap(), Vec::new());
+        drop(command);
+        // Linux ends it with an error, once nobody has the device open.
+        let _ = terminal.console.read_to_end(&mut stdout);
+        Run::new(Output { stdout, ..child.wait_with_output().unwrap() }, &self.root)
     }
 
     pub fn hiveform_at_terminal(&self, args: &[&str]) -> Run {

@@ -89,6 +89,12 @@ impl Running {
         self.child.as_mut().unwrap().try_wait().unwrap()
     }
 
+    /// Closes both of its pipes.
+    pub fn stop_reading(&mut self) {
+        let child = self.child.as_mut().unwrap();
+        (child.stdout, child.stderr) = (None, None);
+    }
+
     /// Waits for its first line on stderr.
     pub fn first_remark(&mut self) -> String {
         let stderr = self.child.as_mut().unwrap().stderr.as_mut().unwrap();

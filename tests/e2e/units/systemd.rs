@@ -26,6 +26,22 @@ fn awkward_text_loads_and_arrives_unchanged() {
 }
 
 #[test]
+fn random_words_arrive_unchanged() {
+    let rig = Rig::new();
+    let Some(machine) = rig.machine(&["systemd"]) else { return };
+    let (mut random, letters) =
+        (fastrand::Rng::with_seed(1), Vec::from_iter(r#"ahn%$'"\{};# é"#.chars()));
+    let word = |_| (0..random.u8(..6)).map(|_| random.choice(&letters).unwrap()).collect();
+    let words: Vec<String> = (0..2000).map(word).collect();
+    rig.program("note", r#"printf '%s\n' "$@" > ~/new; mv ~/new ~/got"#);
+    let command = serde_json::json!([vec!["note".into()], words.clone()].concat());
+    rig.manifest(&format!("units.note = {{ every = '1h', command = {command} }}"));
+    machine.apply();
+    wait_until("it has run", || rig.home.join("got").exists());
+    assert_eq!(rig.noted("got"), words);
+}
+
+#[test]
 fn each_way_that_a_unit_breaks_is_seen_and_mended() {
     let rig = Rig::new();
     let Some(machine) = rig.machine(&["systemd"]) else { return };
