@@ -37,7 +37,7 @@ impl Asked {
             return all.push(self);
         };
         (same.ts, same.seq) = (same.ts, same.seq).max((self.ts, self.seq));
-        same.count += self.count;
+        same.count = same.count.saturating_add(self.count);
         same.first_ts = same.first_ts.min(self.first_ts);
     }
 }

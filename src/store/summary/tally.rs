@@ -99,7 +99,8 @@ impl Tally {
 
     /// As it was saved, if that was for this database.
     pub fn saved(db: &Connection, path: &Path) -> Result<Option<Self>> {
-        match read_hint::<Self>(path).filter(|it| it.format == FORMAT) {
+        let can_be = |it: &Self| it.totals.values().all(|&rows| rows <= it.last_row.unsigned_abs());
+        match read_hint::<Self>(path).filter(|it| it.format == FORMAT && can_be(it)) {
             Some(mut it) if it.last_row_mark == mark(db, it.last_row)? => {
                 it.since_saved.row = it.last_row;
                 Ok(Some(it))
