@@ -82,14 +82,12 @@ impl ManifestFile {
         files.into_inner()
     }
 
-    /// Line endings are no part of a script or a prompt: a shell takes `\r` for a letter.
     pub fn desired(&self) -> Result<Desired> {
-        let plain = |text: &str| text.replace("\r\n", "\n");
         let read_prompt = |file: &str| {
-            let text = read_users_text(&self.beside(file), LIMIT);
-            text.map(|text| plain(&text)).map_err(|error| format!("{error:#}"))
+            read_users_text(&self.beside(file), LIMIT).map_err(|error| format!("{error:#}"))
         };
-        let file = Self { path: self.path.clone(), text: plain(&self.text) };
+        // TOML keeps a string's own line endings, and a shell takes `\r` for a letter.
+        let file = Self { path: self.path.clone(), text: self.text.replace("\r\n", "\n") };
         parse(&file.text, &read_prompt).map_err(|diagnostics| Invalid { file, diagnostics }.into())
     }
 }

@@ -10,15 +10,13 @@ fn from_windows(text: &str) -> String {
 }
 
 #[test]
-fn line_endings_are_no_part_of_a_script_or_a_prompt() {
+fn the_manifests_line_endings_are_no_part_of_its_scripts() {
     let rig = Rig::new();
-    let manifest = "version = 1\nsetup.run = '''\ntouch ~/ran\ntrue\n'''\n\
-        units.supervisor.unattended = ['create']\nworkspaces.a.prompt_file = 'task.md'\n";
-    let files = [("hiveform.toml", manifest), ("task.md", "One.\nTwo.\n")];
-    files.iter().for_each(|(name, text)| write(&rig.repo.join(name), &from_windows(text)));
+    let manifest = "version = 1\nsetup.run = '''\ntouch ~/ran\ntrue\n'''\n[workspaces.a]\n";
+    write(&rig.repo.join("hiveform.toml"), &from_windows(manifest));
     rig.apply();
     assert!(rig.home.join("ran").exists());
-    files.iter().for_each(|(name, text)| write(&rig.repo.join(name), text));
+    write(&rig.repo.join("hiveform.toml"), manifest);
     rig.assert_converged();
 
     write(&rig.repo.join("hiveform.toml"), &from_windows("version = 1\n\n[project]\nbsae = 'a'"));
