@@ -15,6 +15,7 @@ mod mesh;
 mod observe;
 mod plan_file;
 mod planner;
+mod progress;
 mod project;
 mod provider;
 mod recover;

@@ -89,19 +89,14 @@ impl<'a> Planner<'a> {
         let archives = *unattended && policy.duties().contains(&Duty::Archive);
         unknown
             .retain(|found| workspaces.contains_key(&found.branch) || archives && found.archived);
-        for Surveyed { branch, worktree, .. } in unknown.iter().filter(|found| found.archived) {
-            let noted = ledger.get(branch).and_then(|record| record.archived.as_ref());
-            if noted.is_none_or(|noted| noted.complete && noted.head != worktree.head) {
-                let seen = Some(Retirement { head: worktree.head.clone(), complete: true });
-                self.site.state.update(branch, &worktree.path, |record| record.archived = seen)?;
-            }
-        }
-        unknown.retain(|found| !ledger.contains_key(&found.branch));
-        if unknown.is_empty() {
-            return Ok(());
-        }
-        self.site
-            .state
-            .remember(unknown.iter().map(|found| (&found.branch, found.worktree.path.as_path())))
+        let news = unknown.iter().filter_map(|Surveyed { branch, worktree, archived, .. }| {
+            let record = ledger.get(branch);
+            let noted = record.and_then(|record| record.archived.as_ref());
+            let is_news = noted.is_none_or(|noted| noted.complete && noted.head != worktree.head);
+            let seen = (*archived && is_news)
+                .then(|| Retirement { head: worktree.head.clone(), complete: true });
+            (seen.is_some() || record.is_none()).then_some((branch, worktree.path.as_path(), seen))
+        });
+        self.site.state.remember(news.collect())
     }
 }

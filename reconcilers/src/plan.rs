@@ -25,7 +25,7 @@ pub struct Plan {
     pub findings: Vec<Finding>,
     /// What an undo leaves as it is, and what the manifest will plan again.
     pub notes: Vec<(Address, String)>,
-    /// Every workspace, whether or not it changes.
+    /// Every workspace, whether or not it changes. A plan with a focus may hold only that one.
     pub workspaces: Vec<Overview>,
     /// Every declared unit, whether or not it changes.
     pub units: Vec<UnitName>,

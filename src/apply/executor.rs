@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, OnceLock, RwLock, RwLockWriteGuard};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard, OnceLock, RwLockWriteGuard};
 
 use anyhow::{Context, Result, anyhow};
 use reconcilers::action::{Action, Change, Op};
-use reconcilers::facts::{ApplyId, Facts};
+use reconcilers::facts::ApplyId;
 use reconcilers::names::{Branch, RemoteName, WorkspaceId};
 use reconcilers::policy::{Policy, RecordPolicy};
 use reconcilers::verify::shortfalls;
 use reconcilers::workspace::Start;
 
+use super::lookout::Lookout;
+use super::mesh::Mesh;
 use super::recheck::what_moved;
 use super::{Approved, Progress};
 use crate::planner::Planner;
@@ -22,11 +23,7 @@ use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
 use crate::store::Writer;
 use crate::sys::{crash_point, name_steps_after};
-use crate::{error, git, observe};
-
-/// How long creates and updates share one observation. git itself refuses a create that has been
-/// overtaken, and an update overwrites nothing; every other action observes afresh.
-const SHARED_FOR: Duration = Duration::from_millis(500);
+use crate::{error, git};
 
 pub struct Executor<'a> {
     planner: &'a Planner<'a>,
@@ -36,13 +33,12 @@ pub struct Executor<'a> {
     pub apply: ApplyId,
     pub primary: &'a Path,
     fetched: OnceLock<Result<(), String>>,
-    observed: Mutex<Option<(Instant, Facts)>>,
-    mesh: Mutex<Option<Writer>>,
-    /// git's list of worktrees is not safe to read or change while it changes.
-    worktrees: RwLock<()>,
+    lookout: Lookout<'a>,
+    pub mesh: Mesh<'a>,
     /// Each land starts from what the one before it left.
     landing: Mutex<()>,
     pub taken_ports: Mutex<Option<BTreeSet<u16>>>,
+    pub may_have_checkout_hook: OnceLock<bool>,
 }
 
 /// One action that is being run.
@@ -68,19 +64,20 @@ impl<'a> Executor<'a> {
             apply,
             primary,
             fetched: OnceLock::new(),
-            observed: Mutex::default(),
-            mesh: Mutex::default(),
-            worktrees: RwLock::default(),
+            lookout: Lookout::new(planner.site),
+            mesh: Mesh::new(planner.site, approved.plan.actions.len()),
             landing: Mutex::default(),
             taken_ports: Mutex::default(),
+            may_have_checkout_hook: OnceLock::new(),
         }
     }
 
-    pub fn perform(&'a self, action: &'a Action) -> Outcome {
+    pub fn perform(&self, action: &Action) -> Outcome {
         name_steps_after(&action.change);
         let job = Job { executor: self, site: self.site, action };
         let outcome =
             self.attempt(&job).unwrap_or_else(|error| Status::Failed.because(with_hint(&error)));
+        self.lookout.ran(&action.change);
         // The end of the apply records it again, and reports a journal that cannot be written.
         let _ = self.site.state.end_step(self.apply, action, &outcome);
         outcome
@@ -90,7 +87,6 @@ impl<'a> Executor<'a> {
         let action = job.action;
         let _one_land_at_a_time = (action.change.op() == Op::Land).then(|| locked(&self.landing));
         if fetches(&action.change).is_some() {
-            job.step("fetching");
             self.fetched
                 .get_or_init(|| self.fetch().map_err(|error| with_hint(&error)))
                 .clone()
@@ -102,6 +98,7 @@ impl<'a> Executor<'a> {
         };
         self.site.state.begin_step(self.apply, &fresh)?;
         crash_point("apply:journalled");
+        job.step(&action.change.op().to_string());
         let consent = || {
             self.approved
                 .consent_to(&action.address)
@@ -144,17 +141,17 @@ impl<'a> Executor<'a> {
             .filter_map(|action| fetches(&action.change))
             .collect();
         let Some((remote, _)) = wanted.first() else { return Ok(()) };
-        let _steady = self.changing_worktrees();
-        git::worktree::fetch(
-            self.primary,
-            remote,
-            &wanted.iter().flat_map(|(_, branches)| *branches).collect(),
-        )
+        let branches = wanted.iter().flat_map(|(_, branches)| *branches).collect();
+        let steady = self.changing_worktrees();
+        let fetched = git::worktree::fetch(self.primary, remote, &branches);
+        drop(steady);
+        self.lookout.forget();
+        fetched
     }
 
     /// The action as a fresh plan holds it, or the fact that moved.
     fn recheck(&self, action: &Action) -> Result<Result<Action, String>> {
-        let mut facts = self.observe(action)?;
+        let mut facts = self.lookout.facts_for(action)?;
         let plan = self.planner.plan_again(&mut facts, action);
         let (id, fresh) = (action.id(), plan.action(&action.id()));
         let moved = what_moved(&id, &action.change.payload(), fresh, &plan);
@@ -167,28 +164,8 @@ impl<'a> Executor<'a> {
         })
     }
 
-    fn observe(&self, action: &Action) -> Result<Facts> {
-        let afresh = || {
-            let _steady = self.worktrees.read().expect("no action panics");
-            observe::cheap_facts(self.site)
-        };
-        // Only an observation from after the fetch may be shared with a create.
-        let has_fetched = self.fetched.get().is_some()
-            || self.approved.plan.actions.iter().all(|a| fetches(&a.change).is_none());
-        if !(matches!(action.change, Change::Create(_) | Change::Update(_))
-            && action.after.is_empty()
-            && has_fetched)
-        {
-            return afresh();
-        }
-        match &mut *locked(&self.observed) {
-            Some((at, facts)) if at.elapsed() < SHARED_FOR => Ok(facts.clone()),
-            stale => Ok(stale.insert((Instant::now(), afresh()?)).1.clone()),
-        }
-    }
-
     pub fn changing_worktrees(&self) -> RwLockWriteGuard<'_, ()> {
-        self.worktrees.write().expect("no action panics")
+        self.lookout.changing_worktrees()
     }
 }
 
@@ -204,7 +181,7 @@ impl Job<'_> {
     /// Whether a fresh observation shows the action's effect, whatever its command said.
     pub fn has_had_its_effect(&self) -> bool {
         let planner = self.executor.planner;
-        self.executor.observe(self.action).is_ok_and(|mut facts| {
+        self.executor.lookout.afresh().is_ok_and(|mut facts| {
             let plan = planner.plan(&mut facts, Some(&self.action.address));
             let verify = |facts: &_| shortfalls(&planner.desired, facts, &plan, &[self.action]);
             planner.settle(&mut facts, verify) == [None]
@@ -221,14 +198,10 @@ impl Job<'_> {
 
     /// Changes the mesh store, and then its summary.
     pub fn mesh<T>(&self, change: impl FnOnce(&Writer) -> Result<T>) -> Result<T> {
-        let mut writer = locked(&self.executor.mesh);
-        let writer = match &mut *writer {
-            Some(writer) => writer,
-            closed => closed.insert(self.site.mesh_writer()?),
-        };
-        let result = change(writer)?;
-        writer.refresh_summary()?;
-        Ok(result)
+        self.executor.mesh.write(|mesh| {
+            let result = change(mesh)?;
+            mesh.refresh_summary().map(|()| result)
+        })
     }
 
     /// The ids of the workspace at `path`, after registering it if it has none.
@@ -250,7 +223,7 @@ impl Job<'_> {
     fn record_policy(&self, record: &RecordPolicy) -> Result<String> {
         // The summary judges readiness by the recorded gates, which a writer reads when it opens.
         let was_open = {
-            let mut writer = locked(&self.executor.mesh);
+            let mut writer = locked(&self.executor.mesh.writer);
             self.site.state.record_policy(record.to.as_ref())?;
             writer.take().is_some()
         };

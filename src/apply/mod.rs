@@ -7,6 +7,8 @@ mod delete;
 mod executor;
 mod gates;
 mod hooks;
+mod lookout;
+mod mesh;
 mod recheck;
 mod retire;
 mod schedule;
@@ -77,17 +79,20 @@ pub fn run(
     let apply = state.begin_apply(planner.undo.as_ref().map(|undo| undo.apply))?;
     crash_point("apply:begun");
     let executor = Executor::new(planner, approved, apply, &facts.repository.primary, progress);
-    let mut outcomes = schedule::run(actions, |action, unmet| {
+    let perform = |action: &Action, unmet| {
         let outcome =
             approved.withheld(action).or(unmet).unwrap_or_else(|| executor.perform(action));
         progress.ended(action);
         outcome
-    });
+    };
+    let mut outcomes = executor.mesh.keeping_pace(|| schedule::run(actions, perform));
+    let summarised = executor.mesh.settle_summary();
     drop(executor);
     let remaining = verified(planner, actions, &mut outcomes);
     state.end_apply(apply, actions.iter().zip(&outcomes))?;
     crash_point("apply:ended");
     approved.use_up(state)?;
+    summarised?;
     Ok(Report { apply: Some(apply), outcomes, remaining: remaining? })
 }
 

@@ -25,7 +25,7 @@ impl Job<'_> {
         // Mail that has come since the plan means that it is not finished after all.
         let unread = if finished.is_some() { UnreadMail::Refuse } else { UnreadMail::Keep };
         let ids = self.registered(&archive.ids, path)?;
-        self.mesh(|mesh| ids.iter().try_for_each(|id| mesh.archive(id, unread)))?;
+        self.executor.mesh.write(|mesh| ids.iter().try_for_each(|id| mesh.archive(id, unread)))?;
         crash_point("archive:stored");
         let provider = self.provider(archive.builder.is_some());
         if let Err(error) = provider.and_then(|provider| provider.archive(archive)) {

@@ -55,7 +55,7 @@ impl Job<'_> {
         crash_point("update:provided");
         if let Some(title) = &update.title {
             let ids = self.registered(&update.ids, &update.path)?;
-            self.mesh(|mesh| {
+            self.executor.mesh.write(|mesh| {
                 ids.iter().try_for_each(|id| mesh.set_title(id, title.to.as_deref()))
             })?;
         }
@@ -123,6 +123,8 @@ impl Job<'_> {
         timeout: Interval,
     ) -> Result<Ran> {
         self.step(&format!("running `{name}`"));
+        // Its hooks read the summary. The end of the apply reports one that cannot be written.
+        let _ = self.executor.mesh.settle_summary();
         let (log, file) = self.site.state.create_log(branch, name)?;
         let failure = match process.timeout(timeout.to_std()).logged(&file) {
             Ok(status) => (!status.success()).then(|| status.to_string()),

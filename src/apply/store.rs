@@ -12,7 +12,6 @@ use crate::store::UnreadMail;
 /// Pruning and restoring take a connection of their own, so that other actions need not wait.
 impl Job<'_> {
     pub fn prune(&self, prune: &Prune) -> Result<String> {
-        self.step("archiving and pruning");
         Ok(match self.site.mesh_writer()?.prune(prune)? {
             pruned if pruned.bodies == 0 => String::new(),
             pruned if !prune.archive => format!("{pruned} discarded"),

@@ -63,6 +63,7 @@ pub struct Remark {
 
 /// It never fails: what cannot be read is a problem, and hides no other.
 pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
+    let _task = crate::progress::task("checking");
     let mut checkup = Checkup::default();
     checkup.check(Topic::Git, tools::git);
     let Some(mut facts) = checkup.check(Topic::Git, |_| observe::cheap_facts(site)) else {

@@ -41,6 +41,11 @@ pub fn all(common_dir: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
 
 /// The admin folder that points to `worktree`, whatever is there now.
 pub fn pointing_to(common_dir: &Path, worktree: &Path) -> Result<Option<PathBuf>> {
+    if let Ok(admin) = of_checkout(common_dir, worktree)
+        && admin != real_path(common_dir)
+    {
+        return Ok(Some(admin));
+    }
     let worktree = real_path(worktree);
     Ok(all(common_dir)?.into_iter().find(|(_, path)| *path == worktree).map(|(admin, _)| admin))
 }

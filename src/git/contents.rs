@@ -13,7 +13,7 @@ use reconcilers::facts::{Contents, Obstacle, ObstacleClass};
 use reconcilers::names::InnerPath;
 use walkdir::WalkDir;
 
-pub use self::commits::{OWN_REFS, TRASH_REFS};
+pub use self::commits::{TRASH_REFS, own_tips};
 pub use self::survey::Survey;
 use super::admin;
 use super::status::{self, Checkout, at};
@@ -21,10 +21,11 @@ use crate::sys::files::{exists, list, real_path};
 use crate::sys::occupants::Occupants;
 
 /// Writes nothing and follows no symlink. The worktree's directory may be gone.
-pub fn inspect(
+pub fn inspect<'a>(
     common_dir: &Path,
     worktree: &Path,
     disposable: &[InnerPath],
+    other_worktrees: impl IntoIterator<Item = &'a Path>,
     occupants: &Occupants,
 ) -> Result<Contents> {
     let admin = admin::of_linked(common_dir, worktree)?;
@@ -41,10 +42,10 @@ pub fn inspect(
         obstacles.extend(only_in_submodule(&name, &git_dir)?);
     }
     // These count even when they have lost the `.git` file by which the survey would know them.
-    for (_, other) in admin::all(common_dir)? {
+    for other in other_worktrees {
         if let Ok(inner) = other.strip_prefix(&top)
             && other != top
-            && exists(&other)?
+            && exists(other)?
         {
             obstacles.push(at(ObstacleClass::NestedRepository, inner));
         }

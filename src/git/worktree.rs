@@ -12,6 +12,7 @@ use reconcilers::names::{Branch, CommitId, RemoteName};
 use super::admin::git_dir;
 use super::{history, read, write};
 use crate::error::refuse;
+use crate::progress;
 use crate::sys::files::exists;
 use crate::sys::remove;
 
@@ -34,12 +35,13 @@ pub fn fetch(primary: &Path, remote: &RemoteName, branches: &BTreeSet<&Branch>) 
         ])
         .args(refspecs)
         .timeout(Duration::from_secs(10 * 60));
-    let fetch = if stdin().is_terminal() {
-        fetch.in_foreground()
+    let fetched = if stdin().is_terminal() {
+        progress::prompting(format!("Fetching from {remote}."), || fetch.in_foreground().stdout())
     } else {
-        fetch.env("GIT_TERMINAL_PROMPT", "0")
+        let _task = progress::task(format!("fetching from {remote}"));
+        fetch.env("GIT_TERMINAL_PROMPT", "0").stdout()
     };
-    fetch.stdout().map(drop).map_err(|error| {
+    fetched.map(drop).map_err(|error| {
         let hint =
             "try again once it answers; to work without it, set `remote = false` under [project]";
         refuse(format!("cannot fetch from {remote}: {error:#}"), hint)
@@ -125,6 +127,15 @@ pub fn check_out(worktree: &Path, busy: &File) -> Result<()> {
     remove::file(&admin(worktree)?.join("index.lock"))?;
     let reset = write(worktree).args(["reset", "--quiet", "--hard", "--no-recurse-submodules"]);
     reset.holding(busy)?.timeout(LONG).stdout().map(drop)
+}
+
+/// False only if no worktree of the repository can have a `post-checkout` hook, which spares each
+/// create two calls of git.
+pub fn may_have_checkout_hook(common_dir: &Path, primary: &Path) -> bool {
+    // A conditional include may set these for some worktrees alone.
+    let ask = ["config", "--get-regexp", r"^(core\.hookspath$|hook\.|includeif\.)"];
+    let is_unset = || read(primary).args(ask).output().is_ok_and(|it| it.status.code() == Some(1));
+    exists(&common_dir.join("hooks/post-checkout")).unwrap_or(true) || !is_unset()
 }
 
 /// Runs the hook that `git worktree add` would have run.

@@ -19,7 +19,7 @@ use reconcilers::manifest::Host;
 use signal_hook::consts::{SIGABRT, SIGXCPU};
 
 use crate::mesh::variable;
-use crate::render;
+use crate::{progress, render};
 use protocol::{Answer, Event};
 
 /// What is done about one kind of event.
@@ -48,6 +48,7 @@ const HANDLERS: &[Handler] = &[
 
 /// With a `project`, events from any other project are left alone.
 pub fn run(project: Option<&str>) {
+    progress::never();
     panic::set_hook(Box::new(|panic| {
         complain(panic);
         process::exit(0);

@@ -64,6 +64,7 @@ impl Mesh {
         version::require()?;
         let waiting = || render::remark(&format!("Waiting for another merge into {source}.\n"));
         let _one_at_a_time = self.site.state.lock_workspace(&source, waiting)?;
+        let _task = crate::progress::task(format!("merging into {source}"));
         let (head, mut merged) = (history::head(top)?, Merged::default());
         let left = status::uncommitted(common_dir, top)?;
         let left = some_of(left.iter().map(|work| &work.name), 3);

@@ -88,8 +88,10 @@ impl Mesh {
     pub fn reconcile(&self) -> Reconciled {
         let app = self.app();
         let rows = self.rows.keys().filter_map(|id| Some((id, self.worktree(id)?)));
+        let task = crate::progress::counting("pulling mail", rows.clone().count());
         let pull = |(id, worktree)| {
             let pulled = self.pull_from(&app, id, worktree);
+            task.advance(1);
             let is_skipped = !pulled.locked;
             Pulled { ok: pulled.ok || is_skipped, locked: is_skipped, ..pulled }
         };

@@ -7,7 +7,7 @@ use std::thread::{self, Scope};
 
 use anyhow::{Context, Result};
 use reconcilers::anti_hall::Values;
-use reconcilers::facts::{App, Costly, Fact, Questions, Unknown};
+use reconcilers::facts::{App, Costly, Fact, Mailboxes, Questions, Repository, Unknown};
 
 use crate::error::fact;
 use crate::hooks::settings;
@@ -20,8 +20,8 @@ use crate::sys::occupants::{Occupants, last_typed_in};
 use crate::sys::parallel;
 use crate::{config, git, scheduler};
 
-pub fn look_up(site: &Site, primary: &Path, app: Option<&App>, costly: &mut Costly) {
-    let common_dir = &site.project.common_dir;
+pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: &mut Costly) {
+    let (common_dir, primary) = (&site.project.common_dir, repository.primary.as_path());
     let scan = LazyLock::new(|| fact(Occupants::scan()));
     let occupants = || scan.as_ref().map_err(|Unknown(cause)| anyhow::anyhow!("{cause}"));
     let control = || {
@@ -44,14 +44,16 @@ pub fn look_up(site: &Site, primary: &Path, app: Option<&App>, costly: &mut Cost
         });
         together(scope, &mut costly.activity, |workspaces| {
             let borrowed: Vec<_> =
-                workspaces.iter().map(|(path, ids)| (path.as_path(), ids.as_slice())).collect();
-            for_all(workspaces.len(), site.store.activity(&borrowed))
+                workspaces.iter().map(|(path, ids, _)| (path.as_path(), ids.as_slice())).collect();
+            let widest = workspaces.iter().map(|it| it.2).fold(Mailboxes::Own, Ord::max);
+            for_all(workspaces.len(), site.store.activity(&borrowed, widest))
         });
         each(scope, &mut costly.uncommitted, |worktree| {
             git::status::uncommitted(common_dir, worktree)
         });
         each(scope, &mut costly.contents, |(worktree, disposable)| {
-            git::contents::inspect(common_dir, worktree, disposable, occupants()?)
+            let others = repository.children.iter().map(|other| other.path.as_path());
+            git::contents::inspect(common_dir, worktree, disposable, others, occupants()?)
         });
         each(scope, &mut costly.ancestry, |(older, newer)| {
             git::history::is_ancestor(common_dir, older, newer)

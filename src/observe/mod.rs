@@ -2,24 +2,29 @@
 
 mod costly;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use reconcilers::app::in_charge;
 use reconcilers::desired::Desired;
-use reconcilers::facts::{Costly, Facts, Repository, Unknown};
+use reconcilers::facts::{Costly, Facts, Repository, Unknown, Worktree};
+use reconcilers::names::Branch;
 use reconcilers::workspace::{Surveyed, survey};
 
 use crate::error::{fact, refuse};
-use crate::git;
+use crate::git::head::Head;
+use crate::project::child_id;
 use crate::provider::devswarm::database;
 use crate::site::Site;
-use crate::sys::files::real_path;
+use crate::sys::files::{exists, real_path};
 use crate::sys::parallel::join;
+use crate::{git, progress};
 
 /// The facts that every plan needs. Without git there is no project, so only that is an error.
 pub fn cheap_facts(site: &Site) -> Result<Facts> {
+    let _task = progress::task("reading the workspaces");
     let stored = || {
         let state = &site.state;
         (
@@ -49,6 +54,36 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
     })
 }
 
+/// `facts` with those of one workspace read again: its worktree, ids, gates and ledger record. None
+/// if git's side of it has moved, or only a whole observation can tell.
+pub fn renewed(site: &Site, mut facts: Facts, branch: &Branch, path: &Path) -> Option<Facts> {
+    let is_as_seen = match facts.repository.children.iter().find(|it| it.path == path) {
+        Some(Worktree { head: Some(head), branch: Some(on), detached: false, .. }) => {
+            let common_dir = &site.project.common_dir;
+            let admin = git::admin::of_checkout(common_dir, path).ok()?;
+            on == branch
+                && matches!(Head::read(&admin)?, Head::On(name) if name == branch.local_ref())
+                && git::head::commit(common_dir, &admin)? == *head
+        }
+        Some(_) => false,
+        None => !exists(path).ok()?,
+    };
+    let (true, Ok(None), Ok(members), Ok(ledger)) =
+        (is_as_seen, &facts.app, &mut facts.members, &mut facts.ledger)
+    else {
+        return None;
+    };
+    let known = members.iter().filter(|it| it.worktree == path).map(|it| it.id.clone());
+    let ids: BTreeSet<_> = known.chain([child_id(path)]).collect();
+    let own = site.store.members_if(|id, at| ids.contains(id) || at == Some(path)).ok()?;
+    members.retain(|it| !ids.contains(&it.id) && own.iter().all(|own| own.id != it.id));
+    members.extend(own);
+    members.sort_by(|a, b| a.id.cmp(&b.id));
+    ledger.extend(site.state.record(branch).ok()?.map(|record| (branch.clone(), record)));
+    facts.now = Timestamp::now();
+    Some(facts)
+}
+
 /// Runs one of the planner's pure functions, looking up what it asks for, until it asks no more.
 pub fn settle<T>(
     site: &Site,
@@ -57,13 +92,14 @@ pub fn settle<T>(
     decide: impl Fn(&Facts) -> T,
 ) -> T {
     facts.worktree_root = worktree_root(desired, &facts.repository, &site.home);
+    let _task = progress::task("planning");
     loop {
         let decision = decide(facts);
         if !facts.costly.has_open() {
             return decision;
         }
         let app = facts.app.as_ref().ok().and_then(Option::as_ref);
-        costly::look_up(site, &facts.repository.primary, app, &mut facts.costly);
+        costly::look_up(site, &facts.repository, app, &mut facts.costly);
         facts.now = Timestamp::now();
     }
 }

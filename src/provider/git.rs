@@ -110,6 +110,11 @@ impl Job<'_> {
             }
             worktree::check_out(path, busy.file())?;
         }
+        let (executor, common_dir) = (self.executor, &self.site.project.common_dir);
+        let ask = || worktree::may_have_checkout_hook(common_dir, executor.primary);
+        if !executor.may_have_checkout_hook.get_or_init(ask) {
+            return Ok(());
+        }
         worktree::post_checkout(path, busy.file()).map_err(|error| {
             refuse(format!("{error:#}"), "mend the hook; the next apply runs it again")
         })

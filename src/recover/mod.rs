@@ -14,6 +14,7 @@ use reconcilers::text::quoted;
 use reconcilers::workspace::Surveyed;
 
 use crate::error::refuse;
+use crate::progress;
 use crate::render::{self, inert};
 use crate::site::Site;
 
@@ -48,6 +49,7 @@ impl Recovery<'_> {
             let cause = format!("`{branch}` is busy with a setup, check, land or recovery");
             refuse(cause, "try again when that has ended")
         })?;
+        let _task = progress::task(format!("recovering {branch}"));
         let known = Known {
             record: state.record(branch)?.unwrap_or_default(),
             session: store.claude_session(&worktree.path, ids)?,

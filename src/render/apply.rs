@@ -2,73 +2,43 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use reconcilers::action::{Action, ActionId};
 use reconcilers::facts::ApplyId;
 
 use super::plan::line;
 use super::{BOLD, GREEN, RED, YELLOW, column_width, inert, paint, remark, tally};
 use crate::apply::Progress;
+use crate::progress::{self, Task};
 use crate::state::{Outcome, Status};
 
-/// A spinner for each running action under a count of those that have ended, on a terminal's
-/// stderr. The outcomes are printed afterwards, once they are verified.
+/// A line for each running action under a count of those that have ended. The outcomes are printed
+/// afterwards, once they are verified.
 pub struct Display {
-    all: MultiProgress,
-    count: ProgressBar,
-    running: Mutex<HashMap<ActionId, ProgressBar>>,
+    count: Task,
+    running: Mutex<HashMap<ActionId, Task>>,
 }
 
 impl Display {
     pub fn new(actions: usize) -> Self {
-        let all = MultiProgress::new();
-        let count = all.add(
-            ProgressBar::new(actions as u64).with_style(style("{pos}/{len} actions, {elapsed}")),
-        );
-        if !all.is_hidden() {
-            count.enable_steady_tick(Duration::from_millis(500));
-        }
-        Self { all, count, running: Mutex::default() }
+        Self { count: progress::counting("applying", actions), running: Mutex::default() }
     }
-}
-
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the templates are fixed")
 }
 
 impl Progress for Display {
     fn step(&self, action: &Action, step: &str) {
-        if self.all.is_hidden() {
-            return;
-        }
+        let text = format!("{}: {step}", action.address);
         let mut running = self.running.lock().expect("no action panics");
-        let spinner = running.entry(action.id()).or_insert_with(|| {
-            let spinner = self.all.add(
-                ProgressBar::new_spinner().with_style(style("{spinner} {elapsed:>3} {wide_msg}")),
-            );
-            spinner.enable_steady_tick(Duration::from_millis(100));
-            spinner
-        });
-        spinner.set_message(inert(format!("{}: {step}", action.address)));
+        running.entry(action.id()).or_insert_with(|| progress::task(&text)).say(text);
     }
 
     fn notice(&self, action: &Action, notice: &str) {
-        self.all.suspend(|| remark(&inert(format!("{}: {notice}\n", action.address))));
+        remark(&inert(format!("{}: {notice}\n", action.address)));
     }
 
     fn ended(&self, action: &Action) {
-        if let Some(spinner) = self.running.lock().expect("no action panics").remove(&action.id()) {
-            spinner.finish_and_clear();
-        }
-        self.count.inc(1);
-    }
-}
-
-impl Drop for Display {
-    fn drop(&mut self) {
-        self.count.finish_and_clear();
+        self.running.lock().expect("no action panics").remove(&action.id());
+        self.count.advance(1);
     }
 }
 

@@ -17,6 +17,8 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 use reconcilers::text::list;
 
+use crate::progress::aside;
+
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GREEN: Style = AnsiColor::Green.on_default();
@@ -26,17 +28,17 @@ pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
 /// A reader that has gone away is no reason to stop, least of all half-way through an apply.
 pub fn print(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    let _ = aside(|| anstream::stdout().write_all(text.as_bytes()));
 }
 
 /// For output that programs read, which has no colour to remove.
 pub fn print_data(text: &str) {
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    let _ = aside(|| std::io::stdout().write_all(text.as_bytes()));
 }
 
-/// For remarks beside the output: progress, and the next command.
+/// For remarks beside the output, such as the next command.
 pub fn remark(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let _ = aside(|| anstream::stderr().write_all(text.as_bytes()));
 }
 
 /// Spells out whatever a terminal would act on, line breaks excepted.

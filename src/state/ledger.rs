@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::{Ledger, Record};
+use reconcilers::facts::{Ledger, Record, Retirement};
 use reconcilers::names::Branch;
 use rusqlite::{Connection, OptionalExtension};
 
@@ -34,29 +34,19 @@ impl State {
         path: &Path,
         change: impl FnOnce(&mut Record),
     ) -> Result<Record> {
-        self.write(|db| {
-            let mut record =
-                Record { path: path.to_owned(), ..get(db, branch)?.unwrap_or_default() };
-            change(&mut record);
-            db.execute("REPLACE INTO ledger VALUES (?, ?)", (branch.as_str(), to_json(&record)?))?;
-            Ok(record)
-        })
+        self.write(|db| update(db, branch, path, change))
     }
 
-    /// Notes that these workspaces exist, so that one that vanishes is not made again.
-    pub fn remember<'a>(
-        &self,
-        workspaces: impl IntoIterator<Item = (&'a Branch, &'a Path)>,
-    ) -> Result<()> {
+    /// Notes that these workspaces exist, so that one that vanishes is not made again, and the
+    /// archives among them.
+    pub fn remember(&self, workspaces: Vec<(&Branch, &Path, Option<Retirement>)>) -> Result<()> {
+        if workspaces.is_empty() {
+            return Ok(());
+        }
         self.write(|db| {
-            let mut insert = db.prepare("INSERT OR IGNORE INTO ledger VALUES (?, ?)")?;
-            for (branch, path) in workspaces {
-                insert.execute((
-                    branch.as_str(),
-                    to_json(&Record { path: path.to_owned(), ..Record::default() })?,
-                ))?;
-            }
-            Ok(())
+            workspaces.into_iter().try_for_each(|(branch, path, seen)| {
+                update(db, branch, path, |it| it.archived = seen.or(it.archived.take())).map(drop)
+            })
         })
     }
 
@@ -94,7 +84,20 @@ impl State {
     }
 }
 
+fn update(
+    db: &Connection,
+    branch: &Branch,
+    path: &Path,
+    change: impl FnOnce(&mut Record),
+) -> Result<Record> {
+    let mut record = Record { path: path.to_owned(), ..get(db, branch)?.unwrap_or_default() };
+    change(&mut record);
+    let mut replace = db.prepare_cached("REPLACE INTO ledger VALUES (?, ?)")?;
+    replace.execute((branch.as_str(), to_json(&record)?))?;
+    Ok(record)
+}
+
 fn get(db: &Connection, branch: &Branch) -> Result<Option<Record>> {
-    let mut query = db.prepare("SELECT record FROM ledger WHERE branch = ?")?;
+    let mut query = db.prepare_cached("SELECT record FROM ledger WHERE branch = ?")?;
     query.query_and_then([branch.as_str()], |row| from_json(row, 0))?.next().transpose()
 }

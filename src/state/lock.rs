@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use reconcilers::names::{Branch, UnitName};
 
 use super::State;
+use crate::progress;
 use crate::sys::files::{create_private_folder, private_file};
 use crate::sys::process::interrupted;
 
@@ -78,7 +79,7 @@ fn try_lock(path: &Path) -> Result<Option<Held>> {
 }
 
 fn wait_for(path: &Path, on_wait: impl FnOnce()) -> Result<Held> {
-    let mut on_wait = Some(on_wait);
+    let (mut on_wait, _task) = (Some(on_wait), progress::task("waiting for the lock"));
     loop {
         match try_lock(path)? {
             Some(held) => return Ok(held),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Activity, Signal, Signs};
+use reconcilers::facts::{Activity, Mailboxes, Signal, Signs};
 use reconcilers::names::{CommitId, WorkspaceId};
 use rusqlite::Connection;
 use serde::Deserialize;
@@ -24,7 +24,11 @@ use crate::sys::files::{list, read_json};
 
 impl Store {
     /// Takes each workspace as its real worktree path and its ids, and answers in the same order.
-    pub fn activity(&self, workspaces: &[(&Path, &[WorkspaceId])]) -> Result<Vec<Activity>> {
+    pub fn activity(
+        &self,
+        workspaces: &[(&Path, &[WorkspaceId])],
+        mailboxes: Mailboxes,
+    ) -> Result<Vec<Activity>> {
         if workspaces.is_empty() {
             return Ok(Vec::new());
         }
@@ -35,7 +39,10 @@ impl Store {
             let unread_rows = |id: &WorkspaceId| {
                 anyhow::Ok(totals.of(db, id)?.saturating_sub(positions.in_store(id)?))
             };
-            let partitions = unread::partitions(db)?;
+            let partitions = match mailboxes {
+                Mailboxes::Own => Default::default(),
+                Mailboxes::All => unread::partitions(db)?,
+            };
             let mut waiting_in: HashMap<String, Vec<&WorkspaceId>> = HashMap::new();
             for partition in &partitions {
                 if !self.has_reader(db, partition)? {

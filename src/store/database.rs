@@ -146,6 +146,7 @@ pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
             return Err(refuse(cause, "this hiveform does not write it; update hiveform"));
         }
         if !schema::upgrade(&db)?.is_empty() {
+            let _task = crate::progress::task("indexing the mesh store");
             let transaction = begin_writing(&db)?;
             transaction.execute_batch(&schema::upgrade(&transaction)?)?;
             transaction.commit()?;

@@ -1,4 +1,4 @@
-//! Reads a journal store by replaying it into SQLite in memory, so that each query exists once.
+//! Reads a journal store by replaying it into a scratch database, so that each query exists once.
 
 use std::path::Path;
 
@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use super::database::Scope;
 use super::files::each_line;
 use super::schema;
+use crate::progress;
 
 /// A file, and the statements that each of its records goes through as `?1`.
 type Replay = (&'static str, &'static [&'static str]);
@@ -71,6 +72,7 @@ const MAIL: &[Replay] = &[
 ];
 
 pub fn load(folder: &Path, scope: Scope) -> Result<Connection> {
+    let _task = progress::task("reading the journal store");
     let db = schema::in_memory()?;
     db.execute_batch("BEGIN")?;
     for (file, statements) in ROSTER.iter().chain(if scope == Scope::Mail { MAIL } else { &[] }) {

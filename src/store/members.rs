@@ -13,13 +13,13 @@ use super::database::Scope;
 use super::descriptor::Descriptor;
 use super::files::read_bytes;
 use super::{Registry, Store, gates, registry};
-use crate::sys::files::{reading, real_path};
+use crate::sys::files::{if_found, reading, real_path};
 use crate::sys::resolver::Resolver;
 
 impl Store {
     /// In id order, the Primary included. An id that names no worktree anywhere is left out.
     pub fn members(&self) -> Result<Vec<Member>> {
-        self.members_if(|_| true)
+        self.members_if(|_, _| true)
     }
 
     pub fn archived(&self) -> Result<Vec<Member>> {
@@ -27,12 +27,16 @@ impl Store {
         if marked.is_empty() {
             return Ok(Vec::new());
         }
-        let mut members = self.members_if(|id| marked.contains(id))?;
+        let mut members = self.members_if(|id, _| marked.contains(id))?;
         members.retain(|member| member.standing != Standing::Open);
         Ok(members)
     }
 
-    fn members_if(&self, is_wanted: impl Fn(&WorkspaceId) -> bool) -> Result<Vec<Member>> {
+    /// `is_wanted` is given each id, and the worktree that its registry row names.
+    pub fn members_if(
+        &self,
+        is_wanted: impl Fn(&WorkspaceId, Option<&Path>) -> bool,
+    ) -> Result<Vec<Member>> {
         let (rows, mut gates) =
             self.read(Scope::Roster, |db| Ok((registry::all(db)?, gates::current(db)?)))?;
         let (descriptors, markers) = (self.layout.descriptors(), self.layout.markers());
@@ -43,7 +47,8 @@ impl Store {
 
         let mut resolver = Resolver::default();
         let mut members = Vec::new();
-        for id in ids.into_iter().filter(|id| is_wanted(id)) {
+        let place = |id| rows.get(id)?.worktree_path.as_deref();
+        for id in ids.into_iter().filter(|id| is_wanted(id, place(*id))) {
             let (row, gates) = (rows.get(id), gates.remove(id.as_str()));
             let ours = |path: &Path| -> Result<Option<Descriptor>> {
                 let found = self.read_if_ours(path, row.is_some() || gates.is_some())?;
@@ -58,7 +63,8 @@ impl Store {
                     let path = markers.file(id);
                     found = ours(&path)?.filter(|marker| row.is_none_or(|row| marker.marks(row)));
                     if let Some(marker) = found.as_ref().filter(|_| !interrupted.contains(id)) {
-                        standing = Standing::Archived { at: archived_at(marker, &path)? };
+                        let at = archived_at(marker, &path)?;
+                        standing = at.map_or(Standing::Open, |at| Standing::Archived { at });
                     }
                 }
                 worktree = worktree.or(found.and_then(|found| found.registration.worktree_path));
@@ -119,13 +125,15 @@ impl Store {
 }
 
 /// Only the app's markers state a time. Any other is a hard link, whose making set its ctime.
-fn archived_at(marker: &Descriptor, path: &Path) -> Result<Timestamp> {
+/// None if a restore has just taken it away.
+fn archived_at(marker: &Descriptor, path: &Path) -> Result<Option<Timestamp>> {
     let stated = marker.others.get("archivedAt").and_then(|at| match at.as_i64() {
         Some(ms) => Timestamp::from_millisecond(ms).ok(),
         None => at.as_str()?.parse().ok(),
     });
-    match stated {
-        Some(at) => Ok(at),
-        None => Ok(Timestamp::from_second(path.metadata().with_context(reading(path))?.ctime())?),
+    if stated.is_some() {
+        return Ok(stated);
     }
+    let file = if_found(path.metadata()).with_context(reading(path))?;
+    Ok(file.map(|file| Timestamp::from_second(file.ctime())).transpose()?)
 }

@@ -55,9 +55,10 @@ impl Writer {
         }
         let now = Timestamp::now();
         let start = format!(r#"{{"partitionId":"{id}","reapedAt":"{now:.3}","message":{{"#);
+        let mut records = record::Records::new(db)?;
         for &row in unread {
             lines.extend(start.as_bytes());
-            record::write_fields(db, row, &mut lines)?;
+            records.write_fields(row, &mut lines)?;
             lines.extend(b"}}\n");
         }
         write_atomic(&path, &lines, Durability::Synced)?;

@@ -194,8 +194,10 @@ pub fn disguise_as_current(db: &Connection) -> Result<()> {
 }
 
 /// Empty tables for a journal's records, whose hashes are unique within a partition only.
+/// What outgrows the cache goes to a private file with no name.
 pub fn in_memory() -> Result<Connection> {
-    let db = Connection::open_in_memory()?;
+    let db = Connection::open("")?;
+    db.execute_batch("PRAGMA cache_size = -50000")?;
     plan_once(&db)?;
     db.execute_batch(&Table { ending: ", UNIQUE(hash, workspace_id))", ..MESSAGES }.create())?;
     db.execute_batch(&upgrade(&db)?)?;

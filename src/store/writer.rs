@@ -1,5 +1,7 @@
 //! The handle for changing the store. Its verbs live beside the data that they change.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -24,6 +26,8 @@ const SHORT_LOG: ByteSize = ByteSize::kib(256);
 pub struct Writer {
     pub(super) store: Store,
     pub(super) required_gates: RequiredGates,
+    /// If given, a refresh of the summary only raises this, for its owner to make good.
+    pub summary_is_owed: Option<Arc<AtomicBool>>,
     db: Connection,
 }
 
@@ -33,7 +37,12 @@ impl Store {
         let db = database::open_for_writing(&self.layout)?;
         // An open reader would keep the writer from folding in the log when it closes.
         self.park(None);
-        Ok(Writer { store: self.clone(), required_gates: required_gates.into(), db })
+        Ok(Writer {
+            store: self.clone(),
+            required_gates: required_gates.into(),
+            summary_is_owed: None,
+            db,
+        })
     }
 }
 

@@ -19,12 +19,12 @@ pub use notices::Notices;
 pub use nudge::Agent;
 
 use crate::drift::{Item, Report, Sighting};
-use crate::observe;
 use crate::render::{self, inert};
 use crate::site::Site;
 use crate::state::{LastSweep, Told};
 use crate::sys::crash_point;
 use crate::sys::process::interrupted;
+use crate::{observe, progress};
 
 struct Sweep<'a> {
     site: &'a Site,
@@ -38,6 +38,7 @@ pub fn sweep(site: &Site, manifest: Option<&Path>) -> Result<()> {
         render::remark("Another sweep of this project is running.\n");
         return Ok(());
     };
+    let _task = progress::task("sweeping");
     site.state.stamp_sweep()?;
     // Taken before observing, so that the policy and the facts are not from half-way through an apply.
     let apply_lock = site.state.try_lock_apply()?;

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::Entry;
 use crate::error::refuse;
-use crate::git::contents::{OWN_REFS, TRASH_REFS};
+use crate::git::contents::{TRASH_REFS, own_tips};
 use crate::git::{self, admin};
 use crate::sys::files::exists;
 use crate::sys::process::Process;
@@ -21,7 +21,11 @@ const BRANCH: &str = "Branch: ";
 pub fn hold(entry: &Entry, admin: &Path) -> Result<()> {
     let list = || admin::read(admin).args(["rev-list", "--ignore-missing"]);
     let head = list().args(["--no-walk", "HEAD", "--"]).text()?;
-    let own = list().arg("--no-walk").args(OWN_REFS.map(|refs| format!("--glob={refs}"))).text()?;
+    let mut own = own_tips(admin)?;
+    if !own.is_empty() {
+        // Of these, only commits can be parents.
+        own = list().args(["--no-walk", "--stdin"]).input(own).text()?;
+    }
     let reflog = list().args(["--walk-reflogs", "HEAD", "--"]).text()?;
     let tips: BTreeSet<_> =
         [&head, &own, &reflog].into_iter().flat_map(|ids| ids.lines()).collect();

@@ -254,7 +254,8 @@ fn a_crash_at_any_step_can_be_finished_or_undone() {
         let entry = reserved(&scratch);
         crash("put", step, &entry);
         assert_eq!(entry.is_whole().unwrap(), step == "admin-moved");
-        let seen = inspect(&entry.common_dir, &entry.worktree, &[], &Occupants::scan().unwrap());
+        let seen =
+            inspect(&entry.common_dir, &entry.worktree, &[], [], &Occupants::scan().unwrap());
         assert_eq!(seen.is_ok(), step != "admin-moved");
         act("take_back", &entry);
         assert_eq!(scratch.sh(STATE), before, "{step}");

@@ -1,6 +1,7 @@
 //! Times whole processes, alternating hiveform with whichever peers are installed.
 //!
 //! `cargo bench` runs every group; `cargo bench -- plan` runs those whose name holds that word.
+//! `ROWS='the first|hook'` narrows a table of sizes to the rows that hold one of those.
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
 mod apply;

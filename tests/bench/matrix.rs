@@ -1,6 +1,7 @@
 //! A table with a row for each command and a column for each size, each ten times the one before.
 
 use std::cell::Cell;
+use std::env;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -162,7 +163,8 @@ pub fn print_header(title: &str, columns: &[Column]) {
 
 /// A row that fails hides no other, and fails the benchmark at its end.
 pub fn print_rows(columns: &[Column], rows: &[Row]) {
-    for row in rows {
+    let wanted = env::var("ROWS").unwrap_or_default();
+    for row in rows.iter().filter(|row| wanted.split('|').any(|it| row.title().contains(it))) {
         let cells = panic::catch_unwind(AssertUnwindSafe(|| cells(columns, row)));
         HAS_FAILED.fetch_or(cells.is_err(), Ordering::Relaxed);
         println!("| {} |{}", row.title(), cells.unwrap_or(" **failed** |".into()));

@@ -91,13 +91,10 @@ impl Trial {
         match self.ending {
             Ending::Exit(code) => {
                 output.read_to_string(&mut said).unwrap();
-                assert_eq!(
-                    child.wait().unwrap().code(),
-                    Some(code),
-                    "{:?}: {said:.2000}",
-                    command.get_args()
-                );
-                (started.elapsed(), said)
+                let (status, took) = (child.wait().unwrap(), started.elapsed());
+                let end = &said[said.floor_char_boundary(said.len().saturating_sub(2000))..];
+                assert_eq!(status.code(), Some(code), "{:?}: {end}", command.get_args());
+                (took, said)
             }
             Ending::Line(words) => {
                 let mut line_start = 0;

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
-    Abilities, Activity, AgentProcess, Contents, Fact, Listed, MergeQuestion, Obstacle, Signs,
-    UnitQuestions, Unknown, Verdict,
+    Abilities, Activity, AgentProcess, Contents, Fact, Listed, Mailboxes, MergeQuestion, Obstacle,
+    Signs, UnitQuestions, Unknown, Verdict,
 };
 use super::{ArchivedMonths, Extract, Prunable, PruneQuestion, Restorable, Roll, StoreHealth};
 use crate::anti_hall::Values;
@@ -37,7 +37,7 @@ pub struct Costly {
     pub commit_times: Questions<CommitId, Timestamp>,
     /// For a host and the settings files that are known to matter.
     pub hosts: Questions<(Host, BTreeSet<PathBuf>), HostSettings>,
-    pub activity: Questions<(PathBuf, Vec<WorkspaceId>), Activity>,
+    pub activity: Questions<(PathBuf, Vec<WorkspaceId>, Mailboxes), Activity>,
     pub signs: Questions<(PathBuf, Vec<WorkspaceId>), Signs>,
     /// Whether the process runs, or another of its name does in the worktree.
     pub agent_runs: Questions<(PathBuf, AgentProcess), bool>,

@@ -36,13 +36,21 @@ pub struct GateMark {
     pub commit: Option<CommitId>,
 }
 
+/// Where to look for a workspace's unread mail. What it sent may be in any mailbox.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mailboxes {
+    Own,
+    All,
+}
+
 /// A workspace's mail and signs of life, over all of its ids.
 #[derive(Debug, Clone, PartialEq, Default, Deserialize)]
 #[serde(default)]
 pub struct Activity {
     /// Direct messages to it that are unread.
     pub unread_to: u64,
-    /// Direct messages from it that the Primary or an open workspace has not read.
+    /// Direct messages from it that the Primary or an open workspace has not read. It takes
+    /// [`Mailboxes::All`].
     pub unread_from: u64,
     /// The newest sign of life that the mesh knows of.
     pub last_signal: Option<(Timestamp, Signal)>,

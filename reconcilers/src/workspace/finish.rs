@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Decision, Workspace};
 use crate::anti_hall;
-use crate::facts::{Activity, Signal, Worktree};
+use crate::facts::{Activity, Mailboxes, Signal, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::{Interval, State};
 use crate::names::{CommitId, GateName};
@@ -98,8 +98,10 @@ impl<'a> Workspace<'a> {
 
     fn at_rest(&self, worktree: &Worktree, head: &CommitId) -> [Condition; 6] {
         self.expect_to_retire();
-        let activity = self
-            .known("its mail", self.world.costly.activity.ask((worktree.path.clone(), self.ids())));
+        let activity = self.known(
+            "its mail",
+            self.world.costly.activity.ask((worktree.path.clone(), self.ids(), Mailboxes::All)),
+        );
         let committed =
             self.known("its last commit", self.world.costly.commit_times.ask(head.clone()));
         let checked_out = worktree.head.as_ref().unwrap_or(head);

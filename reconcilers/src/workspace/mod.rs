@@ -45,7 +45,7 @@ impl Plan {
 }
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
-    let workspaces = Workspace::all(world);
+    let workspaces = in_view(world);
     plan.workspaces = workspaces.iter().map(overview).collect();
     if !can_tell_where_they_stand(world, plan) {
         return;
@@ -83,6 +83,17 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     // Each action writes to the mesh, whose summary judges by the recorded gates.
     if world.facts.policy.is_err() {
         plan.actions.retain(|action| action.address.branch().is_none());
+    }
+}
+
+/// An apply plans once for each action, so a focus on one declared workspace spares the others,
+/// unless they compete with it for room.
+fn in_view<'a>(world: &'a World<'a>) -> Vec<Workspace<'a>> {
+    let (declared, limit) = (&world.desired.workspaces, world.desired.project.max_active);
+    let focus = world.focus.and_then(Address::branch).filter(|it| declared.contains_key(*it));
+    match (focus, limit) {
+        (Some(branch), None) => vec![Workspace::new(world, branch)],
+        _ => Workspace::all(world),
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Decision, Workspace};
 use crate::action::{Action, Change};
-use crate::facts::{Proof, TrashId, Unknown, Worktree};
+use crate::facts::{Mailboxes, Proof, TrashId, Unknown, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
 use crate::names::{Branch, BuilderId, CommitId, WorkspaceId};
@@ -93,7 +93,7 @@ impl Workspace<'_> {
         self.expect_to_retire();
         let activity = self.known(
             "its mail",
-            self.world.costly.activity.ask((worktree.path.clone(), self.ids())),
+            self.world.costly.activity.ask((worktree.path.clone(), self.ids(), Mailboxes::Own)),
         )?;
         if let Some(head) = worktree.head.as_ref().filter(|_| self.world.desired.unattended) {
             self.not_restored(activity, head)?;

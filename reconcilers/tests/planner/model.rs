@@ -158,7 +158,7 @@ impl Model {
         });
         self.answer("ancestry", &mut costly.ancestry, |pair| self.ancestry.contains(pair));
         self.answer("commit_times", &mut costly.commit_times, |_| LONG_AGO);
-        self.answer("activity", &mut costly.activity, |(path, _)| at(&self.activity, path));
+        self.answer("activity", &mut costly.activity, |(path, ..)| at(&self.activity, path));
         self.answer("signs", &mut costly.signs, |_| Default::default());
         self.answer("titles", &mut costly.titles, |id| self.titles.get(id).cloned());
         self.answer("focus", &mut costly.focus, |_| None);

@@ -10,24 +10,34 @@ use crate::git::admin;
 use crate::sys::process::Process;
 
 /// The refs that each worktree has for itself, as in git-worktree(1).
-pub const OWN_REFS: [&str; 3] = ["refs/worktree/*", "refs/bisect/*", "refs/rewritten/*"];
+const OWN_REFS: [&str; 3] = ["refs/worktree/*", "refs/bisect/*", "refs/rewritten/*"];
 /// Holds a trashed worktree's objects until the trash is emptied, and so makes no commit safe.
 pub const TRASH_REFS: &str = "refs/hiveform/trash";
 
 /// The commits that no shared ref reaches, but this worktree's HEAD or own refs do, or that were
 /// made on a detached HEAD and left behind.
 pub fn detached(admin: &Path) -> Result<Vec<Obstacle>> {
-    let own = OWN_REFS.map(|refs| format!("--glob={refs}"));
-    let mut commits = unshared(describe(admin).arg("HEAD").args(own))?;
+    let head = admin::read(admin).args(["branch", "--show-current"]).text()?;
+    // Comparing with every ref is slow among many, and a branch is a shared ref itself.
+    let tips = own_tips(admin)? + if head.is_empty() { "HEAD\n" } else { "" };
+    let mut commits = String::new();
+    if !tips.is_empty() {
+        commits = unshared(describe(admin).arg("--stdin").input(tips))?;
+    }
     let log = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs"];
     let reflog = admin::read(admin).args(log).args(["--ignore-missing", "HEAD", "--"]).text()?;
-    let head = admin::read(admin).args(["branch", "--show-current"]).text()?;
     if let Some(range) = left_behind(&reflog, head.is_empty()) {
         commits += &unshared(describe(admin).arg("--stdin").input(range))?;
     }
     let obstacle =
         |line: &str| Obstacle { class: ObstacleClass::DetachedCommit, name: line.into() };
     Ok(commits.lines().map(obstacle).collect())
+}
+
+/// What the worktree's own refs point to, a line each.
+pub fn own_tips(admin: &Path) -> Result<String> {
+    let folders = OWN_REFS.map(|refs| refs.trim_end_matches('*'));
+    admin::read(admin).args(["for-each-ref", "--format=%(objectname)"]).args(folders).text()
 }
 
 /// A commit of a submodule that did not come from its remote and has not gone there.

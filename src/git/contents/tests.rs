@@ -6,7 +6,9 @@ use crate::git::scratch::{SUBMODULE, Scratch, assert_obstacles};
 fn contents(scratch: &Scratch) -> Contents {
     let disposable = ["node_modules", "./target"].map(|path| path.parse().unwrap());
     let occupants = Occupants::scan().unwrap();
-    inspect(&scratch.common_dir, &scratch.worktree, &disposable, &occupants).unwrap()
+    let all = admin::all(&scratch.common_dir).unwrap();
+    let others = all.iter().map(|(_, path)| path.as_path());
+    inspect(&scratch.common_dir, &scratch.worktree, &disposable, others, &occupants).unwrap()
 }
 
 #[track_caller]

@@ -16,6 +16,7 @@ use rusqlite::Connection;
 use super::archive::Appender;
 use super::guards::Partition;
 use super::survey::{Candidate, Pruning, Survey};
+use crate::progress;
 use crate::store::database::Scope;
 use crate::store::files::write_json;
 use crate::store::positions::Positions;
@@ -27,11 +28,13 @@ use crate::sys::sqlite::begin_writing;
 use crate::sys::{crash_point, remove};
 
 /// A batch ends at this many bytes of rows. It bounds the memory, and how long a sender waits.
-const BATCH_BYTES: u64 = 3 << 20;
+const BATCH_BYTES: u64 = 2 << 20;
 /// About what a row takes beside its body.
 const ROW_BYTES: u64 = 300;
 /// Batches that are compressed ahead of the one that is being pruned.
 const MOST_AHEAD: usize = 4;
+/// A store that ends up no larger is rebuilt in memory, which spares writing it once.
+const COMPACT_IN_MEMORY: u64 = 32 << 20;
 /// The fastest whose archive stays within a fifth of the size that `gzip -6` gives.
 const LEVEL: Compression = Compression::new(4);
 
@@ -50,6 +53,7 @@ impl Writer {
         let pruning = Pruning { overflow_row: found.bounds.overflow_row };
         write_json(&store.layout.pruning(), &pruning, Durability::Synced)?;
         crash_point("prune:begun");
+        let task = progress::counting("pruning bodies", chosen.len());
         let (mut files, mut pruned) = (BTreeMap::new(), Amount::default());
         thread::scope(|scope| -> Result<()> {
             let mut packing =
@@ -73,12 +77,16 @@ impl Writer {
                     crash_point("prune:archived");
                 }
                 pruned += self.clear(batch, &partitions)?;
+                task.advance(batch.len());
                 crash_point("prune:cleared");
             }
             Ok(())
         })?;
+        drop(task);
         if prune.compact {
-            self.write(compact)
+            let _task = progress::task("compacting the store");
+            let left = found.size.saturating_sub(found.free + pruned.bytes);
+            self.write(|db| compact(db, left))
                 .with_context(|| format!("pruned {pruned}, but could not compact the store"))?;
             crash_point("prune:compacted");
         }
@@ -114,7 +122,10 @@ impl Writer {
 
 /// Emptying the log shuts senders out while it waits for readers, so it waits only a moment. The
 /// last connection to close empties it anyway.
-fn compact(db: &Connection) -> Result<()> {
+fn compact(db: &Connection, bytes_left: u64) -> Result<()> {
+    if bytes_left <= COMPACT_IN_MEMORY {
+        db.execute_batch("PRAGMA temp_store = MEMORY")?;
+    }
     db.execute_batch("VACUUM")?;
     let patience: u32 = db.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
     Ok(db.execute_batch(&format!(
@@ -141,10 +152,11 @@ fn pack(store: &Store, batch: &[Candidate], prune: &Prune) -> Result<Vec<(Month,
     if prune.archive {
         let ending = format!(",\"archivedAt\":{}}}\n", prune.at.as_millisecond());
         store.read(Scope::Mail, |db| {
+            let mut records = record::Records::new(db)?;
             for candidate in batch {
                 let lines = months.entry(Month::of(candidate.ts)).or_default();
                 lines.push(b'{');
-                record::write_fields(db, candidate.row, lines)?;
+                records.write_fields(candidate.row, lines)?;
                 lines.extend(ending.as_bytes());
             }
             Ok(())

@@ -9,6 +9,7 @@ use rusqlite::{Connection, params};
 use serde::Deserialize;
 
 use super::archive::Members;
+use crate::progress;
 use crate::store::database::Scope;
 use crate::store::{Store, Writer};
 use crate::sys::crash_point;
@@ -111,12 +112,14 @@ impl Writer {
             crash_point("bodies:held");
             let mut wanted: Vec<_> = fills.values().map(|(number, _)| *number).collect();
             wanted.sort_unstable();
+            let task = progress::counting(format!("restoring the bodies of {month}"), wanted.len());
             let (mut number, mut batch, mut bytes) = (0, Vec::new(), 0);
             members.each_line(|text| {
                 number += 1;
                 if wanted.binary_search(&number).is_ok() {
                     batch.push(serde_json::from_slice(text)?);
                     bytes += text.len();
+                    task.advance(1);
                 }
                 if bytes >= BATCH_BYTES {
                     bytes = 0;

@@ -9,6 +9,7 @@ mod workspace;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use reconcilers::names::{GateName, WorkspaceId};
@@ -118,6 +119,12 @@ struct Sources<'a> {
 
 impl Writer {
     pub fn refresh_summary(&self) -> Result<()> {
+        let Some(is_owed) = &self.summary_is_owed else { return self.write_summary() };
+        is_owed.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn write_summary(&self) -> Result<()> {
         let layout = &self.store.layout;
         self.write(|db| {
             let usual_cache: i64 = db.pragma_query_value(None, "cache_size", |row| row.get(0))?;

@@ -81,7 +81,10 @@ impl Rig {
     }
 
     fn activity(&self, name: &str) -> Activity {
-        self.store.activity(&[(&self.home.join(name), &[id(name)])]).unwrap().remove(0)
+        self.store
+            .activity(&[(&self.home.join(name), &[id(name)])], reconcilers::facts::Mailboxes::All)
+            .unwrap()
+            .remove(0)
     }
 
     fn summary(&self) -> Value {

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use rustix::fs::{Mode, OFlags, open};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{Winsize, tcsetwinsize};
 
-use super::{Rig, Run};
+use super::{Rig, Run, write};
 
 /// A real pseudo-terminal.
 pub struct Terminal {
@@ -45,6 +46,26 @@ impl Rig {
         // Linux ends it with an error, once nobody has the device open.
         let _ = terminal.console.read_to_end(&mut stdout);
         Run::new(Output { stdout, ..child.wait_with_output().unwrap() }, &self.root)
+    }
+
+    /// Runs the command with a terminal on stderr. It is told to go on, by a file `go` in the home,
+    /// once the terminal has shown `words`. Returns all that the terminal was sent.
+    pub fn screen_of(&self, mut command: Command, words: &str) -> String {
+        let mut terminal = Terminal::new();
+        let size = Winsize { ws_row: 24, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
+        tcsetwinsize(&terminal.console, size).unwrap();
+        command.env("TERM", "xterm").stdout(Stdio::null()).stderr(terminal.device());
+        let mut child = command.spawn().unwrap();
+        drop(command);
+        let (mut screen, mut buffer) = (Vec::new(), [0; 4096]);
+        while let Ok(count @ 1..) = terminal.console.read(&mut buffer) {
+            screen.extend(&buffer[..count]);
+            if String::from_utf8_lossy(&screen).contains(words) {
+                write(&self.home.join("go"), "");
+            }
+        }
+        child.wait().unwrap();
+        String::from_utf8(screen).unwrap()
     }
 
     pub fn hiveform_at_terminal(&self, args: &[&str]) -> Run {
