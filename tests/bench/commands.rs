@@ -26,6 +26,7 @@ const PEOPLE: &[Row] = &[
     row("retention status").before("echo '[retention]' >> hiveform.toml"),
     row("schema manifest"),
     row("completions bash"),
+    row("man ../man"),
     row("start feat/{id}"),
 ];
 
