@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use reconcilers::config::ConfigFile;
+use reconcilers::address::ConfigFile;
 use serde_json::Value;
 
 use crate::site::Site;

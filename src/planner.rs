@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::action::{Action, Change};
+use reconcilers::action::Action;
 use reconcilers::address::Address;
+use reconcilers::change::Change;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Facts, Retirement};
 use reconcilers::manifest::Duty;
 use reconcilers::plan::Plan;
+use reconcilers::resources::workspace::{self, Surveyed};
 use reconcilers::undo::{self, Undo};
-use reconcilers::workspace::{self, Surveyed};
 
 use crate::manifest::{self, ManifestFile};
 use crate::site::Site;
@@ -85,8 +86,8 @@ impl<'a> Planner<'a> {
         let Ok(ledger) = &facts.ledger else { return Ok(()) };
         let mut unknown = workspace::survey(&self.desired, facts);
         // The timer may archive undeclared workspaces too, with nobody there to object.
-        let Desired { workspaces, unattended, policy, .. } = &self.desired;
-        let archives = *unattended && policy.duties().contains(&Duty::Archive);
+        let Desired { workspaces, policy, .. } = &self.desired;
+        let archives = self.desired.is_unattended() && policy.duties().contains(&Duty::Archive);
         unknown
             .retain(|found| workspaces.contains_key(&found.branch) || archives && found.archived);
         let news = unknown.iter().filter_map(|Surveyed { branch, worktree, archived, .. }| {

@@ -2,20 +2,11 @@
 
 use std::fmt;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::address::Address;
-use crate::app::Align;
-use crate::config::Configure;
-use crate::hooks::SetHooks;
-use crate::mailbox::{Reap, Repair};
-use crate::policy::RecordPolicy;
-use crate::retention::{Evict, Prune, RestoreBodies};
-use crate::store::{Migrate, RefreshSummary};
-use crate::trash::EmptyTrash;
-use crate::unit::ChangeUnit;
-use crate::workspace::{Archive, Check, Create, Delete, Land, Restore, Update};
+use crate::change::Change;
+use crate::op::Op;
 
 #[derive(Debug, Clone)]
 pub struct Action {
@@ -26,92 +17,6 @@ pub struct Action {
     /// For people only, like `diff`: apply obeys `change`.
     pub reason: String,
     pub diff: String,
-}
-
-/// What an action does, with the facts that it rests on. An approval covers exactly the fields that
-/// are serialised; the others are details that apply takes from its own fresh plan.
-#[derive(Debug, Clone, Serialize)]
-#[serde(untagged)]
-pub enum Change {
-    RecordPolicy(Box<RecordPolicy>),
-    SetHooks(SetHooks),
-    Align(Align),
-    Configure(Configure),
-    Create(Box<Create>),
-    Update(Update),
-    Check(Check),
-    Land(Land),
-    Archive(Archive),
-    Restore(Restore),
-    Delete(Delete),
-    EmptyTrash(EmptyTrash),
-    Unit(Box<ChangeUnit>),
-    Prune(Box<Prune>),
-    RestoreBodies(RestoreBodies),
-    Evict(Evict),
-    Reap(Reap),
-    Repair(Repair),
-    Migrate(Migrate),
-    RefreshSummary(RefreshSummary),
-}
-
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Op {
-    Create,
-    Update,
-    Check,
-    Land,
-    Archive,
-    Restore,
-    Delete,
-    Remove,
-    Prune,
-    Reap,
-    Migrate,
-}
-
-impl Change {
-    pub fn op(&self) -> Op {
-        match self {
-            Self::RecordPolicy(record) if record.from.is_none() => Op::Create,
-            Self::Create(_) => Op::Create,
-            Self::RecordPolicy(_) | Self::Update(_) => Op::Update,
-            Self::SetHooks(set) => set.op(),
-            Self::Align(_) | Self::Configure(_) => Op::Update,
-            Self::Check(_) => Op::Check,
-            Self::Land(_) => Op::Land,
-            Self::Archive(_) => Op::Archive,
-            Self::Restore(_) => Op::Restore,
-            Self::Delete(_) => Op::Delete,
-            Self::EmptyTrash(_) => Op::Remove,
-            Self::Unit(change) => change.op(),
-            Self::Prune(_) => Op::Prune,
-            Self::RestoreBodies(_) => Op::Restore,
-            Self::Evict(_) => Op::Remove,
-            Self::Reap(_) => Op::Reap,
-            Self::Repair(_) | Self::RefreshSummary(_) => Op::Update,
-            Self::Migrate(_) => Op::Migrate,
-        }
-    }
-
-    /// Whether only a person at a terminal can approve it.
-    pub fn is_destructive(&self) -> bool {
-        match self {
-            Self::Prune(prune) => !prune.archive,
-            _ => matches!(
-                self,
-                Self::Delete(_) | Self::EmptyTrash(_) | Self::Evict(_) | Self::Reap(_)
-            ),
-        }
-    }
-
-    /// What an approval of this change covers.
-    pub fn payload(&self) -> serde_json::Value {
-        serde_json::to_value(self).expect("changes are plain data with UTF-8 paths")
-    }
 }
 
 impl Action {
@@ -135,12 +40,6 @@ impl Action {
 pub struct ActionId {
     pub address: Address,
     pub op: Op,
-}
-
-impl fmt::Display for Op {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 impl fmt::Display for ActionId {

@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::ConfigFile;
 use crate::manifest::Host;
 use crate::names::{Branch, UnitName, WorkspaceId};
 
@@ -31,7 +30,7 @@ pub enum Address {
 
 impl Address {
     /// The resources that every project has one of.
-    pub const SINGLE: [Self; 9] = [
+    pub(crate) const SINGLE: &[Self] = &[
         Self::Config(ConfigFile::AntiHall),
         Self::App,
         Self::Config(ConfigFile::DevSwarm),
@@ -84,9 +83,10 @@ impl FromStr for Address {
             Some(("unit", name)) => name.parse().map(Self::Unit).map_err(|bad| bad.to_string()),
             None if text == "units" => Ok(Self::Units),
             Some(("mesh", id)) => id.parse().map(Self::Mesh).map_err(|bad| bad.to_string()),
-            _ => (Self::SINGLE.into_iter().find(|address| address.to_string() == text)).ok_or_else(
-                || format!("{text:?} is not an address such as `workspace.feat/api` or `policy`"),
-            ),
+            _ => (Self::SINGLE.iter().find(|address| address.to_string() == text).cloned())
+                .ok_or_else(|| {
+                    format!("{text:?} is not an address such as `workspace.feat/api` or `policy`")
+                }),
         }
     }
 }
@@ -101,5 +101,21 @@ impl TryFrom<String> for Address {
 impl From<Address> for String {
     fn from(address: Address) -> Self {
         address.to_string()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConfigFile {
+    /// `.devswarm/config.json` in the Primary.
+    #[serde(rename = "devswarm")]
+    DevSwarm,
+    /// `~/.anti-hall/settings.json`.
+    AntiHall,
+}
+
+impl fmt::Display for ConfigFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
     }
 }

@@ -53,6 +53,15 @@ impl Finding {
         Self { address, kind, code, message: message.into(), hint: hint.into() }
     }
 
+    /// What stops an undo that would overwrite something done since.
+    pub(crate) fn newer_work(
+        address: Address,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self::new(address, Kind::Blocked, "newer_work", message, hint)
+    }
+
     /// A source that cannot be read may be hiding any resource's actions.
     pub fn concerns_all(&self) -> bool {
         self.kind == Kind::Unknown

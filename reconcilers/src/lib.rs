@@ -1,39 +1,45 @@
 //! hiveform's planner: what is desired and what was observed go in, and a plan comes out.
 //!
-//! Nothing here reads a file, a clock or the environment. Each kind of resource has one module with
-//! a `reconcile` function, and one or more variants of [`action::Change`].
+//! Nothing here reads a file, a clock or the environment. The modules stand in layers, from the
+//! bottom up, and none uses one of a later layer.
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
-pub mod action;
+// Words.
+pub mod names;
+pub mod op;
+pub mod text;
+
+// What people write.
 pub mod address;
 pub mod anti_hall;
-pub mod app;
-pub mod config;
-pub mod desired;
-pub mod explain;
-pub mod facts;
-pub mod finding;
-pub mod hooks;
-pub mod liveness;
-pub mod mailbox;
 pub mod manifest;
-pub mod names;
-pub mod one_off;
-pub mod plan;
+
+// What should be.
+pub mod desired;
 pub mod policy;
-pub mod retention;
-pub mod store;
-pub mod text;
-pub mod trash;
-pub mod unattended;
+
+// What is.
+pub mod facts;
+pub mod liveness;
+
+// The planner's answer.
+pub mod action;
+pub mod change;
+pub mod explanation;
+pub mod finding;
+pub mod plan;
+
+// The decisions.
+pub mod resources;
+pub mod world;
+
+// The goals other than the manifest.
+mod one_off;
+mod unattended;
 pub mod undo;
-pub mod unit;
-pub mod verify;
-pub mod workspace;
-mod world;
 
 use address::Address;
-use desired::Desired;
+use desired::{Desired, Goal};
 use facts::Facts;
 use plan::Plan;
 use world::World;
@@ -42,23 +48,14 @@ use world::World;
 ///
 /// With a `focus`, only that resource is planned, and no costly fact about another is asked for.
 pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
-    if let Some(goal) = &desired.one_off {
-        return one_off::plan(desired, facts, goal);
+    match &desired.goal {
+        Goal::OneOff(op, branch) => one_off::plan(desired, facts, *op, branch),
+        Goal::Unattended => unattended::plan(desired, facts, focus),
+        Goal::Manifest | Goal::RestoreMonth(_) => {
+            let world = World::new(desired, facts).focused(focus);
+            let mut plan = world.empty_plan();
+            resources::reconcile(&world, &mut plan);
+            plan.ordered()
+        }
     }
-    if desired.unattended {
-        return unattended::plan(desired, facts, focus);
-    }
-    let world = World::new(desired, facts).focused(focus);
-    let mut plan = Plan::about(&world);
-    workspace::reconcile(&world, &mut plan);
-    app::reconcile(&world, &mut plan);
-    store::reconcile(&world, &mut plan);
-    retention::reconcile(&world, &mut plan);
-    anti_hall::reconcile(&world, &mut plan);
-    trash::reconcile(&world, &mut plan);
-    unit::reconcile(&world, &mut plan);
-    unattended::reconcile(&world, &mut plan);
-    policy::reconcile(&world, &mut plan);
-    hooks::reconcile(&world, &mut plan);
-    plan.ordered()
 }

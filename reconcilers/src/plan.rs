@@ -11,11 +11,9 @@ use wildmatch::WildMatch;
 
 use crate::action::{Action, ActionId};
 use crate::address::Address;
-use crate::app::Provider;
 use crate::finding::{Finding, Kind};
 use crate::manifest::Host;
 use crate::names::{Branch, UnitName};
-use crate::world::World;
 
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
@@ -29,6 +27,20 @@ pub struct Plan {
     pub workspaces: Vec<Overview>,
     /// Every declared unit, whether or not it changes.
     pub units: Vec<UnitName>,
+}
+
+/// What one step of planning comes to: an action, nothing to do, or the reason why not.
+pub(crate) type Decision = Result<Option<Action>, Finding>;
+
+/// What makes a project's workspaces.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    Git,
+    DevSwarm,
+    /// The app's database cannot be read.
+    #[default]
+    Unknown,
 }
 
 #[derive(Debug, Clone)]
@@ -57,17 +69,15 @@ impl fmt::Display for Status {
 }
 
 impl Plan {
-    pub(crate) fn about(world: &World) -> Self {
-        let provider = match world.app {
-            Ok(None) => Provider::Git,
-            Ok(Some(_)) => Provider::DevSwarm,
-            Err(_) => Provider::Unknown,
-        };
-        Self { provider, ..Self::default() }
-    }
-
     pub(crate) fn find(&mut self, finding: Finding) {
         self.findings.push(finding);
+    }
+
+    pub(crate) fn take(&mut self, decision: Decision) {
+        match decision {
+            Ok(action) => self.actions.extend(action),
+            Err(finding) => self.find(finding),
+        }
     }
 
     pub(crate) fn note(&mut self, address: &Address, note: impl Into<String>) {
@@ -98,7 +108,12 @@ impl Plan {
         let found = self.findings.iter().map(|finding| finding.address.clone());
         let changing = changing.chain(Host::ALL.map(Address::Hooks));
         let units = self.units.iter().cloned().map(Address::Unit);
-        workspaces.chain(units).chain(changing).chain(found).chain(Address::SINGLE).collect()
+        workspaces
+            .chain(units)
+            .chain(changing)
+            .chain(found)
+            .chain(Address::SINGLE.iter().cloned())
+            .collect()
     }
 
     /// Node `n` is action `n`, and an edge leads to an action that must come first.

@@ -1,22 +1,16 @@
 //! The part of the manifest that acts when no person is there. Only its recorded copy is obeyed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Action, Change};
-use crate::address::Address;
-use crate::anti_hall::{self, Values};
-use crate::desired::DEFAULT_TIMEOUT;
-use crate::finding::Finding;
+use crate::anti_hall::Values;
 use crate::manifest::{
-    Agent, Archive, Argv, Hooks, Interval, Liveness, Manifest, Project, Setup, Supervisor,
+    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, Liveness, Manifest, Project,
+    Retention, Setup, State, Supervisor, Unmanaged,
 };
 use crate::names::{Branch, GateName, WorkspaceId};
-use crate::plan::Plan;
-use crate::text::unified_diff;
-use crate::unattended::Mandate;
-use crate::world::World;
 
 /// This is a stored format: a new field needs a default.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,6 +56,27 @@ pub struct GatePolicy {
     /// The workspaces whose own list replaces `required`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workspaces: BTreeMap<Branch, Vec<GateName>>,
+}
+
+/// What the `unattended` duties read beyond the rest of the policy. This is a stored format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mandate {
+    pub(crate) unmanaged: Unmanaged,
+    pub(crate) retention: Option<Retention>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) workspaces: Vec<Covered>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Covered {
+    pub(crate) branch: Branch,
+    pub(crate) state: State,
+    pub(crate) source: Option<Branch>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) after: Vec<Branch>,
+    pub(crate) title: Option<String>,
+    pub(crate) agent: Option<Argv>,
+    pub(crate) prompt: Option<Arc<str>>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -122,54 +137,12 @@ impl Policy {
         self.gates.workspaces.get(branch).unwrap_or(&self.gates.required)
     }
 
+    pub fn duties(&self) -> &BTreeSet<Duty> {
+        static NONE: BTreeSet<Duty> = BTreeSet::new();
+        self.supervisor.as_ref().map_or(&NONE, |supervisor| &supervisor.unattended)
+    }
+
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a policy is plain tables")
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct RecordPolicy {
-    pub from: Option<Policy>,
-    /// None only when the first recording is undone.
-    pub to: Option<Policy>,
-}
-
-impl RecordPolicy {
-    pub(crate) fn into_action(self, reason: &str) -> Action {
-        let text =
-            |policy: &Option<Policy>| policy.as_ref().map(Policy::to_toml).unwrap_or_default();
-        let diff = unified_diff(&text(&self.from), &text(&self.to));
-        Action::new(Address::Policy, Change::RecordPolicy(Box::new(self)), reason, diff)
-    }
-}
-
-/// Runs after the other reconcilers: a first policy that only repeats what is already in force is
-/// no drift by itself, and is recorded along with the first other change.
-pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
-    let recorded = match &world.facts.policy {
-        Ok(recorded) => recorded,
-        Err(unknown) => {
-            return plan.find(Finding::unknown(Address::Policy, "the recorded policy", unknown));
-        }
-    };
-    let mut wanted = world.desired.policy.clone();
-    wanted.anti_hall = anti_hall::claims(world);
-    wanted.unattended = Mandate::of(world.desired);
-    let protected = recorded.iter().flat_map(|policy| &policy.protected);
-    wanted.protected.extend(
-        protected.filter(|branch| !world.desired.workspaces.contains_key(*branch)).cloned(),
-    );
-    let reason = match recorded {
-        Some(recorded) if *recorded == wanted => return,
-        Some(_) => "the manifest differs from the recorded copy",
-        None if wanted == world.facts.fallback_policy
-            && plan.actions.is_empty()
-            && world.focus.is_none() =>
-        {
-            return;
-        }
-        None => "not recorded yet",
-    };
-    plan.actions
-        .insert(0, RecordPolicy { from: recorded.clone(), to: Some(wanted) }.into_action(reason));
 }

@@ -1,8 +1,8 @@
 //! Bringing the mesh in step with the DevSwarm app, and changing other programs' settings.
 
 use anyhow::{Result, anyhow};
-use reconcilers::app::{Align, Enrol};
-use reconcilers::config::{ConfigFile, Configure};
+use reconcilers::address::ConfigFile;
+use reconcilers::change::{Align, Configure, Enrol};
 use reconcilers::facts::Retirement;
 
 use super::executor::Job;

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use reconcilers::change::{Create, Start};
 use reconcilers::facts::{Creating, Record, Step};
-use reconcilers::workspace::{Create, Start};
 
 use super::executor::Job;
 use crate::sys::crash_point;

@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use reconcilers::change::{Delete, EmptyTrash};
 use reconcilers::facts::{TrashState, Trashed};
-use reconcilers::trash::EmptyTrash;
-use reconcilers::workspace::Delete;
 
 use super::Consent;
 use super::executor::Job;

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, RwLockWriteGuard};
 
 use anyhow::{Context, Result, anyhow};
-use reconcilers::action::{Action, Change, Op};
+use reconcilers::action::Action;
+use reconcilers::change::{Change, RecordPolicy, Start};
 use reconcilers::facts::ApplyId;
 use reconcilers::names::{Branch, RemoteName, WorkspaceId};
-use reconcilers::policy::{Policy, RecordPolicy};
-use reconcilers::verify::shortfalls;
-use reconcilers::workspace::Start;
+use reconcilers::op::Op;
+use reconcilers::policy::Policy;
+use reconcilers::resources::shortfalls;
 
 use super::lookout::Lookout;
 use super::mesh::Mesh;

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use reconcilers::change::{Check, Land};
 use reconcilers::facts::Run;
 use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use reconcilers::text::some_of;
-use reconcilers::workspace::{Check, Land};
 
 use super::executor::Job;
 use super::setup::Ran;

@@ -2,7 +2,7 @@
 //! has lost them, so that no crash strands any.
 
 use anyhow::Result;
-use reconcilers::hooks::{Edit, SetHooks};
+use reconcilers::change::{HooksEdit, SetHooks};
 use reconcilers::manifest::Host;
 
 use super::executor::Job;
@@ -11,7 +11,7 @@ use crate::sys::crash_point;
 
 impl Job<'_> {
     pub fn set_hooks(&self, SetHooks { host, edits }: &SetHooks) -> Result<String> {
-        for Edit { file, to, .. } in edits {
+        for HooksEdit { file, to, .. } in edits {
             self.site.state.note_hooks(*host, file, true)?;
             crash_point("hooks:noted");
             settings::set(file, &self.site.project.key, to)?;

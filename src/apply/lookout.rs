@@ -8,9 +8,9 @@ use std::sync::{Mutex, RwLock, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use reconcilers::action::{Action, Change};
+use reconcilers::action::Action;
+use reconcilers::change::{Archive, Change, Delete, Restore};
 use reconcilers::facts::Facts;
-use reconcilers::workspace::{Archive, Delete, Restore};
 
 use super::executor::locked;
 use crate::observe;

@@ -19,7 +19,7 @@ use anyhow::Result;
 use reconcilers::action::Action;
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::plan::Plan;
-use reconcilers::verify;
+use reconcilers::resources::shortfalls;
 
 pub use approval::{Approved, Consent, refuse_automation};
 use executor::Executor;
@@ -103,8 +103,8 @@ fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> 
     let remaining = planner.plan(&mut facts, None);
     let done = actions.iter().zip(outcomes).filter(|(_, outcome)| outcome.status == Status::Done);
     let (ran, outcomes): (Vec<_>, Vec<_>) = done.unzip();
-    let shortfalls = planner
-        .settle(&mut facts, |facts| verify::shortfalls(&planner.desired, facts, &remaining, &ran));
+    let shortfalls =
+        planner.settle(&mut facts, |facts| shortfalls(&planner.desired, facts, &remaining, &ran));
     for (outcome, shortfall) in outcomes.into_iter().zip(shortfalls) {
         if let Some(shortfall) = shortfall {
             *outcome = Status::Partial.because(format!("it ran, but {shortfall}"));

@@ -1,8 +1,8 @@
 //! Archiving and restoring.
 
 use anyhow::Result;
+use reconcilers::change::{Archive, Restore};
 use reconcilers::facts::{Retirement, TrashState};
-use reconcilers::workspace::{Archive, Restore};
 
 use super::executor::Job;
 use crate::store::UnreadMail;

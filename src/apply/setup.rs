@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use reconcilers::change::{Create, Update};
 use reconcilers::facts::Step;
 use reconcilers::manifest::Interval;
 use reconcilers::names::{Branch, VariableName, WorkspaceId, sha256_hex};
-use reconcilers::workspace::{Create, Update};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use super::executor::{Job, locked};

@@ -1,8 +1,7 @@
 //! Retention and the store's repairs.
 
 use anyhow::Result;
-use reconcilers::mailbox::{Reap, Remedy, Repair};
-use reconcilers::retention::{Evict, Prune, RestoreBodies};
+use reconcilers::change::{Evict, Prune, Reap, Remedy, Repair, RestoreBodies};
 use reconcilers::text::count;
 
 use super::Consent;

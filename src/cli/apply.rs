@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use reconcilers::action::{ActionId, Change};
+use reconcilers::action::ActionId;
+use reconcilers::change::Change;
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::finding::Kind;
 use reconcilers::names::Branch;

@@ -39,7 +39,7 @@ pub fn print_explanation(
     address: &Address,
 ) -> Exit {
     let explanation = planner
-        .settle(facts, |facts| reconcilers::explain::explain(&planner.desired, facts, address));
+        .settle(facts, |facts| reconcilers::resources::explain(&planner.desired, facts, address));
     plan.actions.retain(|action| action.address == *address);
     plan.findings.retain(|finding| finding.address == *address || finding.concerns_all());
     render::print(&render::explain::explanation(address, &explanation, &plan));

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use clap::Args;
-use reconcilers::app::in_charge;
 use reconcilers::manifest::{Duty, Interval};
+use reconcilers::world::in_charge;
 
 use super::start::open_workspace;
 use super::{Exit, Global};

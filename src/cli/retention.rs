@@ -3,9 +3,10 @@
 use anyhow::{Result, anyhow};
 use clap::Subcommand;
 use reconcilers::address::Address;
+use reconcilers::desired::Goal;
 use reconcilers::facts::{Facts, Unknown};
 use reconcilers::names::Month;
-use reconcilers::retention::{archived_months, prunable};
+use reconcilers::resources::retention::{archived_months, prunable};
 use serde_json::json;
 
 use super::{Exit, Global, inspect};
@@ -69,7 +70,7 @@ fn restore(global: &Global, site: &Site, month: Month) -> Result<Exit> {
     apply::refuse_automation("`retention restore`")?;
     let lock = apply::lock(site)?;
     let (mut planner, mut facts) = Planner::open(site, global.manifest.as_deref())?;
-    planner.desired.restore_month = Some(month.clone());
+    planner.desired.goal = Goal::RestoreMonth(month.clone());
     let mut plan = planner.plan(&mut facts, Some(&Address::Retention));
     plan.actions.retain(|action| action.address == Address::Retention);
     if plan.actions.is_empty() {

@@ -7,7 +7,7 @@ use reconcilers::desired::Desired;
 use reconcilers::facts::{AgentProcess, Step};
 use reconcilers::manifest::Agent;
 use reconcilers::names::Branch;
-use reconcilers::workspace::Surveyed;
+use reconcilers::resources::workspace::Surveyed;
 
 use super::{Exit, Global};
 use crate::agent::{Identity, name_of};

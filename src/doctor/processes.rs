@@ -7,8 +7,8 @@ use anyhow::Result;
 use reconcilers::desired::Desired;
 use reconcilers::facts::Facts;
 use reconcilers::finding::Kind;
+use reconcilers::resources::workspace::{Surveyed, survey};
 use reconcilers::text::count;
-use reconcilers::workspace::{Surveyed, survey};
 
 use super::Check;
 use crate::agent::name_of;

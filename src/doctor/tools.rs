@@ -1,11 +1,11 @@
 //! The programs that hiveform drives.
 
 use anyhow::Result;
-use reconcilers::app::in_charge;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Facts, Scheduler};
 use reconcilers::finding::Kind;
 use reconcilers::text::list;
+use reconcilers::world::in_charge;
 
 use super::Check;
 use crate::error::{hint, refuse};

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use reconcilers::manifest::Supervisor;
 use reconcilers::names::{Branch, RepoKey};
 use reconcilers::plan::Status;
-use reconcilers::unattended::overdue;
+use reconcilers::resources::sweep::overdue;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use reconcilers::hooks::{Entry, HostSettings, Need, SettingsFile};
+use reconcilers::facts::{HookEntry, HookNeed, HostSettings, SettingsFile};
 use reconcilers::manifest::Host;
 use reconcilers::names::RepoKey;
 use reconcilers::text::quoted;
@@ -43,7 +43,7 @@ pub fn observe(site: &Site, host: Host, known: &BTreeSet<PathBuf>) -> Result<Hos
         let placed = own_entries(&settings, key);
         let need = match host {
             Host::Claude => (settings["disableAllHooks"] == true)
-                .then(|| Need::Enabling("disableAllHooks", path.clone())),
+                .then(|| HookNeed::Enabling("disableAllHooks", path.clone())),
             Host::Codex => codex_need(&path, &placed)?,
         };
         Ok(SettingsFile { path, entries: placed.into_iter().map(|it| it.entry).collect(), need })
@@ -54,9 +54,9 @@ pub fn observe(site: &Site, host: Host, known: &BTreeSet<PathBuf>) -> Result<Hos
     Ok(HostSettings { wanted: wanted(host, key, &program), files })
 }
 
-fn wanted(host: Host, key: &RepoKey, program: &Path) -> Vec<Entry> {
+fn wanted(host: Host, key: &RepoKey, program: &Path) -> Vec<HookEntry> {
     let command = format!("{} hook --project {key}", quoted(program.display()));
-    let entries = HANDLERS.iter().map(|handler| Entry {
+    let entries = HANDLERS.iter().map(|handler| HookEntry {
         event: handler.event.into(),
         matcher: (handler.matcher)(host).map(Into::into),
         command: command.clone(),
@@ -67,7 +67,7 @@ fn wanted(host: Host, key: &RepoKey, program: &Path) -> Vec<Entry> {
 
 /// Makes `entries` this project's only ones. What is right already keeps its place, because Codex
 /// files its trust by position.
-pub fn set(file: &Path, key: &RepoKey, entries: &[Entry]) -> Result<()> {
+pub fn set(file: &Path, key: &RepoKey, entries: &[HookEntry]) -> Result<()> {
     if entries.is_empty() && !exists(file)? {
         return Ok(());
     }
@@ -93,7 +93,7 @@ pub fn set(file: &Path, key: &RepoKey, entries: &[Entry]) -> Result<()> {
             as_list(groups).remove(own.group);
         }
     }
-    for Entry { event, matcher, command, timeout } in missing {
+    for HookEntry { event, matcher, command, timeout } in missing {
         let mut handler = json!({"type": "command", "command": command});
         if let Some(timeout) = timeout {
             handler["timeout"] = timeout.into();
@@ -140,7 +140,7 @@ fn read(file: &Path) -> Result<Value> {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Placed {
-    entry: Entry,
+    entry: HookEntry,
     group: usize,
     handler: usize,
 }
@@ -155,7 +155,7 @@ fn own_entries(settings: &Value, key: &RepoKey) -> Vec<Placed> {
         for (group, keys) in numbered(groups) {
             for (handler, fields) in numbered(&keys["hooks"]) {
                 let command = fields["command"].as_str().filter(|it| it.ends_with(&mark));
-                let entry = command.map(|command| Entry {
+                let entry = command.map(|command| HookEntry {
                     event: event.clone(),
                     matcher: keys["matcher"].as_str().map(Into::into),
                     command: command.into(),
@@ -171,7 +171,7 @@ fn own_entries(settings: &Value, key: &RepoKey) -> Vec<Placed> {
 
 /// Codex notes each reviewed handler in `config.toml`. The hash there is private to it, so this
 /// sees that one was trusted, and not whether it has changed since.
-fn codex_need(file: &Path, placed: &[Placed]) -> Result<Option<Need>> {
+fn codex_need(file: &Path, placed: &[Placed]) -> Result<Option<HookNeed>> {
     let path = file.with_file_name("config.toml");
     let config = config::read_text(&path)?.unwrap_or_default().parse::<DocumentMut>();
     // The parser's own display would quote the file, which may hold secrets.
@@ -180,18 +180,18 @@ fn codex_need(file: &Path, placed: &[Placed]) -> Result<Option<Need>> {
     let get = |keys: &[&str]| keys.iter().try_fold(config.as_item(), |item, key| item.get(key));
     let is_off = |keys: &[&str]| get(keys).and_then(Item::as_bool) == Some(false);
     if is_off(&["features", "hooks"]) || is_off(&["features", "codex_hooks"]) {
-        return Ok(Some(Need::Enabling("[features] hooks = false", path)));
+        return Ok(Some(HookNeed::Enabling("[features] hooks = false", path)));
     }
     for Placed { entry, group, handler } in placed {
         let words = entry.event.chars().flat_map(|c| [c.is_uppercase().then_some('_'), Some(c)]);
         let event = words.flatten().skip(1).collect::<String>().to_lowercase();
         let name = format!("{}:{event}:{group}:{handler}", file.display());
         if is_off(&["hooks", "state", &name, "enabled"]) {
-            return Ok(Some(Need::Enabling("[hooks.state] enabled = false", path)));
+            return Ok(Some(HookNeed::Enabling("[hooks.state] enabled = false", path)));
         }
         if get(&["hooks", "state", &name, "trusted_hash"]).is_none() {
-            return Ok(Some(Need::Trust));
+            return Ok(Some(HookNeed::Trust));
         }
     }
-    Ok(placed.is_empty().then_some(Need::Trust))
+    Ok(placed.is_empty().then_some(HookNeed::Trust))
 }

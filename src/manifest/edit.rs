@@ -8,7 +8,7 @@ use reconcilers::anti_hall::{RETENTION_KEYS, Stated};
 use reconcilers::manifest::{Argv, State};
 use reconcilers::names::{Branch, GateName};
 use reconcilers::policy::{Policy, stated_keys};
-use reconcilers::workspace::Surveyed;
+use reconcilers::resources::workspace::Surveyed;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, Value, value};
 
 use super::ManifestFile;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bytesize::ByteSize;
 use reconcilers::desired::Desired;
-use reconcilers::manifest::{Diagnostic, parse};
+use reconcilers::manifest::Diagnostic;
 
 pub use edit::{Entry, template};
 
@@ -75,7 +75,7 @@ impl ManifestFile {
     /// Every `prompt_file`, whether or not it is there.
     pub fn prompt_files(&self) -> Vec<PathBuf> {
         let files = RefCell::new(Vec::new());
-        let _ = parse(&self.text, &|file| {
+        let _ = Desired::parse(&self.text, &|file| {
             files.borrow_mut().push(self.beside(file));
             Ok(String::new())
         });
@@ -88,6 +88,7 @@ impl ManifestFile {
         };
         // TOML keeps a string's own line endings, and a shell takes `\r` for a letter.
         let file = Self { path: self.path.clone(), text: self.text.replace("\r\n", "\n") };
-        parse(&file.text, &read_prompt).map_err(|diagnostics| Invalid { file, diagnostics }.into())
+        Desired::parse(&file.text, &read_prompt)
+            .map_err(|diagnostics| Invalid { file, diagnostics }.into())
     }
 }

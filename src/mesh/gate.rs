@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
-use reconcilers::workspace::merge_proof;
+use reconcilers::resources::workspace::merge_proof;
 use serde::Serialize;
 
 use super::send::check_body;

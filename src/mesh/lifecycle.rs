@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use reconcilers::action::{Change, Op};
 use reconcilers::address::Address;
+use reconcilers::change::Change;
 use reconcilers::desired::{Declared, Desired, Prompt};
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::manifest::{Argv, State};
 use reconcilers::names::{Branch, WorkspaceId};
+use reconcilers::op::Op;
+use reconcilers::resources::workspace::Surveyed;
 use reconcilers::text::{list, quoted};
-use reconcilers::workspace::Surveyed;
 use serde::Serialize;
 use serde_json::json;
 

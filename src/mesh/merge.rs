@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reconcilers::app::in_charge;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Facts, ObstacleClass};
 use reconcilers::names::{Branch, CommitId};
 use reconcilers::text::{quoted, some_of};
+use reconcilers::world::in_charge;
 use serde::Serialize;
 use serde_json::{Value, json};
 

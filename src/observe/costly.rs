@@ -63,11 +63,10 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         each(scope, &mut costly.lacking, |(worktree, files)| {
             git::ignored::lacking(primary, worktree, files)
         });
-        let units = &mut costly.units;
-        each(scope, &mut units.schedulers, |which| scheduler::observe(site, *which));
-        each(scope, &mut units.is_older, |program| scheduler::host::is_older(program));
-        units.host.answer(|_| vec![fact(scheduler::host::host(site, primary))]);
-        units.programs.answer(|programs| {
+        each(scope, &mut costly.schedulers, |which| scheduler::observe(site, *which));
+        each(scope, &mut costly.is_older, |program| scheduler::host::is_older(program));
+        costly.surroundings.answer(|_| vec![fact(scheduler::host::host(site, primary))]);
+        costly.programs.answer(|programs| {
             let find = |(name, path): &(String, Option<String>)| {
                 scheduler::host::find(name, path.as_deref())
             };

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use reconcilers::app::in_charge;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Costly, Facts, Repository, Unknown, Worktree};
 use reconcilers::names::Branch;
-use reconcilers::workspace::{Surveyed, survey};
+use reconcilers::resources::workspace::{Surveyed, survey};
+use reconcilers::world::in_charge;
 
 use crate::error::{fact, refuse};
 use crate::git::head::Head;
@@ -100,6 +100,7 @@ pub fn settle<T>(
         }
         let app = facts.app.as_ref().ok().and_then(Option::as_ref);
         costly::look_up(site, &facts.repository, app, &mut facts.costly);
+        assert!(!facts.costly.has_open(), "a kind of question has no observer");
         facts.now = Timestamp::now();
     }
 }

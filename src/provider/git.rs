@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use reconcilers::change::{Archive, Create, Delete, Start, Update};
 use reconcilers::facts::Step;
-use reconcilers::workspace::{Archive, Create, Delete, Start, Update};
 
 use super::Provider;
 use crate::apply::Job;

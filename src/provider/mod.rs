@@ -4,7 +4,7 @@ pub mod devswarm;
 mod git;
 
 use anyhow::Result;
-use reconcilers::workspace::{Archive, Create, Delete, Update};
+use reconcilers::change::{Archive, Create, Delete, Update};
 
 pub use devswarm::DevSwarm;
 pub use git::Git;

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use reconcilers::facts::{App, Record};
 use reconcilers::liveness::Verdict;
+use reconcilers::resources::workspace::Surveyed;
 use reconcilers::text::quoted;
-use reconcilers::workspace::Surveyed;
 
 use crate::error::refuse;
 use crate::progress;

@@ -5,7 +5,7 @@ use std::{env, thread};
 
 use anyhow::Result;
 use reconcilers::manifest::Argv;
-use reconcilers::workspace::Surveyed;
+use reconcilers::resources::workspace::Surveyed;
 
 use super::{CLAUDE, Known, Recovery, comes_true};
 use crate::agent::{Identity, LAUNCH_TIMEOUT, name_of};

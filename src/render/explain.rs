@@ -1,10 +1,9 @@
 //! One resource in full.
 
 use reconcilers::address::Address;
-use reconcilers::explain::Explanation;
+use reconcilers::explanation::{Condition, Explanation};
 use reconcilers::finding::Kind;
 use reconcilers::plan::Plan;
-use reconcilers::workspace::Condition;
 
 use super::{BOLD, DIM, GREEN, RED, YELLOW, column_width, hanging, paint, plan};
 

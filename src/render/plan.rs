@@ -1,8 +1,9 @@
 //! A plan as text: actions with their diffs, findings, and a one-line total.
 
 use anstyle::Style;
-use reconcilers::action::{Action, Op};
+use reconcilers::action::Action;
 use reconcilers::finding::{Finding, Kind};
+use reconcilers::op::Op;
 use reconcilers::plan::Plan;
 use reconcilers::text::list;
 

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Result, bail};
 use reconcilers::facts::{Health, Part, Scheduler, Seen, Texts};
 use reconcilers::names::UnitName;
-use reconcilers::unit::{id_prefix, mark_prefix};
+use reconcilers::resources::unit::{id_prefix, mark_prefix};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 

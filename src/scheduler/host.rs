@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use reconcilers::facts::Host;
+use reconcilers::facts::Surroundings;
 use rustix::fs::{Access, access};
 use semver::Version;
 
@@ -18,7 +18,7 @@ use crate::sys::process::Process;
 /// Where to find DevSwarm, if a person has had to say.
 const CARRIED: [&str; 2] = ["ANTIHALL_DEVSWARM_HIVECONTROL", "ANTIHALL_DEVSWARM_APP_DB"];
 
-pub fn host(site: &Site, primary: &Path) -> Result<Host> {
+pub fn host(site: &Site, primary: &Path) -> Result<Surroundings> {
     let text = |path: &Path| {
         let plain: PathBuf = path.components().collect();
         plain.to_str().map(String::from).with_context(|| format!("{path:?} is not UTF-8"))
@@ -27,7 +27,7 @@ pub fn host(site: &Site, primary: &Path) -> Result<Host> {
     let mut variables: BTreeMap<_, _> = carried.collect();
     variables.insert(AUTOMATION.into(), "1".into());
     variables.insert("XDG_STATE_HOME".into(), text(site.state.state_home())?);
-    Ok(Host {
+    Ok(Surroundings {
         key: site.project.key.clone(),
         primary: text(primary)?,
         home: text(&site.home)?,

@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use reconcilers::change::ChangeUnit;
 use reconcilers::facts::{Answer, Part, Schedule, Scheduler, Seen, Texts};
-use reconcilers::unit::{ChangeUnit, id_prefix};
+use reconcilers::resources::unit::id_prefix;
 
 use crate::site::Site;
 use crate::sys::files::{Durability, create_private_folder, list, read_text, write_atomic};

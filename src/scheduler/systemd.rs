@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::facts::{Health, Part, Scheduler, Seen, Texts};
-use reconcilers::unit::id_prefix;
+use reconcilers::resources::unit::id_prefix;
 
 use super::{Listing, PATIENCE, UnitFiles, asking, tool};
 use crate::site::Site;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use reconcilers::hooks::Installed;
+use reconcilers::facts::HookFiles;
 use reconcilers::manifest::Host;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::sys::files::{Durability, read_json, write_atomic};
 #[derive(Serialize, Deserialize)]
 struct Stored {
     format: u32,
-    installed: Installed,
+    installed: HookFiles,
 }
 
 impl State {
@@ -21,9 +21,9 @@ impl State {
         self.folder.join("hooks.json")
     }
 
-    pub fn hooks(&self) -> Result<Installed> {
+    pub fn hooks(&self) -> Result<HookFiles> {
         let path = self.hooks_file();
-        let Some(stored) = read_json::<Stored>(&path)? else { return Ok(Installed::new()) };
+        let Some(stored) = read_json::<Stored>(&path)? else { return Ok(HookFiles::new()) };
         readable(&path, stored.format)?;
         Ok(stored.installed)
     }

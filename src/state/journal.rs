@@ -5,8 +5,9 @@ use std::fmt;
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::action::{Action, ActionId};
+use reconcilers::change::Inverse;
 use reconcilers::facts::ApplyId;
-use reconcilers::undo::{Inverse, Undo};
+use reconcilers::undo::Undo;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 

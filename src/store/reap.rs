@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use reconcilers::mailbox::Reap;
+use reconcilers::change::Reap;
 use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, params};
 

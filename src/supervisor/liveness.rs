@@ -11,7 +11,7 @@ use reconcilers::liveness::{Health, Pulse, Step, Verdict, judge};
 use reconcilers::manifest::Duty;
 use reconcilers::names::WorkspaceId;
 use reconcilers::policy::Policy;
-use reconcilers::unit::anti_hall;
+use reconcilers::world::anti_hall;
 
 use super::{Agent, Notices, Sweep};
 use crate::site::Site;

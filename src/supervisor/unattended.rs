@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use reconcilers::action::{Action, Op};
+use reconcilers::action::Action;
 use reconcilers::desired::Desired;
 use reconcilers::facts::Facts;
 use reconcilers::manifest::Duty;
+use reconcilers::op::Op;
 
 use super::Sweep;
 use crate::apply::{self, Approved, Progress};

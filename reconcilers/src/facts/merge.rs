@@ -1,5 +1,7 @@
 //! Whether a branch's work is in its source.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::names::{Branch, CommitId};
@@ -51,4 +53,15 @@ pub enum ProofKind {
     Squash,
     /// Several commits of the source did.
     Rebase,
+}
+
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self.kind {
+            ProofKind::Ancestry => "ancestry",
+            ProofKind::Squash => "squash",
+            ProofKind::Rebase => "rebase",
+        };
+        write!(f, "by {kind} at {}", self.commit.short())
+    }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::names::{CommitId, GateName, WorkspaceId};
+use crate::names::{BuilderId, CommitId, GateName, WorkspaceId};
 
 /// One id of this project: a registry row, a descriptor, an archive marker, or several of them.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -18,6 +18,13 @@ pub struct Member {
     /// The gates that are set now.
     #[serde(default)]
     pub gates: BTreeMap<GateName, GateMark>,
+}
+
+impl Member {
+    /// Whether its id is one that the DevSwarm app gave out.
+    pub(crate) fn is_from_app(&self) -> bool {
+        self.id.as_str().parse::<BuilderId>().is_ok()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

@@ -1,13 +1,17 @@
-//! The world as it was observed. A fact is known, or unknown with its cause.
+//! The world as it was observed.
 
 mod agent;
 mod app;
 mod contents;
 mod costly;
+mod fact;
 mod health;
+mod hooks;
+mod includes;
 mod ledger;
 mod merge;
 mod mesh;
+mod questions;
 mod repository;
 mod retention;
 mod units;
@@ -20,23 +24,20 @@ pub use agent::*;
 pub use app::*;
 pub use contents::*;
 pub use costly::*;
+pub use fact::*;
 pub use health::*;
+pub use hooks::*;
+pub use includes::*;
 pub use ledger::*;
 pub use merge::*;
 pub use mesh::*;
+pub use questions::*;
 pub use repository::*;
 pub use retention::*;
 pub use units::*;
 
 use crate::anti_hall::Stated;
-use crate::hooks::Installed;
 use crate::policy::Policy;
-
-pub type Fact<T> = Result<T, Unknown>;
-
-/// Why a fact could not be observed.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
-pub struct Unknown(pub String);
 
 #[derive(Clone)]
 pub struct Facts {
@@ -52,7 +53,7 @@ pub struct Facts {
     pub trash: Fact<Vec<(TrashId, Trashed)>>,
     pub units: Fact<Installations>,
     pub policy: Fact<Option<Policy>>,
-    pub hooks: Fact<Installed>,
+    pub hooks: Fact<HookFiles>,
     /// What is in force until a policy is recorded.
     pub fallback_policy: Policy,
     pub anti_hall: Fact<Stated>,

@@ -5,28 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Questions;
 use crate::names::{RepoKey, UnitName};
-
-#[derive(Clone, Default)]
-pub struct UnitQuestions {
-    pub host: Questions<(), Host>,
-    pub schedulers: Questions<Scheduler, Answer>,
-    /// The executable file that a program's name or absolute path leads to, on this PATH or else
-    /// on the caller's.
-    pub programs: Questions<(String, Option<String>), Option<String>>,
-    /// Whether the hiveform at this path is older than the one that asks.
-    pub is_older: Questions<String, bool>,
-}
-
-impl UnitQuestions {
-    pub fn has_open(&self) -> bool {
-        self.host.has_open()
-            || self.schedulers.has_open()
-            || self.programs.has_open()
-            || self.is_older.has_open()
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,9 +34,9 @@ impl fmt::Display for Scheduler {
     }
 }
 
-/// The surroundings that a unit must be given.
+/// What a unit must be given of this machine and project.
 #[derive(Debug, Clone)]
-pub struct Host {
+pub struct Surroundings {
     pub key: RepoKey,
     pub primary: String,
     pub home: String,

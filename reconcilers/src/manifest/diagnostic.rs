@@ -8,6 +8,9 @@ use toml::de::{DeTable, DeValue};
 /// Comparing two names takes the product of their lengths.
 const LONGEST_TYPO: usize = 256;
 
+/// Each further error costs another pass over the manifest.
+pub(super) const MOST_ERRORS: usize = 20;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Diagnostic {
     pub message: String,

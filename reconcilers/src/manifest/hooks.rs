@@ -35,6 +35,10 @@ keyword! {
     }
 }
 
+impl Host {
+    pub(crate) const ALL: [Self; 2] = [Self::Claude, Self::Codex];
+}
+
 keyword! {
     pub enum Rule {
         /// Denies draining the DevSwarm app's own queue.

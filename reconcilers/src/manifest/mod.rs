@@ -20,9 +20,10 @@ pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
 pub use hooks::{Hooks, Host, Rule};
-pub use parse::parse;
+pub(crate) use parse::parse;
 pub use supervision::{Duty, Liveness};
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
+pub(crate) use values::DEFAULT_TIMEOUT;
 pub use values::{Agent, Interval, Remote, Version};
 
 use crate::names::{Branch, GateName, InnerPath, VariableName, WorkspaceId};
@@ -61,6 +62,22 @@ pub struct Manifest {
     pub mesh: Mesh,
     #[serde(default)]
     pub anti_hall: AntiHall,
+}
+
+impl Manifest {
+    /// A workspace does not inherit a wait for itself from `[defaults]`.
+    pub(crate) fn after<'a>(
+        &'a self,
+        branch: &'a Branch,
+        keys: &'a WorkspaceKeys,
+    ) -> impl Iterator<Item = &'a Branch> {
+        let list = keys.after.as_ref().or(self.defaults.after.as_ref());
+        list.into_iter().flatten().filter(move |target| keys.after.is_some() || *target != branch)
+    }
+
+    pub(crate) fn required_gates(&self) -> Vec<GateName> {
+        self.gates.required.clone().unwrap_or_else(GateName::defaults)
+    }
 }
 
 /// Where workspaces come from and where they go.

@@ -7,18 +7,19 @@ use toml::de::{DeTable, DeValue, Deserializer, Error};
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind::{Dot, LeftCurlyBracket, LeftSquareBracket};
 
-use super::diagnostic::{Diagnostic, nearest};
+use super::diagnostic::{Diagnostic, MOST_ERRORS, Problem, nearest};
 use super::{Manifest, validate};
-use crate::desired::{Desired, ReadPrompt};
 
-/// Each further error costs another pass over the manifest.
-pub(super) const MOST_ERRORS: usize = 20;
 const MOST_WORKSPACES: usize = 5000;
 /// Each may open a table, which takes 600 bytes. 5,000 workspaces in dotted keys have under 100,000.
 const MOST_OPENERS: usize = 150_000;
 const QUOTE_IT: &str = "put the branch in quotes, like [workspaces.\"feat/v1.2\"]";
 
-pub fn parse(text: &str, read_prompt: ReadPrompt) -> Result<Desired, Vec<Diagnostic>> {
+/// `resolve` may add problems of its own, so that they are reported with the others.
+pub(crate) fn parse<T>(
+    text: &str,
+    resolve: impl FnOnce(Manifest, &mut Vec<Problem>) -> T,
+) -> Result<T, Vec<Diagnostic>> {
     within_reach(text)?;
     let document = || DeTable::parse(text).map_err(|error| vec![syntax_error(text, &error)]);
     let mut diagnostics = Vec::new();
@@ -28,9 +29,9 @@ pub fn parse(text: &str, read_prompt: ReadPrompt) -> Result<Desired, Vec<Diagnos
     };
     if let Some(manifest) = manifest {
         let mut problems = validate::problems(&manifest);
-        let desired = Desired::new(manifest, read_prompt, &mut problems);
+        let resolved = resolve(manifest, &mut problems);
         if problems.is_empty() && diagnostics.is_empty() {
-            return Ok(desired);
+            return Ok(resolved);
         }
         let document = document()?;
         diagnostics.extend(problems.into_iter().map(|problem| problem.locate(document.get_ref())));

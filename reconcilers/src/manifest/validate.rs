@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::diagnostic::{Problem, nearest};
-use super::parse::MOST_ERRORS;
+use super::diagnostic::{MOST_ERRORS, Problem, nearest};
 use super::{Argv, Manifest, WorkspaceKeys};
 use crate::names::{Branch, GateName, RefSpace};
 

@@ -81,6 +81,9 @@ impl TryFrom<toml::Value> for Version {
 #[serde(try_from = "toml::Value", into = "String")]
 pub struct Interval(pub SignedDuration);
 
+/// How long `run`, a check or `land` may take.
+pub(crate) const DEFAULT_TIMEOUT: Interval = Interval::minutes(30);
+
 impl Interval {
     pub const fn minutes(count: i64) -> Self {
         Self(SignedDuration::from_mins(count))

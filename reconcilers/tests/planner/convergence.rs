@@ -4,9 +4,10 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use reconcilers::action::{ActionId, Op};
+use reconcilers::action::ActionId;
 use reconcilers::facts::*;
 use reconcilers::names::Branch;
+use reconcilers::op::Op;
 use reconcilers::plan::{Plan, Status};
 
 use crate::model::{Model, commit, desire, path_of};

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use reconcilers::action::{Action, Change};
+use reconcilers::action::Action;
+use reconcilers::change::Change;
 use reconcilers::desired::Desired;
 use reconcilers::facts::*;
-use reconcilers::manifest::{Diagnostic, parse};
+use reconcilers::manifest::Diagnostic;
 use reconcilers::names::{Branch, CommitId, GateName, InnerPath, WorkspaceId};
 use reconcilers::plan::Plan;
 use reconcilers::policy::Policy;
@@ -54,7 +55,7 @@ fn id_of(branch: &Branch) -> WorkspaceId {
 
 /// A prompt file holds its own name, unless it is `missing.md`.
 pub fn desire(manifest: &str) -> Result<Desired, Vec<Diagnostic>> {
-    parse(manifest, &|file| match file {
+    Desired::parse(manifest, &|file| match file {
         "missing.md" => Err("cannot read missing.md".into()),
         _ => Ok(file.into()),
     })

@@ -9,7 +9,8 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use reconcilers::action::ActionId;
 use reconcilers::address::Address;
-use reconcilers::manifest::{Argv, Interval, parse};
+use reconcilers::desired::Desired;
+use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{Branch, InnerPath, Month, RefSpace, WorkspaceId};
 use reconcilers::plan::Pattern;
 use reconcilers::policy::Policy;
@@ -56,7 +57,7 @@ proptest! {
     ) {
         let lines: String = lines.iter().map(|(key, value)| format!("\n{key} = {value}")).collect();
         let text = format!("version = 1{lines}");
-        match parse(&text, &|_| Ok(String::new())) {
+        match Desired::parse(&text, &|_| Ok(String::new())) {
             Ok(desired) => {
                 let stored = serde_json::to_string(&desired.policy).unwrap();
                 let recorded: Policy = serde_json::from_str(&stored).unwrap();

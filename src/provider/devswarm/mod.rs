@@ -8,9 +8,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use reconcilers::change::{Archive, Create, Delete, Start, Update};
 use reconcilers::facts::{App, Builder};
 use reconcilers::names::{Branch, BuilderId, CommitId};
-use reconcilers::workspace::{Archive, Create, Delete, Start, Update};
 
 pub use hivecontrol::{Answer, Hivecontrol};
 

@@ -8,9 +8,9 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use reconcilers::change::Prune;
 use reconcilers::facts::Amount;
 use reconcilers::names::Month;
-use reconcilers::retention::Prune;
 use rusqlite::Connection;
 
 use super::archive::Appender;

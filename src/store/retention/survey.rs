@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use reconcilers::facts::{Amount, Bounds, Protection, Prunable, PruneQuestion, Share};
+use reconcilers::desired::Bounds;
+use reconcilers::facts::{Amount, Protection, Prunable, PruneQuestion, Share};
 use reconcilers::manifest::Interval;
 use reconcilers::names::Month;
 use rusqlite::Connection;

@@ -43,7 +43,7 @@ fn steps_of_the_source() -> Vec<String> {
     let source: String = files(&root.join("src"), ".rs").map(|path| read(&path)).collect();
     let points =
         source.split("crash_point(\"").skip(1).map(|rest| rest.split('"').take(1).collect());
-    let actions = read(&root.join("reconcilers/src/action.rs"));
+    let actions = read(&root.join("reconcilers/src/change/mod.rs"));
     let (variants, _) = actions.split_once("pub enum Change {").unwrap().1.split_once('}').unwrap();
     let kinds = variants.lines().filter_map(|line| Some(line.trim().split_once('(')?.0));
     let ends = |kind| ["journalled", "performed"].map(|end| format!("apply:{end} in {kind}"));

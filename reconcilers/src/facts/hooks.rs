@@ -1,0 +1,43 @@
+//! What the agent hosts' settings hold of this project's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::manifest::Host;
+
+/// The settings files that this project has written to.
+pub type HookFiles = BTreeMap<Host, BTreeSet<PathBuf>>;
+
+/// One handler of one event.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct HookEntry {
+    pub event: String,
+    pub matcher: Option<String>,
+    pub command: String,
+    pub timeout: Option<u64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct HostSettings {
+    /// What this hiveform installs, sorted.
+    pub wanted: Vec<HookEntry>,
+    pub files: Vec<SettingsFile>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SettingsFile {
+    pub path: PathBuf,
+    /// This project's own, sorted.
+    pub entries: Vec<HookEntry>,
+    pub need: Option<HookNeed>,
+}
+
+/// What keeps the host from running the entries, which only the user may change.
+#[derive(Debug, Clone)]
+pub enum HookNeed {
+    Trust,
+    /// This setting, in this file, switches them off.
+    Enabling(&'static str, PathBuf),
+}

@@ -1,0 +1,53 @@
+//! Questions of one kind, and their answers.
+//!
+//! The planner asks; a question with no answer yet reads as unknown and is noted. The observer
+//! answers the noted questions and plans again, until none is left. So what is needed follows from
+//! the decisions themselves and is written nowhere else.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Fact, Unknown};
+
+#[derive(Clone)]
+pub struct Questions<Q, A> {
+    answers: BTreeMap<Q, Fact<A>>,
+    open: RefCell<BTreeSet<Q>>,
+}
+
+impl<Q, A> Default for Questions<Q, A> {
+    fn default() -> Self {
+        Self { answers: BTreeMap::new(), open: RefCell::default() }
+    }
+}
+
+impl<Q: Ord, A> Questions<Q, A> {
+    pub(crate) fn ask(&self, question: Q) -> Fact<&A> {
+        match self.answers.get(&question) {
+            Some(answer) => answer.as_ref().map_err(Unknown::clone),
+            None => {
+                self.open.borrow_mut().insert(question);
+                Err(Unknown("it was not looked up".into()))
+            }
+        }
+    }
+
+    pub fn has_open(&self) -> bool {
+        !self.open.borrow().is_empty()
+    }
+
+    pub fn was_asked(&self) -> bool {
+        !self.answers.is_empty()
+    }
+
+    /// `look_up` gives one answer for each question, in their order.
+    pub fn answer(&mut self, look_up: impl FnOnce(&[Q]) -> Vec<Fact<A>>) {
+        let questions: Vec<_> = self.open.take().into_iter().collect();
+        if questions.is_empty() {
+            return;
+        }
+        let answers = look_up(&questions);
+        assert_eq!(questions.len(), answers.len());
+        self.answers.extend(questions.into_iter().zip(answers));
+    }
+}

@@ -1,0 +1,131 @@
+//! One module for each kind of resource. Each has a `reconcile` function, and may have `undo`,
+//! `verify` and `explain`. Only this file lists them all.
+
+mod anti_hall;
+pub(crate) mod app;
+mod app_setup;
+mod config;
+mod hooks;
+mod mailbox;
+mod policy;
+pub mod retention;
+mod shortfall;
+mod store;
+pub mod sweep;
+mod trash;
+pub mod unit;
+pub mod workspace;
+
+use shortfall::{Verified, is_settled};
+use workspace::Workspace;
+
+use crate::action::Action;
+use crate::address::Address;
+use crate::change::{Change, Inverse};
+use crate::desired::Desired;
+use crate::explanation::Explanation;
+use crate::facts::Facts;
+use crate::finding::Kind;
+use crate::plan::{Decision, Plan};
+use crate::text::list;
+use crate::world::World;
+
+/// The order matters: a later one may look at what an earlier one planned.
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    workspace::reconcile(world, plan);
+    app::reconcile(world, plan);
+    store::reconcile(world, plan);
+    retention::reconcile(world, plan);
+    anti_hall::reconcile(world, plan);
+    trash::reconcile(world, plan);
+    unit::reconcile(world, plan);
+    sweep::reconcile(world, plan);
+    policy::reconcile(world, plan);
+    hooks::reconcile(world, plan);
+}
+
+/// Reverses a change that an inverse holds.
+pub(crate) fn undo(
+    world: &World,
+    workspace: Option<&Workspace>,
+    inverse: &Inverse,
+    reason: &str,
+) -> Decision {
+    match inverse {
+        Inverse::Policy(made) => policy::undo(world, made, reason),
+        Inverse::Title(made) => workspace.map_or(Ok(None), |it| workspace::undo_title(it, made)),
+        Inverse::Unit(made) => unit::undo(world, made, reason),
+        Inverse::Hooks(made) => hooks::undo(world, made, reason),
+        Inverse::Config(made) => made.undo(world, reason),
+        Inverse::Unprune(extract) => retention::restore(world, extract, reason),
+        // `workspace::undo_life` takes these together.
+        Inverse::Archive | Inverse::Delete | Inverse::Reopen | Inverse::Undelete => Ok(None),
+        Inverse::None(_) => Ok(None),
+    }
+}
+
+/// What the unchanged manifest makes of a resource after an undo.
+pub(crate) fn outlook(world: &World, undone_by: &Action) -> Option<&'static str> {
+    match &undone_by.change {
+        Change::RecordPolicy(record) => policy::outlook(world, record),
+        Change::Unit(_) => Some("the manifest still decides what the next apply does with it"),
+        change => workspace::outlook(&Workspace::new(world, undone_by.address.branch()?), change),
+    }
+}
+
+/// For each action that ran, what is still not so. `plan` is the plan for `facts`.
+pub fn shortfalls(
+    desired: &Desired,
+    facts: &Facts,
+    plan: &Plan,
+    ran: &[&Action],
+) -> Vec<Option<String>> {
+    let world = World::new(desired, facts);
+    ran.iter().map(|action| verify(&world, plan, action, ran).err().map(|it| it.0)).collect()
+}
+
+/// Unless its resource has a test of its own, an action has worked if it is not planned again.
+fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Verified {
+    if let Some(branch) = action.address.branch() {
+        return workspace::verify(&Workspace::new(world, branch), plan, action, ran);
+    }
+    match &action.change {
+        Change::RecordPolicy(made) => policy::verify(world, made),
+        Change::Unit(made) => unit::verify(world, made),
+        Change::SetHooks(made) => hooks::verify(world, made),
+        Change::Prune(made) if is_settled(plan, action).is_err() => {
+            retention::verify_prune(world, made)
+        }
+        Change::RestoreBodies(made) => retention::verify_restore(world, made),
+        Change::EmptyTrash(made) => trash::verify(world, made),
+        _ => match plan.obstacle_at(&action.address) {
+            Some(it) if it.kind == Kind::Unknown && it.address == action.address => {
+                Err(it.clone().into())
+            }
+            _ => is_settled(plan, action),
+        },
+    }
+}
+
+pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanation {
+    let world = &World::new(desired, facts);
+    let facts = match address {
+        Address::Workspace(branch) => return workspace::explain(&Workspace::new(world, branch)),
+        Address::Policy => policy::explain(world),
+        Address::Hooks(host) => hooks::explain(world, *host),
+        Address::App => app::explain(world),
+        Address::Store => store::explain(world),
+        Address::Mesh(id) => mailbox::explain(world, id),
+        Address::Retention => retention::explain(world),
+        Address::Unit(name) => unit::explain(world, name),
+        Address::Trash => trash::explain(world),
+        Address::Setup => {
+            vec![("include", list(&desired.setup.include)), ("ports", list(&desired.setup.ports))]
+        }
+        Address::Ledger => {
+            facts.ledger.iter().map(|ledger| ("records", list(ledger.keys()))).collect()
+        }
+        _ => Vec::new(),
+    };
+    Explanation { facts, conditions: Vec::new() }
+}

@@ -1,0 +1,93 @@
+//! Keeping the recorded policy in step with the manifest.
+
+use super::anti_hall;
+use super::shortfall::{Verified, require};
+use crate::action::Action;
+use crate::address::Address;
+use crate::change::{Change, RecordPolicy};
+use crate::explanation::Labelled;
+use crate::facts::Unknown;
+use crate::finding::Finding;
+use crate::plan::{Decision, Plan};
+use crate::policy::{Mandate, Policy};
+use crate::text::unified_diff;
+use crate::world::World;
+
+impl RecordPolicy {
+    fn into_action(self, reason: &str) -> Action {
+        let text =
+            |policy: &Option<Policy>| policy.as_ref().map(Policy::to_toml).unwrap_or_default();
+        let diff = unified_diff(&text(&self.from), &text(&self.to));
+        Action::new(Address::Policy, Change::RecordPolicy(Box::new(self)), reason, diff)
+    }
+}
+
+/// Runs after the other reconcilers: a first policy that only repeats what is already in force is
+/// no drift by itself, and is recorded along with the first other change.
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    let recorded = match &world.facts.policy {
+        Ok(recorded) => recorded,
+        Err(unknown) => {
+            return plan.find(Finding::unknown(Address::Policy, "the recorded policy", unknown));
+        }
+    };
+    let mut wanted = world.desired.policy.clone();
+    wanted.anti_hall = anti_hall::claims(world);
+    wanted.unattended = Mandate::of(world.desired);
+    let protected = recorded.iter().flat_map(|policy| &policy.protected);
+    wanted.protected.extend(
+        protected.filter(|branch| !world.desired.workspaces.contains_key(*branch)).cloned(),
+    );
+    let reason = match recorded {
+        Some(recorded) if *recorded == wanted => return,
+        Some(_) => "the manifest differs from the recorded copy",
+        None if wanted == world.facts.fallback_policy
+            && plan.actions.is_empty()
+            && world.focus.is_none() =>
+        {
+            return;
+        }
+        None => "not recorded yet",
+    };
+    plan.actions
+        .insert(0, RecordPolicy { from: recorded.clone(), to: Some(wanted) }.into_action(reason));
+}
+
+pub(crate) fn undo(world: &World, made: &RecordPolicy, reason: &str) -> Decision {
+    match &world.facts.policy {
+        Err(unknown) => Err(Finding::unknown(Address::Policy, "the recorded policy", unknown)),
+        Ok(now) if *now == made.from => Ok(None),
+        Ok(now) if *now == made.to => Ok(Some(
+            RecordPolicy { from: made.to.clone(), to: made.from.clone() }.into_action(reason),
+        )),
+        Ok(_) => {
+            let (message, hint) =
+                ("a newer policy has been recorded since", "edit the manifest and apply that");
+            Err(Finding::newer_work(Address::Policy, message, hint))
+        }
+    }
+}
+
+/// What the unchanged manifest makes of it after the undo.
+pub(crate) fn outlook(world: &World, undone_by: &RecordPolicy) -> Option<&'static str> {
+    let in_force = undone_by.to.as_ref().unwrap_or(&world.facts.fallback_policy);
+    (*in_force != world.desired.policy).then_some("the manifest will plan its own policy again")
+}
+
+pub(crate) fn verify(world: &World, made: &RecordPolicy) -> Verified {
+    require(
+        *world.facts.policy.as_ref().map_err(Unknown::clone)? == made.to,
+        "another policy is recorded",
+    )
+}
+
+pub(crate) fn explain(world: &World) -> Labelled {
+    match &world.facts.policy {
+        Ok(Some(policy)) => vec![("recorded", policy.to_toml())],
+        Ok(None) => vec![
+            ("recorded", "not yet".into()),
+            ("in force", world.facts.fallback_policy.to_toml()),
+        ],
+        Err(_) => Vec::new(),
+    }
+}

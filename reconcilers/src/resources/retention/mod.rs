@@ -1,0 +1,193 @@
+//! Keeping the mesh store small: message bodies move to monthly archives, and rows stay.
+
+mod evict;
+mod restore;
+
+use std::collections::BTreeMap;
+
+use bytesize::{ByteSize, MIB};
+
+pub use evict::archived_months;
+pub(crate) use restore::{restore, verify_restore};
+
+use super::shortfall::{Verified, require};
+use crate::action::Action;
+use crate::address::Address;
+use crate::change::{Change, Prune};
+use crate::desired::{Bounds, Desired, Goal};
+use crate::explanation::Labelled;
+use crate::facts::{Amount, Extract, Fact, Facts, Protection, Prunable, PruneQuestion, PruneRules};
+use crate::finding::{Finding, Kind};
+use crate::manifest::Retention;
+use crate::plan::Plan;
+use crate::text::{count, list, unified_diff};
+use crate::world::World;
+
+impl Retention {
+    pub fn rules(&self) -> PruneRules {
+        let limit = u64::from(self.max_store_mb) * MIB;
+        PruneRules {
+            days: self.days,
+            keep_per_partition: self.keep_per_partition,
+            max_bytes: (limit > 0 && self.days > 0).then_some(limit),
+        }
+    }
+}
+
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    // What keeps the store from being read or written is a finding at `store`.
+    let is_out_of_use = |it: &Finding| it.address == Address::Store;
+    if !world.plans(&Address::Retention) || plan.findings.iter().any(is_out_of_use) {
+        return;
+    }
+    if let Goal::RestoreMonth(month) = &world.desired.goal {
+        let extract = Extract { months: (month.clone(), month.clone()), archived_at: None };
+        return plan.take(restore(world, &extract, "asked for"));
+    }
+    let Some(retention) = &world.desired.retention else { return };
+    let prune = match (retention.days > 0).then(|| prunable(world.desired, world.facts)) {
+        Some(Ok(Some(found))) => {
+            plan.findings.extend(limit_out_of_reach(world, retention, found));
+            prune(world, retention, found)
+        }
+        Some(Err(unknown)) => {
+            return plan.find(Finding::unknown(Address::Retention, "what can be pruned", &unknown));
+        }
+        Some(Ok(None)) | None => None,
+    };
+    // Eviction names exact files, so it must not run while they are appended to.
+    let evict = evict::evict(world, retention);
+    let evict = evict.map(|evict| Some(evict?.after(prune.as_ref().map(Action::id))));
+    plan.actions.extend(prune);
+    plan.take(evict);
+}
+
+/// None for a journal store, or no store. Without `[retention]`, nothing goes.
+pub fn prunable<'a>(desired: &Desired, facts: &'a Facts) -> Fact<Option<&'a Prunable>> {
+    let off = || Retention { days: 0, ..Retention::default() }.rules();
+    let rules = desired.retention.as_ref().map_or_else(off, Retention::rules);
+    let question = PruneQuestion { rules, within: desired.prune_within.clone() };
+    facts.costly.prunable.ask(question).map(Option::as_ref)
+}
+
+fn prune(world: &World, retention: &Retention, found: &Prunable) -> Option<Action> {
+    let (rules, going, afterwards) = (retention.rules(), found.going(), found.size_afterwards());
+    let freed = found.size - afterwards;
+    let over = rules.max_bytes.filter(|limit| found.size > *limit);
+    let reason = match over {
+        // A store that stays over its limit is not rewritten for every message that can go.
+        Some(limit) if afterwards <= limit || freed >= found.size / 100 => {
+            format!("the store is over its limit of {}", ByteSize(limit))
+        }
+        _ if found.overdue => format!("older than {}", count(rules.days, "day")),
+        _ if found.unfinished => "an earlier prune did not finish".into(),
+        _ => return None,
+    };
+    let compact = over.is_some() || found.unfinished || freed > found.size / 5;
+    let fate = match retention.archive {
+        _ if going.bodies == 0 => "it is compacted".to_owned(),
+        true => format!("{going} to the archive"),
+        false => format!("{going} discarded for good"),
+    };
+    let prune = Prune {
+        rules,
+        archive: retention.archive,
+        bounds: approved_bounds(world.desired.prune_within.as_ref(), &found.bounds),
+        compact,
+        at: world.facts.now,
+        months: found.months.clone(),
+    };
+    let change = Change::Prune(Box::new(prune));
+    Some(Action::new(Address::Retention, change, format!("{reason}; {fate}"), diff(found, compact)))
+}
+
+/// Less than what was approved is still that prune. More bodies inside the same bounds, as when a
+/// hold has ended since, are another.
+fn approved_bounds(approved: Option<&Bounds>, found: &Bounds) -> Bounds {
+    let mut bounds = approved.unwrap_or(found).clone();
+    for (name, bound) in &mut bounds.partitions {
+        let now = found.partitions.get(name).map_or(0, |now| now.most_bodies);
+        bound.most_bodies = bound.most_bodies.max(now);
+    }
+    bounds
+}
+
+fn diff(found: &Prunable, compact: bool) -> String {
+    let mut before = format!("store = {}\n", ByteSize(found.size));
+    let mut after = match ByteSize(found.size_afterwards()) {
+        size if compact => format!("store = about {size}\n"),
+        size => format!("store = {}, with about {size} in use\n", ByteSize(found.size)),
+    };
+    let mut add = |going: String, kept: &BTreeMap<_, _>| {
+        let kept = format!("  keeps {}\n", protections(kept));
+        before += &(going + &kept);
+        after += &kept;
+    };
+    add(String::new(), &found.kept());
+    for (name, share) in found.partitions.iter().filter(|(_, share)| share.going.bodies > 0) {
+        add(format!("{}: {}\n", name.escape_debug(), share.going), &share.kept);
+    }
+    unified_diff(&before, &after)
+}
+
+fn protections(kept: &BTreeMap<Protection, Amount>) -> String {
+    if kept.is_empty() {
+        return "no body".into();
+    }
+    list(kept.iter().map(|(protection, amount)| format!("{} {protection}", amount.bodies)))
+}
+
+fn limit_out_of_reach(world: &World, retention: &Retention, found: &Prunable) -> Option<Finding> {
+    let (limit, least) = (retention.rules().max_bytes?, found.size_afterwards());
+    if least <= limit || world.desired.prune_within.is_some() {
+        return None;
+    }
+    let kept = found.kept();
+    let message = format!(
+        "the store cannot go below about {}, and its limit is {}; it keeps every row, and these bodies: {}",
+        ByteSize(least),
+        ByteSize(limit),
+        protections(&kept)
+    );
+    let restored = kept.get(&Protection::Restored).map_or(0, |amount| amount.bytes);
+    let (kind, hint) = if least.saturating_sub(restored) <= limit {
+        (Kind::Waiting, "restored bodies can be pruned again after 7 days")
+    } else {
+        (
+            Kind::Blocked,
+            "have the unread mail read, lower `keep_per_partition`, or raise `max_store_mb`",
+        )
+    };
+    Some(Finding::new(Address::Retention, kind, "over_limit", message, hint))
+}
+
+/// For a prune that is planned again, as it rightly is if the store is still over its limit.
+pub(crate) fn verify_prune(world: &World, made: &Prune) -> Verified {
+    let left = world.costly.prunable.ask(made.question())?;
+    let left = left.as_ref().map(Prunable::going).unwrap_or_default();
+    require(left.bodies == 0, format!("the store still holds {left} of it"))
+}
+
+pub(crate) fn explain(world: &World) -> Labelled {
+    let rules = match world.desired.retention.as_ref().map(Retention::rules) {
+        Some(PruneRules { days: days @ 1.., keep_per_partition, max_bytes }) => format!(
+            "prune after {}{}, but keep each partition's last {keep_per_partition}",
+            count(days, "day"),
+            max_bytes.map(|limit| format!(" or over {}", ByteSize(limit))).unwrap_or_default()
+        ),
+        _ => "none; nothing is pruned".into(),
+    };
+    let mut lines = vec![("rules", rules)];
+    if let Ok(Some(found)) = prunable(world.desired, world.facts) {
+        lines.push(("store", ByteSize(found.size).to_string()));
+        lines.push(("can go", found.going().to_string()));
+        let shares = found.partitions.iter().map(|(name, share)| {
+            let (name, kept) = (name.escape_debug(), protections(&share.kept));
+            format!("{name}: {} can go; keeps {kept}\n", share.going.bodies)
+        });
+        lines.push(("bodies", shares.collect()));
+    }
+    let months = archived_months(world.facts).into_iter().flatten();
+    lines.push(("archive", months.map(evict::month_line).collect()));
+    lines
+}

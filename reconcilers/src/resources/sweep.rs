@@ -1,0 +1,33 @@
+//! Whether the supervisor's sweeps are running.
+
+use jiff::Timestamp;
+
+use crate::address::Address;
+use crate::finding::{Finding, Kind};
+use crate::manifest::Interval;
+use crate::plan::Plan;
+use crate::text::roughly;
+use crate::world::World;
+
+/// A timer that has stopped reports nothing, so its silence is drift.
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    let recorded = world.facts.policy.iter().flatten().find_map(|it| it.supervisor.as_ref());
+    let Some(supervisor) = recorded.filter(|_| world.plans(&address())) else { return };
+    plan.findings.extend(match world.costly.sweep_expected_since.ask(()) {
+        Ok(since) => overdue(supervisor.every, *since, world.facts.now),
+        Err(unknown) => Some(Finding::unknown(address(), "when it last ran", &unknown)),
+    });
+}
+
+pub fn overdue(every: Interval, since: Timestamp, now: Timestamp) -> Option<Finding> {
+    let waited = now.duration_since(since);
+    (waited > every.0.saturating_mul(4).max(Interval::minutes(5).0)).then(|| {
+        let message = format!("no sweep has run for {}; one is due every {every}", roughly(waited));
+        let hint = "run `hiveform supervise` to see whether it works, and check the scheduler";
+        Finding::new(address(), Kind::Unhealthy, "sweep_overdue", message, hint)
+    })
+}
+
+fn address() -> Address {
+    Address::Unit("supervisor".parse().expect("a valid unit name"))
+}

@@ -1,0 +1,166 @@
+//! From a declared unit to the texts that a scheduler is given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexSet;
+
+use super::spec::Unit;
+use super::standing::{Standing, mark_prefix};
+use super::{cron, launchd, systemd};
+use crate::address::Address;
+use crate::desired::Desired;
+use crate::facts::{Installation, Scheduler, Surroundings};
+use crate::finding::{Finding, Kind};
+use crate::manifest::{Argv, Interval};
+use crate::names::UnitName;
+use crate::world::World;
+
+const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+
+pub(super) struct Job<'a> {
+    runs: Runs<'a>,
+    every: Option<Interval>,
+}
+
+enum Runs<'a> {
+    /// A command of hiveform's own.
+    BuiltIn(&'static str),
+    Custom(&'a Argv),
+}
+
+pub(super) fn jobs(desired: &Desired) -> BTreeMap<UnitName, Job<'_>> {
+    let Some(units) = &desired.units else { return BTreeMap::new() };
+    let built_in = |name: &str, command, every| {
+        (name.parse().expect("a plain name"), Job { runs: Runs::BuiltIn(command), every })
+    };
+    let built_ins = [
+        units.supervisor.as_ref().map(|unit| built_in("supervisor", "supervise", Some(unit.every))),
+        units.ingest.as_ref().map(|_| built_in("ingest", "ingest", None)),
+    ];
+    let custom = units.custom.iter().map(|(name, unit)| {
+        (name.clone(), Job { runs: Runs::Custom(&unit.command), every: unit.every })
+    });
+    built_ins.into_iter().flatten().chain(custom).collect()
+}
+
+impl Job<'_> {
+    pub fn describe(&self, world: &World, now: &Standing) -> Result<Unit, Finding> {
+        let host = now.host;
+        let find = |program: &str, path: Option<&str>| {
+            let found = world.costly.programs.ask((program.into(), path.map(Into::into)));
+            found.cloned().map_err(|unknown| {
+                Finding::unknown(Address::Unit(now.name.clone()), "where a program is", &unknown)
+            })
+        };
+        let mut environment = now.recorded.map(|old| old.environment.clone()).unwrap_or_default();
+        let installed = now.recorded.and_then(|old| old.hiveform.as_deref());
+        let installed = installed.map(|program| find(program, None)).transpose();
+        let path = search_path(world.desired, host, environment.get("PATH"), find)?;
+        // Only a newer one takes its place, so no two shells undo each other's.
+        let hiveform = match installed?.flatten().filter(|other| *other != host.hiveform) {
+            Some(other) if !is_older(world, now, &other)? => other,
+            _ => host.hiveform.clone(),
+        };
+        let command = match self.runs {
+            Runs::BuiltIn(command) => {
+                vec![hiveform.clone(), "-C".into(), host.primary.clone(), command.into()]
+            }
+            Runs::Custom(command) => {
+                let program = anchored(command.program(), host);
+                let found = find(&program, Some(&path))?.ok_or_else(|| {
+                    let kind = if now.seen.is_some() { Kind::Unhealthy } else { Kind::Blocked };
+                    let message = format!("its program `{program}` is gone, or cannot be run");
+                    now.finding(kind, "no_program", message, "install it, or mend `command`".into())
+                })?;
+                [&[found], command.args()].concat()
+            }
+        };
+        environment.extend(host.variables.clone());
+        environment.extend([("HOME".into(), host.home.clone()), ("PATH".into(), path)]);
+        Ok(Unit {
+            name: now.name.clone(),
+            id: now.id(),
+            mark: mark_prefix(&host.key) + now.name.as_str(),
+            command,
+            folder: host.primary.clone(),
+            environment,
+            every: self.every,
+            log: now.log(),
+            hiveform,
+            is_sweep: matches!(self.runs, Runs::BuiltIn(_)) && self.every.is_some(),
+        })
+    }
+}
+
+fn is_older(world: &World, now: &Standing, program: &str) -> Result<bool, Finding> {
+    world.costly.is_older.ask(program.into()).copied().map_err(|unknown| {
+        Finding::unknown(Address::Unit(now.name.clone()), "the version of its hiveform", &unknown)
+    })
+}
+
+fn anchored(program: &str, host: &Surroundings) -> String {
+    match program.strip_prefix("~/") {
+        Some(rest) => format!("{}/{rest}", host.home),
+        None if program.starts_with('/') || !program.contains('/') => program.into(),
+        None => format!("{}/{}", host.primary, program.trim_start_matches("./")),
+    }
+}
+
+/// The installed PATH, with the folder of each program that only the caller's finds. It only ever
+/// grows, so no two shells undo each other's.
+fn search_path(
+    desired: &Desired,
+    host: &Surroundings,
+    installed: Option<&String>,
+    find: impl Fn(&str, Option<&str>) -> Result<Option<String>, Finding>,
+) -> Result<String, Finding> {
+    // Collected first, so that every question is asked in one round.
+    let lacking = programs(desired).into_iter().map(|program| {
+        let (there, here) =
+            (installed.map(|path| find(&program, Some(path))), find(&program, None));
+        let is_lacking = there.transpose()?.flatten().is_none();
+        Ok(here?.filter(|_| is_lacking))
+    });
+    let lacking: Vec<_> =
+        lacking.collect::<Vec<_>>().into_iter().collect::<Result<_, Finding>>()?;
+    let wanted: BTreeSet<_> =
+        lacking.iter().flatten().filter_map(|file| Some(file.rsplit_once('/')?.0)).collect();
+    let added = host.path.split(':').filter(|folder| wanted.contains(folder));
+    let kept = installed.into_iter().flat_map(|path| path.split(':'));
+    let folders: IndexSet<_> = kept.chain(added).chain(SYSTEM_PATH).collect();
+    Ok(Vec::from_iter(folders).join(":"))
+}
+
+/// The names that a sweep, or something that it starts, may look up.
+fn programs(desired: &Desired) -> BTreeSet<String> {
+    let Desired { setup, policy, .. } = desired;
+    let units = desired.units.iter().flat_map(|units| units.commands());
+    let agents = desired.workspaces.values().map(|workspace| &workspace.agent);
+    let gates = policy.gates.checks.values().chain(&policy.gates.land);
+    let declared = units.chain(agents).chain(gates).chain(&setup.launch).map(Argv::program);
+    let script = setup.run.iter().flat_map(|run| run.split(['\n', ';', '&', '|']));
+    let run = script.filter_map(|command| command.split_whitespace().next());
+    let own = ["git", "hiveform", "hivecontrol", "node"];
+    let all = declared.chain(run).chain(own).chain(Scheduler::ALL.map(Scheduler::program));
+    let names: BTreeSet<_> = all.filter(|program| !program.contains('/')).collect();
+    names.into_iter().map(Into::into).collect()
+}
+
+impl Unit {
+    /// With a remark for the plan, if the scheduler cannot do just what was declared.
+    pub fn installation(&self, scheduler: Scheduler) -> Result<(Installation, String), Finding> {
+        let paths = [&self.folder, &self.log, &self.hiveform];
+        let mut words = self.command.iter().chain(self.environment.values()).chain(paths);
+        if let Some(word) = words.find(|word| word.contains(char::is_control)) {
+            let message = format!("{word:?} has a control character, which no unit can hold");
+            return Err(self.blocked("unwritable", message, "rename it, or move it into a script"));
+        }
+        let (texts, caveat) = match scheduler {
+            Scheduler::Systemd => (systemd::texts(self), String::new()),
+            Scheduler::Launchd => (launchd::texts(self), String::new()),
+            Scheduler::Cron => cron::texts(self)?,
+        };
+        let (hiveform, environment) = (Some(self.hiveform.clone()), self.environment.clone());
+        Ok((Installation { scheduler, texts, hiveform, environment }, caveat))
+    }
+}

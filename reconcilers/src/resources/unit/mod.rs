@@ -1,0 +1,142 @@
+//! Keeping the declared units in a scheduler, and taking hiveform's own out again.
+
+mod anti_hall;
+mod change;
+mod cron;
+mod describe;
+mod launchd;
+mod spec;
+mod standing;
+mod systemd;
+
+use std::collections::BTreeSet;
+
+pub(crate) use change::{undo, verify};
+use describe::{Job, jobs};
+use standing::{Standing, answer, host, installations, schedule};
+pub use standing::{id_prefix, mark_prefix};
+
+use crate::address::Address;
+use crate::explanation::Labelled;
+use crate::facts::{Answer, AntiHallDuty, Installation, Installations, Part, Scheduler, Seen};
+use crate::finding::{Finding, Kind};
+use crate::manifest::SchedulerChoice;
+use crate::names::UnitName;
+use crate::plan::{Decision, Plan};
+use crate::world::World;
+use crate::world::anti_hall::is_live;
+
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    if world.focus.is_some_and(|focus| !matches!(focus, Address::Unit(_))) {
+        return;
+    }
+    if let Err(finding) = reconcile_all(world, plan) {
+        plan.find(finding);
+    }
+}
+
+fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
+    let installed = installations(world)?;
+    if world.desired.units.is_none() && installed.is_empty() {
+        return Ok(());
+    }
+    let jobs = jobs(world.desired);
+    plan.units.extend(jobs.keys().cloned());
+    // Both are asked before either is needed, which saves the planner a round.
+    let (host, scheduler) = (host(world), choose(world, installed)?);
+    let schedule = schedule(world, scheduler, Address::Units)?;
+    let mark = mark_prefix(&host?.key);
+    let is_own =
+        |seen: &Seen| seen.texts.is_empty() || seen.texts.values().any(|text| text.contains(&mark));
+    let found = schedule.units.iter().filter(|(_, seen)| is_own(seen)).map(|(name, _)| name);
+    let names: BTreeSet<_> = jobs.keys().chain(installed.keys()).chain(found).collect();
+    for name in names.into_iter().filter(|name| world.plans(&Address::Unit((*name).clone()))) {
+        plan.take(Standing::of(world, name, scheduler).and_then(|standing| match jobs.get(name) {
+            Some(job) => standing.keep(world, job, scheduler),
+            None => Ok(Some(standing.change_to(None, "no longer declared"))),
+        }));
+    }
+    if schedule.is_down && !jobs.is_empty() {
+        let (message, hint) =
+            ("no cron daemon is running", "start it, as with `sudo service cron start`");
+        plan.find(Finding::new(Address::Units, Kind::Unhealthy, "scheduler_down", message, hint));
+    }
+    if world.desired.units.is_some() {
+        plan.findings.extend(anti_hall::findings(scheduler, schedule));
+    }
+    Ok(())
+}
+
+/// `auto` stays where the units are, so that a shell which cannot reach them installs no twins.
+fn choose(world: &World, installed: &Installations) -> Result<Scheduler, Finding> {
+    match world.desired.units.as_ref().map(|units| units.scheduler).unwrap_or_default() {
+        SchedulerChoice::Systemd => return Ok(Scheduler::Systemd),
+        SchedulerChoice::Launchd => return Ok(Scheduler::Launchd),
+        SchedulerChoice::Cron => return Ok(Scheduler::Cron),
+        SchedulerChoice::Auto => {}
+    }
+    if let Some(scheduler) = installed.values().map(|unit| unit.scheduler).min() {
+        return Ok(scheduler);
+    }
+    let mut causes = String::new();
+    for scheduler in Scheduler::ALL {
+        let cause = match answer(world, scheduler, Address::Units)? {
+            Answer::Present(schedule) if !schedule.is_down => return Ok(scheduler),
+            Answer::Present(_) => "its daemon is not running",
+            Answer::Absent(cause) => cause,
+        };
+        causes += &format!("\n{scheduler}: {cause}");
+    }
+    let (message, hint) =
+        (format!("no scheduler answers{causes}"), "start one, or take [units] out of the manifest");
+    Err(Finding::new(Address::Units, Kind::Blocked, "no_scheduler", message, hint))
+}
+
+impl Standing<'_> {
+    fn keep(&self, world: &World, job: &Job, scheduler: Scheduler) -> Decision {
+        let unit = job.describe(world, self)?;
+        let (wanted, caveat) = unit.installation(scheduler)?;
+        let reason = match self.seen {
+            None if self.recorded.is_some() => "it is missing".into(),
+            None => format!("declared, not found in {scheduler}"),
+            Some(_) if self.scheduler != scheduler => {
+                format!("it moves from {} to {scheduler}", self.scheduler)
+            }
+            Some(seen) if seen.texts != wanted.texts => self.difference(seen, &wanted),
+            Some(_) => match self.ailment()? {
+                Some(ailment) => ailment.into(),
+                None if self.recorded.is_none() => "it is installed, and not recorded".into(),
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(self.change_to(Some(wanted), &(reason + &caveat))))
+    }
+
+    fn difference(&self, seen: &Seen, wanted: &Installation) -> String {
+        let program = self.recorded.and_then(|recorded| recorded.hiveform.as_ref());
+        match (self.recorded, program) {
+            _ if seen.texts.is_empty() => "it is loaded with no file".into(),
+            (Some(recorded), _) if recorded.texts.len() > seen.texts.len() => {
+                "one of its files is missing".into()
+            }
+            (Some(recorded), _) if recorded.texts != seen.texts => "it was edited".into(),
+            (_, Some(old)) if wanted.hiveform.as_ref() != Some(old) => {
+                format!("its program {old} is gone, or older than this one")
+            }
+            _ => "it differs from what the manifest needs".into(),
+        }
+    }
+}
+
+/// Labelled facts about a unit that hiveform installed.
+pub(crate) fn explain(world: &World, name: &UnitName) -> Labelled {
+    let recorded = world.facts.units.as_ref().ok().and_then(|installed| installed.get(name));
+    let Some(Installation { scheduler, texts, .. }) = recorded else { return Vec::new() };
+    let label = |part: &Part| if *part == Part::Timer { "timer" } else { "unit" };
+    let texts = texts.iter().map(|(part, text)| (label(part), text.clone()));
+    let mut facts = vec![("scheduler", scheduler.to_string())];
+    if name.as_str() == "supervisor" && is_live(world.facts, AntiHallDuty::Supervisor) == Ok(true) {
+        facts.push(("beside", "anti-hall's supervisor, which is live".into()));
+    }
+    facts.into_iter().chain(texts).collect()
+}

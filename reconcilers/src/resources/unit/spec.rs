@@ -1,0 +1,32 @@
+//! The one description of a unit that every scheduler's text is made from.
+
+use std::collections::BTreeMap;
+
+use crate::address::Address;
+use crate::finding::{Finding, Kind};
+use crate::manifest::Interval;
+use crate::names::UnitName;
+
+pub(super) struct Unit {
+    pub name: UnitName,
+    /// The scheduler's name for it.
+    pub id: String,
+    /// A comment that says whose it is.
+    pub mark: String,
+    /// With an absolute program.
+    pub command: Vec<String>,
+    pub folder: String,
+    pub environment: BTreeMap<String, String>,
+    /// None for a daemon.
+    pub every: Option<Interval>,
+    pub log: String,
+    pub hiveform: String,
+    /// The sweep launches agents, which must outlive it, and does no harm by running early.
+    pub is_sweep: bool,
+}
+
+impl Unit {
+    pub fn blocked(&self, code: &'static str, message: String, hint: &str) -> Finding {
+        Finding::new(Address::Unit(self.name.clone()), Kind::Blocked, code, message, hint)
+    }
+}

@@ -1,0 +1,159 @@
+//! Making a workspace that is declared and missing.
+
+use std::path::PathBuf;
+
+use super::Workspace;
+use super::includes::Includes;
+use crate::change::{Change, Create, Start};
+use crate::desired::Prompt;
+use crate::facts::{Creating, Standing, Step, Verdict};
+use crate::finding::{Finding, Kind};
+use crate::manifest::{DEFAULT_TIMEOUT, Setup, State};
+use crate::names::sha256_hex;
+use crate::plan::Decision;
+use crate::text::{Description, count, list, some_of};
+
+impl<'a> Workspace<'a> {
+    pub(super) fn create(&self, includes: &Includes) -> Decision {
+        let Some(declared) = self.declared else { return Ok(None) };
+        let unattended = self.world.desired.is_unattended();
+        let attempt = self.attempt();
+        // Nor does the timer go on with a create that failed, which it would do every sweep.
+        if unattended && self.record.is_some() && attempt.is_none_or(|attempt| attempt.failed) {
+            return Ok(None);
+        }
+        let in_app = self.world.has_app();
+        let path = match self.worktree() {
+            _ if in_app => PathBuf::new(),
+            Some(worktree) => worktree.path.clone(),
+            None => self.world.new_path(self.branch),
+        };
+        let start = match self.worktree() {
+            Some(_) => Start::Resume,
+            // The app's row without a worktree is a finding of its own.
+            None if self.world.builders.unarchived_on(self.branch).is_some() => return Ok(None),
+            None if (declared.state == State::UntilDone || unattended)
+                && attempt.is_none()
+                && self.is_over()? =>
+            {
+                return Ok(None);
+            }
+            None => self.start(declared, &path)?,
+        };
+        if in_app {
+            self.can_create_in_app(declared, &start)?;
+        }
+        // The app takes its setup from `.devswarm/config.json`.
+        let (no_setup, no_includes) = (Setup::default(), Ok(Vec::new()));
+        let (setup, includes) =
+            if in_app { (&no_setup, &no_includes) } else { (&self.world.desired.setup, includes) };
+        let create = Create {
+            in_app,
+            branch: self.branch.clone(),
+            source: self.source()?.clone(),
+            remote: self.remote()?.cloned(),
+            existing_branch: attempt
+                .map_or(matches!(start, Start::LocalBranch { .. }), |first| first.existing_branch),
+            title: declared.title.clone(),
+            agent: declared.agent.clone(),
+            prompt: declared.prompt.clone(),
+            include: self.known("what `setup.include` holds", includes.clone())?,
+            ports: setup.ports.clone(),
+            run: setup.run.clone(),
+            timeout: setup.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            launch: setup.launch.as_ref().map(|launch| self.expand(launch, &path)).transpose()?,
+            path,
+            start,
+        };
+        let reason = if attempt.is_some() {
+            "an earlier create did not finish"
+        } else {
+            "declared, not found"
+        };
+        let diff = self.describe(&create, attempt);
+        Ok(Some(self.action(Change::Create(Box::new(create)), reason, diff)))
+    }
+
+    /// An earlier create that can go on. One whose checkout has since been removed cannot.
+    fn attempt(&self) -> Option<&'a Creating> {
+        let creating = self.record?.creating.as_ref()?;
+        (self.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
+    }
+
+    /// Whether it existed before or is already merged, so that `until_done` leaves it missing.
+    fn is_over(&self) -> Result<bool, Finding> {
+        if self.record.is_some_and(|record| record.archived.is_some() || record.deleted)
+            || !self.world.builders.on(self.branch).is_empty()
+        {
+            return Ok(true);
+        }
+        let path = self
+            .record
+            .map_or_else(|| self.world.new_path(self.branch), |record| record.path.clone());
+        let is_anothers = self.world.worktree_at(&path).is_some();
+        let members = if is_anothers { &[] } else { self.world.members_at(&path) };
+        if members.iter().any(|member| member.standing != Standing::Open) {
+            return Ok(true);
+        }
+        match self.verdict()? {
+            Verdict::NotStarted | Verdict::NotMerged
+                if self.record.is_none() && members.is_empty() =>
+            {
+                Ok(false)
+            }
+            Verdict::NotStarted | Verdict::NotMerged => {
+                let message =
+                    format!("its worktree {} was removed before it was merged", self.shown(&path));
+                let hint =
+                    "set `state = \"active\"` to create it again, or take it out of the manifest";
+                Err(self.finding(Kind::Unhealthy, "vanished", message, hint))
+            }
+            _ => self.merged().map(|_| true),
+        }
+    }
+
+    fn describe(&self, create: &Create, attempt: Option<&Creating>) -> String {
+        let from = match &create.start {
+            Start::Fork { commit, from } => Some(format!("{from} at {}", commit.short())),
+            Start::LocalBranch { .. } => Some("the existing branch".to_owned()),
+            Start::RemoteBranch { tip, .. } => {
+                Some(format!("the remote's branch at {}", tip.short()))
+            }
+            Start::Resume => None,
+        };
+        let is_due = |step| attempt.is_none_or(|attempt| !attempt.done.contains(&step));
+        let forks_in_app =
+            create.in_app && create.remote.is_some() && matches!(create.start, Start::Fork { .. });
+        let include = create.include.iter().map(|path| path.display());
+        Description::default()
+            .with(
+                "path",
+                if create.in_app { "chosen by DevSwarm".into() } else { self.shown(&create.path) },
+            )
+            .with_some("from", from)
+            .with_some(
+                "first",
+                forks_in_app.then(|| format!("fast-forwards {}, if it is behind", create.source)),
+            )
+            .with_some("title", create.title.as_ref())
+            .with("agent", &create.agent)
+            .with_some(
+                "prompt",
+                create.prompt.as_ref().filter(|_| is_due(Step::Agent)).map(excerpt),
+            )
+            .with("include", some_of(include, 10))
+            .with("ports", list(&create.ports))
+            .with_some("run", create.run.as_ref().filter(|_| is_due(Step::Run)))
+            .with_some("launch", create.launch.as_ref().filter(|_| is_due(Step::Agent)))
+            .added()
+    }
+}
+
+fn excerpt(Prompt(text): &Prompt) -> String {
+    let head: String =
+        text.lines().take(6).collect::<Vec<_>>().join("\n").chars().take(500).collect();
+    if head.lines().eq(text.lines()) {
+        return head;
+    }
+    format!("{head}\n[{} in all, sha256 {}]", count(text.len(), "byte"), &sha256_hex(&**text)[..12])
+}

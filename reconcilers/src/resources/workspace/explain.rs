@@ -1,0 +1,69 @@
+//! Why a workspace is as it is.
+
+use super::{Presence, Workspace};
+use crate::explanation::{Explanation, Labelled};
+use crate::facts::BuilderState;
+use crate::text::{count, list, roughly};
+
+pub(crate) fn explain(workspace: &Workspace) -> Explanation {
+    let status = match workspace.presence {
+        Presence::Archived(_, at) if workspace.builder.is_none() => {
+            format!("archived {} ago", roughly(workspace.world.since(at)))
+        }
+        _ => workspace.status().to_string(),
+    };
+    let record = workspace.record.cloned().unwrap_or_default();
+    let mut facts = vec![
+        ("declared", workspace.declared.map_or("no".into(), |declared| declared.state.to_string())),
+        ("status", status),
+        ("path", list(workspace.worktree().map(|worktree| worktree.path.display()))),
+        ("title", workspace.title().ok().flatten().unwrap_or_default()),
+        ("id", list(workspace.ids())),
+        ("source", workspace.deciding_source().unwrap_or_default()),
+        ("fork", list(record.fork.as_ref().map(|fork| fork.short()))),
+        ("after", list(workspace.declared.iter().flat_map(|declared| &declared.after))),
+        ("ports", list(record.ports.iter().map(|(name, port)| format!("{name}={port}")))),
+    ];
+    facts.extend(workspace.explain_builder());
+    let conditions = match workspace.presence {
+        Presence::Open(worktree) => workspace.conditions(worktree),
+        Presence::Unknown => Vec::new(),
+        Presence::Missing | Presence::Archived(..) => {
+            facts.push((
+                "merge",
+                workspace
+                    .merged()
+                    .map_or_else(|unmet| unmet.message, |proof| format!("merged {proof}")),
+            ));
+            Vec::new()
+        }
+    };
+    Explanation { facts, conditions }
+}
+
+impl Workspace<'_> {
+    fn explain_builder(&self) -> Labelled {
+        let Some(builder) = self.builder else { return Vec::new() };
+        let state = match (builder.state, builder.archived_at) {
+            (BuilderState::Open, _) => "open".into(),
+            (BuilderState::Closed, _) => "closed, not archived".into(),
+            (BuilderState::Archived, None) => "archived, at a time that it does not record".into(),
+            (BuilderState::Archived, Some(at)) => {
+                format!("archived {} ago", roughly(self.world.since(at)))
+            }
+        };
+        let mut facts = vec![("app", format!("{}: {state}", builder.id))];
+        facts.extend(builder.pull_request.as_ref().map(|request| {
+            let doubt = if request.linked { "" } else { " (matched by branch name only)" };
+            ("pull", format!("#{} {} {}{doubt}", request.number, request.state, request.url))
+        }));
+        if builder.state != BuilderState::Closed
+            && builder.open_terminals > 0
+            && builder.resumable_terminals == builder.open_terminals
+        {
+            let terminals = count(builder.open_terminals, "open terminal");
+            facts.push(("paused?", format!("{terminals}, and the app marks each as resumable")));
+        }
+        facts
+    }
+}

@@ -1,0 +1,162 @@
+//! Gates, and the two commands that move a workspace through them: checks and `land`.
+
+use std::collections::BTreeMap;
+
+use super::Workspace;
+use super::source::FETCH;
+use crate::change::{Change, Check, Land};
+use crate::facts::{Run, Verdict, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::manifest::Argv;
+use crate::names::{CommitId, GateName};
+use crate::plan::Decision;
+use crate::text::{Description, list, quoted};
+
+const RETRY: &str = "hiveform apply --retry --confirm";
+
+impl<'a> Workspace<'a> {
+    /// Its required gates but `merged`, which is a condition of every workspace.
+    pub fn gates(&self) -> impl Iterator<Item = &'a GateName> {
+        self.world
+            .desired
+            .policy
+            .gates_of(self.branch)
+            .iter()
+            .filter(|gate| **gate != GateName::merged())
+    }
+
+    /// The evidence that a gate holds at `head`.
+    pub fn gate(
+        &self,
+        gate: &GateName,
+        worktree: &Worktree,
+        head: &CommitId,
+    ) -> Result<String, Finding> {
+        let Some(command) = self.world.desired.policy.gates.checks.get(gate) else {
+            return self.mark(gate, head);
+        };
+        let recorded = self.record.and_then(|record| record.checks.get(gate));
+        match self.run_that_stands(recorded, head, &self.expand(command, &worktree.path)?) {
+            Some(Run { failure: None, .. }) => Ok(format!("its check passed at {}", head.short())),
+            Some(run) => Err(self.failed("check_failed", &format!("the check `{gate}`"), run)),
+            None => {
+                let message = format!("the check `{gate}` has not run at {}", head.short());
+                Err(self.finding(
+                    Kind::Waiting,
+                    "check_due",
+                    message,
+                    "apply runs it once `done` holds and the worktree is clean",
+                ))
+            }
+        }
+    }
+
+    pub fn mark(&self, gate: &GateName, head: &CommitId) -> Result<String, Finding> {
+        let mut message = format!("the gate `{gate}` is not set");
+        for mark in self.marks(gate) {
+            match &mark.commit {
+                None => return Ok("set, for no particular commit".into()),
+                Some(at) if at == head => return Ok(format!("set at {}", at.short())),
+                Some(at) => {
+                    message = format!(
+                        "the gate `{gate}` was set at {}, and HEAD is now {}",
+                        at.short(),
+                        head.short()
+                    )
+                }
+            }
+        }
+        let hint = match self.members().next() {
+            _ if *gate == GateName::done() => "run `hiveform done` in its worktree".to_owned(),
+            Some(member) => format!("hiveform gate {} --set {}", member.id, quoted(gate)),
+            None => format!("run `hiveform gate --set {}` in its worktree", quoted(gate)),
+        };
+        Err(self.finding(Kind::Waiting, "gate", message, hint))
+    }
+
+    pub(super) fn due_checks(&self, worktree: &Worktree, head: &CommitId) -> Decision {
+        let policy = &self.world.desired.policy.gates;
+        let mut checks = BTreeMap::new();
+        for (gate, command) in self.gates().filter_map(|gate| policy.checks.get_key_value(gate)) {
+            if self.gate(gate, worktree, head).is_err_and(|unmet| unmet.code == "check_due") {
+                checks.insert(gate.clone(), self.expand(command, &worktree.path)?);
+            }
+        }
+        if checks.is_empty() {
+            return Ok(None);
+        }
+        self.head(worktree)?;
+        self.clean(worktree)?;
+        let reason = format!("done at {}; {} not checked there", head.short(), list(checks.keys()));
+        let lines = checks.iter().fold(Description::default(), |lines, (gate, command)| {
+            lines.with(gate.as_str(), command)
+        });
+        let check = Check {
+            branch: self.branch.clone(),
+            path: worktree.path.clone(),
+            source: self.source()?.clone(),
+            head: head.clone(),
+            checks,
+            timeout: policy.timeout,
+            head_is_own_work: self.verdict().is_ok_and(|verdict| verdict != Verdict::NotStarted),
+            ids: self.ids(),
+        };
+        Ok(Some(self.action(Change::Check(check), reason, lines.added())))
+    }
+
+    /// For a workspace whose other gates hold, and which has work that is not merged.
+    pub(super) fn land(&self, command: &Argv, worktree: &Worktree, head: &CommitId) -> Decision {
+        let (command, into) = (self.expand(command, &worktree.path)?, self.deciding_source()?);
+        match self.run_that_stands(
+            self.record.and_then(|record| record.land.as_ref()),
+            head,
+            &command,
+        ) {
+            Some(Run { failure: None, log, .. }) => {
+                let message = format!(
+                    "`land` succeeded at {}, but {into} does not hold the work",
+                    head.short()
+                );
+                let hint = format!(
+                    "if the merge was queued, run `{FETCH}` later; else read {}",
+                    log.display()
+                );
+                return Err(self.finding(Kind::Blocked, "land_unproven", message, hint));
+            }
+            Some(run) => return Err(self.failed("land_failed", "`land`", run)),
+            None => self.clean(worktree)?,
+        };
+        let diff = Description::default().with("land", &command).added();
+        let land = Land {
+            branch: self.branch.clone(),
+            path: worktree.path.clone(),
+            source: self.source()?.clone(),
+            remote: self.remote()?.cloned(),
+            head: head.clone(),
+            command,
+            timeout: self.world.desired.policy.gates.timeout,
+            ids: self.ids(),
+        };
+        let reason = format!("every other gate holds at {}; not yet in {into}", head.short());
+        Ok(Some(self.action(Change::Land(land), reason, diff)))
+    }
+
+    /// A result stands until HEAD or the command changes.
+    fn run_that_stands(
+        &self,
+        run: Option<&'a Run>,
+        head: &CommitId,
+        command: &Argv,
+    ) -> Option<&'a Run> {
+        let is_retried = |run: &Run| self.world.desired.retry && run.failure.is_some();
+        run.filter(|run| run.head == *head && run.command == *command && !is_retried(run))
+    }
+
+    fn failed(&self, code: &'static str, what: &str, run: &Run) -> Finding {
+        let how = run.failure.as_deref().unwrap_or_default();
+        let message = format!("{what} failed at {}: {how}", run.head.short());
+        let hint =
+            format!("read {}; it runs again at a new commit, or with `{RETRY}`", run.log.display());
+        self.finding(Kind::Blocked, code, message, hint)
+    }
+}

@@ -1,0 +1,72 @@
+//! The ignored files that `setup.include` copies from the Primary.
+
+use std::path::PathBuf;
+
+use super::Workspace;
+use crate::address::Address;
+use crate::facts::{Fact, Include, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::plan::Plan;
+use crate::text::some_of;
+use crate::world::World;
+
+/// The code of the finding about a file that a copy would expose to git.
+pub(super) const NOT_IGNORED: &str = "include_not_ignored";
+
+/// The Primary's files that `setup.include` stands for.
+pub(super) type Includes = Fact<Vec<PathBuf>>;
+
+pub(super) fn includes(world: &World, plan: &mut Plan) -> Includes {
+    let entries = &world.desired.setup.include;
+    let answers: Vec<_> =
+        entries.iter().map(|entry| world.costly.includes.ask(entry.clone())).collect();
+    let mut files = Vec::new();
+    for (entry, answer) in entries.iter().zip(answers) {
+        let finding = |kind, code, what, hint| {
+            Finding::new(Address::Setup, kind, code, format!("`{entry}` {what}"), hint)
+        };
+        match answer? {
+            Include::Ignored(found) => files.extend(found.iter().cloned()),
+            Include::Missing => {
+                let hint = "it is copied to the workspaces once it is there";
+                plan.find(finding(Kind::Waiting, "include_missing", "is not in the Primary", hint));
+            }
+            Include::NotIgnored => {
+                let hint = "add it to .gitignore, or take it out of `include`";
+                plan.find(finding(
+                    Kind::Blocked,
+                    NOT_IGNORED,
+                    "is not ignored by git, so it is not copied",
+                    hint,
+                ));
+            }
+        }
+    }
+    files.sort();
+    files.dedup();
+    Ok(files)
+}
+
+impl Workspace<'_> {
+    pub(super) fn lacking(
+        &self,
+        worktree: &Worktree,
+        includes: &Includes,
+        plan: &mut Plan,
+    ) -> Result<Vec<PathBuf>, Finding> {
+        let files = self.known("what `setup.include` holds", includes.clone())?;
+        if files.is_empty() {
+            return Ok(files);
+        }
+        let lacking = self.world.costly.lacking.ask((worktree.path.clone(), files));
+        let lacking = self.known("which included files it has", lacking)?;
+        if !lacking.exposed.is_empty() {
+            let files = some_of(lacking.exposed.iter().map(|path| path.display()), 5);
+            let message =
+                format!("its branch does not ignore {files}, so a copy could be committed");
+            let hint = "commit the rule to the branch's .gitignore, or put it in .git/info/exclude";
+            plan.find(self.finding(Kind::Blocked, NOT_IGNORED, message, hint));
+        }
+        Ok(lacking.ignored.clone())
+    }
+}

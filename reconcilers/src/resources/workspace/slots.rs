@@ -1,0 +1,50 @@
+//! `project.max_active`.
+
+use std::collections::HashSet;
+
+use super::{Presence, Workspace};
+use crate::action::Action;
+use crate::finding::{Finding, Kind};
+use crate::manifest::Unmanaged;
+use crate::op::Op;
+use crate::plan::Plan;
+use crate::world::World;
+
+/// Lets creates into the plan in the manifest's order while there is room. An archive in the same
+/// plan makes room for one create, which then depends on it.
+pub(super) fn admit(
+    world: &World,
+    workspaces: &[Workspace],
+    creates: Vec<Action>,
+    plan: &mut Plan,
+) {
+    let Some(limit) = world.desired.project.max_active.map(usize::from) else {
+        return plan.actions.extend(creates);
+    };
+    let counts = |workspace: &&Workspace| {
+        matches!(workspace.presence, Presence::Open(_))
+            && (workspace.declared.is_some()
+                || world.desired.project.unmanaged != Unmanaged::Ignore)
+    };
+    let open: HashSet<_> = workspaces.iter().filter(counts).map(Workspace::address).collect();
+    let planned = |op| plan.actions.iter().map(Action::id).filter(move |id| id.op == op);
+    let mut taken = open.len() + planned(Op::Restore).count();
+    let mut archives = planned(Op::Archive)
+        .filter(|id| open.contains(&id.address))
+        .collect::<Vec<_>>()
+        .into_iter();
+    // Archives that only bring the count back down to the limit come before every create.
+    let surplus: Vec<_> = archives.by_ref().take(taken.saturating_sub(limit)).collect();
+    for create in creates {
+        if taken < limit {
+            taken += 1;
+            plan.actions.push(create);
+        } else if let Some(archive) = archives.next() {
+            plan.actions.push(create.after(surplus.clone()).after([archive]));
+        } else {
+            let message = format!("for room under `max_active = {limit}`");
+            let hint = "it is created once another is archived; or raise `max_active`";
+            plan.find(Finding::new(create.address, Kind::Waiting, "max_active", message, hint));
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The branch that a workspace forks from and merges into.
+
+use std::path::Path;
+
+use super::Workspace;
+use crate::finding::{Finding, Kind};
+use crate::manifest::Argv;
+use crate::names::{Branch, CommitId, RemoteName};
+
+pub(crate) const FETCH: &str = "hiveform plan --fetch";
+
+/// A branch here and on the deciding remote.
+pub(crate) struct Copies<'a> {
+    pub local: Option<&'a CommitId>,
+    pub remote: Option<&'a CommitId>,
+}
+
+impl<'a> Workspace<'a> {
+    /// The ledger comes before the repository's default, which moves when a person switches branch.
+    pub fn source(&self) -> Result<&'a Branch, Finding> {
+        (self.declared.and_then(|declared| declared.source.as_ref()))
+            .or(self.world.desired.project.base.as_ref())
+            .or(self.builder.and_then(|builder| builder.source.as_ref()))
+            .or(self.record.and_then(|record| record.source.as_ref()))
+            .or(self.world.base())
+            .ok_or_else(|| {
+                let message =
+                    "there is no base: no remote names one, and the Primary is on no branch";
+                self.finding(Kind::Blocked, "no_base", message, "set `base` under [project]")
+            })
+    }
+
+    pub fn remote(&self) -> Result<Option<&'a RemoteName>, Finding> {
+        self.world.remote.clone().map(|remote| remote.map(|(name, _)| name)).map_err(|cause| {
+            self.finding(
+                Kind::Blocked,
+                "no_remote",
+                cause,
+                "set `remote` under [project] to a remote's name, or to false",
+            )
+        })
+    }
+
+    pub fn copies(&self, branch: &Branch) -> Copies<'a> {
+        Copies {
+            local: self.world.facts.repository.branches.get(branch),
+            remote: self.world.remote_refs().and_then(|refs| refs.branches.get(branch)),
+        }
+    }
+
+    /// The name of the copy of the source that decides.
+    pub fn deciding_source(&self) -> Result<String, Finding> {
+        let source = self.source()?;
+        Ok(self.remote()?.map_or(source.to_string(), |remote| format!("{remote}/{source}")))
+    }
+
+    pub fn source_is_missing(&self, source: &Branch) -> Finding {
+        let hint = format!(
+            "check its name and that it has a commit; if it is new on the remote, run `{FETCH}`"
+        );
+        self.finding(
+            Kind::Blocked,
+            "source_missing",
+            format!("its source `{source}` does not exist"),
+            hint,
+        )
+    }
+
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool, Finding> {
+        if older == newer {
+            return Ok(true);
+        }
+        self.known(
+            "the source's history",
+            self.world.costly.ancestry.ask((older.clone(), newer.clone())).copied(),
+        )
+    }
+
+    /// Fills in a command's placeholders for this workspace.
+    pub fn expand(&self, command: &Argv, path: &Path) -> Result<Argv, Finding> {
+        let (name, path) = (self.branch.flat_name(), path.to_string_lossy());
+        let primary = self.world.facts.repository.primary.to_string_lossy();
+        let values = [self.branch.as_str(), &name, &path, self.source()?.as_str(), &primary];
+        let placeholders: Vec<_> = Argv::WORKSPACE_PLACEHOLDERS.into_iter().zip(values).collect();
+        command.expand(&placeholders).map_err(|cause| {
+            let hint = "use a variable such as \"$HIVEFORM_BRANCH\" in its place, or choose a plainer name";
+            self.finding(Kind::Blocked, "unsafe_placeholder", cause, hint)
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! Where a new workspace starts from, and what it has to wait for.
+
+use std::path::Path;
+
+use super::Workspace;
+use super::source::FETCH;
+use crate::change::Start;
+use crate::desired::Declared;
+use crate::facts::{Proof, Verdict};
+use crate::finding::{Finding, Kind};
+use crate::manifest::State;
+use crate::names::{Branch, CommitId};
+use crate::text::{quoted, some_of};
+
+impl<'a> Workspace<'a> {
+    pub(super) fn start(&self, declared: &'a Declared, path: &Path) -> Result<Start, Finding> {
+        let needed = self.merged_dependencies(declared)?;
+        self.has_room(path)?;
+        let own = self.copies(self.branch);
+        let own_work =
+            |tip: &CommitId| Ok((self.verdict()? == Verdict::NotMerged).then(|| tip.clone()));
+        match (own.local, own.remote) {
+            (Some(tip), _) => Ok(Start::LocalBranch { own_work: own_work(tip)? }),
+            (None, Some(tip)) => {
+                Ok(Start::RemoteBranch { tip: tip.clone(), own_work: own_work(tip)? })
+            }
+            (None, None) => self.fork(&needed),
+        }
+    }
+
+    fn merged_dependencies(
+        &self,
+        declared: &'a Declared,
+    ) -> Result<Vec<(&'a Branch, Proof)>, Finding> {
+        let dependencies: Vec<_> =
+            declared.after.iter().map(|branch| Workspace::new(self.world, branch)).collect();
+        let (mut merged, mut pending) = (Vec::new(), Vec::new());
+        // Ask about all of them before stopping at one, so that they are judged in one batch.
+        for (dependency, proof) in dependencies.iter().map(|d| (d, d.merged())).collect::<Vec<_>>()
+        {
+            let branch = dependency.branch;
+            match proof {
+                Ok(proof) => merged.push((branch, proof)),
+                Err(why) if why.kind != Kind::Waiting => {
+                    return Err(self.finding(
+                        why.kind,
+                        "after",
+                        format!("needs `{branch}`: {}", why.message),
+                        why.hint,
+                    ));
+                }
+                Err(_) if matches!(dependency.state(), Some(State::Archived | State::Absent)) => {
+                    let message =
+                        format!("needs `{branch}`, which is retired and was never merged");
+                    return Err(self.finding(
+                        Kind::Blocked,
+                        "after",
+                        message,
+                        "merge it, or take it out of `after`",
+                    ));
+                }
+                Err(_) => pending.push(branch),
+            }
+        }
+        let Some(first) = pending.first() else { return Ok(merged) };
+        let message = format!(
+            "until {} {} merged",
+            some_of(&pending, 5),
+            if pending.len() == 1 { "is" } else { "are" }
+        );
+        Err(self.finding(
+            Kind::Waiting,
+            "after",
+            message,
+            format!("hiveform explain {}", quoted(format!("workspace.{first}"))),
+        ))
+    }
+
+    /// Nothing else has its branch name or its folder.
+    fn has_room(&self, path: &Path) -> Result<(), Finding> {
+        let blocked = |code, message: String, hint: &str| {
+            Err(self.finding(Kind::Blocked, code, message, hint))
+        };
+        if self.world.facts.repository.primary_branch.as_ref() == Some(self.branch) {
+            return blocked(
+                "in_primary",
+                "the Primary has this branch checked out".into(),
+                "switch the Primary to another branch",
+            );
+        }
+        if self.copies(self.branch).local.is_none()
+            && let Some(clash) = self.world.existing_refs().clash(self.branch)
+        {
+            return blocked("branch_clash", clash, "give the workspace another name");
+        }
+        if self.world.has_app() {
+            return Ok(());
+        }
+        let occupied =
+            self.known("what is in its folder", self.world.costly.occupied.ask(path.to_owned()))?;
+        if *occupied || self.world.worktree_at(path).is_some() {
+            let message = format!("something else is at {}", self.shown(path));
+            return blocked(
+                "path_taken",
+                message,
+                "move that away, or give the workspace another name",
+            );
+        }
+        Ok(())
+    }
+
+    /// Forks from the fresher copy of the source.
+    fn fork(&self, needed: &[(&Branch, Proof)]) -> Result<Start, Finding> {
+        let (source, deciding) = (self.source()?, self.deciding_source()?);
+        if !self.world.worktrees_on(source).is_empty() && Some(source) != self.world.base() {
+            let message =
+                format!("its source `{source}` is a child, and nothing is created from a child");
+            return Err(self.finding(
+                Kind::Blocked,
+                "child_as_source",
+                message,
+                "declare that child, and name it in `after`",
+            ));
+        }
+        let copies = self.copies(source);
+        let (commit, from) = match (copies.local, copies.remote) {
+            (None, None) => return Err(self.source_is_missing(source)),
+            (None, Some(remote)) => (remote, deciding),
+            (Some(local), Some(remote)) if self.is_ancestor(local, remote)? => (remote, deciding),
+            (Some(local), Some(remote)) if !self.is_ancestor(remote, local)? => {
+                let hint = format!(
+                    "bring them together, such as with `git pull --rebase` on {}",
+                    quoted(source)
+                );
+                return Err(self.finding(
+                    Kind::Blocked,
+                    "source_diverged",
+                    format!("{source} and {deciding} have diverged"),
+                    hint,
+                ));
+            }
+            (Some(local), _) => (local, source.to_string()),
+        };
+        for (dependency, proof) in needed {
+            if !self.is_ancestor(&proof.commit, commit)? {
+                let message =
+                    format!("{from} does not hold `{dependency}`, which was merged {proof}");
+                let hint = format!("merge that commit into {}, then run `{FETCH}`", quoted(source));
+                return Err(self.finding(Kind::Blocked, "after", message, hint));
+            }
+        }
+        Ok(Start::Fork { commit: commit.clone(), from })
+    }
+}

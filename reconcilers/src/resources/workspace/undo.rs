@@ -1,0 +1,185 @@
+//! Taking back what an apply did to a workspace.
+
+use super::{Presence, Workspace};
+use crate::change::{Change, Inverse, Restore, Retitle, Update};
+use crate::facts::{ApplyId, TrashId, TrashState, Trashed, Unknown};
+use crate::finding::{Finding, Kind};
+use crate::manifest::State;
+use crate::plan::{Decision, Plan};
+use crate::text::{Description, quoted};
+
+/// Its create, archive, restore and delete are taken back together, from where it stands now.
+pub(crate) fn undo_life(
+    workspace: &Workspace,
+    inverses: &[&Inverse],
+    apply: ApplyId,
+    reason: &str,
+    plan: &mut Plan,
+) {
+    let has = |inverse: Inverse| inverses.contains(&&inverse);
+    if has(Inverse::Undelete) {
+        match undelete(workspace, apply, has(Inverse::Reopen), reason) {
+            Ok(None) => {}
+            decision => return plan.take(decision),
+        }
+    }
+    let made_since = workspace.record.and_then(|record| record.created_by).filter(|by| *by > apply);
+    if let Some(by) = made_since.filter(|_| has(Inverse::Archive) || has(Inverse::Delete)) {
+        let message = format!("this is a newer workspace, which apply {by} created");
+        return plan.find(Finding::newer_work(
+            workspace.address(),
+            message,
+            format!("hiveform undo {by}"),
+        ));
+    }
+    let presence = match workspace.presence {
+        // The archive that an earlier undo began is still to be finished.
+        Presence::Archived(worktree, _)
+            if has(Inverse::Archive) && workspace.is_half_archived() =>
+        {
+            Presence::Open(worktree)
+        }
+        presence => presence,
+    };
+    match presence {
+        Presence::Open(worktree) if has(Inverse::Delete) => {
+            workspace.archive_and_delete(worktree, reason, plan)
+        }
+        Presence::Open(worktree) if has(Inverse::Archive) => {
+            plan.take(workspace.archive(worktree, reason).map(Some))
+        }
+        Presence::Archived(worktree, _) if has(Inverse::Delete) => {
+            plan.take(workspace.delete(worktree, reason))
+        }
+        Presence::Archived(worktree, _) if has(Inverse::Reopen) && !worktree.gone => {
+            plan.take(workspace.restore(worktree, reason).map(Some));
+        }
+        Presence::Open(worktree) if has(Inverse::Reopen) && !worktree.gone => {
+            plan.actions.extend(workspace.take_back_archive(worktree))
+        }
+        Presence::Missing if has(Inverse::Delete) => {
+            plan.take(workspace.finish_deleting());
+            plan.take(workspace.archive_leftover());
+        }
+        _ if (has(Inverse::Reopen) || has(Inverse::Undelete))
+            && workspace.worktree().is_none_or(|w| w.gone) =>
+        {
+            let message = "its worktree is gone, and this apply has nothing of it in the trash";
+            let hint = "undo the apply that deleted it, or set `state = \"active\"` to create it from its branch";
+            plan.find(workspace.finding(Kind::Blocked, "not_in_trash", message, hint));
+        }
+        _ => {}
+    }
+}
+
+fn undelete(workspace: &Workspace, apply: ApplyId, reopen: bool, reason: &str) -> Decision {
+    let world = workspace.world;
+    let trash = workspace.known("the trash", world.facts.trash.as_ref().map_err(Unknown::clone))?;
+    let is_wanted = |(_, entry): &&(TrashId, Trashed)| {
+        entry.apply == apply
+            && entry.branch == *workspace.branch
+            && entry.state != TrashState::Emptying
+    };
+    let Some((id, entry)) = trash.iter().find(is_wanted) else { return Ok(None) };
+    // Half-way through either move, what is at the path is the entry's own.
+    if entry.state == TrashState::Kept {
+        nothing_newer(workspace, entry)?;
+    }
+    let ids = world.members_at(&entry.path).iter().map(|member| member.id.clone()).collect();
+    let restore = Restore {
+        branch: entry.branch.clone(),
+        path: entry.path.clone(),
+        from_trash: Some(*id),
+        reopen,
+        sticks: true,
+        ids,
+    };
+    let description = Description::default()
+        .with("path", workspace.shown(&entry.path))
+        .with("from", "the trash, with its ignored files")
+        .with_some("app", world.has_app().then_some("it comes back as a plain git worktree; what the app deleted, such as its terminals, does not"))
+        .with("state", if reopen { "open" } else { "archived" });
+    Ok(Some(workspace.action(Change::Restore(restore), reason, description.added())))
+}
+
+fn nothing_newer(workspace: &Workspace, entry: &Trashed) -> Result<(), Finding> {
+    let (world, branch) = (workspace.world, workspace.branch);
+    let blocked = |message: String, hint: String| {
+        Err(Finding::newer_work(workspace.address(), message, hint))
+    };
+    let occupied =
+        workspace.known("what is in its folder", world.costly.occupied.ask(entry.path.clone()))?;
+    if *occupied || world.worktree_at(&entry.path).is_some() {
+        return blocked(
+            format!("something newer is at {}", workspace.shown(&entry.path)),
+            "move it away first".into(),
+        );
+    }
+    if workspace.worktree().is_some()
+        || world.facts.repository.primary_branch.as_ref() == Some(branch)
+    {
+        return blocked(
+            "its branch is checked out elsewhere".into(),
+            "switch that worktree to another branch".into(),
+        );
+    }
+    match (&entry.tip, workspace.copies(branch).local) {
+        (Some(then), Some(now)) if now != then => blocked(
+            format!(
+                "its branch has moved from {} to {}, so the old files would undo that work",
+                then.short(),
+                now.short()
+            ),
+            format!("keep the newer work under another name: git branch -m {} NEW", quoted(branch)),
+        ),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn undo_title(workspace: &Workspace, made: &Retitle) -> Decision {
+    let Some(worktree) = workspace.worktree() else { return Ok(None) };
+    match workspace.known("its title", workspace.title())? {
+        now if now == made.from => Ok(None),
+        now if now == made.to => {
+            workspace.can_retitle(made.from.as_deref().unwrap_or_default())?;
+            let title = Some(Retitle { from: now, to: made.from.clone() });
+            Ok(workspace.update_action(Update { title, ..workspace.no_update(worktree)? }))
+        }
+        _ => Err(Finding::newer_work(
+            workspace.address(),
+            "it has been given a newer title",
+            "set `title` and apply that",
+        )),
+    }
+}
+
+/// What the unchanged manifest makes of it after the undo.
+pub(crate) fn outlook(workspace: &Workspace, undone_by: &Change) -> Option<&'static str> {
+    Some(match (undone_by, workspace.state()) {
+        (Change::Update(update), _) => {
+            let restored = update.title.as_ref()?.to.as_ref();
+            (Some(workspace.declared?.title.as_ref()?) != restored)
+                .then_some("the manifest will plan its own title again")?
+        }
+        (Change::Restore(_), Some(State::Absent)) => {
+            "the manifest says `absent`, and will plan to delete it again"
+        }
+        (Change::Restore(Restore { reopen: true, .. }), Some(State::Archived)) => {
+            "the manifest says `archived`, and will plan to archive it again"
+        }
+        (Change::Restore(Restore { reopen: true, sticks: true, .. }), Some(State::UntilDone)) => {
+            "it will not be archived again until it has a new commit"
+        }
+        (Change::Restore(Restore { reopen: false, .. }), _) => {
+            workspace.world.desired.retention.as_ref()?.archived_workspace_days?;
+            "`archived_workspace_days` may plan to delete it again"
+        }
+        (Change::Archive(_) | Change::Delete(_), Some(State::Active)) => {
+            "the manifest says `active`, and will plan to bring it back"
+        }
+        (Change::Delete(_), Some(State::UntilDone)) => {
+            "it will not be created again unless its state is `active`"
+        }
+        _ => return None,
+    })
+}

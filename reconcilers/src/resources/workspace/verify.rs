@@ -1,0 +1,50 @@
+//! Whether an action on a workspace has had its effect.
+
+use super::Workspace;
+use super::includes::NOT_IGNORED;
+use crate::action::Action;
+use crate::change::Change;
+use crate::plan::{Plan, Status};
+use crate::resources::shortfall::{Shortfall, Verified, is_settled, require};
+
+const GONE: &str = "its worktree is not there";
+
+/// `ran` holds every action of the apply.
+pub(crate) fn verify(
+    workspace: &Workspace,
+    plan: &Plan,
+    action: &Action,
+    ran: &[&Action],
+) -> Verified {
+    let is = |wanted: Status| {
+        require(workspace.status() == wanted, format!("the workspace is {}", workspace.status()))
+    };
+    let is_on_disk = || require(workspace.worktree().is_some_and(|worktree| !worktree.gone), GONE);
+    let was_deleted =
+        || ran.iter().any(|other| other.address == action.address && other.change.is_destructive());
+    match &action.change {
+        Change::Create(_) => {
+            is(Status::Open).and_then(|()| is_on_disk())?;
+            require(workspace.members().next().is_some(), "it is not registered")?;
+            let exposed =
+                plan.findings.iter().find(|f| f.address == action.address && f.code == NOT_IGNORED);
+            exposed.cloned().or(workspace.start_failed()).map_or(Ok(()), Err)?;
+            require(!workspace.is_half_created(), "some of its steps are not done")
+        }
+        Change::Check(check) => {
+            let worktree = workspace.worktree().ok_or_else(|| Shortfall(GONE.into()))?;
+            let holds = |gate| workspace.gate(gate, worktree, &check.head).map(drop);
+            Ok(check.checks.keys().try_for_each(holds)?)
+        }
+        Change::Land(_) => Ok(workspace.merged().map(drop)?),
+        Change::Archive(_) if was_deleted() => Ok(()),
+        Change::Archive(_) if workspace.status() == Status::Missing => {
+            require(plan.action(&action.id()).is_none(), "it is still on the roster")
+        }
+        Change::Archive(_) => is(Status::Archived),
+        Change::Restore(restore) if restore.reopen => is(Status::Open).and_then(|()| is_on_disk()),
+        Change::Restore(_) => is_on_disk(),
+        Change::Delete(_) => is(Status::Missing),
+        _ => is_settled(plan, action),
+    }
+}

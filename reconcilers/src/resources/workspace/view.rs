@@ -1,0 +1,274 @@
+//! Everything that is declared and known about one branch.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use crate::action::Action;
+use crate::address::Address;
+use crate::change::Change;
+use crate::desired::Declared;
+use crate::facts::{Builder, Fact, GateMark, Member, Record, Standing, TrashState, Worktree};
+use crate::finding::{Finding, Kind};
+use crate::manifest::{State, Unmanaged};
+use crate::names::{Branch, CommitId, GateName, WorkspaceId};
+use crate::plan::Status;
+use crate::text::{list, quoted};
+use crate::world::World;
+
+pub(crate) struct Workspace<'a> {
+    pub world: &'a World<'a>,
+    pub branch: &'a Branch,
+    pub declared: Option<&'a Declared>,
+    pub record: Option<&'a Record>,
+    pub presence: Presence<'a>,
+    /// The app's row for its worktree. Without one, it is a plain git worktree.
+    pub builder: Option<&'a Builder>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Presence<'a> {
+    Missing,
+    Open(&'a Worktree),
+    Archived(&'a Worktree, Timestamp),
+    Unknown,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(world: &'a World<'a>, branch: &'a Branch) -> Self {
+        let worktree = world.worktree_of(branch);
+        let builder = worktree.and_then(|worktree| world.builders.at(&worktree.path));
+        let presence = match worktree {
+            _ if world.app.is_err() => Presence::Unknown,
+            _ if world.facts.members.is_err() || world.facts.ledger.is_err() => Presence::Unknown,
+            None => Presence::Missing,
+            Some(worktree) => match archived_since(world, worktree, builder) {
+                Some(at) => Presence::Archived(worktree, at),
+                None => Presence::Open(worktree),
+            },
+        };
+        Self {
+            world,
+            branch,
+            declared: world.desired.workspaces.get(branch),
+            record: world.record(branch),
+            presence,
+            builder,
+        }
+    }
+
+    /// The declared workspaces in the manifest's order, then the others that have a worktree,
+    /// or what a crash left of one.
+    pub fn all(world: &'a World<'a>) -> Vec<Self> {
+        let declared = &world.desired.workspaces;
+        let recorded = world.facts.ledger.iter().flat_map(|ledger| ledger.keys());
+        let checked_out =
+            world.facts.repository.children.iter().filter_map(|worktree| worktree.branch.as_ref());
+        // A second checkout of the base, as bare layouts have, is nobody's child.
+        let others = recorded.chain(checked_out).filter(|branch| Some(*branch) != world.base());
+        let mut taken: HashSet<_> =
+            declared.keys().filter_map(|b| Some(&world.worktree_of(b)?.path)).collect();
+        let mut others: Vec<_> = others
+            .filter(|b| world.worktree_of(b).is_some_and(|w| taken.insert(&w.path)))
+            .collect();
+        let trash = world.facts.trash.iter().flatten().map(|(_, entry)| entry);
+        let entering = trash.filter(|entry| entry.state == TrashState::Entering);
+        let recorded = world.facts.ledger.iter().flat_map(|ledger| ledger.keys());
+        let remains = recorded.filter(|branch| !Self::new(world, branch).leftover_ids().is_empty());
+        let remains = remains.chain(entering.map(|entry| &entry.branch));
+        others.extend(
+            remains.filter(|b| !declared.contains_key(*b) && world.worktree_of(b).is_none()),
+        );
+        others.sort();
+        others.dedup();
+        declared.keys().chain(others).map(|branch| Self::new(world, branch)).collect()
+    }
+
+    /// None for a workspace that hiveform only reports, or ignores.
+    pub fn state(&self) -> Option<State> {
+        let adopts_all = self.world.desired.project.unmanaged == Unmanaged::UntilDone;
+        self.declared.map(|declared| declared.state).or(adopts_all.then_some(State::UntilDone))
+    }
+
+    pub fn status(&self) -> Status {
+        match self.presence {
+            Presence::Missing => Status::Missing,
+            Presence::Open(_) => Status::Open,
+            Presence::Archived(..) => Status::Archived,
+            Presence::Unknown => Status::Unknown,
+        }
+    }
+
+    pub fn worktree(&self) -> Option<&'a Worktree> {
+        match self.presence {
+            Presence::Open(worktree) | Presence::Archived(worktree, _) => Some(worktree),
+            Presence::Missing | Presence::Unknown => None,
+        }
+    }
+
+    /// Its open ids in the mesh; if it is archived or has none, the archived ones.
+    pub fn members(&self) -> impl Iterator<Item = &'a Member> {
+        let all = self.worktree().map_or(&[][..], |worktree| self.world.members_at(&worktree.path));
+        // An earlier workspace of the app may have had the same path.
+        let (builders, own) = (&self.world.builders, self.builder.map(|builder| &builder.id));
+        let all = all.iter().copied().filter(move |member| {
+            own.is_none_or(|own| *own == member.id || builders.with_id(&member.id).is_none())
+        });
+        let is_open = |member: &Member| member.standing == Standing::Open;
+        let archived = matches!(self.presence, Presence::Archived(..)) || !all.clone().any(is_open);
+        all.filter(move |member| archived || is_open(member))
+    }
+
+    pub fn ids(&self) -> Vec<WorkspaceId> {
+        self.members().map(|member| member.id.clone()).collect()
+    }
+
+    pub fn title(&self) -> Fact<Option<String>> {
+        if let Some(builder) = self.builder {
+            return builder.label.clone();
+        }
+        self.members()
+            .next()
+            .map_or(Ok(None), |member| self.world.costly.titles.ask(member.id.clone()).cloned())
+    }
+
+    pub fn is_half_created(&self) -> bool {
+        self.record.is_some_and(|record| record.creating.is_some())
+    }
+
+    /// The branch's tip, if that is what the worktree has checked out.
+    pub fn head(&self, worktree: &'a Worktree) -> Result<&'a CommitId, Finding> {
+        let back =
+            || format!("git -C {} switch {}", quoted(worktree.path.display()), quoted(self.branch));
+        match (&worktree.branch, &worktree.head) {
+            _ if worktree.detached => {
+                let hint = format!("finish the rebase or bisect, or run `{}`", back());
+                Err(self.finding(Kind::Waiting, "detached", "its HEAD is detached", hint))
+            }
+            (Some(branch), Some(head)) if branch == self.branch => Ok(head),
+            (Some(other), _) if other != self.branch => Err(self.finding(
+                Kind::Unhealthy,
+                "off_branch",
+                format!("its worktree is on `{other}`"),
+                back(),
+            )),
+            _ => Err(self.finding(
+                Kind::Waiting,
+                "not_started",
+                "its branch has no commit",
+                "commit to it",
+            )),
+        }
+    }
+
+    /// A path as seen from the Primary, where that is short.
+    pub fn shown(&self, path: &Path) -> String {
+        let primary = &self.world.facts.repository.primary;
+        let beside = || Some(Path::new("..").join(path.strip_prefix(primary.parent()?).ok()?));
+        let inside = path.strip_prefix(primary).ok().map(Path::to_owned);
+        inside.or_else(beside).unwrap_or_else(|| path.to_owned()).display().to_string()
+    }
+
+    pub fn address(&self) -> Address {
+        Address::Workspace(self.branch.clone())
+    }
+
+    pub fn action(&self, change: Change, reason: impl Into<String>, diff: String) -> Action {
+        Action::new(self.address(), change, reason, diff)
+    }
+
+    pub fn finding(
+        &self,
+        kind: Kind,
+        code: &'static str,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Finding {
+        Finding::new(self.address(), kind, code, message, hint)
+    }
+
+    /// An unknown fact stops the decision that needs it.
+    pub fn known<T>(&self, what: &str, fact: Fact<T>) -> Result<T, Finding> {
+        fact.map_err(|unknown| Finding::unknown(self.address(), what, &unknown))
+    }
+
+    /// It has exactly one worktree, and that is on disk.
+    pub fn in_good_order(&self, worktree: &Worktree) -> Result<(), Finding> {
+        self.has_one_worktree()?;
+        if worktree.gone {
+            let message =
+                format!("git lists its worktree, but {} is gone", self.shown(&worktree.path));
+            let hint = format!(
+                "if it moved, run `git worktree repair` in it; if it is gone for good, `git worktree remove {}`",
+                quoted(worktree.path.display())
+            );
+            return Err(self.finding(Kind::Unhealthy, "worktree_gone", message, hint));
+        }
+        Ok(())
+    }
+
+    pub fn has_one_worktree(&self) -> Result<(), Finding> {
+        match self.world.worktrees_on(self.branch) {
+            [] | [_] => Ok(()),
+            several => {
+                let paths = list(several.iter().map(|worktree| self.shown(&worktree.path)));
+                let message = format!("several worktrees are on this branch: {paths}");
+                Err(self.finding(
+                    Kind::Unhealthy,
+                    "duplicate",
+                    message,
+                    "switch all but one to another branch",
+                ))
+            }
+        }
+    }
+
+    pub fn marks(&self, gate: &GateName) -> impl Iterator<Item = &'a GateMark> {
+        self.members().filter_map(move |member| member.gates.get(gate))
+    }
+
+    pub fn is_half_archived(&self) -> bool {
+        self.record.and_then(|record| record.archived.as_ref()).is_some_and(|it| !it.complete)
+    }
+
+    /// The open ids that hiveform itself left with no worktree: a create stopped before it added
+    /// one, or `land` removed it.
+    pub fn leftover_ids(&self) -> Vec<WorkspaceId> {
+        let record = self.record.filter(|record| {
+            (record.creating.is_some() || record.land.is_some())
+                && self.world.worktree_at(&record.path).is_none()
+        });
+        let members = record.map_or(&[][..], |record| self.world.members_at(&record.path));
+        let open = members.iter().filter(|member| member.standing == Standing::Open);
+        let open = open.filter(|member| self.world.outlived(member).is_none());
+        open.map(|member| member.id.clone()).collect()
+    }
+
+    /// It is open in the app after an archive that reached the mesh and was not cut short.
+    pub fn was_restored_in_app(&self) -> bool {
+        matches!(self.presence, Presence::Open(_))
+            && self.members().any(|member| member.standing != Standing::Open)
+            && !self.is_half_archived()
+    }
+}
+
+/// The app decides for its own. If nothing says when it archived one, that one never grows old.
+fn archived_since(
+    world: &World,
+    worktree: &Worktree,
+    builder: Option<&Builder>,
+) -> Option<Timestamp> {
+    let in_mesh = archived_at(world.members_at(&worktree.path));
+    let Some(builder) = builder else { return in_mesh };
+    builder.is_archived().then(|| builder.archived_at.max(in_mesh).unwrap_or(world.facts.now))
+}
+
+/// A worktree is archived when it has ids and all of them are.
+fn archived_at(members: &[&Member]) -> Option<Timestamp> {
+    let times = members.iter().map(|member| match member.standing {
+        Standing::Open => None,
+        Standing::Archived { at } => Some(at),
+    });
+    times.collect::<Option<Vec<_>>>()?.into_iter().max()
+}
