@@ -50,7 +50,7 @@ pub struct Stated {
 }
 
 impl Stated {
-    pub fn in_force(&self, setting: Setting) -> Value {
+    pub(crate) fn in_force(&self, setting: Setting) -> Value {
         self.values.get(&setting).cloned().unwrap_or_else(|| match setting {
             Setting::Gates => gate_list(&GateName::defaults()),
             Setting::Mode => json!("on"),

@@ -110,7 +110,7 @@ impl Policy {
             held: manifest.mesh.held.clone(),
             agent: defaults.agent.clone().filter(|it| it.0 != Agent::default().0).map(|it| it.0),
             source: defaults.source.clone(),
-            // Without the manifest's list, `max_active` has to count every open workspace.
+            // `spawn` cannot tell which workspaces are declared, so `max_active` must count all.
             project: Project {
                 unmanaged: Default::default(),
                 disposable: Vec::new(),
@@ -133,7 +133,7 @@ impl Policy {
         }
     }
 
-    pub fn gates_of(&self, branch: &Branch) -> &[GateName] {
+    pub(crate) fn gates_of(&self, branch: &Branch) -> &[GateName] {
         self.gates.workspaces.get(branch).unwrap_or(&self.gates.required)
     }
 

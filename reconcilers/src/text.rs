@@ -45,13 +45,13 @@ pub fn unified_diff(before: &str, after: &str) -> String {
 }
 
 /// The diff of one key that changes.
-pub fn swap(key: &str, from: &str, to: &str) -> String {
+pub(crate) fn swap(key: &str, from: &str, to: &str) -> String {
     Description::default().with(key, from).diff_to(&Description::default().with(key, to))
 }
 
 /// A resource as `key = value` lines, for one side of a diff.
 #[derive(Default)]
-pub struct Description(String);
+pub(crate) struct Description(String);
 
 impl Description {
     pub fn with(mut self, key: &str, value: impl Display) -> Self {

@@ -59,7 +59,7 @@ impl Prunable {
     }
 
     /// An estimate: rows also pack more or less tightly.
-    pub fn size_afterwards(&self) -> u64 {
+    pub(crate) fn size_afterwards(&self) -> u64 {
         self.size.saturating_sub(self.free + self.going().bytes)
     }
 }

@@ -19,7 +19,8 @@ pub type Placeholders<'a> = [(&'a str, &'a str)];
 
 impl Argv {
     /// The placeholders of a command that runs in a workspace.
-    pub const WORKSPACE_PLACEHOLDERS: [&str; 5] = ["branch", "name", "path", "source", "primary"];
+    pub(crate) const WORKSPACE_PLACEHOLDERS: [&str; 5] =
+        ["branch", "name", "path", "source", "primary"];
 
     pub fn words(&self) -> &[String] {
         &self.0

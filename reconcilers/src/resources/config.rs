@@ -25,7 +25,7 @@ impl Configure {
         let from = at(document, key).clone();
         if from != to {
             let edit = KeyEdit { key: key.iter().map(|&part| part.into()).collect(), from, to };
-            // One that cannot be made would be planned for ever.
+            // An edit that cannot be made would be planned for ever, so it is tried on a copy.
             edit.make(&mut document.clone()).map_err(Unknown)?;
             self.edits.push(edit);
         }

@@ -125,7 +125,7 @@ fn treat(
     })
 }
 
-/// An archive of hiveform's own that is not planned again has lost its reason.
+/// If hiveform began the archive and no longer plans it, it is no longer wanted.
 fn is_to_stay_open(workspace: &Workspace) -> bool {
     let begun = workspace.record.and_then(|record| record.archived.as_ref());
     workspace.state() == Some(State::Active)

@@ -101,8 +101,8 @@ fn prune(world: &World, retention: &Retention, found: &Prunable) -> Option<Actio
     Some(Action::new(Address::Retention, change, format!("{reason}; {fate}"), diff(found, compact)))
 }
 
-/// Less than what was approved is still that prune. More bodies inside the same bounds, as when a
-/// hold has ended since, are another.
+/// A prune of fewer bodies than were approved keeps the approved payload. One of more, as when a
+/// hold has ended since, gets another payload, and so needs a new approval.
 fn approved_bounds(approved: Option<&Bounds>, found: &Bounds) -> Bounds {
     let mut bounds = approved.unwrap_or(found).clone();
     for (name, bound) in &mut bounds.partitions {

@@ -22,7 +22,8 @@ impl Standing<'_> {
         Action::new(Address::Unit(self.name.clone()), change, reason, diff)
     }
 
-    /// With its edits, so that an undo brings those back, and without its gaps.
+    /// The recorded texts with the scheduler's on top, so that an undo brings back a person's edits
+    /// but not a missing file.
     fn as_it_stands(&self) -> Installation {
         let mut installation = self.recorded.cloned().unwrap_or_else(|| Installation {
             scheduler: self.scheduler,

@@ -56,7 +56,7 @@ impl Job<'_> {
         let installed = now.recorded.and_then(|old| old.hiveform.as_deref());
         let installed = installed.map(|program| find(program, None)).transpose();
         let path = search_path(world.desired, host, environment.get("PATH"), find)?;
-        // Only a newer one takes its place, so no two shells undo each other's.
+        // Only a newer hiveform replaces the installed one, or two shells would take turns.
         let hiveform = match installed?.flatten().filter(|other| *other != host.hiveform) {
             Some(other) if !is_older(world, now, &other)? => other,
             _ => host.hiveform.clone(),
@@ -107,7 +107,7 @@ fn anchored(program: &str, host: &Surroundings) -> String {
 }
 
 /// The installed PATH, with the folder of each program that only the caller's finds. It only ever
-/// grows, so no two shells undo each other's.
+/// grows, or two shells with different PATHs would take turns to rewrite the unit.
 fn search_path(
     desired: &Desired,
     host: &Surroundings,

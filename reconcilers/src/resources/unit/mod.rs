@@ -67,7 +67,7 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     Ok(())
 }
 
-/// `auto` stays where the units are, so that a shell which cannot reach them installs no twins.
+/// `auto` stays where the units are, so that a shell that cannot reach them adds no second set.
 fn choose(world: &World, installed: &Installations) -> Result<Scheduler, Finding> {
     match world.desired.units.as_ref().map(|units| units.scheduler).unwrap_or_default() {
         SchedulerChoice::Systemd => return Ok(Scheduler::Systemd),

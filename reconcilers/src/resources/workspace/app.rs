@@ -17,7 +17,7 @@ impl<'a> Workspace<'a> {
         self.known("its id in the app", id.transpose().map_err(|bad| Unknown(bad.to_string())))
     }
 
-    /// Before 2.5.3 the step is a person's.
+    /// Before 2.5.3, `hivecontrol` cannot archive or delete, so a person must do it in the app.
     fn able_to(&self, verb: &str, has: fn(&Abilities) -> bool) -> Result<(), Finding> {
         let can = self.known("what hivecontrol can do", self.world.costly.abilities.ask(()))?;
         if has(can) {
@@ -28,7 +28,7 @@ impl<'a> Workspace<'a> {
         Err(self.finding(Kind::Blocked, "in_the_app", message, hint))
     }
 
-    /// Has `hivecontrol` asked what it can do beside the other look-ups, and not after them.
+    /// Asks early what `hivecontrol` can do, so that it is looked up in parallel with the rest.
     pub(super) fn expect_to_retire(&self) {
         if self.builder.is_some() {
             _ = self.world.costly.abilities.ask(());
@@ -61,7 +61,7 @@ impl<'a> Workspace<'a> {
         self.target()
     }
 
-    /// Only the app's own window can do this.
+    /// `hivecontrol` has no verb that restores, so a person must do it in the app.
     pub(super) fn can_restore(&self) -> Result<(), Finding> {
         let Some(builder) = self.builder else { return Ok(()) };
         let name = builder.label.clone().ok().flatten().unwrap_or_else(|| self.branch.to_string());

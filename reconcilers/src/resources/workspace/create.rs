@@ -18,7 +18,8 @@ impl<'a> Workspace<'a> {
         let Some(declared) = self.declared else { return Ok(None) };
         let unattended = self.world.desired.is_unattended();
         let attempt = self.attempt();
-        // Nor does the timer go on with a create that failed, which it would do every sweep.
+        // The timer creates only what never existed. It finishes a create that crashed, but not
+        // one that failed, which would fail again at every sweep.
         if unattended && self.record.is_some() && attempt.is_none_or(|attempt| attempt.failed) {
             return Ok(None);
         }

@@ -1,6 +1,7 @@
 //! When an open workspace is finished.
 
 use super::Workspace;
+use super::merge::NOT_MERGED;
 use super::rest::condition;
 use crate::explanation::Condition;
 use crate::facts::Worktree;
@@ -42,12 +43,13 @@ impl<'a> Workspace<'a> {
         if !retires && land.is_none() {
             return Ok(None);
         }
-        // A claim proves nothing, but it makes it worth looking up the rest along with the proof.
+        // The `merged` mark proves nothing, but makes a merge likely. So the later questions are
+        // asked now, to be looked up in parallel with the proof.
         if retires && self.mark(&GateName::merged(), head).is_ok() {
             self.at_rest(worktree, head);
         }
         let proof = match (self.merged(), land) {
-            (Err(unmet), Some(land)) if unmet.code == "not_merged" => {
+            (Err(unmet), Some(land)) if unmet.code == NOT_MERGED => {
                 return self.land(land, worktree, head);
             }
             (Err(unmet), _) => return unless_at_work(unmet),

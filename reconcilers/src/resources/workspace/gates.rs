@@ -12,6 +12,7 @@ use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
 use crate::text::{Description, list, quoted};
 
+const CHECK_DUE: &str = "check_due";
 const RETRY: &str = "hiveform apply --retry --confirm";
 
 impl<'a> Workspace<'a> {
@@ -43,7 +44,7 @@ impl<'a> Workspace<'a> {
                 let message = format!("the check `{gate}` has not run at {}", head.short());
                 Err(self.finding(
                     Kind::Waiting,
-                    "check_due",
+                    CHECK_DUE,
                     message,
                     "apply runs it once `done` holds and the worktree is clean",
                 ))
@@ -78,7 +79,7 @@ impl<'a> Workspace<'a> {
         let policy = &self.world.desired.policy.gates;
         let mut checks = BTreeMap::new();
         for (gate, command) in self.gates().filter_map(|gate| policy.checks.get_key_value(gate)) {
-            if self.gate(gate, worktree, head).is_err_and(|unmet| unmet.code == "check_due") {
+            if self.gate(gate, worktree, head).is_err_and(|unmet| unmet.code == CHECK_DUE) {
                 checks.insert(gate.clone(), self.expand(command, &worktree.path)?);
             }
         }

@@ -8,7 +8,7 @@ use crate::names::CommitId;
 use crate::text::{quoted, roughly};
 
 impl Workspace<'_> {
-    /// For a workspace that is not `done`. One where no agent was ever seen is nobody's to judge.
+    /// For a workspace that is not `done`. If no agent was ever seen in it, it passes.
     pub(super) fn agent_is_at_work(
         &self,
         worktree: &Worktree,

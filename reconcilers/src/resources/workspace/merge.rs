@@ -7,6 +7,9 @@ use crate::finding::{Finding, Kind};
 use crate::names::{CommitId, GateName};
 use crate::text::quoted;
 
+/// The code of the finding that `land` can mend.
+pub(super) const NOT_MERGED: &str = "not_merged";
+
 impl<'a> Workspace<'a> {
     fn own_work(&self) -> Option<&'a CommitId> {
         self.record?.own_work.as_ref()
@@ -104,7 +107,7 @@ impl<'a> Workspace<'a> {
                 let hint = self
                     .remote()?
                     .map_or("merge it".into(), |_| format!("merge it, then run `{FETCH}`"));
-                (Kind::Waiting, "not_merged", format!("not merged into {deciding}"), hint)
+                (Kind::Waiting, NOT_MERGED, format!("not merged into {deciding}"), hint)
             }
             Verdict::MergedLocally(proof) => {
                 let hint = format!(

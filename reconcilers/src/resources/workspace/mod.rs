@@ -74,7 +74,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
     }
     slots::admit(world, &workspaces, creates, plan);
-    // Each action writes to the mesh, whose summary judges by the recorded gates.
+    // Each action rewrites the mesh's summary, which needs the recorded policy's gates.
     if world.facts.policy.is_err() {
         plan.actions.retain(|action| action.address.branch().is_none());
     }
@@ -127,7 +127,7 @@ fn open(workspace: &Workspace, worktree: &Worktree, includes: &Includes, plan: &
             if matches!(&progress, Ok(Some(action)) if action.change.op() == Op::Archive) {
                 return plan.take(progress);
             }
-            // An archive that waits for a fact may still be the one to finish.
+            // A half-done archive is taken back only once it is known not to be due again.
             if !matches!(&progress, Err(finding) if finding.kind == Kind::Unknown)
                 && let Some(restore) = workspace.take_back_archive(worktree)
             {

@@ -94,10 +94,12 @@ fn undelete(workspace: &Workspace, apply: ApplyId, reopen: bool, reason: &str) -
         sticks: true,
         ids,
     };
+    let in_app = "it comes back as a plain git worktree; what the app deleted, such as its \
+                  terminals, does not";
     let description = Description::default()
         .with("path", workspace.shown(&entry.path))
         .with("from", "the trash, with its ignored files")
-        .with_some("app", world.has_app().then_some("it comes back as a plain git worktree; what the app deleted, such as its terminals, does not"))
+        .with_some("app", world.has_app().then_some(in_app))
         .with("state", if reopen { "open" } else { "archived" });
     Ok(Some(workspace.action(Change::Restore(restore), reason, description.added())))
 }

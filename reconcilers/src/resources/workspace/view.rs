@@ -253,7 +253,8 @@ impl<'a> Workspace<'a> {
     }
 }
 
-/// The app decides for its own. If nothing says when it archived one, that one never grows old.
+/// The app decides whether its own workspace is archived. If nothing records when, that counts as
+/// now, so it is never deleted for its age.
 fn archived_since(
     world: &World,
     worktree: &Worktree,
