@@ -31,13 +31,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
             return plan.find(Finding::unknown(Address::Policy, "the recorded policy", unknown));
         }
     };
-    let mut wanted = world.desired.policy.clone();
-    wanted.anti_hall = anti_hall::claims(world);
-    wanted.unattended = Mandate::of(world.desired);
-    let protected = recorded.iter().flat_map(|policy| &policy.protected);
-    wanted.protected.extend(
-        protected.filter(|branch| !world.desired.workspaces.contains_key(*branch)).cloned(),
-    );
+    let wanted = wanted(world, recorded);
     let reason = match recorded {
         Some(recorded) if *recorded == wanted => return,
         Some(_) => "the manifest differs from the recorded copy",
@@ -51,6 +45,18 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     };
     plan.actions
         .insert(0, RecordPolicy { from: recorded.clone(), to: Some(wanted) }.into_action(reason));
+}
+
+/// A workspace that is dropped from the manifest keeps its recorded protection.
+fn wanted(world: &World, recorded: &Option<Policy>) -> Policy {
+    let mut wanted = world.desired.policy.clone();
+    wanted.anti_hall = anti_hall::claims(world);
+    wanted.unattended = Mandate::of(world.desired);
+    let protected = recorded.iter().flat_map(|policy| &policy.protected);
+    wanted.protected.extend(
+        protected.filter(|branch| !world.desired.workspaces.contains_key(*branch)).cloned(),
+    );
+    wanted
 }
 
 pub(crate) fn undo(world: &World, made: &RecordPolicy, reason: &str) -> Decision {
@@ -71,7 +77,8 @@ pub(crate) fn undo(world: &World, made: &RecordPolicy, reason: &str) -> Decision
 /// What the unchanged manifest makes of it after the undo.
 pub(crate) fn outlook(world: &World, undone_by: &RecordPolicy) -> Option<&'static str> {
     let in_force = undone_by.to.as_ref().unwrap_or(&world.facts.fallback_policy);
-    (*in_force != world.desired.policy).then_some("the manifest will plan its own policy again")
+    (*in_force != wanted(world, &undone_by.to))
+        .then_some("the manifest will plan its own policy again")
 }
 
 pub(crate) fn verify(world: &World, made: &RecordPolicy) -> Verified {

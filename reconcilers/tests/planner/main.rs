@@ -4,3 +4,4 @@ mod cases;
 mod convergence;
 mod model;
 mod parsers;
+mod undo;

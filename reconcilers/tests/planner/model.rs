@@ -114,6 +114,10 @@ impl Model {
     }
 
     pub fn plan(&self, desired: &Desired) -> Plan {
+        self.settle(|facts| reconcilers::plan(desired, facts, None))
+    }
+
+    pub fn settle(&self, decide: impl Fn(&Facts) -> Plan) -> Plan {
         let mut facts = Facts {
             now: NOW,
             repository: self.repository.clone(),
@@ -130,7 +134,7 @@ impl Model {
             costly: Costly::default(),
         };
         for _ in 0..10 {
-            let plan = reconcilers::plan(desired, &facts, None);
+            let plan = decide(&facts);
             if !facts.costly.has_open() {
                 return plan;
             }
@@ -167,6 +171,7 @@ impl Model {
             summary_is_stale: false,
             ailments: Default::default(),
         });
+        self.answer("claims", &mut costly.claims, |()| Vec::new());
         self.answer("prunable", &mut costly.prunable, |_| None);
         self.answer("uncommitted", &mut costly.uncommitted, |path| at(&self.uncommitted, path));
         self.answer("contents", &mut costly.contents, |(path, _)| at(&self.contents, path));
