@@ -30,6 +30,7 @@ impl World<'_> {
     pub fn approve(&mut self, verb: Verb) {
         let (manifest, memory) = (&self.manifest, &mut self.memory);
         if verb.follows_the_manifest() {
+            memory.has_committing_check |= manifest.check == Some("commit");
             memory.duties.extend(manifest.duties());
             memory.duties_ever.extend(manifest.duties());
             memory

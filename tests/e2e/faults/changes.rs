@@ -12,6 +12,7 @@ use super::sight::{Sight, Standing};
 use super::world::World;
 use crate::rig::write;
 
+pub const OVERSIZE_MONTH: &str = "archive/KEY/2020-01.ndjson.gz";
 /// In March 2025.
 const LONG_AGO: i64 = 1_741_000_000_000;
 
@@ -125,7 +126,7 @@ impl World<'_> {
                 fs::remove_file(self.mesh_file("summaries/KEY.json")).ok()?
             }
             Change::OversizeArchive => {
-                write(&self.mesh_file("archive/KEY/2020-01.ndjson.gz"), &"\0".repeat(1_100_000))
+                write(&self.mesh_file(OVERSIZE_MONTH), &"\0".repeat(1_100_000))
             }
             Change::AgeTrash => {
                 let state = Some(self.state_file("state.db")).filter(|path| path.exists())?;

@@ -18,23 +18,17 @@ use super::verbs::{Call, Verb, owned};
 use super::world::{Provider, World};
 use crate::rig::{Run, skip};
 
-/// A moment is a percentage of the time that the command took with no fault.
+/// A percentage of the time that the command took with no fault.
+type Moment = u32;
+
 #[derive(Debug, Clone)]
 pub enum Fault {
     KillAt(String),
-    KillProcess {
-        moment: u32,
-    },
-    KillGroup {
-        moment: u32,
-    },
+    KillProcess(Moment),
+    KillGroup(Moment),
     /// git and the other commands that it started too, as when a service is stopped by force.
-    KillEverything {
-        moment: u32,
-    },
-    Terminate {
-        moment: u32,
-    },
+    KillEverything(Moment),
+    Terminate(Moment),
     FullDisk {
         free_kib: u32,
     },
@@ -48,12 +42,8 @@ pub enum Fault {
         hours: i32,
         after_readings: u32,
     },
-    BusyAgents {
-        moment: u32,
-    },
-    RacingApplies {
-        moment: u32,
-    },
+    BusyAgents(Moment),
+    RacingApplies(Moment),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -113,10 +103,10 @@ impl Fault {
                     Some(step) => Self::KillAt(step.clone()),
                     None => continue,
                 },
-                9..13 => Self::KillProcess { moment },
-                13..16 => Self::KillGroup { moment },
-                16..19 => Self::KillEverything { moment },
-                19 => Self::Terminate { moment },
+                9..13 => Self::KillProcess(moment),
+                13..16 => Self::KillGroup(moment),
+                16..19 => Self::KillEverything(moment),
+                19 => Self::Terminate(moment),
                 20..23 => Self::FullDisk { free_kib: 4 * random.u32(..80) },
                 23 => Self::ReadOnlyHome,
                 24 => Self::Locked(database),
@@ -127,8 +117,8 @@ impl Fault {
                     hours: pick(random, &[1, -1, 48, -48, 9600, -9600]),
                     after_readings: pick(random, &[0, moment]),
                 },
-                30..32 => Self::BusyAgents { moment },
-                _ => Self::RacingApplies { moment },
+                30..32 => Self::BusyAgents(moment),
+                _ => Self::RacingApplies(moment),
             };
             if world.can_have(&fault, trial) {
                 return fault;
@@ -149,10 +139,7 @@ impl Fault {
 
     /// It changes what there is to do.
     pub fn moves_the_goal(&self) -> bool {
-        matches!(
-            self,
-            Self::ClockJump { .. } | Self::BusyAgents { .. } | Self::RacingApplies { .. }
-        )
+        matches!(self, Self::ClockJump { .. } | Self::BusyAgents(_) | Self::RacingApplies(_))
     }
 
     /// It can leave git, the app or a user's command half done, which only a person can mend.
@@ -160,8 +147,8 @@ impl Fault {
         use Fault::*;
         matches!(
             self,
-            KillEverything { .. }
-                | Terminate { .. }
+            KillEverything(_)
+                | Terminate(_)
                 | FullDisk { .. }
                 | ReadOnlyHome
                 | HungApp(_)
@@ -178,7 +165,7 @@ impl World<'_> {
             matches!(verb, Verb::Pull(_)) && self.provider == Provider::DevSwarm("2.5.3");
         let exists = |database| trial.databases.contains(&database);
         match *fault {
-            Fault::KillEverything { .. } | Fault::Terminate { .. } => !is_consuming,
+            Fault::KillEverything(_) | Fault::Terminate(_) => !is_consuming,
             Fault::FullDisk { .. } => *CAN_MOUNT || !is_consuming,
             Fault::ReadOnlyHome => *CAN_MOUNT,
             Fault::Locked(database) => exists(database) && !is_consuming && *CAN_SET_CLOCK,
@@ -186,8 +173,8 @@ impl World<'_> {
             Fault::HungApp(_) => self.app.is_some() && !is_consuming && *CAN_SET_CLOCK,
             Fault::LyingApp(_) => self.app.is_some(),
             Fault::ClockJump { .. } => *CAN_SET_CLOCK,
-            Fault::BusyAgents { .. } => verb.converges(),
-            Fault::RacingApplies { .. } => verb == Verb::Apply,
+            Fault::BusyAgents(_) => verb.converges(),
+            Fault::RacingApplies(_) => verb == Verb::Apply,
             _ => true,
         }
     }
@@ -212,14 +199,12 @@ impl World<'_> {
         let mut kill =
             |moment, strike: fn(Pid)| self.wait(self.start(call, &[]), at(moment), strike);
         match *fault {
-            Fault::KillProcess { moment } => {
-                kill(moment, |pid| _ = kill_process(pid, Signal::KILL))
-            }
-            Fault::KillGroup { moment } => {
+            Fault::KillProcess(moment) => kill(moment, |pid| _ = kill_process(pid, Signal::KILL)),
+            Fault::KillGroup(moment) => {
                 kill(moment, |pid| _ = kill_process_group(pid, Signal::KILL))
             }
-            Fault::Terminate { moment } => kill(moment, |pid| _ = kill_process(pid, Signal::TERM)),
-            Fault::KillEverything { moment } => {
+            Fault::Terminate(moment) => kill(moment, |pid| _ = kill_process(pid, Signal::TERM)),
+            Fault::KillEverything(moment) => {
                 let run = kill(moment, kill_session);
                 self.remove_gits_locks();
                 run
@@ -250,8 +235,8 @@ impl World<'_> {
                 let jump = ["faketime", "-m", "--exclude-monotonic", "-f", &format!("{hours:+}h")];
                 self.under(call, &[&["env", &when][..], &jump].concat())
             }
-            Fault::BusyAgents { moment } => self.beside_agents(call, at(moment)),
-            Fault::RacingApplies { moment } => {
+            Fault::BusyAgents(moment) => self.beside_agents(call, at(moment)),
+            Fault::RacingApplies(moment) => {
                 let sweep = self.call(Verb::Supervise).unwrap();
                 let order =
                     if moment % 2 == 0 { [&sweep, call, call] } else { [call, &sweep, call] };

@@ -24,6 +24,8 @@ pub struct Memory {
     pub protected: BTreeSet<Branch>,
     pub duties: BTreeSet<&'static str>,
     pub duties_ever: BTreeSet<&'static str>,
+    /// A check that commits takes `done` with it, if it is cut short before its failure is noted.
+    pub has_committing_check: bool,
     /// The destructive actions that a person confirmed during this step.
     pub confirmed: BTreeSet<String>,
     /// A command was cut short, and no apply has ended since.

@@ -1,11 +1,13 @@
 //! The checks of the ten promises. Each failure names its promise.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fs;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::changes::OVERSIZE_MONTH;
 use super::fault::Fault;
 use super::manifest::{BRANCHES, Branch, prompt};
 use super::sight::{Seen, Sight, Standing, files, rows};
@@ -57,7 +59,8 @@ impl World<'_> {
     pub fn check_struck_run(&mut self, call: &Call, run: &Run, fault: &Fault, before: &Sight) {
         self.take_note(call, run);
         let sight = self.check_nothing_is_lost();
-        if !matches!(fault, Fault::RacingApplies { .. }) {
+        // With others at work, what was true when it was said may be so no longer.
+        if !matches!(fault, Fault::RacingApplies(_) | Fault::BusyAgents(_)) {
             self.check_claims(call, run, &sight);
         }
         if let Fault::ClockJump { hours, after_readings: 0 } = fault
@@ -165,10 +168,9 @@ impl World<'_> {
         };
         assert!(messages.len() >= self.memory.message_rows, "promise 5: message rows are gone");
         self.memory.message_rows = messages.len();
-        let archived = std::cell::LazyCell::new(|| {
-            let month = self.mesh_file("archive/KEY/2025-03.ndjson.gz");
-            let months = files(month.parent().unwrap(), ".gz")
-                .filter(|it| !it.ends_with("2020-01.ndjson.gz"));
+        let archived = LazyCell::new(|| {
+            let months = files(&self.mesh_file("archive"), ".gz");
+            let months = months.filter(|month| *month != self.mesh_file(OVERSIZE_MONTH));
             self.rig.run(self.rig.command("gzip", &self.rig.root).arg("-dc").args(months)).stdout
         });
         let reaped = files(&self.mesh_file("reaped"), ".ndjson");

@@ -119,6 +119,9 @@ impl World<'_> {
             "scheduler_down",
             "store:update",
         ];
+        let varies =
+            [&varies[..], self.memory.has_committing_check.then_some("check_failed").as_slice()]
+                .concat();
         let outline = self.rig.outline().into_iter();
         let outline = outline.filter(|line| !varies.iter().any(|code| line.ends_with(code)));
         lines.extend(outline.map(|line| format!("plan: {}", self.without_ids(&sight, line))));

@@ -168,7 +168,8 @@ fn every_other_fault_is_survived() {
     use Database::*;
     use Fault::*;
     let tally = Tally::default();
-    let shared = [FullDisk { free_kib: 40 }, ReadOnlyHome, BusyAgents { moment: 20 }];
+    let shared =
+        [FullDisk { free_kib: 40 }, FullDisk { free_kib: 140 }, ReadOnlyHome, BusyAgents(20)];
     let own = [
         Locked(Store),
         Locked(State),
@@ -176,7 +177,7 @@ fn every_other_fault_is_survived() {
         Corrupt(State),
         ClockJump { hours: 9600, after_readings: 0 },
         ClockJump { hours: -9600, after_readings: 20 },
-        RacingApplies { moment: 10 },
+        RacingApplies(10),
     ];
     let apps = [Locked(App), Corrupt(App), HungApp("slow-listing"), LyingApp("no-effect")];
     for (provider, faults) in [(Provider::Git, &own[..]), (Provider::DevSwarm("2.5.7"), &apps)] {

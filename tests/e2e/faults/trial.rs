@@ -22,6 +22,7 @@ pub struct Trial {
     saved: Saved,
     before: Sight,
     /// What its first run did, and where the last left things.
+    code: Option<i32>,
     done: BTreeSet<String>,
     outcome: BTreeSet<String>,
 }
@@ -49,7 +50,7 @@ impl World<'_> {
         }
         self.check_course(verb, &before);
         let (steps, outcome) = (self.take_lines("steps").into_iter().collect(), self.outcome());
-        Some(Trial { call, steps, took, databases, saved, before, done, outcome })
+        Some(Trial { call, steps, took, databases, saved, before, code: run.code, done, outcome })
     }
 
     /// The fault strikes, and nobody runs the command again.
@@ -80,10 +81,7 @@ impl World<'_> {
                 fault.hurts_others() && failure.contains(": git: "),
                 "promise 6: for ever {failure}"
             );
-            self.tally.count(
-                LEFT_TO_A_PERSON,
-                &format!("git refuses after {} {failure:.200}", fault.kind()),
-            );
+            self.tally.count(LEFT_TO_A_PERSON, &format!("git refuses after {}", fault.kind()));
             return self.put_back(&trial.saved);
         }
         self.check_course(verb, &trial.before);
@@ -105,6 +103,9 @@ impl World<'_> {
                 self.tally.count("kills by command", &trial.call.verb.kind());
             }
         }
+        if !fault.is_a_kill() && run.code != trial.code {
+            self.tally.count("faults that changed the exit code", &fault.kind());
+        }
         if let (Fault::KillAt(step), true) = (fault, was_killed) {
             self.tally.count(STEPS, step);
         }
@@ -123,6 +124,10 @@ impl World<'_> {
             let run = self.under(&call, &[]);
             self.check_run(&call, &run);
             let Some(results) = Results::of(&run) else { return Ok(()) };
+            // Reaped mail counts as read, so there may be more to prune.
+            if done.iter().any(|id| id.ends_with(":reap")) {
+                done.remove("retention:prune");
+            }
             for id in &results.done {
                 assert!(done.insert(id.clone()), "promise 6: {id} was left undone, or came back");
             }

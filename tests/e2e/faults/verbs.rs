@@ -31,6 +31,8 @@ pub enum Verb {
     /// From the Primary to this workspace.
     Send(Branch),
     Done(Branch),
+    Gate(Branch),
+    Heartbeat(Branch),
     /// In this workspace, or in the Primary.
     Read(Option<Branch>),
     Pull(Branch),
@@ -51,7 +53,10 @@ impl Verb {
             9..11 => Supervise,
             11..14 => pick(random, &[Undo, Undo, Undo, UndoDestroying, RestoreMonth]),
             14..16 => pick(random, &[toggle, spawn]),
-            _ => pick(random, &[Send(on), Done(on), own, primarys, Pull(on)]),
+            _ => pick(
+                random,
+                &[Send(on), Done(on), Gate(on), Heartbeat(on), own, primarys, Pull(on)],
+            ),
         }
     }
 
@@ -92,7 +97,12 @@ pub struct Started {
 impl World<'_> {
     /// None if there is nothing to call.
     pub fn call(&mut self, verb: Verb) -> Option<Call> {
-        let (mut at, mut text) = (None, None);
+        let mut text = None;
+        let at = match verb {
+            Verb::Done(it) | Verb::Gate(it) | Verb::Heartbeat(it) | Verb::Pull(it) => Some(it),
+            Verb::Read(reader) => reader,
+            _ => None,
+        };
         let id = |branch| self.sight().workspaces[branch].id.clone();
         let words = match verb {
             Verb::Apply => owned(&["apply", "--confirm", "--json"]),
@@ -109,18 +119,13 @@ impl World<'_> {
                 owned(&["send", "--to", &to, "--message", text.insert(self.memory.new_text())])
             }
             Verb::Done(branch) => {
-                at = Some(branch);
                 let summary = format!("{branch} is done at {} {AWKWARD}", self.tip(branch));
                 owned(&["done", "--summary", text.insert(summary)])
             }
-            Verb::Read(reader) => {
-                at = reader;
-                owned(&["inbox", "read-primary", "--ack-after-print"])
-            }
-            Verb::Pull(branch) => {
-                at = Some(branch);
-                owned(&["inbox", "pull"])
-            }
+            Verb::Gate(_) => owned(&["gate", "--set", "reviewed"]),
+            Verb::Heartbeat(_) => owned(&["heartbeat", "--summary", AWKWARD]),
+            Verb::Read(_) => owned(&["inbox", "read-primary", "--ack-after-print"]),
+            Verb::Pull(_) => owned(&["inbox", "pull"]),
         };
         let folder = at.map_or(self.rig.repo.clone(), |branch| self.worktree(branch));
         folder.join("README.md").exists().then_some(Call { verb, words, folder, text })
