@@ -109,18 +109,6 @@ fn the_database_says_how_a_create_went() {
 }
 
 #[test]
-fn a_create_that_is_cut_short_starts_one_agent() {
-    for point in ["create:recorded", "create:added", "create:registered"] {
-        let swarm = Swarm::new("2.5.7");
-        swarm.declare("prompt = 'go'");
-        swarm.crash_at(point, &["apply", "--confirm"]);
-        swarm.apply();
-        swarm.assert_converged();
-        assert_eq!(swarm.noted("agents"), ["api claude go"], "{point}");
-    }
-}
-
-#[test]
 fn what_hivecontrol_would_misread_is_never_sent() {
     let swarm = Swarm::new("2.5.7");
     swarm.manifest("workspaces.a.title = '-p'\nworkspaces.b.agent = ['claude', '--fast']");

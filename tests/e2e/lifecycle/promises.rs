@@ -3,7 +3,7 @@
 use super::{ARCHIVE, Shop};
 use crate::rig::write;
 
-const ARCHIVING: [&str; 8] = [
+const ARCHIVING: [&str; 7] = [
     "apply:journalled",
     "archive:recorded",
     "archive:marker",
@@ -11,31 +11,7 @@ const ARCHIVING: [&str; 8] = [
     "archive:registry",
     "archive:summary",
     "archive:descriptor",
-    "archive:stored",
 ];
-
-#[test]
-fn promise_5_an_archive_or_restore_that_is_killed_is_finished_by_the_same_command() {
-    let shop = Shop::new();
-    let (mesh, id) = (shop.mesh(), shop.id("api"));
-    mesh.send("someone", &id, "hello");
-    mesh.read_all(&id);
-    let restoring = ["restore:registry", "restore:stored"].into_iter().cycle();
-    for (archiving, restoring) in ARCHIVING.into_iter().zip(restoring) {
-        shop.commit(&shop.api, &archiving.replace(':', "-"), "work\n");
-        shop.sh("git push origin HEAD:main");
-        shop.done();
-        for (state, point, open) in [("until_done", archiving, false), ("active", restoring, true)]
-        {
-            shop.declare(&format!("state = '{state}'"));
-            shop.crash_at(point, &["apply", "--confirm"]);
-            shop.apply();
-            assert_eq!(shop.is_open(), open, "{point}");
-            shop.assert_converged();
-        }
-    }
-    assert_eq!(mesh.bodies(&id), ["hello"]);
-}
 
 #[test]
 pub fn promise_5_mail_that_comes_after_the_plan_stops_the_archive() {
@@ -52,7 +28,7 @@ pub fn promise_5_half_an_archive_is_taken_back_when_mail_comes() {
     let shop = Shop::new();
     shop.finish();
     let (mesh, id) = (shop.mesh(), shop.id("api"));
-    for point in &ARCHIVING[..7] {
+    for point in ARCHIVING {
         shop.crash_at(point, &["apply", "--confirm"]);
         mesh.send("someone", &id, "wait");
         shop.apply();

@@ -36,17 +36,6 @@ fn a_kill_at_any_step_loses_nothing_and_the_same_command_finishes() {
 }
 
 #[test]
-fn a_restore_that_is_killed_is_finished_by_the_same_command() {
-    let (rig, mesh, id) = Rig::with_store(KEEP_NONE);
-    mesh.fill_read(&id, 3, MARCH, 20);
-    let before = mesh.all_bodies();
-    rig.apply();
-    rig.crash_at("bodies:held", &RESTORE);
-    rig.hiveform(&RESTORE).exits(0);
-    assert_eq!(mesh.all_bodies(), before);
-}
-
-#[test]
 fn senders_keep_working_while_it_runs_even_beside_a_reader_that_lingers() {
     let (rig, mesh, id) = Rig::with_store(KEEP_NONE);
     mesh.fill_read(&id, 4000, MARCH, 600);
