@@ -17,7 +17,7 @@ use super::world::{OTHERS_FILES, World};
 use crate::rig::Run;
 
 /// The last three would change something, with approval.
-const LOOKS: [&str; 12] = [
+pub const LOOKS: [&str; 12] = [
     "hiveform plan",
     "hiveform drift",
     "hiveform drift --format html",
@@ -42,7 +42,9 @@ impl World<'_> {
         let (rig, calls) = (&self.rig, || self.app.iter().flat_map(|app| app.take_commands()));
         calls().for_each(drop);
         let mut look = rig.command("env", &rig.repo);
-        rig.assert_writes_nothing(|| check_output(&rig.run(look.args(line.split(' ')))));
+        // Without colour, every escape would be stripped on the way out.
+        look.env("CLICOLOR_FORCE", "1").args(line.split(' '));
+        rig.assert_writes_nothing(|| check_output(&rig.run(&mut look)));
         for call in calls() {
             assert!(QUESTIONS.contains(&&*call), "promise 1: `{line}` called hivecontrol {call}");
         }
@@ -263,6 +265,7 @@ impl World<'_> {
 
 fn check_output(run: &Run) {
     let said = format!("{}{}", run.stdout, run.stderr);
-    assert!(!said.contains(['\x1b', '\x07']), "promise 9: text drives the terminal: {said:?}");
+    let is_driven = ["\x1b]", "\x07", "\x1b[2J"].iter().any(|escape| said.contains(escape));
+    assert!(!is_driven, "promise 9: text drives the terminal: {said:?}");
     assert!(run.code != Some(101), "it panicked: {said}");
 }

@@ -8,6 +8,7 @@ use std::thread;
 use super::changes::Change::*;
 use super::fault::{Database, Fault};
 use super::manifest::{API, DUTIES, ODD, State, UI};
+use super::promises::LOOKS;
 use super::sight::files;
 use super::tally::{STEPS, Tally};
 use super::verbs::Verb::{self, *};
@@ -185,7 +186,8 @@ fn every_other_fault_is_survived() {
         world.declare(|it| (it.setup, it.workspace(API).title) = (true, Some(1)));
         world.run(Apply);
         [Ignored(API), Finish(API), Merge(API)].into_iter().for_each(|change| world.change(change));
-        world.declare(|it| _ = it.workspace(UI));
+        world.declare(|it| it.workspace(UI).title = Some(2));
+        (0..LOOKS.len()).for_each(|which| world.look(which));
         let trial = world.rehearse(Apply).unwrap();
         for fault in faults.iter().chain(&shared) {
             if world.can_have(fault, &trial) {
