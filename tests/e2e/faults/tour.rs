@@ -7,7 +7,7 @@ use std::thread;
 
 use super::changes::Change::*;
 use super::fault::{Database, Fault};
-use super::manifest::{API, DUTIES, ODD, State, UI};
+use super::manifest::{API, DUTIES, ODD, State, UI, Workspace};
 use super::promises::LOOKS;
 use super::sight::files;
 use super::tally::{STEPS, Tally};
@@ -94,12 +94,22 @@ fn life(tour: &mut Tour) {
     tour.kill_everywhere(Apply);
     tour.world.declare(|it| it.land = Some("squash"));
     tour.kill_everywhere(Apply);
+    for (state, protect) in [(State::UntilDone, true), (State::Active, false)] {
+        tour.world.declare(|it| *it.workspace(ODD) = Workspace { state, protect, ..Default::default() });
+        tour.world.run(Apply);
+    }
     tour.world.declare(|it| it.workspace(ODD).state = State::UntilDone);
     tour.kill_everywhere(Apply);
     tour.world.declare(|it| it.workspace(ODD).state = State::Absent);
     tour.kill_everywhere(Destroy);
     tour.kill_everywhere(Undo);
     tour.kill_everywhere(Unarchive(ODD));
+
+    // Neither its archive nor its create comes back.
+    tour.world.declare(|it| it.workspace(ODD).state = State::UntilDone);
+    tour.world.run(Apply);
+    tour.world.change(RemoveWorktree(ODD));
+    tour.world.run(Apply);
 }
 
 fn store(tour: &mut Tour) {
