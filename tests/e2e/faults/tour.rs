@@ -95,7 +95,8 @@ fn life(tour: &mut Tour) {
     tour.world.declare(|it| it.land = Some("squash"));
     tour.kill_everywhere(Apply);
     for (state, protect) in [(State::UntilDone, true), (State::Active, false)] {
-        tour.world.declare(|it| *it.workspace(ODD) = Workspace { state, protect, ..Default::default() });
+        tour.world
+            .declare(|it| *it.workspace(ODD) = Workspace { state, protect, ..Default::default() });
         tour.world.run(Apply);
     }
     tour.world.declare(|it| it.workspace(ODD).state = State::UntilDone);

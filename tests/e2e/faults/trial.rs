@@ -125,8 +125,8 @@ impl World<'_> {
             self.check_run(&call, &run);
             let Some(results) = Results::of(&run) else { return Ok(()) };
             // Reaped mail counts as read, so there may be more to prune.
-            if done.iter().any(|id| id.ends_with(":reap")) {
-                done.remove("retention:prune");
+            if self.memory.confirmed.iter().any(|id| id.ends_with(":reap")) {
+                done.retain(|id| !id.starts_with("retention:"));
             }
             for id in &results.done {
                 assert!(done.insert(id.clone()), "promise 6: {id} was left undone, or came back");
