@@ -244,15 +244,17 @@ impl World<'_> {
     }
 
     /// Promise 6: after the fault, things stand as they would have with none. If it may have hurt
-    /// another program, a finding that says so will do.
-    pub fn check_same_end(&self, expected: &BTreeSet<String>, fault: &Fault) {
+    /// another program, a finding that says so will do, or a failed create that the timer leaves.
+    pub fn check_same_end(&self, verb: Verb, expected: &BTreeSet<String>, fault: &Fault) {
         let outcome = self.outcome();
         let (missing, extra) = (expected - &outcome, &outcome - expected);
-        let is_reported =
-            |line: &&String| [" blocked ", " unhealthy "].iter().any(|it| line.contains(it));
+        let is_reported = |line: &&String| {
+            let is_timers_failure = verb == Verb::Supervise && line.ends_with(":create");
+            is_timers_failure || line.contains(" blocked ") || line.contains(" unhealthy ")
+        };
         match extra.iter().filter(|line| line.starts_with("plan: ")).find(is_reported) {
             Some(finding) if fault.hurts_others() => {
-                let code = finding.rsplit(' ').next().unwrap();
+                let code = finding.rsplit([' ', ':']).next().unwrap();
                 self.tally.count(LEFT_TO_A_PERSON, &format!("{code} after {}", fault.kind()))
             }
             _ => assert!(

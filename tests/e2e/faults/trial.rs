@@ -86,7 +86,7 @@ impl World<'_> {
         }
         self.check_course(verb, &trial.before);
         if !fault.moves_the_goal() {
-            self.check_same_end(&trial.outcome, fault);
+            self.check_same_end(verb, &trial.outcome, fault);
         }
     }
 
