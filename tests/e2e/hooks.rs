@@ -103,6 +103,17 @@ fn undo_takes_back_an_install_and_a_removal() {
 }
 
 #[test]
+fn an_undo_that_is_killed_still_forgets_the_file() {
+    let rig = Rig::new();
+    rig.manifest(CLAUDE);
+    rig.apply();
+    rig.manifest("");
+    rig.crash_at("hooks:written", &["undo", "--confirm"]);
+    rig.hiveform(&["undo", "--confirm"]).exits(0);
+    assert!(!rig.outline().contains(&"hooks.claude:remove".into()));
+}
+
+#[test]
 fn a_crash_strands_no_entry() {
     let rig = Rig::new();
     rig.manifest(CLAUDE);

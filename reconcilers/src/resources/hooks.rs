@@ -95,11 +95,15 @@ fn decide(world: &World, host: Host, is_declared: bool, plan: &mut Plan) -> Deci
 pub(crate) fn undo(world: &World, made: &SetHooks, reason: &str) -> Decision {
     let host = made.host;
     let files = made.edits.iter().map(|edit| edit.file.clone()).collect();
-    let mut edits = Vec::new();
+    let (mut edits, written) = (Vec::new(), written(world, host)?);
     for now in &settings(world, host, files)?.files {
-        let edit = made.edits.iter().find(|edit| edit.file == now.path && edit.from != now.entries);
+        let edit = made.edits.iter().find(|edit| edit.file == now.path);
         let Some(HooksEdit { file, from, to }) = edit.cloned() else { continue };
-        if now.entries != to {
+        // After a crash, a file that has lost its entries may still have to be forgotten.
+        if now.entries == from && !(from.is_empty() && written.contains(&file)) {
+            continue;
+        }
+        if now.entries != to && now.entries != from {
             let message = format!("its entries in {} have changed since", file.display());
             let hint = "edit `[hooks]` and apply that";
             let address = Address::Hooks(host);
