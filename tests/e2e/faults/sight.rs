@@ -108,7 +108,8 @@ impl World<'_> {
         let settings = settings.chain([repo.join(".devswarm/config.json")]);
         let units = files(&home.join("Library/LaunchAgents"), ".plist");
         for path in settings.chain(units).chain(files(&home.join("launchd"), "")) {
-            lines.insert(format!("{}: {:?}", path.display(), fs::read_to_string(&path).ok()));
+            let text = fs::read_to_string(&path).ok().map(in_key_order);
+            lines.insert(format!("{}: {text:?}", path.display()));
         }
         // Whether an agent runs is asked of promise 6 alone, and the rest turn on time or the machine.
         let varies = [
@@ -144,6 +145,14 @@ impl World<'_> {
         let name = format!("refs/heads/{branch}");
         self.rig.git(&self.rig.repo, &["for-each-ref", "--format=%(objectname)", &name])
     }
+}
+
+/// The order in which keys were added to a JSON file is of no account.
+fn in_key_order(text: String) -> String {
+    serde_json::from_str(&text).map_or(text, |mut json: Value| {
+        json.sort_all_objects();
+        json.to_string()
+    })
 }
 
 /// It only reads, so that it mends nothing that a crash left for hiveform to find.

@@ -72,6 +72,14 @@ impl World<'_> {
             let run = self.under(&call, &[]);
             self.check_run(&call, &run);
             done = Results::of(&run).unwrap_or_default().done;
+            // No plan shows what becomes of a spawn, so its own answer has the finding.
+            if fault.hurts_others()
+                && run.stdout.contains(r#""code":"half_created""#)
+                && !verb.converges()
+            {
+                self.tally.count(LEFT_TO_A_PERSON, &format!("half_created after {}", fault.kind()));
+                return self.put_back(&trial.saved);
+            }
         }
         if !fault.moves_the_goal() && !fault.hurts_others() {
             done.extend(trial.done.iter().cloned());
