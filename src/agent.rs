@@ -1,13 +1,15 @@
-//! What a command that runs in a workspace is told about it.
+//! The user's commands that run in a workspace: what they are told about it, and how they ended.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{Branch, VariableName, WorkspaceId};
 
+use crate::error::refuse;
 use crate::git::REPOSITORY_VARIABLES;
+use crate::sys::files::read_tail;
 use crate::sys::process::Process;
 
 /// Set for everything that hiveform starts. `--confirm` is refused under it.
@@ -82,4 +84,24 @@ pub fn anonymous_process(program: &str, worktree: &Path) -> Process {
 /// What its process is called.
 pub fn name_of(agent: &Argv) -> String {
     Path::new(agent.program()).file_name().unwrap_or_default().display().to_string()
+}
+
+/// A user's command that was started.
+pub struct Ran {
+    pub failure: Option<String>,
+    pub log: PathBuf,
+}
+
+impl Ran {
+    pub fn or_refuse(&self, what: &str, next: &str) -> Result<()> {
+        let Some(failure) = &self.failure else { return Ok(()) };
+        let cause = format!("{what} failed: {failure}{}", self.last_lines());
+        Err(refuse(cause, format!("all of its output is in {}; {next}", self.log.display())))
+    }
+
+    pub fn last_lines(&self) -> String {
+        let tail = read_tail(&self.log, 2000).unwrap_or_default();
+        let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n| {line}")).collect()
+    }
 }

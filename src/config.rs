@@ -1,21 +1,12 @@
-//! Finding and reading other programs' settings.
+//! Reading other programs' settings files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use reconcilers::address::ConfigFile;
 use serde_json::Value;
 
-use crate::site::Site;
 use crate::sys::files::{exists, read_users_text};
-
-pub fn path(file: ConfigFile, site: &Site, primary: &Path) -> PathBuf {
-    match file {
-        ConfigFile::DevSwarm => primary.join(".devswarm/config.json"),
-        ConfigFile::AntiHall => site.store.settings_file(),
-    }
-}
 
 /// An object, or null if there is no such file. A blank file is an empty object.
 pub fn read(path: &Path) -> Result<Value> {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use reconcilers::facts::Repository;
 use reconcilers::names::{CommitId, RepoKey, WorkspaceId, sha256_hex};
 
 use crate::error::refuse;
@@ -41,6 +42,14 @@ impl Project {
     /// The Primary's id in the mesh.
     pub fn primary_id(&self) -> WorkspaceId {
         mesh_id(self.common_dir.parent().unwrap_or(&self.common_dir))
+    }
+
+    pub fn repository(&self) -> Result<Repository> {
+        if let Some(path) = [&self.common_dir, &self.top].iter().find(|it| it.to_str().is_none()) {
+            let cause = format!("the path {} is not UTF-8", path.display());
+            return Err(refuse(cause, "rename the folder"));
+        }
+        git::repository::observe(&self.common_dir, (!self.linked).then_some(&self.top))
     }
 
     /// The commit that is checked out at `top`, if git's files tell.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
+use reconcilers::address::ConfigFile;
 use reconcilers::manifest::Interval;
 use reconcilers::policy::Policy;
 
@@ -59,6 +60,13 @@ impl Site {
             policy.archive.max_per_sweep = most;
         }
         policy
+    }
+
+    pub fn config_file(&self, file: ConfigFile, primary: &Path) -> PathBuf {
+        match file {
+            ConfigFile::DevSwarm => primary.join(".devswarm/config.json"),
+            ConfigFile::AntiHall => self.store.settings_file(),
+        }
     }
 
     pub fn mesh_writer(&self) -> Result<Writer> {

@@ -13,11 +13,10 @@ use notify::{ErrorKind, Event, EventKind, RecommendedWatcher, RecursiveMode, Wat
 
 use crate::manifest::{self, ManifestFile};
 use crate::planner::Planner;
-use crate::provider::devswarm;
-use crate::render::{self, DIM, paint};
 use crate::site::Site;
 use crate::sys::files::real_path;
-use crate::{error, git};
+use crate::terminal::{self, DIM, paint};
+use crate::{devswarm, error, render};
 
 /// A burst of events is over after this much quiet, and is cut short after `LONGEST_BURST`.
 const QUIET: Duration = Duration::from_millis(100);
@@ -28,7 +27,7 @@ const WITHOUT_EVENTS: Duration = Duration::from_secs(60);
 /// Runs until it is interrupted or its reader goes away.
 pub fn run(chosen: Option<&Path>) -> Result<()> {
     let site = Site::here()?;
-    let primary = git::repository::observe(&site.project)?.primary;
+    let primary = site.project.repository()?.primary;
     let manifest = path::absolute(manifest::locate(chosen, &primary))?;
     let (wake, woken) = mpsc::channel();
     let mut shown = String::new();
@@ -57,7 +56,7 @@ fn look(manifest: &Path) -> Result<String> {
 /// False once nobody reads.
 fn show(text: &str) -> bool {
     if stdout().is_terminal() {
-        render::print_data("\x1b[H\x1b[2J");
+        terminal::print_data("\x1b[H\x1b[2J");
     }
     let heading = paint(DIM, format!("Plan at {:.0}; Ctrl-C stops watching.", Timestamp::now()));
     let mut out = anstream::stdout();

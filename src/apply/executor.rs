@@ -19,7 +19,6 @@ use super::recheck::what_moved;
 use super::{Approved, Progress};
 use crate::planner::Planner;
 use crate::project::child_id;
-use crate::provider::{DevSwarm, Git, Provider};
 use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
 use crate::store::Writer;
@@ -186,14 +185,6 @@ impl Job<'_> {
             let plan = planner.plan(&mut facts, Some(&self.action.address));
             let verify = |facts: &_| shortfalls(&planner.desired, facts, &plan, &[self.action]);
             planner.settle(&mut facts, verify) == [None]
-        })
-    }
-
-    pub fn provider(&self, in_app: bool) -> Result<Box<dyn Provider + '_>> {
-        Ok(if in_app {
-            Box::new(DevSwarm::new(self.site, self.executor.primary)?)
-        } else {
-            Box::new(Git)
         })
     }
 

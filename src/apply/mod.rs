@@ -1,19 +1,13 @@
 //! The back half of the loop: run what was approved, then verify it.
 
-mod app;
 mod approval;
-mod create;
-mod delete;
 mod executor;
-mod gates;
-mod hooks;
 mod lookout;
 mod mesh;
+mod progress;
 mod recheck;
-mod retire;
+mod resources;
 mod schedule;
-mod setup;
-mod store;
 
 use anyhow::Result;
 use reconcilers::action::Action;
@@ -22,24 +16,15 @@ use reconcilers::plan::Plan;
 use reconcilers::resources::shortfalls;
 
 pub use approval::{Approved, Consent, refuse_automation};
-use executor::Executor;
-pub use executor::Job;
-pub use setup::Ran;
+use executor::{Executor, Job};
+pub use progress::{OnTerminal, Progress};
 
 use crate::planner::Planner;
 use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
 use crate::sys::crash_point;
 use crate::sys::process::{catch_interrupts, resume_after_interrupt};
-use crate::{git, observe, render};
-
-/// Told of each action as it goes, from several threads.
-pub trait Progress: Sync {
-    fn step(&self, action: &Action, step: &str);
-    /// Something that the user must see even where steps are not shown.
-    fn notice(&self, action: &Action, notice: &str);
-    fn ended(&self, action: &Action);
-}
+use crate::{git, observe, terminal};
 
 pub struct Report {
     /// None if nothing was approved.
@@ -53,7 +38,8 @@ pub struct Report {
 /// Waits for the apply lock. An old git is refused first, so that it leaves no trace.
 pub fn lock(site: &Site) -> Result<Held> {
     git::version::require()?;
-    site.state.lock_apply(|| render::remark("Waiting for another apply of this project to end.\n"))
+    site.state
+        .lock_apply(|| terminal::remark("Waiting for another apply of this project to end.\n"))
 }
 
 /// The caller has held the apply lock since before it observed `facts`.

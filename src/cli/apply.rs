@@ -20,9 +20,9 @@ use crate::apply::{self, Approved, Consent, refuse_automation};
 use crate::error::refuse;
 use crate::plan_file::{FindingEntry, PlanFile};
 use crate::planner::Planner;
-use crate::render;
 use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
+use crate::{render, terminal};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -89,7 +89,7 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let commands = saved.undoes.map_or(commands, |id| undo_commands(global, id));
     let run = Run { planner, facts, approved, scope: None, json: *json };
     if lock.is_none() && !json {
-        render::print(&run.preview());
+        terminal::print(&run.preview());
         commands.offer_saved(&saved, file);
         return Ok(run.exit_unconfirmed());
     }
@@ -176,13 +176,13 @@ impl Run<'_> {
         let manifest = commands.global.manifest.as_deref();
         planner.site.state.note_place(&facts.repository.primary, manifest)?;
         if !json {
-            render::print(&render::plan::plan(plan));
+            terminal::print(&render::plan::plan(plan));
         }
         let report = apply::run(
             planner,
             facts,
             approved,
-            &render::apply::Display::new(plan.actions.len()),
+            &apply::OnTerminal::new(plan.actions.len()),
             &lock,
         )?;
         let ran = plan.actions.iter().map(|action| action.id()).zip(report.outcomes);
@@ -218,7 +218,7 @@ impl Run<'_> {
         plan.findings = remaining.findings.iter().map(FindingEntry::from).collect();
         let results = results.iter().map(|(id, outcome)| ResultEntry { id, outcome }).collect();
         let report = ReportFile { plan, apply, results };
-        render::print_data(&(serde_json::to_string_pretty(&report)? + "\n"));
+        terminal::print_json(&report)?;
         Ok(())
     }
 
@@ -232,7 +232,7 @@ impl Run<'_> {
         let outcomes =
             render::apply::outcomes(results.iter().map(|(id, outcome)| (id, Some(outcome))));
         let total = render::apply::total(apply, results.iter().map(|(_, outcome)| outcome.status));
-        render::print(&format!("\n{outcomes}\n{total}"));
+        terminal::print(&format!("\n{outcomes}\n{total}"));
         let seen = &self.approved.plan;
         if let Some(branch) = awaiting_start(seen, results) {
             let start = commands.global.command(&format!("start {}", quoted(branch)));

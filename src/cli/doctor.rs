@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::{Exit, Global};
 use crate::site::Site;
-use crate::{doctor, render};
+use crate::{doctor, render, terminal};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -17,9 +17,9 @@ pub struct Arguments {
 pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let checkup = doctor::examine(&Site::here()?, global.manifest.as_deref());
     if arguments.json {
-        render::print_data(&(serde_json::to_string_pretty(&checkup)? + "\n"));
+        terminal::print_json(&checkup)?;
     } else {
-        render::print(&render::doctor::checkup(&checkup));
+        terminal::print(&render::doctor::checkup(&checkup));
     }
     Ok(if checkup.problems() == 0 { Exit::Done } else { Exit::WorkRemains })
 }

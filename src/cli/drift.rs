@@ -12,7 +12,7 @@ use crate::error::refuse;
 use crate::site::{self, Site};
 use crate::state::State;
 use crate::sys::parallel;
-use crate::{render, supervisor};
+use crate::{render, supervisor, terminal};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -49,14 +49,14 @@ pub fn run(global: &Global, &Arguments { format, last, all }: &Arguments) -> Res
     } else {
         vec![Report::live(&Site::here()?, global.manifest.as_deref())]
     };
-    let json = |text: serde_json::Result<String>| text.map(|text| text + "\n");
+
     match format {
-        Format::Text => render::print(&render::drift::text(&reports)),
-        Format::Json if all => render::print_data(&json(serde_json::to_string_pretty(&reports))?),
-        Format::Json => render::print_data(&json(serde_json::to_string_pretty(&reports[0]))?),
-        Format::Markdown => render::print_data(&render::drift::markdown(&reports)),
-        Format::Html => render::print_data(&render::drift::html(&reports)?),
-        Format::Prometheus => render::print_data(&render::drift::prometheus(&reports)),
+        Format::Text => terminal::print(&render::drift::text(&reports)),
+        Format::Json if all => terminal::print_json(&reports)?,
+        Format::Json => terminal::print_json(&reports[0])?,
+        Format::Markdown => terminal::print_data(&render::drift::markdown(&reports)),
+        Format::Html => terminal::print_data(&render::drift::html(&reports)?),
+        Format::Prometheus => terminal::print_data(&render::drift::prometheus(&reports)),
     }
     Ok(if reports.iter().all(|it| it.items.is_empty()) { Exit::Done } else { Exit::WorkRemains })
 }

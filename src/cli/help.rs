@@ -3,7 +3,8 @@
 use clap::{Command, Subcommand};
 
 use super::mesh::Verb;
-use crate::render::{BOLD, column_width};
+use crate::render::column_width;
+use crate::terminal::BOLD;
 
 const FOR_PROGRAMS: [&str; 4] = ["supervise", "ingest", "wake-watch", "hook"];
 

@@ -10,8 +10,8 @@ use super::plan::no_such_address;
 use super::{Exit, Global};
 use crate::error::refuse;
 use crate::planner::Planner;
-use crate::render;
 use crate::site::Site;
+use crate::{render, terminal};
 
 #[derive(Args)]
 pub struct ExplainArguments {
@@ -42,7 +42,7 @@ pub fn print_explanation(
         .settle(facts, |facts| reconcilers::resources::explain(&planner.desired, facts, address));
     plan.actions.retain(|action| action.address == *address);
     plan.findings.retain(|finding| finding.address == *address || finding.concerns_all());
-    render::print(&render::explain::explanation(address, &explanation, &plan));
+    terminal::print(&render::explain::explanation(address, &explanation, &plan));
     Exit::Done
 }
 
@@ -63,7 +63,7 @@ pub fn graph(global: &Global, arguments: &GraphArguments) -> Result<Exit> {
     let site = Site::here()?;
     let (planner, mut facts) = Planner::open(&site, global.manifest.as_deref())?;
     let graph = render::graph::graph(&planner.plan(&mut facts, None));
-    render::print_data(&match arguments.format {
+    terminal::print_data(&match arguments.format {
         GraphFormat::Dot => render::graph::dot(&graph),
         GraphFormat::Mermaid => render::graph::mermaid(&graph),
     });
@@ -90,9 +90,9 @@ pub fn history(HistoryArguments { id, limit, json }: &HistoryArguments) -> Resul
         None => state.history(*limit)?,
     };
     match id {
-        _ if *json => render::print_data(&(serde_json::to_string_pretty(&applies)? + "\n")),
-        Some(_) => render::print(&render::history::one(&applies[0])),
-        None => render::print(&render::history::list(&applies)),
+        _ if *json => terminal::print_json(&applies)?,
+        Some(_) => terminal::print(&render::history::one(&applies[0])),
+        None => terminal::print(&render::history::list(&applies)),
     }
     Ok(Exit::Done)
 }

@@ -17,7 +17,7 @@ use crate::manifest::{self, Entry, ManifestFile};
 use crate::planner::Planner;
 use crate::site::Site;
 use crate::sys::files::exists;
-use crate::{git, observe, render};
+use crate::{observe, terminal};
 
 #[derive(Args)]
 pub struct AdoptArguments {
@@ -29,11 +29,11 @@ pub struct AdoptArguments {
 pub fn validate(global: &Global) -> Result<Exit> {
     let primary = match global.manifest {
         Some(_) => PathBuf::new(),
-        None => git::repository::observe(&Site::here()?.project)?.primary,
+        None => Site::here()?.project.repository()?.primary,
     };
     let file = ManifestFile::read(manifest::locate(global.manifest.as_deref(), &primary))?;
     let workspaces = count(file.desired()?.workspaces.len(), "workspace");
-    render::print(&render::inert(format!(
+    terminal::print(&terminal::inert(format!(
         "{} is valid, with {workspaces}.\n",
         file.path.display()
     )));
@@ -80,7 +80,7 @@ pub fn init(global: &Global) -> Result<Exit> {
     let planner = Planner { site: &site, desired: file.desired()?, undo: None };
     file.create()?;
     planner.remember(&facts)?;
-    render::print(&render::inert(format!(
+    terminal::print(&terminal::inert(format!(
         "Wrote {}, with {}.\n",
         file.path.display(),
         count(entries.len(), "workspace")
@@ -125,6 +125,6 @@ pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> R
         file.replace()?;
         planner.remember(&facts)?;
     }
-    render::print(&render::inert(said));
+    terminal::print(&terminal::inert(said));
     Ok(Exit::Done)
 }

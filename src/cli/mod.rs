@@ -24,7 +24,7 @@ use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use reconcilers::text::quoted;
 
-use crate::render;
+use crate::{render, terminal};
 
 /// Keeps a swarm of agent workspaces in the state that hiveform.toml declares.
 #[derive(Parser)]
@@ -127,7 +127,7 @@ fn parse_and_run() -> Exit {
     let matches = help::grouped(Cli::command()).try_get_matches();
     match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => run(cli).unwrap_or_else(|error| {
-            render::remark(&render::error::error(&error));
+            terminal::remark(&render::error::error(&error));
             Exit::Failed
         }),
         // clap's own code for misuse is 2, which here means that work remains.
@@ -186,5 +186,5 @@ impl Global {
 
 /// Offers the next command, beside the output.
 fn suggest(purpose: &str, command: &str) {
-    render::remark(&format!("{purpose}: {}\n", render::paint(render::CYAN, command)));
+    terminal::remark(&format!("{purpose}: {}\n", terminal::paint(terminal::CYAN, command)));
 }

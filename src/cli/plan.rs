@@ -14,8 +14,8 @@ use super::{Exit, Global, suggest};
 use crate::error::refuse;
 use crate::plan_file::PlanFile;
 use crate::planner::Planner;
-use crate::render;
 use crate::site::Site;
+use crate::{render, terminal};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -144,7 +144,7 @@ impl Commands<'_> {
         if !saved.actions.is_empty() {
             let command =
                 self.global.command(&format!("apply {} --confirm{ids}", quoted(path.display())));
-            render::print(&format!("{purpose}: {}\n", render::paint(render::CYAN, command)));
+            terminal::print(&format!("{purpose}: {}\n", terminal::paint(terminal::CYAN, command)));
         }
     }
 }
@@ -162,13 +162,13 @@ pub fn show(
         file.save(planner.site, out)?;
     }
     match (file, out) {
-        (Some(file), _) if json => render::print_data(&file.to_json()),
+        (Some(file), _) if json => terminal::print_data(&file.to_json()),
         (Some(file), Some(out)) => {
-            render::print(&render::plan::plan(plan));
+            terminal::print(&render::plan::plan(plan));
             commands.offer_saved(&file, out);
         }
         _ => {
-            render::print(&render::plan::plan(plan));
+            terminal::print(&render::plan::plan(plan));
             commands.offer(plan);
         }
     }

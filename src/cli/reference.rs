@@ -13,7 +13,7 @@ use schemars::generate::SchemaSettings;
 use super::{Cli, Exit, mesh, suggest};
 use crate::drift::Report;
 use crate::plan_file::PlanFile;
-use crate::render;
+use crate::terminal;
 
 #[derive(Args)]
 pub struct SchemaArguments {
@@ -36,7 +36,7 @@ pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
         SchemaName::Plan => generator.into_root_schema_for::<PlanFile>(),
         SchemaName::Drift => generator.into_root_schema_for::<Report>(),
     };
-    render::print_data(&(serde_json::to_string_pretty(&schema)? + "\n"));
+    terminal::print_json(&schema)?;
     Ok(Exit::Done)
 }
 
@@ -49,7 +49,7 @@ pub struct CompletionsArguments {
 pub fn completions(arguments: &CompletionsArguments) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut all_commands(), "hiveform", &mut script);
-    render::print_data(&String::from_utf8(script)?);
+    terminal::print_data(&String::from_utf8(script)?);
     Ok(Exit::Done)
 }
 
@@ -65,7 +65,7 @@ pub fn man(ManArguments { folder }: &ManArguments) -> Result<Exit> {
     root.build();
     let written = fs::create_dir_all(folder).and_then(|()| write_pages(&root, folder));
     written.with_context(|| format!("cannot write to {}", folder.display()))?;
-    render::print(&format!("Wrote the man pages to {}.\n", render::inert(folder.display())));
+    terminal::print(&format!("Wrote the man pages to {}.\n", terminal::inert(folder.display())));
     suggest("To read the first", "man hiveform");
     Ok(Exit::Done)
 }

@@ -13,9 +13,9 @@ use super::{Exit, Global, inspect};
 use crate::apply::{self, Approved};
 use crate::error::refuse;
 use crate::planner::Planner;
-use crate::render;
 use crate::site::Site;
 use crate::state::Status;
+use crate::{render, terminal};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -61,7 +61,7 @@ fn status(global: &Global, site: &Site, json: bool) -> Result<Exit> {
         "partitions": found.partitions,
         "archive_bytes": archive,
     });
-    render::print_data(&format!("{status:#}\n"));
+    terminal::print_data(&format!("{status:#}\n"));
     Ok(Exit::Done)
 }
 
@@ -78,13 +78,13 @@ fn restore(global: &Global, site: &Site, month: Month) -> Result<Exit> {
         if let Some(finding) = plan.obstacle_at(&Address::Retention).or_else(at_store) {
             return Err(refuse(&finding.message, &finding.hint));
         }
-        render::print(&format!("The archive for {month} has no body that the store lacks.\n"));
+        terminal::print(&format!("The archive for {month} has no body that the store lacks.\n"));
         return Ok(Exit::Done);
     }
-    render::print(&render::plan::body(&plan));
+    terminal::print(&render::plan::body(&plan));
     let (id, approved) = (plan.actions[0].id(), Approved::plan(plan));
-    let report = apply::run(&planner, &facts, &approved, &render::apply::Display::new(1), &lock)?;
+    let report = apply::run(&planner, &facts, &approved, &apply::OnTerminal::new(1), &lock)?;
     let outcome = &report.outcomes[0];
-    render::print(&render::apply::outcomes([(&id, Some(outcome))].into_iter()));
+    terminal::print(&render::apply::outcomes([(&id, Some(outcome))].into_iter()));
     Ok(if outcome.status == Status::Done { Exit::Done } else { Exit::Failed })
 }

@@ -7,8 +7,7 @@ use clap::{Args, value_parser};
 use reconcilers::names::WorkspaceId;
 
 use super::Exit;
-use crate::mesh::Mesh;
-use crate::wake;
+use crate::mesh::{Mesh, watcher};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,5 +24,5 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         let mesh = Mesh::here()?;
         (mesh.target(arguments.id.as_ref())?.id, mesh.site)
     };
-    wake::watch(&site, &id, Duration::from_millis(arguments.poll)).map(|()| Exit::Done)
+    watcher::watch(&site, &id, Duration::from_millis(arguments.poll)).map(|()| Exit::Done)
 }

@@ -19,6 +19,7 @@ use serde::Serialize;
 use crate::error::hint;
 use crate::planner::Planner;
 use crate::site::Site;
+use crate::terminal::progress;
 use crate::{manifest, observe};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -63,7 +64,7 @@ pub struct Remark {
 
 /// It never fails: what cannot be read is a problem, and hides no other.
 pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
-    let _task = crate::progress::task("checking");
+    let _task = progress::task("checking");
     let mut checkup = Checkup::default();
     checkup.check(Topic::Git, tools::git);
     let Some(mut facts) = checkup.check(Topic::Git, |_| observe::cheap_facts(site)) else {

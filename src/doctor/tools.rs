@@ -8,9 +8,9 @@ use reconcilers::text::list;
 use reconcilers::world::in_charge;
 
 use super::Check;
+use crate::devswarm::Hivecontrol;
 use crate::error::{hint, refuse};
 use crate::git::version;
-use crate::provider::devswarm::Hivecontrol;
 use crate::scheduler::systemd;
 use crate::site::Site;
 

@@ -1,6 +1,7 @@
 //! The drift report: a plan's drift as items that keep their identity from one look to the next.
 
 mod item;
+mod last_sweep;
 mod sighting;
 
 use std::collections::{HashMap, HashSet};
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use item::{Item, ItemKind};
+pub use last_sweep::{LastSweep, Told};
 pub use sighting::Sighting;
 
 use crate::observe;
@@ -85,7 +87,7 @@ impl Report {
     /// Looks now, and compares with the timer's last report. It writes nothing.
     pub fn live(site: &Site, manifest: Option<&Path>) -> Self {
         let mut sighting = Sighting::take(site, manifest, observe::cheap_facts(site));
-        let last = site.state.last_sweep().unwrap_or_else(|error| {
+        let last = LastSweep::load(&site.state).unwrap_or_else(|error| {
             sighting.items.push(Item::failed_duty("history", &error));
             None
         });
@@ -102,7 +104,9 @@ impl Report {
 
     /// The timer's last report, with an item of its own if the timer has since stopped.
     pub fn last(state: &State) -> Result<Option<Self>> {
-        let Some(mut report) = state.last_sweep()?.map(|last| last.report) else { return Ok(None) };
+        let Some(mut report) = LastSweep::load(state)?.map(|last| last.report) else {
+            return Ok(None);
+        };
         report.swept_at = modified(&state.sweep_stamp())?;
         if let Some(supervisor) = supervisor(state) {
             let late = overdue(supervisor.every, state.sweep_expected_since()?, Timestamp::now());

@@ -9,19 +9,11 @@ use reconcilers::names::{Branch, RemoteName};
 use super::admin::{self, git_dir};
 use super::head::{Head, branch_left, branch_of, local_branch};
 use super::read_common;
-use crate::error::refuse;
-use crate::project::Project;
 use crate::sys::files::{exists, real_path};
 use crate::sys::parallel::join;
 
-pub fn observe(project: &Project) -> Result<Repository> {
-    if let Some(path) = [&project.common_dir, &project.top].iter().find(|p| p.to_str().is_none()) {
-        return Err(refuse(
-            format!("the path {} is not UTF-8", path.display()),
-            "rename the folder",
-        ));
-    }
-    let common_dir = &project.common_dir;
+/// Give the `main_checkout` if it is known: git cannot tell it from a separate git directory.
+pub fn observe(common_dir: &Path, main_checkout: Option<&Path>) -> Result<Repository> {
     let (asked, noted) = join(|| refs(common_dir), || noted_branches(common_dir));
     let (mut repository, may_be_bare) = asked?;
     let plain = noted.filter(|_| !may_be_bare).and_then(|noted| on_branches(noted, &repository));
@@ -30,8 +22,7 @@ pub fn observe(project: &Project) -> Result<Repository> {
     match main {
         None => place_bare_primary(&mut repository, common_dir)?,
         Some(main) => {
-            // With a separate git directory, git lists that in place of the checkout.
-            repository.primary = if project.linked { main.path } else { project.top.clone() };
+            repository.primary = main_checkout.map_or(main.path, Path::to_owned);
             repository.primary_branch = main.branch.filter(|_| !main.detached);
             repository.name = folder_name(&repository.primary);
         }

@@ -12,9 +12,9 @@ use reconcilers::names::{Branch, CommitId, RemoteName};
 use super::admin::git_dir;
 use super::{history, read, write};
 use crate::error::refuse;
-use crate::progress;
 use crate::sys::files::exists;
 use crate::sys::remove;
+use crate::terminal::progress;
 
 const LONG: Duration = Duration::from_secs(30 * 60);
 

@@ -5,7 +5,6 @@
 mod guard;
 mod protocol;
 mod session;
-pub mod settings;
 mod shell;
 mod turn;
 
@@ -15,36 +14,13 @@ use std::sync::atomic::AtomicBool;
 use std::{panic, process};
 
 use anyhow::Result;
-use reconcilers::manifest::Host;
 use signal_hook::consts::{SIGABRT, SIGXCPU};
 
-use crate::mesh::variable;
-use crate::{progress, render};
-use protocol::{Answer, Event};
+use protocol::Event;
 
-/// What is done about one kind of event.
-struct Handler {
-    event: &'static str,
-    /// The tools that it is called for.
-    matcher: fn(Host) -> Option<&'static str>,
-    /// In seconds.
-    timeout: u64,
-    answer: fn(&Event) -> Result<Option<Answer>>,
-}
-
-/// Exactly these events are answered, and installed.
-const HANDLERS: &[Handler] = &[
-    Handler { event: "PreToolUse", matcher: guard::tools, timeout: 10, answer: guard::answer },
-    Handler { event: "SessionStart", matcher: |_| None, timeout: 10, answer: turn::session_start },
-    Handler { event: "UserPromptSubmit", matcher: |_| None, timeout: 10, answer: turn::prompt },
-    Handler {
-        event: "PostToolUse",
-        matcher: |_| Some("Bash"),
-        timeout: 10,
-        answer: turn::after_tool,
-    },
-    Handler { event: "Stop", matcher: |_| None, timeout: 30, answer: turn::stop },
-];
+use crate::hosts::EventKind;
+use crate::sys::env::variable;
+use crate::terminal::{self, progress};
 
 /// With a `project`, events from any other project are left alone.
 pub fn run(project: Option<&str>) {
@@ -64,10 +40,15 @@ fn respond(project: Option<&str>) -> Result<()> {
         return Ok(());
     }
     let event = event?;
-    let Some(handler) = HANDLERS.iter().find(|it| it.event == event.hook_event_name) else {
-        return Ok(());
+    let answer = match EventKind::named(&event.hook_event_name) {
+        Some(EventKind::PreToolUse) => guard::answer(&event)?,
+        Some(EventKind::SessionStart) => turn::session_start(&event)?,
+        Some(EventKind::UserPromptSubmit) => turn::prompt(&event)?,
+        Some(EventKind::PostToolUse) => turn::after_tool(&event)?,
+        Some(EventKind::Stop) => turn::stop(&event)?,
+        None => None,
     };
-    if let Some(answer) = (handler.answer)(&event)? {
+    if let Some(answer) = answer {
         writeln!(io::stdout(), "{}", answer.to_json(&event))?;
     }
     Ok(())
@@ -94,7 +75,7 @@ fn bound_resources() -> Result<()> {
 }
 
 fn complain(cause: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "hiveform hook allows, because: {}", render::inert(cause));
+    let _ = writeln!(io::stderr(), "hiveform hook allows, because: {}", terminal::inert(cause));
 }
 
 fn is_on(name: &str) -> bool {

@@ -10,9 +10,10 @@ use reconcilers::policy::Policy;
 
 use super::protocol::Event;
 use crate::config;
-use crate::mesh::{declared_id, holds_bare_head, variable};
+use crate::mesh::{declared_id, holds_bare_head};
 use crate::project::{child_id, mesh_id};
 use crate::site::{Site, home};
+use crate::sys::env::variable;
 
 pub struct Session {
     pub home: PathBuf,

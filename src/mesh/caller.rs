@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::{Mesh, Reason, claude_session, declared_id};
 use crate::git::head::branch_of;
-use crate::git::repository;
 use crate::project::{Project, child_id, mesh_id};
 use crate::site::Site;
 use crate::store::{Registry, are_family};
@@ -192,7 +191,7 @@ impl Mesh {
     /// Gives the Primary its row when it first needs one.
     pub fn admit_if_primary(&self, id: &WorkspaceId) -> Result<()> {
         if *id == self.site.project.primary_id() && !self.rows.contains_key(id) {
-            let checkout = repository::observe(&self.site.project)?.primary;
+            let checkout = self.site.project.repository()?.primary;
             self.writer()?.register(id, &checkout)?;
         }
         Ok(())

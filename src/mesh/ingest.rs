@@ -10,11 +10,10 @@ use reconcilers::text::count;
 
 use super::Mesh;
 use super::queue::Queue;
-use crate::git::repository;
-use crate::render::{self, inert};
 use crate::site::Site;
 use crate::store::{Busy, Lock, Pulse, now_ms};
 use crate::sys::process::{catch_interrupts, interrupted};
+use crate::terminal::{self, inert};
 
 /// `monitor` may return at once, so rounds start no closer than this.
 const PACE: Duration = Duration::from_secs(2);
@@ -34,7 +33,7 @@ struct Daemon<'a> {
 pub fn run() -> Result<()> {
     let site = &Site::here()?;
     catch_interrupts()?;
-    let checkout = repository::observe(&site.project)?.primary;
+    let checkout = site.project.repository()?.primary;
     let mut daemon = Daemon { site, checkout, pulse: Pulse::default(), last_state: String::new() };
     daemon.pulse.working_dir = Some(daemon.checkout.clone());
     daemon.pulse.started_at_ms = Some(now_ms());
@@ -131,5 +130,5 @@ fn pause_until(end: Instant) {
 }
 
 fn log(line: &str) {
-    render::remark(&format!("{:.0} ingest: {}\n", Timestamp::now(), inert(line)));
+    terminal::remark(&format!("{:.0} ingest: {}\n", Timestamp::now(), inert(line)));
 }

@@ -16,13 +16,13 @@ use reconcilers::text::{list, quoted};
 use serde::Serialize;
 use serde_json::json;
 
+use super::wake::Gap;
 use super::{Mesh, Reason};
 use crate::apply::{self, Approved};
+use crate::observe;
 use crate::planner::Planner;
 use crate::project::mesh_id;
 use crate::state::{Held, Status};
-use crate::wake::Gap;
-use crate::{observe, render};
 
 pub struct Spawn {
     pub branch: Branch,
@@ -204,7 +204,7 @@ impl Mesh {
             let cause = format!("`{branch}` is {}: {}", obstacle.kind, obstacle.message);
             return Err(Reason::Blocked.refuse_with(cause, &obstacle.hint, details));
         };
-        let progress = render::apply::Display::new(1);
+        let progress = apply::OnTerminal::new(1);
         let mut report = apply::run(&planner, &facts, &Approved::plan(plan), &progress, lock)?;
         let outcome = report.outcomes.remove(0);
         let ok = outcome.status == Status::Done;

@@ -13,11 +13,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Mesh, Reason};
+use crate::devswarm::{Answer, Hivecontrol};
 use crate::error::{hint, refuse};
 use crate::git::{history, status, version, worktree};
-use crate::provider::devswarm::{Answer, Hivecontrol};
+use crate::observe;
 use crate::store::{Purpose, Urgency};
-use crate::{observe, render};
+use crate::terminal::{self, progress};
 
 const PATIENCE: Duration = Duration::from_mins(3);
 
@@ -62,9 +63,9 @@ impl Mesh {
         }
 
         version::require()?;
-        let waiting = || render::remark(&format!("Waiting for another merge into {source}.\n"));
+        let waiting = || terminal::remark(&format!("Waiting for another merge into {source}.\n"));
         let _one_at_a_time = self.site.state.lock_workspace(&source, waiting)?;
-        let _task = crate::progress::task(format!("merging into {source}"));
+        let _task = progress::task(format!("merging into {source}"));
         let (head, mut merged) = (history::head(top)?, Merged::default());
         let left = status::uncommitted(common_dir, top)?;
         let left = some_of(left.iter().map(|work| &work.name), 3);

@@ -20,6 +20,8 @@ mod refusal;
 pub mod register;
 pub mod roster;
 pub mod send;
+pub mod wake;
+pub mod watcher;
 
 use std::cell::OnceCell;
 use std::env;
@@ -34,6 +36,7 @@ pub use refusal::{Failure, Reason};
 use crate::error::hint;
 use crate::site::{self, Site};
 use crate::store::{self, Reader, Registry, Visit, Writer};
+use crate::sys::env::variable;
 
 /// One project's mesh, as one caller sees it.
 pub struct Mesh {
@@ -97,11 +100,6 @@ impl Mesh {
         let Some(writer) = self.writer.get() else { return Ok(()) };
         writer.refresh_summary().and_then(|()| writer.defer_checkpoint())
     }
-}
-
-/// A blank variable counts as unset.
-pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 /// The id that the caller's environment claims, which may be inherited from another workspace.

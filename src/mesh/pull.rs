@@ -9,12 +9,13 @@ use serde::Serialize;
 
 use super::queue::{Blocked, Queue, Tally};
 use super::send::Daemon;
-use super::{Mesh, Reason, declared_id, variable};
+use super::{Mesh, Reason, declared_id};
+use crate::devswarm::database;
 use crate::error::hint;
-use crate::git::repository;
 use crate::project::child_id;
-use crate::provider::devswarm::database;
 use crate::store::Busy;
+use crate::sys::env::variable;
+use crate::terminal::progress;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -67,9 +68,7 @@ impl Mesh {
         };
         let row = self.rows.get(&id);
         let worktree = match self.worktree(&id) {
-            None if id == self.site.project.primary_id() => {
-                repository::observe(&self.site.project)?.primary
-            }
+            None if id == self.site.project.primary_id() => self.site.project.repository()?.primary,
             None if row.is_some() => {
                 let cause = format!("{id} has no worktree");
                 return Err(Reason::Refused.refuse(cause, "register it with --worktree"));
@@ -88,7 +87,7 @@ impl Mesh {
     pub fn reconcile(&self) -> Reconciled {
         let app = self.app();
         let rows = self.rows.keys().filter_map(|id| Some((id, self.worktree(id)?)));
-        let task = crate::progress::counting("pulling mail", rows.clone().count());
+        let task = progress::counting("pulling mail", rows.clone().count());
         let pull = |(id, worktree)| {
             let pulled = self.pull_from(&app, id, worktree);
             task.advance(1);

@@ -10,8 +10,8 @@ use reconcilers::names::WorkspaceId;
 use serde::{Deserialize, Serialize};
 
 use super::Mesh;
+use crate::devswarm::{Answer, Hivecontrol};
 use crate::git::head::branch_of;
-use crate::provider::devswarm::{Answer, Hivecontrol};
 use crate::store::native::{self, Parsed};
 use crate::store::wal::{Closing, Wal};
 use crate::sys::crash_point;

@@ -9,15 +9,15 @@ use anyhow::{Context, Result};
 use reconcilers::anti_hall::Values;
 use reconcilers::facts::{App, Costly, Fact, Mailboxes, Questions, Repository, Unknown};
 
+use crate::devswarm::Hivecontrol;
 use crate::error::fact;
-use crate::hooks::settings;
-use crate::provider::devswarm::Hivecontrol;
+use crate::hosts::settings;
 use crate::site::Site;
 use crate::state::State;
 use crate::sys::files::{if_found, reading};
 use crate::sys::lineage::still_runs;
 use crate::sys::occupants::{Occupants, last_typed_in};
-use crate::sys::parallel;
+use crate::sys::{parallel, programs};
 use crate::{config, git, scheduler};
 
 pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: &mut Costly) {
@@ -33,10 +33,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         each(scope, &mut costly.listing, |()| control()?.list());
         each(scope, &mut costly.abilities, |()| control()?.abilities());
         costly.configs.answer(|files| {
-            files
-                .iter()
-                .map(|file| fact(config::read(&config::path(*file, site, primary))))
-                .collect()
+            files.iter().map(|file| fact(config::read(&site.config_file(*file, primary)))).collect()
         });
         together(scope, &mut costly.merges, |questions| git::merge::judge(common_dir, questions));
         together(scope, &mut costly.commit_times, |commits| {
@@ -64,13 +61,12 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             git::ignored::lacking(primary, worktree, files)
         });
         each(scope, &mut costly.schedulers, |which| scheduler::observe(site, *which));
-        each(scope, &mut costly.is_older, |program| scheduler::host::is_older(program));
-        costly.surroundings.answer(|_| vec![fact(scheduler::host::host(site, primary))]);
-        costly.programs.answer(|programs| {
-            let find = |(name, path): &(String, Option<String>)| {
-                scheduler::host::find(name, path.as_deref())
-            };
-            programs.iter().map(find).map(Ok).collect()
+        each(scope, &mut costly.is_older, |program| programs::is_older(program));
+        costly.surroundings.answer(|_| vec![fact(scheduler::surroundings::observe(site, primary))]);
+        costly.programs.answer(|wanted| {
+            let find =
+                |(name, path): &(String, Option<String>)| programs::find(name, path.as_deref());
+            wanted.iter().map(find).map(Ok).collect()
         });
         each(scope, &mut costly.signs, |(worktree, ids)| site.store.signs(worktree, ids));
         each(scope, &mut costly.agent_runs, |(worktree, agent)| {

@@ -13,14 +13,15 @@ use reconcilers::names::Branch;
 use reconcilers::resources::workspace::{Surveyed, survey};
 use reconcilers::world::in_charge;
 
+use crate::devswarm::database;
 use crate::error::{fact, refuse};
+use crate::git;
 use crate::git::head::Head;
 use crate::project::child_id;
-use crate::provider::devswarm::database;
 use crate::site::Site;
 use crate::sys::files::{exists, real_path};
 use crate::sys::parallel::join;
-use crate::{git, progress};
+use crate::terminal::progress;
 
 /// The facts that every plan needs. Without git there is no project, so only that is an error.
 pub fn cheap_facts(site: &Site) -> Result<Facts> {
@@ -36,7 +37,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         )
     };
     let (repository, (app, members, ledger, trash, policy)) =
-        join(|| git::repository::observe(&site.project), stored);
+        join(|| site.project.repository(), stored);
     Ok(Facts {
         now: Timestamp::now(),
         repository: repository?,

@@ -14,9 +14,8 @@ use reconcilers::resources::workspace::Surveyed;
 use reconcilers::text::quoted;
 
 use crate::error::refuse;
-use crate::progress;
-use crate::render::{self, inert};
 use crate::site::Site;
+use crate::terminal::{self, inert, progress};
 
 const MOST_AT_ONE_COMMIT: u8 = 3;
 const CLAUDE: &str = "claude";
@@ -90,7 +89,7 @@ impl Recovery<'_> {
 }
 
 fn say(line: &str) {
-    render::print(&format!("{}\n", inert(line)));
+    terminal::print(&format!("{}\n", inert(line)));
 }
 
 /// Whether `holds` comes true in time.

@@ -8,13 +8,12 @@ use reconcilers::manifest::Argv;
 use reconcilers::resources::workspace::Surveyed;
 
 use super::{CLAUDE, Known, Recovery, comes_true};
-use crate::agent::{Identity, LAUNCH_TIMEOUT, name_of};
-use crate::apply::Ran;
+use crate::agent::{Identity, LAUNCH_TIMEOUT, Ran, name_of};
 use crate::error::refuse;
 use crate::project::child_id;
-use crate::scheduler::host::find;
 use crate::sys::lineage::still_runs;
 use crate::sys::occupants::Occupants;
+use crate::sys::programs::find;
 
 /// For a launcher to notice that its agent has ended, and free the session's name.
 const SETTLE: Duration = Duration::from_millis(300);

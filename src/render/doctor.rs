@@ -2,9 +2,10 @@
 
 use reconcilers::text::count;
 
+use super::column_width;
 use super::plan::{hint, kind_style, line};
-use super::{BOLD, GREEN, column_width, paint};
 use crate::doctor::{Checkup, Remark};
+use crate::terminal::{BOLD, GREEN, paint};
 
 pub fn checkup(checkup: &Checkup) -> String {
     let width = column_width(checkup.checks.keys());

@@ -5,9 +5,10 @@ use std::ops::Range;
 use annotate_snippets::{Annotation, AnnotationKind, Level, Renderer, Snippet};
 use reconcilers::text::count;
 
-use super::{CYAN, RED, hanging, inert, paint};
+use super::hanging;
 use crate::error::hint;
 use crate::manifest::Invalid;
+use crate::terminal::{CYAN, RED, inert, paint};
 
 const LONGEST_EXCERPT: usize = 4096;
 

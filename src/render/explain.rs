@@ -5,7 +5,8 @@ use reconcilers::explanation::{Condition, Explanation};
 use reconcilers::finding::Kind;
 use reconcilers::plan::Plan;
 
-use super::{BOLD, DIM, GREEN, RED, YELLOW, column_width, hanging, paint, plan};
+use super::{column_width, hanging, plan};
+use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW, paint};
 
 /// `plan` holds only what concerns `address`.
 pub fn explanation(address: &Address, explanation: &Explanation, plan: &Plan) -> String {

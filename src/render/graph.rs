@@ -7,7 +7,7 @@ use petgraph::visit::EdgeRef;
 use reconcilers::address::Address;
 use reconcilers::plan::Plan;
 
-use super::inert;
+use crate::terminal::inert;
 
 /// A node holds the lines of its label. An edge leads from what comes first to what waits for it.
 pub type Graph = DiGraph<Vec<String>, ()>;

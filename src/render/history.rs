@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use reconcilers::text::some_of;
 
-use super::{BOLD, DIM, apply, paint, tally};
+use super::{apply, tally};
 use crate::state::Applied;
+use crate::terminal::{BOLD, DIM, paint};
 
 pub fn list(applies: &[Applied]) -> String {
     if applies.is_empty() {

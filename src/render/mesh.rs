@@ -6,11 +6,12 @@ use anstyle::Style;
 use jiff::SignedDuration;
 use reconcilers::text::{count, list, roughly};
 
-use super::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, hanging, inert, paint};
+use super::hanging;
 use crate::mesh::diagnose::{Diagnosis, Faults};
 use crate::mesh::receipts::Taken;
 use crate::mesh::roster::{Roster, Row};
 use crate::store::{Urgency, now_ms};
+use crate::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, clipped, inert, paint};
 
 const PLAIN: Style = Style::new();
 const RECENT_SHOWN: usize = 3;
@@ -160,15 +161,6 @@ fn table<const N: usize>(headings: [&str; N], mut rows: Vec<[Cell; N]>) -> Strin
         widths.iter().map(cell).collect::<String>().trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect::<String>() + "\n"
-}
-
-/// On one line, and no longer than `most`.
-pub fn clipped(text: &str, most: usize) -> String {
-    let line = Vec::from_iter(text.split_whitespace().take(most)).join(" ");
-    if line.chars().count() <= most {
-        return line;
-    }
-    line.chars().take(most - 1).chain(['…']).collect()
 }
 
 fn ago(ms: i64) -> String {

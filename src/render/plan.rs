@@ -7,7 +7,8 @@ use reconcilers::op::Op;
 use reconcilers::plan::Plan;
 use reconcilers::text::list;
 
-use super::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, column_width, hanging, inert, paint, tally};
+use super::{column_width, hanging, tally};
+use crate::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, inert, paint};
 
 pub fn plan(plan: &Plan) -> String {
     body(plan) + &total(plan)

@@ -2,9 +2,9 @@
 
 mod anti_hall;
 mod cron;
-pub mod host;
 mod launchd;
 pub mod runner;
+pub mod surroundings;
 pub mod systemd;
 
 use std::collections::BTreeMap;

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use reconcilers::names::{Branch, UnitName};
 
 use super::State;
-use crate::progress;
 use crate::sys::files::{create_private_folder, private_file};
 use crate::sys::process::interrupted;
+use crate::terminal::progress;
 
 const BUSY: &str = "busy.lock";
 

@@ -25,7 +25,6 @@ use serde::de::DeserializeOwned;
 
 pub use journal::{Applied, Outcome, Status};
 pub use lock::Held;
-pub use sweep::{LastSweep, Told};
 pub use turns::Memory;
 
 use crate::error::refuse;
@@ -144,7 +143,7 @@ fn is_new(db: &Connection, path: &Path) -> Result<bool> {
     Ok(format == 0)
 }
 
-fn readable(path: &Path, format: u32) -> Result<()> {
+pub fn readable(path: &Path, format: u32) -> Result<()> {
     if format > FORMAT {
         return Err(refuse(
             format!("{} was written by a newer hiveform", path.display()),

@@ -1,6 +1,5 @@
 //! What the supervisor leaves behind: its last report, a sign of life, and logs of bounded size.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,41 +7,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{State, readable};
-use crate::drift::Report;
-use crate::sys::files::{Durability, list, modified, private_file, read_json, write_atomic};
+use super::State;
+use crate::sys::files::{Durability, list, modified, private_file, write_atomic};
 
 const LOG_LIMIT: ByteSize = ByteSize::mib(1);
 
-#[derive(Serialize, Deserialize)]
-pub struct LastSweep {
-    pub report: Report,
-    pub told: Told,
-}
-
-/// The items that each channel has delivered, so that one that failed tries again.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Told {
-    pub notify: BTreeSet<String>,
-    pub primary: BTreeSet<String>,
-}
-
 impl State {
-    fn sweep_file(&self) -> PathBuf {
+    pub fn drift_file(&self) -> PathBuf {
         self.folder.join("drift.json")
-    }
-
-    pub fn last_sweep(&self) -> Result<Option<LastSweep>> {
-        let path = self.sweep_file();
-        let last = read_json::<LastSweep>(&path)?;
-        last.iter().try_for_each(|last| readable(&path, last.report.format))?;
-        Ok(last)
-    }
-
-    pub fn save_sweep(&self, sweep: &LastSweep) -> Result<()> {
-        write_atomic(&self.sweep_file(), serde_json::to_vec(sweep)?, Durability::Unsynced)
     }
 
     pub fn sweep_stamp(&self) -> PathBuf {

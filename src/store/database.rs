@@ -13,6 +13,7 @@ use super::{Store, journal, schema};
 use crate::error::refuse;
 use crate::sys::files::{Durability, exists, if_found, list, read_text, reading, write_atomic};
 use crate::sys::sqlite::{self, begin_writing, naming};
+use crate::terminal::progress;
 
 /// Scans touch each page once, and a small cache spares them fresh memory for each.
 pub const SCAN_CACHE_PAGES: i64 = 32;
@@ -146,7 +147,7 @@ pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
             return Err(refuse(cause, "this hiveform does not write it; update hiveform"));
         }
         if !schema::upgrade(&db)?.is_empty() {
-            let _task = crate::progress::task("indexing the mesh store");
+            let _task = progress::task("indexing the mesh store");
             let transaction = begin_writing(&db)?;
             transaction.execute_batch(&schema::upgrade(&transaction)?)?;
             transaction.commit()?;

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::database::Scope;
 use super::files::each_line;
 use super::schema;
-use crate::progress;
+use crate::terminal::progress;
 
 /// A file, and the statements that each of its records goes through as `?1`.
 type Replay = (&'static str, &'static [&'static str]);

@@ -10,7 +10,7 @@ use reconcilers::text::{count, some_of};
 use super::{Notices, Sweep};
 use crate::agent::{AUTOMATION, anonymous_process};
 use crate::drift::{Item, Report};
-use crate::render::inert;
+use crate::terminal::inert;
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_MAILED: usize = 20;

@@ -18,13 +18,12 @@ use reconcilers::policy::Policy;
 pub use notices::Notices;
 pub use nudge::Agent;
 
-use crate::drift::{Item, Report, Sighting};
-use crate::render::{self, inert};
+use crate::drift::{Item, LastSweep, Report, Sighting, Told};
+use crate::observe;
 use crate::site::Site;
-use crate::state::{LastSweep, Told};
 use crate::sys::crash_point;
 use crate::sys::process::interrupted;
-use crate::{observe, progress};
+use crate::terminal::{self, inert, progress};
 
 struct Sweep<'a> {
     site: &'a Site,
@@ -35,7 +34,7 @@ struct Sweep<'a> {
 /// An error means that not even a report could be left.
 pub fn sweep(site: &Site, manifest: Option<&Path>) -> Result<()> {
     let Some(_alone) = site.state.try_lock_sweep()? else {
-        render::remark("Another sweep of this project is running.\n");
+        terminal::remark("Another sweep of this project is running.\n");
         return Ok(());
     };
     let _task = progress::task("sweeping");
@@ -58,7 +57,7 @@ pub fn sweep(site: &Site, manifest: Option<&Path>) -> Result<()> {
         }
     }
     if apply_lock.is_none() {
-        render::remark("An apply is running, so this sweep leaves the rest to the next.\n");
+        terminal::remark("An apply is running, so this sweep leaves the rest to the next.\n");
         return Ok(());
     }
     drop(apply_lock);
@@ -81,7 +80,7 @@ impl Sweep<'_> {
 
     fn log(&self, line: &str) {
         let line = inert(line).replace('\n', "\n    ");
-        render::print(&format!("{line}\n"));
+        terminal::print(&format!("{line}\n"));
         self.duty("log", self.site.state.log_sweep(&line));
     }
 
@@ -117,7 +116,7 @@ impl Sweep<'_> {
         }
         let manifest = manifest.or(noted.as_ref().and_then(|place| place.manifest.as_deref()));
         self.duty("log", state.rotate_logs());
-        let (previous, mut told) = match self.duty("history", state.last_sweep()).flatten() {
+        let (previous, mut told) = match self.duty("history", LastSweep::load(state)).flatten() {
             Some(LastSweep { report, told }) => (Some(report), told),
             None => (None, Told::default()),
         };
@@ -141,6 +140,6 @@ impl Sweep<'_> {
         for cleared in report.cleared.iter().filter(|it| it.cleared_at == report.created_at) {
             self.log(&format!("cleared: {}", cleared.item.id));
         }
-        state.save_sweep(&LastSweep { report, told }).context("cannot keep the drift report")
+        LastSweep { report, told }.save(state).context("cannot keep the drift report")
     }
 }

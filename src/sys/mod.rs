@@ -2,11 +2,13 @@
 
 pub mod copy;
 mod crash;
+pub mod env;
 pub mod files;
 pub mod lineage;
 pub mod occupants;
 pub mod parallel;
 pub mod process;
+pub mod programs;
 pub mod remove;
 pub mod resolver;
 pub mod signal;

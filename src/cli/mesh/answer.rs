@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::cli::Exit;
 use crate::error::refuse;
 use crate::mesh::{Failure, Mesh};
-use crate::render;
+use crate::{render, terminal};
 
 /// What the mesh verbs exit with when they are not ok.
 const NOT_OK: Exit = Exit::WorkRemains;
@@ -73,7 +73,7 @@ impl Answer {
         if let Err(error) = published {
             answer.json += &format!(r#","summaryError":{}"#, json!(format!("{error:#}")));
             let hint = "hooks and watchers miss this change until the next write succeeds";
-            render::remark(&render::error::error(&refuse(format!("{error:#}"), hint)));
+            terminal::remark(&render::error::error(&refuse(format!("{error:#}"), hint)));
         }
         Ok(Self { mesh: Some(mesh), ..answer })
     }
@@ -93,16 +93,16 @@ impl Answer {
 }
 
 pub fn print(answer: Result<Answer>, style: Style) -> Exit {
-    let complain = |error| render::remark(&render::error::error(&error));
+    let complain = |error| terminal::remark(&render::error::error(&error));
     match (answer.map_err(Failure::from), style) {
         (Ok(answer), _) => match answer.deliver(style) {
             Ok(true) => return Exit::Done,
             Ok(false) => {}
             Err(error) => complain(error),
         },
-        (Err(failure), Style::Json) => render::print_data(&format!("{}\n", json!(failure))),
+        (Err(failure), Style::Json) => terminal::print_data(&format!("{}\n", json!(failure))),
         (Err(failure), Style::Line) => {
-            render::print_data(&format!("ok:false {}\n", failure.reason))
+            terminal::print_data(&format!("ok:false {}\n", failure.reason))
         }
         (Err(Failure { error, hint: Some(hint), .. }), Style::Text) => {
             complain(refuse(error, hint))

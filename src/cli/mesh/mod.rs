@@ -18,11 +18,12 @@ use clap::error::ContextKind;
 use clap::{Parser, Subcommand};
 use serde_json::json;
 
+use answer::{Answer, Style};
+
 use super::{Exit, Global};
+use crate::mesh::wake::Directive;
 use crate::mesh::{Mesh, Reason};
 use crate::store::Urgency;
-use crate::wake::Directive;
-use answer::{Answer, Style};
 
 #[derive(Parser)]
 #[command(name = "hiveform", max_term_width = 100, args_override_self = true)]

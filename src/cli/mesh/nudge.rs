@@ -7,7 +7,6 @@ use reconcilers::names::WorkspaceId;
 use serde_json::json;
 
 use super::Answer;
-use crate::git;
 use crate::mesh::{Mesh, Reason};
 use crate::supervisor::{Agent, Notices};
 
@@ -20,7 +19,7 @@ pub struct Arguments {
 pub fn run(mesh: &Mesh, Arguments { id }: &Arguments) -> Result<Answer> {
     let (site, id) = (&mesh.site, &mesh.find(id, Reason::UnregisteredWorkspace)?);
     let worktree = mesh.worktree(id).context("it has no worktree")?;
-    let (policy, primary) = (&site.policy()?, &git::repository::observe(&site.project)?.primary);
+    let (policy, primary) = (&site.policy()?, &site.project.repository()?.primary);
     let notices = Notices::new(site, primary);
     let agent = Agent { site, policy, notices: &notices, id, worktree };
     let step = agent.step(site.store.verdict(id).unwrap_or_default(), true);

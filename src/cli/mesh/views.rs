@@ -10,7 +10,8 @@ use super::status::absolute;
 use super::{Answer, inbox};
 use crate::mesh::roster::Listing;
 use crate::mesh::{Failure, Mesh, Reason, broadcasts};
-use crate::render::{self, inert};
+use crate::render;
+use crate::terminal::inert;
 
 #[derive(Args)]
 pub struct Roster {

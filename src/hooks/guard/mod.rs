@@ -9,7 +9,7 @@ mod reads;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use reconcilers::manifest::{Host, Rule};
+use reconcilers::manifest::Rule;
 
 use super::protocol::{Answer, Event, ToolInput};
 use super::session::{Role, Session};
@@ -30,13 +30,6 @@ struct Suspicion {
     rule: Rule,
     /// The folder that the call acts in.
     folder: PathBuf,
-}
-
-pub fn tools(host: Host) -> Option<&'static str> {
-    Some(match host {
-        Host::Claude => "Bash|Read|Grep|SendMessage",
-        Host::Codex => "Bash",
-    })
 }
 
 pub fn answer(event: &Event) -> Result<Option<Answer>> {

@@ -7,7 +7,7 @@ use reconcilers::manifest::Host;
 use serde::Deserialize;
 
 use crate::hooks::session::Session;
-use crate::hooks::settings::moved_folder;
+use crate::hosts::moved_folder;
 use crate::project::Project;
 use crate::sys::files::{list, read_json};
 

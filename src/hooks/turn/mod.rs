@@ -10,11 +10,12 @@ use reconcilers::manifest::{Host, Rule};
 use reconcilers::names::sha256_hex;
 use reconcilers::text::count;
 
+use seat::Seat;
+
 use super::protocol::{Answer, Event};
 use super::session::{Role, Session};
+use crate::mesh::wake;
 use crate::store::now_ms;
-use crate::wake;
-use seat::Seat;
 
 const MINUTE: i64 = 60_000;
 /// The same reminder is not given again any sooner.

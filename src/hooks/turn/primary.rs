@@ -9,10 +9,10 @@ use reconcilers::text::some_of;
 
 use super::seat::Seat;
 use super::{Hold, MINUTE, is_within};
-use crate::render::mesh::clipped;
+use crate::mesh::wake::Gap;
 use crate::store::glance::Entry;
 use crate::sys::files::modified;
-use crate::wake::Gap;
+use crate::terminal::clipped;
 
 const CAP: u8 = 3;
 const ROWS: usize = 12;

@@ -5,8 +5,8 @@ use reconcilers::names::GateName;
 use reconcilers::text::list;
 
 use super::seat::Seat;
+use crate::mesh::wake;
 use crate::store::RequiredGates;
-use crate::wake;
 
 pub fn text(seat: &Seat) -> String {
     let (id, read) = (&seat.id, seat.read_command());

@@ -8,13 +8,14 @@ use reconcilers::names::WorkspaceId;
 use crate::hooks::protocol::Event;
 use crate::hooks::session::Session;
 use crate::mesh::register::Request;
-use crate::mesh::{Caller, Mesh, Reason, declared_id, variable};
+use crate::mesh::{Caller, Mesh, Reason, declared_id};
 use crate::project::{Project, child_id};
 use crate::site::Site;
 use crate::state::Memory;
 use crate::store::glance::{Entry, Glance};
 use crate::store::transcript;
 use crate::store::{Registration, registered_worktree};
+use crate::sys::env::variable;
 use crate::sys::files::real_path;
 use crate::sys::resolver::Resolver;
 

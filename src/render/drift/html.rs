@@ -10,7 +10,7 @@ use reconcilers::plan::Status;
 use super::picture::{CARD, Layout, Timeline, lay_out, timeline};
 use super::{NO_PROJECTS, age, ago, label, last_sweep, verdict};
 use crate::drift::{Item, ItemKind, Node, Report};
-use crate::render::inert;
+use crate::terminal::inert;
 
 #[derive(Template)]
 #[template(path = "report.html", config = "src/render/drift/askama.toml")]

@@ -10,9 +10,10 @@ use reconcilers::text::{count, roughly};
 pub use html::html;
 pub use prometheus::prometheus;
 
+use super::column_width;
 use super::plan::{diff, hint, line};
-use super::{BOLD, DIM, GREEN, RED, YELLOW, column_width, inert, paint};
 use crate::drift::{Item, ItemKind, Report};
+use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW, inert, paint};
 
 const NO_PROJECTS: &str = "No project on this machine has a report.";
 /// In a terminal, what has cleared must not push the drift off the screen.

@@ -16,7 +16,6 @@ use rusqlite::Connection;
 use super::archive::Appender;
 use super::guards::Partition;
 use super::survey::{Candidate, Pruning, Survey};
-use crate::progress;
 use crate::store::database::Scope;
 use crate::store::files::write_json;
 use crate::store::positions::Positions;
@@ -26,6 +25,7 @@ use crate::sys::parallel::cores;
 use crate::sys::process::interrupted;
 use crate::sys::sqlite::begin_writing;
 use crate::sys::{crash_point, remove};
+use crate::terminal::progress;
 
 /// A batch ends at this many bytes of rows. It bounds the memory, and how long a sender waits.
 const BATCH_BYTES: u64 = 2 << 20;

@@ -9,11 +9,11 @@ use rusqlite::{Connection, params};
 use serde::Deserialize;
 
 use super::archive::Members;
-use crate::progress;
 use crate::store::database::Scope;
 use crate::store::{Store, Writer};
 use crate::sys::crash_point;
 use crate::sys::sqlite::begin_writing;
+use crate::terminal::progress;
 
 /// Bodies are written once this many bytes of them wait, so that senders get their turn.
 const BATCH_BYTES: usize = 2 << 20;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use reconcilers::change::{Create, Start};
 use reconcilers::facts::{Creating, Record, Step};
 
-use super::executor::Job;
+use crate::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::process::interrupted;
 

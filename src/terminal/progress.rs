@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::render::{inert, remark};
+use super::{inert, remark};
 
 /// A task is drawn once it is this old.
 const PATIENCE: Duration = Duration::from_millis(400);

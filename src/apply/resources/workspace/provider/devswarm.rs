@@ -1,8 +1,5 @@
-//! The DevSwarm app: facts from its database, changes through `hivecontrol`, and the database again
-//! to see whether they took.
-
-pub mod database;
-mod hivecontrol;
+//! The DevSwarm app as a provider. Each step asks `hivecontrol`, and then the app's database whether
+//! the change took.
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,10 +9,9 @@ use reconcilers::change::{Archive, Create, Delete, Start, Update};
 use reconcilers::facts::{App, Builder};
 use reconcilers::names::{Branch, BuilderId, CommitId};
 
-pub use hivecontrol::{Answer, Hivecontrol};
-
 use super::{Git, Provider};
 use crate::apply::Job;
+use crate::devswarm::{Answer, Hivecontrol, database};
 use crate::git::{history, worktree};
 use crate::site::Site;
 use crate::state::Held;

@@ -10,9 +10,8 @@ use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use reconcilers::text::some_of;
 
-use super::executor::Job;
-use super::setup::Ran;
-use crate::agent::Identity;
+use crate::agent::{Identity, Ran};
+use crate::apply::Job;
 use crate::git;
 use crate::store::Urgency;
 use crate::sys::crash_point;

@@ -12,23 +12,13 @@ use reconcilers::text::quoted;
 use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, Item};
 
-use super::HANDLERS;
+use super::{EventKind, moved_folder};
 use crate::config;
-use crate::mesh::variable;
-use crate::scheduler::host::own_program;
 use crate::site::Site;
 use crate::sys::files::{
     Durability, create_private_folder, exists, reading, real_path, write_atomic,
 };
-
-/// The folder that the host's own variable names, if it is set.
-pub fn moved_folder(host: Host) -> Option<PathBuf> {
-    let name = match host {
-        Host::Claude => "CLAUDE_CONFIG_DIR",
-        Host::Codex => "CODEX_HOME",
-    };
-    std::path::absolute(variable(name)?).ok().map(|folder| real_path(&folder))
-}
+use crate::sys::programs::own_program;
 
 /// Reads the files that are `known`, and the one that the host would use from here. A timer lacks
 /// the user's variables, so the default counts only while no file is known.
@@ -56,11 +46,11 @@ pub fn observe(site: &Site, host: Host, known: &BTreeSet<PathBuf>) -> Result<Hos
 
 fn wanted(host: Host, key: &RepoKey, program: &Path) -> Vec<HookEntry> {
     let command = format!("{} hook --project {key}", quoted(program.display()));
-    let entries = HANDLERS.iter().map(|handler| HookEntry {
-        event: handler.event.into(),
-        matcher: (handler.matcher)(host).map(Into::into),
+    let entries = EventKind::ALL.map(|kind| HookEntry {
+        event: kind.name().into(),
+        matcher: kind.matcher(host).map(Into::into),
         command: command.clone(),
-        timeout: Some(handler.timeout),
+        timeout: Some(kind.timeout_seconds()),
     });
     Vec::from_iter(BTreeSet::from_iter(entries))
 }
@@ -131,7 +121,7 @@ fn read(file: &Path) -> Result<Value> {
     let is_list = |event: &str| hooks[event].is_null() || hooks[event].is_array();
     ensure!(
         (hooks.is_null() || hooks.is_object())
-            && HANDLERS.iter().all(|handler| is_list(handler.event)),
+            && EventKind::ALL.map(EventKind::name).into_iter().all(is_list),
         "{} is not an object whose `hooks` has a list for each event",
         file.display()
     );

@@ -21,6 +21,7 @@ use walkdir::WalkDir;
 use self::bin::{Id, Part};
 use self::mirror::Mirror;
 pub use self::restore::take_back;
+
 use crate::error::refuse;
 use crate::git::admin;
 use crate::git::contents::Survey;

@@ -13,12 +13,13 @@ use reconcilers::manifest::Interval;
 use reconcilers::names::{Branch, VariableName, WorkspaceId, sha256_hex};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
-use super::executor::{Job, locked};
-use crate::agent::{Identity, LAUNCH_TIMEOUT};
+use crate::agent::{Identity, LAUNCH_TIMEOUT, Ran};
+use crate::apply::Job;
+use crate::apply::executor::locked;
 use crate::error::refuse;
 use crate::git;
 use crate::sys::copy::{copy_file, copy_tree};
-use crate::sys::files::{create_private_folder, make_private, read_tail, real_path};
+use crate::sys::files::{create_private_folder, make_private, real_path};
 use crate::sys::process::{Process, TimedOut};
 use crate::sys::{crash_point, remove};
 
@@ -28,26 +29,6 @@ const PORTS: Range<u16> = 20_000..30_000;
 /// Where an included file is copied first. It ignores itself, so that a secret that a crash leaves
 /// there cannot be committed.
 const STAGING: &str = ".hiveform-copying";
-
-/// A user's command that was started.
-pub struct Ran {
-    pub failure: Option<String>,
-    pub log: PathBuf,
-}
-
-impl Ran {
-    pub fn or_refuse(&self, what: &str, next: &str) -> Result<()> {
-        let Some(failure) = &self.failure else { return Ok(()) };
-        let cause = format!("{what} failed: {failure}{}", self.last_lines());
-        Err(refuse(cause, format!("all of its output is in {}; {next}", self.log.display())))
-    }
-
-    pub fn last_lines(&self) -> String {
-        let tail = read_tail(&self.log, 2000).unwrap_or_default();
-        let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
-        lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n| {line}")).collect()
-    }
-}
 
 impl Job<'_> {
     pub fn update(&self, update: &Update) -> Result<String> {

@@ -5,8 +5,7 @@ use jiff::Timestamp;
 use reconcilers::change::{Delete, EmptyTrash};
 use reconcilers::facts::{TrashState, Trashed};
 
-use super::Consent;
-use super::executor::Job;
+use crate::apply::{Consent, Job};
 use crate::sys::crash_point;
 use crate::sys::files::exists;
 use crate::trash;

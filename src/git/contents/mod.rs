@@ -15,6 +15,7 @@ use walkdir::WalkDir;
 
 pub use self::commits::{TRASH_REFS, own_tips};
 pub use self::survey::Survey;
+
 use super::admin;
 use super::status::{self, Checkout, at};
 use crate::sys::files::{exists, list, real_path};

@@ -5,7 +5,7 @@ use reconcilers::address::ConfigFile;
 use reconcilers::change::{Align, Configure, Enrol};
 use reconcilers::facts::Retirement;
 
-use super::executor::Job;
+use crate::apply::Job;
 use crate::config;
 use crate::store::UnreadMail;
 use crate::sys::crash_point;
@@ -30,7 +30,7 @@ impl Job<'_> {
     }
 
     pub fn configure(&self, Configure { file, edits }: &Configure) -> Result<String> {
-        let path = config::path(*file, self.site, self.executor.primary);
+        let path = self.site.config_file(*file, self.executor.primary);
         let _lock =
             (*file == ConfigFile::AntiHall).then(|| self.site.store.lock_settings()).transpose()?;
         let mut document = config::read(&path)?;

@@ -5,8 +5,8 @@ use anyhow::Result;
 use reconcilers::change::{HooksEdit, SetHooks};
 use reconcilers::manifest::Host;
 
-use super::executor::Job;
-use crate::hooks::settings;
+use crate::apply::Job;
+use crate::hosts::settings;
 use crate::sys::crash_point;
 
 impl Job<'_> {

@@ -1,13 +1,13 @@
 //! What makes and removes worktrees. The ledger, the trash index and the mesh are the same for all.
 
-pub mod devswarm;
+mod devswarm;
 mod git;
 
 use anyhow::Result;
 use reconcilers::change::{Archive, Create, Delete, Update};
 
-pub use devswarm::DevSwarm;
-pub use git::Git;
+use devswarm::DevSwarm;
+use git::Git;
 
 use crate::apply::Job;
 use crate::state::Held;
@@ -25,4 +25,14 @@ pub trait Provider {
 
     /// Removes a worktree, and leaves its files in the trash.
     fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()>;
+}
+
+impl Job<'_> {
+    pub(super) fn provider(&self, in_app: bool) -> Result<Box<dyn Provider + '_>> {
+        Ok(if in_app {
+            Box::new(DevSwarm::new(self.site, self.executor.primary)?)
+        } else {
+            Box::new(Git)
+        })
+    }
 }

@@ -4,8 +4,7 @@ use anyhow::Result;
 use reconcilers::change::{Evict, Prune, Reap, Remedy, Repair, RestoreBodies};
 use reconcilers::text::count;
 
-use super::Consent;
-use super::executor::Job;
+use crate::apply::{Consent, Job};
 use crate::store::UnreadMail;
 
 /// Pruning and restoring take a connection of their own, so that other actions need not wait.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use reconcilers::change::{Archive, Restore};
 use reconcilers::facts::{Retirement, TrashState};
 
-use super::executor::Job;
+use crate::apply::Job;
 use crate::store::UnreadMail;
 use crate::sys::crash_point;
 use crate::{git, trash};

@@ -1,0 +1,49 @@
+//! Exactly these events are answered by `hiveform hook`, and installed.
+
+use reconcilers::manifest::Host;
+
+#[derive(Clone, Copy)]
+pub enum EventKind {
+    PreToolUse,
+    SessionStart,
+    UserPromptSubmit,
+    PostToolUse,
+    Stop,
+}
+
+impl EventKind {
+    pub const ALL: [Self; 5] = [
+        Self::PreToolUse,
+        Self::SessionStart,
+        Self::UserPromptSubmit,
+        Self::PostToolUse,
+        Self::Stop,
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PreToolUse => "PreToolUse",
+            Self::SessionStart => "SessionStart",
+            Self::UserPromptSubmit => "UserPromptSubmit",
+            Self::PostToolUse => "PostToolUse",
+            Self::Stop => "Stop",
+        }
+    }
+
+    /// The tools that the hook is called for.
+    pub(super) fn matcher(self, host: Host) -> Option<&'static str> {
+        match (self, host) {
+            (Self::PreToolUse, Host::Claude) => Some("Bash|Read|Grep|SendMessage"),
+            (Self::PreToolUse | Self::PostToolUse, _) => Some("Bash"),
+            _ => None,
+        }
+    }
+
+    pub(super) fn timeout_seconds(self) -> u64 {
+        if matches!(self, Self::Stop) { 30 } else { 10 }
+    }
+}
