@@ -2,6 +2,7 @@
 
 mod approval;
 mod executor;
+mod job;
 mod lookout;
 mod mesh;
 mod progress;
@@ -16,7 +17,8 @@ use reconcilers::plan::Plan;
 use reconcilers::resources::shortfalls;
 
 pub use approval::{Approved, Consent, refuse_automation};
-use executor::{Executor, Job};
+use executor::Executor;
+use job::Job;
 pub use progress::{OnTerminal, Progress};
 
 use crate::planner::Planner;

@@ -5,11 +5,11 @@ use std::fs;
 use anyhow::{Result, bail};
 use reconcilers::facts::{Health, Part, Scheduler, Seen, Texts};
 use reconcilers::names::UnitName;
-use reconcilers::resources::unit::{id_prefix, mark_prefix};
+use reconcilers::resources::unit::mark_prefix;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use super::{Listing, anti_hall, asking, runner, tool};
+use super::{Listing, anti_hall, asking, runner, tool, unit_id};
 use crate::site::Site;
 
 fn read() -> Result<Vec<u8>> {
@@ -35,7 +35,7 @@ pub fn list(site: &Site) -> Result<Listing> {
     for line in crontab.lines() {
         let unit = match owner(site, line) {
             Some(name) => {
-                let id = id_prefix(&site.project.key) + name.as_str();
+                let id = unit_id(site, &name);
                 Some((id, format!("{line}\n"), runner::health(site, &name)?))
             }
             None => {

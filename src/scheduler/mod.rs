@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use reconcilers::change::ChangeUnit;
 use reconcilers::facts::{Answer, Part, Schedule, Scheduler, Seen, Texts};
+use reconcilers::names::UnitName;
 use reconcilers::resources::unit::id_prefix;
 
 use crate::site::Site;
@@ -56,29 +56,25 @@ fn absence(scheduler: Scheduler, error: &anyhow::Error) -> Option<String> {
     (scheduler == Scheduler::Systemd && said.contains("Failed to connect")).then_some(said)
 }
 
-/// The record names a scheduler for as long as anything of the unit may be in it.
-pub fn change(site: &Site, ChangeUnit { name, from, to }: &ChangeUnit) -> Result<String> {
-    let _one_at_a_time = site.state.lock_schedulers()?;
-    let id = id_prefix(&site.project.key) + name.as_str();
-    let is_left = |old: &Scheduler| to.as_ref().is_none_or(|to| to.scheduler != *old);
-    match from.as_ref().map(|from| from.scheduler).filter(is_left) {
-        Some(Scheduler::Systemd) => systemd::remove(site, &id)?,
-        Some(Scheduler::Launchd) => launchd::remove(site, &id)?,
-        Some(Scheduler::Cron) => cron::replace(site, name, &Texts::new())?,
-        None => {}
+pub fn install(site: &Site, scheduler: Scheduler, name: &UnitName, texts: &Texts) -> Result<()> {
+    create_private_folder(&site.state.units_folder())?;
+    match scheduler {
+        Scheduler::Systemd => systemd::install(site, &unit_id(site, name), texts),
+        Scheduler::Launchd => launchd::install(site, &unit_id(site, name), texts),
+        Scheduler::Cron => cron::replace(site, name, texts),
     }
-    crash_point("unit:removed");
-    site.state.record_unit(name, to.as_ref())?;
-    crash_point("unit:recorded");
-    if let Some(to) = to {
-        create_private_folder(&site.state.units_folder())?;
-        match to.scheduler {
-            Scheduler::Systemd => systemd::install(site, &id, &to.texts)?,
-            Scheduler::Launchd => launchd::install(site, &id, &to.texts)?,
-            Scheduler::Cron => cron::replace(site, name, &to.texts)?,
-        }
+}
+
+pub fn uninstall(site: &Site, scheduler: Scheduler, name: &UnitName) -> Result<()> {
+    match scheduler {
+        Scheduler::Systemd => systemd::remove(site, &unit_id(site, name)),
+        Scheduler::Launchd => launchd::remove(site, &unit_id(site, name)),
+        Scheduler::Cron => cron::replace(site, name, &Texts::new()),
     }
-    Ok(String::new())
+}
+
+fn unit_id(site: &Site, name: &UnitName) -> String {
+    id_prefix(&site.project.key) + name.as_str()
 }
 
 /// In the C locale, since some of what it says is matched.

@@ -1,8 +1,8 @@
-//! The destructive actions. Each takes a [`Consent`], which only a person at a terminal can give.
+//! Deleting a workspace, which moves its worktree to the trash.
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::change::{Delete, EmptyTrash};
+use reconcilers::change::Delete;
 use reconcilers::facts::{TrashState, Trashed};
 
 use crate::apply::{Consent, Job};
@@ -56,14 +56,5 @@ impl Job<'_> {
         state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
         let what = if delete.builder.is_some() { "its files" } else { "it" };
         Ok(format!("in the trash; `hiveform undo {}` brings {what} back", self.executor.apply))
-    }
-
-    pub fn empty_trash(&self, empty: &EmptyTrash, _: &Consent) -> Result<String> {
-        for id in &empty.entries {
-            trash::empty(&self.site.state.mark_in_trash(*id, TrashState::Emptying)?)?;
-        }
-        // Last, so that after a crash the plan is the one that was approved.
-        empty.entries.iter().try_for_each(|id| self.site.state.drop_from_trash(*id))?;
-        Ok(String::new())
     }
 }

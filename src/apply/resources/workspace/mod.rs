@@ -1,8 +1,11 @@
 //! The steps that make, change and retire a workspace.
 
+mod commands;
 mod create;
 mod delete;
 mod gates;
+mod include;
+mod ports;
 mod provider;
 mod retire;
-mod setup;
+mod update;
