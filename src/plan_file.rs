@@ -21,6 +21,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::error::refuse;
 use crate::planner::Planner;
 use crate::site::Site;
+use crate::state::Outcome;
 use crate::sys::files::{
     Durability, if_found, make_private, read_users_text, real_path, write_atomic,
 };
@@ -113,6 +114,35 @@ pub struct NoteEntry {
     #[schemars(with = "String")]
     pub address: Address,
     pub message: String,
+}
+
+/// What `apply --json` prints: the plan with its results, and the findings that remain.
+#[derive(Serialize)]
+pub struct ResultFile<'a> {
+    #[serde(flatten)]
+    plan: PlanFile,
+    apply: Option<ApplyId>,
+    results: Vec<ResultEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct ResultEntry<'a> {
+    id: &'a ActionId,
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+}
+
+impl<'a> ResultFile<'a> {
+    pub fn new(
+        mut plan: PlanFile,
+        apply: Option<ApplyId>,
+        results: &'a [(ActionId, Outcome)],
+        remaining: &Plan,
+    ) -> Self {
+        plan.findings = remaining.findings.iter().map(Into::into).collect();
+        let results = results.iter().map(|(id, outcome)| ResultEntry { id, outcome }).collect();
+        Self { plan, apply, results }
+    }
 }
 
 impl From<&Action> for ActionEntry {

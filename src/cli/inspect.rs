@@ -6,9 +6,9 @@ use reconcilers::address::Address;
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::plan::Plan;
 
-use super::plan::no_such_address;
+use super::selection::no_such_address;
+use super::undo::no_such_apply;
 use super::{Exit, Global};
-use crate::error::refuse;
 use crate::planner::Planner;
 use crate::site::Site;
 use crate::{render, terminal};
@@ -84,9 +84,9 @@ pub struct HistoryArguments {
 
 pub fn history(HistoryArguments { id, limit, json }: &HistoryArguments) -> Result<Exit> {
     let state = Site::here()?.state;
-    let missing = |id| refuse(format!("there is no apply {id}"), "`hiveform history` lists them");
-    let applies = match id {
-        Some(id) => vec![state.applied(ApplyId(*id))?.ok_or_else(|| missing(id))?],
+
+    let applies = match id.map(ApplyId) {
+        Some(id) => vec![state.applied(id)?.ok_or_else(|| no_such_apply(Some(id)))?],
         None => state.history(*limit)?,
     };
     match id {

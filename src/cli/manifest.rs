@@ -63,8 +63,7 @@ pub fn init(global: &Global) -> Result<Exit> {
     };
 
     // Whatever the default state would act on is pinned, so that the first plan is empty.
-    let trial = Planner { site: &site, desired: empty.with(&entries)?.desired()?, undo: None }
-        .plan(&mut facts, None);
+    let trial = Planner::new(&site, empty.with(&entries)?.desired()?).plan(&mut facts, None);
     for entry in &mut entries {
         let address = Address::Workspace(entry.branch.clone());
         let has_finding = trial
@@ -77,7 +76,7 @@ pub fn init(global: &Global) -> Result<Exit> {
         }
     }
     let file = empty.with(&entries)?;
-    let planner = Planner { site: &site, desired: file.desired()?, undo: None };
+    let planner = Planner::new(&site, file.desired()?);
     file.create()?;
     planner.remember(&facts)?;
     terminal::print(&terminal::inert(format!(
@@ -121,7 +120,7 @@ pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> R
     }
     if !entries.is_empty() {
         let file = file.with(&entries)?;
-        let planner = Planner { site: &site, desired: file.desired()?, undo: None };
+        let planner = Planner::new(&site, file.desired()?);
         file.replace()?;
         planner.remember(&facts)?;
     }

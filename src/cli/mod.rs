@@ -1,6 +1,7 @@
 //! The command line: one module for each group of commands.
 
 mod apply;
+mod confirm;
 mod doctor;
 mod drift;
 mod help;
@@ -13,7 +14,10 @@ mod recover;
 mod reference;
 mod retention;
 mod run_unit;
+mod selection;
+mod show;
 mod start;
+mod undo;
 mod wake;
 
 use std::env;
@@ -63,7 +67,7 @@ enum Command {
     /// Keep moving the Primary's mail from the DevSwarm app to its mailbox
     Ingest,
     /// Take back an apply
-    Undo(apply::UndoArguments),
+    Undo(undo::Arguments),
     /// List the applies, or show one
     History(inspect::HistoryArguments),
     /// Show why a resource is as it is, and what would change that
@@ -147,7 +151,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Watch => drift::watch(&global),
         Command::Supervise => drift::supervise(&global),
         Command::Ingest => crate::mesh::ingest::run().map(|()| Exit::Done),
-        Command::Undo(arguments) => apply::undo(&global, &arguments),
+        Command::Undo(arguments) => undo::run(&global, &arguments),
         Command::History(arguments) => inspect::history(&arguments),
         Command::Explain(arguments) => inspect::explain(&global, &arguments),
         Command::Graph(arguments) => inspect::graph(&global, &arguments),

@@ -1,5 +1,6 @@
 //! The drift report: a plan's drift as items that keep their identity from one look to the next.
 
+mod all;
 mod item;
 mod last_sweep;
 mod sighting;
@@ -16,6 +17,7 @@ use reconcilers::resources::sweep::overdue;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use all::of_every_project;
 pub use item::{Item, ItemKind};
 pub use last_sweep::{LastSweep, Told};
 pub use sighting::Sighting;
@@ -175,6 +177,6 @@ impl Report {
 }
 
 /// The recorded one. A policy that cannot be read is a finding of the plan.
-pub fn supervisor(state: &State) -> Option<Supervisor> {
+fn supervisor(state: &State) -> Option<Supervisor> {
     state.policy().ok()??.supervisor
 }

@@ -1,18 +1,12 @@
-//! `inbox` and `mesh`.
-
-use std::str::FromStr;
+//! `inbox`.
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
-use reconcilers::manifest::Interval;
 use reconcilers::names::WorkspaceId;
 
-use super::{Answer, Style};
+use super::{Answer, Style, moment};
 use crate::mesh::inbox::{LIMIT, Selection, Watcher};
-use crate::mesh::{Mesh, Reason, broadcasts};
+use crate::mesh::{Mesh, Reason};
 use crate::render;
 use crate::store::mailbox::Window;
 
@@ -220,69 +214,4 @@ fn messages(mesh: &Mesh, arguments: Messages) -> Result<Answer> {
     let window = Window { after_index, since_ms, tail };
     let selection = Selection { unread_only: unread, limit, window, with_broadcasts };
     Answer::new("messages", &mesh.messages(&owner.mailbox.id(mesh)?, &selection)?)
-}
-
-#[derive(Subcommand)]
-#[command(defer = true)]
-pub enum Broadcasts {
-    /// Print the broadcasts that the caller has not seen, and mark them as seen
-    Read {
-        /// Mark nothing
-        #[arg(long)]
-        peek: bool,
-        /// Those after this seq, seen or not; implies --peek
-        #[arg(long, value_name = "N", allow_negative_numbers = true)]
-        seq: Option<String>,
-        #[command(flatten)]
-        filter: Filter,
-    },
-    /// Print the broadcasts, seen or not
-    History(Filter),
-}
-
-#[derive(Args)]
-pub struct Filter {
-    /// Only the last N
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    last: Option<String>,
-    /// Only those since a date, or within a duration such as 2h
-    #[arg(long, value_name = "WHEN")]
-    since: Option<String>,
-}
-
-pub fn broadcasts(mesh: &Mesh, verb: Broadcasts) -> Result<Answer> {
-    let (peek, after, Filter { last, since }) = match verb {
-        Broadcasts::Read { peek, seq, filter } => {
-            (peek, whole::<u32>(seq, Reason::BadSeq)?, filter)
-        }
-        Broadcasts::History(filter) => (true, Some(0), filter),
-    };
-    let since_ms = since.as_deref().map(moment).transpose()?;
-    let window = Window { tail: whole(last, Reason::BadLast)?, since_ms, after_index: None };
-    read_broadcasts(mesh, &broadcasts::Request { peek, after: after.map(i64::from), window })
-}
-
-pub fn read_broadcasts(mesh: &Mesh, request: &broadcasts::Request) -> Result<Answer> {
-    let found = mesh.broadcasts(request)?;
-    let answer = Answer::new("mesh-read", &found)?;
-    Ok(match found.reached {
-        Some(seq) => answer.once_printed(move |mesh| mesh.see_broadcasts(seq)),
-        None => answer,
-    })
-}
-
-fn whole<T: FromStr>(text: Option<String>, reason: Reason) -> Result<Option<T>> {
-    let refuse = |text: &str| reason.refuse(format!("{text:?} is no count"), "give a whole number");
-    text.map(|text| text.parse().map_err(|_| refuse(&text))).transpose()
-}
-
-/// In milliseconds. A date with no offset is in UTC.
-fn moment(text: &str) -> Result<i64> {
-    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let ago = || Timestamp::now().checked_sub(text.parse::<Interval>().ok()?.0).ok();
-    let found = text.parse::<Timestamp>().ok().or_else(in_utc).or_else(ago);
-    found.map(Timestamp::as_millisecond).ok_or_else(|| {
-        let hint = "write it like 2027-01-02T10:00:00Z, 30m, 2h or 1d";
-        Reason::BadSince.refuse(format!("{text:?} is neither a time nor a duration"), hint)
-    })
 }

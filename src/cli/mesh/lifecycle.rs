@@ -1,10 +1,10 @@
-//! `spawn`, `archive`, `unarchive` and `merge`.
+//! `spawn`, `merge` and the verbs about archiving.
 
 use anyhow::Result;
 use clap::Args;
 use reconcilers::desired::Prompt;
 use reconcilers::manifest::Agent;
-use reconcilers::names::Branch;
+use reconcilers::names::{Branch, WorkspaceId};
 
 use super::Answer;
 use crate::mesh::{Mesh, lifecycle};
@@ -46,4 +46,31 @@ pub fn spawn(mesh: &Mesh, Spawn { branch, source, agent, prompt, title }: Spawn)
     let (prompt, title) =
         (prompt.filter(has_text).map(|text| Prompt(text.into())), title.filter(has_text));
     Answer::new("spawn", &mesh.spawn(lifecycle::Spawn { branch, source, agent, prompt, title })?)
+}
+
+#[derive(Args)]
+pub struct ArchiveRequest {
+    /// The workspace
+    id: WorkspaceId,
+    /// Why, for its agent
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+pub fn archive_request(
+    mesh: &Mesh,
+    ArchiveRequest { id, reason }: ArchiveRequest,
+) -> Result<Answer> {
+    Answer::new("archive-request", &mesh.request_archive(&id, reason)?)
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// The workspace
+    id: WorkspaceId,
+}
+
+pub fn archive_ignore(mesh: &Mesh, Named { id }: Named, ignore: bool) -> Result<Answer> {
+    let action = if ignore { "archive-ignore" } else { "archive-unignore" };
+    Answer::new(action, &mesh.ignore_archive(id, ignore)?)
 }

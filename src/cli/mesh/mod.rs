@@ -2,28 +2,35 @@
 //! with exit code 2, and because no call should pay for building the other commands.
 
 mod answer;
+mod broadcasts;
 mod inbox;
 mod lifecycle;
 mod nudge;
+mod register;
 mod send;
 mod status;
 mod views;
 mod words;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{self, PathBuf};
 
 use anyhow::Result;
 use clap::error::ContextKind;
 use clap::{Parser, Subcommand};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use reconcilers::manifest::Interval;
 use serde_json::json;
 
 use answer::{Answer, Style};
 
 use super::{Exit, Global};
+use crate::mesh::Reason;
 use crate::mesh::wake::Directive;
-use crate::mesh::{Mesh, Reason};
 use crate::store::Urgency;
+use crate::sys::files::real_path;
 
 #[derive(Parser)]
 #[command(name = "hiveform", max_term_width = 100, args_override_self = true)]
@@ -47,7 +54,7 @@ pub enum Verb {
     Inbox(inbox::Verb),
     /// Read the broadcasts
     #[command(subcommand)]
-    Mesh(inbox::Broadcasts),
+    Mesh(broadcasts::Verb),
     /// Show every workspace: its mail, its gates and what it is working on
     Roster(views::Roster),
     /// Report this workspace's work as finished at its HEAD
@@ -61,11 +68,11 @@ pub enum Verb {
     /// Print how this agent arranges to be woken by mail
     WakeDirective(inbox::Mailbox),
     /// Give a worktree an id and a mailbox, or change them
-    Register(status::Register),
+    Register(register::Register),
     /// Register an id unless it is registered
-    Ensure(status::Register),
+    Ensure(register::Register),
     /// Register this session as the Primary
-    RegisterPrimary(status::RegisterPrimary),
+    RegisterPrimary(register::RegisterPrimary),
     /// List the registered workspaces in full
     Workspaces(views::Workspaces),
     /// Show where each address leads, and the mail that nobody reads
@@ -83,11 +90,11 @@ pub enum Verb {
     /// Pull every workspace's mail from the DevSwarm app
     Reconcile,
     /// Ask a workspace's agent to wind up for the archive
-    ArchiveRequest(status::ArchiveRequest),
+    ArchiveRequest(lifecycle::ArchiveRequest),
     /// Stop reminding the Primary to archive a workspace
-    ArchiveIgnore(status::Named),
+    ArchiveIgnore(lifecycle::Named),
     /// Remind the Primary again
-    ArchiveUnignore(status::Named),
+    ArchiveUnignore(lifecycle::Named),
 }
 
 impl Verb {
@@ -105,7 +112,7 @@ impl Verb {
         match self {
             Self::Send(arguments) => Answer::here(|mesh| send::run(mesh, arguments)),
             Self::Inbox(verb) => Answer::here(|mesh| inbox::run(mesh, verb)),
-            Self::Mesh(verb) => Answer::here(|mesh| inbox::broadcasts(mesh, verb)),
+            Self::Mesh(verb) => Answer::here(|mesh| broadcasts::run(mesh, verb)),
             Self::Roster(arguments) => Answer::here(|mesh| views::roster(mesh, &arguments)),
             Self::Done(arguments) => Answer::here(|mesh| status::done(mesh, arguments)),
             Self::Gate(arguments) => Answer::here(|mesh| status::gate(mesh, global, arguments)),
@@ -114,9 +121,9 @@ impl Verb {
             Self::WakeDirective(mailbox) => Answer::here(|mesh| {
                 Answer::new("wake-directive", &Directive::new(mesh, mailbox.id(mesh)?))
             }),
-            Self::Register(arguments) => status::register(arguments, false),
-            Self::Ensure(arguments) => status::register(arguments, true),
-            Self::RegisterPrimary(arguments) => status::register_primary(arguments),
+            Self::Register(arguments) => register::register(arguments, false),
+            Self::Ensure(arguments) => register::register(arguments, true),
+            Self::RegisterPrimary(arguments) => register::register_primary(arguments),
             Self::Workspaces(arguments) => views::workspaces(arguments),
             Self::Diagnose => Answer::here(views::diagnose),
             Self::Healthcheck => views::healthcheck(),
@@ -132,13 +139,13 @@ impl Verb {
             }
             Self::Reconcile => Answer::here(|mesh| Answer::new("reconcile", &mesh.reconcile())),
             Self::ArchiveRequest(arguments) => {
-                Answer::here(|mesh| status::archive_request(mesh, arguments))
+                Answer::here(|mesh| lifecycle::archive_request(mesh, arguments))
             }
             Self::ArchiveIgnore(named) => {
-                Answer::here(|mesh| status::archive_ignore(mesh, named, true))
+                Answer::here(|mesh| lifecycle::archive_ignore(mesh, named, true))
             }
             Self::ArchiveUnignore(named) => {
-                Answer::here(|mesh| status::archive_ignore(mesh, named, false))
+                Answer::here(|mesh| lifecycle::archive_ignore(mesh, named, false))
             }
         }
     }
@@ -196,10 +203,18 @@ fn urgency(word: &str) -> Result<Urgency> {
     })
 }
 
-/// The caller's project, or outside git that of the worktree which the verb names.
-fn here_or_at(worktree: Option<&Path>) -> Result<Mesh> {
-    match (Mesh::here(), worktree) {
-        (Err(error), Some(worktree)) if Reason::NoProject.is(&error) => Mesh::at(worktree),
-        (here, _) => here,
-    }
+/// In milliseconds. A date with no offset is in UTC.
+fn moment(text: &str) -> Result<i64> {
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let ago = || Timestamp::now().checked_sub(text.parse::<Interval>().ok()?.0).ok();
+    let found = text.parse::<Timestamp>().ok().or_else(in_utc).or_else(ago);
+    found.map(Timestamp::as_millisecond).ok_or_else(|| {
+        let hint = "write it like 2027-01-02T10:00:00Z, 30m, 2h or 1d";
+        Reason::BadSince.refuse(format!("{text:?} is neither a time nor a duration"), hint)
+    })
+}
+
+/// A stored path is read from other working directories.
+fn absolute(path: Option<PathBuf>) -> Result<Option<PathBuf>> {
+    Ok(path.map(path::absolute).transpose()?.map(|path| real_path(&path)))
 }

@@ -1,18 +1,13 @@
-//! The verbs by which an agent says who it is and how far it has come.
-
-use std::path::{self, PathBuf};
+//! `done`, `gate` and `heartbeat`: how far an agent has come.
 
 use anyhow::Result;
-use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 use reconcilers::names::{BadName, GateName, WorkspaceId};
 
-use super::{Answer, here_or_at, urgency};
+use super::{Answer, urgency};
 use crate::cli::Global;
-use crate::mesh::{Failure, Mesh, gate, heartbeat, register};
-use crate::store::Registration;
+use crate::mesh::{Failure, Mesh, gate, heartbeat};
 use crate::store::heartbeat::Report;
-use crate::sys::files::real_path;
 
 #[derive(Args)]
 pub struct Done {
@@ -90,99 +85,4 @@ pub fn heartbeat(arguments: Heartbeat) -> Result<Answer> {
         Ok(mesh) => Answer::within(mesh, |mesh| beat(Ok(mesh))),
         Err(error) => beat(Err(&error.into())),
     }
-}
-
-#[derive(Args)]
-pub struct Register {
-    /// The id, which is also the name of its mailbox
-    id: WorkspaceId,
-    /// Its worktree; needed the first time
-    #[arg(long, value_name = "DIR")]
-    worktree: Option<PathBuf>,
-    /// Its agent's session; needed the first time
-    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
-    session: Option<String>,
-    /// The file that takes the mail pulled from the DevSwarm app
-    #[arg(long, value_name = "FILE")]
-    inbox: Option<PathBuf>,
-    /// The file that counts the lines read there
-    #[arg(long, value_name = "FILE")]
-    cursor: Option<PathBuf>,
-    /// One word of the command that wakes its agent; repeat it for each
-    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
-    nudge: Vec<String>,
-    /// The repository's id in the DevSwarm app
-    #[arg(long, value_name = "ID")]
-    repo_id: Option<String>,
-}
-
-pub fn register(arguments: Register, keep: bool) -> Result<Answer> {
-    let Register { id, worktree, session, inbox, cursor, nudge, repo_id } = arguments;
-    let given = Registration {
-        worktree_path: absolute(worktree)?,
-        session_id: session,
-        inbox_path: absolute(inbox)?,
-        cursor_path: absolute(cursor)?,
-        nudge_command: (!nudge.is_empty()).then(|| nudge.into()),
-    };
-    Answer::within(here_or_at(given.worktree_path.as_deref())?, |mesh| {
-        let registered = mesh.register(register::Request { id, given, repo_id, keep })?;
-        Answer::new(registered.action, &registered)
-    })
-}
-
-#[derive(Args)]
-pub struct RegisterPrimary {
-    /// The Primary checkout; by default the one that this runs in
-    #[arg(long, value_name = "DIR")]
-    worktree: Option<PathBuf>,
-    /// Its agent's session; by default CLAUDE_CODE_SESSION_ID, then DEVSWARM_BUILDER_ID
-    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
-    session: Option<String>,
-    /// The descriptor's cursor file
-    #[arg(long, value_name = "FILE")]
-    cursor: Option<PathBuf>,
-    /// Take the place of another session that is live
-    #[arg(long)]
-    force: bool,
-}
-
-pub fn register_primary(arguments: RegisterPrimary) -> Result<Answer> {
-    let RegisterPrimary { worktree, session, cursor, force } = arguments;
-    let mesh = absolute(worktree)?.as_deref().map_or_else(Mesh::here, Mesh::at)?;
-    Answer::within(mesh, |mesh| {
-        Answer::new("register-primary", &mesh.register_primary(session, absolute(cursor)?, force)?)
-    })
-}
-
-#[derive(Args)]
-pub struct ArchiveRequest {
-    /// The workspace
-    id: WorkspaceId,
-    /// Why, for its agent
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
-}
-
-pub fn archive_request(
-    mesh: &Mesh,
-    ArchiveRequest { id, reason }: ArchiveRequest,
-) -> Result<Answer> {
-    Answer::new("archive-request", &mesh.request_archive(&id, reason)?)
-}
-
-#[derive(Args)]
-pub struct Named {
-    /// The workspace
-    id: WorkspaceId,
-}
-
-pub fn archive_ignore(mesh: &Mesh, Named { id }: Named, ignore: bool) -> Result<Answer> {
-    let action = if ignore { "archive-ignore" } else { "archive-unignore" };
-    Answer::new(action, &mesh.ignore_archive(id, ignore)?)
-}
-
-/// A stored path is read from other working directories.
-pub fn absolute(path: Option<PathBuf>) -> Result<Option<PathBuf>> {
-    Ok(path.map(path::absolute).transpose()?.map(|path| real_path(&path)))
 }

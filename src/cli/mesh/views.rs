@@ -6,10 +6,9 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::status::absolute;
-use super::{Answer, inbox};
+use super::{Answer, absolute, broadcasts};
 use crate::mesh::roster::Listing;
-use crate::mesh::{Failure, Mesh, Reason, broadcasts};
+use crate::mesh::{Failure, Mesh, Reason};
 use crate::render;
 use crate::terminal::inert;
 
@@ -25,7 +24,7 @@ pub struct Roster {
 
 pub fn roster(mesh: &Mesh, arguments: &Roster) -> Result<Answer> {
     if arguments.ack {
-        return inbox::read_broadcasts(mesh, &broadcasts::Request::default());
+        return broadcasts::read(mesh, &Default::default());
     }
     let roster = mesh.roster(arguments.all)?;
     Ok(Answer::new("roster", &roster)?.with_text(move || render::mesh::roster(&roster)))

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::Subcommand;
 
-use super::{Verb, inbox};
+use super::{Verb, broadcasts, inbox};
 use crate::cli::Command;
 
 /// The command line with its verb first, if that is one of the agents'.
@@ -13,7 +13,7 @@ pub fn verb_first(mut words: Vec<OsString>) -> Option<Vec<OsString>> {
     words[1..=at].rotate_right(1);
     let inner = match words[1].to_str()? {
         "inbox" => position(&words, 2, inbox::Verb::has_subcommand),
-        "mesh" => position(&words, 2, inbox::Broadcasts::has_subcommand),
+        "mesh" => position(&words, 2, broadcasts::Verb::has_subcommand),
         verb if Verb::has_subcommand(verb) => None,
         _ => return None,
     };
