@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Report;
-use crate::state::{State, readable};
-use crate::sys::files::{Durability, read_json, write_atomic};
+use crate::state::{State, Version, read_versioned};
+use crate::sys::files::{Durability, write_atomic};
 
 #[derive(Serialize, Deserialize)]
 pub struct LastSweep {
@@ -24,10 +24,11 @@ pub struct Told {
 
 impl LastSweep {
     pub fn load(state: &State) -> Result<Option<Self>> {
-        let path = state.drift_file();
-        let last = read_json::<Self>(&path)?;
-        last.iter().try_for_each(|last| readable(&path, last.report.format))?;
-        Ok(last)
+        #[derive(Deserialize)]
+        struct Header {
+            report: Version,
+        }
+        read_versioned(&state.drift_file(), |header: Header| header.report.format)
     }
 
     pub fn save(&self, state: &State) -> Result<()> {

@@ -7,8 +7,8 @@ use reconcilers::facts::HookFiles;
 use reconcilers::manifest::Host;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, State, readable};
-use crate::sys::files::{Durability, read_json, write_atomic};
+use super::State;
+use super::versioned::{self, FORMAT};
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -22,10 +22,8 @@ impl State {
     }
 
     pub fn hooks(&self) -> Result<HookFiles> {
-        let path = self.hooks_file();
-        let Some(stored) = read_json::<Stored>(&path)? else { return Ok(HookFiles::new()) };
-        readable(&path, stored.format)?;
-        Ok(stored.installed)
+        let stored = versioned::read::<Stored>(&self.hooks_file())?;
+        Ok(stored.map(|stored| stored.installed).unwrap_or_default())
     }
 
     pub fn note_hooks(&self, host: Host, file: &Path, is_installed: bool) -> Result<()> {
@@ -34,7 +32,6 @@ impl State {
         let files = installed.entry(host).or_default();
         _ = if is_installed { files.insert(file.to_owned()) } else { files.remove(file) };
         installed.retain(|_, files| !files.is_empty());
-        let text = serde_json::to_string_pretty(&Stored { format: FORMAT, installed })?;
-        write_atomic(&self.hooks_file(), text + "\n", Durability::Synced)
+        versioned::write(&self.hooks_file(), &Stored { format: FORMAT, installed })
     }
 }

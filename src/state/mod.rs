@@ -11,6 +11,7 @@ mod sweep;
 mod trash;
 mod turns;
 mod units;
+mod versioned;
 
 use std::env;
 use std::fs::File;
@@ -26,13 +27,12 @@ use serde::de::DeserializeOwned;
 pub use journal::{Applied, Outcome, Status};
 pub use lock::Held;
 pub use turns::Memory;
+use versioned::{FORMAT, refuse_if_newer};
+pub use versioned::{Version, read_versioned};
 
-use crate::error::refuse;
 use crate::sys::files::{create_private_folder, create_whole, exists, private_file};
 use crate::sys::sqlite::{self, begin_writing, naming};
 
-/// The `user_version` of `state.db`.
-const FORMAT: u32 = 1;
 const SCHEMA: &str = "
     CREATE TABLE ledger (branch TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE prompts (branch TEXT PRIMARY KEY, prompt TEXT NOT NULL);
@@ -139,18 +139,8 @@ impl State {
 
 fn is_new(db: &Connection, path: &Path) -> Result<bool> {
     let format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    readable(path, format)?;
+    refuse_if_newer(path, format)?;
     Ok(format == 0)
-}
-
-pub fn readable(path: &Path, format: u32) -> Result<()> {
-    if format > FORMAT {
-        return Err(refuse(
-            format!("{} was written by a newer hiveform", path.display()),
-            "upgrade hiveform",
-        ));
-    }
-    Ok(())
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {

@@ -8,14 +8,15 @@ use reconcilers::names::sha256_hex;
 use reconcilers::policy::Policy;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, State, readable};
+use super::State;
+use super::versioned::{self, FORMAT};
 use crate::sys::files::{Durability, read_text, reading, write_atomic};
 use crate::sys::{crash_point, remove};
 
 #[derive(Serialize, Deserialize)]
-struct Stored<P> {
+struct Stored {
     format: u32,
-    policy: P,
+    policy: Policy,
     /// The digest of the mandate's file.
     #[serde(skip_serializing_if = "Option::is_none")]
     mandate: Option<String>,
@@ -34,13 +35,8 @@ impl State {
         self.folder.join("mandate.outgoing.json")
     }
 
-    fn stored_policy(&self) -> Result<Option<Stored<Policy>>> {
-        let path = self.policy_file();
-        let Some(text) = read_text(&path)? else { return Ok(None) };
-        let header: Stored<serde::de::IgnoredAny> =
-            serde_json::from_str(&text).with_context(reading(&path))?;
-        readable(&path, header.format)?;
-        serde_json::from_str(&text).map(Some).with_context(reading(&path))
+    fn stored_policy(&self) -> Result<Option<Stored>> {
+        versioned::read(&self.policy_file())
     }
 
     /// Without the mandate, which only a plan needs.

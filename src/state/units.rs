@@ -7,8 +7,8 @@ use reconcilers::facts::{Installation, Installations};
 use reconcilers::names::UnitName;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, State, readable};
-use crate::sys::files::{Durability, read_json, write_atomic};
+use super::State;
+use super::versioned::{self, FORMAT};
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -32,11 +32,8 @@ impl State {
     }
 
     pub fn units(&self) -> Result<Installations> {
-        let path = self.units_file();
-        let Some(Stored { format, units }) = read_json(&path)? else {
-            return Ok(Installations::new());
-        };
-        readable(&path, format).map(|()| units)
+        let stored = versioned::read::<Stored>(&self.units_file())?;
+        Ok(stored.map(|stored| stored.units).unwrap_or_default())
     }
 
     /// The caller holds the schedulers' lock.
@@ -46,7 +43,6 @@ impl State {
             Some(installation) => units.insert(name.clone(), installation.clone()),
             None => units.remove(name),
         };
-        let text = serde_json::to_string_pretty(&Stored { format: FORMAT, units })?;
-        write_atomic(&self.units_file(), text + "\n", Durability::Synced)
+        versioned::write(&self.units_file(), &Stored { format: FORMAT, units })
     }
 }

@@ -19,6 +19,7 @@ pub use notices::Notices;
 pub use nudge::Agent;
 
 use crate::drift::{Item, LastSweep, Report, Sighting, Told};
+use crate::error::hint;
 use crate::observe;
 use crate::site::Site;
 use crate::sys::crash_point;
@@ -116,7 +117,12 @@ impl Sweep<'_> {
         }
         let manifest = manifest.or(noted.as_ref().and_then(|place| place.manifest.as_deref()));
         self.duty("log", state.rotate_logs());
-        let (previous, mut told) = match self.duty("history", LastSweep::load(state)).flatten() {
+        let last = match LastSweep::load(state) {
+            // A damaged report is replaced, but not one that a newer release wrote.
+            Err(refusal) if hint(&refusal).is_some() => return Err(refusal),
+            last => self.duty("history", last).flatten(),
+        };
+        let (previous, mut told) = match last {
             Some(LastSweep { report, told }) => (Some(report), told),
             None => (None, Told::default()),
         };

@@ -131,3 +131,21 @@ fn installed_units_are_recognised_and_go_with_their_lines() {
         mentions().exits(1);
     }
 }
+
+#[test]
+fn a_file_from_a_newer_release_is_refused_whatever_its_shape_and_kept() {
+    let rig = Rig::lived_in();
+    for (file, newer, command) in [
+        ("policy.json", r#"{"format":2}"#, "plan"),
+        ("hooks.json", r#"{"format":2}"#, "plan"),
+        ("units.json", r#"{"format":2}"#, "plan"),
+        ("drift.json", r#"{"report":{"format":2}}"#, "supervise"),
+    ] {
+        let path = rig.project_state().join(file);
+        let own = read(&path);
+        fs::write(&path, newer).unwrap();
+        rig.hiveform(&[command]).says(&format!("{file} was written by a newer hiveform"));
+        assert_eq!(read(&path), newer);
+        fs::write(&path, own).unwrap();
+    }
+}
