@@ -81,6 +81,11 @@ pub fn anonymous_process(program: &str, worktree: &Path) -> Process {
         .env("PWD", worktree)
 }
 
+/// A command of the user's that the supervisor runs, with no workspace's identity.
+pub fn unattended_process(command: &Argv, folder: &Path) -> Process {
+    anonymous_process(command.program(), folder).args(command.args()).env(AUTOMATION, "1")
+}
+
 /// What its process is called.
 pub fn name_of(agent: &Argv) -> String {
     Path::new(agent.program()).file_name().unwrap_or_default().display().to_string()

@@ -8,7 +8,7 @@ use reconcilers::names::{CommitId, RepoKey, WorkspaceId, sha256_hex};
 
 use crate::error::refuse;
 use crate::git;
-use crate::git::admin::stated_git_dir;
+use crate::git::admin::{is_git_dir, stated_git_dir};
 use crate::sys::files::{read_text, real_path};
 
 /// A repository with all of its worktrees, as seen from one folder inside it.
@@ -87,7 +87,7 @@ impl Project {
 }
 
 fn is_bare_repository(folder: &Path) -> bool {
-    !folder.ends_with(".git") && folder.join("objects").is_dir() && folder.join("HEAD").is_file()
+    !folder.ends_with(".git") && is_git_dir(folder)
 }
 
 /// The id that a worktree has in the mesh by its real path alone. The Primary registers under it.

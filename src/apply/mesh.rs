@@ -1,9 +1,7 @@
 //! The one connection through which an apply's actions write the mesh store.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,6 +9,7 @@ use anyhow::Result;
 use super::executor::locked;
 use crate::site::Site;
 use crate::store::Writer;
+use crate::sys::parallel;
 
 /// The summary covers every workspace, so rewriting it after each of many actions would be
 /// quadratic. Past this many, it is rewritten every `PACE`, before a command starts, and at the end.
@@ -50,17 +49,9 @@ impl<'a> Mesh<'a> {
 
     /// Keeps the summary up with `work`. A rewrite that fails stays owed.
     pub fn keeping_pace<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (working, ended) = mpsc::channel::<()>();
-        thread::scope(|scope| {
-            if self.summary_is_owed.is_some() {
-                scope.spawn(move || {
-                    while ended.recv_timeout(PACE) == Err(RecvTimeoutError::Timeout) {
-                        let _ = self.settle_summary();
-                    }
-                });
-            }
-            let _working = working;
-            work()
-        })
+        match self.summary_is_owed {
+            Some(_) => parallel::meanwhile(PACE, || drop(self.settle_summary()), work),
+            None => work(),
+        }
     }
 }

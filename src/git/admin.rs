@@ -12,6 +12,10 @@ pub fn git_dir(top: &Path) -> Result<Option<PathBuf>> {
     Ok(stated_git_dir(top)?.map(|it| if it == top.join(".git") { it } else { real_path(&it) }))
 }
 
+pub fn is_git_dir(folder: &Path) -> bool {
+    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
+}
+
 /// With its symlinks unresolved, which is enough to read a file in it.
 pub fn stated_git_dir(top: &Path) -> Result<Option<PathBuf>> {
     let entry = top.join(".git");

@@ -15,7 +15,7 @@ pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Res
     match answer.status.code() {
         Some(0) => Ok(true),
         Some(1) => Ok(false),
-        _ => bail!("git: {}", String::from_utf8_lossy(&answer.stderr).trim()),
+        _ => bail!("git: {}", answer.said()),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Which files git ignores. Only those are safe to copy into a worktree.
 
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +8,7 @@ use reconcilers::facts::{Include, Lacking};
 use reconcilers::names::InnerPath;
 
 use super::read;
+use super::status::{path, records};
 use crate::sys::files::exists;
 
 /// What the Primary has of one `setup.include` entry.
@@ -64,19 +64,11 @@ fn among(primary: &Path, worktree: &Path, files: &[PathBuf]) -> Result<Vec<PathB
         input.extend([b"./", file.as_os_str().as_bytes(), end].concat());
     }
     let answer = read(worktree).args(["check-ignore", "-z", "--stdin"]).input(input).output()?;
-    ensure!(
-        matches!(answer.status.code(), Some(0 | 1)),
-        "git: {}",
-        String::from_utf8_lossy(&answer.stderr).trim()
-    );
+    ensure!(matches!(answer.status.code(), Some(0 | 1)), "git: {}", answer.said());
     Ok(paths(&answer.stdout))
 }
 
 fn paths(listing: &[u8]) -> Vec<PathBuf> {
-    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    names
-        .map(|name| {
-            Path::new(OsStr::from_bytes(name.strip_prefix(b"./").unwrap_or(name))).iter().collect()
-        })
-        .collect()
+    let paths = records(listing).map(|name| path(name.strip_prefix(b"./").unwrap_or(name)));
+    paths.map(|path| path.iter().collect()).collect()
 }

@@ -1,6 +1,6 @@
 //! Real repositories for unit tests, sealed from the user's git settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use reconcilers::facts::{Obstacle, ObstacleClass};
 use tempfile::TempDir;
@@ -26,6 +26,14 @@ pub fn sealed(process: Process) -> Process {
     let nothing = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "XDG_CONFIG_HOME"];
     let process = nothing.iter().fold(process, |process, name| process.env(name, "/dev/null"));
     process.without_env(&["GIT_CONFIG_COUNT", "GIT_TEMPLATE_DIR"])
+}
+
+/// Runs a script whose git has an identity, and none of the user's settings.
+pub fn shell(folder: &Path, script: &str) -> Process {
+    let shell = sealed(Process::new("sh", folder)).without_env(REPOSITORY_VARIABLES);
+    let people = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
+    let shell = people.iter().fold(shell, |shell, name| shell.env(format!("GIT_{name}"), "t"));
+    shell.env("GIT_EDITOR", "true").arg("-ec").arg(format!("{PRELUDE}{script}"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,11 +120,8 @@ impl Scratch {
     }
 
     fn shell(&self, script: &str) -> Process {
-        let shell = sealed(Process::new("sh", &self.root)).without_env(REPOSITORY_VARIABLES);
-        let people = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
-        let shell = people.iter().fold(shell, |shell, name| shell.env(format!("GIT_{name}"), "t"));
-        let shell = shell.env("ROOT", &self.root).env("COMMON", &self.common_dir);
-        shell.env("TREE", &self.worktree).arg("-ec").arg(format!("{PRELUDE}{script}"))
+        let shell = shell(&self.root, script).env("ROOT", &self.root);
+        shell.env("COMMON", &self.common_dir).env("TREE", &self.worktree)
     }
 }
 

@@ -89,7 +89,7 @@ pub fn would_conflict(folder: &Path, source: &Branch, commit: &CommitId) -> Resu
     let trial = ["merge-tree", "--write-tree", &source.local_ref(), commit.as_str()];
     let output = write(folder).args(trial).output()?;
     // It also exits with 1 for a name that it cannot resolve, but then prints no tree.
-    ensure!(!output.stdout.is_empty(), "git: {}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(!output.stdout.is_empty(), "git: {}", output.said());
     Ok(!output.status.success())
 }
 

@@ -38,9 +38,7 @@ impl Mesh {
     ) -> Result<Requested> {
         let id = self.recipient(address)?;
         if id == self.site.project.primary_id() {
-            return Err(
-                Reason::PrimaryCheckout.refuse("the Primary is never archived", "name a child")
-            );
+            return Err(primary_is_never_archived());
         }
         let why = reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
         let body = format!(
@@ -66,4 +64,8 @@ impl Mesh {
         let was_ignored = self.site.store.mute_archive_advice(&id, ignored)?;
         Ok(Ignored { id, ignored, removed: was_ignored && !ignored })
     }
+}
+
+pub(super) fn primary_is_never_archived() -> anyhow::Error {
+    Reason::PrimaryCheckout.refuse("the Primary is never archived", "name a child")
 }

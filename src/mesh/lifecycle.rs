@@ -16,6 +16,7 @@ use reconcilers::text::{list, quoted};
 use serde::Serialize;
 use serde_json::json;
 
+use super::archive::primary_is_never_archived;
 use super::wake::Gap;
 use super::{Mesh, Reason};
 use crate::apply::{self, Approved};
@@ -229,9 +230,7 @@ impl Mesh {
         let on_primary =
             facts.repository.primary_branch.as_ref().is_some_and(|it| it.as_str() == name);
         if name == primary.as_str() || on_primary {
-            return Err(
-                Reason::PrimaryCheckout.refuse("the Primary is never archived", "name a child")
-            );
+            return Err(primary_is_never_archived());
         }
         let desired = Desired { project: self.site.policy()?.project, ..Desired::default() };
         let all = observe::workspaces(&self.site, &desired, facts)?;

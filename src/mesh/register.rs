@@ -110,12 +110,5 @@ impl Mesh {
 }
 
 fn merge(earlier: Registration, given: Registration, keep: bool) -> Registration {
-    let (first, second) = if keep { (earlier, given) } else { (given, earlier) };
-    Registration {
-        worktree_path: first.worktree_path.or(second.worktree_path),
-        session_id: first.session_id.or(second.session_id),
-        inbox_path: first.inbox_path.or(second.inbox_path),
-        cursor_path: first.cursor_path.or(second.cursor_path),
-        nudge_command: first.nudge_command.or(second.nudge_command),
-    }
+    if keep { earlier.or(given) } else { given.or(earlier) }
 }

@@ -6,20 +6,19 @@ use anyhow::{Result, bail};
 use reconcilers::facts::{Health, Part, Scheduler, Seen, Texts};
 use reconcilers::names::UnitName;
 use reconcilers::resources::unit::mark_prefix;
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
 
 use super::{Listing, anti_hall, asking, runner, tool, unit_id};
 use crate::site::Site;
+use crate::sys::lineage;
 
 fn read() -> Result<Vec<u8>> {
     let output = asking(Scheduler::Cron).arg("-l").output()?;
-    let said = String::from_utf8_lossy(&output.stderr);
+    let said = output.said();
     let is_busybox_without_one = said.contains("can't open") && said.contains("No such file");
     match output.status.code() {
         Some(0) => Ok(output.stdout),
         Some(1) if said.contains("no crontab for") || is_busybox_without_one => Ok(Vec::new()),
-        _ => bail!("`crontab -l` failed ({}): {}", output.status, said.trim()),
+        _ => bail!("`crontab -l` failed ({}): {said}", output.status),
     }
 }
 
@@ -74,10 +73,8 @@ pub fn replace(site: &Site, name: &UnitName, texts: &Texts) -> Result<()> {
 
 /// macOS starts cron by itself once there is a crontab.
 pub fn is_running() -> bool {
-    let is_alive = |file| {
-        let pid = Pid::from_raw(fs::read_to_string(file).ok()?.trim().parse().ok()?)?;
-        Some(test_kill_process(pid) != Err(Errno::SRCH))
-    };
+    let is_alive =
+        |file| lineage::is_taken(fs::read_to_string(file).ok()?.trim().parse::<i32>().ok()?);
     let files = ["/var/run/crond.pid", "/var/run/cron.pid"];
     cfg!(target_os = "macos") || files.into_iter().any(|file| is_alive(file) == Some(true))
 }

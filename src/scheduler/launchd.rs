@@ -69,11 +69,10 @@ pub fn remove(site: &Site, id: &str) -> Result<()> {
 
 /// `bootout` fails for a job that is not loaded, and may return before one has gone.
 fn unload(id: &str) -> Result<()> {
-    let said = launchctl("bootout").arg(format!("{}/{id}", domain())).output()?.stderr;
+    let said = launchctl("bootout").arg(format!("{}/{id}", domain())).output()?.said();
     let asked = Instant::now();
     while launchctl("list").arg(id).output()?.status.success() {
-        let said = String::from_utf8_lossy(&said);
-        ensure!(asked.elapsed() < UNLOADING, "launchd did not unload {id}: {}", said.trim());
+        ensure!(asked.elapsed() < UNLOADING, "launchd did not unload {id}: {said}");
         thread::sleep(Duration::from_millis(100));
     }
     Ok(())

@@ -13,14 +13,14 @@ use serde::Deserialize;
 use super::Store;
 use super::database::Scope;
 use super::descriptor::Descriptor;
-use super::files::{each_line, modified, read_hint};
+use super::files::{each_line, read_hint};
 use super::positions::Positions;
 use super::registry::{self, Registration};
 use super::summary::Totals;
 use super::transcript;
 use super::unread::{self, Envelope};
 use crate::project::mesh_id;
-use crate::sys::files::{list, read_json};
+use crate::sys::files::{list, modified, read_json};
 
 impl Store {
     /// Takes each workspace as its real worktree path and its ids, and answers in the same order.

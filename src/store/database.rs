@@ -7,11 +7,12 @@ use std::{env, mem};
 use anyhow::{Context, Result};
 use rusqlite::Connection;
 
-use super::files::create_whole;
 use super::layout::Layout;
 use super::{Store, journal, schema};
 use crate::error::refuse;
-use crate::sys::files::{Durability, exists, if_found, list, read_text, reading, write_atomic};
+use crate::sys::files::{
+    Durability, create_whole, exists, if_found, list, read_text, reading, write_atomic,
+};
 use crate::sys::sqlite::{self, begin_writing, naming};
 use crate::terminal::progress;
 

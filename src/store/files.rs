@@ -13,7 +13,6 @@ use serde::de::DeserializeOwned;
 
 use super::layout::IdFolder;
 use crate::sys::files::{Durability, if_found, reading, write_atomic};
-pub use crate::sys::files::{create_whole, modified};
 
 impl IdFolder {
     /// The file names without `.json`, in no order.

@@ -11,13 +11,13 @@ use rusqlite::Connection;
 use serde_json::json;
 
 use super::descriptor::{Descriptor, UNCLAIMED};
-use super::files::{create_whole, write_json};
+use super::files::write_json;
 use super::positions::Positions;
 use super::registry::{self, Registration};
 use super::writer::LOCK_PATIENCE;
 use super::{Store, Writer, now_ms, unread};
 use crate::error::refuse;
-use crate::sys::files::{Durability, create_private_folder, exists, real_path};
+use crate::sys::files::{Durability, create_private_folder, create_whole, exists, real_path};
 use crate::sys::{crash_point, remove};
 
 /// What an archive does about direct mail that the workspace has not read.
@@ -169,14 +169,8 @@ impl Writer {
                 return Err(refuse(format!("{id} has just been archived"), "plan again"));
             }
             let mut descriptor = records.descriptor.clone().ok_or_else(|| unknown(id))?;
-            let (own, row) = (descriptor.registration, records.row.clone().unwrap_or_default());
-            descriptor.registration = Registration {
-                worktree_path: own.worktree_path.or(row.worktree_path),
-                session_id: own.session_id.or(row.session_id),
-                inbox_path: own.inbox_path.or(row.inbox_path),
-                cursor_path: own.cursor_path.or(row.cursor_path),
-                nudge_command: own.nudge_command.or(row.nudge_command),
-            };
+            let row = records.row.clone().unwrap_or_default();
+            descriptor.registration = descriptor.registration.or(row);
             self.open(db, id, &records, descriptor)
         })
     }

@@ -10,11 +10,11 @@ use reconcilers::manifest::Argv;
 use reconcilers::names::WorkspaceId;
 
 use super::descriptor::Descriptor;
-use super::files::{modified, read_hint, write_json};
+use super::files::{read_hint, write_json};
 use super::lock::{self, StealAfter};
 use super::writer::LOCK_PATIENCE;
 use super::{Store, Writer, now_ms, registry};
-use crate::sys::files::Durability;
+use crate::sys::files::{Durability, modified};
 
 const SWEEP: StealAfter = StealAfter {
     dead: Duration::ZERO,

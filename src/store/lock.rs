@@ -7,15 +7,13 @@ use std::time::{Duration, Instant};
 use std::{fs, process, thread};
 
 use anyhow::{Context, Result};
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-use super::files::{create_whole, modified, read_bytes};
+use super::files::read_bytes;
 use super::now_ms;
 use crate::error::refuse;
-use crate::sys::files::{Durability, if_found, write_atomic};
-use crate::sys::remove;
+use crate::sys::files::{Durability, create_whole, if_found, modified, write_atomic};
+use crate::sys::{lineage, remove};
 
 /// How old a lock must be before it is taken from its holder, by what is known of the holder.
 pub struct StealAfter {
@@ -235,8 +233,7 @@ impl Holder {
         let same_pids = self.pidns == here.pidns;
         let visible =
             (same_host && self.pidns.is_none()) || (same_pids && (same_host || same_boot));
-        let pid = Pid::from_raw(self.pid.filter(|&pid| visible && pid > 0)?)?;
-        Some(test_kill_process(pid) != Err(Errno::SRCH))
+        lineage::is_taken(self.pid.filter(|_| visible)?)
     }
 }
 

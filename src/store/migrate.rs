@@ -9,11 +9,10 @@ use reconcilers::facts::{StoreHealth, Unwritable};
 use rusqlite::Connection;
 
 use super::database::{Backend, Scope, has_content};
-use super::files::create_whole;
 use super::lock::{Lock, StealAfter};
 use super::{Store, journal, schema};
 use crate::error::refuse;
-use crate::sys::files::{Durability, list, reading, write_atomic};
+use crate::sys::files::{Durability, create_whole, list, reading, write_atomic};
 use crate::sys::sqlite::naming;
 use crate::sys::{crash_point, remove};
 

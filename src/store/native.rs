@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::names::{WorkspaceId, sha256_hex};
-use rusqlite::{Transaction, TransactionBehavior, params};
+use rusqlite::params;
 use serde_json::{Deserializer, Value, json};
 
 use super::descriptor::UNCLAIMED;
@@ -16,6 +16,7 @@ use super::writer::LOCK_PATIENCE;
 use super::{Writer, now_ms, registry};
 use crate::project::mesh_id;
 use crate::sys::crash_point;
+use crate::sys::sqlite::begin_writing;
 
 pub struct Native(Value);
 
@@ -132,7 +133,7 @@ impl Writer {
                     Ok(())
                 })?;
             }
-            let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+            let transaction = begin_writing(db)?;
             let mut stored = db.prepare("SELECT 1 FROM messages WHERE hash IN (?, ?)")?;
             let (address, mut lines, mut imported) = (mesh_id(worktree), String::new(), 0);
             for message in messages {

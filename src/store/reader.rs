@@ -4,12 +4,11 @@ use std::iter::successors;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
 use serde::Deserialize;
 
 use super::Store;
-use super::files::{modified, read_hint};
+use super::files::read_hint;
+use crate::sys::files::modified;
 use crate::sys::lineage;
 
 const MOST_PARENTS: usize = 6;
@@ -42,8 +41,7 @@ pub(super) fn has_ended(key: &str) -> bool {
     };
     parts().is_some_and(|(pid, started)| match lineage::running(pid) {
         Some(now) => started >= EARLIEST_START_MS && now.started_ms > started + CLOCK_SLACK_MS,
-        None => (pid.try_into().ok().and_then(Pid::from_raw))
-            .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH)),
+        None => lineage::is_taken(pid) == Some(false),
     })
 }
 

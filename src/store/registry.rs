@@ -24,6 +24,17 @@ pub struct Registration {
 }
 
 impl Registration {
+    /// Each field that it lacks comes from `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            worktree_path: self.worktree_path.or(other.worktree_path),
+            session_id: self.session_id.or(other.session_id),
+            inbox_path: self.inbox_path.or(other.inbox_path),
+            cursor_path: self.cursor_path.or(other.cursor_path),
+            nudge_command: self.nudge_command.or(other.nudge_command),
+        }
+    }
+
     /// Whether an agent has registered, and not only a tool on its behalf.
     pub fn is_claimed(&self) -> bool {
         self.session_id.as_ref().is_some_and(|session| !session.starts_with(UNCLAIMED))

@@ -8,7 +8,7 @@ use reconcilers::manifest::Argv;
 use reconcilers::text::{count, some_of};
 
 use super::{Notices, Sweep};
-use crate::agent::{AUTOMATION, anonymous_process};
+use crate::agent::unattended_process;
 use crate::drift::{Item, Report};
 use crate::terminal::inert;
 
@@ -31,8 +31,7 @@ pub fn notify(
             _ => summary(report, new),
         };
         let command = command.expand(&[("summary", &summary)]).map_err(|cause| anyhow!(cause))?;
-        let process = anonymous_process(command.program(), &sweep.primary).args(command.args());
-        let process = process.env(AUTOMATION, "1").env("HIVEFORM_SUMMARY", summary);
+        let process = unattended_process(&command, &sweep.primary).env("HIVEFORM_SUMMARY", summary);
         process.timeout(NOTIFY_TIMEOUT).stdout().map(drop)
     })
 }

@@ -97,10 +97,7 @@ fn children(sweep: &Sweep, facts: &Facts) -> Result<Vec<Child>> {
     // Only unread mail can make an agent stale, so only then is git asked.
     let pending = found.iter().filter(|(.., mailbox)| mailbox.unread > 0);
     let commits: Vec<_> = pending.filter_map(|(_, head, _)| head.cloned()).collect();
-    let times = match commits[..] {
-        [] => Vec::new(),
-        _ => git::history::commit_times(&sweep.site.project.common_dir, &commits)?,
-    };
+    let times = git::history::commit_times(&sweep.site.project.common_dir, &commits)?;
     let committed: HashMap<_, _> = commits.iter().zip(times).collect();
     let children = found.into_iter().map(|(Member { id, worktree, .. }, head, mailbox)| {
         let commit = head.and_then(|head| committed.get(head)).copied();

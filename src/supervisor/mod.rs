@@ -7,8 +7,7 @@ mod nudge;
 mod unattended;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, mpsc};
-use std::thread;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::Facts;
@@ -22,8 +21,8 @@ use crate::drift::{Item, LastSweep, Report, Sighting, Told};
 use crate::error::hint;
 use crate::observe;
 use crate::site::Site;
-use crate::sys::crash_point;
 use crate::sys::process::interrupted;
+use crate::sys::{crash_point, parallel};
 use crate::terminal::{self, inert, progress};
 
 struct Sweep<'a> {
@@ -85,23 +84,16 @@ impl Sweep<'_> {
         self.duty("log", self.site.state.log_sweep(&line));
     }
 
-    /// No other sweep starts while `work` runs a long check, so this one keeps up their pulse.
+    /// No other sweep starts while `work` runs a long check, so this one does their liveness duty.
     fn meanwhile<T>(&self, policy: &Policy, work: impl FnOnce() -> T) -> T {
         let every = policy.supervisor.clone().unwrap_or_default().every.to_std();
-        let (working, ended) = mpsc::channel::<()>();
-        thread::scope(|scope| {
-            scope.spawn(move || {
-                while ended.recv_timeout(every) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    self.duty("stamp", self.site.state.stamp_sweep());
-                    let facts = observe::cheap_facts(self.site);
-                    let judged =
-                        facts.and_then(|mut facts| liveness::judge_all(self, &mut facts, policy));
-                    self.duty("liveness", judged);
-                }
-            });
-            let _working = working;
-            work()
-        })
+        let pulse = || {
+            self.duty("stamp", self.site.state.stamp_sweep());
+            let facts = observe::cheap_facts(self.site);
+            let judged = facts.and_then(|mut facts| liveness::judge_all(self, &mut facts, policy));
+            self.duty("liveness", judged);
+        };
+        parallel::meanwhile(every, pulse, work)
     }
 
     fn report(

@@ -11,7 +11,7 @@ use reconcilers::names::WorkspaceId;
 use reconcilers::policy::Policy;
 
 use super::Notices;
-use crate::agent::{AUTOMATION, anonymous_process};
+use crate::agent::unattended_process;
 use crate::site::Site;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -41,13 +41,7 @@ impl Agent<'_> {
     }
 
     fn run(&self, command: &Argv) -> Result<()> {
-        let process = anonymous_process(command.program(), self.worktree);
-        process
-            .args(command.args())
-            .env(AUTOMATION, "1")
-            .timeout(COMMAND_TIMEOUT)
-            .stdout()
-            .map(drop)
+        unattended_process(command, self.worktree).timeout(COMMAND_TIMEOUT).stdout().map(drop)
     }
 
     pub(super) fn tell_primary(&self, verdict: &Verdict) -> Result<()> {

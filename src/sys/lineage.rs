@@ -2,6 +2,8 @@
 
 use std::iter::successors;
 
+use rustix::io::Errno;
+use rustix::process::test_kill_process;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 pub struct Running {
@@ -30,4 +32,10 @@ pub fn still_runs(pid: u32, started_ms: i64) -> bool {
 /// Its parent, that one's parent, and so on. A pid that is reused meanwhile could close a loop.
 pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
     successors(Some(pid), |&pid| running(pid)?.parent).skip(1).take(256)
+}
+
+/// Whether any process has this pid, whoever owns it. None for a number that is no pid.
+pub fn is_taken(pid: impl TryInto<i32>) -> Option<bool> {
+    let pid = rustix::process::Pid::from_raw(pid.try_into().ok().filter(|pid| *pid > 0)?)?;
+    Some(test_kill_process(pid) != Err(Errno::SRCH))
 }

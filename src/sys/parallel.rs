@@ -1,7 +1,9 @@
 //! Bounded parallel work on scoped threads.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{LazyLock, Mutex};
 use std::thread;
+use std::time::Duration;
 
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
@@ -33,5 +35,19 @@ pub fn join<A: Send, B>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B) -> 
         let a = scope.spawn(a);
         let b = b();
         (a.join().expect("no worker panics"), b)
+    })
+}
+
+/// Calls `tick` on another thread after each `pause`, for as long as `work` runs.
+pub fn meanwhile<T>(pause: Duration, mut tick: impl FnMut() + Send, work: impl FnOnce() -> T) -> T {
+    let (working, ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                tick();
+            }
+        });
+        let _working = working;
+        work()
     })
 }

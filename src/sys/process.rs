@@ -59,6 +59,13 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
+impl Output {
+    /// Its stderr, for an error message.
+    pub fn said(&self) -> String {
+        String::from_utf8_lossy(&self.stderr).trim().to_owned()
+    }
+}
+
 #[derive(Debug)]
 pub struct TimedOut(Duration);
 
@@ -160,7 +167,7 @@ impl Process {
     pub fn stdout(self) -> Result<Vec<u8>> {
         let (program, explain) = (self.program(), self.explain);
         let output = self.output().map_err(explain)?;
-        match String::from_utf8_lossy(&output.stderr).trim() {
+        match output.said().as_str() {
             _ if output.status.success() => Ok(output.stdout),
             "" => Err(explain(anyhow!("{program} failed ({})", output.status))),
             said => Err(explain(anyhow!("{program}: {said}"))),

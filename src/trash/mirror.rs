@@ -5,8 +5,6 @@ use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -15,7 +13,7 @@ use walkdir::WalkDir;
 use super::bin::Part;
 use crate::sys::copy::copy_file;
 use crate::sys::files::if_found;
-use crate::sys::remove;
+use crate::sys::{parallel, remove};
 
 const PAUSE: Duration = Duration::from_millis(10);
 
@@ -45,18 +43,13 @@ impl Mirror {
     /// Saves what was written since the copy, and goes on doing so for as long as `removal` runs.
     pub fn follow(mut self, removal: impl FnOnce() -> Result<()>) -> Result<()> {
         self.catch_up()?;
-        let (running, ended) = mpsc::channel::<()>();
-        thread::scope(|scope| {
-            let follower = scope.spawn(move || {
-                while ended.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
-                    self.catch_up()?;
-                }
-                Ok(())
-            });
-            let removed = removal();
-            drop(running);
-            removed.and(follower.join().expect("it does not panic"))
-        })
+        let mut followed = Ok(());
+        let follow = || {
+            if followed.is_ok() {
+                followed = self.catch_up();
+            }
+        };
+        parallel::meanwhile(PAUSE, follow, removal).and(followed)
     }
 
     fn catch_up(&mut self) -> Result<()> {

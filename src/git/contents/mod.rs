@@ -101,7 +101,7 @@ fn submodule_stores(modules: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     let mut walk = WalkDir::new(modules).into_iter();
     while let Some(entry) = walk.next() {
         let folder = entry?.into_path();
-        if survey::is_git_dir(&folder) {
+        if admin::is_git_dir(&folder) {
             walk.skip_current_dir();
             let name = folder.strip_prefix(modules)?.to_owned();
             let inner = submodule_stores(&folder.join("modules"))?;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use reconcilers::names::InnerPath;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::git::admin::is_git_dir;
 use crate::git::status::Checkout;
 use crate::sys::files::size;
 
@@ -84,8 +85,4 @@ impl Pattern {
 /// Some build tools leave an empty `.git` file in their caches, only to stop git's search.
 fn is_git_entry(entry: &DirEntry, bytes: u64) -> bool {
     entry.file_name() == ".git" && (bytes > 0 || !entry.file_type().is_file())
-}
-
-pub fn is_git_dir(folder: &Path) -> bool {
-    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
 }

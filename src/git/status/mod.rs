@@ -106,11 +106,11 @@ impl Checkout<'_> {
             self.git_dir.join("index").metadata().is_ok_and(|index| index.len() < 1 << 20);
         let git = if is_small { git.args(["-c", "core.preloadIndex=false"]) } else { git };
         let output = git.args(status).args(options).output()?;
-        let said = String::from_utf8_lossy(&output.stderr);
+        let said = output.said();
         // git only warns of a file or folder that it may not read, and then counts it as clean.
         let mut denied = said.lines().filter(|line| line.ends_with("Permission denied"));
         let is_partial = denied.any(|line| !line.contains("unable to access"));
-        ensure!(output.status.success() && !is_partial, "git status: {}", said.trim());
+        ensure!(output.status.success() && !is_partial, "git status: {said}");
         Ok(output.stdout)
     }
 

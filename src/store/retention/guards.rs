@@ -10,10 +10,10 @@ use rusqlite::Connection;
 
 use crate::store::descriptor::Descriptor;
 use crate::store::files::each_line;
+use crate::store::message::BROADCASTS;
 use crate::store::positions::Positions;
 use crate::store::{Store, registry, unread};
 
-const BROADCAST: &str = "*mesh-broadcast*";
 /// The summary shows 50 runs of equal broadcasts, and the next tells where the oldest begins.
 const RECENT_RUNS: u32 = 51;
 
@@ -54,7 +54,7 @@ impl Partition {
             inbox = Lines::of_inbox(store, db, &id)?;
             read = Some((id, position));
         }
-        let newer = || Newer { is_broadcast: name == BROADCAST, ..Newer::default() };
+        let newer = || Newer { is_broadcast: name == BROADCASTS, ..Newer::default() };
         Ok(Self { newer: newer(), settled: newer(), name, read, unread_ahead, inbox })
     }
 

@@ -12,6 +12,7 @@ use reconcilers::facts::{Fact, MergeQuestion, Proof, ProofKind, Verdict};
 use reconcilers::names::CommitId;
 use tempfile::TempDir;
 
+use crate::git::scratch;
 use crate::sys::process::Process;
 
 /// What the scripts below may use, besides git.
@@ -53,13 +54,7 @@ impl Lab {
     }
 
     fn shell(&self, script: &str) -> Process {
-        let identity = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
-        Process::new("env", self.0.path())
-            .args(["-i", "GIT_CONFIG_NOSYSTEM=1", "GIT_EDITOR=true", "GIT_CONFIG_COUNT=1"])
-            .args(["GIT_CONFIG_KEY_0=maintenance.auto", "GIT_CONFIG_VALUE_0=false"])
-            .arg(format!("PATH={}", std::env::var("PATH").unwrap()))
-            .args(identity.map(|name| format!("GIT_{name}=test")))
-            .args(["sh", "-ec", &format!("{HELPERS}{script}")])
+        scratch::shell(self.0.path(), &format!("{HELPERS}{script}"))
     }
 
     fn run(&self, script: &str) -> String {
