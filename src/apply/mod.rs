@@ -25,7 +25,7 @@ use crate::planner::Planner;
 use crate::site::Site;
 use crate::state::{Held, Outcome, Status};
 use crate::sys::crash_point;
-use crate::sys::process::{catch_interrupts, resume_after_interrupt};
+use crate::sys::interrupt::{catch_interrupts, resume_after_interrupt};
 use crate::{git, observe, terminal};
 
 pub struct Report {

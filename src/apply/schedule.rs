@@ -7,8 +7,8 @@ use std::thread;
 use reconcilers::action::Action;
 
 use crate::state::{Outcome, Status};
+use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::cores;
-use crate::sys::process::interrupted;
 
 /// `perform` is called once for each action, with the reason to skip it if there is one.
 pub fn run(

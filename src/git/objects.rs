@@ -11,7 +11,7 @@ use gix_odb::{HandleArc, Store};
 use gix_pack::cache::{lru, object};
 use reconcilers::names::CommitId;
 
-use crate::sys::process::interrupted;
+use crate::sys::interrupt::interrupted;
 
 /// For each reader: the recent objects that others are stored as deltas of.
 const DELTA_BASE_BYTES: usize = 4 << 20;

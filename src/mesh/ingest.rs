@@ -11,8 +11,8 @@ use reconcilers::text::count;
 use super::Mesh;
 use super::queue::Queue;
 use crate::site::Site;
-use crate::store::{Busy, Lock, Pulse, now_ms};
-use crate::sys::process::{catch_interrupts, interrupted};
+use crate::store::{Busy, IngestPulse, Lock, now_ms};
+use crate::sys::interrupt::{catch_interrupts, interrupted};
 use crate::terminal::{self, inert};
 
 /// `monitor` may return at once, so rounds start no closer than this.
@@ -25,7 +25,7 @@ const MONITOR_LIMIT: Duration = Duration::from_secs(40);
 struct Daemon<'a> {
     site: &'a Site,
     checkout: PathBuf,
-    pulse: Pulse,
+    pulse: IngestPulse,
     last_state: String,
 }
 
@@ -34,7 +34,8 @@ pub fn run() -> Result<()> {
     let site = &Site::here()?;
     catch_interrupts()?;
     let checkout = site.project.repository()?.primary;
-    let mut daemon = Daemon { site, checkout, pulse: Pulse::default(), last_state: String::new() };
+    let mut daemon =
+        Daemon { site, checkout, pulse: IngestPulse::default(), last_state: String::new() };
     daemon.pulse.working_dir = Some(daemon.checkout.clone());
     daemon.pulse.started_at_ms = Some(now_ms());
     while !interrupted() {

@@ -35,7 +35,7 @@ pub struct Spawn {
 
 /// How a one-off plan ended.
 #[derive(Serialize)]
-struct Ran {
+struct OneOff {
     ok: bool,
     /// Its number in `history`. None if there was nothing to do.
     apply: Option<ApplyId>,
@@ -52,7 +52,7 @@ struct Ran {
 #[serde(rename_all = "camelCase")]
 pub struct Spawned {
     #[serde(flatten)]
-    ran: Ran,
+    ran: OneOff,
     branch: Branch,
     created: bool,
     id: Option<WorkspaceId>,
@@ -68,7 +68,7 @@ pub struct Spawned {
 #[serde(rename_all = "camelCase")]
 pub struct Archived {
     #[serde(flatten)]
-    ran: Ran,
+    ran: OneOff,
     id: Option<WorkspaceId>,
     branch: Branch,
     descriptor_archived: bool,
@@ -87,7 +87,7 @@ struct AppArchive {
 #[serde(rename_all = "camelCase")]
 pub struct Restored {
     #[serde(flatten)]
-    ran: Ran,
+    ran: OneOff,
     id: Option<WorkspaceId>,
     branch: Branch,
     descriptor_restored: bool,
@@ -128,7 +128,7 @@ impl Mesh {
         let warnings = [Some(kept), Gap::of_caller(&self.site).map(Gap::warning)];
         Ok(Spawned {
             raw: ran.note.clone(),
-            ran: Ran { partial: !ran.ok && path.is_some(), ..ran },
+            ran: OneOff { partial: !ran.ok && path.is_some(), ..ran },
             branch,
             created: path.is_some(),
             registered: id.is_some(),
@@ -160,7 +160,7 @@ impl Mesh {
         Ok(Restored { ran, id: ids.into_iter().next(), branch, descriptor_restored })
     }
 
-    fn move_to(&self, name: &str, state: State, op: Op) -> Result<(Surveyed, Ran)> {
+    fn move_to(&self, name: &str, state: State, op: Op) -> Result<(Surveyed, OneOff)> {
         // Once before the lock, so that a wrong name writes nothing.
         let named = self.resolve(name, &mut observe::cheap_facts(&self.site)?)?;
         if !self.caller.is_primary && named.worktree.path != self.site.project.top {
@@ -186,13 +186,13 @@ impl Mesh {
         branch: &Branch,
         mut facts: Facts,
         lock: &Held,
-    ) -> Result<Ran> {
+    ) -> Result<OneOff> {
         let planner = Planner::new(&self.site, desired.clone());
         let plan = planner.plan(&mut facts, None);
         let Some(change) = plan.actions.first().map(|action| action.change.clone()) else {
             let Some(obstacle) = plan.obstacle_at(&Address::Workspace(branch.clone())) else {
                 let note = String::new();
-                return Ok(Ran {
+                return Ok(OneOff {
                     ok: true,
                     apply: None,
                     error: None,
@@ -209,7 +209,7 @@ impl Mesh {
         let mut report = apply::run(&planner, &facts, &Approved::plan(plan), &progress, lock)?;
         let outcome = report.outcomes.remove(0);
         let ok = outcome.status == Status::Done;
-        Ok(Ran {
+        Ok(OneOff {
             ok,
             apply: report.apply,
             error: (!ok).then(|| outcome.detail.clone()),

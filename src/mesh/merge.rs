@@ -17,7 +17,7 @@ use crate::devswarm::{Answer, Hivecontrol};
 use crate::error::{hint, refuse};
 use crate::git::{history, status, version, worktree};
 use crate::observe;
-use crate::store::{Purpose, Urgency};
+use crate::store::{Posted, Purpose, Urgency};
 use crate::terminal::{self, progress};
 
 const PATIENCE: Duration = Duration::from_mins(3);
@@ -35,7 +35,14 @@ pub struct Merged {
     hint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<String>,
-    broadcast: Value,
+    broadcast: Option<Broadcast>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Broadcast {
+    Posted { ok: bool, sent: bool, seq: Option<i64> },
+    Failed { ok: bool, error: String },
 }
 
 impl Mesh {
@@ -99,10 +106,11 @@ impl Mesh {
                 (Urgency::High, format!("could not merge {branch} into {source}: {error}"))
             }
         };
-        merged.broadcast = match self.post(&self.caller.id, None, Purpose::Note, urgency, &news) {
-            Ok(posted) => json!({"ok": true, "sent": posted.sent, "seq": posted.seq}),
-            Err(error) => json!({"ok": false, "error": format!("{error:#}")}),
-        };
+        merged.broadcast =
+            Some(match self.post(&self.caller.id, None, Purpose::Note, urgency, &news) {
+                Ok(Posted { sent, seq, .. }) => Broadcast::Posted { ok: true, sent, seq },
+                Err(error) => Broadcast::Failed { ok: false, error: format!("{error:#}") },
+            });
         Ok(merged)
     }
 

@@ -25,7 +25,7 @@ pub struct Pulled {
     worktree_path: PathBuf,
     #[serde(flatten)]
     tally: Tally,
-    /// As anti-hall has it: the lock was obtained, but in `reconcile`, another held it.
+    /// For `pull`, that it got the queue's lock. For `reconcile`, that another process had it.
     locked: bool,
     pub wal_blocked: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

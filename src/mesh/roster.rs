@@ -55,10 +55,20 @@ pub struct Row {
     pub last_seen: Option<i64>,
     #[serde(flatten)]
     pub questions: Questions,
-    source: &'static str,
+    source: Source,
     /// None if the app does not have it.
     app_archived: Option<bool>,
     pub hints: Vec<String>,
+}
+
+/// Where a row was found.
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Source {
+    Store,
+    Archived,
+    /// Only in the DevSwarm app.
+    Native,
 }
 
 #[derive(Default, Serialize)]
@@ -94,12 +104,16 @@ impl Mesh {
             let (live_count, archived_count) = (workspaces.len(), archived.len());
             for Member { id, worktree, .. } in archived.iter().filter(|_| with_archived) {
                 let row = self.bare_row(id, Some(worktree));
-                workspaces.push(Row { source: "archived", hints: vec!["archived".into()], ..row });
+                workspaces.push(Row {
+                    source: Source::Archived,
+                    hints: vec!["archived".into()],
+                    ..row
+                });
             }
             let by_id: HashMap<_, _> = builders.map(|it| (&it.id, it.is_archived())).collect();
             for row in &mut workspaces {
                 row.app_archived = by_id.get(&row.id).copied();
-                if row.app_archived == Some(true) && row.source == "store" {
+                if row.app_archived == Some(true) && row.source == Source::Store {
                     row.hints.push("archived in the app".into());
                 }
             }
@@ -145,7 +159,7 @@ impl Mesh {
             required_gates: Vec::new(),
             last_seen: None,
             questions: Questions::default(),
-            source: "store",
+            source: Source::Store,
             app_archived: None,
             hints: Vec::new(),
         }
@@ -155,7 +169,7 @@ impl Mesh {
     fn native_row(&self, builder: &Builder) -> Row {
         Row {
             ws_name: builder.label.clone().unwrap_or_default(),
-            source: "native",
+            source: Source::Native,
             hints: vec!["unregistered".into()],
             ..self.bare_row(&builder.id, Some(&builder.path))
         }

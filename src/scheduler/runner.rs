@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::site::Site;
 use crate::sys::files::{Durability, read_json, write_atomic};
-use crate::sys::process::{Process, catch_interrupts};
+use crate::sys::interrupt::catch_interrupts;
+use crate::sys::process::Process;
 use crate::sys::remove;
 
 /// How long a run has to end after each signal.

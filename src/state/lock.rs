@@ -10,7 +10,7 @@ use reconcilers::names::{Branch, UnitName};
 
 use super::State;
 use crate::sys::files::{create_private_folder, private_file};
-use crate::sys::process::interrupted;
+use crate::sys::interrupt::interrupted;
 use crate::terminal::progress;
 
 const BUSY: &str = "busy.lock";

@@ -22,20 +22,40 @@ const FLOOR: &str = "#floor";
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "k", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum Step {
-    /// Of rows.
-    Own { partition: WorkspaceId, target: u64 },
-    /// Of inbox lines.
-    Nd { partition: WorkspaceId, target: u64, inbox_path: PathBuf, cursor_path: Option<PathBuf> },
+    #[serde(rename = "own")]
+    Rows { partition: WorkspaceId, target: u64 },
+    /// Of the inbox file.
+    #[serde(rename = "nd")]
+    Lines { partition: WorkspaceId, target: u64, inbox_path: PathBuf, cursor_path: Option<PathBuf> },
     /// Left undone, so that its mail is delivered again.
     #[serde(other)]
     Unknown,
 }
 
-/// The readers' positions in a partition's rows (`store`) or lines (`nd`).
+/// What a position counts.
+#[derive(Clone, Copy, PartialEq)]
+enum Space {
+    Rows,
+    Lines,
+}
+
+impl Space {
+    const BOTH: [Self; 2] = [Self::Rows, Self::Lines];
+
+    /// As the column `ns` has it.
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Rows => "store",
+            Self::Lines => "nd",
+        }
+    }
+}
+
+/// The readers' positions in one partition.
 struct Cursors<'a> {
     db: &'a Connection,
     partition: &'a WorkspaceId,
-    space: &'static str,
+    space: Space,
 }
 
 impl Writer {
@@ -47,8 +67,8 @@ impl Writer {
             let (mut reached, mut files) = (true, Vec::new());
             for step in steps {
                 let (partition, space, target) = match step {
-                    Step::Own { partition, target } => (partition, "store", *target),
-                    Step::Nd { partition, target, .. } => (partition, "nd", *target),
+                    Step::Rows { partition, target } => (partition, Space::Rows, *target),
+                    Step::Lines { partition, target, .. } => (partition, Space::Lines, *target),
                     Step::Unknown => continue,
                 };
                 let registration = self.store.registration(db, partition)?;
@@ -57,7 +77,7 @@ impl Writer {
                 reached &= reader.is_some() || floor >= target;
                 // anti-hall 0.75 knows only the `cursors` table and these files.
                 let of_rows = layout.cursors().file(partition);
-                if space == "store" {
+                if space == Space::Rows {
                     db.execute(
                         "INSERT INTO cursors (workspace_id, value, updated_at) VALUES (?1, ?2, ?3)
                          ON CONFLICT DO UPDATE SET value = ?2, updated_at = ?3 WHERE value < ?2",
@@ -83,7 +103,7 @@ impl Writer {
         self.write(|db| {
             let transaction = begin_writing(db)?;
             self.import(db, id, &self.store.registration(db, id)?)?;
-            for space in ["store", "nd"] {
+            for space in Space::BOTH {
                 Cursors { db, partition: id, space }.advance(Some(reader), 0)?;
             }
             Ok(transaction.commit()?)
@@ -94,11 +114,11 @@ impl Writer {
     /// in it start there too.
     fn import(&self, db: &Connection, id: &WorkspaceId, own: &Registration) -> Result<()> {
         let positions = Positions::load(db, &self.store.layout)?;
-        for space in ["store", "nd"] {
+        for space in Space::BOTH {
             let cursors = Cursors { db, partition: id, space };
             let is_first = cursors.get(FLOOR)?.is_none();
             let floor = match (space, &own.inbox_path) {
-                ("store", _) => positions.in_store(id)?,
+                (Space::Rows, _) => positions.in_store(id)?,
                 (_, Some(_)) => positions.in_inbox(id, own.cursor_path.as_deref())?,
                 (_, None) => 0,
             };
@@ -131,7 +151,7 @@ impl Cursors<'_> {
                 self.db.execute(
                     "UPDATE reader_cursors SET retired_line = value
                      WHERE partition = ? AND ns = ? AND reader = ?",
-                    [self.partition.as_str(), self.space, &reader],
+                    [self.partition.as_str(), self.space.as_str(), &reader],
                 )?;
             } else {
                 slowest = Some(slowest.unwrap_or(value).min(value));
@@ -143,7 +163,7 @@ impl Cursors<'_> {
 
     fn get(&self, reader: &str) -> Result<Option<u64>> {
         let sql = "SELECT value FROM reader_cursors WHERE partition = ? AND ns = ? AND reader = ?";
-        let key = [self.partition.as_str(), self.space, reader];
+        let key = [self.partition.as_str(), self.space.as_str(), reader];
         Ok(self.db.query_row(sql, key, |row| row.get::<_, i64>(0)).optional()?.map(|it| it as u64))
     }
 
@@ -152,7 +172,7 @@ impl Cursors<'_> {
             "INSERT INTO reader_cursors (partition, ns, reader, value, updated_at)
              VALUES (?1, ?2, ?3, ?4, ?5)
              ON CONFLICT DO UPDATE SET value = max(value, ?4), retired_line = NULL, updated_at = ?5",
-            params![self.partition.as_str(), self.space, reader, value as i64, now_ms()],
+            params![self.partition.as_str(), self.space.as_str(), reader, value as i64, now_ms()],
         )?;
         Ok(())
     }
@@ -162,9 +182,10 @@ impl Cursors<'_> {
             "SELECT reader, value FROM reader_cursors
              WHERE partition = ? AND ns = ? AND reader != ? AND (value <= retired_line) IS NOT 1",
         )?;
-        let rows = query.query_map([self.partition.as_str(), self.space, FLOOR], |row| {
-            Ok((row.get(0)?, row.get::<_, i64>(1)? as u64))
-        })?;
+        let rows = query
+            .query_map([self.partition.as_str(), self.space.as_str(), FLOOR], |row| {
+                Ok((row.get(0)?, row.get::<_, i64>(1)? as u64))
+            })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 }

@@ -17,10 +17,9 @@ use super::files::{each_line, read_hint};
 use super::positions::Positions;
 use super::registry::{self, Registration};
 use super::summary::Totals;
-use super::transcript;
 use super::unread::{self, Envelope};
 use crate::project::mesh_id;
-use crate::sys::files::{list, modified, read_json};
+use crate::sys::files::{modified, read_json};
 
 impl Store {
     /// Takes each workspace as its real worktree path and its ids, and answers in the same order.
@@ -130,57 +129,6 @@ impl Store {
         }
     }
 
-    pub fn last_transcript(&self, worktree: &Path) -> Result<Option<Timestamp>> {
-        self.transcripts(worktree)?
-            .iter()
-            .try_fold(None, |newest, it| Ok(newest.max(modified(it)?)))
-    }
-
-    /// Like [`Self::last_transcript`], without the turns in which an agent only waited for mail.
-    fn last_work(&self, worktree: &Path) -> Result<Option<Timestamp>> {
-        let dated = self.transcripts(worktree)?.into_iter().map(|it| Ok((modified(&it)?, it)));
-        let (mut dated, mut newest) = (dated.collect::<Result<Vec<_>>>()?, None);
-        dated.sort();
-        while let Some((written, file)) = dated.pop_if(|it| it.0 > newest) {
-            newest = newest.max(transcript::last_work(&file)?.or(written));
-        }
-        Ok(newest)
-    }
-
-    /// The session that one of `ids` registered, if Claude holds a transcript of it.
-    pub fn claude_session(&self, worktree: &Path, ids: &[WorkspaceId]) -> Result<Option<String>> {
-        let transcripts = self.transcripts(worktree)?;
-        let can_resume = |session: &String| {
-            let is_uuid = session.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
-            is_uuid && transcripts.iter().any(|file| file.file_stem() == Some(session.as_ref()))
-        };
-        self.read(Scope::Roster, |db| {
-            let registered = ids.iter().map(|id| Ok(self.registration(db, id)?.session_id));
-            Ok(registered.collect::<Result<Vec<_>>>()?.into_iter().flatten().find(can_resume))
-        })
-    }
-
-    /// Any Claude session in the worktree counts, whether or not it has registered.
-    fn transcripts(&self, worktree: &Path) -> Result<Vec<PathBuf>> {
-        let (projects, name) = (self.layout.claude_projects(), claude_folder_name(worktree));
-        let folders = if name.len() <= CLAUDE_NAME_LIMIT {
-            vec![projects.join(name)]
-        } else {
-            // Claude cuts a longer name and adds a hash that it does not document.
-            let start = projects.join(&name[..CLAUDE_NAME_LIMIT]).to_string_lossy().into_owned();
-            list(&projects)?
-                .into_iter()
-                .filter(|it| it.to_string_lossy().starts_with(&start))
-                .collect()
-        };
-        let mut files = Vec::new();
-        for folder in folders {
-            files.extend(list(&folder)?);
-        }
-        files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
-        Ok(files)
-    }
-
     /// anti-hall's own archives by id: its record of them, and its log, which is older.
     fn auto_archived(&self) -> Result<HashMap<String, Vec<AutoArchive>>> {
         #[derive(Deserialize)]
@@ -223,12 +171,4 @@ impl AutoArchive {
 
 fn at(ms: i64) -> Option<Timestamp> {
     Timestamp::from_millisecond(ms).ok()
-}
-
-const CLAUDE_NAME_LIMIT: usize = 200;
-
-/// Claude replaces each UTF-16 unit that is not an ASCII letter or digit.
-fn claude_folder_name(worktree: &Path) -> String {
-    let keep = |unit| char::from_u32(u32::from(unit)).filter(char::is_ascii_alphanumeric);
-    worktree.to_string_lossy().encode_utf16().map(|unit: u16| keep(unit).unwrap_or('-')).collect()
 }

@@ -23,7 +23,7 @@ const PULL: StealAfter =
 /// The ingest daemon's heartbeat.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Pulse {
+pub struct IngestPulse {
     ts: i64,
     pid: u32,
     workspace_id: Option<WorkspaceId>,
@@ -35,7 +35,7 @@ pub struct Pulse {
     pub stopped: bool,
 }
 
-impl Pulse {
+impl IngestPulse {
     fn is_fresh(&self) -> bool {
         now_ms().saturating_sub(self.ts) <= FRESH_MS
     }
@@ -51,7 +51,7 @@ impl Pulse {
 
 impl Store {
     /// None if this project has never had an ingest daemon.
-    pub fn ingest_pulse(&self) -> Option<Pulse> {
+    pub fn ingest_pulse(&self) -> Option<IngestPulse> {
         read_hint(&self.layout.ingest_heartbeat())
     }
 
@@ -59,7 +59,7 @@ impl Store {
         Some(self.ingest_pulse()?.is_fresh())
     }
 
-    pub fn beat_for_ingest(&self, pulse: &mut Pulse) -> Result<()> {
+    pub fn beat_for_ingest(&self, pulse: &mut IngestPulse) -> Result<()> {
         (pulse.ts, pulse.pid) = (now_ms(), process::id());
         pulse.workspace_id = Some(self.primary.clone());
         write_json(&self.layout.ingest_heartbeat(), pulse, Durability::Unsynced)

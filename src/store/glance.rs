@@ -1,6 +1,6 @@
 //! What hooks, watchers and sweeps know of the mesh: the summary and a few small files, never SQLite.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,7 +9,6 @@ use serde::Deserialize;
 
 use super::files::read_hint;
 use super::{Registration, Registry, Store};
-use crate::config;
 use crate::sys::files::read_json;
 
 /// The summary, whoever wrote it.
@@ -106,15 +105,5 @@ impl Store {
 
     pub fn last_tick(&self, id: &WorkspaceId) -> Option<Ticked> {
         read_hint(&self.layout.tick(id))
-    }
-
-    /// The children that a person has told the Primary's stop gate to overlook.
-    pub fn overlooked(&self) -> BTreeSet<WorkspaceId> {
-        let ignored = config::read(&self.layout.ignored()).unwrap_or_default();
-        BTreeSet::deserialize(&ignored["ids"]).unwrap_or_default()
-    }
-
-    pub fn mutes_archive_advice(&self, id: &WorkspaceId) -> bool {
-        self.layout.archive_ignore(id).exists()
     }
 }

@@ -67,19 +67,6 @@ enum Place {
 }
 
 impl Store {
-    /// Mutes the advice to archive an id, or lifts that. Returns whether it was muted.
-    pub fn mute_archive_advice(&self, id: &WorkspaceId, mute: bool) -> Result<bool> {
-        let path = self.layout.archive_ignore(id);
-        let was_muted = exists(&path)?;
-        match mute {
-            true => {
-                write_json(&path, &json!({"id": id, "ignoredAt": now_ms()}), Durability::Unsynced)
-            }
-            false => remove::file(&path),
-        }?;
-        Ok(was_muted)
-    }
-
     /// Whether a row outlived its archive, or is back ahead of a restore that has not ended.
     pub(super) fn has_archived(&self, id: &WorkspaceId, row: &Registration) -> bool {
         self.marker(id, Some(row)).is_some_and(|marker| marker.marks(row))

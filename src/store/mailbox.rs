@@ -255,11 +255,11 @@ impl Mailbox<'_> {
     }
 
     pub fn row_step(&self, target: u64) -> Step {
-        Step::Own { partition: self.id.clone(), target: target.min(self.row_count) }
+        Step::Rows { partition: self.id.clone(), target: target.min(self.row_count) }
     }
 
     pub fn line_step(&self, target: u64) -> Option<Step> {
-        Some(Step::Nd {
+        Some(Step::Lines {
             partition: self.id.clone(),
             target: target.min(self.union.line_count),
             inbox_path: self.registration.inbox_path.clone()?,

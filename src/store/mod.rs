@@ -5,6 +5,7 @@
 
 mod ack;
 mod activity;
+mod advice;
 mod aliases;
 mod announcements;
 mod bookmark;
@@ -38,6 +39,7 @@ mod settings;
 pub mod summary;
 #[cfg(test)]
 mod tests;
+mod titles;
 pub mod transcript;
 mod unread;
 pub mod wal;
@@ -50,12 +52,9 @@ use std::sync::{OnceLock, Weak};
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::names::{RepoKey, WorkspaceId};
-use serde::{Deserialize, Serialize};
 
-use crate::project::Project;
-use crate::sys::files::read_json;
 pub use ack::Step;
-pub use consumer::Pulse;
+pub use consumer::IngestPulse;
 pub use database::Visit;
 pub use descriptor::{Descriptor, registered_worktree};
 pub use gates::{MERGED_VERIFIED, Readiness, RequiredGates};
@@ -68,6 +67,8 @@ pub use registry::{Registration, Registry, are_family};
 pub use settings::Settings;
 pub use writer::Writer;
 
+use crate::project::Project;
+
 #[derive(Debug, Clone)]
 pub struct Store {
     layout: Layout,
@@ -75,14 +76,6 @@ pub struct Store {
     primary: WorkspaceId,
     settings: OnceLock<Settings>,
     parked: Weak<database::Parked>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Title {
-    name: Option<String>,
-    #[serde(skip_deserializing)]
-    updated_at: i64,
 }
 
 impl Store {
@@ -94,11 +87,6 @@ impl Store {
             settings: OnceLock::new(),
             parked: Weak::new(),
         }
-    }
-
-    pub fn title(&self, id: &WorkspaceId) -> Result<Option<String>> {
-        let title = read_json::<Title>(&self.layout.title(id))?;
-        Ok(title.and_then(|title| title.name).filter(|name| !name.is_empty()))
     }
 
     /// The files and folders that say where workspaces stand.

@@ -29,6 +29,7 @@ const OUTPUT: &str = "out";
 
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
+    /// Its id, by which a later record closes it.
     e: String,
     #[serde(default)]
     ts: i64,

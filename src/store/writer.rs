@@ -10,11 +10,8 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
-use super::files::write_json;
 use super::lock::{self, Lock};
-use super::{RequiredGates, Store, Title, database, now_ms};
-use crate::sys::files::Durability;
-use crate::sys::remove;
+use super::{RequiredGates, Store, database};
 use crate::sys::sqlite::naming;
 
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -47,13 +44,6 @@ impl Store {
 }
 
 impl Writer {
-    pub fn set_title(&self, id: &WorkspaceId, title: Option<&str>) -> Result<()> {
-        let path = self.store.layout.title(id);
-        let Some(title) = title else { return remove::file(&path) };
-        let title = Title { name: Some(title.to_owned()), updated_at: now_ms() };
-        write_json(&path, &title, Durability::Unsynced)
-    }
-
     /// Leaves a short write-ahead log for a later writer to fold in. Its commits are on disk
     /// already, and folding at every close would cost each call three more syncs.
     pub fn defer_checkpoint(&self) -> Result<()> {

@@ -21,7 +21,7 @@ use crate::drift::{Item, LastSweep, Report, Sighting, Told};
 use crate::error::hint;
 use crate::observe;
 use crate::site::Site;
-use crate::sys::process::interrupted;
+use crate::sys::interrupt::interrupted;
 use crate::sys::{crash_point, parallel};
 use crate::terminal::{self, inert, progress};
 

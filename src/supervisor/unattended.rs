@@ -16,7 +16,7 @@ use crate::apply::{self, Approved, Progress};
 use crate::drift::Item;
 use crate::planner::Planner;
 use crate::state::{Held, Status};
-use crate::sys::process::interrupted;
+use crate::sys::interrupt::interrupted;
 
 /// One round's check lets the next land, the next archive, and the next create.
 const MOST_ROUNDS: usize = 8;

@@ -4,6 +4,7 @@ pub mod copy;
 mod crash;
 pub mod env;
 pub mod files;
+pub mod interrupt;
 pub mod lineage;
 pub mod occupants;
 pub mod parallel;

@@ -8,8 +8,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,31 +16,13 @@ use bytesize::ByteSize;
 use jiff::SignedDuration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::interrupt::interrupted;
 
 /// How often a wait looks at the clock and for Ctrl-C.
 const TICK: Duration = Duration::from_millis(20);
 /// How long a stopped process has to clean up, such as git's lock files.
 const GRACE: Duration = Duration::from_secs(2);
-
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-
-/// From now on, Ctrl-C stops the running processes and leaves hiveform to finish its records.
-pub fn catch_interrupts() -> Result<()> {
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
-    }
-    Ok(())
-}
-
-/// Lets processes run again once the interrupted work has wound down.
-pub fn resume_after_interrupt() {
-    INTERRUPTED.store(false, Ordering::Relaxed);
-}
-
-pub fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
 
 pub struct Process {
     command: Command,
@@ -74,8 +54,6 @@ impl std::fmt::Display for TimedOut {
         write!(f, "timed out after {:#}", SignedDuration::try_from(self.0).unwrap_or_default())
     }
 }
-
-impl std::error::Error for TimedOut {}
 
 impl Process {
     pub fn new(program: impl AsRef<OsStr>, folder: &Path) -> Self {

@@ -35,7 +35,8 @@ pub struct Answer {
 type Afterwards = Box<dyn FnOnce(&Mesh) -> Result<()>>;
 
 impl Answer {
-    /// `result` is a struct. It is ok, unless its first field is `ok` and false.
+    /// `result` is a struct, which gets `ok` and `action` as its first keys. It is ok unless its own
+    /// first field is `ok` and false. The text is spliced, so that a large answer is never copied.
     pub fn new(action: &str, result: &impl Serialize) -> Result<Self> {
         let mut json = serde_json::to_string(result)?;
         let own_start = |ok: bool| format!(r#"{{"ok":{ok}"#);

@@ -24,12 +24,14 @@ use anyhow::Result;
 use reconcilers::facts::{Fact, MergeQuestion, Verdict};
 use reconcilers::names::CommitId;
 
-use super::objects::Objects;
-use crate::error::fact;
-use crate::sys::parallel;
-use crate::sys::process::{Process, TimedOut, interrupted};
 use evidence::Case;
 use graph::Graph;
+
+use super::objects::Objects;
+use crate::error::fact;
+use crate::sys::interrupt::interrupted;
+use crate::sys::parallel;
+use crate::sys::process::{Process, TimedOut};
 
 /// One verdict per question, in their order.
 pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {

@@ -7,7 +7,7 @@ use reconcilers::facts::{Creating, Record, Step};
 
 use crate::apply::Job;
 use crate::sys::crash_point;
-use crate::sys::process::interrupted;
+use crate::sys::interrupt::interrupted;
 
 impl Job<'_> {
     pub fn create(&self, create: &Create) -> Result<String> {

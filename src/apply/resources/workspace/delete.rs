@@ -25,8 +25,8 @@ impl Job<'_> {
             state,
         };
         let provider = self.provider(delete.builder.is_some())?;
-        // Beside its worktree, a whole entry is a copy. It may be stale, or hold what the app has
-        // removed since, so it stays in the trash and the next attempt makes another.
+        // If the worktree still exists, a whole entry is only a copy from an earlier attempt. It may
+        // hold files that the app has removed since, so it is kept, and a new entry is made.
         let set_aside = |id| -> Result<bool> {
             let is_copy =
                 state.mark_in_trash(id, TrashState::Entering)?.is_whole()? && exists(path)?;

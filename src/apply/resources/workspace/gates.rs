@@ -15,7 +15,7 @@ use crate::apply::Job;
 use crate::git;
 use crate::store::Urgency;
 use crate::sys::crash_point;
-use crate::sys::process::interrupted;
+use crate::sys::interrupt::interrupted;
 
 const AGAIN: &str = "it runs again at a new commit, or with --retry";
 const MOVED: &str = "HEAD moved while it ran";
