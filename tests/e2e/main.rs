@@ -14,6 +14,7 @@ mod guards;
 mod hooks;
 mod install;
 mod large;
+mod layers;
 mod lifecycle;
 mod limits;
 mod manifest;
