@@ -100,7 +100,7 @@ impl State {
     /// Runs `query` on one snapshot. With no database yet, the answer is empty.
     fn read<T: Default>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let path = self.database();
-        if !exists(&path)? {
+        if !sqlite::is_made(&path)? {
             return Ok(T::default());
         }
         naming("read", &path, || {

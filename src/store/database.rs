@@ -100,7 +100,7 @@ impl Store {
         }
         let path = self.layout.database();
         naming("read", &path, || {
-            if !exists(&path)? {
+            if !sqlite::is_made(&path)? {
                 return query(&schema::in_memory()?);
             }
             let db = self.park(None).map_or_else(|| open_for_reading(&path), Ok)?;

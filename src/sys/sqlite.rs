@@ -4,12 +4,26 @@ use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
+use super::files::{exists, reading};
+
+const PAGE_BYTES: u64 = 4096;
 const READ_PATIENCE: Duration = Duration::from_secs(3);
 const WRITE_PATIENCE: Duration = Duration::from_secs(15);
+
+/// False too if its maker was killed while writing the first page. No table exists yet, and only a
+/// writer can roll back the journal that is left, which the next one does.
+pub fn is_made(path: &Path) -> Result<bool> {
+    if !exists(path)? {
+        return Ok(false);
+    }
+    let has = |extension| exists(&path.with_extension(extension));
+    let is_one_page = path.metadata().with_context(reading(path))?.len() <= PAGE_BYTES;
+    Ok(!is_one_page || !has("db-journal")? || has("db-wal")?)
+}
 
 pub fn open_read_only(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;

@@ -291,3 +291,29 @@ fn older_and_newer_columns_are_no_obstacle() {
     assert_eq!(mesh.pruned(), [1, 2]);
     assert_eq!(mesh.rows("SELECT 1 FROM messages WHERE chat_kind = 'ack'").len(), 3);
 }
+
+/// What a kill leaves in the instant in which SQLite turns a new file to WAL mode.
+#[test]
+fn a_database_cut_off_at_its_first_page_is_made_again() {
+    let rig = Rig::new();
+    rig.manifest("[workspaces.api]");
+    let key = rig.plan()["project"]["key"].as_str().unwrap().to_owned();
+    let state = format!(".local/state/hiveform/{key}/state.db");
+    for file in [state, format!(".anti-hall/devswarm/store/{key}/devswarm.db")] {
+        let path = rig.home.join(file);
+        write(&path, "");
+        rusqlite::Connection::open(&path)
+            .unwrap()
+            .execute_batch("PRAGMA journal_mode = WAL")
+            .unwrap();
+        // The magic, no pages, a nonce, an empty file before, and the sizes of a sector and a page.
+        let header = [0xd9d5_05f9_u32, 0x20a1_63d7, 0, 1, 0, 512, 4096].map(u32::to_be_bytes);
+        let mut journal = header.concat();
+        journal.resize(512, 0);
+        fs::write(path.with_extension("db-journal"), journal).unwrap();
+    }
+    assert_eq!(rig.outline(), ["workspace.api:create"]);
+    rig.apply();
+    rig.assert_converged();
+    assert_eq!(rig.mesh().registered().len(), 1);
+}

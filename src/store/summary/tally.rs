@@ -22,6 +22,7 @@ use crate::store::positions::Positions;
 use crate::store::unread::Inbox;
 use crate::store::{Urgency, registry, unread};
 use crate::sys::files::Durability;
+use crate::terminal::progress;
 
 const FORMAT: u32 = 1;
 /// Reading this many rows again costs about as much as saving.
@@ -115,6 +116,7 @@ impl Tally {
                     is_heartbeat IS 1, needs_reply IS 1 AND mtype IS 'direct'
              FROM messages WHERE id > ? ORDER BY id",
         )?;
+        let _task = (self.last_row == 0).then(|| progress::task("counting the mail"));
         let mut rows = query.query([self.last_row])?;
         while let Some(row) = rows.next()? {
             self.since_saved.rows_read += 1;
