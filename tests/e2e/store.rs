@@ -312,7 +312,7 @@ fn a_database_cut_off_at_its_first_page_is_made_again() {
         journal.resize(512, 0);
         fs::write(path.with_extension("db-journal"), journal).unwrap();
     }
-    assert_eq!(rig.outline(), ["workspace.api:create"]);
+    assert_eq!(rig.outline(), ["policy:create", "workspace.api:create"]);
     rig.apply();
     rig.assert_converged();
     assert_eq!(rig.mesh().registered().len(), 1);
