@@ -26,7 +26,8 @@ pub struct Arguments {
 }
 
 pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
-    let site = Site::here()?;
+    let mut site = Site::here()?;
+    let _visit = site.store.visit();
     let (planner, mut facts) = arguments.selection.open(&site, global)?;
     let plan = arguments.selection.narrow(planner.plan(&mut facts, None))?;
     let commands =

@@ -10,12 +10,17 @@ use super::admin::{self, git_dir};
 use super::head::{Head, branch_left, branch_of, local_branch};
 use super::read_common;
 use crate::sys::files::{exists, real_path};
-use crate::sys::parallel::join;
+use crate::sys::process::Process;
 
 /// Give the `main_checkout` if it is known: git cannot tell it from a separate git directory.
 pub fn observe(common_dir: &Path, main_checkout: Option<&Path>) -> Result<Repository> {
-    let (asked, noted) = join(|| refs(common_dir), || noted_branches(common_dir));
-    let (mut repository, may_be_bare) = asked?;
+    let format = "--format=%(objectname) %(refname) %(symref)";
+    let asks: [&[_]; 2] =
+        [&["for-each-ref", format, "refs/heads", "refs/remotes"], &["config", "--list", "-z"]];
+    let asked = asks.map(|ask| read_common(common_dir).args(ask).started());
+    let noted = noted_branches(common_dir);
+    let [listing, settings] = asked.map(Process::text);
+    let (mut repository, may_be_bare) = refs(&listing?, &settings?)?;
     let plain = noted.filter(|_| !may_be_bare).and_then(|noted| on_branches(noted, &repository));
     let (main, children) = plain.map_or_else(|| listed(common_dir), Ok)?;
     repository.children = children;
@@ -101,17 +106,7 @@ fn worktree(entry: &str) -> Worktree {
 }
 
 /// The branches and remotes, and whether the repository may be bare.
-fn refs(common_dir: &Path) -> Result<(Repository, bool)> {
-    let format = "--format=%(objectname) %(refname) %(symref)";
-    let (settings, listing) = join(
-        || read_common(common_dir).args(["config", "--list", "-z"]).text(),
-        || {
-            read_common(common_dir)
-                .args(["for-each-ref", format, "refs/heads", "refs/remotes"])
-                .text()
-        },
-    );
-    let settings = settings?;
+fn refs(listing: &str, settings: &str) -> Result<(Repository, bool)> {
     let settings = settings.split('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "")));
     let may_be_bare = settings.clone().any(|(key, value)| key == "core.bare" && value != "false");
     let names = settings.filter_map(|(key, _)| {
@@ -121,7 +116,7 @@ fn refs(common_dir: &Path) -> Result<(Repository, bool)> {
         remotes: names.map(|name| (name, Default::default())).collect(),
         ..Default::default()
     };
-    for line in listing?.lines() {
+    for line in listing.lines() {
         let [commit, name, target] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
         if let Some(branch) = local_branch(name) {
             repository.branches.insert(branch, commit.parse()?);

@@ -36,8 +36,8 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
             fact(state.policy_with_mandate()),
         )
     };
-    let (repository, (app, members, ledger, trash, policy)) =
-        join(|| site.project.repository(), stored);
+    let ((app, members, ledger, trash, policy), repository) =
+        join(stored, || site.project.repository());
     Ok(Facts {
         now: Timestamp::now(),
         repository: repository?,

@@ -31,6 +31,7 @@ pub struct Process {
     output_limit: Option<ByteSize>,
     own_group: bool,
     explain: fn(Error) -> Error,
+    started: Option<Result<Child>>,
 }
 
 pub struct Output {
@@ -66,6 +67,7 @@ impl Process {
             output_limit: None,
             own_group: true,
             explain: |error| error,
+            started: None,
         }
     }
 
@@ -129,6 +131,13 @@ impl Process {
         Self { explain, ..self }
     }
 
+    /// Starts it now, so that the caller can work on without a thread. The caller must go on to
+    /// take its output.
+    pub fn started(mut self) -> Self {
+        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { started: Some(self.spawn()), ..self }
+    }
+
     /// Runs it and collects both streams, whatever its exit status.
     pub fn output(mut self) -> Result<Output> {
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -190,14 +199,18 @@ impl Process {
         format!("cannot run `{}` in {}", self.program(), folder.display())
     }
 
-    fn run(mut self) -> Result<Output> {
+    fn spawn(&mut self) -> Result<Child> {
         if self.own_group {
             self.command.process_group(0);
         }
         if self.input.is_some() {
             self.command.stdin(Stdio::piped());
         }
-        let mut child = self.command.spawn().with_context(|| self.cannot_run())?;
+        self.command.spawn().with_context(|| self.cannot_run())
+    }
+
+    fn run(mut self) -> Result<Output> {
+        let mut child = self.started.take().unwrap_or_else(|| self.spawn())?;
         thread::scope(|scope| {
             if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &self.input) {
                 // A program that stops reading says why through its exit status.

@@ -21,7 +21,9 @@ pub fn take_back(entry: &Entry) -> Result<()> {
     if entry.has_files && files.is_none() && !exists(&entry.worktree)? {
         bail!("the files of {shown} are no longer in the trash");
     }
-    let admin = match (trashed_admin, entry.live_admin()?, &files) {
+    // Finding the live one reads every worktree's.
+    let live_admin = if trashed_admin.is_none() { entry.live_admin()? } else { None };
+    let admin = match (trashed_admin, live_admin, &files) {
         (Some(trashed), ..) => register(entry, &trashed)?,
         (None, Some(admin), _) => admin,
         (None, None, None) => bail!("{shown} is no longer in the trash"),
