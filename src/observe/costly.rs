@@ -68,7 +68,9 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
                 |(name, path): &(String, Option<String>)| programs::find(name, path.as_deref());
             wanted.iter().map(find).map(Ok).collect()
         });
-        each(scope, &mut costly.signs, |(worktree, ids)| site.store.signs(worktree, ids));
+        together(scope, &mut costly.signs, |workspaces| {
+            workspaces.iter().map(|(path, ids)| fact(site.store.signs(path, ids))).collect()
+        });
         each(scope, &mut costly.agent_runs, |(worktree, agent)| {
             Ok(still_runs(agent.pid, agent.started.as_millisecond())
                 || occupants()?.include(worktree, &agent.name))
@@ -76,7 +78,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         each(scope, &mut costly.sweep_expected_since, |()| site.state.sweep_expected_since());
         each(scope, &mut costly.prunable, |question| site.store.prunable(question));
         each(scope, &mut costly.restorable, |extract| site.store.restorable(extract));
-        each(scope, &mut costly.health, |roll| site.store.health(roll));
+        costly.health.answer(|rolls| rolls.iter().map(|it| fact(site.store.health(it))).collect());
         costly.archived_months.answer(|_| vec![fact(site.store.archived_months())]);
         costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
         costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());
