@@ -156,6 +156,34 @@ fn the_shortcut_agrees_with_git() {
     assert_eq!(answers.len(), 3);
 }
 
+/// An edit in the tick of a file's last one leaves its times as they are.
+#[test]
+fn the_shortcut_trusts_no_file_whose_tick_had_not_ended_when_the_index_was_written() {
+    let cases =
+        [("0.25", "0.5", true), ("0.5", "0.5", false), ("0", "0.5", false), ("0", "1", true)];
+    for (files, index, is_trusted) in cases {
+        let scratch = Scratch::new();
+        scratch.sh(&format!(
+            r#"touch -d 2020-01-01T00:00:0{files} $(git ls-files); git update-index --refresh
+            touch -d 2020-01-01T00:00:0{index} "$COMMON/worktrees/feat/index""#
+        ));
+        assert_eq!(is_untouched(&scratch), is_trusted, "files at {files}, the index at {index}");
+    }
+}
+
+#[test]
+fn a_cut_index_is_left_to_git() {
+    let scratch = Scratch::new();
+    scratch.sh(SETTLE);
+    assert!(is_untouched(&scratch));
+    let path = scratch.common_dir.join("worktrees/feat/index");
+    let whole = std::fs::read(&path).unwrap();
+    for length in 0..whole.len() {
+        std::fs::write(&path, &whole[..length]).unwrap();
+        assert!(!is_untouched(&scratch), "{length}");
+    }
+}
+
 /// Makes the index newer than every file.
 const SETTLE: &str = r#"sleep 0.02; touch "$(git rev-parse --git-path index)""#;
 

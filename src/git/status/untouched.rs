@@ -20,7 +20,7 @@ use crate::git::head;
 use crate::git::objects::{Objects, object_id};
 use crate::sys::parallel;
 
-/// Stricter than git, which compares whole seconds.
+/// git compares whole seconds, and so reads every file that is of the index's second.
 const EXACTLY: Options =
     Options { trust_ctime: true, check_stat: true, use_nsec: true, use_stdev: false };
 /// Fewer folders are not worth a thread.
@@ -107,10 +107,12 @@ fn is_as_recorded(index: &State, entry: &Entry, file: &Metadata) -> bool {
     };
     // git zeroes the size of an entry that it does not trust.
     let is_trusted = entry.stat.size != 0 || entry.id.is_empty_blob();
+    // The worktree's file system may keep whole seconds, although the index's is finer.
+    let resolution = Options { use_nsec: stat.mtime.nsecs != 0, ..EXACTLY };
     is_trusted
         && entry.mode == mode
         && entry.stat.matches(&stat, EXACTLY)
-        && !entry.stat.is_racy(index.timestamp(), EXACTLY)
+        && !entry.stat.is_racy(index.timestamp(), resolution)
 }
 
 /// The tracked `.gitignore` files, which outrank every setting.
