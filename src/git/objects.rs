@@ -1,9 +1,9 @@
 //! Commits, trees and blobs, read in-process. Nothing is fetched, and replace refs have no say.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use gix_hash::{ObjectId, oid};
 use gix_object::commit::ref_iter::Token;
 use gix_object::{CommitRefIter, Find, FindHeader, Kind, TreeRefIter};
@@ -19,6 +19,7 @@ const DELTA_BASE_BYTES: usize = 4 << 20;
 const RECENT_BYTES: usize = 256 << 10;
 
 pub struct Objects {
+    common_dir: PathBuf,
     store: Arc<Store>,
     /// git's optional index of commits, which saves inflating each.
     commit_graph: Option<gix_commitgraph::Graph>,
@@ -48,7 +49,7 @@ impl Objects {
         let commit_graph = gix_commitgraph::Graph::from_info_dir(&folder.join("info"), hash).ok();
         let store = Store::at_opts(folder, hash, &mut [].into_iter(), Default::default())
             .with_context(|| format!("cannot read the objects of {}", common_dir.display()))?;
-        Ok(Self { store: Arc::new(store), commit_graph })
+        Ok(Self { common_dir: common_dir.to_owned(), store: Arc::new(store), commit_graph })
     }
 
     pub fn reader(&self) -> Reader<'_> {
@@ -100,16 +101,24 @@ impl Reader<'_> {
         if self.handle.try_header(id)?.is_some_and(|header| header.size > limit) {
             return Ok(None);
         }
-        Ok(Some(self.read(Kind::Blob, id, &mut Vec::new())?.to_vec()))
+        let content = self.read(Kind::Blob, id, &mut Vec::new())?.to_vec();
+        Ok((content.len() as u64 <= limit).then_some(content))
     }
 
     fn read<'b>(&self, kind: Kind, id: &oid, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
         ensure!(!interrupted(), "interrupted");
         let found = self.handle.try_find(id, buffer);
         match found.with_context(|| format!("cannot read {kind} {id}; run `git fsck`"))? {
-            Some(object) if object.kind == kind => Ok(object.data),
-            _ => bail!(missing(kind, id)),
+            Some(object) => ensure!(object.kind == kind, missing(kind, id)),
+            // Only git finds a pack that is a symlink, or an alternate's own relative alternate.
+            None => {
+                let ask = super::read_common(&self.objects.common_dir).arg("cat-file");
+                let answer = ask.args([kind.to_string(), id.to_string()]).output()?;
+                ensure!(answer.status.success(), missing(kind, id));
+                *buffer = answer.stdout;
+            }
         }
+        Ok(buffer)
     }
 }
 

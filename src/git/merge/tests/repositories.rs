@@ -42,6 +42,10 @@ fn objects_wherever_git_keeps_them() {
         "git clone -q --bare --shared . kept",
         "git clone -q --bare . kept; git -C kept gc -q",
         "git clone -q --bare . kept; git -C kept repack -qad --write-midx",
+        "git clone -q --bare . kept; git -C kept gc -q; mkdir kept/far; cd kept/objects/pack
+         mv * ../../far; ln -s ../../far/* .",
+        "git clone -q --bare --shared . deep/down; git clone -q --bare --shared deep/down kept
+         echo ../../../.git/objects > deep/down/objects/info/alternates",
         "git clone -q --bare . kept; echo junk > kept/objects/info/commit-graph",
     ];
     for place in places {
