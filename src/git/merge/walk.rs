@@ -75,13 +75,16 @@ impl<'a> Walk<'a> {
         order.into_iter().map(|place| &self.commits[place])
     }
 
-    /// The source's commits that have a child off the source.
+    /// The source's commits that have a child off the source, and the roots that seem off it:
+    /// wrong commit times may have ended the walk before the source reached them.
     fn forks(&self) -> impl Iterator<Item = NodeIndex> {
         let on_source: HashSet<_> =
             Dfs::new(&self.commits, self.tips[0]).iter(&self.commits).collect();
         let off_source = self.commits.node_indices().filter(|place| !on_source.contains(place));
+        let roots = off_source.clone().filter(|&place| self.commits[place].parents.is_empty());
         let parents = off_source.flat_map(|place| self.commits.neighbors(place));
-        BTreeSet::from_iter(parents.filter(|parent| on_source.contains(parent))).into_iter()
+        let forks = parents.filter(|parent| on_source.contains(parent));
+        BTreeSet::from_iter(forks.chain(roots)).into_iter()
     }
 
     /// Ends once every commit that waits is an ancestor of every tip. No tip can lie behind those,

@@ -22,6 +22,9 @@ verdicts! {
     squashed_and_the_source_merged_back:
         "change a 3 x; squash; git tag proof; add c; on topic; merge main; save
          on main; change a 3 y" => Merged(Squash);
+    merged_back_across_commits_dated_before_the_root_with_no_reflog:
+        "change a 3 x; on main; (export GIT_COMMITTER_DATE='@1 +0000'; add c; add d; add e)
+         squash; git tag proof; on topic; merge main; rm -r .git/logs" => Merged(Squash);
     the_source_merged_in_before_the_squash:
         "change a 3 x; on main; change a 9 y; on topic; merge main; squash; git tag proof"
         => Merged(Squash);
