@@ -9,10 +9,25 @@ fn declare(rig: &Rig, count: usize, rest: &str) {
     rig.manifest(&format!("{tables}{rest}"));
 }
 
+fn actions_at_once() -> usize {
+    std::thread::available_parallelism().unwrap().get().max(4)
+}
+
+#[test]
+fn a_checkout_hook_that_one_setup_installs_runs_in_a_later_create() {
+    let rig = Rig::new();
+    rig.program("post-checkout", r#"basename "$PWD" >> "$HOME/hook""#);
+    let (hook, folder) = (rig.root.join("bin/post-checkout"), rig.repo.join(".git/hooks"));
+    let run = format!("ln -s {hook:?} {folder:?} || true");
+    declare(&rig, actions_at_once() + 1, &format!("[setup]\nrun = '{run}'"));
+    rig.apply();
+    assert!(!rig.noted("hook").is_empty());
+}
+
 #[test]
 fn what_moves_in_a_workspace_stops_its_action_although_the_observation_is_shared() {
     // The last two are judged again only once a delete has ended.
-    let count = std::thread::available_parallelism().unwrap().get().max(4) + 2;
+    let count = actions_at_once() + 2;
     let rig = Rig::new();
     for state in ["active", "archived", "absent"] {
         declare(&rig, count, &format!("[defaults]\nstate = '{state}'"));

@@ -38,7 +38,7 @@ impl Provider for Git {
             })
         };
         if !done.contains(&Step::Checkout) {
-            job.check_out(path, &busy)?;
+            job.check_out(create, &busy)?;
             completed(Step::Checkout)?;
         }
         crash_point("create:checked-out");
@@ -98,7 +98,7 @@ impl Job<'_> {
         Ok(note)
     }
 
-    fn check_out(&self, path: &Path, busy: &Held) -> Result<()> {
+    fn check_out(&self, Create { path, run, .. }: &Create, busy: &Held) -> Result<()> {
         self.step("checking out");
         if !worktree::is_checked_out(path)? {
             // What a cut-off checkout left may have been edited since, so it is kept.
@@ -112,7 +112,8 @@ impl Job<'_> {
         }
         let (executor, common_dir) = (self.executor, &self.site.project.common_dir);
         let ask = || worktree::may_have_checkout_hook(common_dir, executor.primary);
-        if !executor.may_have_checkout_hook.get_or_init(ask) {
+        // An earlier workspace's `run` may have installed one.
+        if run.is_none() && !executor.may_have_checkout_hook.get_or_init(ask) {
             return Ok(());
         }
         worktree::post_checkout(path, busy.file()).map_err(|error| {
