@@ -1,5 +1,7 @@
 //! `recover`.
 
+use std::env;
+
 use anyhow::Result;
 use clap::Args;
 use reconcilers::manifest::{Duty, Interval};
@@ -7,8 +9,10 @@ use reconcilers::world::in_charge;
 
 use super::start::open_workspace;
 use super::{Exit, Global};
+use crate::agent::AUTOMATION;
 use crate::error::refuse;
 use crate::manifest;
+use crate::mesh::holds_bare_head;
 use crate::observe;
 use crate::recover::Recovery;
 use crate::site::Site;
@@ -27,6 +31,10 @@ pub struct Arguments {
 
 pub fn run(global: &Global, Arguments { id, grace, arguments }: &Arguments) -> Result<Exit> {
     let site = Site::here()?;
+    if env::var_os(AUTOMATION).is_some() && site.project.linked && !holds_bare_head(&site.project) {
+        let cause = format!("{AUTOMATION} says that this is a child's agent, which recovers none");
+        return Err(refuse(cause, "tell the Primary with `hiveform send --to-primary`"));
+    }
     let mut facts = observe::cheap_facts(&site)?;
     // What was approved comes first. The manifest gives only the provider and the prompt.
     let policy = site.state.policy_with_mandate()?.unwrap_or_default();

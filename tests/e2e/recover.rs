@@ -101,9 +101,23 @@ fn a_wrapper_that_leads_no_group_leaves_its_agent_unsignalled_and_undoubled() {
 
 #[test]
 fn an_agent_cannot_recover_itself() {
-    let (rig, mut running) = started("hiveform recover a 2> ~/said");
+    let (rig, mut running) = started("hiveform -C \"$HIVEFORM_PRIMARY\" recover a 2> ~/said");
     assert!(read(&rig.home.join("said")).contains("runs under the agent"));
     assert_eq!(running.ended(), None);
+}
+
+#[test]
+fn the_primarys_agent_may_recover_a_child_and_its_sibling_may_not() {
+    let (rig, mut running) = started("");
+    rig.hiveform(&["spawn", "b"]).exits(0);
+    let as_agent_in = |folder: &Path| {
+        let mut recover = rig.hiveform_command(&["recover", "a"]);
+        rig.run(recover.current_dir(folder).env("HIVEFORM_AUTOMATION", "1"))
+    };
+    as_agent_in(&rig.worktree("b")).exits(1).says("tell the Primary");
+    assert_eq!(running.ended(), None);
+    as_agent_in(&rig.repo).exits(0).says("Stopped worker");
+    rig.hiveform_in(&rig.worktree("b"), &["recover", "a"]).exits(0);
 }
 
 #[test]

@@ -54,6 +54,8 @@ keyword! {
         SubagentMailbox = "subagent_mailbox",
         /// Denies a child creating a workspace.
         ChildCreate = "child_create",
+        /// Denies a child `hiveform recover`, which stops another workspace's agent.
+        ChildRecover = "child_recover",
         /// Denies a mutating `git stash` where that guard is armed.
         GitStash = "git_stash",
         /// Denies passing `--confirm` to hiveform.

@@ -90,7 +90,7 @@ fn holds(Suspicion { rule, folder }: &Suspicion, event: &Event, session: &Sessio
         Rule::SubagentMailbox => !is_on("ANTIHALL_ALLOW_SUBAGENT_MAILBOX"),
         _ if !session.is_active => false,
         Rule::PeerMessage => peers::is_peer(session, event.tool_input.to.as_deref())?,
-        Rule::ChildCreate => {
+        Rule::ChildCreate | Rule::ChildRecover => {
             let key = session.site.as_ref().map(|site| &site.project.key);
             let is_elsewhere = Project::containing(folder).is_ok_and(|it| Some(&it.key) != key);
             session.role() == Role::Child && !is_elsewhere
@@ -114,6 +114,7 @@ fn reason(rule: Rule, session: &Session) -> String {
         Role::Child => format!("Use `hiveform inbox pull {id}`, then `hiveform inbox read {id}`."),
     };
     let send = "Use `hiveform send --to ID --message TEXT`, or `--to-primary`.";
+    let ask = "Ask it with `hiveform send --to-primary --message TEXT`.";
     let (why, instead) = match rule {
         Rule::NativeRead => ("This drains the app's queue, so the mesh loses that mail.", &*read),
         Rule::NativeSend => ("Mail sent this way bypasses the mesh.", send),
@@ -123,10 +124,8 @@ fn reason(rule: Rule, session: &Session) -> String {
             "Only the main thread may change the mailbox.",
             "Report to the agent that started you.",
         ),
-        Rule::ChildCreate => (
-            "Only the Primary creates workspaces.",
-            "Ask it with `hiveform send --to-primary --message TEXT`.",
-        ),
+        Rule::ChildCreate => ("Only the Primary creates workspaces.", ask),
+        Rule::ChildRecover => ("Only the Primary stops and restarts agents.", ask),
         Rule::GitStash => {
             ("This repository protects its stashes.", "Commit your work on your branch instead.")
         }
