@@ -11,6 +11,10 @@ use super::read;
 use super::status::{path, records};
 use crate::sys::files::exists;
 
+/// Where an included file is copied first. It ignores itself, so that a secret that a crash leaves
+/// there cannot be committed.
+pub const STAGING: &str = ".hiveform-copying";
+
 /// What the Primary has of one `setup.include` entry.
 pub fn include(primary: &Path, entry: &InnerPath) -> Result<Include> {
     let entry = entry.to_path();
@@ -46,12 +50,13 @@ pub fn lacking(primary: &Path, worktree: &Path, files: &[PathBuf]) -> Result<Lac
             missing.push(file.clone());
         }
     }
+    let cut_short = exists(&worktree.join(STAGING))?;
     if missing.is_empty() {
-        return Ok(Lacking::default());
+        return Ok(Lacking { cut_short, ..Lacking::default() });
     }
     let ignored = among(primary, worktree, &missing)?;
     missing.retain(|file| !ignored.contains(file));
-    Ok(Lacking { ignored, exposed: missing })
+    Ok(Lacking { ignored, exposed: missing, cut_short })
 }
 
 /// Those of the Primary's `files` that `worktree` ignores and does not track.

@@ -51,6 +51,23 @@ fn a_copy_that_a_crash_cut_short_leaves_nothing_behind() {
 }
 
 #[test]
+fn nor_does_the_copy_of_an_update() {
+    for step in ["include:staged", "include:placed"] {
+        let rig = Rig::new();
+        rig.manifest("[workspaces.a]");
+        rig.apply();
+        write(&rig.repo.join(".env"), "secret");
+        rig.manifest("setup.include = ['.env']\n[workspaces.a]");
+        rig.crash_at(step, &["apply", "--confirm"]);
+        write(&rig.worktree("a").join(".env"), "its own");
+        rig.apply().says("a copy was cut short");
+        assert!(!rig.worktree("a").join(".hiveform-copying").exists(), "{step}");
+        assert_eq!(read(&rig.worktree("a").join(".env")), "its own");
+        rig.assert_converged();
+    }
+}
+
+#[test]
 fn nothing_is_copied_where_it_could_be_committed() {
     let rig = Rig::new();
     // The Primary ignores `key`, but the rule is not on any branch yet.

@@ -64,6 +64,9 @@ pub struct Update {
     pub source: Option<NewSource>,
     pub agent: Option<Argv>,
     pub include: Vec<PathBuf>,
+    /// Every update clears away what such a copy has left.
+    #[serde(skip)]
+    pub copy_cut_short: bool,
     pub ports: Vec<VariableName>,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,

@@ -19,4 +19,6 @@ pub struct Lacking {
     pub ignored: Vec<PathBuf>,
     /// The worktree's own ignore rules do not cover these, so a copy could be committed.
     pub exposed: Vec<PathBuf>,
+    /// Whether a copy has left its staging folder behind.
+    pub cut_short: bool,
 }

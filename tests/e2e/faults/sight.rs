@@ -95,7 +95,7 @@ impl World<'_> {
         let (sight, mut lines) = (self.sight(), BTreeSet::new());
         for (branch, Seen { standing, in_app, .. }) in &sight.workspaces {
             lines.insert(format!("{branch} is {standing:?}, and in the app {in_app:?}"));
-            let furniture = [".git", "README.md", ".env", "build/ready", ".hiveform-copying/copy"];
+            let furniture = [".git", "README.md", ".env", "build/ready", ".hiveform-copying"];
             let names = self.memory.files.keys().map(String::as_str).chain(furniture);
             let held = names.filter(|name| self.worktree(branch).join(name).exists());
             lines.extend(held.map(|name| format!("{branch} has {name}")));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Workspace;
 use crate::address::Address;
-use crate::facts::{Fact, Include, Worktree};
+use crate::facts::{Fact, Include, Lacking, Worktree};
 use crate::finding::{Finding, Kind};
 use crate::plan::Plan;
 use crate::text::some_of;
@@ -53,10 +53,10 @@ impl Workspace<'_> {
         worktree: &Worktree,
         includes: &Includes,
         plan: &mut Plan,
-    ) -> Result<Vec<PathBuf>, Finding> {
+    ) -> Result<Lacking, Finding> {
         let files = self.known("what `setup.include` holds", includes.clone())?;
         if files.is_empty() {
-            return Ok(files);
+            return Ok(Lacking::default());
         }
         let lacking = self.world.costly.lacking.ask((worktree.path.clone(), files));
         let lacking = self.known("which included files it has", lacking)?;
@@ -67,6 +67,6 @@ impl Workspace<'_> {
             let hint = "commit the rule to the branch's .gitignore, or put it in .git/info/exclude";
             plan.find(self.finding(Kind::Blocked, NOT_IGNORED, message, hint));
         }
-        Ok(lacking.ignored.clone())
+        Ok(lacking.clone())
     }
 }

@@ -34,25 +34,20 @@ impl Workspace<'_> {
                     |to: &Branch| NewSource { from: builder.source.clone(), to: to.clone() };
                 Update { source: to.map(change), ..update }
             }
-            None => Update {
-                agent: recorded_agent
-                    .filter(|agent| **agent != declared.agent)
-                    .map(|_| declared.agent.clone()),
-                include: self
-                    .lacking(worktree, includes, plan)
-                    .map_err(|finding| plan.find(finding))
-                    .unwrap_or_default(),
-                ports: self
-                    .world
-                    .desired
-                    .setup
-                    .ports
-                    .iter()
-                    .filter(|name| !has_port(name))
-                    .cloned()
-                    .collect(),
-                ..update
-            },
+            None => {
+                let lacking = self.lacking(worktree, includes, plan);
+                let lacking = lacking.map_err(|finding| plan.find(finding)).unwrap_or_default();
+                let ports = self.world.desired.setup.ports.iter();
+                Update {
+                    agent: recorded_agent
+                        .filter(|agent| **agent != declared.agent)
+                        .map(|_| declared.agent.clone()),
+                    include: lacking.ignored,
+                    copy_cut_short: lacking.cut_short,
+                    ports: ports.filter(|name| !has_port(name)).cloned().collect(),
+                    ..update
+                }
+            }
         };
         let action = self.update_action(update)?.after(after);
         let id = action.id();
@@ -70,6 +65,7 @@ impl Workspace<'_> {
             source: None,
             agent: None,
             include: Vec::new(),
+            copy_cut_short: false,
             ports: Vec::new(),
             ids: self.ids(),
         })
@@ -81,6 +77,7 @@ impl Workspace<'_> {
             (update.source.is_some(), "its source differs"),
             (update.agent.is_some(), "its agent differs"),
             (!update.include.is_empty(), "it lacks included files"),
+            (update.copy_cut_short, "a copy was cut short"),
             (!update.ports.is_empty(), "it lacks ports"),
         ];
         let reason =

@@ -7,21 +7,17 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use crate::apply::Job;
-use crate::git;
+use crate::git::ignored::{STAGING, lacking};
 use crate::sys::copy::{copy_file, copy_tree};
 use crate::sys::files::{create_private_folder, make_private, real_path};
 use crate::sys::{crash_point, remove};
-
-/// Where an included file is copied first. It ignores itself, so that a secret that a crash leaves
-/// there cannot be committed.
-const STAGING: &str = ".hiveform-copying";
 
 impl Job<'_> {
     /// Copies those of the Primary's `files` that the worktree lacks and ignores.
     pub fn include(&self, worktree: &Path, files: &[PathBuf]) -> Result<()> {
         let primary = self.executor.primary;
-        remove::tree(&worktree.join(STAGING))?;
-        for file in git::ignored::lacking(primary, worktree, files)?.ignored {
+        clear_staging(worktree)?;
+        for file in lacking(primary, worktree, files)?.ignored {
             self.step(&format!("copying {}", file.display()));
             copy_in(&primary.join(&file), worktree, &file)
                 .with_context(|| format!("cannot copy {}", file.display()))?;
@@ -49,5 +45,14 @@ fn copy_in(from: &Path, worktree: &Path, file: &Path) -> Result<()> {
         }
     });
     crash_point("include:placed");
-    remove::tree(&staging).and(placed)
+    clear_staging(worktree).and(placed)
+}
+
+/// The copy goes before the rule that hides it from git.
+fn clear_staging(worktree: &Path) -> Result<()> {
+    let staging = worktree.join(STAGING);
+    if staging.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        remove::tree(&staging.join("copy"))?;
+    }
+    remove::tree(&staging)
 }
