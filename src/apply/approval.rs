@@ -12,7 +12,7 @@ use reconcilers::plan::Plan;
 use reconcilers::policy::Policy;
 use reconcilers::text::list;
 
-use super::recheck::what_moved;
+use super::recheck::stale_because;
 use crate::agent::AUTOMATION;
 use crate::error::refuse;
 use crate::plan_file::PlanFile;
@@ -118,18 +118,13 @@ impl Approved {
         Self::plan(plan.keeping(|action| recorded.covers(action)))
     }
 
-    /// The actions of `fresh` that `saved` holds with the same payload.
+    /// The actions of `fresh` that `saved` holds with the same payload, or as a part of one.
     pub fn saved(mut fresh: Plan, saved: &PlanFile, consent: Option<Consent>) -> Self {
         let by_id: HashMap<_, _> =
             fresh.actions.iter().map(|action| (action.id(), action)).collect();
         let (mut stale, mut standing) = (Vec::new(), HashMap::new());
         for entry in &saved.actions {
-            match what_moved(
-                &entry.id,
-                &entry.payload.value(),
-                by_id.get(&entry.id).copied(),
-                &fresh,
-            ) {
+            match stale_because(entry, by_id.get(&entry.id).copied(), &fresh) {
                 Some(moved) => stale.push((entry.id.clone(), Status::Skipped.because(moved))),
                 None => _ = standing.insert(entry.id.clone(), &entry.after),
             }

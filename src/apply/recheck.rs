@@ -4,6 +4,17 @@ use reconcilers::action::{Action, ActionId};
 use reconcilers::plan::Plan;
 use serde_json::Value;
 
+use crate::plan_file::ActionEntry;
+
+/// Why a saved action does not cover the `fresh` one.
+pub fn stale_because(saved: &ActionEntry, fresh: Option<&Action>, plan: &Plan) -> Option<String> {
+    let Some(Action { change, .. }) = fresh else {
+        return what_moved(&saved.id, &Value::Null, None, plan);
+    };
+    let approved = saved.payload.value();
+    what_moved(&saved.id, &approved, fresh, plan).filter(|_| !change.is_rest_of(&approved))
+}
+
 /// Names the fact that keeps the `fresh` action from being the approved one.
 pub fn what_moved(
     id: &ActionId,

@@ -114,6 +114,23 @@ fn an_undo_that_is_killed_still_forgets_the_file() {
 }
 
 #[test]
+fn a_saved_removal_finishes_after_a_kill_and_takes_no_entry_that_it_did_not_show() {
+    let rig = Rig::new();
+    rig.manifest(CLAUDE);
+    rig.apply();
+    rig.manifest("");
+    rig.save_plan(&["plan"]);
+    let (apply, installed) = (["apply", "plan.json", "--confirm"], read(&settings(&rig)));
+    write(&settings(&rig), &installed.replace(": 10", ": 11"));
+    rig.hiveform(&apply).exits(2).says("`edits` was");
+
+    write(&settings(&rig), &installed);
+    rig.crash_at("hooks:written", &apply);
+    rig.hiveform(&apply).says("1 done");
+    rig.assert_converged();
+}
+
+#[test]
 fn a_crash_strands_no_entry() {
     let rig = Rig::new();
     rig.manifest(CLAUDE);

@@ -68,6 +68,25 @@ fn nor_does_the_copy_of_an_update() {
 }
 
 #[test]
+fn a_saved_update_finishes_after_a_kill_and_copies_nothing_that_it_did_not_show() {
+    let rig = Rig::new();
+    let manifest = "setup = { include = ['.env', 'build'], ports = ['WEB'] }\n[workspaces.a]";
+    rig.manifest("[workspaces.a]");
+    rig.apply();
+    write(&rig.repo.join(".env"), "secret");
+    rig.manifest(manifest);
+    rig.save_plan(&["plan"]);
+    let apply = ["apply", "plan.json", "--confirm"];
+    write(&rig.repo.join("build/key"), "secret");
+    rig.hiveform(&apply).exits(2).says("`include` was");
+
+    rig.save_plan(&["plan"]);
+    rig.crash_at("include:placed", &apply);
+    rig.hiveform(&apply).exits(0);
+    rig.assert_converged();
+}
+
+#[test]
 fn nothing_is_copied_where_it_could_be_committed() {
     let rig = Rig::new();
     // The Primary ignores `key`, but the rule is not on any branch yet.

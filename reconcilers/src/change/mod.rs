@@ -6,7 +6,8 @@ mod retention;
 mod settings;
 mod workspace;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use inverse::Inverse;
 pub use mesh::*;
@@ -86,7 +87,29 @@ impl Change {
     }
 
     /// What an approval of this change covers.
-    pub fn payload(&self) -> serde_json::Value {
+    pub fn payload(&self) -> Value {
         serde_json::to_value(self).expect("changes are plain data with UTF-8 paths")
+    }
+
+    /// Whether it only finishes an approved change of several parts, as after a crash.
+    pub fn is_rest_of(&self, approved: &Value) -> bool {
+        match self {
+            Self::SetHooks(set) => SetHooks::deserialize(approved).is_ok_and(|whole| {
+                set.edits.iter().all(|edit| whole.edits.iter().any(|it| edit.is_rest_of(it)))
+            }),
+            Self::Update(_) => {
+                self.payload().as_object().into_iter().flatten().all(|(key, now)| {
+                    match (key.as_str(), &approved[key], now) {
+                        ("title" | "source" | "agent", _, Value::Null) => true,
+                        ("include" | "ports", Value::Array(then), Value::Array(now)) => {
+                            let mut then = then.iter();
+                            now.iter().all(|part| then.any(|it| it == part))
+                        }
+                        (_, then, now) => then == now,
+                    }
+                })
+            }
+            _ => false,
+        }
     }
 }

@@ -45,6 +45,14 @@ pub struct HooksEdit {
     pub to: Vec<HookEntry>,
 }
 
+impl HooksEdit {
+    /// A file that has been written may still have to be forgotten.
+    pub(super) fn is_rest_of(&self, whole: &Self) -> bool {
+        (&self.file, &self.to) == (&whole.file, &whole.to)
+            && (self.from == whole.from || self.from == self.to)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Configure {
     pub file: ConfigFile,
