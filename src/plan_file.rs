@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 use reconcilers::action::{Action, ActionId};
 use reconcilers::address::Address;
+use reconcilers::change::Change;
 use reconcilers::desired::Bounds;
 use reconcilers::facts::ApplyId;
 use reconcilers::finding::{Finding, Kind};
@@ -14,7 +15,7 @@ use reconcilers::names::{RepoKey, sha256_hex};
 use reconcilers::op::Op;
 use reconcilers::plan::{Plan, Provider};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -81,20 +82,43 @@ pub struct ActionEntry {
 }
 
 /// Kept as text, since the tree of a large plan takes ten times the room.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(into = "Value")]
+#[derive(Debug, Deserialize)]
 pub struct Payload(Box<RawValue>);
 
 impl Payload {
+    /// A tree of this many values is small.
+    const FEW: usize = 100_000;
+
+    fn of(change: &Change) -> Self {
+        Self(to_raw_value(change).expect("changes are plain data"))
+    }
+
+    /// None if it holds far more than `fresh`, and so differs. Its tree could fill the memory.
+    pub fn value_beside(&self, fresh: &Change) -> Option<Value> {
+        let most = self.most_values();
+        (most <= Self::FEW || most <= Self::FEW + Self::of(fresh).most_values())
+            .then(|| self.value())
+    }
+
     /// Null, which no action has, if it is nested too deep to read.
-    pub fn value(&self) -> Value {
+    fn value(&self) -> Value {
         serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+
+    /// Each value within it follows one of these bytes.
+    fn most_values(&self) -> usize {
+        self.0.get().bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
     }
 }
 
-impl From<Payload> for Value {
-    fn from(payload: Payload) -> Self {
-        payload.value()
+/// Only a small one is laid out afresh.
+impl Serialize for Payload {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.most_values() <= Self::FEW {
+            self.value().serialize(serializer)
+        } else {
+            self.0.serialize(serializer)
+        }
     }
 }
 
@@ -155,7 +179,7 @@ impl From<&Action> for ActionEntry {
             after: action.after.clone(),
             reason: action.reason.clone(),
             diff: action.diff.clone(),
-            payload: Payload(to_raw_value(&action.change).expect("changes are plain data")),
+            payload: Payload::of(&action.change),
         }
     }
 }
@@ -192,8 +216,12 @@ impl PlanFile {
 
     /// A fresh plan that is held to these prunes nothing that this one did not show.
     pub fn prune_bounds(&self) -> Option<Bounds> {
+        #[derive(Deserialize)]
+        struct Prune {
+            bounds: Bounds,
+        }
         let prune = self.actions.iter().find(|action| action.id.op == Op::Prune)?;
-        Bounds::deserialize(&prune.payload.value()["bounds"]).ok()
+        Some(serde_json::from_str::<Prune>(prune.payload.0.get()).ok()?.bounds)
     }
 
     pub fn to_json(&self) -> String {

@@ -11,7 +11,9 @@ pub fn stale_because(saved: &ActionEntry, fresh: Option<&Action>, plan: &Plan) -
     let Some(Action { change, .. }) = fresh else {
         return what_moved(&saved.id, &Value::Null, None, plan);
     };
-    let approved = saved.payload.value();
+    let Some(approved) = saved.payload.value_beside(change) else {
+        return Some("its saved payload holds far more than the fresh one".into());
+    };
     what_moved(&saved.id, &approved, fresh, plan).filter(|_| !change.is_rest_of(&approved))
 }
 
