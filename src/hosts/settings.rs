@@ -116,7 +116,7 @@ fn remove_if(object: &mut Value, key: &str, empty: &Value) {
 }
 
 fn read(file: &Path) -> Result<Value> {
-    let settings = config::read(file)?;
+    let settings = config::read_to_edit(file)?;
     let hooks = &settings["hooks"];
     let is_list = |event: &str| hooks[event].is_null() || hooks[event].is_array();
     ensure!(

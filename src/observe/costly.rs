@@ -33,7 +33,10 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         each(scope, &mut costly.listing, |()| control()?.list());
         each(scope, &mut costly.abilities, |()| control()?.abilities());
         costly.configs.answer(|files| {
-            files.iter().map(|file| fact(config::read(&site.config_file(*file, primary)))).collect()
+            files
+                .iter()
+                .map(|file| fact(config::read_to_edit(&site.config_file(*file, primary))))
+                .collect()
         });
         together(scope, &mut costly.merges, |questions| git::merge::judge(common_dir, questions));
         together(scope, &mut costly.commit_times, |commits| {

@@ -47,6 +47,7 @@ fn settings_are_edited_without_loss_or_left_alone_with_the_cause() {
             (&utf_16[..], "save it as UTF-8"),
             (b"{\n// mine\n}", "comments"),
             (b"{\"a\": 1,}", "trailing commas"),
+            (b"{\n\"a\": [{\"b\": 18446744073709551616}]}", ":2 has an integer beyond 64 bits"),
             (b"[]", "not a JSON object"),
         ] {
             fs::write(&real, bytes).unwrap();

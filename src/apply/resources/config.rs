@@ -14,7 +14,7 @@ impl Job<'_> {
         let path = self.site.config_file(*file, self.executor.primary);
         let _lock =
             (*file == ConfigFile::AntiHall).then(|| self.site.store.lock_settings()).transpose()?;
-        let mut document = config::read(&path)?;
+        let mut document = config::read_to_edit(&path)?;
         for edit in edits {
             edit.make(&mut document).map_err(|cause| anyhow!("in {}, {cause}", path.display()))?;
         }
