@@ -128,7 +128,9 @@ fn parse_and_run() -> Exit {
     if let Some(exit) = mesh::main(env::args_os().collect()) {
         return exit;
     }
-    let matches = help::grouped(Cli::command()).try_get_matches();
+    let may_be_help = env::args_os().any(|word| word == "help");
+    let parser = if may_be_help { reference::all_commands() } else { Cli::command() };
+    let matches = help::grouped(parser).try_get_matches();
     match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => run(cli).unwrap_or_else(|error| {
             terminal::remark(&render::error::error(&error));

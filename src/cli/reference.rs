@@ -86,7 +86,7 @@ fn write_pages(command: &Command, folder: &Path) -> std::io::Result<()> {
 }
 
 /// The agents' verbs have a parser of their own, which gives each of them `--json`.
-fn all_commands() -> Command {
+pub fn all_commands() -> Command {
     let verbs = mesh::Cli::command();
     let json = verbs.get_arguments().filter(|flag| flag.get_id() == "json");
     let json = Vec::from_iter(json.cloned());

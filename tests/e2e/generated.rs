@@ -70,6 +70,13 @@ fn the_command_reference_is_fresh() {
 }
 
 #[test]
+fn help_names_the_agents_json_flag() {
+    let rig = Rig::new();
+    rig.hiveform(&["help", "roster"]).exits(0).says("--json");
+    rig.hiveform(&["help", "inbox", "count"]).exits(0).says("--json");
+}
+
+#[test]
 fn the_manifest_reference_is_fresh() {
     let schema = Rig::new().hiveform(&["schema", "manifest"]).exits(0).json();
     let mut page = preamble("docs/manifest.md");
