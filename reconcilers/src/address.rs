@@ -119,3 +119,24 @@ impl fmt::Display for ConfigFile {
         self.serialize(f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The compiler cannot tell that `SINGLE` lacks one.
+    #[test]
+    fn every_single_address_can_be_read_back() {
+        let (_, source) = include_str!("address.rs").split_once("pub enum Address {").unwrap();
+        let lines = source.split_once('}').unwrap().0.lines().map(str::trim);
+        let variants = lines.filter(|line| !line.contains(['(', '/']));
+        let variants = Vec::from_iter(variants.filter_map(|line| line.strip_suffix(',')));
+        assert!(variants.contains(&"Trash"));
+        for variant in variants {
+            let mut listed = Address::SINGLE.iter().chain([&Address::Units]);
+            let address = listed.find(|address| format!("{address:?}") == variant);
+            let address = address.unwrap_or_else(|| panic!("`Address::SINGLE` lacks {variant}"));
+            assert_eq!(address.to_string().parse().as_ref(), Ok(address));
+        }
+    }
+}
