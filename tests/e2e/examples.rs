@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::rig::{Rig, outline, read, wait_until, write};
+use crate::rig::{Rig, outline, read, skip, wait_until, write};
 
 fn example(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests").join(name)
@@ -50,7 +50,7 @@ fn tmux_brings_a_prompt_of_100_kb_to_the_agent_unchanged() {
     let rig = Rig::new();
     let tmux = Tmux(&rig);
     if tmux.command("tmux", &["-V"]).output().is_err() {
-        return eprintln!("skipped: tmux is not installed");
+        return skip("tmux is not installed");
     }
     let line = "It's \"quoted\", `ticked`, $(expanded) $HOME \\ #{pane_id} {branch} %s é;\r\n";
     let prompt = line.repeat(100 * 1024 / line.len() + 1);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::rig::{Rig, read};
+use crate::rig::{Rig, read, skip};
 
 const TOO_OLD: &str = "git is at 2.37.3, and hiveform needs git 2.38 or later";
 const SAYS_OLD: &str = "case $* in --version) echo 'git version 2.37.3 (Apple Git-1)'; exit; esac";
@@ -69,7 +69,7 @@ fn a_missing_git_is_named_once() {
 fn has(rig: &Rig, program: &str) -> bool {
     let found = rig.command(program, &rig.root).arg("--version").output().is_ok();
     if !found {
-        eprintln!("skipped: {program} is not installed");
+        skip(&format!("{program} is not installed"));
     }
     found
 }

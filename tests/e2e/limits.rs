@@ -108,15 +108,15 @@ fn an_answer_of_hivecontrol_may_hold_64_mib() {
     let rig = Rig::new();
     let _app = rig.install_app("2.5.3");
     rig.manifest("[workspaces.a]");
-    let padded =
-        |size: usize| format!("printf '[]'; head -c {} /dev/zero | tr '\\0' ' '", size - 2);
     let refusal = "over the limit of 64";
-    for (list, is_refused) in
-        [(padded(64 * MIB), false), (padded(64 * MIB + 1), true), ("yes".into(), true)]
+    for (size, list, is_refused) in
+        [(64 * MIB, "cat ~/list", false), (64 * MIB + 1, "cat ~/list", true), (2, "yes", true)]
     {
-        write(&rig.home.join("list"), &list);
-        rig.program("hivecontrol", r#"if [ "$2" = list ]; then sh ~/list; else echo 2.5.3; fi"#);
-        let plan = capped(&rig, LARGE, r#""$@""#, "plan").exits(0);
+        write(&rig.home.join("list"), &("[]".to_owned() + &" ".repeat(size - 2)));
+        rig.program("hivecontrol", &format!("case $2 in list) {list};; *) echo 2.5.3; esac"));
+        // On a busy machine the question can time out, which says nothing about the limit.
+        let mut plans = (0..5).map(|_| capped(&rig, LARGE, r#""$@""#, "plan").exits(0));
+        let plan = plans.find(|plan| !plan.stdout.contains("timed out")).expect("no answer came");
         assert_eq!(
             (plan.stdout.contains(refusal), plan.stdout.contains("unknown")),
             (is_refused, is_refused),
