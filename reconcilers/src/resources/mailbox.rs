@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::workspace::Workspace;
-use crate::action::Action;
+use crate::action::{Action, ActionId};
 use crate::address::Address;
 use crate::change::{Change, Reap, Remedy, Repair};
 use crate::explanation::Labelled;
@@ -12,6 +12,7 @@ use crate::facts::{Ailment, Mailbox};
 use crate::finding::{Finding, Kind};
 use crate::manifest::State;
 use crate::names::{Branch, WorkspaceId};
+use crate::op::Op;
 use crate::plan::{Decision, Plan};
 use crate::text::{count, list, swap};
 use crate::world::World;
@@ -27,6 +28,9 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
     let worktrees: HashMap<_, _> = members.map(|it| (&it.id, it.worktree.as_path())).collect();
     let owners = owners(world);
     let acted_on: HashSet<_> = plan.actions.iter().map(|action| action.address.clone()).collect();
+    // A repair waits for its workspace's other actions, but these mail their failure to its row.
+    let mailing = plan.actions.iter().filter(|it| matches!(it.change.op(), Op::Check | Op::Land));
+    let mailing: HashSet<_> = mailing.map(|action| action.address.clone()).collect();
     let reported: HashSet<_> = plan.findings.iter().map(|found| found.address.clone()).collect();
     for (id, ailment) in ailments {
         // `app:update` retires it.
@@ -49,7 +53,13 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
             }
             _ => false,
         };
-        if !is_left_alone && !is_in(&acted_on) {
+        let is_needed = matches!(ailment, Ailment::NoRow) && is_in(&mailing);
+        if let Some(owner) = owner.as_ref().filter(|_| is_needed) {
+            let repair = ActionId { address: Address::Mesh(id.clone()), op: Op::Update };
+            let own = plan.actions.iter_mut().filter(|action| action.address == owner.address());
+            own.for_each(|action| action.after.push(repair.clone()));
+        }
+        if is_needed || !is_left_alone && !is_in(&acted_on) {
             plan.take(treat(id, ailment, worktree, owner.as_ref()));
         }
     }

@@ -91,7 +91,9 @@ impl World<'_> {
     /// Remembers what a run sent, delivered and launched. Promises 6 and 9.
     fn take_note(&mut self, call: &Call, run: &Run) {
         check_output(run);
-        if let (Some(text), Some(0)) = (&call.text, run.code) {
+        // `done` can set its gate and say that it could not send its notice.
+        let is_unsent = run.stdout.contains("\"messageError\"");
+        if let (Some(text), Some(0), false) = (&call.text, run.code, is_unsent) {
             self.memory.was_sent(text, if let Verb::Send(_) = call.verb { 2 } else { 1 });
         }
         if let Verb::Read(_) = call.verb {
@@ -246,7 +248,11 @@ impl World<'_> {
     /// Promise 6: after the fault, things stand as they would have with none. If it may have hurt
     /// another program, a finding that says so will do, or a failed create that the timer leaves.
     pub fn check_same_end(&self, verb: Verb, expected: &BTreeSet<String>, fault: &Fault) {
-        let outcome = self.outcome();
+        let mut outcome = self.outcome();
+        if self.app.is_some() && fault.hurts_others() {
+            // Copying is the app's own step, and hiveform is not told if that fails.
+            outcome.extend(expected.iter().filter(|line| line.ends_with(" has .env")).cloned());
+        }
         let (missing, extra) = (expected - &outcome, &outcome - expected);
         let is_reported = |line: &&String| {
             let is_timers_failure = verb == Verb::Supervise && line.ends_with(":create");

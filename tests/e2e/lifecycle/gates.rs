@@ -173,3 +173,13 @@ pub fn a_deleted_branch_is_not_finished_while_any_work_is_unmerged() {
         shop.plan_says(&format!("switch -c api {tip}"));
     }
 }
+
+#[test]
+fn a_lost_registry_row_comes_back_before_a_check_mails_its_failure() {
+    let shop = Shop::checking("false");
+    let id = shop.id("api");
+    shop.mesh().db.execute("DELETE FROM registry WHERE id = ?", [&id]).unwrap();
+    shop.hiveform(&["apply", "--confirm"]).exits(1);
+    assert!(shop.mesh().bodies(&id)[0].contains("the check `tested` failed"));
+    assert_eq!(shop.outline(), ["workspace.api blocked check_failed"]);
+}
