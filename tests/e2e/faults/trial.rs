@@ -73,11 +73,12 @@ impl World<'_> {
             self.check_run(&call, &run);
             done = Results::of(&run).unwrap_or_default().done;
             // No plan shows what becomes of a spawn, so its own answer has the finding.
-            if fault.hurts_others()
-                && run.stdout.contains(r#""code":"half_created""#)
-                && !verb.converges()
-            {
-                self.tally.count(LEFT_TO_A_PERSON, &format!("half_created after {}", fault.kind()));
+            let says = |words| self.transcript.contains(words);
+            let is_untitled = says(r#""partial":true"#) && says(r#""titled":false"#);
+            let is_half = run.stdout.contains(r#""code":"half_created""#);
+            if fault.hurts_others() && (is_half || is_untitled) && !verb.converges() {
+                let what = if is_half { "half_created" } else { "an untitled spawn" };
+                self.tally.count(LEFT_TO_A_PERSON, &format!("{what} after {}", fault.kind()));
                 return self.put_back(&trial.saved);
             }
         }
