@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::sys::files::{exists, list, read_text, real_path};
 use crate::sys::process::Process;
+use crate::sys::resolver::Resolver;
 
 /// The git directory of the worktree at `top`, if it has a `.git` entry.
 pub fn git_dir(top: &Path) -> Result<Option<PathBuf>> {
@@ -32,12 +33,12 @@ pub fn stated_git_dir(top: &Path) -> Result<Option<PathBuf>> {
 
 /// Every admin folder, with the worktree that it points to.
 pub fn all(common_dir: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let mut found = Vec::new();
+    let (mut found, mut resolver) = (Vec::new(), Resolver::default());
     for admin in list(&real_path(common_dir).join("worktrees"))? {
         if admin.is_dir()
-            && let Some(worktree) = worktree_of(&admin)?
+            && let Some(worktree) = stated_worktree(&admin)?
         {
-            found.push((admin, worktree));
+            found.push((admin, resolver.real_path(&worktree)));
         }
     }
     Ok(found)
@@ -63,7 +64,7 @@ pub fn of_checkout(common_dir: &Path, worktree: &Path) -> Result<PathBuf> {
     let admin = git_dir(worktree)?.with_context(|| format!("{shown} has no .git file"))?;
     let admin = real_path(&admin);
     let is_linked = admin.parent() == Some(&common_dir.join("worktrees"))
-        && worktree_of(&admin)? == Some(real_path(worktree));
+        && stated_worktree(&admin)?.as_deref().map(real_path) == Some(real_path(worktree));
     ensure!(
         is_linked || admin == common_dir,
         "{shown} is not a registered worktree of {}; if it was moved, run `git worktree repair` in it",
@@ -95,8 +96,9 @@ pub fn read(git_dir: &Path) -> Process {
     super::read(git_dir).args(["--git-dir=.", "--work-tree=."])
 }
 
-fn worktree_of(admin: &Path) -> Result<Option<PathBuf>> {
+/// With its symlinks unresolved.
+fn stated_worktree(admin: &Path) -> Result<Option<PathBuf>> {
     let text = read_text(&admin.join("gitdir"))?;
     let link = text.map(|text| admin.join(text.trim_end_matches(['\r', '\n'])));
-    Ok(link.as_deref().and_then(Path::parent).map(real_path))
+    Ok(link.as_deref().and_then(Path::parent).map(Path::to_owned))
 }

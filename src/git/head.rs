@@ -5,7 +5,7 @@ use std::path::Path;
 use reconcilers::names::{Branch, CommitId};
 
 use super::admin::stated_git_dir;
-use super::read_common;
+use super::{history, read_common};
 use crate::sys::files::read_text;
 
 /// What the file `HEAD` holds.
@@ -32,10 +32,7 @@ pub fn commit(common_dir: &Path, git_dir: &Path) -> Option<CommitId> {
     let name = match Head::read(git_dir)? {
         Head::On(name) => name,
         Head::Detached(commit) => return Some(commit),
-        Head::InReftable => {
-            let ask = read_common(git_dir).args(["rev-parse", "--verify", "HEAD"]);
-            return ask.text().ok()?.trim_end().parse().ok();
-        }
+        Head::InReftable => return history::head_by(read_common(git_dir)).ok(),
     };
     if let Some(loose) = read_text(&common_dir.join(&name)).ok()? {
         return loose.trim_end().parse().ok();

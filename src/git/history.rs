@@ -8,6 +8,7 @@ use reconcilers::names::CommitId;
 
 use super::objects::{Objects, object_id};
 use super::{read, read_common};
+use crate::sys::process::Process;
 
 pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Result<bool> {
     let ask = ["merge-base", "--is-ancestor", older.as_str(), newer.as_str()];
@@ -28,5 +29,9 @@ pub fn commit_times(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<Times
 }
 
 pub fn head(worktree: &Path) -> Result<CommitId> {
-    Ok(read(worktree).args(["rev-parse", "--verify", "HEAD"]).text()?.trim_end().parse()?)
+    head_by(read(worktree))
+}
+
+pub(super) fn head_by(git: Process) -> Result<CommitId> {
+    Ok(git.args(["rev-parse", "--verify", "HEAD"]).text()?.trim_end().parse()?)
 }

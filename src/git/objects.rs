@@ -19,7 +19,7 @@ const DELTA_BASE_BYTES: usize = 4 << 20;
 const RECENT_BYTES: usize = 256 << 10;
 
 pub struct Objects {
-    common_dir: PathBuf,
+    pub common_dir: PathBuf,
     store: Arc<Store>,
     /// git's optional index of commits, which saves inflating each.
     commit_graph: Option<gix_commitgraph::Graph>,
@@ -101,7 +101,8 @@ impl Reader<'_> {
         if self.handle.try_header(id)?.is_some_and(|header| header.size > limit) {
             return Ok(None);
         }
-        let content = self.read(Kind::Blob, id, &mut Vec::new())?.to_vec();
+        let mut content = Vec::new();
+        self.read(Kind::Blob, id, &mut content)?;
         Ok((content.len() as u64 <= limit).then_some(content))
     }
 

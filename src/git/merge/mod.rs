@@ -41,7 +41,7 @@ pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict
 
 fn judge_by_source(common_dir: &Path, questions: &[MergeQuestion]) -> Result<Vec<Fact<Verdict>>> {
     let Some(first) = questions.first() else { return Ok(Vec::new()) };
-    let repo = Repo { common_dir, objects: &Objects::open(common_dir, &first.tip)? };
+    let repo = Repo { objects: &Objects::open(common_dir, &first.tip)? };
     let cases = evidence::gather(repo, questions)?;
     let mut verdicts: Vec<_> =
         cases.iter().map(|case| case.clone().map(|_| Verdict::NotMerged)).collect();
@@ -114,13 +114,12 @@ fn judge_together(
 
 #[derive(Clone, Copy)]
 struct Repo<'a> {
-    common_dir: &'a Path,
     objects: &'a Objects,
 }
 
 impl Repo<'_> {
     fn git_with_lines(self, args: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Process {
         let input = lines.into_iter().fold(String::new(), |all, line| all + line.as_ref() + "\n");
-        super::read_common(self.common_dir).args(args).input(input)
+        super::read_common(&self.objects.common_dir).args(args).input(input)
     }
 }

@@ -45,7 +45,7 @@ impl<'a> Walk<'a> {
         source: ObjectId,
         others: impl Iterator<Item = ObjectId>,
     ) -> Result<Self> {
-        let shallow = read_text(&repo.common_dir.join("shallow"))?.unwrap_or_default();
+        let shallow = read_text(&repo.objects.common_dir.join("shallow"))?.unwrap_or_default();
         let mut walk = Self {
             reader: repo.objects.reader(),
             commits: DiGraph::new(),
