@@ -1,6 +1,5 @@
 //! One source of desire, joined to the observer: the front half of the loop.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,10 +7,9 @@ use reconcilers::action::Action;
 use reconcilers::address::Address;
 use reconcilers::change::Change;
 use reconcilers::desired::Desired;
-use reconcilers::facts::{Facts, Retirement};
-use reconcilers::manifest::Duty;
+use reconcilers::facts::Facts;
 use reconcilers::plan::Plan;
-use reconcilers::resources::workspace::{self, Surveyed};
+use reconcilers::resources::workspace;
 use reconcilers::undo::{self, Undo};
 
 use crate::manifest::{self, ManifestFile};
@@ -67,37 +65,36 @@ impl<'a> Planner<'a> {
     }
 
     /// Fetches every source and every workspace's branch, and observes again.
-    pub fn fetch(&self, facts: Facts) -> Result<Facts> {
-        let Some((remote, branches)) = workspace::upstream(&self.desired, &facts) else {
-            return Ok(facts);
-        };
-        git::version::require()?;
-        git::worktree::fetch(
-            &facts.repository.primary,
-            &remote,
-            &branches.iter().collect::<BTreeSet<_>>(),
-        )?;
-        observe::cheap_facts(self.site)
+    pub fn fetch(&self, facts: &Facts) -> Result<Facts> {
+        for (remote, wanted) in workspace::upstreams(&self.desired, facts) {
+            git::version::require()?;
+            git::fetch(&self.site.project.common_dir, &facts.repository.primary, &remote, &wanted)?;
+        }
+        Ok(Facts { is_fetched: true, ..observe::cheap_facts(self.site)? })
     }
 
-    /// Notes the declared workspaces that exist and that the ledger does not know yet, and
-    /// the archives that another tool made, so that a restore of those sticks too.
+    /// A plan that is about to run. If it creates a workspace it is made again after a fetch, so
+    /// that it shows the commit that the workspace will really start from.
+    pub fn plan_to_run(
+        &self,
+        facts: &mut Facts,
+        narrow: impl Fn(Plan) -> Result<Plan>,
+    ) -> Result<Plan> {
+        let plan = narrow(self.plan(facts, None))?;
+        let creates =
+            |it: &Action| matches!(it.change, Change::Create(_)) && it.change.needs_fetch();
+        if facts.is_fetched || !plan.actions.iter().any(creates) {
+            return Ok(plan);
+        }
+        // The apply fetches again, and then reports the failure with the actions that it stops.
+        let Ok(fetched) = self.fetch(facts) else { return Ok(plan) };
+        *facts = fetched;
+        narrow(self.plan(facts, None))
+    }
+
+    /// Writes to the ledger what later plans must know of `facts`.
     pub fn remember(&self, facts: &Facts) -> Result<()> {
-        let Ok(ledger) = &facts.ledger else { return Ok(()) };
-        let mut unknown = workspace::survey(&self.desired, facts);
-        // The timer may archive undeclared workspaces too, with nobody there to object.
-        let Desired { workspaces, policy, .. } = &self.desired;
-        let archives = self.desired.is_unattended() && policy.duties().contains(&Duty::Archive);
-        unknown
-            .retain(|found| workspaces.contains_key(&found.branch) || archives && found.archived);
-        let news = unknown.iter().filter_map(|Surveyed { branch, worktree, archived, .. }| {
-            let record = ledger.get(branch);
-            let noted = record.and_then(|record| record.archived.as_ref());
-            let is_news = noted.is_none_or(|noted| noted.complete && noted.head != worktree.head);
-            let seen = (*archived && is_news)
-                .then(|| Retirement { head: worktree.head.clone(), complete: true });
-            (seen.is_some() || record.is_none()).then_some((branch, worktree.path.as_path(), seen))
-        });
-        self.site.state.remember(news.collect())
+        let notes = self.settle(&mut facts.clone(), |facts| workspace::notes(&self.desired, facts));
+        self.site.state.remember(notes)
     }
 }

@@ -96,6 +96,10 @@ name!(
     /// A month in UTC, as `2027-01`.
     Month, "month", month_flaw
 );
+name!(
+    /// The SHA-256 of a workspace's prompt.
+    TaskDigest, "task digest", commit_flaw
+);
 name!(GateName, "gate name", gate_flaw);
 name!(UnitName, "unit name", unit_flaw);
 name!(VariableName, "variable name", variable_flaw);
@@ -230,6 +234,13 @@ impl GateName {
 
     pub fn defaults() -> Vec<Self> {
         vec![Self::done(), Self::merged(), Self("tests_passed".into())]
+    }
+}
+
+impl TaskDigest {
+    /// White space does not count, so that saving a prompt in another editor makes no new task.
+    pub fn of(prompt: Option<&str>) -> Self {
+        Self(sha256_hex(String::from_iter(prompt.unwrap_or_default().split_whitespace())))
     }
 }
 

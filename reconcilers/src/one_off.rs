@@ -26,13 +26,19 @@ impl Policy {
     }
 
     pub fn one_off(self, op: Op, branch: Branch, declared: Declared) -> Desired {
-        Desired {
-            project: self.project.clone(),
-            setup: self.setup.clone(),
-            workspaces: [(branch.clone(), declared)].into(),
-            policy: self,
-            goal: Goal::OneOff(op, branch),
-            ..Desired::default()
+        let (workspaces, goal) = ([(branch.clone(), declared)].into(), Goal::OneOff(op, branch));
+        Desired { workspaces, goal, ..self.into() }
+    }
+}
+
+/// The recorded rules, with no workspace declared.
+impl From<Policy> for Desired {
+    fn from(policy: Policy) -> Self {
+        Self {
+            project: policy.project.clone(),
+            setup: policy.setup.clone(),
+            policy,
+            ..Self::default()
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::anti_hall::Values;
 use crate::manifest::{
     Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, Liveness, Manifest, Project,
-    Retention, Setup, State, Supervisor, Unmanaged,
+    Remote, Retention, Setup, State, Supervisor, Unmanaged,
 };
 use crate::names::{Branch, GateName, WorkspaceId};
 
@@ -28,6 +28,8 @@ pub struct Policy {
     #[serde(default, skip_serializing_if = "is_default")]
     pub project: Project,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub resolved: Resolved,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub setup: Setup,
     pub gates: GatePolicy,
     pub archive: Archive,
@@ -43,6 +45,13 @@ pub struct Policy {
     /// The settings of anti-hall's that this project manages, for other projects to see.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub anti_hall: Values,
+}
+
+/// The base and the remote that a person approved, where `[project]` does not name them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resolved {
+    pub base: Option<Branch>,
+    pub remote: Option<Remote>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -116,6 +125,7 @@ impl Policy {
                 disposable: Vec::new(),
                 ..manifest.project.clone()
             },
+            resolved: Resolved::default(),
             setup: manifest.setup.clone(),
             gates: GatePolicy {
                 required: manifest.required_gates(),

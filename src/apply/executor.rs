@@ -6,20 +6,20 @@ use std::sync::{Mutex, MutexGuard, OnceLock, RwLockWriteGuard};
 
 use anyhow::{Result, anyhow};
 use reconcilers::action::Action;
-use reconcilers::change::{Change, Start};
-use reconcilers::facts::ApplyId;
-use reconcilers::names::{Branch, RemoteName};
+use reconcilers::facts::{ApplyId, Facts};
+use reconcilers::finding::Kind;
+
 use reconcilers::op::Op;
 
 use super::lookout::Lookout;
 use super::mesh::Mesh;
 use super::recheck::what_moved;
 use super::{Approved, Job, Progress};
+use crate::error;
 use crate::planner::Planner;
 use crate::site::Site;
 use crate::state::{Outcome, Status};
 use crate::sys::{crash_point, name_steps_after};
-use crate::{error, git};
 
 pub struct Executor<'a> {
     pub planner: &'a Planner<'a>,
@@ -42,7 +42,7 @@ impl<'a> Executor<'a> {
         planner: &'a Planner,
         approved: &'a Approved,
         apply: ApplyId,
-        primary: &'a Path,
+        facts: &'a Facts,
         progress: &'a dyn Progress,
     ) -> Self {
         Self {
@@ -51,8 +51,8 @@ impl<'a> Executor<'a> {
             progress,
             site: planner.site,
             apply,
-            primary,
-            fetched: OnceLock::new(),
+            primary: &facts.repository.primary,
+            fetched: if facts.is_fetched { Ok(()).into() } else { OnceLock::new() },
             lookout: Lookout::new(planner.site),
             mesh: Mesh::new(planner.site, approved.plan.actions.len()),
             landing: Mutex::default(),
@@ -75,7 +75,7 @@ impl<'a> Executor<'a> {
     fn attempt(&self, job: &Job) -> Result<Outcome> {
         let action = job.action;
         let _one_land_at_a_time = (action.change.op() == Op::Land).then(|| locked(&self.landing));
-        if fetches(&action.change).is_some() {
+        if action.change.needs_fetch() {
             self.fetched
                 .get_or_init(|| self.fetch().map_err(|error| with_hint(&error)))
                 .clone()
@@ -83,7 +83,12 @@ impl<'a> Executor<'a> {
         }
         let fresh = match self.recheck(action)? {
             Ok(fresh) => fresh,
-            Err(moved) => return Ok(Status::Skipped.because(moved)),
+            Err(Moved::Settled(_)) if job.has_had_its_effect() => {
+                return Ok(Status::Done.because("it was so already"));
+            }
+            Err(Moved::Settled(why) | Moved::Otherwise(why)) => {
+                return Ok(Status::Skipped.because(why));
+            }
         };
         self.site.state.begin_step(self.apply, &fresh)?;
         crash_point("apply:journalled");
@@ -94,25 +99,17 @@ impl<'a> Executor<'a> {
     }
 
     /// One fetch serves every action of the apply.
-    fn fetch(&self) -> Result<()> {
-        let wanted: Vec<_> = self
-            .approved
-            .plan
-            .actions
-            .iter()
-            .filter_map(|action| fetches(&action.change))
-            .collect();
-        let Some((remote, _)) = wanted.first() else { return Ok(()) };
-        let branches = wanted.iter().flat_map(|(_, branches)| *branches).collect();
+    pub fn fetch(&self) -> Result<()> {
+        let facts = self.lookout.afresh()?;
         let steady = self.changing_worktrees();
-        let fetched = git::worktree::fetch(self.primary, remote, &branches);
+        let fetched = self.planner.fetch(&facts);
         drop(steady);
         self.lookout.forget();
-        fetched
+        fetched.map(drop)
     }
 
     /// The action as a fresh plan holds it, or the fact that moved.
-    fn recheck(&self, action: &Action) -> Result<Result<Action, String>> {
+    fn recheck(&self, action: &Action) -> Result<Result<Action, Moved>> {
         let mut facts = self.lookout.facts_for(action)?;
         let plan = self.planner.plan_again(&mut facts, action);
         let (id, fresh) = (action.id(), plan.action(&action.id()));
@@ -122,13 +119,25 @@ impl<'a> Executor<'a> {
             .map(|earlier| format!("it now depends on {earlier}"));
         Ok(match (moved.or(waits), fresh) {
             (None, Some(fresh)) => Ok(fresh.clone()),
-            (moved, _) => Err(moved.unwrap_or_default()),
+            (Some(why), None)
+                if plan.obstacle_at(&id.address).is_none_or(|it| it.kind == Kind::Waiting) =>
+            {
+                Err(Moved::Settled(why))
+            }
+            (why, _) => Err(Moved::Otherwise(why.unwrap_or_default())),
         })
     }
 
     pub fn changing_worktrees(&self) -> RwLockWriteGuard<'_, ()> {
         self.lookout.changing_worktrees()
     }
+}
+
+/// Why an approved action no longer stands.
+enum Moved {
+    /// It is not planned, and nothing is in its way, so its effect may hold already.
+    Settled(String),
+    Otherwise(String),
 }
 
 fn with_hint(error: &anyhow::Error) -> String {
@@ -138,15 +147,4 @@ fn with_hint(error: &anyhow::Error) -> String {
 
 pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no action panics")
-}
-
-/// The remote and the branches that must be fresh before a change is judged again.
-fn fetches(change: &Change) -> Option<(&RemoteName, [&Branch; 2])> {
-    match change {
-        Change::Create(create) if create.start != Start::Resume => {
-            Some((create.remote.as_ref()?, [&create.source, &create.branch]))
-        }
-        Change::Land(land) => Some((land.remote.as_ref()?, [&land.source; 2])),
-        _ => None,
-    }
 }

@@ -57,8 +57,8 @@ impl Job<'_> {
     }
 
     pub fn lock_workspace(&self, branch: &Branch) -> Result<Held> {
-        self.site.state.lock_workspace(branch, || {
-            self.notice("waiting for a command that an earlier apply started")
-        })
+        self.site
+            .state
+            .lock_workspace(branch, || self.notice("waiting for a recovery of its agent"))
     }
 }

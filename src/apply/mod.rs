@@ -40,8 +40,7 @@ pub struct Report {
 /// Waits for the apply lock. An old git is refused first, so that it leaves no trace.
 pub fn lock(site: &Site) -> Result<Held> {
     git::version::require()?;
-    site.state
-        .lock_apply(|| terminal::remark("Waiting for another apply of this project to end.\n"))
+    site.state.lock_apply(|what| terminal::remark(&format!("Waiting for {what} to end.\n")))
 }
 
 /// The caller has held the apply lock since before it observed `facts`.
@@ -66,7 +65,7 @@ pub fn run(
     catch_interrupts()?;
     let apply = state.begin_apply(planner.undo.as_ref().map(|undo| undo.apply))?;
     crash_point("apply:begun");
-    let executor = Executor::new(planner, approved, apply, &facts.repository.primary, progress);
+    let executor = Executor::new(planner, approved, apply, facts, progress);
     let perform = |action: &Action, unmet| {
         let outcome =
             approved.withheld(action).or(unmet).unwrap_or_else(|| executor.perform(action));

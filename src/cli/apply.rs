@@ -54,7 +54,10 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let commands =
         Commands { global, confirm: "apply", save: "plan", arguments: selection.flags() };
     let (Some(file), Some(saved)) = (file, saved) else {
-        let approved = Approved::plan(selection.narrow(planner.plan(&mut facts, None))?);
+        let approved = Approved::plan(match lock {
+            Some(_) => planner.plan_to_run(&mut facts, |plan| selection.narrow(plan))?,
+            None => selection.narrow(planner.plan(&mut facts, None))?,
+        });
         return Run { planner, facts, approved, scope: Some(selection.scope()), json: *json }
             .finish(lock, &commands);
     };

@@ -121,6 +121,9 @@ impl From<Exit> for ExitCode {
 }
 
 pub fn main() -> Exit {
+    if crate::sys::process::keeper::serve(&Vec::from_iter(env::args_os().skip(1))) {
+        return Exit::Done;
+    }
     hook::intercept(parse_and_run)
 }
 
@@ -169,7 +172,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Schema(arguments) => reference::schema(&arguments),
         Command::Completions(arguments) => reference::completions(&arguments),
         Command::Man(arguments) => reference::man(&arguments),
-        Command::Mesh(verb) => Ok(mesh::run(verb, &global, false)),
+        Command::Mesh(verb) => Ok(mesh::run(verb, false)),
         Command::RunUnit(arguments) => run_unit::run(&arguments),
     }
 }

@@ -34,7 +34,7 @@ impl Selection {
     pub fn open<'a>(&self, site: &'a Site, global: &Global) -> Result<(Planner<'a>, Facts)> {
         let (mut planner, facts) = Planner::open(site, global.manifest.as_deref())?;
         planner.desired.retry = self.retry;
-        let facts = if self.fetch { planner.fetch(facts)? } else { facts };
+        let facts = if self.fetch { planner.fetch(&facts)? } else { facts };
         Ok((planner, facts))
     }
 

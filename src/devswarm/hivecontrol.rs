@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::string::FromUtf8Error;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,6 +17,7 @@ use crate::error::refuse;
 use crate::sys::files::{read_json, real_path};
 use crate::sys::parallel::join;
 use crate::sys::process::{Output, Process};
+use crate::sys::redact::redact;
 
 const OVERRIDE: &str = "ANTIHALL_DEVSWARM_HIVECONTROL";
 const IN_THE_APP: &str = "/Applications/DevSwarm.app/Contents/Resources/cli/hivecontrol";
@@ -150,14 +151,15 @@ pub struct Answer {
 impl From<Output> for Answer {
     fn from(output: Output) -> Self {
         // A long answer is clean JSON, and is not copied.
-        let plain = |bytes| match String::from_utf8(bytes) {
-            Ok(text) if !text.contains('\x1b') => text,
-            other => {
-                let bytes = other.map_or_else(FromUtf8Error::into_bytes, String::into_bytes);
-                anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
-            }
+        let plain = |text: String| match text.contains('\x1b') {
+            true => anstream::adapter::strip_str(&text).to_string(),
+            false => text,
         };
-        let (stdout, stderr) = (plain(output.stdout), plain(output.stderr));
+        let stderr = plain(output.said());
+        let stdout =
+            plain(String::from_utf8(output.stdout).unwrap_or_else(|invalid| {
+                String::from_utf8_lossy(invalid.as_bytes()).into_owned()
+            }));
         Self { code: output.status.code(), stdout, stderr }
     }
 }
@@ -188,7 +190,8 @@ impl Answer {
 
     /// An error that says `what` hivecontrol did, in its own words too.
     pub fn failure(&self, what: &str) -> anyhow::Error {
-        let words = [&self.stderr, &self.stdout].into_iter().flat_map(|it| it.split_whitespace());
+        let stdout = redact(&self.stdout[..self.stdout.floor_char_boundary(4096)]);
+        let words = [&self.stderr, &stdout].into_iter().flat_map(|it| it.split_whitespace());
         let said: String = words.flat_map(|word| word.chars().chain([' '])).take(400).collect();
         let hint = match self.code {
             _ if self.app_is_closed() => "start DevSwarm, and try again",

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::hint;
+use crate::sys::redact::redact;
 
 const SWEEP: &str = "sweep";
 const FAILED_ACTION: &str = "unattended_failed";
@@ -127,7 +128,8 @@ impl From<&Action> for Item {
         };
         let item =
             Self::new(&action.address, ItemKind::Change, action.change.op(), &action.reason, hint);
-        Self { diff: action.diff.clone(), ..item }
+        // A command in the manifest may hold a URL with a token.
+        Self { diff: redact(&action.diff), ..item }
     }
 }
 

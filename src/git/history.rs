@@ -28,6 +28,12 @@ pub fn commit_times(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<Times
     commits.iter().map(time).collect()
 }
 
+/// The commit that a ref is at, or with `^{tree}` its tree.
+pub fn resolve(folder: &Path, revision: &str) -> Result<Option<CommitId>> {
+    let answer = read(folder).args(["rev-parse", "--verify", "--quiet", revision]).output()?;
+    Ok(String::from_utf8_lossy(&answer.stdout).trim_end().parse().ok())
+}
+
 pub fn head(worktree: &Path) -> Result<CommitId> {
     head_by(read(worktree))
 }

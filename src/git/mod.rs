@@ -3,6 +3,7 @@
 
 pub mod admin;
 pub mod contents;
+mod fetch;
 pub mod head;
 pub mod history;
 pub mod ignored;
@@ -16,6 +17,8 @@ pub mod version;
 pub mod worktree;
 
 use std::path::Path;
+
+pub use fetch::fetch;
 
 use crate::sys::process::Process;
 

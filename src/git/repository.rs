@@ -1,26 +1,28 @@
 //! The repository's worktrees, branches and remotes, in a few calls whatever their number.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{Repository, Worktree};
+use reconcilers::facts::{RemoteRefs, Repository, Worktree};
 use reconcilers::names::{Branch, RemoteName};
 
 use super::admin::{self, git_dir};
+use super::fetch::GONE_REFS;
 use super::head::{Head, branch_left, branch_of, local_branch};
 use super::read_common;
 use crate::sys::files::{exists, real_path};
 use crate::sys::process::Process;
+use crate::sys::redact;
 
 /// Give the `main_checkout` if it is known: git cannot tell it from a separate git directory.
 pub fn observe(common_dir: &Path, main_checkout: Option<&Path>) -> Result<Repository> {
-    let format = "--format=%(objectname) %(refname) %(symref)";
-    let asks: [&[_]; 2] =
-        [&["for-each-ref", format, "refs/heads", "refs/remotes"], &["config", "--list", "-z"]];
-    let asked = asks.map(|ask| read_common(common_dir).args(ask).started());
+    let asked = [list_refs(common_dir), read_common(common_dir).args(["config", "--list", "-z"])];
+    let asked = asked.map(Process::started);
     let noted = noted_branches(common_dir);
     let [listing, settings] = asked.map(Process::text);
-    let (mut repository, may_be_bare) = refs(&listing?, &settings?)?;
+    let (mut repository, may_be_bare) = configured(&settings?);
+    add_refs(&mut repository, &listing?)?;
     let plain = noted.filter(|_| !may_be_bare).and_then(|noted| on_branches(noted, &repository));
     let (main, children) = plain.map_or_else(|| listed(common_dir), Ok)?;
     repository.children = children;
@@ -33,6 +35,19 @@ pub fn observe(common_dir: &Path, main_checkout: Option<&Path>) -> Result<Reposi
         }
     }
     Ok(repository)
+}
+
+/// What the last fetch left of one remote.
+pub fn remote_refs(common_dir: &Path, remote: &RemoteName) -> Result<RemoteRefs> {
+    let remotes = [(remote.clone(), RemoteRefs::default())].into();
+    let mut repository = Repository { remotes, ..Repository::default() };
+    add_refs(&mut repository, &list_refs(common_dir).text()?)?;
+    Ok(repository.remotes.remove(remote).unwrap_or_default())
+}
+
+fn list_refs(common_dir: &Path) -> Process {
+    let format = "--format=%(objectname) %(refname) %(symref)";
+    read_common(common_dir).args(["for-each-ref", format, "refs/heads", "refs/remotes", GONE_REFS])
 }
 
 /// The main worktree, unless the repository is bare, and the linked ones.
@@ -105,23 +120,39 @@ fn worktree(entry: &str) -> Worktree {
     }
 }
 
-/// The branches and remotes, and whether the repository may be bare.
-fn refs(listing: &str, settings: &str) -> Result<(Repository, bool)> {
+/// The remotes with the branches that are set to follow them, and whether it may be bare.
+fn configured(settings: &str) -> (Repository, bool) {
     let settings = settings.split('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "")));
-    let may_be_bare = settings.clone().any(|(key, value)| key == "core.bare" && value != "false");
-    let names = settings.filter_map(|(key, _)| {
-        key.strip_prefix("remote.")?.strip_suffix(".url")?.parse::<RemoteName>().ok()
-    });
-    let mut repository = Repository {
-        remotes: names.map(|name| (name, Default::default())).collect(),
-        ..Default::default()
-    };
+    settings.clone().for_each(|(key, value)| redact::learn(key, value));
+    let settings: HashMap<_, _> = settings.collect();
+    let mut repository = Repository::default();
+    for key in settings.keys() {
+        let name = key.strip_prefix("remote.").and_then(|it| it.strip_suffix(".url")?.parse().ok());
+        repository.remotes.extend(name.map(|name| (name, RemoteRefs::default())));
+    }
+    for (key, remote) in &settings {
+        if let Some(name) = key.strip_prefix("branch.").and_then(|it| it.strip_suffix(".remote"))
+            && let Some(upstream) = settings.get(&*format!("branch.{name}.merge"))
+            && let Some(refs) =
+                remote.parse().ok().and_then(|it: RemoteName| repository.remotes.get_mut(&it))
+        {
+            refs.former.extend(local_branch(upstream));
+        }
+    }
+    let pushes_to = settings.get("remote.pushdefault").unwrap_or(&"origin").parse().ok();
+    repository.push_remote = pushes_to.filter(|name| repository.remotes.contains_key(name));
+    (repository, settings.get("core.bare").is_some_and(|value| *value != "false"))
+}
+
+fn add_refs(repository: &mut Repository, listing: &str) -> Result<()> {
+    let mut gone = Vec::new();
     for line in listing.lines() {
         let [commit, name, target] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
         if let Some(branch) = local_branch(name) {
             repository.branches.insert(branch, commit.parse()?);
             continue;
         }
+        gone.extend(name.strip_prefix(GONE_REFS).and_then(|it| it[1..].rsplit_once('/')));
         for (remote, refs) in &mut repository.remotes {
             let within = |name: &'_ str| {
                 Some(
@@ -142,5 +173,14 @@ fn refs(listing: &str, settings: &str) -> Result<(Repository, bool)> {
             }
         }
     }
-    Ok((repository, may_be_bare))
+    for (remote, refs) in &mut repository.remotes {
+        // A clone of an empty repository follows a branch that was never there.
+        if refs.branches.is_empty() {
+            refs.former.clear();
+        }
+        let names = gone.iter().filter(|(from, _)| *from == remote.as_str());
+        let names = names.filter_map(|(_, name)| String::from_utf8(hex::decode(name).ok()?).ok());
+        refs.former.extend(names.filter_map(|name| Branch::try_from(name).ok()));
+    }
+    Ok(())
 }

@@ -1,8 +1,5 @@
 //! The steps that make a worktree. They are separate so that the slow one can run in parallel.
 
-use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,47 +8,24 @@ use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::admin::git_dir;
 use super::{history, read, write};
-use crate::error::refuse;
+
 use crate::sys::files::exists;
+use crate::sys::process::Keepers;
+use crate::sys::redact::redact;
 use crate::sys::remove;
-use crate::terminal::progress;
 
 const LONG: Duration = Duration::from_secs(30 * 60);
 
-/// Updates the remote-tracking refs of those of `branches` that the remote has.
-pub fn fetch(primary: &Path, remote: &RemoteName, branches: &BTreeSet<&Branch>) -> Result<()> {
-    // A pattern, unlike a plain name, is no error when the remote has no such branch.
-    let refspecs = branches
-        .iter()
-        .map(|branch| format!("+{}*:{}*", branch.local_ref(), branch.remote_ref(remote)));
-    let fetch = write(primary)
-        .args(["fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"])
-        .args([
-            "--no-recurse-submodules",
-            "--no-auto-maintenance",
-            "--refmap=",
-            "--",
-            remote.as_str(),
-        ])
-        .args(refspecs)
-        .timeout(Duration::from_secs(10 * 60));
-    let fetched = if stdin().is_terminal() {
-        progress::prompting(format!("Fetching from {remote}."), || fetch.in_foreground().stdout())
-    } else {
-        let _task = progress::task(format!("fetching from {remote}"));
-        fetch.env("GIT_TERMINAL_PROMPT", "0").stdout()
-    };
-    fetched.map(drop).map_err(|error| {
-        let hint =
-            "try again once it answers; to work without it, set `remote = false` under [project]";
-        refuse(format!("cannot fetch from {remote}: {error:#}"), hint)
-    })
-}
-
 /// Registers a worktree with no files yet, on a branch that is made at `new_at` if that is given.
 /// Two of these at once race inside git.
-pub fn add(primary: &Path, path: &Path, branch: &Branch, new_at: Option<&CommitId>) -> Result<()> {
-    let add = write(primary).args(["worktree", "add", "--quiet", "--no-checkout"]);
+pub fn add(
+    primary: &Path,
+    path: &Path,
+    branch: &Branch,
+    new_at: Option<&CommitId>,
+    keepers: &Keepers,
+) -> Result<()> {
+    let add = write(primary).kept_by(keepers).args(["worktree", "add", "--quiet", "--no-checkout"]);
     let add = match new_at {
         Some(commit) => {
             add.args(["--no-track", "-b", branch.as_str(), "--"]).arg(path).arg(commit.as_str())
@@ -61,8 +35,18 @@ pub fn add(primary: &Path, path: &Path, branch: &Branch, new_at: Option<&CommitI
     add.stdout().map(drop)
 }
 
+/// Gives a branch that no worktree has checked out another name.
+pub fn rename_branch(primary: &Path, from: &Branch, to: &Branch) -> Result<()> {
+    write(primary).args(["branch", "--move", "--", from.as_str(), to.as_str()]).stdout().map(drop)
+}
+
 /// Moves a local branch, and its checkout if it has one, ahead to `commit`. A missing one is made.
-pub fn fast_forward(primary: &Path, branch: &Branch, commit: &CommitId) -> Result<()> {
+pub fn fast_forward(
+    primary: &Path,
+    branch: &Branch,
+    commit: &CommitId,
+    keepers: &Keepers,
+) -> Result<()> {
     let name = branch.local_ref();
     let format = "--format=%(refname) %(objectname) %(worktreepath)";
     let found = read(primary).args(["for-each-ref", format, &name]).text()?;
@@ -78,33 +62,51 @@ pub fn fast_forward(primary: &Path, branch: &Branch, commit: &CommitId) -> Resul
             .arg(format!("{commit}:{name}")),
     };
     advance
+        .kept_by(keepers)
         .timeout(LONG)
         .stdout()
         .map(drop)
         .with_context(|| format!("cannot fast-forward {branch}"))
 }
 
-/// Whether merging `commit` into the local `source` would conflict. It touches no checkout.
-pub fn would_conflict(folder: &Path, source: &Branch, commit: &CommitId) -> Result<bool> {
-    let trial = ["merge-tree", "--write-tree", &source.local_ref(), commit.as_str()];
-    let output = write(folder).args(trial).output()?;
+/// The tree that merging two commits gives, or `None` if they conflict. It touches no checkout.
+pub fn merged_tree(folder: &Path, ours: &str, theirs: &CommitId) -> Result<Option<String>> {
+    let output =
+        write(folder).args(["merge-tree", "--write-tree", ours, theirs.as_str()]).output()?;
     // It also exits with 1 for a name that it cannot resolve, but then prints no tree.
     ensure!(!output.stdout.is_empty(), "git: {}", output.said());
-    Ok(!output.status.success())
+    Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned()))
 }
 
 /// Merges `branch` at `commit` into a checkout with no edits, and returns what git said.
-pub fn merge(checkout: &Path, branch: &Branch, commit: &CommitId) -> Result<String> {
+pub fn merge(
+    checkout: &Path,
+    branch: &Branch,
+    commit: &CommitId,
+    keepers: &Keepers,
+) -> Result<String> {
     let merge = write(checkout)
         .args(["merge", "--no-edit", "--no-autostash", "--no-overwrite-ignore"])
         .args(["-m", &format!("Merge branch '{branch}'"), commit.as_str()]);
-    merge.timeout(LONG).text().inspect_err(|_| {
-        // A hook that refuses the commit leaves the merge half done.
-        let begun = read(checkout).args(["rev-parse", "--verify", "--quiet", "MERGE_HEAD"]).text();
-        if begun.is_ok_and(|head| head.trim() == commit.as_str()) {
-            let _ = write(checkout).args(["merge", "--abort"]).output();
-        }
-    })
+    merge.kept_by(keepers).timeout(LONG).text().map(|said| redact(&said))
+}
+
+/// Takes back what an unfinished [`merge`] of `commit` left, and nothing of anyone else's.
+pub fn clear_merge(checkout: &Path, commit: &CommitId) -> Result<()> {
+    let ask =
+        |words: &[&str]| read(checkout).args(words).text().ok().map(|it| it.trim().to_owned());
+    let is_begun =
+        ask(&["rev-parse", "--verify", "--quiet", "MERGE_HEAD"]) == Some(commit.to_string());
+    let undo = if ask(&["merge-base", "--is-ancestor", commit.as_str(), "HEAD"]).is_some() {
+        is_begun.then_some(["merge", "--quit"])
+    } else {
+        // git stages the result and runs a hook before it writes MERGE_HEAD.
+        let result = merged_tree(checkout, "HEAD", commit)?;
+        let is_staged =
+            result.is_some_and(|tree| ask(&["diff-index", "--cached", "--quiet", &tree]).is_some());
+        (is_begun || is_staged).then_some(["reset", "--merge"])
+    };
+    undo.map_or(Ok(()), |undo| write(checkout).args(undo).stdout().map(drop))
 }
 
 /// Takes git's config lock.
@@ -122,11 +124,11 @@ pub fn is_checked_out(worktree: &Path) -> Result<bool> {
     exists(&admin(worktree)?.join("index"))
 }
 
-/// Fills an empty worktree. The caller holds `busy`, so no earlier attempt is still running.
-pub fn check_out(worktree: &Path, busy: &File) -> Result<()> {
+/// Fills an empty worktree. The caller has waited for the keepers, so no earlier attempt is still running.
+pub fn check_out(worktree: &Path, keepers: &Keepers) -> Result<()> {
     remove::file(&admin(worktree)?.join("index.lock"))?;
     let reset = write(worktree).args(["reset", "--quiet", "--hard", "--no-recurse-submodules"]);
-    reset.holding(busy)?.timeout(LONG).stdout().map(drop)
+    reset.kept_by(keepers).timeout(LONG).stdout().map(drop)
 }
 
 /// False only if no worktree of the repository can have a `post-checkout` hook, which spares each
@@ -139,12 +141,12 @@ pub fn may_have_checkout_hook(common_dir: &Path, primary: &Path) -> bool {
 }
 
 /// Runs the hook that `git worktree add` would have run.
-pub fn post_checkout(worktree: &Path, busy: &File) -> Result<()> {
+pub fn post_checkout(worktree: &Path, keepers: &Keepers) -> Result<()> {
     let head = history::head(worktree)?;
     let nothing = "0".repeat(head.as_str().len());
     let hook =
         ["hook", "run", "--ignore-missing", "post-checkout", "--", &nothing, head.as_str(), "1"];
-    let run = write(worktree).args(hook).holding(busy)?.timeout(LONG);
+    let run = write(worktree).args(hook).kept_by(keepers).timeout(LONG);
     run.stdout().map(drop).context("the post-checkout hook failed")
 }
 

@@ -1,15 +1,16 @@
 //! `gate` and `done`. Every gate that is set here is stamped with its worktree's HEAD.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
+use reconcilers::desired::Desired;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use reconcilers::resources::workspace::merge_proof;
 use serde::Serialize;
 
 use super::send::check_body;
 use super::{Failure, Mesh, Reason};
-use crate::manifest;
+
 use crate::store::{MERGED_VERIFIED, Purpose, Readiness, Urgency};
 use crate::sys::crash_point;
 use crate::{git, observe};
@@ -20,7 +21,6 @@ pub struct Request {
     pub set: Vec<GateName>,
     pub clear: Vec<GateName>,
     pub by: Option<String>,
-    pub manifest: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -55,7 +55,7 @@ pub struct Done {
 }
 
 impl Mesh {
-    pub fn gate(&self, Request { id, set, clear, by, manifest }: Request) -> Result<Gated> {
+    pub fn gate(&self, Request { id, set, clear, by }: Request) -> Result<Gated> {
         let id = id.map(|id| self.find(&id, Reason::UnregisteredWorkspace)).transpose()?;
         let worktree = match &id {
             Some(id) => self.worktree(id),
@@ -68,7 +68,7 @@ impl Mesh {
 
         let (mut marks, mut unmarks, mut warning) = (set.clone(), clear.clone(), None);
         if let Some(worktree) = worktree.filter(|_| set.contains(&GateName::merged())) {
-            warning = self.prove_merged(worktree, manifest.as_deref()).err().map(|why| {
+            warning = self.prove_merged(worktree).err().map(|why| {
                 format!("`merged` holds by git's proof alone, and there is none: {why:#}")
             });
             let verdicts = if warning.is_none() { &mut marks } else { &mut unmarks };
@@ -151,10 +151,9 @@ impl Mesh {
     }
 
     /// Asks the planner, so that the answer is the one that `plan` gives.
-    fn prove_merged(&self, worktree: &Path, manifest: Option<&Path>) -> Result<()> {
+    fn prove_merged(&self, worktree: &Path) -> Result<()> {
         let mut facts = observe::cheap_facts(&self.site)?;
-        let desired =
-            manifest::desired_if_any(manifest, &facts.repository.primary)?.unwrap_or_default();
+        let desired = Desired::from(self.site.policy()?);
         let proof = observe::settle(&self.site, &desired, &mut facts, |facts| {
             merge_proof(&desired, facts, worktree)
         });

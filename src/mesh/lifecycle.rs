@@ -110,7 +110,6 @@ impl Mesh {
         let declared = Declared { source, agent, prompt, title: title.clone(), ..defaults };
         let desired = policy.one_off(Op::Create, branch.clone(), declared);
         let ran = self.run_once(&desired, &branch, facts, &lock)?;
-
         let found = self.workspace_on(&desired, &branch)?;
         if ran.apply.is_none() {
             let (cause, verb) = match found {
@@ -126,6 +125,10 @@ impl Mesh {
         let path = found.map(|found| found.worktree.path);
         let kept = format!("no manifest declares it until `hiveform adopt {}`", quoted(&branch));
         let warnings = [Some(kept), Gap::of_caller(&self.site).map(Gap::warning)];
+        let remarks = match &ran.change {
+            Some(Change::Create(create)) => create.remarks.clone(),
+            _ => Vec::new(),
+        };
         Ok(Spawned {
             raw: ran.note.clone(),
             ran: OneOff { partial: !ran.ok && path.is_some(), ..ran },
@@ -134,7 +137,12 @@ impl Mesh {
             registered: id.is_some(),
             id,
             mesh_id: path.as_deref().map(mesh_id),
-            warnings: warnings.into_iter().flatten().filter(|_| path.is_some()).collect(),
+            warnings: warnings
+                .into_iter()
+                .flatten()
+                .chain(remarks)
+                .filter(|_| path.is_some())
+                .collect(),
             worktree_path: path,
             titled,
         })
@@ -188,7 +196,7 @@ impl Mesh {
         lock: &Held,
     ) -> Result<OneOff> {
         let planner = Planner::new(&self.site, desired.clone());
-        let plan = planner.plan(&mut facts, None);
+        let plan = planner.plan_to_run(&mut facts, Ok)?;
         let Some(change) = plan.actions.first().map(|action| action.change.clone()) else {
             let Some(obstacle) = plan.obstacle_at(&Address::Workspace(branch.clone())) else {
                 let note = String::new();
@@ -232,7 +240,7 @@ impl Mesh {
         if name == primary.as_str() || on_primary {
             return Err(primary_is_never_archived());
         }
-        let desired = Desired { project: self.site.policy()?.project, ..Desired::default() };
+        let desired = Desired::from(self.site.policy()?);
         let all = observe::workspaces(&self.site, &desired, facts)?;
         let in_app = facts.app.iter().flatten().flat_map(|app| &app.builders);
         let in_app: BTreeMap<_, _> =

@@ -4,9 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use reconcilers::action::ActionId;
+use reconcilers::address::Address;
 use reconcilers::desired::Desired;
 use reconcilers::facts::{Facts, ObstacleClass};
-use reconcilers::names::{Branch, CommitId};
+use reconcilers::names::{Branch, CommitId, sha256_hex};
+use reconcilers::op::Op;
+use reconcilers::resources::workspace::gates_allow_merge;
 use reconcilers::text::{quoted, some_of};
 use reconcilers::world::in_charge;
 use serde::Serialize;
@@ -15,10 +19,14 @@ use serde_json::{Value, json};
 use super::{Mesh, Reason};
 use crate::devswarm::{Answer, Hivecontrol};
 use crate::error::{hint, refuse};
-use crate::git::{history, status, version, worktree};
-use crate::observe;
+use crate::git::{history, status, worktree};
+use crate::state::Status;
 use crate::store::{Posted, Purpose, Urgency};
-use crate::terminal::{self, progress};
+use crate::sys::files::{Durability, exists, read_json, write_atomic};
+use crate::sys::redact::redact;
+use crate::sys::{crash_point, remove};
+use crate::terminal::progress;
+use crate::{apply, observe};
 
 const PATIENCE: Duration = Duration::from_mins(3);
 
@@ -49,7 +57,9 @@ impl Mesh {
     /// `arguments` are for the app's `merge-into-source`.
     pub fn merge(&self, arguments: &[String]) -> Result<Merged> {
         let (top, common_dir) = (self.own_child_worktree()?, &self.site.project.common_dir);
-        let desired = Desired { project: self.site.policy()?.project, ..Desired::default() };
+        let _lock = apply::lock(&self.site)?;
+        self.clear_unfinished_merge()?;
+        let desired = Desired::from(self.site.policy()?);
         let mut facts = observe::cheap_facts(&self.site)?;
         let mut all = observe::workspaces(&self.site, &desired, &mut facts)?.into_iter();
         let own = all.find(|found| found.worktree.path == top && !found.worktree.detached);
@@ -59,7 +69,8 @@ impl Mesh {
             return Err(Reason::NoHead.refuse(cause, "switch back to the workspace's branch"));
         };
         self.refuse_if_archived(top)?;
-        let app = in_charge(&desired, &facts).ok().flatten();
+        let seen = facts.clone();
+        let app = in_charge(&desired, &seen).ok().flatten();
         let control = app.map(|app| self.control(app, &self.caller.id, top)).transpose()?.flatten();
         if let Some(builder) = app.and_then(|app| app.open_at(top)) {
             source = builder.source.clone().unwrap_or(source);
@@ -69,9 +80,11 @@ impl Mesh {
             );
         }
 
-        version::require()?;
-        let waiting = || terminal::remark(&format!("Waiting for another merge into {source}.\n"));
-        let _one_at_a_time = self.site.state.lock_workspace(&source, waiting)?;
+        let allowed = |facts: &Facts| gates_allow_merge(&desired, facts, top);
+        if let Err(unmet) = observe::settle(&self.site, &desired, &mut facts, allowed) {
+            let details = json!({"merged": false, "kind": unmet.kind, "code": unmet.code});
+            return Err(Reason::Blocked.refuse_with(unmet.message, unmet.hint, details));
+        }
         let _task = progress::task(format!("merging into {source}"));
         let (head, mut merged) = (history::head(top)?, Merged::default());
         let left = status::uncommitted(common_dir, top)?;
@@ -79,7 +92,7 @@ impl Mesh {
         merged.warning =
             (!left.is_empty()).then(|| format!("not committed, so not merged: {left}"));
         let attempt = match &control {
-            Some(control) => merge_in_app(control, arguments, &mut merged),
+            Some(control) => self.merge_in_app(control, arguments, &mut merged),
             None => self.merge_by_git(
                 checkout_of(&source, &facts),
                 (&branch, &head),
@@ -106,12 +119,43 @@ impl Mesh {
                 (Urgency::High, format!("could not merge {branch} into {source}: {error}"))
             }
         };
-        merged.broadcast =
-            Some(match self.post(&self.caller.id, None, Purpose::Note, urgency, &news) {
-                Ok(Posted { sent, seq, .. }) => Broadcast::Posted { ok: true, sent, seq },
-                Err(error) => Broadcast::Failed { ok: false, error: format!("{error:#}") },
-            });
+        let status = if merged.ok { Status::Done } else { Status::Failed };
+        let action = ActionId { address: Address::Workspace(branch), op: Op::Land };
+        self.site.state.journal_alone(&action, "`hiveform merge`", &status.because(&news))?;
+        crash_point("merge:journalled");
+        let once = Purpose::Once(format!("merge:{}", sha256_hex(format!("{head} {news}"))));
+        merged.broadcast = Some(match self.post(&self.caller.id, None, once, urgency, &news) {
+            Ok(Posted { sent, seq, .. }) => Broadcast::Posted { ok: true, sent, seq },
+            Err(error) => Broadcast::Failed { ok: false, error: format!("{error:#}") },
+        });
         Ok(merged)
+    }
+
+    /// A hook that refuses the commit, or a kill, leaves the source's checkout in mid-merge.
+    fn clear_unfinished_merge(&self) -> Result<()> {
+        let file = self.site.state.merge_file();
+        let Some((checkout, commit)) = read_json::<(PathBuf, CommitId)>(&file)? else {
+            return Ok(());
+        };
+        if exists(&checkout)? {
+            worktree::clear_merge(&checkout, &commit)?;
+        }
+        remove::file(&file)
+    }
+
+    /// The check only informs: the merge itself refuses what it cannot do.
+    fn merge_in_app(
+        &self,
+        control: &Hivecontrol,
+        arguments: &[String],
+        merged: &mut Merged,
+    ) -> Result<()> {
+        let check = Answer::of(control.verb(&["workspace", "check-merge"], PATIENCE));
+        merged.check_merge = check.and_then(Answer::json).unwrap_or_default();
+        let merge = control.verb(&["workspace", "merge-into-source"], PATIENCE).args(arguments);
+        let answer = Answer::of(merge.kept_by(&self.site.state.keepers()))?;
+        merged.raw = redact(&answer.succeeded()?.stdout);
+        Ok(())
     }
 
     /// It begins only a merge that can end, so the source's checkout is never left in conflict.
@@ -123,7 +167,7 @@ impl Mesh {
         merged: &mut Merged,
     ) -> Result<()> {
         let project = &self.site.project;
-        let conflicts = worktree::would_conflict(&project.top, source, head)?;
+        let conflicts = worktree::merged_tree(&project.top, &source.local_ref(), head)?.is_none();
         let work_in = |path: &Path| status::uncommitted(&project.common_dir, path);
         let work = checkout.as_deref().map(work_in).transpose()?.unwrap_or_default();
         let edits = work.iter().filter(|work| work.class != ObstacleClass::Untracked);
@@ -142,7 +186,13 @@ impl Mesh {
                 (format!("its checkout has edits: {edits}"), "have them committed first".into())
             }
             Some(checkout) => {
-                return worktree::merge(&checkout, branch, head).map(|it| merged.raw = it);
+                let state = &self.site.state;
+                let begun = serde_json::to_vec(&(&checkout, head))?;
+                write_atomic(&state.merge_file(), begun, Durability::Synced)?;
+                let said = worktree::merge(&checkout, branch, head, &state.keepers());
+                crash_point("merge:ran");
+                self.clear_unfinished_merge()?;
+                return said.map(|said| merged.raw = said);
             }
         };
         Err(refuse(cause, hint))
@@ -154,13 +204,4 @@ fn checkout_of(source: &Branch, Facts { repository, .. }: &Facts) -> Option<Path
         repository.children.iter().find(|it| it.branch.as_ref() == Some(source) && !it.detached);
     let in_primary = repository.primary_branch.as_ref() == Some(source);
     in_primary.then_some(&repository.primary).or(holder.map(|it| &it.path)).cloned()
-}
-
-/// The check only informs: the merge itself refuses what it cannot do.
-fn merge_in_app(control: &Hivecontrol, arguments: &[String], merged: &mut Merged) -> Result<()> {
-    let check = Answer::of(control.verb(&["workspace", "check-merge"], PATIENCE));
-    merged.check_merge = check.and_then(Answer::json).unwrap_or_default();
-    let merge = control.verb(&["workspace", "merge-into-source"], PATIENCE).args(arguments);
-    merged.raw = Answer::of(merge)?.succeeded()?.stdout;
-    Ok(())
 }

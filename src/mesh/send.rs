@@ -1,7 +1,7 @@
 //! `send`.
 
 use anyhow::Result;
-use reconcilers::names::WorkspaceId;
+use reconcilers::names::{WorkspaceId, sha256_hex};
 use serde::Serialize;
 
 use super::{Caller, Failure, Mesh, Reason};
@@ -14,6 +14,8 @@ pub struct Request {
     pub answers: bool,
     /// Only asserts who is calling.
     pub from: Option<WorkspaceId>,
+    /// A repeat with the same key delivers nothing.
+    pub once: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -91,7 +93,12 @@ impl Mesh {
                 self.writer()?.alias(signature, &from, &self.site.project.top)?;
             }
         }
-        let Request { body, urgency, .. } = request;
+        let Request { body, urgency, once, .. } = request;
+        if let Some(key) = once {
+            let key = format!("once:{}", sha256_hex(format!("{} {to_id:?} {key}", caller.mesh_id)));
+            purpose =
+                if request.question { Purpose::QuestionOnce(key) } else { Purpose::Once(key) };
+        }
         let posted = self.post(signature, to_id.as_ref(), purpose, *urgency, body)?;
         let is_reply = caller.is_primary && (!request.question || request.answers);
         if let Some(asker) = to_id.as_ref().filter(|_| is_reply) {

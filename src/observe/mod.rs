@@ -41,6 +41,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
     Ok(Facts {
         now: Timestamp::now(),
         repository: repository?,
+        is_fetched: false,
         worktree_root: PathBuf::new(),
         app,
         members,

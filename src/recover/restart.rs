@@ -65,7 +65,7 @@ impl Recovery<'_> {
         let id = &ids.first().cloned().unwrap_or_else(|| child_id(path));
         let identity =
             Identity { branch, path, source: source.as_ref(), primary: self.primary, id, ports };
-        let (log, file) = self.site.state.create_log(branch, "recover")?;
+        let log = self.site.state.log_file(branch, "recover");
         let outcome = |failure, what: &str, note: String| {
             let ran = Ran { failure, log: log.clone() };
             ran.or_refuse(what, "mend the cause, and try again").map(|()| note)
@@ -75,7 +75,7 @@ impl Recovery<'_> {
                 self.brief(known, agent, false)?;
                 thread::sleep(SETTLE);
                 let launcher = identity.launcher(launch)?.timeout(LAUNCH_TIMEOUT.to_std());
-                let failure = match launcher.logged(&file)? {
+                let failure = match launcher.logged(&self.site.state.keepers(), &log)? {
                     status if status.success() => self.watch_launched(known, agent)?,
                     status => Some(status.to_string()),
                 };
@@ -95,7 +95,7 @@ impl Recovery<'_> {
                     .input(NOTE)
             }
         };
-        let mut child = process.detach(&file)?;
+        let mut child = process.detach(&log)?;
         comes_true(WATCH, || Ok(child.try_wait()?.is_some()))?;
         let failure = child.try_wait()?.filter(|it| !it.success()).map(|it| it.to_string());
         let (pid, log) = (child.id(), log.display());

@@ -1,5 +1,6 @@
 //! Launch agents in the user's login session.
 
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use reconcilers::facts::{Health, Part, Scheduler, Seen, Texts};
 
 use super::{Listing, UnitFiles, asking, is_of_interest, tool};
 use crate::site::Site;
+use crate::sys::files::read_text;
 use crate::sys::process::Process;
 
 /// launchd gives a job 20 seconds to exit.
@@ -35,7 +37,7 @@ pub fn list(site: &Site) -> Result<Listing> {
         if let [pid, status, id] = line.split('\t').collect::<Vec<_>>()[..]
             && is_of_interest(site, id)
         {
-            listing.entry(id.into()).or_insert_with(|| unloaded(Texts::new())).health =
+            listing.entry(id.into()).or_insert_with(|| unloaded(elsewhere(id))).health =
                 match (pid, status) {
                     ("-", status) if status != "0" => Health::Failed(format!("status {status}")),
                     _ => Health::Sound,
@@ -51,6 +53,15 @@ pub fn list(site: &Site) -> Result<Listing> {
         }
     }
     Ok(listing)
+}
+
+/// The file of a job that has none in this home, and may have been loaded from another.
+fn elsewhere(id: &str) -> Texts {
+    let printed = asking(Scheduler::Launchd).args(["print", &format!("{}/{id}", domain())]).text();
+    let path =
+        printed.iter().flat_map(|it| it.lines()).find_map(|it| it.trim().strip_prefix("path = "));
+    let text = path.and_then(|path| read_text(Path::new(path)).ok()?);
+    text.map(|text| (Part::Plist, text)).into_iter().collect()
 }
 
 /// Unloads first, so that a crash cannot leave the old job running under the new text.

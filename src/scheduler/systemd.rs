@@ -9,10 +9,11 @@ use reconcilers::resources::unit::id_prefix;
 
 use super::{Listing, PATIENCE, UnitFiles, asking, tool};
 use crate::site::Site;
+use crate::sys::files::read_text;
 use crate::sys::process::Process;
 
 const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,UnitFileState,Result,\
-                          ExecMainStatus,NeedDaemonReload,DropInPaths";
+                          ExecMainStatus,NeedDaemonReload,DropInPaths,FragmentPath";
 
 type Properties<'a> = HashMap<&'a str, &'a str>;
 
@@ -46,7 +47,13 @@ pub fn list(site: &Site) -> Result<Listing> {
     }
     let mut listing = Listing::new();
     for (id, parts) in units {
-        let seen = Seen { texts: texts.remove(id).unwrap_or_default(), health: health(id, &parts) };
+        // With no file here, it may have been loaded from another home.
+        let elsewhere = || {
+            let text = |unit| read_text(Path::new(get(unit, "FragmentPath"))).ok().flatten();
+            parts.iter().filter_map(|(part, unit)| Some((*part, text(unit)?))).collect()
+        };
+        let seen =
+            Seen { texts: texts.remove(id).unwrap_or_else(elsewhere), health: health(id, &parts) };
         listing.insert(id.into(), seen);
     }
     let unloaded = texts.into_iter();

@@ -108,6 +108,16 @@ impl State {
         })
     }
 
+    /// Enters something that was done outside a plan, and that no undo takes back.
+    pub fn journal_alone(&self, action: &ActionId, reason: &str, outcome: &Outcome) -> Result<()> {
+        let apply = "INSERT INTO applies (started, finished) VALUES (?1, ?1)";
+        let step = "INSERT INTO steps VALUES (last_insert_rowid(), ?, ?, '[]', ?)";
+        self.write(|db| {
+            db.execute(apply, [to_json(&Timestamp::now())?])?;
+            Ok(db.execute(step, (action.to_string(), reason, to_json(outcome)?)).map(drop)?)
+        })
+    }
+
     /// The newest applies, newest first.
     pub fn history(&self, most: u32) -> Result<Vec<Applied>> {
         self.applies("1 ORDER BY id DESC LIMIT ?", most)

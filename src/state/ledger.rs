@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::{Ledger, Record, Retirement};
+use reconcilers::facts::{Ledger, Record};
 use reconcilers::names::Branch;
+use reconcilers::resources::workspace::Note;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{State, from_json, to_json};
@@ -37,15 +38,13 @@ impl State {
         self.write(|db| update(db, branch, path, change))
     }
 
-    /// Notes that these workspaces exist, so that one that vanishes is not made again, and the
-    /// archives among them.
-    pub fn remember(&self, workspaces: Vec<(&Branch, &Path, Option<Retirement>)>) -> Result<()> {
-        if workspaces.is_empty() {
+    pub fn remember(&self, notes: Vec<Note>) -> Result<()> {
+        if notes.is_empty() {
             return Ok(());
         }
         self.write(|db| {
-            workspaces.into_iter().try_for_each(|(branch, path, seen)| {
-                update(db, branch, path, |it| it.archived = seen.or(it.archived.take())).map(drop)
+            notes.iter().try_for_each(|note| {
+                update(db, &note.branch, &note.path, |it| note.clone().enter_in(it)).map(drop)
             })
         })
     }

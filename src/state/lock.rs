@@ -17,13 +17,7 @@ const BUSY: &str = "busy.lock";
 
 pub struct Held(File);
 
-impl Held {
-    pub fn file(&self) -> &File {
-        &self.0
-    }
-}
-
-/// Unlocks for any daemon that inherited the file, too.
+/// Unlocks at once, although a process that is just being started may share the file.
 impl Drop for Held {
     fn drop(&mut self) {
         let _ = self.0.unlock();
@@ -31,22 +25,26 @@ impl Drop for Held {
 }
 
 impl State {
-    /// One apply runs at a time.
-    pub fn lock_apply(&self, on_wait: impl FnOnce()) -> Result<Held> {
-        wait_for(&self.folder.join("apply.lock"), on_wait)
+    /// One apply runs at a time, and none while a command of a killed one still runs. So whatever is
+    /// observed under this lock is not about to change.
+    pub fn lock_apply(&self, on_wait: impl Fn(&str)) -> Result<Held> {
+        let held =
+            wait_for(&self.folder.join("apply.lock"), || on_wait("another apply of this project"))?;
+        self.keepers().wait(|| on_wait("a command that an earlier apply started"))?;
+        Ok(held)
     }
 
     /// The timer never waits for an apply.
     pub fn try_lock_apply(&self) -> Result<Option<Held>> {
-        try_lock(&self.folder.join("apply.lock"))
+        let held = try_lock(&self.folder.join("apply.lock"))?;
+        Ok(if held.is_some() && self.keepers().are_busy()? { None } else { held })
     }
 
     pub fn try_lock_sweep(&self) -> Result<Option<Held>> {
         try_lock(&self.folder.join("sweep.lock"))
     }
 
-    /// A workspace's commands share this lock, so after a crash the next apply waits for one that
-    /// is still running.
+    /// Keeps a recovery and a setup, check or land of one workspace apart.
     pub fn lock_workspace(&self, branch: &Branch, on_wait: impl FnOnce()) -> Result<Held> {
         wait_for(&self.workspace_folder(branch).join(BUSY), on_wait)
     }

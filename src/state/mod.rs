@@ -14,11 +14,11 @@ mod units;
 mod versioned;
 
 use std::env;
-use std::fs::File;
+
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reconcilers::names::{Branch, RepoKey, sha256_hex};
 use rusqlite::Connection;
 use serde::Serialize;
@@ -30,7 +30,8 @@ pub use turns::Memory;
 use versioned::{FORMAT, refuse_if_newer};
 pub use versioned::{Version, read_versioned};
 
-use crate::sys::files::{create_private_folder, create_whole, exists, private_file};
+use crate::sys::files::{create_whole, exists};
+use crate::sys::process::Keepers;
 use crate::sys::sqlite::{self, begin_writing, naming};
 
 const SCHEMA: &str = "
@@ -80,12 +81,14 @@ impl State {
         self.workspace_folder(branch).join(format!("{name}.log"))
     }
 
-    pub fn create_log(&self, branch: &Branch, command: &str) -> Result<(PathBuf, File)> {
-        create_private_folder(&self.workspace_folder(branch))?;
-        let log = self.log_file(branch, command);
-        let file = private_file().write(true).truncate(true).open(&log);
-        let file = file.with_context(|| format!("cannot write {}", log.display()))?;
-        Ok((log, file))
+    /// The commands that an apply has started, which outlive it if it is killed.
+    pub fn keepers(&self) -> Keepers {
+        Keepers(self.folder.join("running"))
+    }
+
+    /// Names the checkout and the commit of a `merge` that has begun and not ended.
+    pub fn merge_file(&self) -> PathBuf {
+        self.folder.join("merging.json")
     }
 
     fn workspace_folder(&self, branch: &Branch) -> PathBuf {

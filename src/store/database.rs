@@ -69,6 +69,8 @@ pub fn has_content(path: &Path) -> Result<bool> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     Roster,
+    /// The roster for an agent's verb, which waits for a locked store as long as a writer does.
+    Recipients,
     Mail,
 }
 
@@ -103,7 +105,7 @@ impl Store {
             if !sqlite::is_made(&path)? {
                 return query(&schema::in_memory()?);
             }
-            let db = self.park(None).map_or_else(|| open_for_reading(&path), Ok)?;
+            let db = self.park(None).map_or_else(|| open_for_reading(&path, scope), Ok)?;
             // Rolling it back also drops the disguise, which another writer may outdate.
             let snapshot = db.unchecked_transaction()?;
             schema::disguise_as_current(&db)?;
@@ -120,8 +122,11 @@ impl Store {
     }
 }
 
-fn open_for_reading(path: &Path) -> Result<Connection> {
+fn open_for_reading(path: &Path, scope: Scope) -> Result<Connection> {
     let db = sqlite::open_read_only(path)?;
+    if scope == Scope::Recipients {
+        db.busy_timeout(sqlite::PATIENCE)?;
+    }
     db.pragma_update(None, "temp_store", "MEMORY")?;
     db.pragma_update(None, "cache_size", SCAN_CACHE_PAGES)?;
     Ok(db)

@@ -14,7 +14,6 @@ use super::descriptor::{Descriptor, UNCLAIMED};
 use super::files::write_json;
 use super::positions::Positions;
 use super::registry::{self, Registration};
-use super::writer::LOCK_PATIENCE;
 use super::{Store, Writer, now_ms, unread};
 use crate::error::refuse;
 use crate::sys::files::{Durability, create_private_folder, create_whole, exists, real_path};
@@ -200,7 +199,7 @@ impl Writer {
         id: &WorkspaceId,
         work: impl FnOnce(&Connection, Records) -> Result<T>,
     ) -> Result<T> {
-        let _lock = self.lock(id, LOCK_PATIENCE)?;
+        let _lock = self.lock(id)?;
         self.write(|db| work(db, self.records(db, id)?))
     }
 

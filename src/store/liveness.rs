@@ -12,7 +12,6 @@ use reconcilers::names::WorkspaceId;
 use super::descriptor::Descriptor;
 use super::files::{read_hint, write_json};
 use super::lock::{self, StealAfter};
-use super::writer::LOCK_PATIENCE;
 use super::{Store, Writer, now_ms, registry};
 use crate::sys::files::{Durability, modified};
 
@@ -78,7 +77,7 @@ impl Writer {
         }
         let insert = "INSERT OR IGNORE INTO messages (workspace_id, ts, hash, body)
                       VALUES (?, ?, ?, ?)";
-        let _lock = self.lock(primary, 3 * LOCK_PATIENCE)?;
+        let _lock = self.lock(primary)?;
         self.write(|db| {
             Ok(db.execute(insert, (primary.as_str(), now_ms(), hash, body)).map(drop)?)
         })

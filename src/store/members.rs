@@ -83,7 +83,7 @@ impl Store {
 
     /// The ids that take mail, each with the real path of its worktree.
     pub fn open_rows(&self) -> Result<Registry> {
-        let mut rows = self.read(Scope::Roster, |db| Ok(registry::all(db)?))?;
+        let mut rows = self.read(Scope::Recipients, |db| Ok(registry::all(db)?))?;
         self.take_archived(&mut rows)?;
         let mut resolver = Resolver::default();
         for worktree in rows.values_mut().filter_map(|row| row.worktree_path.as_mut()) {

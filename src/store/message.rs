@@ -8,7 +8,6 @@ use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::database::Scope;
-use super::writer::LOCK_PATIENCE;
 use super::{Reader, Store, Writer, now_ms, registry};
 use crate::error::refuse;
 use crate::sys::crash_point;
@@ -66,6 +65,7 @@ pub enum Purpose {
     Heartbeat,
     /// Stored at most once under this key, which stands in for its hash.
     Once(String),
+    QuestionOnce(String),
 }
 
 #[derive(Debug, Serialize)]
@@ -85,7 +85,7 @@ impl Letter<'_> {
         let Self { from, body, .. } = self;
         let (to, urgency) = (self.to.map_or("", WorkspaceId::as_str), self.urgency.as_str());
         let ending = match &self.purpose {
-            Purpose::Once(key) => return key.clone(),
+            Purpose::Once(key) | Purpose::QuestionOnce(key) => return key.clone(),
             Purpose::Question => " true",
             Purpose::Note | Purpose::Heartbeat => "",
         };
@@ -115,6 +115,7 @@ impl Store {
 
 impl Writer {
     /// Returns the message's `seq`.
+    #[cfg(test)]
     pub fn send_direct(
         &self,
         from: &WorkspaceId,
@@ -131,8 +132,12 @@ impl Writer {
     /// one message.
     pub fn post(&self, letter: &Letter) -> Result<Posted> {
         check_size(letter.body)?;
+        self.taking_turns(|| self.try_to_post(letter))
+    }
+
+    fn try_to_post(&self, letter: &Letter) -> Result<Posted> {
         // An archive holds this lock too, so the recipient cannot leave before the insert.
-        let _lock = letter.to.map(|to| self.lock(to, 3 * LOCK_PATIENCE)).transpose()?;
+        let _lock = letter.to.map(|to| self.lock(to)).transpose()?;
         self.write(|db| {
             if let Some(to) = letter.to
                 && registry::get(db, to)?.is_none_or(|row| self.store.has_archived(to, &row))
@@ -159,7 +164,7 @@ impl Writer {
                     letter.kind(),
                     letter.urgency.as_str(),
                     letter.purpose == Purpose::Heartbeat,
-                    letter.purpose == Purpose::Question,
+                    matches!(letter.purpose, Purpose::Question | Purpose::QuestionOnce(_)),
                     letter.reader.map(Reader::key),
                 ],
             )?;

@@ -109,7 +109,7 @@ impl Store {
     /// Held while `settings.json` is read, changed and written.
     pub fn lock_settings(&self) -> Result<impl Drop> {
         let path = self.layout.settings().with_added_extension("lock");
-        lock::Lock::acquire(&path, &lock::SETTINGS, writer::LOCK_PATIENCE)
+        lock::Lock::acquire(&path, &lock::SETTINGS, std::time::Duration::from_secs(2))
     }
 
     pub fn settings(&self) -> &Settings {

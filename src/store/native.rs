@@ -12,7 +12,6 @@ use serde_json::{Deserializer, Value, json};
 use super::descriptor::UNCLAIMED;
 use super::files::each_line;
 use super::wal::append_lines;
-use super::writer::LOCK_PATIENCE;
 use super::{Writer, now_ms, registry};
 use crate::project::mesh_id;
 use crate::sys::crash_point;
@@ -122,7 +121,7 @@ impl Writer {
         messages: &[Native],
         sender: impl Fn(&str) -> Option<WorkspaceId>,
     ) -> Result<u64> {
-        let _lock = self.lock(id, 3 * LOCK_PATIENCE)?;
+        let _lock = self.lock(id)?;
         self.write(|db| {
             let inbox = registry::get(db, id)?.and_then(|row| row.inbox_path);
             let mut in_inbox = HashSet::new();

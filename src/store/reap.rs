@@ -12,7 +12,6 @@ use super::ack::raise_file;
 use super::descriptor::Descriptor;
 use super::files::read_bytes;
 use super::positions::Positions;
-use super::writer::LOCK_PATIENCE;
 use super::{UnreadMail, Writer, now_ms, record, registry, unread};
 use crate::error::refuse;
 use crate::sys::crash_point;
@@ -23,7 +22,7 @@ impl Writer {
     /// Returns the file that holds the mail.
     pub fn reap(&self, Reap { id, rows, retire }: &Reap) -> Result<PathBuf> {
         let layout = &self.store.layout;
-        let lock = self.lock(id, LOCK_PATIENCE)?;
+        let lock = self.lock(id)?;
         self.write(|db| {
             if unread::total(db, id)? != *rows || (!retire && registry::get(db, id)?.is_some()) {
                 return Err(refuse(format!("{id} has just got mail or a reader"), "plan again"));

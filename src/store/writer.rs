@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::Result;
 use bytesize::ByteSize;
@@ -12,9 +12,10 @@ use rusqlite::config::DbConfig;
 
 use super::lock::{self, Lock};
 use super::{RequiredGates, Store, database};
-use crate::sys::sqlite::naming;
+use crate::sys::sqlite::{PATIENCE, naming};
 
-pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+/// How many times a sender waits out [`PATIENCE`] while other writers get through.
+const MOST_TURNS: usize = 8;
 /// About ten messages. Whoever opens the store next reads this much.
 const SHORT_LOG: ByteSize = ByteSize::kib(256);
 
@@ -57,7 +58,22 @@ impl Writer {
         naming("write", &self.store.layout.database(), || work(&self.db))
     }
 
-    pub(super) fn lock(&self, id: &WorkspaceId, patience: Duration) -> Result<Lock> {
-        Lock::acquire(&self.store.layout.id_lock(id), &lock::ID, patience)
+    /// Tries again while it is only waiting in line behind other writers. A store in which nothing
+    /// was committed for a whole wait is stuck.
+    pub(super) fn taking_turns<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        let version =
+            || self.db.pragma_query_value(None, "data_version", |row| row.get::<_, i64>(0));
+        for _ in 1..MOST_TURNS {
+            let (before, started) = (version().ok(), Instant::now());
+            match work() {
+                Err(_) if started.elapsed() >= PATIENCE && version().ok() != before => {}
+                outcome => return outcome,
+            }
+        }
+        work()
+    }
+
+    pub(super) fn lock(&self, id: &WorkspaceId) -> Result<Lock> {
+        Lock::acquire(&self.store.layout.id_lock(id), &lock::ID, PATIENCE)
     }
 }

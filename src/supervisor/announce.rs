@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use reconcilers::manifest::Argv;
-use reconcilers::text::{count, some_of};
+use reconcilers::names::sha256_hex;
+use reconcilers::text::{count, list, some_of};
 
 use super::{Notices, Sweep};
 use crate::agent::unattended_process;
@@ -36,7 +37,13 @@ pub fn notify(
     })
 }
 
-pub fn mail(sweep: &Sweep, report: &Report, told: &mut BTreeSet<String>) -> Result<()> {
+/// Only a saved report ends a sweep, so the `previous` one tells a repeat after a crash from news.
+pub fn mail(
+    sweep: &Sweep,
+    report: &Report,
+    previous: Option<&Report>,
+    told: &mut BTreeSet<String>,
+) -> Result<()> {
     deliver(report, told, |new| {
         if new.is_empty() {
             return Ok(());
@@ -44,7 +51,8 @@ pub fn mail(sweep: &Sweep, report: &Report, told: &mut BTreeSet<String>) -> Resu
         let line = |item: &&Item| format!("- {}: {}\n", item.address, inert(&item.message));
         let lines: String = new.iter().take(MOST_MAILED).map(line).collect();
         let body = format!("{}\n{lines}`hiveform drift` has the details.", summary(report, new));
-        let hash = format!("drift:{}:{}", report.project.key, report.created_at);
+        let since = list(previous.map(|previous| previous.created_at));
+        let hash = format!("drift:{since}:{}", sha256_hex(list(new.iter().map(|item| &item.id))));
         let notices = Notices::new(sweep.site, &sweep.primary);
         notices.send(&hash, &body)?;
         notices.publish()

@@ -128,7 +128,7 @@ impl Sweep<'_> {
         if let Some(command) = supervisor.and_then(|supervisor| supervisor.notify) {
             self.duty("notify", announce::notify(self, &command, &report, &mut told.notify));
         }
-        self.duty("mail", announce::mail(self, &report, &mut told.primary));
+        self.duty("mail", announce::mail(self, &report, previous.as_ref(), &mut told.primary));
         crash_point("sweep:announced");
         report.add(self.take_failures(), previous.as_ref());
         report.close(previous.as_ref());

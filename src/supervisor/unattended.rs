@@ -40,7 +40,7 @@ pub fn act(
     if facts.costly.merges.was_asked()
         && [Duty::Land, Duty::Create, Duty::Archive].map(may).contains(&true)
     {
-        match sweep.duty("fetch", planner.fetch(facts.clone())) {
+        match sweep.duty("fetch", planner.fetch(&facts)) {
             Some(fetched) => facts = fetched,
             None => is_offline = true,
         }
@@ -73,7 +73,7 @@ pub fn act(
         if log.stopping.load(Ordering::Relaxed) || started.elapsed() > LAST_START {
             break;
         }
-        plan = report.remaining;
+        (plan, facts.is_fetched) = (report.remaining, false);
     }
     Ok(tried.is_empty().then_some(facts))
 }

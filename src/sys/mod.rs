@@ -10,6 +10,7 @@ pub mod occupants;
 pub mod parallel;
 pub mod process;
 pub mod programs;
+pub mod redact;
 pub mod remove;
 pub mod resolver;
 pub mod signal;

@@ -11,8 +11,10 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use super::files::{exists, reading};
 
 const PAGE_BYTES: u64 = 4096;
-const READ_PATIENCE: Duration = Duration::from_secs(3);
-const WRITE_PATIENCE: Duration = Duration::from_secs(15);
+/// How long a lock is waited for.
+pub const PATIENCE: Duration = Duration::from_secs(15);
+/// A plan would rather call a source unknown than wait.
+pub const SHORT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// False too if its maker was killed while writing the first page. No table exists yet, and only a
 /// writer can roll back the journal that is left, which the next one does.
@@ -28,7 +30,7 @@ pub fn is_made(path: &Path) -> Result<bool> {
 pub fn open_read_only(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = Connection::open_with_flags(path, flags)?;
-    db.busy_timeout(READ_PATIENCE)?;
+    db.busy_timeout(SHORT_PATIENCE)?;
     plan_once(&db)?;
     Ok(db)
 }
@@ -36,7 +38,7 @@ pub fn open_read_only(path: &Path) -> rusqlite::Result<Connection> {
 /// Every commit is on disk before it returns.
 pub fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
     let db = Connection::open(path)?;
-    db.busy_timeout(WRITE_PATIENCE)?;
+    db.busy_timeout(PATIENCE)?;
     plan_once(&db)?;
     switch_to_wal(&db)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
@@ -55,7 +57,7 @@ fn switch_to_wal(db: &Connection) -> rusqlite::Result<()> {
         match db.pragma_update(None, "journal_mode", "WAL") {
             Err(error)
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && started.elapsed() < WRITE_PATIENCE =>
+                    && started.elapsed() < PATIENCE =>
             {
                 thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
             }

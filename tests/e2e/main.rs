@@ -1,7 +1,9 @@
 //! End-to-end tests: the real binary, real git and real SQLite, in a scratch home.
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
+mod accidents;
 mod apply;
+mod base;
 mod create;
 mod damage;
 mod devswarm;

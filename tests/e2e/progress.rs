@@ -26,7 +26,7 @@ fn slow_git_shows_in_each_command_and_is_erased() {
     assert_shows(&rig, &["supervise"], "sweeping");
     rig.program(
         "git",
-        &format!("case \"$*\" in *fetch*) {WAIT};; esac\nPATH=${{PATH#*:}} exec git \"$@\""),
+        &format!("case \"$*\" in *ls-remote*) {WAIT};; esac\nPATH=${{PATH#*:}} exec git \"$@\""),
     );
     assert_shows(&rig, &["plan", "--fetch"], "fetching from origin");
 }
@@ -61,7 +61,7 @@ fn nothing_is_drawn_over_a_fetch_that_may_ask_for_a_passphrase() {
     let rig = Rig::new();
     rig.manifest("[workspaces.api]");
     let ask = "printf 'Passphrase: ' >/proc/$PPID/fd/2; sleep 1; echo typed >/proc/$PPID/fd/2";
-    rig.intercept_git(&format!("case \"$*\" in *fetch*) {ask};; esac"));
+    rig.intercept_git(&format!("case \"$*\" in *ls-remote*) {ask};; esac"));
     let (mut apply, keyboard) = (rig.hiveform_command(&["apply", "--confirm"]), Terminal::new());
     apply.stdin(keyboard.device());
     let screen = rig.screen_of(apply, "");

@@ -182,7 +182,9 @@ fn it_converges_after_a_crash_inside_git() {
     ] {
         let rig = rig_with_setup("");
         rig.intercept_git(&format!(
-            "case \"$*\" in '{step} '*) if mkdir \"$HOME/once\"; then {debris}; kill -9 $PPID; exit 1; fi; esac"
+            // git's parent is its keeper, whose parent is the apply.
+            "case \"$*\" in '{step} '*) if mkdir \"$HOME/once\"; then {debris}
+             kill -9 $(ps -o ppid= -p $PPID) $PPID; exit 1; fi; esac"
         ));
         assert_eq!(rig.hiveform(APPLY).code, None);
         rig.apply();
@@ -215,7 +217,7 @@ fn it_converges_without_two_setups_at_once_when_one_outlives_a_crash() {
     drop(first);
 
     let mut second = rig.spawn(&mut rig.hiveform_command(APPLY));
-    assert!(second.first_remark().contains("waiting for a command"));
+    assert!(second.first_remark().contains("Waiting for a command"));
     write(&rig.home.join("go"), "");
     second.wait().exits(0);
 

@@ -86,6 +86,15 @@ impl Change {
         self.nature().1 == Risk::Destructive
     }
 
+    /// Whether it must be judged on what the remote holds now.
+    pub fn needs_fetch(&self) -> bool {
+        match self {
+            Self::Create(create) => create.remote.is_some() && create.start != Start::Resume,
+            Self::Land(land) => land.remote.is_some(),
+            _ => false,
+        }
+    }
+
     /// What an approval of this change covers.
     pub fn payload(&self) -> Value {
         serde_json::to_value(self).expect("changes are plain data with UTF-8 paths")

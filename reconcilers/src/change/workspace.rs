@@ -22,6 +22,10 @@ pub struct Create {
     pub source: Branch,
     pub remote: Option<RemoteName>,
     pub existing_branch: bool,
+    /// Names a start other than the source or the local branch, which a fetch must not bring about
+    /// unseen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
     pub title: Option<String>,
     pub agent: Argv,
     pub prompt: Option<Prompt>,
@@ -33,6 +37,10 @@ pub struct Create {
     /// Not part of the approval, because apply fetches first.
     #[serde(skip)]
     pub start: Start,
+
+    /// What a person might not expect of the start.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 /// Where the worktree's first commit comes from.
@@ -42,11 +50,14 @@ pub enum Start {
     Fork {
         commit: CommitId,
         from: String,
+        /// The name under which the branch of an earlier task is kept.
+        sets_aside: Option<Branch>,
     },
     LocalBranch {
         own_work: Option<CommitId>,
     },
     RemoteBranch {
+        remote: RemoteName,
         tip: CommitId,
         own_work: Option<CommitId>,
     },

@@ -14,7 +14,7 @@ use crate::manifest::{
     self, AntiHall, Argv, Diagnostic, Manifest, Problem, Project, Retention, Setup, State, Units,
     WorkspaceKeys,
 };
-use crate::names::{Branch, Month, sha256_hex};
+use crate::names::{Branch, Month, TaskDigest, sha256_hex};
 use crate::op::Op;
 use crate::policy::Policy;
 
@@ -61,6 +61,12 @@ pub struct Declared {
     pub agent: Argv,
     pub prompt: Option<Prompt>,
     pub after: Vec<Branch>,
+}
+
+impl Declared {
+    pub fn task(&self) -> TaskDigest {
+        TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
+    }
 }
 
 /// A plan holds only its digest, since plans are passed around and prompts are long.

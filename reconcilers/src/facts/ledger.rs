@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AgentProcess, Proof};
 use crate::manifest::Argv;
-use crate::names::{Branch, BuilderId, CommitId, GateName, VariableName};
+use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName};
 
 pub type Ledger = BTreeMap<Branch, Record>;
 
@@ -21,6 +21,8 @@ pub struct Record {
     pub fork: Option<CommitId>,
     /// The newest commit that is known to be the branch's own work.
     pub own_work: Option<CommitId>,
+    /// The digest of its prompt, which tells a new task under the same name from this one.
+    pub task: Option<TaskDigest>,
     pub created_at: Option<Timestamp>,
     pub created_by: Option<ApplyId>,
     /// Present until every step of the create is done.
@@ -60,6 +62,8 @@ impl Record {
 pub struct Creating {
     /// Whether the local branch was there before.
     pub existing_branch: bool,
+    /// The unusual start that was approved for it.
+    pub from: Option<String>,
     pub done: BTreeSet<Step>,
     /// The last attempt ended in an error, and not in a crash.
     pub failed: bool,
@@ -83,6 +87,12 @@ pub struct Run {
     /// How it failed, if it did.
     pub failure: Option<String>,
     pub log: PathBuf,
+    /// How many runs at this commit came before it.
+    #[serde(default)]
+    pub earlier_runs: u32,
+    /// The branch gained work while it ran.
+    #[serde(default)]
+    pub overtaken: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -43,6 +43,8 @@ use crate::policy::Policy;
 pub struct Facts {
     pub now: Timestamp,
     pub repository: Repository,
+    /// Whether the remotes were fetched just before this was observed.
+    pub is_fetched: bool,
     /// `project.worktree_root` as a real path.
     pub worktree_root: PathBuf,
     /// None if there is no DevSwarm app, or it does not know this repository.

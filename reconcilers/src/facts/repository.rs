@@ -1,6 +1,6 @@
 //! What git says about the project.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -19,6 +19,8 @@ pub struct Repository {
     pub children: Vec<Worktree>,
     pub branches: BTreeMap<Branch, CommitId>,
     pub remotes: BTreeMap<RemoteName, RemoteRefs>,
+    /// Where `git push` sends a new branch: `remote.pushDefault`, else `origin`.
+    pub push_remote: Option<RemoteName>,
 }
 
 /// A remote as of the last fetch.
@@ -27,6 +29,8 @@ pub struct Repository {
 pub struct RemoteRefs {
     pub head: Option<Branch>,
     pub branches: BTreeMap<Branch, CommitId>,
+    /// The branches that it is known to have had once.
+    pub former: BTreeSet<Branch>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

@@ -22,6 +22,12 @@ impl Argv {
     pub(crate) const WORKSPACE_PLACEHOLDERS: [&str; 5] =
         ["branch", "name", "path", "source", "primary"];
 
+    /// Whether it has a forge merge the pushed copy of a branch, whichever commit that is at.
+    pub(crate) fn merges_what_is_pushed(&self) -> bool {
+        Path::new(self.program()).ends_with("gh")
+            && self.args().windows(2).any(|pair| pair == ["pr", "merge"])
+    }
+
     pub fn words(&self) -> &[String] {
         &self.0
     }

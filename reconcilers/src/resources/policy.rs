@@ -8,8 +8,9 @@ use crate::change::{Change, RecordPolicy};
 use crate::explanation::Labelled;
 use crate::facts::Unknown;
 use crate::finding::Finding;
+use crate::manifest::Remote;
 use crate::plan::{Decision, Plan};
-use crate::policy::{Mandate, Policy};
+use crate::policy::{Mandate, Policy, Resolved};
 use crate::text::unified_diff;
 use crate::world::World;
 
@@ -35,10 +36,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let reason = match recorded {
         Some(recorded) if *recorded == wanted => return,
         Some(_) => "the manifest differs from the recorded copy",
-        None if wanted == world.facts.fallback_policy
-            && plan.actions.is_empty()
-            && world.focus.is_none() =>
-        {
+        None if is_in_force(world, &wanted) && plan.actions.is_empty() && world.focus.is_none() => {
             return;
         }
         None => "not recorded yet",
@@ -47,9 +45,19 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         .insert(0, RecordPolicy { from: recorded.clone(), to: Some(wanted) }.into_action(reason));
 }
 
+/// Whether it is the policy that holds until one is recorded.
+fn is_in_force(world: &World, policy: &Policy) -> bool {
+    Policy { resolved: Resolved::default(), ..policy.clone() } == world.facts.fallback_policy
+}
+
 /// A workspace that is dropped from the manifest keeps its recorded protection.
 fn wanted(world: &World, recorded: &Option<Policy>) -> Policy {
     let mut wanted = world.desired.policy.clone();
+    let remote = world.remote.as_ref().ok().map(|it| Remote(it.map(|(name, _)| name.clone())));
+    wanted.resolved = Resolved {
+        base: world.base().filter(|_| wanted.project.base.is_none()).cloned(),
+        remote: remote.filter(|_| wanted.project.remote.is_none()),
+    };
     wanted.anti_hall = anti_hall::claims(world);
     wanted.unattended = Mandate::of(world.desired);
     let protected = recorded.iter().flat_map(|policy| &policy.protected);
@@ -76,9 +84,9 @@ pub(crate) fn undo(world: &World, made: &RecordPolicy, reason: &str) -> Decision
 
 /// What the unchanged manifest makes of it after the undo.
 pub(crate) fn outlook(world: &World, undone_by: &RecordPolicy) -> Option<&'static str> {
-    let in_force = undone_by.to.as_ref().unwrap_or(&world.facts.fallback_policy);
-    (*in_force != wanted(world, &undone_by.to))
-        .then_some("the manifest will plan its own policy again")
+    let wanted = wanted(world, &undone_by.to);
+    let is_settled = undone_by.to.as_ref().map_or(is_in_force(world, &wanted), |to| *to == wanted);
+    (!is_settled).then_some("the manifest will plan its own policy again")
 }
 
 pub(crate) fn verify(world: &World, made: &RecordPolicy) -> Verified {

@@ -7,21 +7,20 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 
 use super::builders::{Builders, in_charge};
+use super::target::{self, DecidingRemote};
 use crate::address::Address;
 use crate::desired::Desired;
 use crate::facts::{App, Costly, Fact, Facts, Member, Record, RemoteRefs, Standing, Worktree};
-use crate::manifest::Remote;
-use crate::names::{Branch, RefSpace, RemoteName, WorkspaceId};
+
+use crate::names::{Branch, RefSpace, WorkspaceId};
 use crate::plan::{Plan, Provider};
 use crate::policy::Policy;
-use crate::text::list;
 
 pub(crate) struct World<'a> {
     pub desired: &'a Desired,
     pub facts: &'a Facts,
     pub costly: &'a Costly,
-    /// The remote whose copy of a source decides, or why there is no telling which.
-    pub remote: Result<Option<(&'a RemoteName, &'a RemoteRefs)>, String>,
+    pub remote: DecidingRemote<'a>,
     pub focus: Option<&'a Address>,
     /// None where git is the provider.
     pub app: Fact<Option<&'a App>>,
@@ -43,7 +42,7 @@ impl<'a> World<'a> {
             desired,
             facts,
             costly: &facts.costly,
-            remote: deciding_remote(desired, facts),
+            remote: target::remote(desired, facts),
             focus: None,
             on_branch: HashMap::new(),
             detached_from: HashMap::new(),
@@ -111,9 +110,7 @@ impl<'a> World<'a> {
     }
 
     pub fn base(&self) -> Option<&'a Branch> {
-        (self.desired.project.base.as_ref())
-            .or(self.remote_refs().and_then(|refs| refs.head.as_ref()))
-            .or(self.facts.repository.primary_branch.as_ref())
+        target::base(self.desired, self.facts, self.remote_refs())
     }
 
     pub fn record(&self, branch: &Branch) -> Option<&'a Record> {
@@ -204,21 +201,5 @@ impl<'a> World<'a> {
             self.facts.repository.branches.keys().for_each(|branch| refs.insert(branch));
             refs
         })
-    }
-}
-
-fn deciding_remote<'a>(
-    desired: &Desired,
-    facts: &'a Facts,
-) -> Result<Option<(&'a RemoteName, &'a RemoteRefs)>, String> {
-    let remotes = &facts.repository.remotes;
-    match &desired.project.remote {
-        Some(Remote(None)) => Ok(None),
-        Some(Remote(Some(name))) => {
-            remotes.get_key_value(name).map(Some).ok_or(format!("there is no remote `{name}`"))
-        }
-        None if remotes.len() <= 1 => Ok(remotes.iter().next()),
-        None => (remotes.iter().find(|(name, _)| name.as_str() == "origin").map(Some))
-            .ok_or_else(|| format!("none of the remotes {} is `origin`", list(remotes.keys()))),
     }
 }

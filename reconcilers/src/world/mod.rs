@@ -3,6 +3,7 @@
 pub mod anti_hall;
 mod builders;
 mod index;
+mod target;
 
 pub use builders::in_charge;
 pub(crate) use index::World;

@@ -33,7 +33,7 @@ impl Case {
         self.finished.iter().for_each(|branch| model.finish(branch));
         self.archived.iter().for_each(|branch| model.archive(branch));
         let recorded = self.recorded.as_ref().unwrap_or(&self.manifest);
-        model.policy = (recorded != "none").then(|| desire(recorded).policy);
+        model.policy = (recorded != "none").then(|| model.approve(&desire(recorded))).flatten();
         let plan = model.plan(&desire(&self.manifest));
         let actions = plan.actions.iter().flat_map(|action| [&action.reason, &action.diff]);
         let findings = plan.findings.iter().flat_map(|finding| [&finding.message, &finding.hint]);

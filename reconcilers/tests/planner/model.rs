@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use reconcilers::action::Action;
+use reconcilers::address::Address;
 use reconcilers::change::Change;
 use reconcilers::desired::Desired;
 use reconcilers::facts::*;
@@ -70,7 +71,7 @@ impl Model {
         repository.branches.entry(main.clone()).or_insert(commit('0'));
         if repository.remotes.is_empty() {
             let branches = [(main.clone(), commit('0'))].into();
-            let origin = RemoteRefs { head: Some(main), branches };
+            let origin = RemoteRefs { head: Some(main), branches, ..RemoteRefs::default() };
             repository.remotes.insert("origin".parse().unwrap(), origin);
         }
         self
@@ -113,6 +114,16 @@ impl Model {
         self.members.retain(|member| member.worktree != path);
     }
 
+    /// The policy that an apply of `desired` records.
+    pub fn approve(&self, desired: &Desired) -> Option<Policy> {
+        let model = Self { policy: None, unknown: BTreeMap::new(), ..self.clone() };
+        let plan = model.settle(|facts| reconcilers::plan(desired, facts, Some(&Address::Policy)));
+        plan.actions.into_iter().find_map(|action| match action.change {
+            Change::RecordPolicy(record) => record.to,
+            _ => None,
+        })
+    }
+
     pub fn plan(&self, desired: &Desired) -> Plan {
         self.settle(|facts| reconcilers::plan(desired, facts, None))
     }
@@ -121,6 +132,7 @@ impl Model {
         let mut facts = Facts {
             now: NOW,
             repository: self.repository.clone(),
+            is_fetched: false,
             worktree_root: ROOT.into(),
             app: Ok(None),
             anti_hall: Ok(Default::default()),

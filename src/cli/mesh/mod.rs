@@ -108,14 +108,14 @@ impl Verb {
         }
     }
 
-    fn answer(self, global: &Global) -> Result<Answer> {
+    fn answer(self) -> Result<Answer> {
         match self {
             Self::Send(arguments) => Answer::here(|mesh| send::run(mesh, arguments)),
             Self::Inbox(verb) => Answer::here(|mesh| inbox::run(mesh, verb)),
             Self::Mesh(verb) => Answer::here(|mesh| broadcasts::run(mesh, verb)),
             Self::Roster(arguments) => Answer::here(|mesh| views::roster(mesh, &arguments)),
             Self::Done(arguments) => Answer::here(|mesh| status::done(mesh, arguments)),
-            Self::Gate(arguments) => Answer::here(|mesh| status::gate(mesh, global, arguments)),
+            Self::Gate(arguments) => Answer::here(|mesh| status::gate(mesh, arguments)),
             Self::Heartbeat(arguments) => status::heartbeat(arguments),
             Self::Nudge(arguments) => Answer::here(|mesh| nudge::run(mesh, &arguments)),
             Self::WakeDirective(mailbox) => Answer::here(|mesh| {
@@ -162,7 +162,7 @@ pub fn main(arguments: Vec<OsString>) -> Option<Exit> {
     let words = words::verb_first(arguments)?;
     Some(match Cli::try_parse_from(&words) {
         Ok(Cli { verb, json, global }) => match global.enter() {
-            Ok(()) => run(verb, &global, json),
+            Ok(()) => run(verb, json),
             Err(error) => misuse(Reason::Usage, format!("{error:#}")),
         },
         Err(usage) if usage.use_stderr() => {
@@ -186,9 +186,9 @@ pub fn main(arguments: Vec<OsString>) -> Option<Exit> {
     })
 }
 
-pub fn run(verb: Verb, global: &Global, json: bool) -> Exit {
+pub fn run(verb: Verb, json: bool) -> Exit {
     let style = if json { Style::Json } else { verb.style() };
-    answer::print(verb.answer(global), style)
+    answer::print(verb.answer(), style)
 }
 
 fn misuse(reason: Reason, cause: String) -> Exit {

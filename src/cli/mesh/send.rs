@@ -49,13 +49,16 @@ pub struct Arguments {
     /// Refuse unless this is the sender's id
     #[arg(long, value_name = "ID")]
     from: Option<WorkspaceId>,
+    /// Deliver at most once under this key of your choice, so that the command is safe to repeat
+    #[arg(long, value_name = "KEY")]
+    once: Option<String>,
     /// Print one line for each recipient, not JSON
     #[arg(long)]
     pub quiet: bool,
 }
 
 pub fn run(mesh: &Mesh, arguments: Arguments) -> Result<Answer> {
-    let Arguments { mut to, question, answers, from, .. } = arguments;
+    let Arguments { mut to, question, answers, from, once, .. } = arguments;
     let urgency = urgency(&arguments.urgency)?;
     let body = match (arguments.message, arguments.message_file) {
         (Some(text), _) => Ok(text),
@@ -68,7 +71,7 @@ pub fn run(mesh: &Mesh, arguments: Arguments) -> Result<Answer> {
     if arguments.to_primary || (arguments.cc_primary && !mesh.caller.is_primary) {
         to.push(mesh.site.project.primary_id());
     }
-    let request = Request { body, urgency, question, answers, from };
+    let request = Request { body, urgency, question, answers, from, once };
     if to.len() <= 1 {
         let sent = mesh.send(&request, to.first())?;
         return Ok(Answer::new("send", &sent)?.with_text(move || line(&sent)));

@@ -5,7 +5,7 @@ use clap::{ArgGroup, Args};
 use reconcilers::names::{BadName, GateName, WorkspaceId};
 
 use super::{Answer, urgency};
-use crate::cli::Global;
+
 use crate::mesh::{Failure, Mesh, gate, heartbeat};
 use crate::store::heartbeat::Report;
 
@@ -42,8 +42,8 @@ fn gate_name(text: &str) -> Result<GateName, BadName> {
     text.trim().parse()
 }
 
-pub fn gate(mesh: &Mesh, global: &Global, Gate { id, set, clear, by }: Gate) -> Result<Answer> {
-    let request = gate::Request { id, set, clear, by, manifest: global.manifest.clone() };
+pub fn gate(mesh: &Mesh, Gate { id, set, clear, by }: Gate) -> Result<Answer> {
+    let request = gate::Request { id, set, clear, by };
     Answer::new("gate", &mesh.gate(request)?)
 }
 

@@ -109,7 +109,7 @@ fn an_interrupted_archive_or_restore_reads_as_not_done_and_can_be_finished() {
 #[test]
 fn mail_sent_while_an_archive_waits_for_the_lock_stops_it() {
     let (rig, writer) = Rig::with(&["a"]);
-    let lock = writer.lock(&id("a"), Duration::ZERO).unwrap();
+    let lock = writer.lock(&id("a")).unwrap();
     let archiver = rig.writer();
     let archive = thread::spawn(move || archiver.archive(&id("a"), UnreadMail::Refuse));
     thread::sleep(Duration::from_millis(50));

@@ -85,7 +85,10 @@ impl World<'_> {
                 let stamp = matches!(change, Change::Finish(_)).then(|| self.tip(branch));
                 mesh.set_gate(&id, "done", stamp.as_deref());
             }
-            Change::Merge(branch) => self.attempt(None, &["squash", branch])?,
+            Change::Merge(branch) => {
+                self.memory.own_merges += 1;
+                self.attempt(None, &["squash", branch])?
+            }
             Change::Mail(branch) => self.anti_hall_sends(&id(branch)?)?,
             Change::OrphanMail => mesh().map(drop).and_then(|()| self.anti_hall_sends("orphan"))?,
             Change::OldMail => {

@@ -8,15 +8,15 @@ use std::{fs, thread};
 
 use fastrand::Rng;
 use rusqlite::Connection;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 
 use super::changes::Change;
 use super::manifest::pick;
 use super::sight::{files, rows};
 use super::trial::Trial;
-use super::verbs::{Call, Verb, owned};
+use super::verbs::{Call, Started, Verb, owned};
 use super::world::{Provider, World};
-use crate::rig::{Run, skip};
+use crate::rig::{Run, skip, wait_until};
 
 /// A percentage of the time that the command took with no fault.
 type Moment = u32;
@@ -28,6 +28,10 @@ pub enum Fault {
     KillGroup(Moment),
     /// git and the other commands that it started too, as when a service is stopped by force.
     KillEverything(Moment),
+    /// The command is run again at once, while what the killed one started still works.
+    KillAndRepeat(Moment),
+    /// The same, just as a script of the user's starts.
+    KillInScriptAndRepeat,
     Terminate(Moment),
     FullDisk {
         free_kib: u32,
@@ -98,7 +102,9 @@ impl Fault {
                 "closed",
             ];
             let hangs = ["slow-listing", "slow-archive", "slow-delete", "hangs-after-printing"];
-            let fault = match random.u8(..34) {
+            let fault = match random.u8(..38) {
+                34..36 => Self::KillAndRepeat(moment),
+                36..38 => Self::KillInScriptAndRepeat,
                 0..9 => match random.choice(&trial.steps) {
                     Some(step) => Self::KillAt(step.clone()),
                     None => continue,
@@ -166,6 +172,9 @@ impl World<'_> {
         let exists = |database| trial.databases.contains(&database);
         match *fault {
             Fault::KillEverything(_) | Fault::Terminate(_) => !is_consuming,
+            Fault::KillAndRepeat(_) | Fault::KillInScriptAndRepeat => {
+                matches!(verb, Verb::Apply | Verb::Spawn(_) | Verb::MergeLocally(_))
+            }
             Fault::FullDisk { .. } => *CAN_MOUNT || !is_consuming,
             Fault::ReadOnlyHome => *CAN_MOUNT,
             Fault::Locked(database) => exists(database) && !is_consuming && *CAN_SET_CLOCK,
@@ -209,6 +218,19 @@ impl World<'_> {
                 self.remove_gits_locks();
                 run
             }
+            Fault::KillAndRepeat(moment) => {
+                let first = self.start(call, &[]);
+                thread::sleep(at(moment));
+                _ = kill_process(first.pid, Signal::KILL);
+                self.repeat_beside(call, first)
+            }
+            Fault::KillInScriptAndRepeat => {
+                let first = self.start(call, &owned(&["sh", "-c", "VICTIM=$$ exec \"$@\"", "sh"]));
+                wait_until("it has died", || {
+                    getpgid(Some(first.pid)).is_err() || is_zombie(first.pid)
+                });
+                self.repeat_beside(call, first)
+            }
             Fault::KillAt(ref step) => {
                 self.under(call, &["env", &format!("HIVEFORM_CRASH_AT={step}")])
             }
@@ -246,6 +268,12 @@ impl World<'_> {
                 last
             }
         }
+    }
+
+    fn repeat_beside(&mut self, call: &Call, killed: Started) -> Run {
+        let repeat = self.start(call, &[]);
+        let [killed, _] = [killed, repeat].map(|it| self.finish(it));
+        killed
     }
 
     pub fn under(&mut self, call: &Call, wrapper: &[&str]) -> Run {
@@ -317,14 +345,20 @@ impl World<'_> {
     }
 }
 
-/// The leader goes first, so that it sees none of the others die.
+fn is_zombie(pid: Pid) -> bool {
+    fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_pid()))
+        .is_ok_and(|it| it.contains(") Z "))
+}
+
+/// Kills all that share the leader's mark, whatever session they have moved to. The leader goes
+/// first, so that it sees none of the others die.
 pub fn kill_session(leader: Pid) {
     let _ = kill_process(leader, Signal::KILL);
+    let mark = format!("FAULT_LEADER={}\0", leader.as_raw_pid());
     let member = |entry: fs::DirEntry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
-        let session = stat.rsplit_once(") ")?.1.split(' ').nth(3)?;
-        (session == leader.as_raw_pid().to_string()).then_some(pid)
+        let environment = fs::read(entry.path().join("environ")).ok()?;
+        String::from_utf8_lossy(&environment).contains(&mark).then_some(pid)
     };
     for pid in fs::read_dir("/proc").unwrap().flatten().filter_map(member) {
         let _ = kill_process(pid, Signal::KILL);

@@ -14,6 +14,8 @@ pub struct Memory {
     /// Texts in the app's queues, which a pull makes mail.
     pub queued: BTreeMap<String, Branch>,
     pub message_rows: usize,
+    /// How often the harness itself has squashed a branch, which may have had nothing new.
+    pub own_merges: usize,
     /// Since the branch last had no worktree.
     pub launches: BTreeMap<Branch, usize>,
     /// The branches that have had a whole workspace.

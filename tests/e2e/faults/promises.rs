@@ -131,6 +131,7 @@ impl World<'_> {
         self.memory.launches.retain(|branch, _| sight.workspaces[branch].has_worktree);
         self.learn_pulled(&sight);
         self.check_work();
+        self.check_nothing_landed_twice();
         self.check_mail(&sight);
         let (rig, store) = (&self.rig, self.store());
         for (file, _) in OTHERS_FILES {
@@ -163,6 +164,14 @@ impl World<'_> {
             assert!(is_kept, "promise 5: {name} is in no worktree and not in the trash");
         }
         assert!(!all.iter().any(|it| it.ends_with("pwned")), "promise 9: text ran as a command");
+    }
+
+    /// The squash script pushes an empty commit if the work is there already.
+    fn check_nothing_landed_twice(&mut self) {
+        let log = ["log", "--format=%T", "--first-parent", "main"];
+        let trees = self.rig.git(&self.rig.root.join("origin.git"), &log);
+        let repeats = trees.lines().zip(trees.lines().skip(1)).filter(|(a, b)| a == b).count();
+        assert!(repeats <= self.memory.own_merges, "promise 12: work has landed twice");
     }
 
     fn check_mail(&mut self, sight: &Sight) {
@@ -202,6 +211,12 @@ impl World<'_> {
             Verb::Spawn(branch) => _ = claims.insert(format!("workspace.{branch}:create")),
             Verb::Archive(branch) => _ = claims.insert(format!("workspace.{branch}:archive")),
             Verb::Unarchive(branch) => _ = claims.insert(format!("workspace.{branch}:restore")),
+            Verb::MergeLocally(branch) => {
+                let held = ["merge-base", "--is-ancestor", branch, "main"];
+                self.rig.git(&self.rig.repo, &held);
+                let status = self.rig.git(&self.rig.repo, &["status"]);
+                assert!(!status.contains("merging"), "promise 7: the merge is half done: {status}");
+            }
             Verb::Pull(branch)
                 if sight.workspaces[branch].in_app.as_ref().is_some_and(|it| it.0) =>
             {

@@ -11,6 +11,7 @@ use super::manifest::{API, DUTIES, ODD, State, UI, Workspace};
 use super::promises::LOOKS;
 use super::sight::files;
 use super::tally::{STEPS, Tally};
+use super::trial::Trial;
 use super::verbs::Verb::{self, *};
 use super::world::{Provider, World};
 use crate::rig::read;
@@ -60,9 +61,13 @@ impl Tour<'_> {
     /// Kills the verb at each of its steps that this tour has not yet tried, and at those only.
     fn kill(&mut self, verb: Verb, wanted: impl Fn(&str) -> bool) {
         let trial = self.world.rehearse(verb).expect("the tour has gone astray");
+        self.kill_each_step(&trial, wanted);
+    }
+
+    fn kill_each_step(&mut self, trial: &Trial, wanted: impl Fn(&str) -> bool) {
         for step in trial.steps.iter().filter(|step| wanted(step)) {
             if self.tried.insert(step.clone()) {
-                self.world.survive(&trial, &Fault::KillAt(step.clone()));
+                self.world.survive(trial, &Fault::KillAt(step.clone()));
             }
         }
     }
@@ -93,7 +98,9 @@ fn life(tour: &mut Tour) {
     tour.world.declare(|it| (it.land, it.workspace(ODD).state) = (None, State::Active));
     tour.kill_everywhere(Apply);
     tour.world.declare(|it| it.land = Some("squash"));
-    tour.kill_everywhere(Apply);
+    let trial = tour.world.rehearse(Apply).unwrap();
+    tour.world.survive(&trial, &Fault::KillInScriptAndRepeat);
+    tour.kill_each_step(&trial, |_| true);
     for (state, protect) in [(State::UntilDone, true), (State::Active, false)] {
         tour.world
             .declare(|it| *it.workspace(ODD) = Workspace { state, protect, ..Default::default() });
@@ -128,6 +135,11 @@ fn store(tour: &mut Tour) {
     tour.world.change(LoseSummary);
     tour.kill_in(Apply, &["RefreshSummary"]);
     tour.kill_everywhere(Send(API));
+    tour.world.change(Commit(API));
+    tour.world.rig.commit(&tour.world.rig.repo, "NEWS.md", "main has moved\n");
+    let trial = tour.world.rehearse(MergeLocally(API)).unwrap();
+    tour.world.survive(&trial, &Fault::KillInScriptAndRepeat);
+    tour.kill_each_step(&trial, |step| step.starts_with("merge:"));
     tour.world.change(LoseRow(API));
     tour.kill_in(Apply, &["Repair"]);
     tour.world.declare(|it| it.workspace(API).state = State::Absent);

@@ -36,6 +36,8 @@ pub enum Verb {
     /// In this workspace, or in the Primary.
     Read(Option<Branch>),
     Pull(Branch),
+    /// From this workspace into the Primary's checkout.
+    MergeLocally(Branch),
 }
 
 impl Verb {
@@ -55,7 +57,16 @@ impl Verb {
             14..16 => pick(random, &[toggle, spawn]),
             _ => pick(
                 random,
-                &[Send(on), Done(on), Gate(on), Heartbeat(on), own, primarys, Pull(on)],
+                &[
+                    Send(on),
+                    Done(on),
+                    Gate(on),
+                    Heartbeat(on),
+                    own,
+                    primarys,
+                    Pull(on),
+                    MergeLocally(on),
+                ],
             ),
         }
     }
@@ -100,6 +111,7 @@ impl World<'_> {
         let mut text = None;
         let at = match verb {
             Verb::Done(it) | Verb::Gate(it) | Verb::Heartbeat(it) | Verb::Pull(it) => Some(it),
+            Verb::MergeLocally(it) => Some(it),
             Verb::Read(reader) => reader,
             _ => None,
         };
@@ -126,6 +138,7 @@ impl World<'_> {
             Verb::Heartbeat(_) => owned(&["heartbeat", "--summary", AWKWARD]),
             Verb::Read(_) => owned(&["inbox", "read-primary", "--ack-after-print"]),
             Verb::Pull(_) => owned(&["inbox", "pull"]),
+            Verb::MergeLocally(_) => owned(&["merge"]),
         };
         let folder = at.map_or(self.rig.repo.clone(), |branch| self.worktree(branch));
         folder.join("README.md").exists().then_some(Call { verb, words, folder, text })
@@ -147,7 +160,7 @@ impl World<'_> {
     /// `wrapper` is the start of the command line, such as `env NAME=VALUE`.
     pub fn command(&self, call: &Call, wrapper: &[String]) -> Command {
         let mut command = self.rig.command("setsid", &call.folder);
-        command.args(["sh", "-c", "exec \"$@\" 9>&1", "sh"]).args(wrapper);
+        command.args(["sh", "-c", "FAULT_LEADER=$$ exec \"$@\" 9>&1", "sh"]).args(wrapper);
         command.arg("hiveform").args(&call.words);
         command.envs((call.verb == Verb::Supervise).then_some(("HIVEFORM_AUTOMATION", "1")));
         command

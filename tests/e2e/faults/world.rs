@@ -35,6 +35,10 @@ const SCRIPTS: [(&str, &str); 4] = [
     ),
 ];
 
+/// Starts each script. Asked to, it kills hiveform, and is still at work when the next one starts.
+const ORPHANED: &str =
+    r#"[ -z "$VICTIM" ] || [ "${0##*/}" = claude ] || { kill -9 "$VICTIM" 2>&-; sleep 0.3; }"#;
+
 /// What the user and anti-hall keep in files that hiveform edits or lists. Each says `theirs`.
 pub const OTHERS_FILES: [(&str, &str); 4] = [
     ("crontab", "0 0 * * * theirs\n"),
@@ -77,7 +81,10 @@ impl Saved {
 impl<'a> World<'a> {
     pub fn new(name: String, provider: Provider, tally: &'a Tally) -> Self {
         let (rig, aside) = (Rig::new(), tempfile::tempdir().unwrap());
-        SCRIPTS.iter().for_each(|(name, script)| rig.program(name, script));
+        SCRIPTS
+            .iter()
+            .for_each(|(name, script)| rig.program(name, &format!("{ORPHANED}\n{script}")));
+        rig.program("../shop/.git/hooks/pre-merge-commit", ORPHANED);
         OTHERS_FILES.iter().for_each(|(file, text)| write(&rig.home.join(file), text));
         symlink(aside.path().join("agents"), rig.home.join("agents")).unwrap();
         write(&rig.repo.join(".git/info/exclude"), ".devswarm/\n");

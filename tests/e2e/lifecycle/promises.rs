@@ -107,7 +107,7 @@ pub fn promise_5_a_killed_check_runs_again_and_a_killed_land_does_not() {
     // As a forge would, this merges without moving the remote-tracking branch.
     let shop = Shop::landing("git push \"$(git remote get-url origin)\" HEAD:main");
     shop.crash_at("land:ran", &["apply", "--confirm"]);
-    shop.confirm().says("the next step is now to archive");
+    shop.confirm().says("it was so already");
     shop.apply();
     assert!(shop.runs() == 1 && !shop.is_open());
 }

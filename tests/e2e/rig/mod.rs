@@ -134,6 +134,12 @@ impl Rig {
         self.run(self.command("git", folder).args(args)).exits(0).stdout.trim_end().to_owned()
     }
 
+    /// Runs a script in a folder, and returns what it prints.
+    #[track_caller]
+    pub fn script(&self, folder: &Path, script: &str) -> String {
+        self.run(self.command("sh", folder).args(["-ec", script])).exits(0).stdout.trim_end().into()
+    }
+
     /// Commits one file, and returns the commit.
     pub fn commit(&self, worktree: &Path, file: &str, text: &str) -> String {
         write(&worktree.join(file), text);

@@ -146,3 +146,18 @@ fn anti_halls_broken_units_are_findings_whose_command_works() {
     machine.assert_converged();
     assert!(!quoted.exists() && read(&sound) == text);
 }
+
+#[test]
+fn another_home_leaves_the_unit_alone() {
+    let rig = Rig::new();
+    let Some(machine) = rig.machine(&["systemd"]) else { return };
+    rig.manifest(BACKUP);
+    machine.apply();
+    write(&rig.root.join("none.toml"), "version = 1\n[units]");
+    let elsewhere = |rest| machine.sh(&format!("mkdir -p ~/other; HOME=~/other hiveform {rest}"));
+
+    elsewhere("apply --confirm").exits(2).says("another HOME");
+    elsewhere("apply --confirm --manifest ../none.toml").exits(0);
+
+    machine.assert_converged();
+}

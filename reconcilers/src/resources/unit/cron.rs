@@ -54,7 +54,7 @@ fn times(unit: &Unit) -> Result<(String, String), Finding> {
 
 /// Quoted for the shell, and then for cron, which ends a command at a bare `%`. Crons differ on
 /// `\\`, so the quotes close and open again after each backslash.
-fn word(text: &str) -> String {
+pub(super) fn word(text: &str) -> String {
     if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:".contains(c)) {
         return text.into();
     }

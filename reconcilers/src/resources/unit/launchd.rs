@@ -35,7 +35,7 @@ pub(super) fn texts(unit: &Unit) -> Texts {
     [(Part::Plist, plist)].into()
 }
 
-fn string(text: &str) -> String {
+pub(super) fn string(text: &str) -> String {
     let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     format!("<string>{escaped}</string>")
 }

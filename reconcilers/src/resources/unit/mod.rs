@@ -51,10 +51,13 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     let found = schedule.units.iter().filter(|(_, seen)| is_own(seen)).map(|(name, _)| name);
     let names: BTreeSet<_> = jobs.keys().chain(installed.keys()).chain(found).collect();
     for name in names.into_iter().filter(|name| world.plans(&Address::Unit((*name).clone()))) {
-        plan.take(Standing::of(world, name, scheduler).and_then(|standing| match jobs.get(name) {
-            Some(job) => standing.keep(world, job, scheduler),
-            None => Ok(Some(standing.change_to(None, "no longer declared"))),
-        }));
+        plan.take(match (Standing::of(world, name, scheduler), jobs.get(name)) {
+            (Ok(standing), Some(job)) => standing.keep(world, job, scheduler),
+            (Ok(standing), None) => Ok(Some(standing.change_to(None, "no longer declared"))),
+            // Another home's unit is in the way only of one that is declared here.
+            (Err(finding), None) if finding.kind == Kind::Blocked => Ok(None),
+            (Err(finding), _) => Err(finding),
+        });
     }
     if schedule.is_down && !jobs.is_empty() {
         let (message, hint) =

@@ -1,5 +1,6 @@
 //! One unit as it stands, in the scheduler that holds it.
 
+use super::{cron, launchd, systemd};
 use crate::address::Address;
 use crate::facts::{
     Answer, Health, Installation, Installations, Schedule, Scheduler, Seen, Surroundings,
@@ -74,7 +75,25 @@ impl<'a> Standing<'a> {
         let (host, recorded) = (host(world), installations(world)?.get(name));
         let scheduler = recorded.map_or(otherwise, |recorded| recorded.scheduler);
         let seen = schedule(world, scheduler, Address::Unit(name.clone()))?.units.get(name);
-        Ok(Self { host: host?, name, scheduler, recorded, seen })
+        let standing = Self { host: host?, name, scheduler, recorded, seen };
+        if recorded.is_some() || !standing.is_of_another_home() {
+            return Ok(standing);
+        }
+        let message = format!("{scheduler} holds it for another HOME or XDG_STATE_HOME");
+        let hint = "plan with the home that installed it, or remove it there first".into();
+        Err(standing.finding(Kind::Blocked, "other_home", message, hint))
+    }
+
+    /// All of a user's homes share one scheduler. A unit's log shows which of them installed it.
+    fn is_of_another_home(&self) -> bool {
+        let log = match self.scheduler {
+            Scheduler::Systemd => systemd::literal(&self.log()),
+            Scheduler::Launchd => launchd::string(&self.log()),
+            Scheduler::Cron => cron::word(&self.log()),
+        };
+        let (name, texts) =
+            (format!("/{}.log", self.name), self.seen.iter().flat_map(|it| &it.texts));
+        texts.map(|(_, text)| text).any(|text| text.contains(&name) && !text.contains(&log))
     }
 
     pub fn id(&self) -> String {

@@ -45,6 +45,6 @@ fn quoted(word: &str) -> String {
     format!("\"{}\"", literal(word).replace('\\', r"\\").replace('"', "\\\""))
 }
 
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     text.replace('%', "%%")
 }

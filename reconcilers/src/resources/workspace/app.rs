@@ -97,7 +97,7 @@ impl<'a> Workspace<'a> {
             return Err(self.finding(Kind::Blocked, "agent", message, hint));
         }
         match (start, self.worktree()) {
-            (Start::Fork { commit, from }, _) => {
+            (Start::Fork { commit, from, .. }, _) => {
                 let source = self.source()?;
                 let is_stale = self.copies(source).local != Some(commit);
                 if is_stale { self.can_fast_forward(source, from) } else { Ok(()) }

@@ -17,10 +17,12 @@ impl<'a> Workspace<'a> {
     pub(super) fn create(&self, includes: &Includes) -> Decision {
         let Some(declared) = self.declared else { return Ok(None) };
         let unattended = self.world.desired.is_unattended();
-        let attempt = self.attempt();
+        let is_new_task = self.is_new_task()?;
+        let attempt = self.attempt().filter(|_| !is_new_task);
         // The timer creates only what never existed. It finishes a create that crashed, but not
         // one that failed, which would fail again at every sweep.
-        if unattended && self.record.is_some() && attempt.is_none_or(|attempt| attempt.failed) {
+        let existed = self.record.is_some() && !is_new_task;
+        if unattended && existed && attempt.is_none_or(|attempt| attempt.failed) {
             return Ok(None);
         }
         let in_app = self.world.has_app();
@@ -35,6 +37,7 @@ impl<'a> Workspace<'a> {
             None if self.world.builders.unarchived_on(self.branch).is_some() => return Ok(None),
             None if (declared.state == State::UntilDone || unattended)
                 && attempt.is_none()
+                && !is_new_task
                 && self.is_over()? =>
             {
                 return Ok(None);
@@ -48,7 +51,19 @@ impl<'a> Workspace<'a> {
         let (no_setup, no_includes) = (Setup::default(), Ok(Vec::new()));
         let (setup, includes) =
             if in_app { (&no_setup, &no_includes) } else { (&self.world.desired.setup, includes) };
+        let from = match &start {
+            Start::Resume | Start::LocalBranch { .. } => attempt.and_then(|it| it.from.clone()),
+            Start::RemoteBranch { remote, .. } => Some(format!("{remote}/{}", self.branch)),
+            Start::Fork { from, .. } => {
+                let is_unpushed = self.copies(self.source()?).remote.is_none();
+                Some(from.clone()).filter(|_| is_unpushed && self.world.remote_refs().is_some())
+            }
+        };
+
         let create = Create {
+            from,
+
+            remarks: self.remarks(&start)?,
             in_app,
             branch: self.branch.clone(),
             source: self.source()?.clone(),
@@ -62,12 +77,18 @@ impl<'a> Workspace<'a> {
             ports: setup.ports.clone(),
             run: setup.run.clone(),
             timeout: setup.timeout.unwrap_or(DEFAULT_TIMEOUT),
-            launch: setup.launch.as_ref().map(|launch| self.expand(launch, &path)).transpose()?,
+            launch: setup
+                .launch
+                .as_ref()
+                .map(|launch| self.expand(launch, &path, None))
+                .transpose()?,
             path,
             start,
         };
         let reason = if attempt.is_some() {
             "an earlier create did not finish"
+        } else if is_new_task {
+            "its prompt is new, so it is a new task"
         } else {
             "declared, not found"
         };
@@ -76,7 +97,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// An earlier create that can go on. One whose checkout has since been removed cannot.
-    fn attempt(&self) -> Option<&'a Creating> {
+    pub(super) fn attempt(&self) -> Option<&'a Creating> {
         let creating = self.record?.creating.as_ref()?;
         (self.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
     }
@@ -115,7 +136,7 @@ impl<'a> Workspace<'a> {
 
     fn describe(&self, create: &Create, attempt: Option<&Creating>) -> String {
         let from = match &create.start {
-            Start::Fork { commit, from } => Some(format!("{from} at {}", commit.short())),
+            Start::Fork { commit, from, .. } => Some(format!("{from} at {}", commit.short())),
             Start::LocalBranch { .. } => Some("the existing branch".to_owned()),
             Start::RemoteBranch { tip, .. } => {
                 Some(format!("the remote's branch at {}", tip.short()))
@@ -132,6 +153,7 @@ impl<'a> Workspace<'a> {
                 if create.in_app { "chosen by DevSwarm".into() } else { self.shown(&create.path) },
             )
             .with_some("from", from)
+            .with("note", create.remarks.join("\n"))
             .with_some(
                 "first",
                 forks_in_app.then(|| format!("fast-forwards {}, if it is behind", create.source)),

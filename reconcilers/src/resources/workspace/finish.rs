@@ -15,6 +15,7 @@ impl<'a> Workspace<'a> {
     /// The next step towards being archived. Cheap conditions come first, so that a workspace whose
     /// agent is still at work costs nothing to plan and prints nothing.
     pub(super) fn progress(&self, worktree: &'a Worktree) -> Decision {
+        self.source_exists()?;
         let head = self.final_head(worktree)?;
         let done = self.mark(&GateName::done(), head).is_ok();
         let step = self.next_step(worktree, head, done)?;
@@ -36,6 +37,9 @@ impl<'a> Workspace<'a> {
         };
         let gates = self.gates().filter_map(|gate| self.gate(gate, worktree, head).err());
         if let Some(unmet) = check.err().into_iter().chain(gates).min_by_key(|f| f.kind) {
+            if unmet.kind == Kind::Waiting {
+                self.landed_only_what_was_checked()?;
+            }
             return unless_at_work(unmet);
         }
         let land = self.world.desired.policy.gates.land.as_ref();

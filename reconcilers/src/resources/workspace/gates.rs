@@ -37,7 +37,11 @@ impl<'a> Workspace<'a> {
             return self.mark(gate, head);
         };
         let recorded = self.record.and_then(|record| record.checks.get(gate));
-        match self.run_that_stands(recorded, head, &self.expand(command, &worktree.path)?) {
+        match self.run_that_stands(
+            recorded,
+            head,
+            &self.expand(command, &worktree.path, Some(head))?,
+        ) {
             Some(Run { failure: None, .. }) => Ok(format!("its check passed at {}", head.short())),
             Some(run) => Err(self.failed("check_failed", &format!("the check `{gate}`"), run)),
             None => {
@@ -80,7 +84,7 @@ impl<'a> Workspace<'a> {
         let mut checks = BTreeMap::new();
         for (gate, command) in self.gates().filter_map(|gate| policy.checks.get_key_value(gate)) {
             if self.gate(gate, worktree, head).is_err_and(|unmet| unmet.code == CHECK_DUE) {
-                checks.insert(gate.clone(), self.expand(command, &worktree.path)?);
+                checks.insert(gate.clone(), self.expand(command, &worktree.path, Some(head))?);
             }
         }
         if checks.is_empty() {
@@ -107,7 +111,8 @@ impl<'a> Workspace<'a> {
 
     /// For a workspace whose other gates hold, and which has work that is not merged.
     pub(super) fn land(&self, command: &Argv, worktree: &Worktree, head: &CommitId) -> Decision {
-        let (command, into) = (self.expand(command, &worktree.path)?, self.deciding_source()?);
+        let (command, into) =
+            (self.expand(command, &worktree.path, Some(head))?, self.deciding_source()?);
         match self.run_that_stands(
             self.record.and_then(|record| record.land.as_ref()),
             head,
@@ -127,6 +132,9 @@ impl<'a> Workspace<'a> {
             Some(run) => return Err(self.failed("land_failed", "`land`", run)),
             None => self.clean(worktree)?,
         };
+        if command.merges_what_is_pushed() {
+            self.is_pushed(worktree, head)?;
+        }
         let diff = Description::default().with("land", &command).added();
         let land = Land {
             branch: self.branch.clone(),
@@ -140,6 +148,40 @@ impl<'a> Workspace<'a> {
         };
         let reason = format!("every other gate holds at {}; not yet in {into}", head.short());
         Ok(Some(self.action(Change::Land(land), reason, diff)))
+    }
+
+    /// A forge would merge its own copy of the branch, so that must be the commit that was checked.
+    fn is_pushed(&self, worktree: &Worktree, head: &CommitId) -> Result<(), Finding> {
+        let remotes = self.world.facts.repository.remotes.iter();
+        let copies =
+            remotes.filter_map(|(name, refs)| Some((name, refs.branches.get(self.branch)?)));
+        let copies = Vec::from_iter(copies);
+        match copies.first() {
+            Some((remote, pushed)) if copies.iter().all(|(_, pushed)| *pushed != head) => {
+                let message = format!(
+                    "`land` would merge {remote}/{} at {}, but its gates hold at {}",
+                    self.branch,
+                    pushed.short(),
+                    head.short()
+                );
+                let hint = format!("pull and push in {}", quoted(worktree.path.display()));
+                Err(self.finding(Kind::Blocked, "not_pushed", message, hint))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Work that reached the source without passing the gates is for a person to look at.
+    pub(super) fn landed_only_what_was_checked(&self) -> Result<(), Finding> {
+        let land = self.record.and_then(|record| record.land.as_ref());
+        let Some(land) = land.filter(|land| land.overtaken) else { return Ok(()) };
+        let Verdict::Merged(proof) = self.verdict()? else { return Ok(()) };
+        let message = format!(
+            "it gained commits while `land` ran at {}, and they were merged {proof} unchecked",
+            land.head.short()
+        );
+        let hint = "look at them; `hiveform done` in its worktree has them checked";
+        Err(self.finding(Kind::Blocked, "landed_unchecked", message, hint))
     }
 
     /// A result stands until HEAD or the command changes.

@@ -17,6 +17,7 @@ mod slots;
 mod source;
 mod start;
 mod survey;
+mod task;
 mod undo;
 mod update;
 mod verify;
@@ -24,7 +25,8 @@ mod view;
 
 pub(crate) use explain::explain;
 use includes::Includes;
-pub use survey::{Surveyed, merge_proof, survey, upstream};
+pub use survey::{Surveyed, Upstream, gates_allow_merge, merge_proof, survey, upstreams};
+pub use task::{Note, notes};
 pub(crate) use undo::{outlook, undo_life, undo_title};
 pub(crate) use verify::verify;
 pub(crate) use view::{Presence, Workspace};
@@ -69,7 +71,11 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
             Presence::Archived(worktree, _) if state == Some(State::Absent) => {
                 plan.take(workspace.delete(worktree, "declared absent"));
             }
-            Presence::Archived(worktree, at) => plan.take(workspace.stay_archived(worktree, at)),
+            Presence::Archived(worktree, at) => plan.take(
+                workspace
+                    .name_is_free(worktree)
+                    .and_then(|()| workspace.stay_archived(worktree, at)),
+            ),
             Presence::Unknown => {}
         }
     }

@@ -54,6 +54,23 @@ impl<'a> Workspace<'a> {
         Ok(self.remote()?.map_or(source.to_string(), |remote| format!("{remote}/{source}")))
     }
 
+    /// Whether there is still a source to fork from and merge into.
+    pub fn source_exists(&self) -> Result<(), Finding> {
+        let source = self.source()?;
+        let copies = self.copies(source);
+        if let (None, Ok(Some((remote, refs)))) = (copies.remote, &self.world.remote)
+            && refs.former.contains(source)
+        {
+            let message = format!("its source `{source}` is gone from {remote}");
+            let hint = match refs.head.as_ref() {
+                Some(head) => format!("set `base = \"{head}\"` under [project], and apply that"),
+                None => "name its successor in `base` or `source`, or push it again".into(),
+            };
+            return Err(self.finding(Kind::Blocked, "source_gone", message, hint));
+        }
+        copies.remote.or(copies.local).map(drop).ok_or_else(|| self.source_is_missing(source))
+    }
+
     pub fn source_is_missing(&self, source: &Branch) -> Finding {
         let hint = format!(
             "check its name and that it has a commit; if it is new on the remote, run `{FETCH}`"
@@ -77,11 +94,17 @@ impl<'a> Workspace<'a> {
     }
 
     /// Fills in a command's placeholders for this workspace.
-    pub fn expand(&self, command: &Argv, path: &Path) -> Result<Argv, Finding> {
+    pub fn expand(
+        &self,
+        command: &Argv,
+        path: &Path,
+        commit: Option<&CommitId>,
+    ) -> Result<Argv, Finding> {
         let (name, path) = (self.branch.flat_name(), path.to_string_lossy());
         let primary = self.world.facts.repository.primary.to_string_lossy();
         let values = [self.branch.as_str(), &name, &path, self.source()?.as_str(), &primary];
-        let placeholders: Vec<_> = Argv::WORKSPACE_PLACEHOLDERS.into_iter().zip(values).collect();
+        let mut placeholders = Vec::from_iter(Argv::WORKSPACE_PLACEHOLDERS.into_iter().zip(values));
+        placeholders.extend(commit.map(|commit| ("commit", commit.as_str())));
         command.expand(&placeholders).map_err(|cause| {
             let hint = "use a variable such as \"$HIVEFORM_BRANCH\" in its place, or choose a plainer name";
             self.finding(Kind::Blocked, "unsafe_placeholder", cause, hint)

@@ -3,29 +3,90 @@
 use std::path::Path;
 
 use super::Workspace;
-use super::source::FETCH;
+use super::source::{Copies, FETCH};
 use crate::change::Start;
 use crate::desired::Declared;
 use crate::facts::{Proof, Verdict};
 use crate::finding::{Finding, Kind};
 use crate::manifest::State;
-use crate::names::{Branch, CommitId};
+use crate::names::{Branch, CommitId, RemoteName};
 use crate::text::{quoted, some_of};
 
 impl<'a> Workspace<'a> {
     pub(super) fn start(&self, declared: &'a Declared, path: &Path) -> Result<Start, Finding> {
         let needed = self.merged_dependencies(declared)?;
         self.has_room(path)?;
-        let own = self.copies(self.branch);
+        self.source_exists()?;
+        let local = self.copies(self.branch).local;
+        // The earlier task's work is in the source already, so its branch is no place to start.
+        if self.is_new_task()? && self.verdict()? != Verdict::NotMerged {
+            let name =
+                |tip: &CommitId| format!("earlier/{}-{}", self.branch.flat_name(), tip.short());
+            return self.fork(&needed, local.and_then(|tip| name(tip).parse().ok()));
+        }
         let own_work =
             |tip: &CommitId| Ok((self.verdict()? == Verdict::NotMerged).then(|| tip.clone()));
-        match (own.local, own.remote) {
-            (Some(tip), _) => Ok(Start::LocalBranch { own_work: own_work(tip)? }),
-            (None, Some(tip)) => {
-                Ok(Start::RemoteBranch { tip: tip.clone(), own_work: own_work(tip)? })
-            }
-            (None, None) => self.fork(&needed),
+        if let Some(tip) = local {
+            return Ok(Start::LocalBranch { own_work: own_work(tip)? });
         }
+        let was_a_fork = self.attempt().and(self.record).is_some_and(|it| it.fork.is_some());
+        match self.pushed_copy()?.filter(|_| !was_a_fork) {
+            Some((remote, tip)) => {
+                let own_work = match self.copies(self.branch).remote {
+                    Some(_) => own_work(tip)?,
+                    None => None,
+                };
+                Ok(Start::RemoteBranch { remote: remote.clone(), tip: tip.clone(), own_work })
+            }
+            None => self.fork(&needed, None),
+        }
+    }
+
+    /// Its branch on the remote that it would be pushed to, on the deciding one, or on any other.
+    fn pushed_copy(&self) -> Result<Option<(&'a RemoteName, &'a CommitId)>, Finding> {
+        let (repository, Some(deciding)) = (&self.world.facts.repository, self.remote()?) else {
+            return Ok(None);
+        };
+        let copies = repository.remotes.iter();
+        let copies =
+            copies.filter_map(|(name, refs)| Some((name, refs.branches.get(self.branch)?)));
+        Ok(copies.min_by_key(|(name, _)| {
+            (Some(*name) != repository.push_remote.as_ref(), *name != deciding)
+        }))
+    }
+
+    /// What a person might not expect of this start.
+    pub(super) fn remarks(&self, start: &Start) -> Result<Vec<String>, Finding> {
+        let (source, deciding) = (self.source()?, self.deciding_source()?);
+        let mut remarks = Vec::new();
+        match (start, self.copies(source)) {
+            (Start::Fork { commit, .. }, Copies { remote: Some(remote), .. })
+                if commit != remote =>
+            {
+                remarks.push(format!(
+                    "it takes along unpushed commits of {source}, which {deciding} lacks"
+                ));
+            }
+            (Start::Fork { .. }, Copies { remote: None, .. }) if self.remote()?.is_some() => {
+                remarks.push(format!("there is no {deciding}, so it starts from unpushed commits"));
+            }
+            (Start::LocalBranch { .. }, _) => {
+                if let Some((local, (remote, pushed))) =
+                    self.copies(self.branch).local.zip(self.pushed_copy()?)
+                    && !self.is_ancestor(pushed, local)?
+                {
+                    remarks.push(format!("the branch lacks commits of {remote}/{}", self.branch));
+                }
+            }
+            (Start::RemoteBranch { remote, .. }, _) => {
+                remarks.push(format!("it takes up the commits of {remote}/{}", self.branch));
+            }
+            _ => {}
+        }
+        if let Start::Fork { sets_aside: Some(earlier), .. } = start {
+            remarks.push(format!("the branch of the earlier task is kept as {earlier}"));
+        }
+        Ok(remarks)
     }
 
     fn merged_dependencies(
@@ -40,6 +101,7 @@ impl<'a> Workspace<'a> {
         {
             let branch = dependency.branch;
             match proof {
+                _ if dependency.is_new_task()? => pending.push(branch),
                 Ok(proof) => merged.push((branch, proof)),
                 Err(why) if why.kind != Kind::Waiting => {
                     return Err(self.finding(
@@ -109,8 +171,13 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    /// Forks from the fresher copy of the source.
-    fn fork(&self, needed: &[(&Branch, Proof)]) -> Result<Start, Finding> {
+    /// Forks from the fresher copy of the source. Nobody reads the timer's plan, so it leaves
+    /// unpushed commits out, which would otherwise land with the work.
+    fn fork(
+        &self,
+        needed: &[(&Branch, Proof)],
+        sets_aside: Option<Branch>,
+    ) -> Result<Start, Finding> {
         let (source, deciding) = (self.source()?, self.deciding_source()?);
         if !self.world.worktrees_on(source).is_empty() && Some(source) != self.world.base() {
             let message =
@@ -123,10 +190,14 @@ impl<'a> Workspace<'a> {
             ));
         }
         let copies = self.copies(source);
+        // The app forks the local source, whatever it holds.
+        let leaves_out = self.world.desired.is_unattended() && !self.world.has_app();
         let (commit, from) = match (copies.local, copies.remote) {
             (None, None) => return Err(self.source_is_missing(source)),
             (None, Some(remote)) => (remote, deciding),
-            (Some(local), Some(remote)) if self.is_ancestor(local, remote)? => (remote, deciding),
+            (Some(local), Some(remote)) if leaves_out || self.is_ancestor(local, remote)? => {
+                (remote, deciding)
+            }
             (Some(local), Some(remote)) if !self.is_ancestor(remote, local)? => {
                 let hint = format!(
                     "bring them together, such as with `git pull --rebase` on {}",
@@ -139,6 +210,11 @@ impl<'a> Workspace<'a> {
                     hint,
                 ));
             }
+            (Some(_), _) if self.world.desired.is_unattended() && self.remote()?.is_some() => {
+                let message = format!("it would start from commits that are not in {deciding}");
+                let hint = format!("push {}, or create it with `hiveform apply`", quoted(source));
+                return Err(self.finding(Kind::Blocked, "source_unpushed", message, hint));
+            }
             (Some(local), _) => (local, source.to_string()),
         };
         for (dependency, proof) in needed {
@@ -149,6 +225,6 @@ impl<'a> Workspace<'a> {
                 return Err(self.finding(Kind::Blocked, "after", message, hint));
             }
         }
-        Ok(Start::Fork { commit: commit.clone(), from })
+        Ok(Start::Fork { commit: commit.clone(), from, sets_aside })
     }
 }

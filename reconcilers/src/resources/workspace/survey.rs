@@ -1,13 +1,14 @@
 //! The workspaces as they stand, for commands that need no plan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{Presence, Workspace};
 use crate::desired::Desired;
 use crate::facts::{Facts, Proof, Worktree};
+use crate::finding::Finding;
 use crate::manifest::Argv;
-use crate::names::{Branch, RemoteName, WorkspaceId};
+use crate::names::{Branch, GateName, RemoteName, WorkspaceId};
 use crate::world::World;
 
 #[derive(Debug, Clone)]
@@ -51,15 +52,50 @@ pub fn merge_proof(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<
     workspace.merged().map_err(|unmet| unmet.message)
 }
 
-/// The deciding remote, and the branches there that a plan depends on.
-pub fn upstream(desired: &Desired, facts: &Facts) -> Option<(RemoteName, BTreeSet<Branch>)> {
+/// Whether `hiveform merge` may merge the workspace in `worktree`. The call is the agent's own word,
+/// so it stands for the default gates, unless they have a check.
+pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<(), Finding> {
     let world = World::new(desired, facts);
-    let (remote, _) = world.remote.clone().ok()??;
-    let workspaces = Workspace::all(&world);
-    let sources = workspaces.iter().filter_map(|workspace| workspace.source().ok());
-    let missing = workspaces
-        .iter()
-        .filter(|workspace| workspace.worktree().is_none())
-        .map(|workspace| workspace.branch);
-    Some((remote.clone(), sources.chain(missing).chain(world.base()).cloned().collect()))
+    for workspace in Workspace::all(&world) {
+        let Some(worktree) = workspace.worktree().filter(|it| it.path == worktree) else {
+            continue;
+        };
+        let head = workspace.head(worktree)?;
+        let is_implied = |gate: &&GateName| {
+            GateName::defaults().contains(gate) && !desired.policy.gates.checks.contains_key(*gate)
+        };
+        for gate in workspace.gates().filter(|gate| !is_implied(gate)) {
+            workspace.gate(gate, worktree, head)?;
+        }
+    }
+    Ok(())
+}
+
+/// What to fetch from one remote.
+#[derive(Debug, Clone, Default)]
+pub struct Upstream {
+    /// A source that the remote no longer has is noted as gone.
+    pub sources: BTreeSet<Branch>,
+    /// The last that was seen of a workspace's branch stays, since a proof may need it.
+    pub branches: BTreeSet<Branch>,
+}
+
+/// The remotes, and the branches there, that a plan depends on.
+pub fn upstreams(desired: &Desired, facts: &Facts) -> BTreeMap<RemoteName, Upstream> {
+    let (world, mut upstreams) = (World::new(desired, facts), BTreeMap::<_, Upstream>::new());
+    let Ok(Some((deciding, _))) = world.remote else { return upstreams };
+    let mut sources = Vec::from_iter(world.base());
+    for workspace in Workspace::all(&world) {
+        sources.extend(workspace.source().ok());
+        // In a fork, work on a branch that is new here has been pushed to another remote.
+        let is_new =
+            workspace.record.is_none() && workspace.copies(workspace.branch).local.is_none();
+        let pushed_to = facts.repository.push_remote.as_ref().filter(|_| is_new);
+        let is_archived = matches!(workspace.presence, Presence::Archived(..));
+        for remote in [deciding].into_iter().chain(pushed_to).filter(|_| !is_archived) {
+            upstreams.entry(remote.clone()).or_default().branches.insert(workspace.branch.clone());
+        }
+    }
+    upstreams.entry(deciding.clone()).or_default().sources.extend(sources.into_iter().cloned());
+    upstreams
 }

@@ -36,7 +36,10 @@ pub(crate) fn verify(
             let holds = |gate| workspace.gate(gate, worktree, &check.head).map(drop);
             Ok(check.checks.keys().try_for_each(holds)?)
         }
-        Change::Land(_) => Ok(workspace.merged().map(drop)?),
+        Change::Land(_) => {
+            workspace.landed_only_what_was_checked()?;
+            Ok(workspace.merged().map(drop)?)
+        }
         Change::Archive(_) if was_deleted() => Ok(()),
         Change::Archive(_) if workspace.status() == Status::Missing => {
             require(plan.action(&action.id()).is_none(), "it is still on the roster")

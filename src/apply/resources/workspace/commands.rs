@@ -44,8 +44,8 @@ impl Job<'_> {
         self.step(&format!("running `{name}`"));
         // Its hooks read the summary. The end of the apply reports one that cannot be written.
         let _ = self.executor.mesh.settle_summary();
-        let (log, file) = self.site.state.create_log(branch, name)?;
-        let failure = match process.timeout(timeout.to_std()).logged(&file) {
+        let (log, keepers) = (self.site.state.log_file(branch, name), self.site.state.keepers());
+        let failure = match process.timeout(timeout.to_std()).logged(&keepers, &log) {
             Ok(status) => (!status.success()).then(|| status.to_string()),
             Err(error) => Some(error.downcast::<TimedOut>()?.to_string()),
         };

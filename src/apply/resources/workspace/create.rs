@@ -5,13 +5,21 @@ use jiff::Timestamp;
 use reconcilers::change::{Create, Start};
 use reconcilers::facts::{Creating, Record, Step};
 
+use reconcilers::names::TaskDigest;
+
 use crate::apply::Job;
+use crate::git::worktree;
 use crate::sys::crash_point;
 use crate::sys::interrupt::interrupted;
 
 impl Job<'_> {
     pub fn create(&self, create: &Create) -> Result<String> {
         let busy = self.lock_workspace(&create.branch)?;
+        // Before the record, after which a local branch would pass for the new workspace's own.
+        if let Start::Fork { sets_aside: Some(earlier), .. } = &create.start {
+            let _alone = self.executor.changing_worktrees();
+            worktree::rename_branch(self.executor.primary, &create.branch, earlier)?;
+        }
         self.record_start(create)?;
         crash_point("create:recorded");
         let made = self.provider(create.in_app).and_then(|it| it.create(self, create, busy));
@@ -47,10 +55,12 @@ impl Job<'_> {
                 fork: fork.cloned().or(earlier.fork),
                 own_work: own_work.clone().or(earlier.own_work),
                 finished: earlier.finished,
+                task: Some(TaskDigest::of(prompt)),
                 created_at: Some(Timestamp::now()),
                 created_by: Some(self.executor.apply),
                 creating: Some(Creating {
                     existing_branch: create.existing_branch,
+                    from: create.from.clone(),
                     ..Creating::default()
                 }),
                 agent: Some(create.agent.clone()),

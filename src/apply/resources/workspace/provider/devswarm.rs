@@ -51,9 +51,13 @@ impl<'a> DevSwarm<'a> {
         Ok(self.rows_on(branch)?.into_iter().find(|builder| !builder.is_archived()))
     }
 
+    fn call(&self, words: &[&str], limit: Duration) -> Result<Answer> {
+        Answer::of(self.control.verb(words, limit).kept_by(&self.site.state.keepers()))
+    }
+
     /// Runs a verb, and lets the database say how it went, even after a failure or a timeout.
     fn change(&self, words: &[&str], took: impl Fn() -> Result<bool>) -> Result<()> {
-        let answer = Answer::of(self.control.verb(words, CHANGING));
+        let answer = self.call(words, CHANGING);
         if took()? { Ok(()) } else { Err(unchanged(answer)) }
     }
 
@@ -67,14 +71,17 @@ impl<'a> DevSwarm<'a> {
     }
 
     /// Has the app make the workspace, and returns what it said.
-    fn make(&self, job: &Job, create: &Create, busy: &Held) -> Result<Result<Answer>> {
+    fn make(&self, job: &Job, create: &Create) -> Result<Result<Answer>> {
         let (Create { branch, source, .. }, primary) = (create, job.executor.primary);
         self.control.reach()?;
         let _alone = job.executor.changing_worktrees();
-        match (&create.start, &create.remote) {
-            (Start::Fork { commit, .. }, _) => worktree::fast_forward(primary, source, commit)?,
-            (Start::RemoteBranch { tip, .. }, Some(remote)) => {
-                worktree::fast_forward(primary, branch, tip)?;
+        let keepers = self.site.state.keepers();
+        match &create.start {
+            Start::Fork { commit, .. } => {
+                worktree::fast_forward(primary, source, commit, &keepers)?
+            }
+            Start::RemoteBranch { remote, tip, .. } => {
+                worktree::fast_forward(primary, branch, tip, &keepers)?;
                 worktree::track(primary, branch, remote)?;
             }
             _ => {}
@@ -84,7 +91,7 @@ impl<'a> DevSwarm<'a> {
         words.extend(["-a", create.agent.program()]);
         words.extend(create.title.iter().flat_map(|title| ["-t", title]));
         words.extend(create.prompt.iter().flat_map(|prompt| ["-p", &prompt.0]));
-        Ok(Answer::of(self.control.verb(&words, CREATING).holding(busy.file())?))
+        Ok(self.call(&words, CREATING))
     }
 
     /// The commit that a new worktree must hold.
@@ -101,10 +108,10 @@ impl<'a> DevSwarm<'a> {
 
 impl Provider for DevSwarm<'_> {
     /// The app starts the agent, so `create` is never called for a branch that has a row.
-    fn create(&self, job: &Job, create: &Create, busy: Held) -> Result<String> {
+    fn create(&self, job: &Job, create: &Create, _busy: Held) -> Result<String> {
         let (branch, state) = (&create.branch, &self.site.state);
         let is_made = self.unarchived_on(branch)?.is_some();
-        let answer = (!is_made).then(|| self.make(job, create, &busy)).transpose()?;
+        let answer = (!is_made).then(|| self.make(job, create)).transpose()?;
         crash_point("create:added");
         let (row, answer) = match (self.unarchived_on(branch)?, answer) {
             (Some(row), answer) => (row, answer.and_then(Result::ok)),
@@ -156,7 +163,7 @@ impl Provider for DevSwarm<'_> {
         if is_archived()? {
             return Ok(());
         }
-        let call = |name| Answer::of(self.control.verb(&["workspace", "archive", name], CHANGING));
+        let call = |name| self.call(&["workspace", "archive", name], CHANGING);
         let mut answer = call(id);
         if answer.as_ref().is_ok_and(|it| it.says("could not confirm terminal")) && !is_archived()?
         {

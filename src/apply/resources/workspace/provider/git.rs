@@ -38,7 +38,7 @@ impl Provider for Git {
             })
         };
         if !done.contains(&Step::Checkout) {
-            job.check_out(create, &busy)?;
+            job.check_out(create)?;
             completed(Step::Checkout)?;
         }
         crash_point("create:checked-out");
@@ -47,7 +47,7 @@ impl Provider for Git {
         crash_point("create:furnished");
         let identity = job.identity(branch, path, &create.source, &id)?;
         if let Some(script) = create.run.as_ref().filter(|_| !done.contains(&Step::Run)) {
-            let run = identity.process("sh").args(["-c", "--", script]).holding(busy.file())?;
+            let run = identity.process("sh").args(["-c", "--", script]);
             let ran = job.run_logged(branch, "run", run, create.timeout)?;
             ran.or_refuse("`run`", "the worktree stays; the next apply runs it again")?;
             crash_point("create:ran");
@@ -82,7 +82,7 @@ impl Job<'_> {
         let (Create { branch, path, .. }, primary) = (create, self.executor.primary);
         let (new_at, note) = match &create.start {
             Start::Resume => return Ok("resumed".into()),
-            Start::Fork { commit, from } => {
+            Start::Fork { commit, from, .. } => {
                 (Some(commit), format!("from {from} at {}", commit.short()))
             }
             Start::LocalBranch { .. } => (None, "on the existing branch".into()),
@@ -91,14 +91,15 @@ impl Job<'_> {
         self.step("adding the worktree");
         let _alone = self.executor.changing_worktrees();
         hide_from_primary(primary, path)?;
-        if let (Start::RemoteBranch { .. }, Some(remote)) = (&create.start, &create.remote) {
+        if let Start::RemoteBranch { remote, .. } = &create.start {
             worktree::track(primary, branch, remote)?;
         }
-        worktree::add(primary, path, branch, new_at)?;
+        worktree::add(primary, path, branch, new_at, &self.site.state.keepers())?;
         Ok(note)
     }
 
-    fn check_out(&self, Create { path, run, .. }: &Create, busy: &Held) -> Result<()> {
+    fn check_out(&self, Create { path, run, .. }: &Create) -> Result<()> {
+        let keepers = self.site.state.keepers();
         self.step("checking out");
         if !worktree::is_checked_out(path)? {
             // What a cut-off checkout left may have been edited since, so it is kept.
@@ -108,7 +109,7 @@ impl Job<'_> {
                     kept.display()
                 ));
             }
-            worktree::check_out(path, busy.file())?;
+            worktree::check_out(path, &keepers)?;
         }
         let (executor, common_dir) = (self.executor, &self.site.project.common_dir);
         let ask = || worktree::may_have_checkout_hook(common_dir, executor.primary);
@@ -116,7 +117,7 @@ impl Job<'_> {
         if run.is_none() && !executor.may_have_checkout_hook.get_or_init(ask) {
             return Ok(());
         }
-        worktree::post_checkout(path, busy.file()).map_err(|error| {
+        worktree::post_checkout(path, &keepers).map_err(|error| {
             refuse(format!("{error:#}"), "mend the hook; the next apply runs it again")
         })
     }

@@ -1,12 +1,15 @@
 //! The only module that starts processes. Each has a timeout and is stopped with its children.
 #![allow(clippy::disallowed_types)]
 
+pub mod keeper;
+mod log;
+
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,19 +20,31 @@ use jiff::SignedDuration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+pub use keeper::Keepers;
+use log::Log;
+
 use super::interrupt::interrupted;
+use super::redact::redact;
 
 /// How often a wait looks at the clock and for Ctrl-C.
 const TICK: Duration = Duration::from_millis(20);
 /// How long a stopped process has to clean up, such as git's lock files.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// A pipe holds no more than this many reads. Output beyond that comes from a daemon.
+const READS_AFTER_EXIT: usize = 64;
+
+/// A command that is about to run.
 pub struct Process {
     command: Command,
     timeout: Duration,
     input: Option<Vec<u8>>,
     output_limit: Option<ByteSize>,
     own_group: bool,
+    grace: Duration,
+    keepers: Option<Keepers>,
+    /// The pipe that both of its streams go to, and the log that this is copied to.
+    log: Option<(Stream, PathBuf)>,
     explain: fn(Error) -> Error,
     started: Option<Result<Child>>,
 }
@@ -37,13 +52,14 @@ pub struct Process {
 pub struct Output {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
+    /// Private, so that it is only ever read through [`Self::said`].
+    stderr: Vec<u8>,
 }
 
 impl Output {
-    /// Its stderr, for an error message.
+    /// Its stderr without credentials, for an error message.
     pub fn said(&self) -> String {
-        String::from_utf8_lossy(&self.stderr).trim().to_owned()
+        redact(String::from_utf8_lossy(&self.stderr).trim())
     }
 }
 
@@ -66,6 +82,9 @@ impl Process {
             input: None,
             output_limit: None,
             own_group: true,
+            grace: GRACE,
+            keepers: None,
+            log: None,
             explain: |error| error,
             started: None,
         }
@@ -114,11 +133,9 @@ impl Process {
         Ok(self)
     }
 
-    /// Shares an empty, locked file as stdin, so that the lock stays held if hiveform is killed
-    /// and the process runs on.
-    pub fn holding(mut self, lock: &File) -> Result<Self> {
-        self.command.stdin(lock.try_clone()?);
-        Ok(self)
+    /// Runs it under a keeper, so that it has no terminal, and keeps its timeout if hiveform dies.
+    pub fn kept_by(self, keepers: &Keepers) -> Self {
+        Self { keepers: Some(keepers.clone()), ..self }
     }
 
     /// Stays in the terminal's process group, where it can ask for a passphrase.
@@ -138,8 +155,21 @@ impl Process {
         Self { started: Some(self.spawn()), ..self }
     }
 
+    fn started_into(mut self, log: &Path) -> Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let stream = Stream::logged(OwnedFd::from(reader).into(), Log::create(log)?);
+        self.command.stdout(writer.try_clone()?).stderr(writer);
+        let started = Some(self.spawn());
+        // The pipe ends only once this process has closed its copies too.
+        self.command.stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(Self { started, log: Some((stream, log.to_owned())), ..self })
+    }
+
     /// Runs it and collects both streams, whatever its exit status.
     pub fn output(mut self) -> Result<Output> {
+        if let Some(keepers) = &self.keepers {
+            return keepers.run(&self, None);
+        }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
         self.run()
     }
@@ -165,10 +195,11 @@ impl Process {
         Ok(String::from_utf8_lossy(&self.stdout()?).into_owned())
     }
 
-    /// Runs it with both streams in `log`.
-    pub fn logged(mut self, log: &File) -> Result<ExitStatus> {
-        self.command.stdout(log.try_clone()?).stderr(log.try_clone()?);
-        Ok(self.run()?.status)
+    /// Runs it under a keeper, with both streams in a new `log`.
+    pub fn logged(self, keepers: &Keepers, log: &Path) -> Result<ExitStatus> {
+        // A log that cannot be written is no fault of the command's.
+        Log::create(log).map_err(|error| anyhow!("{error:#}"))?;
+        Ok(keepers.run(&self, Some(log))?.status)
     }
 
     /// For a unit's own command: it shares hiveform's streams and process group, and has no timeout.
@@ -177,8 +208,11 @@ impl Process {
     }
 
     /// For an agent, which outlives hiveform: it has a process group of its own and no timeout.
-    pub fn detach(mut self, log: &File) -> Result<Child> {
-        self.command.process_group(0).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    pub fn detach(mut self, log: &Path) -> Result<Child> {
+        let (reader, writer) = io::pipe()?;
+        Log::create(log)?;
+        keeper::keep_log(reader, log)?;
+        self.command.process_group(0).stdout(writer.try_clone()?).stderr(writer);
         if let Some(input) = self.input.take() {
             self = self.input_from_file(&input)?;
         }
@@ -211,38 +245,45 @@ impl Process {
 
     fn run(mut self) -> Result<Output> {
         let mut child = self.started.take().unwrap_or_else(|| self.spawn())?;
-        thread::scope(|scope| {
+        let (logged, log) = self.log.take().unzip();
+        let mut streams = [
+            logged.unwrap_or_else(|| Stream::in_memory(child.stdout.take())),
+            Stream::in_memory(child.stderr.take()),
+        ];
+        let status = thread::scope(|scope| {
             if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &self.input) {
                 // A program that stops reading says why through its exit status.
                 scope.spawn(move || stdin.write_all(input));
             }
-            self.collect(&mut child).inspect_err(|_| self.stop(&mut child))
+            self.collect(&mut child, &mut streams).inspect_err(|_| self.stop(&mut child))
         })
-        .with_context(|| format!("`{}`", self.program()))
+        .with_context(|| format!("`{}`", self.program()))?;
+
+        let still_open = streams[0].pipe.take();
+        let [stdout, stderr] = streams.map(|stream| stream.bytes);
+        // A daemon that it started would die of a pipe that nobody reads.
+        if let (Some(pipe), Some(log)) = (still_open, log) {
+            keeper::keep_log(pipe, &log)?;
+        }
+        Ok(Output { status, stdout, stderr })
     }
 
-    fn collect(&self, child: &mut Child) -> Result<Output> {
+    fn collect(&self, child: &mut Child, streams: &mut [Stream; 2]) -> Result<ExitStatus> {
         let started = Instant::now();
-        let pipes =
-            [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
-        let mut streams =
-            pipes.map(|pipe| Stream { pipe: pipe.map(File::from), bytes: Vec::new() });
-        let mut pause = Duration::from_micros(20);
-        let mut exited = None;
+        let (mut pause, mut reads_after_exit) = (Duration::from_micros(20), 0);
         loop {
             let open = streams.iter().any(|stream| stream.pipe.is_some());
-            if !(open && read_some(&mut streams)?) {
+            let is_quiet = !(open && read_some(streams, TICK)?);
+            if let Some(status) = child.try_wait()? {
                 // Quiet after the exit means that only a daemon it started still holds the pipes.
-                let was_over = exited.is_some();
-                exited = child.try_wait()?;
-                if let Some(status) = exited.filter(|_| was_over || !open) {
-                    let [stdout, stderr] = streams.map(|stream| stream.bytes);
-                    return Ok(Output { status, stdout, stderr });
+                if !open || is_quiet && reads_after_exit > 0 || reads_after_exit > READS_AFTER_EXIT
+                {
+                    return Ok(status);
                 }
-                if !open {
-                    thread::sleep(pause);
-                    pause = TICK.min(pause + pause / 4);
-                }
+                reads_after_exit += 1;
+            } else if !open {
+                thread::sleep(pause);
+                pause = TICK.min(pause + pause / 4);
             }
             if interrupted() {
                 bail!("interrupted");
@@ -262,7 +303,7 @@ impl Process {
         let send = if self.own_group { kill_process_group } else { kill_process };
         let _ = send(pid, Signal::TERM);
         let asked = Instant::now();
-        while asked.elapsed() < GRACE && matches!(child.try_wait(), Ok(None)) {
+        while asked.elapsed() < self.grace && matches!(child.try_wait(), Ok(None)) {
             thread::sleep(TICK);
         }
         let _ =
@@ -271,26 +312,46 @@ impl Process {
     }
 }
 
+/// One of a process's outputs. It goes to the log if there is one, and else to `bytes`.
 struct Stream {
     pipe: Option<File>,
     bytes: Vec<u8>,
+    log: Option<Log>,
 }
 
-/// Waits up to a tick for output or the end of it, and says whether either came.
-fn read_some(streams: &mut [Stream; 2]) -> io::Result<bool> {
+impl Stream {
+    fn in_memory(pipe: Option<impl Into<OwnedFd>>) -> Self {
+        Self { pipe: pipe.map(|pipe| pipe.into().into()), bytes: Vec::new(), log: None }
+    }
+
+    fn logged(pipe: File, log: Log) -> Self {
+        Self { pipe: Some(pipe), bytes: Vec::new(), log: Some(log) }
+    }
+
+    fn add(&mut self, bytes: &[u8]) {
+        match &mut self.log {
+            Some(log) => log.add(bytes),
+            None => self.bytes.extend_from_slice(bytes),
+        }
+    }
+}
+
+/// Waits for output or the end of it, and says whether either came.
+fn read_some(streams: &mut [Stream], patience: Duration) -> io::Result<bool> {
     let pipes = streams.iter().filter_map(|stream| stream.pipe.as_ref());
     let mut polled: Vec<_> = pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-    match poll(&mut polled, Timespec::try_from(TICK).ok().as_ref()).map_err(io::Error::from) {
+    match poll(&mut polled, Timespec::try_from(patience).ok().as_ref()).map_err(io::Error::from) {
         Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
         result => result?,
     };
     let ready: Vec<_> = polled.iter().map(|fd| !fd.revents().is_empty()).collect();
     let mut buffer = [0; 32 * 1024];
     let open = streams.iter_mut().filter(|stream| stream.pipe.is_some());
-    for (stream, _) in open.zip(&ready).filter(|(_, ready)| **ready) {
-        match stream.pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer))? {
-            0 => stream.pipe = None,
-            count => stream.bytes.extend_from_slice(&buffer[..count]),
+    for (stream, is_ready) in open.zip(&ready) {
+        let pipe = stream.pipe.as_mut().filter(|_| *is_ready);
+        match pipe.map(|pipe| pipe.read(&mut buffer)).transpose()? {
+            Some(0) => stream.pipe = None,
+            count => stream.add(&buffer[..count.unwrap_or(0)]),
         }
     }
     Ok(ready.contains(&true))
