@@ -154,10 +154,12 @@ fn another_home_leaves_the_unit_alone() {
     rig.manifest(BACKUP);
     machine.apply();
     write(&rig.root.join("none.toml"), "version = 1\n[units]");
-    let elsewhere = |rest| machine.sh(&format!("mkdir -p ~/other; HOME=~/other hiveform {rest}"));
+    let elsewhere = |rest| {
+        machine.sh(&format!("mkdir -p ~/other; HOME=~/other hiveform {rest} || echo exit $?"))
+    };
 
-    elsewhere("apply --confirm").exits(2).says("another HOME");
-    elsewhere("apply --confirm --manifest ../none.toml").exits(0);
+    elsewhere("apply --confirm").says("exit 2").says("another HOME");
+    elsewhere("apply --confirm --manifest ../none.toml").says("No changes");
 
     machine.assert_converged();
 }
