@@ -34,7 +34,7 @@ pub fn list(site: &Site) -> Result<Listing> {
     let mut texts = files.read(site)?;
     let names = texts.iter().flat_map(|(id, texts)| texts.keys().map(move |p| format!("{id}.{p}")));
     let patterns = [id_prefix(&site.project.key) + "*", "anti-hall-devswarm-*".into()];
-    let show = asking(Scheduler::Systemd).args(["--user", "show", PROPERTIES]);
+    let show = asking(Scheduler::Systemd).args(["--user", "show", "--all", PROPERTIES]);
     let shown = show.args(patterns).args(names).text()?;
     let mut units = BTreeMap::<_, BTreeMap<_, _>>::new();
     for block in shown.split("\n\n") {
