@@ -79,3 +79,25 @@ impl Description {
         unified_diff(&self.0, "")
     }
 }
+
+/// Spells out whatever a terminal would act on, line breaks excepted.
+pub fn inert(text: impl Display) -> String {
+    let is_active =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let spelled = |c: char| match c {
+        '\n' | '\t' => c.to_string(),
+        c if is_active(c) => c.escape_default().to_string(),
+        c => c.to_string(),
+    };
+    let text = text.to_string();
+    if text.contains(is_active) { text.chars().map(spelled).collect() } else { text }
+}
+
+/// On one line, and no longer than `most`.
+pub fn clipped(text: &str, most: usize) -> String {
+    let line = Vec::from_iter(text.split_whitespace().take(most)).join(" ");
+    if line.chars().count() <= most {
+        return line;
+    }
+    line.chars().take(most - 1).chain(['…']).collect()
+}

@@ -2,9 +2,9 @@
 
 use clap::{Command, Subcommand};
 
-use super::mesh::Verb;
-use crate::render::column_width;
-use crate::terminal::BOLD;
+use super::commands::mesh::Verb;
+use super::render::column_width;
+use super::terminal::BOLD;
 
 const FOR_PROGRAMS: [&str; 4] = ["supervise", "ingest", "wake-watch", "hook"];
 

@@ -1,24 +1,9 @@
 //! The command line: one module for each group of commands.
 
-mod apply;
-mod confirm;
-mod doctor;
-mod drift;
+mod commands;
 mod help;
-mod hook;
-mod inspect;
-mod manifest;
-mod mesh;
-mod plan;
-mod recover;
-mod reference;
-mod retention;
-mod run_unit;
-mod selection;
-mod show;
-mod start;
-mod undo;
-mod wake;
+mod render;
+mod terminal;
 
 use std::env;
 use std::path::PathBuf;
@@ -26,9 +11,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use commands::{
+    apply, doctor, drift, hook, inspect, manifest, mesh, plan, recover, reference, retention,
+    run_unit, start, undo, wake,
+};
 use reconcilers::text::quoted;
-
-use crate::{render, terminal};
 
 /// Keeps a swarm of agent workspaces in the state that hiveform.toml declares.
 #[derive(Parser)]
@@ -128,6 +115,10 @@ pub fn main() -> Exit {
 }
 
 fn parse_and_run() -> Exit {
+    // A hook's streams belong to the agent's host.
+    if env::args_os().nth(1).is_none_or(|command| command != "hook") {
+        crate::sys::progress::watch(&terminal::Terminal);
+    }
     if let Some(exit) = mesh::main(env::args_os().collect()) {
         return exit;
     }
@@ -155,7 +146,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Drift(arguments) => drift::run(&global, &arguments),
         Command::Watch => drift::watch(&global),
         Command::Supervise => drift::supervise(&global),
-        Command::Ingest => crate::mesh::ingest::run().map(|()| Exit::Done),
+        Command::Ingest => crate::agents::mesh::ingest::run().map(|()| Exit::Done),
         Command::Undo(arguments) => undo::run(&global, &arguments),
         Command::History(arguments) => inspect::history(&arguments),
         Command::Explain(arguments) => inspect::explain(&global, &arguments),

@@ -3,6 +3,7 @@
 pub mod copy;
 mod crash;
 pub mod env;
+pub mod error;
 pub mod files;
 pub mod interrupt;
 pub mod lineage;
@@ -10,6 +11,7 @@ pub mod occupants;
 pub mod parallel;
 pub mod process;
 pub mod programs;
+pub mod progress;
 pub mod redact;
 pub mod remove;
 pub mod resolver;

@@ -10,10 +10,10 @@ use super::{
     Include, Lacking, Listed, Mailboxes, MergeQuestion, Obstacle, Prunable, PruneQuestion,
     Questions, Restorable, Roll, Scheduler, Signs, StoreHealth, Surroundings, Verdict,
 };
-use crate::address::ConfigFile;
-use crate::anti_hall::Values;
 use crate::manifest::Host;
 use crate::names::{CommitId, InnerPath, Month, WorkspaceId};
+use crate::plan::address::ConfigFile;
+use crate::resources::anti_hall::settings::Values;
 
 /// Defines [`Costly`] with a field for each line.
 macro_rules! costly {

@@ -1,43 +1,33 @@
 //! The world as it was observed.
 
-mod agent;
-mod app;
-mod contents;
 mod costly;
 mod fact;
-mod health;
-mod hooks;
-mod includes;
-mod ledger;
-mod merge;
 mod mesh;
 mod questions;
 mod repository;
-mod retention;
-mod units;
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-pub use agent::*;
-pub use app::*;
-pub use contents::*;
 pub use costly::*;
 pub use fact::*;
-pub use health::*;
-pub use hooks::*;
-pub use includes::*;
-pub use ledger::*;
-pub use merge::*;
 pub use mesh::*;
 pub use questions::*;
 pub use repository::*;
-pub use retention::*;
-pub use units::*;
 
-use crate::anti_hall::Stated;
-use crate::policy::Policy;
+use crate::manifest::policy::Policy;
+use crate::resources::anti_hall::settings::Stated;
+pub use crate::resources::app::facts::*;
+pub use crate::resources::hooks::facts::*;
+pub use crate::resources::retention::facts::*;
+pub use crate::resources::store::facts::*;
+pub use crate::resources::unit::facts::*;
+pub use crate::resources::workspace::facts::agent::*;
+pub use crate::resources::workspace::facts::contents::*;
+pub use crate::resources::workspace::facts::includes::*;
+pub use crate::resources::workspace::facts::ledger::*;
+pub use crate::resources::workspace::facts::merge::*;
 
 #[derive(Clone)]
 pub struct Facts {

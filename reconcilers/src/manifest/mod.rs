@@ -1,9 +1,11 @@
 //! `hiveform.toml` as it is written. The doc comments become the schema that editors show.
 
 mod command;
+pub mod desired;
 mod diagnostic;
 mod hooks;
 mod parse;
+pub mod policy;
 mod supervision;
 mod units;
 mod validate;

@@ -1,34 +1,32 @@
 //! One module for each kind of resource. Each has a `reconcile` function, and may have `undo`,
 //! `verify` and `explain`. Only this file lists them all.
 
-mod anti_hall;
+pub mod anti_hall;
 pub(crate) mod app;
-mod app_setup;
-mod config;
-mod hooks;
-mod mailbox;
-mod policy;
+pub(crate) mod config;
+pub(crate) mod hooks;
+pub(crate) mod mailbox;
+pub(crate) mod policy;
 pub mod retention;
-mod shortfall;
-mod store;
+pub(crate) mod store;
 pub mod sweep;
 mod trash;
 pub mod unit;
 pub mod workspace;
 
-use shortfall::{Verified, is_settled};
 use workspace::Workspace;
 
-use crate::action::Action;
-use crate::address::Address;
-use crate::change::{Change, Inverse};
-use crate::desired::Desired;
-use crate::explanation::Explanation;
 use crate::facts::Facts;
-use crate::finding::Kind;
+use crate::manifest::desired::Desired;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::{Change, Inverse};
+use crate::plan::explanation::Explanation;
+use crate::plan::finding::Kind;
+use crate::plan::verify::{Verified, is_settled};
+use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
 use crate::text::list;
-use crate::world::World;
 
 /// The order matters: a later one may look at what an earlier one planned.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use crate::address::Address;
-use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
 use crate::plan::Plan;
+use crate::plan::address::Address;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::text::roughly;
-use crate::world::World;
 
 /// A timer that has stopped reports nothing, so its silence is drift.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {

@@ -2,17 +2,17 @@
 
 use bytesize::ByteSize;
 
-use super::shortfall::{Verified, require};
-use crate::action::Action;
-use crate::address::Address;
-use crate::change::{Change, EmptyTrash};
-use crate::explanation::Labelled;
 use crate::facts::{TrashState, Trashed, Unknown};
-use crate::finding::Finding;
 use crate::manifest::Interval;
 use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::{Change, EmptyTrash};
+use crate::plan::explanation::Labelled;
+use crate::plan::finding::Finding;
+use crate::plan::verify::{Verified, require};
+use crate::plan::world::World;
 use crate::text::{count, roughly, unified_diff};
-use crate::world::World;
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let Some(days) = world.desired.retention.as_ref().and_then(|retention| retention.trash_days)

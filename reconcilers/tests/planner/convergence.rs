@@ -1,13 +1,14 @@
 //! Applying a plan to a model world leaves an empty plan.
 
+use Found::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use reconcilers::action::ActionId;
 use reconcilers::facts::*;
 use reconcilers::names::Branch;
-use reconcilers::op::Op;
+use reconcilers::plan::action::ActionId;
+use reconcilers::plan::op::Op;
 use reconcilers::plan::{Plan, Status};
 
 use crate::model::{Model, commit, desire, path_of};
@@ -24,7 +25,6 @@ enum Found {
     Dirty,
     Archived,
 }
-use Found::*;
 
 #[derive(Debug, Clone)]
 struct Workspace {

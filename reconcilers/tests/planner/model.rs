@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use reconcilers::action::Action;
-use reconcilers::address::Address;
-use reconcilers::change::Change;
-use reconcilers::desired::Desired;
 use reconcilers::facts::*;
 use reconcilers::manifest::Diagnostic;
+use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::policy::Policy;
 use reconcilers::names::{Branch, CommitId, GateName, InnerPath, WorkspaceId};
 use reconcilers::plan::Plan;
-use reconcilers::policy::Policy;
+use reconcilers::plan::action::Action;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::change::Change;
 use serde::Deserialize;
 
 const NOW: Timestamp = Timestamp::constant(1_798_761_600, 0); // 2027-01-01

@@ -7,13 +7,13 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use reconcilers::action::ActionId;
-use reconcilers::address::Address;
-use reconcilers::desired::Desired;
+use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::policy::Policy;
 use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{Branch, InnerPath, Month, RefSpace, WorkspaceId};
 use reconcilers::plan::Pattern;
-use reconcilers::policy::Policy;
+use reconcilers::plan::action::ActionId;
+use reconcilers::plan::address::Address;
 
 const KEYS: &str = "project.base project.remote project.max_active project.worktree_root setup.run \
     setup.include setup.ports setup.launch defaults.after defaults.agent defaults.gates workspaces.a \

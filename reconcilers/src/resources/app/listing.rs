@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::address::Address;
 use crate::facts::{App, Builder, Listed};
-use crate::finding::{Finding, Kind};
 use crate::plan::Plan;
+use crate::plan::address::Address;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::text::some_of;
-use crate::world::World;
 
 /// No action rests on the listing, so a recheck does not pay for it.
 pub(super) fn compare(world: &World, app: &App, plan: &mut Plan) {

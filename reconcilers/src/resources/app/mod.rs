@@ -1,25 +1,26 @@
 //! The DevSwarm app as a resource: where its database, `hivecontrol` and the mesh store disagree.
 
+pub mod facts;
 mod listing;
 mod registry;
+pub mod setup;
 
-use super::app_setup;
 use super::workspace::Workspace;
-use crate::action::Action;
-use crate::change::Change;
-use crate::explanation::Labelled;
 use crate::facts::Unknown;
 use crate::names::Branch;
-use crate::op::Op;
 use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::change::Change;
+use crate::plan::explanation::Labelled;
+use crate::plan::op::Op;
+use crate::plan::world::World;
 use crate::text::{count, list};
-use crate::world::World;
 
 /// Runs after the workspaces are planned, because their actions wait for the ones added here.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let Ok(Some(app)) = world.app else { return };
     listing::compare(world, app, plan);
-    app_setup::reconcile(world, plan);
+    setup::reconcile(world, plan);
     align(world, plan);
 }
 

@@ -1,16 +1,16 @@
 //! Keeping the mesh store's registry in step with the app, which decides what is archived.
 
-use crate::action::Action;
-use crate::address::Address;
-use crate::change::{Align, Change, Enrol};
 use crate::facts::{App, Builder, BuilderState, Member, Standing};
-use crate::finding::{Finding, Kind};
 use crate::manifest::Unmanaged;
 use crate::names::Branch;
 use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::{Align, Change, Enrol};
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::resources::workspace::{Presence, Workspace};
 use crate::text::{Description, count, list};
-use crate::world::World;
 
 pub(super) fn reconcile(world: &World, app: &App, workspaces: &[Workspace], plan: &mut Plan) {
     let strays = app.builders.iter().filter_map(|builder| stray(world, builder));

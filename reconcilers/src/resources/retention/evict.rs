@@ -2,16 +2,16 @@
 
 use bytesize::{ByteSize, MIB};
 
-use crate::action::Action;
-use crate::address::Address;
-use crate::change::{Change, Evict};
 use crate::facts::{ArchivedMonths, Fact, Facts};
-use crate::finding::Finding;
 use crate::manifest::Retention;
 use crate::names::Month;
 use crate::plan::Decision;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::{Change, Evict};
+use crate::plan::finding::Finding;
+use crate::plan::world::World;
 use crate::text::{count, unified_diff};
-use crate::world::World;
 
 pub fn archived_months(facts: &Facts) -> Fact<&ArchivedMonths> {
     facts.costly.archived_months.ask(())

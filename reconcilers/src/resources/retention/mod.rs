@@ -1,6 +1,9 @@
 //! Keeping the mesh store small: message bodies move to monthly archives, and rows stay.
 
+pub mod bounds;
+pub mod change;
 mod evict;
+pub mod facts;
 mod restore;
 
 use std::collections::BTreeMap;
@@ -10,18 +13,18 @@ use bytesize::{ByteSize, MIB};
 pub use evict::archived_months;
 pub(crate) use restore::{restore, verify_restore};
 
-use super::shortfall::{Verified, require};
-use crate::action::Action;
-use crate::address::Address;
-use crate::change::{Change, Prune};
-use crate::desired::{Bounds, Desired, Goal};
-use crate::explanation::Labelled;
 use crate::facts::{Amount, Extract, Fact, Facts, Protection, Prunable, PruneQuestion, PruneRules};
-use crate::finding::{Finding, Kind};
 use crate::manifest::Retention;
+use crate::manifest::desired::{Bounds, Desired, Goal};
 use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::{Change, Prune};
+use crate::plan::explanation::Labelled;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::verify::{Verified, require};
+use crate::plan::world::World;
 use crate::text::{count, list, unified_diff};
-use crate::world::World;
 
 impl Retention {
     pub fn rules(&self) -> PruneRules {

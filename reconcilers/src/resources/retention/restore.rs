@@ -1,15 +1,15 @@
 //! Putting archived bodies back into their rows.
 
 use super::evict::archived_months;
-use crate::action::Action;
-use crate::address::Address;
-use crate::change::{Change, RestoreBodies};
 use crate::facts::{Amount, Extract, Restorable};
-use crate::finding::{Finding, Kind};
 use crate::plan::Decision;
-use crate::resources::shortfall::{Verified, require};
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::{Change, RestoreBodies};
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::verify::{Verified, require};
+use crate::plan::world::World;
 use crate::text::{list, unified_diff};
-use crate::world::World;
 
 pub(crate) fn restore(world: &World, extract: &Extract, reason: &str) -> Decision {
     let unknown = |cause| Finding::unknown(Address::Retention, "what can be restored", &cause);

@@ -1,10 +1,10 @@
 //! anti-hall's units, which hiveform reports on and never changes.
 
-use crate::address::Address;
 use crate::facts::{AntiHallUnit, Part, Schedule, Scheduler};
-use crate::finding::{Finding, Kind};
+use crate::plan::address::Address;
+use crate::plan::finding::{Finding, Kind};
+use crate::resources::anti_hall::duties::flaw;
 use crate::text::quoted;
-use crate::world::anti_hall::flaw;
 
 /// Another project's unit is that project's business, unless the project is gone.
 pub(super) fn findings(scheduler: Scheduler, schedule: &Schedule) -> impl Iterator<Item = Finding> {

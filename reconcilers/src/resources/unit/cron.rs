@@ -2,8 +2,8 @@
 
 use super::spec::Unit;
 use crate::facts::{Part, Texts};
-use crate::finding::Finding;
 use crate::manifest::Interval;
+use crate::plan::finding::Finding;
 
 /// The most that Vixie cron and its heirs read of a command.
 const LONGEST_COMMAND: usize = 998;

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
+use super::current::{Standing, mark_prefix};
 use super::spec::Unit;
-use super::standing::{Standing, mark_prefix};
 use super::{cron, launchd, systemd};
-use crate::address::Address;
-use crate::desired::Desired;
 use crate::facts::{Installation, Scheduler, Surroundings};
-use crate::finding::{Finding, Kind};
+use crate::manifest::desired::Desired;
 use crate::manifest::{Argv, Interval};
 use crate::names::UnitName;
-use crate::world::World;
+use crate::plan::address::Address;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 
 const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 

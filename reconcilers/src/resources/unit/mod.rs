@@ -1,30 +1,32 @@
 //! Keeping the declared units in a scheduler, and taking hiveform's own out again.
 
 mod anti_hall;
-mod change;
+pub mod change;
 mod cron;
+pub mod current;
 mod describe;
+pub mod facts;
 mod launchd;
 mod spec;
-mod standing;
 mod systemd;
+pub mod undo;
 
 use std::collections::BTreeSet;
 
-pub(crate) use change::{undo, verify};
+use current::{Standing, answer, host, installations, schedule};
+pub use current::{id_prefix, mark_prefix};
 use describe::{Job, jobs};
-use standing::{Standing, answer, host, installations, schedule};
-pub use standing::{id_prefix, mark_prefix};
+pub(crate) use undo::{undo, verify};
 
-use crate::address::Address;
-use crate::explanation::Labelled;
+use super::anti_hall::duties::is_live;
 use crate::facts::{Answer, AntiHallDuty, Installation, Installations, Part, Scheduler, Seen};
-use crate::finding::{Finding, Kind};
 use crate::manifest::SchedulerChoice;
 use crate::names::UnitName;
+use crate::plan::address::Address;
+use crate::plan::explanation::Labelled;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
-use crate::world::World;
-use crate::world::anti_hall::is_live;
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     if world.focus.is_some_and(|focus| !matches!(focus, Address::Unit(_))) {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::address::Address;
-use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
 use crate::names::UnitName;
+use crate::plan::address::Address;
+use crate::plan::finding::{Finding, Kind};
 
 pub(super) struct Unit {
     pub name: UnitName,

@@ -1,13 +1,13 @@
 //! What the DevSwarm app allows a workspace, where it is the provider.
 
 use super::Workspace;
-use crate::change::Start;
-use crate::desired::Declared;
 use crate::facts::{Abilities, Builder, ObstacleClass, Unknown};
-use crate::finding::{Finding, Kind};
 use crate::manifest::State;
+use crate::manifest::desired::Declared;
 use crate::names::{Branch, BuilderId};
-use crate::resources::app_setup;
+use crate::plan::change::Start;
+use crate::plan::finding::{Finding, Kind};
+use crate::resources::app::setup;
 use crate::text::{quoted, some_of};
 
 impl<'a> Workspace<'a> {
@@ -88,7 +88,7 @@ impl<'a> Workspace<'a> {
         declared: &Declared,
         start: &Start,
     ) -> Result<(), Finding> {
-        self.known("the app's setup", app_setup::wanted(self.world))?;
+        self.known("the app's setup", setup::wanted(self.world))?;
         declared.title.as_deref().map_or(Ok(()), |title| self.is_no_option(title))?;
         let agent = declared.agent.program();
         if !declared.agent.args().is_empty() || agent.contains('/') || agent.starts_with('-') {

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use super::Workspace;
 use super::includes::Includes;
-use crate::change::{Change, Create, Start};
-use crate::desired::Prompt;
 use crate::facts::{Creating, Standing, Step, Verdict};
-use crate::finding::{Finding, Kind};
+use crate::manifest::desired::Prompt;
 use crate::manifest::{DEFAULT_TIMEOUT, Setup, State};
 use crate::names::sha256_hex;
 use crate::plan::Decision;
+use crate::plan::change::{Change, Create, Start};
+use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, count, list, some_of};
 
 impl<'a> Workspace<'a> {

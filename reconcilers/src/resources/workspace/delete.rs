@@ -5,12 +5,12 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use super::Workspace;
-use crate::change::{Change, Delete};
 use crate::facts::{
     Contents, Obstacle, ObstacleClass, TrashId, TrashState, Trashed, Unknown, Worktree,
 };
-use crate::finding::{Finding, Kind};
 use crate::plan::Decision;
+use crate::plan::change::{Change, Delete};
+use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, some_of};
 
 impl Workspace<'_> {

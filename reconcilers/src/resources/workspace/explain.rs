@@ -1,8 +1,8 @@
 //! Why a workspace is as it is.
 
 use super::{Presence, Workspace};
-use crate::explanation::{Explanation, Labelled};
 use crate::facts::BuilderState;
+use crate::plan::explanation::{Explanation, Labelled};
 use crate::text::{count, list, roughly};
 
 pub(crate) fn explain(workspace: &Workspace) -> Explanation {

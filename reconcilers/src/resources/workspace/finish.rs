@@ -3,13 +3,13 @@
 use super::Workspace;
 use super::merge::NOT_MERGED;
 use super::rest::condition;
-use crate::explanation::Condition;
 use crate::facts::Worktree;
-use crate::finding::{Finding, Kind};
 use crate::manifest::State;
 use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
-use crate::world::anti_hall::is_archiving;
+use crate::plan::explanation::Condition;
+use crate::plan::finding::{Finding, Kind};
+use crate::resources::anti_hall::duties::is_archiving;
 
 impl<'a> Workspace<'a> {
     /// The next step towards being archived. Cheap conditions come first, so that a workspace whose

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Workspace;
 use super::source::FETCH;
-use crate::change::{Change, Check, Land};
 use crate::facts::{Run, Verdict, Worktree};
-use crate::finding::{Finding, Kind};
 use crate::manifest::Argv;
 use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
+use crate::plan::change::{Change, Check, Land};
+use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, list, quoted};
 
 const CHECK_DUE: &str = "check_due";

@@ -2,9 +2,9 @@
 
 use super::Workspace;
 use crate::facts::{Signs, Worktree};
-use crate::finding::{Finding, Kind};
-use crate::liveness::UNSEEN;
 use crate::names::CommitId;
+use crate::plan::finding::{Finding, Kind};
+use crate::status::liveness::UNSEEN;
 use crate::text::{quoted, roughly};
 
 impl Workspace<'_> {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::Workspace;
-use crate::address::Address;
 use crate::facts::{Fact, Include, Lacking, Worktree};
-use crate::finding::{Finding, Kind};
 use crate::plan::Plan;
+use crate::plan::address::Address;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::text::some_of;
-use crate::world::World;
 
 /// The code of the finding about a file that a copy would expose to git.
 pub(super) const NOT_IGNORED: &str = "include_not_ignored";

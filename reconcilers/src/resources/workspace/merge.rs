@@ -3,8 +3,8 @@
 use super::Workspace;
 use super::source::FETCH;
 use crate::facts::{MergeQuestion, Proof, Verdict, Worktree};
-use crate::finding::{Finding, Kind};
 use crate::names::{CommitId, GateName};
+use crate::plan::finding::{Finding, Kind};
 use crate::text::quoted;
 
 /// The code of the finding that `land` can mend.

@@ -1,9 +1,11 @@
 //! A workspace's life: from its declared state and where it stands to what happens next.
 
 mod app;
+pub mod change;
 mod create;
 mod delete;
 mod explain;
+pub mod facts;
 mod finish;
 mod gates;
 mod health;
@@ -31,14 +33,14 @@ pub(crate) use undo::{outlook, undo_life, undo_title};
 pub(crate) use verify::verify;
 pub(crate) use view::{Presence, Workspace};
 
-use crate::address::Address;
 use crate::facts::Worktree;
-use crate::finding::{Finding, Kind};
 use crate::manifest::{State, Unmanaged};
-use crate::op::Op;
+use crate::plan::address::Address;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::op::Op;
+use crate::plan::world::World;
 use crate::plan::{Overview, Plan};
 use crate::text::quoted;
-use crate::world::World;
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let workspaces = in_view(world);

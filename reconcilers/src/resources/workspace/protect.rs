@@ -2,7 +2,7 @@
 
 use super::Workspace;
 use crate::facts::{Unknown, Worktree};
-use crate::finding::{Finding, Kind};
+use crate::plan::finding::{Finding, Kind};
 use crate::text::quoted;
 
 impl Workspace<'_> {

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use super::Workspace;
-use crate::explanation::Condition;
 use crate::facts::{Activity, Mailboxes, Signal, Worktree};
-use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
 use crate::names::CommitId;
+use crate::plan::explanation::Condition;
+use crate::plan::finding::{Finding, Kind};
 use crate::text::{count, quoted, roughly, some_of};
 
 type Outcome = Result<String, Finding>;

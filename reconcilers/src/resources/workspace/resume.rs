@@ -1,11 +1,11 @@
 //! What a crash left half done, where the manifest no longer leads back to the same action.
 
 use super::Workspace;
-use crate::action::Action;
 use crate::facts::{TrashState, Worktree};
-use crate::finding::Kind;
 use crate::manifest::State;
 use crate::plan::Decision;
+use crate::plan::action::Action;
+use crate::plan::finding::Kind;
 
 impl Workspace<'_> {
     /// Its files are on their way into the trash or out of it. Nothing else is planned meanwhile.

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::Workspace;
-use crate::action::Action;
-use crate::change::{Archive, Change, Restore};
 use crate::facts::{Mailboxes, Proof, Worktree};
-use crate::finding::{Finding, Kind};
 use crate::manifest::Interval;
 use crate::names::CommitId;
+use crate::plan::action::Action;
+use crate::plan::change::{Archive, Change, Restore};
+use crate::plan::finding::{Finding, Kind};
 use crate::plan::{Decision, Plan};
 use crate::text::{count, roughly, swap};
 

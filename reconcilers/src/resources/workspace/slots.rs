@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::{Presence, Workspace};
-use crate::action::Action;
-use crate::finding::{Finding, Kind};
 use crate::manifest::Unmanaged;
-use crate::op::Op;
 use crate::plan::Plan;
-use crate::world::World;
+use crate::plan::action::Action;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::op::Op;
+use crate::plan::world::World;
 
 /// Lets creates into the plan in the manifest's order while there is room. An archive in the same
 /// plan makes room for one create, which then depends on it.

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::Workspace;
-use crate::finding::{Finding, Kind};
 use crate::manifest::Argv;
 use crate::names::{Branch, CommitId, RemoteName};
+use crate::plan::finding::{Finding, Kind};
 
 pub(crate) const FETCH: &str = "hiveform plan --fetch";
 

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::Workspace;
 use super::source::{Copies, FETCH};
-use crate::change::Start;
-use crate::desired::Declared;
 use crate::facts::{Proof, Verdict};
-use crate::finding::{Finding, Kind};
 use crate::manifest::State;
+use crate::manifest::desired::Declared;
 use crate::names::{Branch, CommitId, RemoteName};
+use crate::plan::change::Start;
+use crate::plan::finding::{Finding, Kind};
 use crate::text::{quoted, some_of};
 
 impl<'a> Workspace<'a> {

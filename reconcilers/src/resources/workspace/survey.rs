@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{Presence, Workspace};
-use crate::desired::Desired;
 use crate::facts::{Facts, Proof, Worktree};
-use crate::finding::Finding;
 use crate::manifest::Argv;
+use crate::manifest::desired::Desired;
 use crate::names::{Branch, GateName, RemoteName, WorkspaceId};
-use crate::world::World;
+use crate::plan::finding::Finding;
+use crate::plan::world::World;
 
 #[derive(Debug, Clone)]
 pub struct Surveyed {

@@ -4,12 +4,12 @@
 use std::path::PathBuf;
 
 use super::{Presence, Workspace};
-use crate::desired::{Declared, Desired, Goal};
 use crate::facts::{Facts, Record, Retirement, Verdict, Worktree};
-use crate::finding::{Finding, Kind};
+use crate::manifest::desired::{Declared, Desired, Goal};
 use crate::manifest::{Duty, State};
 use crate::names::{Branch, TaskDigest};
-use crate::world::World;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 
 impl<'a> Workspace<'a> {
     /// Whether the manifest gives the name a new prompt, now that its earlier work is over.

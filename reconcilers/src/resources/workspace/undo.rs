@@ -1,10 +1,10 @@
 //! Taking back what an apply did to a workspace.
 
 use super::{Presence, Workspace};
-use crate::change::{Change, Inverse, Restore, Retitle, Update};
 use crate::facts::{ApplyId, TrashId, TrashState, Trashed, Unknown};
-use crate::finding::{Finding, Kind};
 use crate::manifest::State;
+use crate::plan::change::{Change, Inverse, Restore, Retitle, Update};
+use crate::plan::finding::{Finding, Kind};
 use crate::plan::{Decision, Plan};
 use crate::text::{Description, quoted};
 

@@ -2,12 +2,12 @@
 
 use super::Workspace;
 use super::includes::Includes;
-use crate::action::{Action, ActionId};
-use crate::change::{Change, NewSource, Retitle, Update};
 use crate::facts::Worktree;
-use crate::finding::{Finding, Kind};
 use crate::names::{Branch, VariableName};
 use crate::plan::Plan;
+use crate::plan::action::{Action, ActionId};
+use crate::plan::change::{Change, NewSource, Retitle, Update};
+use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, list, quoted, some_of};
 
 impl Workspace<'_> {

@@ -2,10 +2,10 @@
 
 use super::Workspace;
 use super::includes::NOT_IGNORED;
-use crate::action::Action;
-use crate::change::Change;
+use crate::plan::action::Action;
+use crate::plan::change::Change;
+use crate::plan::verify::{Shortfall, Verified, is_settled, require};
 use crate::plan::{Plan, Status};
-use crate::resources::shortfall::{Shortfall, Verified, is_settled, require};
 
 const GONE: &str = "its worktree is not there";
 

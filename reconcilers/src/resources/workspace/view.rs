@@ -5,17 +5,17 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::action::Action;
-use crate::address::Address;
-use crate::change::Change;
-use crate::desired::Declared;
 use crate::facts::{Builder, Fact, GateMark, Member, Record, Standing, TrashState, Worktree};
-use crate::finding::{Finding, Kind};
+use crate::manifest::desired::Declared;
 use crate::manifest::{State, Unmanaged};
 use crate::names::{Branch, CommitId, GateName, WorkspaceId};
 use crate::plan::Status;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::Change;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::text::{list, quoted};
-use crate::world::World;
 
 pub(crate) struct Workspace<'a> {
     pub world: &'a World<'a>,

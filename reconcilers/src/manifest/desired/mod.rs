@@ -1,0 +1,160 @@
+//! What should be: the manifest with its defaults applied and its prompt files read.
+
+mod mandate;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+
+use super::policy::Policy;
+use super::{
+    AntiHall, Argv, Diagnostic, Manifest, Problem, Project, Retention, Setup, State, Units,
+    WorkspaceKeys,
+};
+use crate::manifest;
+use crate::names::{Branch, Month, TaskDigest, sha256_hex};
+use crate::plan::op::Op;
+pub use crate::resources::retention::bounds::{Bounds, PartitionBound};
+
+/// The prompt is one argument of the agent, and Linux allows an argument 128 KiB.
+const LONGEST_PROMPT: usize = 128 * 1024 - 1;
+
+/// Reads a `prompt_file`, or says why it cannot.
+pub type ReadPrompt<'a> = &'a dyn Fn(&str) -> Result<String, String>;
+
+#[derive(Debug, Clone)]
+pub struct Desired {
+    pub goal: Goal,
+    pub project: Project,
+    pub setup: Setup,
+    pub workspaces: IndexMap<Branch, Declared>,
+    pub policy: Policy,
+    pub retention: Option<Retention>,
+    pub units: Option<Units>,
+    pub anti_hall: AntiHall,
+    /// The bounds of a prune that was approved. They only ever leave bodies out.
+    pub prune_within: Option<Bounds>,
+    /// Whether checks and `land` that failed at the current commit are due again.
+    pub retry: bool,
+}
+
+/// What a plan is for.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Goal {
+    /// All that the manifest declares.
+    Manifest,
+    /// What the recorded policy lets the timer do. Under it, nothing comes back by itself.
+    Unattended,
+    /// One kind of action on one workspace: `spawn`, `archive` or `unarchive`.
+    OneOff(Op, Branch),
+    /// This month's archived bodies back, in place of any pruning.
+    RestoreMonth(Month),
+}
+
+#[derive(Debug, Clone)]
+pub struct Declared {
+    pub state: State,
+    pub source: Option<Branch>,
+    pub title: Option<String>,
+    pub agent: Argv,
+    pub prompt: Option<Prompt>,
+    pub after: Vec<Branch>,
+}
+
+impl Declared {
+    pub fn task(&self) -> TaskDigest {
+        TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
+    }
+}
+
+/// A plan holds only its digest, since plans are passed around and prompts are long.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Prompt(pub Arc<str>);
+
+impl Serialize for Prompt {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("sha256:{}", sha256_hex(&*self.0)))
+    }
+}
+
+impl Desired {
+    /// What a manifest's text declares, or all of its errors at once.
+    pub fn parse(text: &str, read_prompt: ReadPrompt) -> Result<Self, Vec<Diagnostic>> {
+        manifest::parse(text, |manifest, problems| Self::new(manifest, read_prompt, problems))
+    }
+
+    pub fn is_unattended(&self) -> bool {
+        self.goal == Goal::Unattended
+    }
+
+    fn new(manifest: Manifest, read_prompt: ReadPrompt, problems: &mut Vec<Problem>) -> Self {
+        let mut prompt_of = |keys, table: &[&str]| {
+            prompt(keys, table, read_prompt).map_err(|p| problems.push(p)).ok()?
+        };
+        let defaults = &manifest.defaults;
+        let default_prompt = prompt_of(defaults, &["defaults"]);
+        let workspaces = manifest.workspaces.iter().map(|(branch, keys)| {
+            let prompt = prompt_of(keys, &["workspaces", branch.as_str()])
+                .or_else(|| default_prompt.clone());
+            let declared = Declared {
+                state: keys.state.or(defaults.state).unwrap_or_default(),
+                source: keys.source.clone().or_else(|| defaults.source.clone()),
+                title: keys
+                    .title
+                    .clone()
+                    .or_else(|| defaults.title.clone())
+                    .filter(|title| !title.is_empty()),
+                agent: keys.agent.clone().or_else(|| defaults.agent.clone()).unwrap_or_default().0,
+                prompt: prompt.filter(|prompt| !prompt.0.is_empty()),
+                after: manifest.after(branch, keys).cloned().collect(),
+            };
+            (branch.clone(), declared)
+        });
+        Self {
+            goal: Goal::Manifest,
+            workspaces: workspaces.collect(),
+            policy: Policy::declared_in(&manifest),
+            project: manifest.project,
+            setup: manifest.setup,
+            retention: manifest.retention,
+            units: manifest.units,
+            prune_within: None,
+
+            anti_hall: manifest.anti_hall,
+            retry: false,
+        }
+    }
+}
+
+impl Default for Desired {
+    /// What a manifest of only `version = 1` declares.
+    fn default() -> Self {
+        Self::new(Manifest::default(), &|_| Ok(String::new()), &mut Vec::new())
+    }
+}
+
+fn prompt(
+    keys: &WorkspaceKeys,
+    table: &[&str],
+    read: ReadPrompt,
+) -> Result<Option<Prompt>, Problem> {
+    let (key, text) = match (&keys.prompt, &keys.prompt_file) {
+        (Some(text), _) => ("prompt", Ok(text.clone())),
+        (None, Some(file)) => ("prompt_file", read(file)),
+        (None, None) => return Ok(None),
+    };
+    let problem = |message: String, help| Problem::new(&[table, &[key]].concat(), message, help);
+    let text = text.map_err(|cause| problem(cause, "the path is relative to the manifest"))?;
+    if text.len() > LONGEST_PROMPT {
+        let help = "keep the details in a file of the repository, and have the prompt point to it";
+        return Err(problem("the prompt is over the limit of 128 KiB".into(), help));
+    }
+    if text.contains('\0') {
+        return Err(problem(
+            "the prompt contains a NUL character".into(),
+            "save it as plain UTF-8 text",
+        ));
+    }
+    Ok(Some(Prompt(text.into())))
+}

@@ -1,0 +1,123 @@
+//! What actions do, as plain data: the planner fills it in, and an executor obeys it.
+
+mod inverse;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use crate::resources::config::change::*;
+pub use crate::resources::hooks::change::*;
+pub use crate::resources::policy::change::*;
+pub use crate::resources::unit::change::*;
+pub use inverse::Inverse;
+
+use super::op::Op;
+pub use crate::resources::mailbox::change::*;
+pub use crate::resources::retention::change::*;
+pub use crate::resources::workspace::change::*;
+
+/// What an action does, with the facts that it rests on. An approval covers exactly the fields that
+/// are serialised; the others are details that apply takes from its own fresh plan.
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum Change {
+    RecordPolicy(Box<RecordPolicy>),
+    SetHooks(SetHooks),
+    Align(Align),
+    Configure(Configure),
+    Create(Box<Create>),
+    Update(Update),
+    Check(Check),
+    Land(Land),
+    Archive(Archive),
+    Restore(Restore),
+    Delete(Delete),
+    EmptyTrash(EmptyTrash),
+    Unit(Box<ChangeUnit>),
+    Prune(Box<Prune>),
+    RestoreBodies(RestoreBodies),
+    Evict(Evict),
+    Reap(Reap),
+    Repair(Repair),
+    Migrate(Migrate),
+    RefreshSummary(RefreshSummary),
+}
+
+#[derive(PartialEq)]
+enum Risk {
+    Safe,
+    Destructive,
+}
+
+impl Change {
+    fn nature(&self) -> (Op, Risk) {
+        use Risk::*;
+        match self {
+            Self::RecordPolicy(record) if record.from.is_none() => (Op::Create, Safe),
+            Self::RecordPolicy(_) => (Op::Update, Safe),
+            Self::SetHooks(set) => (set.op(), Safe),
+            Self::Align(_) | Self::Configure(_) => (Op::Update, Safe),
+            Self::Create(_) => (Op::Create, Safe),
+            Self::Update(_) => (Op::Update, Safe),
+            Self::Check(_) => (Op::Check, Safe),
+            Self::Land(_) => (Op::Land, Safe),
+            Self::Archive(_) => (Op::Archive, Safe),
+            Self::Restore(_) => (Op::Restore, Safe),
+            Self::Delete(_) => (Op::Delete, Destructive),
+            Self::EmptyTrash(_) => (Op::Remove, Destructive),
+            Self::Unit(change) => (change.op(), Safe),
+            Self::Prune(prune) if prune.archive => (Op::Prune, Safe),
+            Self::Prune(_) => (Op::Prune, Destructive),
+            Self::RestoreBodies(_) => (Op::Restore, Safe),
+            Self::Evict(_) => (Op::Remove, Destructive),
+            Self::Reap(_) => (Op::Reap, Destructive),
+            Self::Repair(_) | Self::RefreshSummary(_) => (Op::Update, Safe),
+            Self::Migrate(_) => (Op::Migrate, Safe),
+        }
+    }
+
+    pub fn op(&self) -> Op {
+        self.nature().0
+    }
+
+    /// Whether only a person at a terminal can approve it.
+    pub fn is_destructive(&self) -> bool {
+        self.nature().1 == Risk::Destructive
+    }
+
+    /// Whether it must be judged on what the remote holds now.
+    pub fn needs_fetch(&self) -> bool {
+        match self {
+            Self::Create(create) => create.remote.is_some() && create.start != Start::Resume,
+            Self::Land(land) => land.remote.is_some(),
+            _ => false,
+        }
+    }
+
+    /// What an approval of this change covers.
+    pub fn payload(&self) -> Value {
+        serde_json::to_value(self).expect("changes are plain data with UTF-8 paths")
+    }
+
+    /// Whether it only finishes an approved change of several parts, as after a crash.
+    pub fn is_rest_of(&self, approved: &Value) -> bool {
+        match self {
+            Self::SetHooks(set) => SetHooks::deserialize(approved).is_ok_and(|whole| {
+                set.edits.iter().all(|edit| whole.edits.iter().any(|it| edit.is_rest_of(it)))
+            }),
+            Self::Update(_) => {
+                self.payload().as_object().into_iter().flatten().all(|(key, now)| {
+                    match (key.as_str(), &approved[key], now) {
+                        ("title" | "source" | "agent", _, Value::Null) => true,
+                        ("include" | "ports", Value::Array(then), Value::Array(now)) => {
+                            let mut then = then.iter();
+                            now.iter().all(|part| then.any(|it| it == part))
+                        }
+                        (_, then, now) => then == now,
+                    }
+                })
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Something worth knowing that no action can change.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::address::Address;
+use crate::facts::Unknown;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Finding {
+    pub address: Address,
+    pub kind: Kind,
+    /// A stable word for programs.
+    pub code: &'static str,
+    pub message: String,
+    /// The next step.
+    pub hint: String,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// A source could not be read.
+    Unknown,
+    /// A declared goal cannot be reached until someone acts.
+    Blocked,
+    /// Something is broken.
+    Unhealthy,
+    /// An open workspace is not declared.
+    Unmanaged,
+    /// Normal progress; the only kind that is not drift.
+    Waiting,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Finding {
+    pub fn new(
+        address: Address,
+        kind: Kind,
+        code: &'static str,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self { address, kind, code, message: message.into(), hint: hint.into() }
+    }
+
+    /// What stops an undo that would overwrite something done since.
+    pub(crate) fn newer_work(
+        address: Address,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self::new(address, Kind::Blocked, "newer_work", message, hint)
+    }
+
+    /// A source that cannot be read may be hiding any resource's actions.
+    pub fn concerns_all(&self) -> bool {
+        self.kind == Kind::Unknown
+            && !matches!(self.address, Address::Workspace(_) | Address::Unit(_))
+    }
+
+    pub fn unknown(address: Address, what: &str, Unknown(cause): &Unknown) -> Self {
+        let message = format!("{what} is unknown: {cause}");
+        Self::new(
+            address,
+            Kind::Unknown,
+            "unreadable",
+            message,
+            "mend the cause and plan again; what depends on it waits",
+        )
+    }
+}

@@ -1,0 +1,51 @@
+//! The plan that takes back an earlier apply, as far as the facts still allow.
+
+use indexmap::IndexMap;
+
+use super::Plan;
+use super::address::Address;
+use super::change::Inverse;
+use super::world::World;
+use crate::facts::{ApplyId, Facts};
+use crate::manifest::desired::Desired;
+use crate::resources;
+use crate::resources::workspace::{Workspace, can_tell_where_they_stand, undo_life};
+
+#[derive(Debug, Clone)]
+pub struct Undo {
+    pub apply: ApplyId,
+    /// For the actions that were started, in their order.
+    pub inverses: Vec<(Address, Inverse)>,
+    /// With no manifest file, nothing will be planned again.
+    pub has_manifest: bool,
+}
+
+pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Address>) -> Plan {
+    let world = World::new(desired, facts).focused(focus);
+    let mut plan = world.empty_plan();
+    let reason = format!("undoes apply {}", undo.apply);
+    let mut by_address = IndexMap::<_, Vec<_>>::new();
+    for (address, inverse) in undo.inverses.iter().filter(|(address, _)| world.plans(address)) {
+        by_address.entry(address).or_default().push(inverse);
+    }
+    let can_tell = can_tell_where_they_stand(&world, &mut plan);
+    for (address, inverses) in by_address {
+        let planned = plan.actions.len();
+        let workspace =
+            address.branch().filter(|_| can_tell).map(|branch| Workspace::new(&world, branch));
+        if let Some(workspace) = &workspace {
+            undo_life(workspace, &inverses, undo.apply, &reason, &mut plan);
+        }
+        for inverse in inverses {
+            match inverse {
+                Inverse::None(why) => plan.note(address, why),
+                _ => plan.take(resources::undo(&world, workspace.as_ref(), inverse, &reason)),
+            }
+        }
+        let last = plan.actions[planned..].last().filter(|_| undo.has_manifest);
+        if let Some(note) = last.and_then(|last| resources::outlook(&world, last)) {
+            plan.note(address, note);
+        }
+    }
+    plan.ordered()
+}

@@ -1,0 +1,31 @@
+//! What verifying an action comes to.
+
+use super::Plan;
+use super::action::Action;
+use super::finding::Finding;
+use crate::facts::Unknown;
+
+/// What is still not so after an action ran.
+pub(crate) struct Shortfall(pub String);
+
+pub(crate) type Verified = Result<(), Shortfall>;
+
+impl From<Finding> for Shortfall {
+    fn from(finding: Finding) -> Self {
+        Self(finding.message)
+    }
+}
+
+impl From<Unknown> for Shortfall {
+    fn from(Unknown(cause): Unknown) -> Self {
+        Self(cause)
+    }
+}
+
+pub(crate) fn require(holds: bool, otherwise: impl Into<String>) -> Verified {
+    if holds { Ok(()) } else { Err(Shortfall(otherwise.into())) }
+}
+
+pub(crate) fn is_settled(plan: &Plan, action: &Action) -> Verified {
+    require(plan.action(&action.id()).is_none(), "it is planned again")
+}

@@ -1,0 +1,204 @@
+//! Desire and facts, indexed so that planning takes linear time.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::builders::{Builders, in_charge};
+use super::target::{self, DecidingRemote};
+use crate::facts::{App, Costly, Fact, Facts, Member, Record, RemoteRefs, Standing, Worktree};
+use crate::manifest::desired::Desired;
+use crate::manifest::policy::Policy;
+use crate::names::{Branch, RefSpace, WorkspaceId};
+use crate::plan::address::Address;
+use crate::plan::{Plan, Provider};
+
+pub(crate) struct World<'a> {
+    pub desired: &'a Desired,
+    pub facts: &'a Facts,
+    pub costly: &'a Costly,
+    pub remote: DecidingRemote<'a>,
+    pub focus: Option<&'a Address>,
+    /// None where git is the provider.
+    pub app: Fact<Option<&'a App>>,
+    pub builders: Builders<'a>,
+    on_branch: HashMap<&'a Branch, Vec<&'a Worktree>>,
+    detached_from: HashMap<&'a Branch, &'a Worktree>,
+    at_path: HashMap<&'a Path, &'a Worktree>,
+    members: HashMap<&'a Path, Vec<&'a Member>>,
+    refs: OnceCell<RefSpace>,
+    recorded_at: OnceCell<HashMap<PathBuf, Vec<Branch>>>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(desired: &'a Desired, facts: &'a Facts) -> Self {
+        let app = in_charge(desired, facts);
+        let mut world = Self {
+            builders: Builders::of(app.clone().unwrap_or_default()),
+            app,
+            desired,
+            facts,
+            costly: &facts.costly,
+            remote: target::remote(desired, facts),
+            focus: None,
+            on_branch: HashMap::new(),
+            detached_from: HashMap::new(),
+            at_path: HashMap::new(),
+            members: HashMap::new(),
+            refs: OnceCell::new(),
+            recorded_at: OnceCell::new(),
+        };
+        for worktree in &facts.repository.children {
+            world.at_path.insert(&worktree.path, worktree);
+            match &worktree.branch {
+                Some(branch) if worktree.detached => {
+                    _ = world.detached_from.insert(branch, worktree)
+                }
+                Some(branch) => world.on_branch.entry(branch).or_default().push(worktree),
+                None => {}
+            }
+        }
+        // The app can use a branch again while an archived workspace still has it checked out.
+        let is_retired = |worktree: &&Worktree| {
+            world.builders.at(&worktree.path).is_some_and(|builder| builder.is_archived())
+        };
+        for worktrees in world.on_branch.values_mut().filter(|all| !all.iter().all(is_retired)) {
+            worktrees.retain(|worktree| !is_retired(worktree));
+        }
+        for member in facts.members.iter().flatten() {
+            world.members.entry(&member.worktree).or_default().push(member);
+        }
+        world
+    }
+
+    pub fn focused(self, focus: Option<&'a Address>) -> Self {
+        Self { focus, ..self }
+    }
+
+    pub fn empty_plan(&self) -> Plan {
+        let provider = match self.app {
+            Ok(None) => Provider::Git,
+            Ok(Some(_)) => Provider::DevSwarm,
+            Err(_) => Provider::Unknown,
+        };
+        Plan { provider, ..Plan::default() }
+    }
+
+    /// Whether the DevSwarm app is the provider.
+    pub fn has_app(&self) -> bool {
+        matches!(self.app, Ok(Some(_)))
+    }
+
+    /// The manifest's policy and the recorded one. What either protects or holds is left alone.
+    pub fn policies(&self) -> impl Iterator<Item = &'a Policy> {
+        self.facts.policy.iter().flatten().chain([&self.desired.policy])
+    }
+
+    pub fn plans(&self, address: &Address) -> bool {
+        self.focus.is_none_or(|focus| focus == address)
+    }
+
+    pub fn since(&self, time: Timestamp) -> SignedDuration {
+        self.facts.now.duration_since(time)
+    }
+
+    pub fn remote_refs(&self) -> Option<&'a RemoteRefs> {
+        self.remote.as_ref().ok().copied().flatten().map(|(_, refs)| refs)
+    }
+
+    pub fn base(&self) -> Option<&'a Branch> {
+        target::base(self.desired, self.facts, self.remote_refs())
+    }
+
+    pub fn record(&self, branch: &Branch) -> Option<&'a Record> {
+        self.facts.ledger.as_ref().ok()?.get(branch)
+    }
+
+    /// The workspaces that the ledger has at this path.
+    pub fn recorded_at(&self, path: &Path) -> &[Branch] {
+        let index = self.recorded_at.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (branch, record) in self.facts.ledger.iter().flatten().filter(|(_, r)| !r.deleted) {
+                index.entry(record.path.clone()).or_default().push(branch.clone());
+            }
+            index
+        });
+        index.get(path).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn member(&self, id: &WorkspaceId) -> Option<&'a Member> {
+        let members = self.facts.members.as_ref().ok()?;
+        members.get(members.binary_search_by_key(&id, |member| &member.id).ok()?)
+    }
+
+    /// What has become of an open id's workspace, if the app has retired it.
+    pub fn outlived(&self, member: &Member) -> Option<&'static str> {
+        if member.standing != Standing::Open || !self.has_app() {
+            return None;
+        }
+        match self.builders.with_id(&member.id).or(self.builders.at(&member.worktree)) {
+            Some(builder) => builder.is_archived().then_some("archived"),
+            None => {
+                let is_there = member.worktree == self.facts.repository.primary
+                    || self.worktree_at(&member.worktree).is_some();
+                (member.is_from_app() && !is_there).then_some("archived, as the app has deleted it")
+            }
+        }
+    }
+
+    pub fn members_at(&self, path: &Path) -> &[&'a Member] {
+        self.members.get(path).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn worktrees_on(&self, branch: &Branch) -> &[&'a Worktree] {
+        self.on_branch.get(branch).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn worktree_at(&self, path: &Path) -> Option<&'a Worktree> {
+        self.at_path.get(path).copied()
+    }
+
+    /// A workspace keeps its worktree while its agent rebases, bisects or looks at another branch.
+    pub fn worktree_of(&self, branch: &Branch) -> Option<&'a Worktree> {
+        let is_unclaimed = |worktree: &&Worktree| {
+            let other = worktree.branch.as_ref().filter(|_| !worktree.detached);
+            other.is_none_or(|other| {
+                !self.desired.workspaces.contains_key(other) && self.record(other).is_none()
+            })
+        };
+        let recorded = || {
+            let record = self.record(branch).filter(|record| !record.deleted)?;
+            self.worktree_at(&record.path).filter(is_unclaimed)
+        };
+        let detached = || {
+            self.detached_from
+                .get(branch)
+                .copied()
+                .filter(|_| self.desired.workspaces.contains_key(branch))
+        };
+        let in_app = || {
+            let builder = self.builders.unarchived_on(branch)?;
+            self.worktree_at(&builder.path).filter(is_unclaimed)
+        };
+        self.worktrees_on(branch)
+            .first()
+            .copied()
+            .or_else(recorded)
+            .or_else(in_app)
+            .or_else(detached)
+    }
+
+    pub fn new_path(&self, branch: &Branch) -> PathBuf {
+        self.facts.worktree_root.join(branch.flat_name())
+    }
+
+    pub fn existing_refs(&self) -> &RefSpace {
+        self.refs.get_or_init(|| {
+            let mut refs = RefSpace::default();
+            self.facts.repository.branches.keys().for_each(|branch| refs.insert(branch));
+            refs
+        })
+    }
+}

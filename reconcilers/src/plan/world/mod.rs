@@ -1,0 +1,8 @@
+//! Desire and facts side by side: what every resource's reconciler reads.
+
+mod builders;
+mod index;
+mod target;
+
+pub use builders::in_charge;
+pub(crate) use index::World;

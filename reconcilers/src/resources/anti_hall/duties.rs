@@ -1,0 +1,53 @@
+//! What anti-hall's units do by themselves, which hiveform then leaves to them.
+
+use super::settings::Setting;
+use crate::facts::{Answer, AntiHallDuty, AntiHallUnit, Fact, Facts, Health, Scheduler};
+use crate::plan::world::World;
+
+/// Whether a sound unit of anti-hall's does this duty for the project. It asks every scheduler.
+pub fn is_live(facts: &Facts, duty: AntiHallDuty) -> Fact<bool> {
+    let answers = Scheduler::ALL.map(|scheduler| facts.costly.schedulers.ask(scheduler));
+    let does_it = |unit: &AntiHallUnit| {
+        unit.duty == duty
+            && unit.is_for_project
+            && !matches!(unit.seen.health, Health::Stopped | Health::Disabled)
+            && flaw(unit).is_none_or(|(code, _)| code == "no_file")
+    };
+    let holds_it = |answer: &&Answer| match answer {
+        Answer::Present(held) => !held.is_down && held.anti_hall.iter().any(does_it),
+        Answer::Absent(_) => false,
+    };
+    if answers.iter().flatten().any(holds_it) {
+        return Ok(true);
+    }
+    answers.into_iter().find_map(Result::err).map_or(Ok(false), Err)
+}
+
+/// Whether its timer archives the app's finished workspaces.
+pub(crate) fn is_archiving(world: &World) -> Fact<bool> {
+    let stated = world.facts.anti_hall.clone().unwrap_or_default();
+    Ok(world.has_app()
+        && stated.in_force(Setting::Mode) == "on"
+        && is_live(world.facts, AntiHallDuty::Supervisor)?)
+}
+
+/// Whether its timer prunes the store. Both take one lock, so a doubt need not stop hiveform's.
+pub(crate) fn is_pruning(world: &World) -> bool {
+    let stated = world.facts.anti_hall.clone().unwrap_or_default();
+    world.desired.retention.is_some()
+        && stated.in_force(Setting::Days) != 0
+        && is_live(world.facts, AntiHallDuty::Supervisor) == Ok(true)
+}
+
+/// The code and the wording of what is wrong with it.
+pub(crate) fn flaw(unit: &AntiHallUnit) -> Option<(&'static str, String)> {
+    Some(match (&unit.gone_folder, &unit.gone_program, &unit.seen.health) {
+        _ if unit.seen.texts.is_empty() => ("no_file", "is loaded with no file".into()),
+        (Some(folder), ..) => ("orphaned", format!("works in {folder}, which is gone")),
+        (_, Some(program), _) => ("no_program", format!("runs {program}, which is gone")),
+        (.., Health::Rejected) => ("rejected", "has a setting that systemd rejects".into()),
+        (.., Health::NoNextRun) => ("no_next_run", "is active, with no next run".into()),
+        (.., Health::Failed(how)) => ("failed", format!("failed: {how}")),
+        _ => return None,
+    })
+}

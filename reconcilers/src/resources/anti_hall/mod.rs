@@ -1,0 +1,164 @@
+//! `config.anti_hall`: anti-hall's settings, where they would override the manifest.
+
+pub mod duties;
+pub mod settings;
+
+use serde_json::{Value, json};
+
+use duties::{is_archiving, is_live};
+use settings::{RETENTION_KEYS, Setting, Values, gate_list};
+
+use super::workspace::{Presence, Workspace};
+use crate::facts::{AntiHallDuty, Fact, Unknown};
+use crate::manifest::{SettingsChoice, State};
+use crate::names::{Branch, GateName};
+use crate::plan::Plan;
+use crate::plan::address::{Address, ConfigFile};
+use crate::plan::change::Configure;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
+use crate::text::{list, some_of};
+
+const ADDRESS: Address = Address::Config(ConfigFile::AntiHall);
+
+/// The nearest that anti-hall's settings can come to the manifest.
+fn wanted(world: &World) -> Values {
+    let policy = &world.desired.policy;
+    let mut values = Values::new();
+    if !policy.gates.required.is_empty() {
+        values.insert(Setting::Gates, gate_list(&policy.gates.required));
+    }
+    if let Some(retention) = &world.desired.retention {
+        let table = json!(retention);
+        values.extend(RETENTION_KEYS.map(|(setting, key)| (setting, table[key].clone())));
+    }
+    // It archives only the app's workspaces.
+    if world.has_app() {
+        let minutes = policy.archive.idle.to_std().as_secs().div_ceil(60);
+        values.insert(Setting::IdleMinutes, json!(minutes.max(5)));
+        values.insert(Setting::PerSweep, json!(policy.archive.max_per_sweep.get().min(20)));
+    }
+    values
+}
+
+/// What this project sets for the whole machine. Other projects find it in the recorded policy.
+pub(crate) fn claims(world: &World) -> Values {
+    if world.desired.anti_hall.settings != SettingsChoice::Manage {
+        return Values::new();
+    }
+    let mut values = wanted(world);
+    if world.has_app() && world.desired.workspaces.keys().any(|it| is_held_longer(world, it)) {
+        values.insert(Setting::Mode, json!("dry-run"));
+    }
+    values
+}
+
+/// anti-hall archives on `done` and a merge alone.
+fn is_held_longer(world: &World, branch: &Branch) -> bool {
+    let policy = &world.desired.policy;
+    let is_extra = |gate: &GateName| ![GateName::done(), GateName::merged()].contains(gate);
+    policy.protected.contains(branch)
+        || world.desired.workspaces.get(branch).is_some_and(|it| it.state == State::Active)
+        || policy.gates_of(branch).iter().any(is_extra)
+}
+
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    if world.plans(&ADDRESS)
+        && let Err(unknown) = compare(world, plan)
+    {
+        plan.find(Finding::unknown(ADDRESS, "what anti-hall would do", &unknown));
+    }
+}
+
+fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
+    let stated = world.facts.anti_hall.as_ref().map_err(Unknown::clone)?;
+    let manages = world.desired.anti_hall.settings == SettingsChoice::Manage;
+    let mut differing = if manages { uncontested(world, plan)? } else { wanted(world) };
+    differing.retain(|setting, value| {
+        let now = stated.in_force(*setting);
+        now != *value && now != "off"
+    });
+    // With no file, its defaults count only if its timer runs, and has something to act on.
+    let is_unstated = |setting: &Setting| !stated.has_file && !stated.values.contains_key(setting);
+    if differing.keys().any(is_unstated)
+        && !((world.has_app() || world.desired.retention.is_some())
+            && is_live(world.facts, AntiHallDuty::Supervisor)?)
+    {
+        differing.retain(|setting, _| !is_unstated(setting));
+    }
+    let mut configure = Configure::of(ConfigFile::AntiHall);
+    let (mut differences, mut is_paused) = (Vec::new(), false);
+    for (setting, value) in differing {
+        let variable = stated.variables.get(&setting);
+        if manages && variable.is_none() {
+            let file = world.costly.configs.ask(ConfigFile::AntiHall)?;
+            configure.set(file, &["devswarm", &setting.to_string()], value)?;
+            is_paused |= setting == Setting::Mode;
+        } else {
+            let name = variable.cloned().unwrap_or_else(|| setting.to_string());
+            differences.push(format!("{name} is {}, not {value}", stated.in_force(setting)));
+        }
+    }
+    plan.actions.extend(configure.into_action("it would override the manifest"));
+    if !differences.is_empty() {
+        let message = format!("anti-hall would override the manifest: {}", differences.join("; "));
+        let hint = match manages {
+            true => "unset the variable, or make the manifest agree",
+            false => "make the manifest agree, or set `settings = \"manage\"` under [anti_hall]",
+        };
+        plan.find(Finding::new(ADDRESS, Kind::Unhealthy, "overrides", message, hint));
+    }
+    if !is_paused && world.focus.is_none() {
+        plan.findings.extend(exposure(world)?);
+    }
+    Ok(())
+}
+
+/// This project's claims, less those on which another project has a different one.
+fn uncontested(world: &World, plan: &mut Plan) -> Fact<Values> {
+    let (claimed, mut free) = (claims(world), claims(world));
+    for (folder, theirs) in world.costly.claims.ask(())? {
+        let differs = |(setting, ours): &(&Setting, &Value)| {
+            theirs.get(setting).is_some_and(|theirs| theirs != *ours)
+        };
+        let contested: Vec<_> = claimed.iter().filter(differs).map(|(key, _)| key).collect();
+        if contested.is_empty() {
+            continue;
+        }
+        free.retain(|setting, _| !contested.contains(&setting));
+        let values = list(contested.iter().map(|key| format!("{key} = {}", theirs[key])));
+        let project = folder.file_name().unwrap_or_default().display();
+        let message = format!("the project {project} also manages anti-hall, and wants {values}");
+        let hint = format!(
+            "make the manifests agree, or apply `settings = \"report\"` in one; if that project is gone, remove {}",
+            folder.join("policy.json").display()
+        );
+        plan.find(Finding::new(ADDRESS, Kind::Blocked, "contested", message, hint));
+    }
+    Ok(free)
+}
+
+/// Only a threat to `protect` is drift, since anti-hall's defaults pose the others.
+fn exposure(world: &World) -> Fact<Option<Finding>> {
+    let protected = |branch: &&Branch| world.policies().any(|it| it.protected.contains(*branch));
+    let all = if world.has_app() { Workspace::all(world) } else { Vec::new() };
+    let open =
+        all.iter().filter(|it| it.builder.is_some() && matches!(it.presence, Presence::Open(_)));
+    let exposed = open.filter(|it| {
+        protected(&it.branch) || it.state().is_some() && is_held_longer(world, it.branch)
+    });
+    let (protected, others): (Vec<_>, Vec<_>) = exposed.map(|it| it.branch).partition(protected);
+    let (kind, ignored, branches) = match protected.is_empty() {
+        true => (Kind::Waiting, "other gates or `active`", others),
+        false => (Kind::Unhealthy, "`protect`", protected),
+    };
+    Ok((!branches.is_empty() && is_archiving(world)?).then(|| {
+        let message = format!(
+            "anti-hall archives whatever is done and merged, and knows no {ignored}: {}",
+            some_of(branches, 5)
+        );
+        let hint =
+            "set its autoArchive.mode to \"dry-run\", or `settings = \"manage\"` under [anti_hall]";
+        Finding::new(ADDRESS, kind, "auto_archive", message, hint)
+    }))
+}

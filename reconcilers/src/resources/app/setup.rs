@@ -1,0 +1,62 @@
+//! `[setup]` as `.devswarm/config.json`, from which the app furnishes each new workspace.
+
+use serde_json::{Value, json};
+
+use crate::facts::{Fact, Include};
+use crate::plan::Plan;
+use crate::plan::address::{Address, ConfigFile};
+use crate::plan::change::Configure;
+use crate::plan::finding::Finding;
+use crate::plan::op::Op;
+use crate::plan::world::World;
+
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    let address = Address::Config(ConfigFile::DevSwarm);
+    let setup = &world.desired.setup;
+    if setup.include.is_empty() && setup.ports.is_empty() && setup.run.is_none() {
+        return;
+    }
+    match wanted(world) {
+        Ok(configure) if world.plans(&address) => {
+            let Some(action) = configure.into_action("it differs from [setup]") else { return };
+            for create in plan.actions.iter_mut().filter(|other| other.change.op() == Op::Create) {
+                create.after.extend(create.address.branch().map(|_| action.id()));
+            }
+            plan.actions.insert(0, action);
+        }
+        Ok(_) => {}
+        Err(unknown) => plan.find(Finding::unknown(address, "the app's setup", &unknown)),
+    }
+}
+
+/// A key that `[setup]` leaves out stays as it is.
+pub(crate) fn wanted(world: &World) -> Fact<Configure> {
+    let setup = &world.desired.setup;
+    let mut configure = Configure::of(ConfigFile::DevSwarm);
+    let mut include = Vec::new();
+    for entry in &setup.include {
+        if *world.costly.includes.ask(entry.clone())? != Include::NotIgnored {
+            include.push(json!(entry.to_path()));
+        }
+    }
+    let ports = setup.ports.iter().map(|name| json!(name)).collect();
+    let file = || world.costly.configs.ask(ConfigFile::DevSwarm);
+    for (key, names) in [("worktreeInclude", include), ("portVars", ports)] {
+        if names.is_empty() {
+            continue;
+        }
+        let held = file()?[key].as_array().map_or(&[][..], Vec::as_slice);
+        // The app stores some entries in a form that is not on record.
+        let stays = |entry: &&Value| !entry.is_string() || names.contains(entry);
+        let added = names.iter().filter(|name| !held.contains(name));
+        configure.set(
+            file()?,
+            &[key],
+            held.iter().filter(stays).chain(added).cloned().collect(),
+        )?;
+    }
+    if let Some(run) = &setup.run {
+        configure.set(file()?, &["scripts", "setup"], json!(run))?;
+    }
+    Ok(configure)
+}

@@ -1,0 +1,166 @@
+//! What retention could take from the mesh store, as counts and bounds, and what it has archived.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::iter::Sum;
+use std::ops::AddAssign;
+
+use bytesize::ByteSize;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::manifest::desired::Bounds;
+use crate::names::Month;
+
+/// Which bodies could go under these rules.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PruneQuestion {
+    pub rules: PruneRules,
+    /// Leaves out whatever these bounds do not cover.
+    pub within: Option<Bounds>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct PruneRules {
+    /// 0 prunes nothing.
+    pub days: u16,
+    pub keep_per_partition: u32,
+    pub max_bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Prunable {
+    /// The database with its write-ahead log folded in.
+    pub size: u64,
+    /// The part of `size` that is empty pages.
+    pub free: u64,
+    pub partitions: BTreeMap<String, Share>,
+    /// Exactly the bodies that would go.
+    pub bounds: Bounds,
+    /// The first and the last month in which one of them was sent.
+    pub months: Option<(Month, Month)>,
+    /// One of them could have gone a day ago already.
+    pub overdue: bool,
+    /// An earlier prune stopped before its last step.
+    pub unfinished: bool,
+}
+
+impl Prunable {
+    pub fn going(&self) -> Amount {
+        self.partitions.values().map(|share| share.going).sum()
+    }
+
+    pub fn kept(&self) -> BTreeMap<Protection, Amount> {
+        let mut all = BTreeMap::new();
+        for (protection, amount) in self.partitions.values().flat_map(|share| &share.kept) {
+            *all.entry(*protection).or_default() += *amount;
+        }
+        all
+    }
+
+    /// An estimate: rows also pack more or less tightly.
+    pub(crate) fn size_afterwards(&self) -> u64 {
+        self.size.saturating_sub(self.free + self.going().bytes)
+    }
+}
+
+/// One partition's bodies.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Share {
+    pub going: Amount,
+    /// Each under the first reason that applies.
+    pub kept: BTreeMap<Protection, Amount>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protection {
+    Unread,
+    Question,
+    /// Among the partition's last `keep_per_partition` rows.
+    Newest,
+    /// A sender's last heartbeat, or one of the last broadcasts.
+    InSummary,
+    /// It equals a line of the inbox file, which is how the two are known to be one message.
+    InInbox,
+    /// Restored within the last week.
+    Restored,
+    Young,
+    /// Outside the bounds that were approved.
+    NotInPlan,
+}
+
+impl fmt::Display for Protection {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Unread => "unread",
+            Self::Question => "asking for a reply",
+            Self::Newest => "newest",
+            Self::InSummary => "in the summary",
+            Self::InInbox => "in the inbox file",
+            Self::Restored => "restored lately",
+            Self::Young => "too young",
+            Self::NotInPlan => "not in the saved plan",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Amount {
+    pub bodies: u64,
+    pub bytes: u64,
+}
+
+impl Amount {
+    pub fn one(bytes: u64) -> Self {
+        Self { bodies: 1, bytes }
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.bodies += other.bodies;
+        self.bytes += other.bytes;
+    }
+}
+
+impl Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        let mut sum = Self::default();
+        amounts.for_each(|amount| sum += amount);
+        sum
+    }
+}
+
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let noun = if self.bodies == 1 { "body" } else { "bodies" };
+        write!(f, "{} {noun} ({})", self.bodies, ByteSize(self.bytes))
+    }
+}
+
+/// The size of each of the project's archive files.
+pub type ArchivedMonths = BTreeMap<Month, u64>;
+
+/// Some of the archive's lines. The journal stores this.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Extract {
+    /// The first and the last.
+    pub months: (Month, Month),
+    /// Only what one prune wrote.
+    pub archived_at: Option<Timestamp>,
+}
+
+impl Extract {
+    pub fn covers(&self, month: &Month) -> bool {
+        (&self.months.0..=&self.months.1).contains(&month)
+    }
+}
+
+/// What one month's file could give back to rows that lack their body.
+#[derive(Debug, Clone, Default)]
+pub struct Restorable {
+    pub amount: Amount,
+    /// Part of the file is torn or damaged, and a row of that month has no body in the rest.
+    pub damaged: bool,
+}

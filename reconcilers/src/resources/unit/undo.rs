@@ -1,0 +1,67 @@
+//! Changing one unit, taking that back, and verifying it.
+
+use super::current::Standing;
+use crate::facts::{Installation, Texts};
+use crate::plan::Decision;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::{Change, ChangeUnit};
+use crate::plan::finding::Finding;
+use crate::plan::verify::{Shortfall, Verified, require};
+use crate::plan::world::World;
+use crate::text::unified_diff;
+
+impl Standing<'_> {
+    pub(super) fn change_to(&self, to: Option<Installation>, reason: &str) -> Action {
+        let from = (self.seen.is_some() || to.is_none()).then(|| self.as_it_stands());
+        let diff = unified_diff(
+            &shown(self.seen.map(|seen| &seen.texts)),
+            &shown(to.as_ref().map(|to| &to.texts)),
+        );
+        let change = Change::Unit(Box::new(ChangeUnit { name: self.name.clone(), from, to }));
+        Action::new(Address::Unit(self.name.clone()), change, reason, diff)
+    }
+
+    /// The recorded texts with the scheduler's on top, so that an undo brings back a person's edits
+    /// but not a missing file.
+    fn as_it_stands(&self) -> Installation {
+        let mut installation = self.recorded.cloned().unwrap_or_else(|| Installation {
+            scheduler: self.scheduler,
+            texts: Texts::new(),
+            hiveform: None,
+            environment: Default::default(),
+        });
+        installation.texts.extend(self.seen.into_iter().flat_map(|seen| seen.texts.clone()));
+        installation
+    }
+
+    fn is(&self, installation: Option<&Installation>) -> bool {
+        let held = self.seen.map(|seen| (self.scheduler, &seen.texts));
+        held == installation.map(|wanted| (wanted.scheduler, &wanted.texts))
+    }
+}
+
+fn shown(texts: Option<&Texts>) -> String {
+    let texts = texts.into_iter().flatten();
+    texts.map(|(part, text)| format!("({part})\n{}\n", text.trim_end_matches('\n'))).collect()
+}
+
+pub(crate) fn undo(world: &World, made: &ChangeUnit, reason: &str) -> Decision {
+    let standing = Standing::of(world, &made.name, made.scheduler())?;
+    if standing.is(made.from.as_ref()) {
+        return Ok(None);
+    }
+    // An apply that was cut short leaves the unit missing, or part of what it recorded.
+    if standing.seen.is_some() && Some(standing.as_it_stands()) != made.to {
+        let (message, hint) = ("it has changed since", "edit the manifest and apply that");
+        return Err(Finding::newer_work(Address::Unit(made.name.clone()), message, hint));
+    }
+    Ok(Some(standing.change_to(made.from.clone(), reason)))
+}
+
+pub(crate) fn verify(world: &World, made: &ChangeUnit) -> Verified {
+    let standing = Standing::of(world, &made.name, made.scheduler())?;
+    let differs = format!("{} does not hold what was planned", standing.scheduler);
+    require(standing.is(made.to.as_ref()), differs)?;
+    standing.ailment()?.map_or(Ok(()), |ailment| Err(Shortfall(ailment.into())))
+}

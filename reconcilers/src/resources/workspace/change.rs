@@ -1,0 +1,171 @@
+//! Changes to a workspace.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::facts::{Proof, TrashId};
+use crate::manifest::desired::Prompt;
+use crate::manifest::{Argv, Interval};
+use crate::names::{
+    Branch, BuilderId, CommitId, GateName, InnerPath, RemoteName, VariableName, WorkspaceId,
+};
+
+/// After a crash, the same create is planned again and goes on from the ledger's steps.
+#[derive(Debug, Clone, Serialize)]
+pub struct Create {
+    pub branch: Branch,
+    /// Whether the DevSwarm app makes it. The app chooses the path, which is then empty.
+    pub in_app: bool,
+    pub path: PathBuf,
+    pub source: Branch,
+    pub remote: Option<RemoteName>,
+    pub existing_branch: bool,
+    /// Names a start other than the source or the local branch, which a fetch must not bring about
+    /// unseen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    pub title: Option<String>,
+    pub agent: Argv,
+    pub prompt: Option<Prompt>,
+    pub include: Vec<PathBuf>,
+    pub ports: Vec<VariableName>,
+    pub run: Option<String>,
+    pub timeout: Interval,
+    pub launch: Option<Argv>,
+    /// Not part of the approval, because apply fetches first.
+    #[serde(skip)]
+    pub start: Start,
+
+    /// What a person might not expect of the start.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
+}
+
+/// Where the worktree's first commit comes from.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Start {
+    /// A new branch, from the copy of the source with this name.
+    Fork {
+        commit: CommitId,
+        from: String,
+        /// The name under which the branch of an earlier task is kept.
+        sets_aside: Option<Branch>,
+    },
+    LocalBranch {
+        own_work: Option<CommitId>,
+    },
+    RemoteBranch {
+        remote: RemoteName,
+        tip: CommitId,
+        own_work: Option<CommitId>,
+    },
+    /// An earlier attempt added the worktree.
+    Resume,
+}
+
+/// Each part is harmless to repeat.
+#[derive(Debug, Clone, Serialize)]
+pub struct Update {
+    pub branch: Branch,
+    pub path: PathBuf,
+    pub builder: Option<BuilderId>,
+    pub title: Option<Retitle>,
+    pub source: Option<NewSource>,
+    pub agent: Option<Argv>,
+    pub include: Vec<PathBuf>,
+    /// Every update clears away what such a copy has left.
+    #[serde(skip)]
+    pub copy_cut_short: bool,
+    pub ports: Vec<VariableName>,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Retitle {
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// The branch that the app records as a workspace's base. No commit moves.
+#[derive(Debug, Clone, Serialize)]
+pub struct NewSource {
+    pub from: Option<Branch>,
+    pub to: Branch,
+}
+
+/// A check that a crash cut short left no result, and runs again.
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub branch: Branch,
+    pub path: PathBuf,
+    pub source: Branch,
+    pub head: CommitId,
+    pub checks: BTreeMap<GateName, Argv>,
+    pub timeout: Interval,
+    /// The ledger keeps this, since a reflog expires and a merged branch's history does not tell.
+    #[serde(skip)]
+    pub head_is_own_work: bool,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+/// Apply fetches first, so a land that a crash cut short runs again only if it did not merge.
+#[derive(Debug, Clone, Serialize)]
+pub struct Land {
+    pub branch: Branch,
+    pub path: PathBuf,
+    pub source: Branch,
+    pub remote: Option<RemoteName>,
+    pub head: CommitId,
+    pub command: Argv,
+    pub timeout: Interval,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+/// Until its last step it is planned again, and every step is harmless to repeat.
+#[derive(Debug, Clone, Serialize)]
+pub struct Archive {
+    pub branch: Branch,
+    pub path: PathBuf,
+    /// The tip and its proof, when it is archived for being finished.
+    pub finished: Option<(CommitId, Proof)>,
+    pub builder: Option<BuilderId>,
+    #[serde(skip)]
+    pub head: Option<CommitId>,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Restore {
+    pub branch: Branch,
+    pub path: PathBuf,
+    /// Brings the worktree back from the trash.
+    pub from_trash: Option<TrashId>,
+    /// Puts it back on the roster.
+    pub reopen: bool,
+    /// Whether that keeps it from being archived again at this commit.
+    #[serde(skip)]
+    pub sticks: bool,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Delete {
+    pub branch: Branch,
+    pub path: PathBuf,
+    pub tip: Option<CommitId>,
+    pub builder: Option<BuilderId>,
+    pub disposable: Vec<InnerPath>,
+    /// The trash entry of an earlier attempt that a crash cut short.
+    #[serde(skip)]
+    pub resumes: Option<TrashId>,
+    /// What the trash will hold.
+    #[serde(skip)]
+    pub bytes: u64,
+}

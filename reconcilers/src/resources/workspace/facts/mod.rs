@@ -1,0 +1,7 @@
+//! What is observed and remembered of a workspace.
+
+pub mod agent;
+pub mod contents;
+pub mod includes;
+pub mod ledger;
+pub mod merge;

@@ -1,9 +1,0 @@
-//! Desire and facts side by side: what every resource's reconciler reads.
-
-pub mod anti_hall;
-mod builders;
-mod index;
-mod target;
-
-pub use builders::in_charge;
-pub(crate) use index::World;

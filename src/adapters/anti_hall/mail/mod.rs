@@ -1,0 +1,13 @@
+//! Sending, reading and acknowledging messages.
+
+pub mod ack;
+pub mod aliases;
+pub mod announcements;
+pub mod bookmark;
+pub mod mailbox;
+pub mod message;
+pub mod positions;
+pub mod reader;
+pub mod reap;
+pub mod receipt;
+pub mod unread;

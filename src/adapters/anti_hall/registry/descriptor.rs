@@ -1,0 +1,89 @@
+//! A workspace's descriptor. Archiving moves it to another folder, where it is the marker.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use reconcilers::names::{RepoKey, WorkspaceId};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::rows::Registration;
+use crate::adapters::anti_hall::layout::IdFolder;
+use crate::adapters::project::Project;
+use crate::sys::files::{read_json, real_path};
+
+/// The session of a workspace whose agent has not registered yet starts with this.
+pub const UNCLAIMED: &str = "unclaimed:";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Descriptor {
+    id: Option<String>,
+    #[serde(flatten)]
+    pub registration: Registration,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repo_key: Option<String>,
+    /// The store that holds its registry row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner_key: Option<String>,
+    /// Other programs' fields, which a rewrite keeps.
+    #[serde(flatten)]
+    pub others: Map<String, Value>,
+}
+
+impl Descriptor {
+    pub fn new(id: &WorkspaceId, key: &RepoKey, registration: Registration) -> Self {
+        Self {
+            id: Some(id.to_string()),
+            registration,
+            repo_key: Some(key.to_string()),
+            owner_key: Some(key.to_string()),
+            others: Map::from_iter([("repoId".into(), Value::Null)]),
+        }
+    }
+
+    pub fn project(&self) -> Option<&str> {
+        self.repo_key.as_deref().or(self.owner_key.as_deref())
+    }
+
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let mut found = read_json::<Self>(path)?;
+        if let Some(Self { registration: it, .. }) = &mut found {
+            it.session_id.take_if(|session| session.is_empty());
+            for path in [&mut it.worktree_path, &mut it.inbox_path, &mut it.cursor_path] {
+                path.take_if(|path| path.as_os_str().is_empty());
+            }
+        }
+        Ok(found)
+    }
+
+    /// `row` is the project's registry row for the same id. It, or else the worktree, decides for
+    /// a descriptor from before they carried keys.
+    pub fn belongs_to(&self, key: &RepoKey, row: Option<&Registration>) -> bool {
+        if self.repo_key.is_some() || self.owner_key.is_some() {
+            return [&self.repo_key, &self.owner_key]
+                .into_iter()
+                .flatten()
+                .any(|k| k == key.as_str());
+        }
+        self.registration.worktree_path.as_deref().is_some_and(|worktree| {
+            row.is_some_and(|row| row.worktree_path.as_deref() == Some(worktree))
+                || Project::containing(worktree).is_ok_and(|project| project.key == *key)
+        })
+    }
+
+    /// Whether this marker is about `row`, and not about an earlier user of the same id.
+    pub fn marks(&self, row: &Registration) -> bool {
+        let own = &self.registration;
+        let worktrees = own.worktree_path.as_deref().zip(row.worktree_path.as_deref());
+        let sessions = own.session_id.as_ref().zip(row.session_id.as_ref());
+        worktrees.is_none_or(|(a, b)| a == b || real_path(a) == real_path(b))
+            && sessions.is_none_or(|(a, b)| a == b)
+    }
+}
+
+/// Where an id works, whatever its project.
+pub fn registered_worktree(home: &Path, id: &WorkspaceId) -> Result<Option<PathBuf>> {
+    let descriptor = Descriptor::read(&IdFolder::descriptors(home).file(id))?;
+    Ok(descriptor.and_then(|descriptor| descriptor.registration.worktree_path))
+}

@@ -1,0 +1,67 @@
+//! Rows that were restored, and that neither tool prunes again for a week.
+
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result};
+use jiff::SignedDuration;
+use reconcilers::names::Month;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::adapters::anti_hall::files::write_json;
+use crate::adapters::anti_hall::{Store, now_ms};
+use crate::sys::files::{Durability, read_json, reading};
+
+const HELD_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// The file is every project's, and anti-hall keeps more in it.
+#[derive(Default, Serialize, Deserialize)]
+struct StateFile {
+    #[serde(default)]
+    holds: Map<String, Value>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    min_id: i64,
+    max_id: i64,
+    until: i64,
+    month: Option<String>,
+}
+
+impl Hold {
+    pub fn covers(&self, row: i64) -> bool {
+        (self.min_id..=self.max_id).contains(&row)
+    }
+}
+
+impl Store {
+    /// Those that have not ended.
+    pub fn holds(&self) -> Result<Vec<Hold>> {
+        Ok(self.retention_state()?.1)
+    }
+
+    pub fn hold(&self, rows: RangeInclusive<i64>, month: &Month) -> Result<()> {
+        let (mut file, mut holds) = self.retention_state()?;
+        holds.push(Hold {
+            min_id: *rows.start(),
+            max_id: *rows.end(),
+            until: now_ms() + HELD_FOR.as_millis() as i64,
+            month: Some(month.to_string()),
+        });
+        file.holds.insert(self.key.to_string(), serde_json::to_value(holds)?);
+        write_json(&self.layout.retention_state(), &file, Durability::Synced)
+    }
+
+    fn retention_state(&self) -> Result<(StateFile, Vec<Hold>)> {
+        let path = self.layout.retention_state();
+        let file: StateFile = read_json(&path)?.unwrap_or_default();
+        let ours = file.holds.get(self.key.as_str()).map(Vec::<Hold>::deserialize).transpose();
+        let mut holds = ours.with_context(reading(&path))?.unwrap_or_default();
+        holds.retain(|hold| hold.until > now_ms());
+        Ok((file, holds))
+    }
+}

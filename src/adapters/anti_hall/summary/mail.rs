@@ -1,0 +1,110 @@
+//! The summary's view of one workspace's direct mail.
+
+use anyhow::Result;
+use reconcilers::names::WorkspaceId;
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+
+use super::cache::Tally;
+use super::on_disk::OnDisk;
+use crate::adapters::anti_hall::Urgency;
+use crate::adapters::anti_hall::mail::unread;
+
+pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mail {
+    total: u64,
+    cursor: u64,
+    unread: u64,
+    pub direct_unread: u64,
+    oldest_direct_unread_ts: Option<i64>,
+    oldest_direct_unread_sender: Option<String>,
+    pub urgency_max: Option<Urgency>,
+    #[serde(rename = "archive_requested")]
+    pub archive_requested: bool,
+    #[serde(rename = "archive_request_only_unread")]
+    archive_request_only_unread: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unread_unknown: bool,
+}
+
+/// What a partition's rows from one count up to another hold. Unread rows never change.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Waiting {
+    from: u64,
+    to: u64,
+    /// Its time and sender.
+    oldest: Option<(i64, Option<String>)>,
+    urgency: Option<Urgency>,
+    requests: u64,
+}
+
+impl Waiting {
+    /// Takes in the rest of the partition, and returns how many rows that was.
+    fn extend(&mut self, db: &Connection, id: &WorkspaceId, total: u64) -> Result<u64> {
+        let count = total.saturating_sub(self.to);
+        for row in unread::last_rows(db, id, count)? {
+            let mut query = db.prepare_cached(
+                "SELECT CAST(ts AS INTEGER), sender, urgency,
+                        (mtype = 'direct' AND instr(body, ?)) IS TRUE
+                 FROM messages WHERE id = ?",
+            )?;
+            query.query_row(params![ARCHIVE_REQUEST, row], |row| {
+                let ts = row.get(0)?;
+                if self.oldest.as_ref().is_none_or(|oldest| ts < oldest.0) {
+                    self.oldest = Some((ts, row.get(1)?));
+                }
+                self.urgency = self.urgency.max(Urgency::stored(row.get_ref(2)?));
+                self.requests += u64::from(row.get::<_, bool>(3)?);
+                Ok(())
+            })?;
+        }
+        self.to += count;
+        Ok(count)
+    }
+}
+
+impl Mail {
+    /// One mailbox's unreadable file is flagged, and does not hide the others' mail.
+    pub fn new(
+        db: &Connection,
+        tally: &mut Tally,
+        id: &WorkspaceId,
+        OnDisk { position, inbox, .. }: &OnDisk,
+    ) -> Result<Self> {
+        let total = tally.totals.get(id.as_str()).copied().unwrap_or(0);
+        let cursor = *position.as_ref().unwrap_or(&0);
+        let rows = total.saturating_sub(cursor);
+        let known = tally.waiting.remove(id).filter(|known| known.from == cursor);
+        let mut waiting =
+            known.unwrap_or(Waiting { from: cursor, to: cursor, ..Waiting::default() });
+        tally.since_saved.rows_read += waiting.extend(db, id, total)?;
+        if rows > 0 {
+            tally.waiting.insert(id.clone(), waiting.clone());
+        }
+        let union = match inbox {
+            Ok(Some(inbox)) => inbox.count_with(db, id, rows).ok(),
+            Ok(None) => Some(rows),
+            Err(_) => None,
+        };
+        let (Waiting { oldest, urgency, requests, .. }, unread) = (waiting, union.unwrap_or(rows));
+        Ok(Self {
+            total,
+            cursor,
+            unread,
+            direct_unread: unread,
+            oldest_direct_unread_ts: oldest.as_ref().map(|oldest| oldest.0),
+            oldest_direct_unread_sender: oldest.and_then(|oldest| oldest.1),
+            urgency_max: urgency,
+            archive_requested: requests > 0,
+            archive_request_only_unread: requests > 0 && requests == rows,
+            unread_unknown: position.is_err() || union.is_none(),
+        })
+    }
+
+    pub fn unread_rows(&self) -> u64 {
+        self.total.saturating_sub(self.cursor)
+    }
+}

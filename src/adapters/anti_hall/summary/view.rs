@@ -1,0 +1,109 @@
+//! What hooks, watchers and sweeps know of the mesh: the summary and a few small files, never SQLite.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use reconcilers::names::{CommitId, WorkspaceId};
+use serde::Deserialize;
+
+use crate::adapters::anti_hall::files::read_hint;
+use crate::adapters::anti_hall::{Registration, Registry, Store};
+use crate::sys::files::read_json;
+
+/// The summary, whoever wrote it.
+#[derive(Default, Deserialize)]
+pub struct Glance {
+    pub workspaces: BTreeMap<WorkspaceId, Entry>,
+    #[serde(default)]
+    pub recent: Vec<Said>,
+    #[serde(default)]
+    pub orphans: Vec<Orphan>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Entry {
+    pub worktree_path: Option<PathBuf>,
+    pub session_id: Option<String>,
+    pub inbox_path: Option<PathBuf>,
+    pub total: u64,
+    pub unread: u64,
+    pub unread_unknown: bool,
+    pub oldest_direct_unread_ts: Option<i64>,
+    urgency_max: Option<String>,
+    pub broadcast_unread_from_others: u64,
+    #[serde(rename = "working_on")]
+    pub working_on: Option<String>,
+    gates: BTreeMap<String, bool>,
+    pub done_head: Option<CommitId>,
+    #[serde(rename = "archive_ready")]
+    pub archive_ready: bool,
+    #[serde(rename = "archive_requested")]
+    pub archive_requested: bool,
+    #[serde(rename = "archive_request_only_unread")]
+    pub archive_request_only_unread: bool,
+    /// Each asker's latest, answered or not.
+    pub pending_questions: Vec<Said>,
+}
+
+#[derive(Deserialize)]
+pub struct Said {
+    pub from: Option<String>,
+    pub ts: i64,
+}
+
+#[derive(Deserialize)]
+pub struct Orphan {
+    pub id: WorkspaceId,
+}
+
+/// What an agent's last `inbox tick` found.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ticked {
+    pub ts: i64,
+    pub unread_total: Option<u64>,
+    #[serde(default)]
+    pub known: bool,
+}
+
+impl Glance {
+    /// Enough of each row to tell who is calling.
+    pub fn rows(&self) -> Registry {
+        let row = |entry: &Entry| Registration {
+            worktree_path: entry.worktree_path.clone(),
+            session_id: entry.session_id.clone(),
+            ..Registration::default()
+        };
+        self.workspaces.iter().map(|(id, entry)| (id.clone(), row(entry))).collect()
+    }
+
+    /// Every entry that is not at the Primary's checkout.
+    pub fn children(&self, primary: &WorkspaceId) -> impl Iterator<Item = (&WorkspaceId, &Entry)> {
+        let checkout = self.workspaces.get(primary).map(|entry| &entry.worktree_path);
+        self.workspaces.iter().filter(move |(_, entry)| Some(&entry.worktree_path) != checkout)
+    }
+}
+
+impl Entry {
+    pub fn is_urgent(&self) -> bool {
+        matches!(self.urgency_max.as_deref(), Some("high" | "urgent"))
+    }
+
+    /// At `done_head`, if there is one.
+    pub fn is_done(&self) -> bool {
+        self.gates.get("done") == Some(&true)
+    }
+}
+
+impl Store {
+    /// None if no summary was ever written.
+    pub fn glance(&self) -> Result<Option<Glance>> {
+        read_json(&self.layout.summary())
+    }
+
+    pub fn last_tick(&self, id: &WorkspaceId) -> Option<Ticked> {
+        read_hint(&self.layout.tick(id))
+    }
+}

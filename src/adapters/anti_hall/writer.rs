@@ -1,0 +1,80 @@
+//! The handle for changing the store. Its verbs live beside the data that they change.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use reconcilers::names::WorkspaceId;
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+
+use super::db::database;
+use super::lock::{self, Lock};
+use super::{RequiredGates, Store};
+use crate::sys::sqlite::{PATIENCE, naming};
+
+/// How many times a sender waits out [`PATIENCE`] while other writers get through.
+const MOST_TURNS: usize = 8;
+/// About ten messages. Whoever opens the store next reads this much.
+const SHORT_LOG: ByteSize = ByteSize::kib(256);
+
+/// One connection, for one thread at a time. Hooks and watchers read only the summary, so follow
+/// a batch of changes with [`Writer::refresh_summary`].
+pub struct Writer {
+    pub store: Store,
+    pub required_gates: RequiredGates,
+    /// If given, a refresh of the summary only raises this, for its owner to make good.
+    pub summary_is_owed: Option<Arc<AtomicBool>>,
+    db: Connection,
+}
+
+impl Store {
+    /// Creates the store if there is none. The summary judges readiness by `required_gates`.
+    pub fn writer(&self, required_gates: impl Into<RequiredGates>) -> Result<Writer> {
+        let db = database::open_for_writing(&self.layout)?;
+        // An open reader would keep the writer from folding in the log when it closes.
+        self.park(None);
+        Ok(Writer {
+            store: self.clone(),
+            required_gates: required_gates.into(),
+            summary_is_owed: None,
+            db,
+        })
+    }
+}
+
+impl Writer {
+    /// Leaves a short write-ahead log for a later writer to fold in. Its commits are on disk
+    /// already, and folding at every close would cost each call three more syncs.
+    pub fn defer_checkpoint(&self) -> Result<()> {
+        let log = self.store.layout.write_ahead_log();
+        let is_short = log.metadata().is_ok_and(|log| log.len() < SHORT_LOG.as_u64());
+        let skip = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+        self.write(|db| Ok(db.set_db_config(skip, is_short).map(drop)?))
+    }
+
+    pub fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        naming("write", &self.store.layout.database(), || work(&self.db))
+    }
+
+    /// Tries again while it is only waiting in line behind other writers. A store in which nothing
+    /// was committed for a whole wait is stuck.
+    pub fn taking_turns<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        let version =
+            || self.db.pragma_query_value(None, "data_version", |row| row.get::<_, i64>(0));
+        for _ in 1..MOST_TURNS {
+            let (before, started) = (version().ok(), Instant::now());
+            match work() {
+                Err(_) if started.elapsed() >= PATIENCE && version().ok() != before => {}
+                outcome => return outcome,
+            }
+        }
+        work()
+    }
+
+    pub fn lock(&self, id: &WorkspaceId) -> Result<Lock> {
+        Lock::acquire(&self.store.layout.id_lock(id), &lock::ID, PATIENCE)
+    }
+}

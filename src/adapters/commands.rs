@@ -1,0 +1,112 @@
+//! The user's commands that run in a workspace: what they are told about it, and how they ended.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use reconcilers::manifest::{Argv, Interval};
+use reconcilers::names::{Branch, VariableName, WorkspaceId};
+
+use super::git::REPOSITORY_VARIABLES;
+use crate::sys::error::refuse;
+use crate::sys::files::read_tail;
+use crate::sys::process::Process;
+
+/// Set for everything that hiveform starts. `--confirm` is refused under it.
+pub const AUTOMATION: &str = "HIVEFORM_AUTOMATION";
+
+pub const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
+
+/// Inherited from a person's own DevSwarm terminal, these would give the command that identity.
+const APP_IDENTITY: &[&str] = &[
+    "DEVSWARM_REPO_ID",
+    "DEVSWARM_BUILDER_ID",
+    "DEVSWARM_BUILDER_NAME",
+    "DEVSWARM_BUILDER_TERMINAL_ID",
+    "DEVSWARM_BUILDER_TERMINAL_GENERATION",
+    "DEVSWARM_SOURCE_BRANCH",
+    "DEVSWARM_AI_AGENT",
+];
+
+pub struct Identity<'a> {
+    pub branch: &'a Branch,
+    pub path: &'a Path,
+    pub source: Option<&'a Branch>,
+    pub primary: &'a Path,
+    pub id: &'a WorkspaceId,
+    pub ports: BTreeMap<VariableName, u16>,
+}
+
+impl Identity<'_> {
+    pub fn process(&self, program: &str) -> Process {
+        let source = self.source.map_or("", Branch::as_str);
+        let process = anonymous_process(program, self.path)
+            .env(AUTOMATION, "1")
+            .env("HIVEFORM_BRANCH", self.branch.as_str())
+            .env("HIVEFORM_NAME", self.branch.flat_name())
+            .env("HIVEFORM_PATH", self.path)
+            .env("HIVEFORM_SOURCE", source)
+            .env("HIVEFORM_PRIMARY", self.primary)
+            .env("HIVEFORM_ID", self.id.as_str())
+            .env("DEVSWARM_BUILDER_ID", self.id.as_str())
+            .env("DEVSWARM_SOURCE_BRANCH", source);
+        self.ports
+            .iter()
+            .fold(process, |process, (name, port)| process.env(name.as_str(), port.to_string()))
+    }
+
+    /// `hiveform start` sets the agent's variables itself. A launcher that calls it gets none, because
+    /// tmux would keep them in its server and hand them to every later session of the user's.
+    pub fn launcher(&self, launch: &Argv) -> Result<Process> {
+        let words = launch.words();
+        let Some(at) = words
+            .windows(2)
+            .position(|pair| Path::new(&pair[0]).ends_with("hiveform") && pair[1] == "start")
+        else {
+            return Ok(self.process(launch.program()).args(launch.args()));
+        };
+        let mut words = words.to_vec();
+        if words[at] == "hiveform" {
+            words[at] = std::env::current_exe()?.to_string_lossy().into_owned();
+        }
+        Ok(anonymous_process(&words[0], self.path).args(&words[1..]))
+    }
+}
+
+/// Starts in a worktree, with nothing inherited that points at another.
+pub fn anonymous_process(program: &str, worktree: &Path) -> Process {
+    Process::new(program, worktree)
+        .without_env(REPOSITORY_VARIABLES)
+        .without_env(APP_IDENTITY)
+        .env("PWD", worktree)
+}
+
+/// A command of the user's that the supervisor runs, with no workspace's identity.
+pub fn unattended_process(command: &Argv, folder: &Path) -> Process {
+    anonymous_process(command.program(), folder).args(command.args()).env(AUTOMATION, "1")
+}
+
+/// What its process is called.
+pub fn name_of(agent: &Argv) -> String {
+    Path::new(agent.program()).file_name().unwrap_or_default().display().to_string()
+}
+
+/// A user's command that was started.
+pub struct Ran {
+    pub failure: Option<String>,
+    pub log: PathBuf,
+}
+
+impl Ran {
+    pub fn or_refuse(&self, what: &str, next: &str) -> Result<()> {
+        let Some(failure) = &self.failure else { return Ok(()) };
+        let cause = format!("{what} failed: {failure}{}", self.last_lines());
+        Err(refuse(cause, format!("all of its output is in {}; {next}", self.log.display())))
+    }
+
+    pub fn last_lines(&self) -> String {
+        let tail = read_tail(&self.log, 2000).unwrap_or_default();
+        let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n| {line}")).collect()
+    }
+}

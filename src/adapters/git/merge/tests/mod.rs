@@ -1,0 +1,133 @@
+//! Verdicts on real repositories.
+
+mod content;
+mod random;
+mod repositories;
+mod started;
+
+use std::fs;
+use std::path::PathBuf;
+
+use reconcilers::facts::{Fact, MergeQuestion, Proof, ProofKind, Verdict};
+use reconcilers::names::CommitId;
+use tempfile::TempDir;
+
+use crate::adapters::git::scratch;
+use crate::sys::process::Process;
+
+/// What the scripts below may use, besides git.
+const HELPERS: &str = r#"
+save() { git add -A; git commit -q --allow-empty -m "${1:-work}"; }
+edit() { sed "$2s/.*/$3/" "$1" > .git/edited; cat .git/edited > "$1"; }
+change() { edit "$@"; save "$*"; }
+add() { echo "text of $1" > "$1"; save "add $1"; }
+on() { git checkout -q "$@"; }
+squash() { on main; git merge -q --squash "${1:-topic}"; save squash; }
+merge() { git merge -q --no-ff --no-edit "$@"; }
+revert() { git revert --no-edit "$@"; }
+"#;
+
+/// `main` with the files `a` and `b` of twenty lines, and `topic` checked out at the same commit.
+const START: &str = "
+git init -q --template= -b main $INIT
+for n in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do
+    echo \"line $n of a\" >> a; echo \"b has $n\" >> b
+done
+save start; git tag start; on -b topic
+";
+
+struct Lab(TempDir);
+
+impl Lab {
+    fn new(script: &str) -> Self {
+        Self::with_init("", script)
+    }
+
+    fn with_init(options: &str, script: &str) -> Self {
+        let lab = Self::empty();
+        lab.run(&format!("INIT='{options}'\n{START}{script}"));
+        lab
+    }
+
+    fn empty() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn shell(&self, script: &str) -> Process {
+        scratch::shell(self.0.path(), &format!("{HELPERS}{script}"))
+    }
+
+    fn run(&self, script: &str) -> String {
+        self.shell(script).text().unwrap()
+    }
+
+    fn path(&self, inner: &str) -> PathBuf {
+        self.0.path().join(inner)
+    }
+
+    fn id(&self, revision: &str) -> CommitId {
+        self.run(&format!("git rev-parse '{revision}'")).trim().parse().unwrap()
+    }
+
+    /// About `branch` and `main`, with no ledger.
+    fn question(&self, branch: &str) -> MergeQuestion {
+        question(branch, self.id(branch), self.id("main"))
+    }
+
+    fn ask(&self, question: MergeQuestion) -> Fact<Verdict> {
+        self.ask_in(".git", question)
+    }
+
+    fn ask_in(&self, common_dir: &str, question: MergeQuestion) -> Fact<Verdict> {
+        super::judge(&self.path(common_dir), &[question]).remove(0)
+    }
+
+    fn proof(&self, kind: ProofKind) -> Proof {
+        Proof { kind, commit: self.id("proof") }
+    }
+
+    fn verdict(&self, expected: Expect) -> Fact<Verdict> {
+        Ok(match expected {
+            Expect::NotStarted => Verdict::NotStarted,
+            Expect::NotMerged => Verdict::NotMerged,
+            Expect::Merged(kind) => Verdict::Merged(self.proof(kind)),
+            Expect::Reverted(kind) => {
+                Verdict::Reverted { merged: self.proof(kind), by: self.id("undo") }
+            }
+        })
+    }
+
+    /// Every file under `inner`, with its bytes.
+    fn snapshot(&self, inner: &str) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+        let entries = walkdir::WalkDir::new(self.path(inner)).sort_by_file_name();
+        let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
+        paths.map(|path| (path.clone(), fs::read(path).ok())).collect()
+    }
+}
+
+fn question(branch: &str, tip: CommitId, source: CommitId) -> MergeQuestion {
+    let branch = branch.parse().unwrap();
+    let (local_source, fork, own_work, done_at) = (None, None, None, None);
+    MergeQuestion { branch, tip, source, local_source, fork, own_work, done_at }
+}
+
+/// A script tags the proving commit `proof`, and the reverting one `undo`.
+#[derive(Clone, Copy)]
+enum Expect {
+    NotStarted,
+    NotMerged,
+    Merged(ProofKind),
+    Reverted(ProofKind),
+}
+
+/// One test per row: the verdict on `topic` after a script.
+macro_rules! verdicts {
+    ($($name:ident: $script:expr => $expected:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            let lab = super::Lab::new($script);
+            assert_eq!(lab.ask(lab.question("topic")), lab.verdict($expected));
+        }
+    )*};
+}
+use verdicts;

@@ -1,0 +1,145 @@
+//! Reads history backwards, newest first, and no further than the proof needs.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
+
+use anyhow::Result;
+use fixedbitset::FixedBitSet;
+use gix_hash::ObjectId;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, DfsPostOrder, Walker};
+
+use super::Repo;
+use crate::adapters::git::objects::Reader;
+use crate::sys::files::read_text;
+
+pub struct Walk<'a> {
+    reader: Reader<'a>,
+    /// Edges lead to parents.
+    commits: DiGraph<Visited, ()>,
+    places: HashMap<ObjectId, NodeIndex>,
+    /// The source comes first.
+    tips: Vec<NodeIndex>,
+    /// Commits whose parents a shallow clone lacks.
+    pub shallow: HashSet<ObjectId>,
+}
+
+pub struct Visited {
+    pub id: ObjectId,
+    pub tree: ObjectId,
+    time: i64,
+    parents: Vec<ObjectId>,
+    has_read_parents: bool,
+}
+
+impl Visited {
+    /// None where the walk ended.
+    pub fn read_parents(&self) -> &[ObjectId] {
+        if self.has_read_parents { &self.parents } else { &[] }
+    }
+}
+
+impl<'a> Walk<'a> {
+    pub fn between(
+        repo: Repo<'a>,
+        source: ObjectId,
+        others: impl Iterator<Item = ObjectId>,
+    ) -> Result<Self> {
+        let shallow = read_text(&repo.objects.common_dir.join("shallow"))?.unwrap_or_default();
+        let mut walk = Self {
+            reader: repo.objects.reader(),
+            commits: DiGraph::new(),
+            places: HashMap::new(),
+            tips: Vec::new(),
+            shallow: shallow.lines().map(str::parse).collect::<Result<_, _>>()?,
+        };
+        let tips = [source].into_iter().chain(BTreeSet::from_iter(others));
+        walk.tips = tips.map(|id| walk.place(id)).collect::<Result<_>>()?;
+        walk.until_tips_meet()?;
+        // Which of two merge bases is the better shows only once they have met too.
+        let forks = Vec::from_iter(walk.forks().filter(|fork| !walk.tips.contains(fork)));
+        if !forks.is_empty() {
+            walk.tips.extend(forks);
+            walk.until_tips_meet()?;
+        }
+        Ok(walk)
+    }
+
+    /// Parents before their children, first parents first, and the source's commits before others.
+    pub fn oldest_first(&self) -> impl Iterator<Item = &Visited> {
+        let (mut order, mut search) = (Vec::new(), DfsPostOrder::empty(&self.commits));
+        for &tip in &self.tips {
+            search.move_to(tip);
+            order.extend((&mut search).iter(&self.commits));
+        }
+        order.into_iter().map(|place| &self.commits[place])
+    }
+
+    /// The source's commits that have a child off the source, and the roots that seem off it:
+    /// wrong commit times may have ended the walk before the source reached them.
+    fn forks(&self) -> impl Iterator<Item = NodeIndex> {
+        let on_source: HashSet<_> =
+            Dfs::new(&self.commits, self.tips[0]).iter(&self.commits).collect();
+        let off_source = self.commits.node_indices().filter(|place| !on_source.contains(place));
+        let roots = off_source.clone().filter(|&place| self.commits[place].parents.is_empty());
+        let parents = off_source.flat_map(|place| self.commits.neighbors(place));
+        let forks = parents.filter(|parent| on_source.contains(parent));
+        BTreeSet::from_iter(forks.chain(roots)).into_iter()
+    }
+
+    /// Ends once every commit that waits is an ancestor of every tip. No tip can lie behind those,
+    /// so wrong commit times cost time, but never hide one tip from another.
+    fn until_tips_meet(&mut self) -> Result<()> {
+        let none = FixedBitSet::with_capacity(self.tips.len());
+        let mut reached_by = HashMap::<NodeIndex, FixedBitSet>::new();
+        let (mut queue, mut turns) = (BinaryHeap::new(), (0_usize..).map(Reverse));
+        for (bit, &tip) in self.tips.iter().enumerate() {
+            reached_by.entry(tip).or_insert_with(|| none.clone()).insert(bit);
+            queue.push((self.commits[tip].time, turns.next(), tip));
+        }
+        let mut horizon = i64::MAX;
+        while let Some(&(time, _, place)) = queue.peek() {
+            if time < horizon && queue.iter().all(|(.., place)| reached_by[place].is_full()) {
+                break;
+            }
+            queue.pop();
+            let tips = reached_by[&place].clone();
+            if !tips.is_full() {
+                // A commit of the same second may yet lead here.
+                horizon = time;
+            }
+            for parent in self.read_parents(place)? {
+                let theirs = reached_by.entry(parent).or_insert_with(|| none.clone());
+                if !tips.is_subset(theirs) {
+                    theirs.union_with(&tips);
+                    queue.push((self.commits[parent].time, turns.next(), parent));
+                }
+            }
+        }
+        // The work of a commit where they meet is its difference from its parent.
+        queue.into_iter().try_for_each(|(.., place)| self.read_parents(place).map(drop))
+    }
+
+    fn read_parents(&mut self, place: NodeIndex) -> Result<Vec<NodeIndex>> {
+        if !std::mem::replace(&mut self.commits[place].has_read_parents, true) {
+            for id in self.commits[place].parents.clone() {
+                let parent = self.place(id)?;
+                self.commits.add_edge(place, parent, ());
+            }
+        }
+        Ok(self.commits.neighbors(place).collect())
+    }
+
+    fn place(&mut self, id: ObjectId) -> Result<NodeIndex> {
+        if let Some(&place) = self.places.get(&id) {
+            return Ok(place);
+        }
+        let commit = self.reader.commit(&id)?;
+        let parents = if self.shallow.contains(&id) { Vec::new() } else { commit.parents };
+        let visited =
+            Visited { id, tree: commit.tree, time: commit.time, parents, has_read_parents: false };
+        let place = self.commits.add_node(visited);
+        self.places.insert(id, place);
+        Ok(place)
+    }
+}

@@ -1,0 +1,127 @@
+//! Writing manifests: a new one, and additions that keep a person's comments and layout.
+
+use std::fs::File;
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use reconcilers::manifest::policy::{Policy, stated_keys};
+use reconcilers::manifest::{Argv, State};
+use reconcilers::names::{Branch, GateName};
+use reconcilers::resources::anti_hall::settings::{RETENTION_KEYS, Stated};
+use reconcilers::resources::workspace::Surveyed;
+use toml_edit::{Array, DocumentMut, Item, Key, Table, Value, value};
+
+use super::ManifestFile;
+use crate::sys::files::{Durability, real_path, write_atomic};
+
+/// A workspace to declare as it stands.
+pub struct Entry {
+    pub branch: Branch,
+    /// With a comment that says why.
+    pub state: Option<(State, &'static str)>,
+    title: Option<String>,
+    agent: Option<Argv>,
+    gates: Option<Vec<GateName>>,
+    protect: bool,
+}
+
+impl Entry {
+    /// It repeats what the policy in force says of the workspace, so that declaring it lifts nothing.
+    pub fn of(found: &Surveyed, policy: &Policy) -> Self {
+        Self {
+            branch: found.branch.clone(),
+            state: found.archived.then_some((State::Archived, "`active` restores it")),
+            title: found.title.clone(),
+            agent: found.agent.clone(),
+            gates: policy.gates.workspaces.get(&found.branch).cloned(),
+            protect: policy.protected.contains(&found.branch),
+        }
+    }
+
+    fn table(&self) -> Table {
+        let mut table = Table::new();
+        let state = self
+            .state
+            .map(|(state, why)| Value::from(state.to_string()).decorated(" ", format!(" # {why}")));
+        table.extend(state.map(|state| ("state", state)));
+        table.extend(self.title.as_ref().map(|title| ("title", value(title))));
+        table.extend(self.agent.as_ref().map(|agent| ("agent", value(array(agent.words())))));
+        table.extend(self.gates.as_ref().map(|gates| ("gates", value(array(gates)))));
+        table.extend(self.protect.then(|| ("protect", value(true))));
+        table
+    }
+}
+
+fn array(items: impl IntoIterator<Item: ToString>) -> Array {
+    items.into_iter().map(|item| item.to_string()).collect()
+}
+
+/// A commented manifest with no workspaces that declares `policy`, and anti-hall's retention.
+pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
+    let most = policy.archive.max_per_sweep;
+    let per_sweep = (most != Policy::default().archive.max_per_sweep)
+        .then(|| format!("max_per_sweep = {most}\n"));
+    let stated =
+        |(setting, key): &(_, _)| Some(format!("{key} = {}\n", anti_hall.values.get(setting)?));
+    let retention: String = RETENTION_KEYS.iter().filter_map(stated).collect();
+    let retention = (!retention.is_empty())
+        .then(|| format!("\n# As in anti-hall's settings.\n[retention]\n{retention}"));
+    let agent = policy.agent.iter().map(|agent| format!("agent = {}\n", array(agent.words())));
+    let source = policy.source.iter().map(|it| format!("source = {}\n", value(it.as_str())));
+    let tables =
+        [("setup", stated_keys(&policy.setup)), ("defaults", agent.chain(source).collect())];
+    let tables = tables.iter().filter(|(_, keys)| !keys.is_empty());
+    let gates = &policy.gates;
+    let checks = gates.checks.iter().map(|(gate, check)| {
+        format!("checks.{} = {}\n", Key::new(gate.as_str()), array(check.words()))
+    });
+    let land = gates.land.iter().map(|land| format!("land = {}\n", array(land.words())));
+    let timeout = (gates.timeout != Policy::default().gates.timeout)
+        .then(|| format!("timeout = \"{}\"\n", gates.timeout));
+    format!(
+        include_str!("template.toml"),
+        project = stated_keys(&policy.project),
+        creation = tables.map(|(name, keys)| format!("\n[{name}]\n{keys}")).collect::<String>(),
+        required = array(&gates.required),
+        commands = checks.chain(land).chain(timeout).collect::<String>(),
+        idle = policy.archive.idle,
+        unfocused = policy.archive.unfocused,
+        more = per_sweep.into_iter().chain(retention).collect::<String>(),
+    )
+}
+
+impl ManifestFile {
+    pub fn with(&self, entries: &[Entry]) -> Result<Self> {
+        let mut document: DocumentMut = self.text.parse()?;
+        let text = match document.get_mut("workspaces") {
+            Some(Item::Value(Value::InlineTable(workspaces))) => {
+                for entry in entries {
+                    workspaces
+                        .insert(entry.branch.as_str(), entry.table().into_inline_table().into());
+                }
+                document.to_string()
+            }
+            // Appending leaves every byte that was there as it was.
+            _ => {
+                let table = |entry: &Entry| {
+                    format!("\n[workspaces.{}]\n{}", Key::new(entry.branch.as_str()), entry.table())
+                };
+                let added = (if self.text.ends_with('\n') { "" } else { "\n" }).to_owned()
+                    + &entries.iter().map(table).collect::<String>();
+                self.text.clone()
+                    + &if self.text.contains("\r\n") { added.replace('\n', "\r\n") } else { added }
+            }
+        };
+        Ok(Self { path: self.path.clone(), text })
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let written =
+            File::create_new(&self.path).and_then(|mut file| file.write_all(self.text.as_bytes()));
+        written.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    pub fn replace(&self) -> Result<()> {
+        write_atomic(&real_path(&std::path::absolute(&self.path)?), &self.text, Durability::Synced)
+    }
+}

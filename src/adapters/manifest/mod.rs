@@ -1,0 +1,94 @@
+//! Finding and reading the manifest file.
+
+mod edit;
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use reconcilers::manifest::Diagnostic;
+use reconcilers::manifest::desired::Desired;
+
+pub use edit::{Entry, template};
+
+use crate::sys::error::refuse;
+use crate::sys::files::{exists, read_users_text};
+
+pub const NAME: &str = "hiveform.toml";
+const LIMIT: ByteSize = ByteSize::mib(4);
+
+#[derive(Debug, Clone)]
+pub struct ManifestFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// An error that is shown with the lines that it is about.
+#[derive(Debug)]
+pub struct Invalid {
+    pub file: ManifestFile,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let messages = self.diagnostics.iter().map(|diagnostic| &diagnostic.message);
+        write!(
+            f,
+            "{} is not valid: {}",
+            self.file.path.display(),
+            reconcilers::text::some_of(messages, 3)
+        )
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+/// None if no file was chosen and the Primary has none.
+pub fn desired_if_any(chosen: Option<&Path>, primary: &Path) -> Result<Option<Desired>> {
+    let path = locate(chosen, primary);
+    let is_there = chosen.is_some() || exists(&path)?;
+    is_there.then(|| ManifestFile::read(path)?.desired()).transpose()
+}
+
+/// `--manifest`, else the Primary's.
+pub fn locate(chosen: Option<&Path>, primary: &Path) -> PathBuf {
+    chosen.map_or_else(|| primary.join(NAME), Path::to_owned)
+}
+
+impl ManifestFile {
+    pub fn read(path: PathBuf) -> Result<Self> {
+        if !exists(&path)? {
+            let hint =
+                "`hiveform init` writes one from what exists; `--manifest FILE` names another";
+            return Err(refuse(format!("there is no manifest at {}", path.display()), hint));
+        }
+        Ok(Self { text: read_users_text(&path, LIMIT)?, path })
+    }
+
+    fn beside(&self, file: &str) -> PathBuf {
+        self.path.with_file_name("").join(file)
+    }
+
+    /// Every `prompt_file`, whether or not it is there.
+    pub fn prompt_files(&self) -> Vec<PathBuf> {
+        let files = RefCell::new(Vec::new());
+        let _ = Desired::parse(&self.text, &|file| {
+            files.borrow_mut().push(self.beside(file));
+            Ok(String::new())
+        });
+        files.into_inner()
+    }
+
+    pub fn desired(&self) -> Result<Desired> {
+        let read_prompt = |file: &str| {
+            read_users_text(&self.beside(file), LIMIT).map_err(|error| format!("{error:#}"))
+        };
+        // TOML keeps a string's own line endings, and a shell takes `\r` for a letter.
+        let file = Self { path: self.path.clone(), text: self.text.replace("\r\n", "\n") };
+        Desired::parse(&file.text, &read_prompt)
+            .map_err(|diagnostics| Invalid { file, diagnostics }.into())
+    }
+}

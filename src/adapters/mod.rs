@@ -1,0 +1,14 @@
+//! One module for each thing outside hiveform. An adapter reads and changes it, and decides nothing.
+
+pub mod anti_hall;
+pub mod commands;
+pub mod devswarm;
+pub mod git;
+pub mod hosts;
+pub mod manifest;
+pub mod project;
+pub mod scheduler;
+pub mod settings_file;
+pub mod site;
+pub mod state;
+pub mod trash;

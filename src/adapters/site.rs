@@ -1,0 +1,81 @@
+//! One project on this machine, with every place that hiveform reads or writes for it.
+
+use std::env;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::SignedDuration;
+use reconcilers::manifest::Interval;
+use reconcilers::manifest::policy::Policy;
+use reconcilers::plan::address::ConfigFile;
+
+use super::anti_hall::{Store, Writer};
+use super::project::Project;
+use super::state::State;
+use crate::sys::error::refuse;
+
+pub struct Site {
+    pub home: PathBuf,
+    pub project: Project,
+    pub store: Store,
+    pub state: State,
+}
+
+impl Site {
+    /// The project of the working directory.
+    pub fn here() -> Result<Self> {
+        Self::containing(&env::current_dir().context("the working directory is gone")?)
+    }
+
+    pub fn containing(folder: &Path) -> Result<Self> {
+        let project = Project::containing(folder)?;
+        let home = home()?;
+        Ok(Self {
+            store: Store::new(&home, &project),
+            state: State::new(&home, &project.key),
+            home,
+            project,
+        })
+    }
+
+    /// What hooks, mesh verbs and the timer obey.
+    pub fn policy(&self) -> Result<Policy> {
+        Ok(self.state.policy()?.unwrap_or_else(|| self.fallback_policy()))
+    }
+
+    /// anti-hall's settings, else the defaults.
+    pub fn fallback_policy(&self) -> Policy {
+        let (settings, mut policy) = (self.store.settings(), Policy::default());
+        policy.hooks.disable = settings.disabled_rules.clone();
+        policy.held = settings.held.clone();
+        if let Some(required) = &settings.required_gates {
+            policy.gates.required = required.clone();
+        }
+        if let Some(idle) = settings.idle.and_then(|idle| SignedDuration::try_from(idle).ok()) {
+            policy.archive.idle = Interval(idle);
+        }
+        if let Some(most) = settings.max_per_sweep.and_then(|most| NonZeroUsize::new(most as usize))
+        {
+            policy.archive.max_per_sweep = most;
+        }
+        policy
+    }
+
+    pub fn config_file(&self, file: ConfigFile, primary: &Path) -> PathBuf {
+        match file {
+            ConfigFile::DevSwarm => primary.join(".devswarm/config.json"),
+            ConfigFile::AntiHall => self.store.settings_file(),
+        }
+    }
+
+    pub fn mesh_writer(&self) -> Result<Writer> {
+        let policy = self.policy()?;
+        self.store.holding(&policy.held).writer(policy)
+    }
+}
+
+pub fn home() -> Result<PathBuf> {
+    let home = env::home_dir().filter(|home| home.is_absolute());
+    home.ok_or_else(|| refuse("there is no home folder", "set HOME to an absolute path"))
+}

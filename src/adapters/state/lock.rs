@@ -1,0 +1,89 @@
+//! Locks that the kernel releases when their holder dies.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use reconcilers::names::{Branch, UnitName};
+
+use super::State;
+use crate::sys::files::{create_private_folder, private_file};
+use crate::sys::interrupt::interrupted;
+use crate::sys::progress;
+
+const BUSY: &str = "busy.lock";
+
+pub struct Held(File);
+
+/// Unlocks at once, although a process that is just being started may share the file.
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+impl State {
+    /// One apply runs at a time, and none while a command of a killed one still runs. So whatever is
+    /// observed under this lock is not about to change.
+    pub fn lock_apply(&self, on_wait: impl Fn(&str)) -> Result<Held> {
+        let held =
+            wait_for(&self.folder.join("apply.lock"), || on_wait("another apply of this project"))?;
+        self.keepers().wait(|| on_wait("a command that an earlier apply started"))?;
+        Ok(held)
+    }
+
+    /// The timer never waits for an apply.
+    pub fn try_lock_apply(&self) -> Result<Option<Held>> {
+        let held = try_lock(&self.folder.join("apply.lock"))?;
+        Ok(if held.is_some() && self.keepers().are_busy()? { None } else { held })
+    }
+
+    pub fn try_lock_sweep(&self) -> Result<Option<Held>> {
+        try_lock(&self.folder.join("sweep.lock"))
+    }
+
+    /// Keeps a recovery and a setup, check or land of one workspace apart.
+    pub fn lock_workspace(&self, branch: &Branch, on_wait: impl FnOnce()) -> Result<Held> {
+        wait_for(&self.workspace_folder(branch).join(BUSY), on_wait)
+    }
+
+    pub fn try_lock_workspace(&self, branch: &Branch) -> Result<Option<Held>> {
+        try_lock(&self.workspace_folder(branch).join(BUSY))
+    }
+
+    pub fn try_lock_unit(&self, name: &UnitName) -> Result<Option<Held>> {
+        try_lock(&self.units_folder().join(format!("{name}.lock")))
+    }
+
+    /// Every project shares the user's one crontab, so this locks the folder that holds them all.
+    pub fn lock_schedulers(&self) -> Result<Held> {
+        let all = self.folder.parent().context("the state has a parent folder")?;
+        let locked = File::open(all).and_then(|folder| folder.lock().map(|()| Held(folder)));
+        locked.with_context(|| format!("cannot lock {}", all.display()))
+    }
+}
+
+fn try_lock(path: &Path) -> Result<Option<Held>> {
+    let cannot = || format!("cannot lock {}", path.display());
+    create_private_folder(path.parent().with_context(cannot)?)?;
+    let file = private_file().read(true).append(true).open(path).with_context(cannot)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(Held(file))),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => bail!("{}: {error}", cannot()),
+    }
+}
+
+fn wait_for(path: &Path, on_wait: impl FnOnce()) -> Result<Held> {
+    let (mut on_wait, _task) = (Some(on_wait), progress::task("waiting for the lock"));
+    loop {
+        match try_lock(path)? {
+            Some(held) => return Ok(held),
+            None => on_wait.take().into_iter().for_each(|say| say()),
+        }
+        ensure!(!interrupted(), "interrupted");
+        thread::sleep(Duration::from_millis(25));
+    }
+}

@@ -1,0 +1,154 @@
+//! What hiveform itself remembers about one project, in a folder that is private to the user.
+
+mod hooks;
+mod journal;
+mod ledger;
+mod lock;
+mod plans;
+mod policy;
+mod projects;
+mod sweep;
+mod trash;
+mod turns;
+mod units;
+mod versioned;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::Result;
+use reconcilers::names::{Branch, RepoKey, sha256_hex};
+use rusqlite::Connection;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use journal::{Applied, Outcome, Status};
+pub use lock::Held;
+pub use turns::Memory;
+use versioned::{FORMAT, refuse_if_newer};
+pub use versioned::{Version, read_versioned};
+
+use crate::sys::files::{create_whole, exists};
+use crate::sys::process::Keepers;
+use crate::sys::sqlite::{self, begin_writing, naming};
+
+const SCHEMA: &str = "
+    CREATE TABLE ledger (branch TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE prompts (branch TEXT PRIMARY KEY, prompt TEXT NOT NULL);
+    CREATE TABLE applies (id INTEGER PRIMARY KEY AUTOINCREMENT, started TEXT NOT NULL, finished TEXT, undoes INTEGER);
+    CREATE TABLE steps (apply INTEGER NOT NULL REFERENCES applies, action TEXT NOT NULL, reason TEXT NOT NULL,
+        inverse TEXT NOT NULL, outcome TEXT, UNIQUE (apply, action));
+    CREATE TABLE trash (id INTEGER PRIMARY KEY AUTOINCREMENT, item TEXT NOT NULL, entry TEXT NOT NULL);
+    CREATE TABLE plans (digest TEXT PRIMARY KEY, saved TEXT NOT NULL, used INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
+";
+
+/// Reading creates nothing; the first write makes the folder and the database.
+pub struct State {
+    folder: PathBuf,
+    writer: Mutex<Option<Connection>>,
+}
+
+impl State {
+    pub fn new(home: &Path, key: &RepoKey) -> Self {
+        Self::at(Self::root(home).join(key.as_str()))
+    }
+
+    /// Holds a folder for each project.
+    fn root(home: &Path) -> PathBuf {
+        let chosen =
+            env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        chosen.unwrap_or_else(|| home.join(".local/state")).join("hiveform")
+    }
+
+    /// The files that a plan reads.
+    pub fn sources(&self) -> [PathBuf; 2] {
+        [self.database(), self.policy_file()]
+    }
+
+    fn at(folder: PathBuf) -> Self {
+        Self { folder, writer: Mutex::default() }
+    }
+
+    pub fn trash_folder(&self) -> PathBuf {
+        self.folder.join("trash")
+    }
+
+    /// Where the output of a workspace's command is kept. Each run replaces the last.
+    pub fn log_file(&self, branch: &Branch, command: &str) -> PathBuf {
+        let name = command.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+        self.workspace_folder(branch).join(format!("{name}.log"))
+    }
+
+    /// The commands that an apply has started, which outlive it if it is killed.
+    pub fn keepers(&self) -> Keepers {
+        Keepers(self.folder.join("running"))
+    }
+
+    /// Names the checkout and the commit of a `merge` that has begun and not ended.
+    pub fn merge_file(&self) -> PathBuf {
+        self.folder.join("merging.json")
+    }
+
+    fn workspace_folder(&self, branch: &Branch) -> PathBuf {
+        let name: String = branch.flat_name().chars().take(48).collect();
+        self.folder.join("logs").join(format!("{name}-{}", &sha256_hex(branch.as_str())[..6]))
+    }
+
+    fn database(&self) -> PathBuf {
+        self.folder.join("state.db")
+    }
+
+    /// Runs `query` on one snapshot. With no database yet, the answer is empty.
+    fn read<T: Default>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let path = self.database();
+        if !sqlite::is_made(&path)? {
+            return Ok(T::default());
+        }
+        naming("read", &path, || {
+            let db = sqlite::open_read_only(&path)?;
+            db.execute_batch("BEGIN")?;
+            if is_new(&db, &path)? { Ok(T::default()) } else { query(&db) }
+        })
+    }
+
+    /// Runs `change` as one durable transaction.
+    fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let path = self.database();
+        let mut writer = self.writer.lock().expect("no writer panics");
+        naming("write", &path, || {
+            let db = match &mut *writer {
+                Some(db) => db,
+                closed => {
+                    // SQLite would let others read it.
+                    if !exists(&path)? {
+                        create_whole(&path, b"")?;
+                    }
+                    closed.insert(sqlite::open_durable(&path)?)
+                }
+            };
+            let transaction = begin_writing(db)?;
+            if is_new(&transaction, &path)? {
+                transaction.execute_batch(SCHEMA)?;
+                transaction.pragma_update(None, "user_version", FORMAT)?;
+            }
+            let result = change(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        })
+    }
+}
+
+fn is_new(db: &Connection, path: &Path) -> Result<bool> {
+    let format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    refuse_if_newer(path, format)?;
+    Ok(format == 0)
+}
+
+fn to_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+fn from_json<T: DeserializeOwned>(row: &rusqlite::Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(row.get_ref(column)?.as_str()?)?)
+}

@@ -1,0 +1,44 @@
+//! The index of the trash.
+
+use anyhow::Result;
+use reconcilers::facts::{TrashId, TrashState, Trashed};
+
+use super::{State, from_json, to_json};
+use crate::adapters::trash::Entry;
+
+impl State {
+    pub fn trash(&self) -> Result<Vec<(TrashId, Trashed)>> {
+        self.read(|db| {
+            let mut query = db.prepare("SELECT id, item FROM trash ORDER BY id")?;
+            query
+                .query_and_then([], |row| Ok((TrashId(row.get(0)?), from_json(row, 1)?)))?
+                .collect()
+        })
+    }
+
+    pub fn add_to_trash(&self, item: &Trashed, entry: &Entry) -> Result<TrashId> {
+        let (insert, values) = (
+            "INSERT INTO trash (item, entry) VALUES (?, ?) RETURNING id",
+            (to_json(item)?, to_json(entry)?),
+        );
+        self.write(|db| Ok(TrashId(db.query_row(insert, values, |row| row.get(0))?)))
+    }
+
+    /// Says which move is about to start or has just ended, and returns where the entry's parts are.
+    pub fn mark_in_trash(&self, id: TrashId, state: TrashState) -> Result<Entry> {
+        let update = "UPDATE trash SET item = json_set(item, '$.state', json(?)) WHERE id = ? RETURNING entry";
+        self.write(|db| {
+            db.query_row_and_then(update, (to_json(&state)?, id.0), |row| from_json(row, 0))
+        })
+    }
+
+    /// Ends a delete. It belongs to the apply that completed it, and dates from then.
+    pub fn keep_in_trash(&self, id: TrashId, item: &Trashed) -> Result<()> {
+        let (update, values) = ("UPDATE trash SET item = ? WHERE id = ?", (to_json(item)?, id.0));
+        self.write(|db| Ok(db.execute(update, values).map(drop)?))
+    }
+
+    pub fn drop_from_trash(&self, id: TrashId) -> Result<()> {
+        self.write(|db| Ok(db.execute("DELETE FROM trash WHERE id = ?", [id.0]).map(drop)?))
+    }
+}

@@ -1,0 +1,98 @@
+//! Keeps `git gc` from a trashed worktree's objects. git no longer sees its HEAD, reflog, refs and
+//! index, so one commit under `refs/hiveform/trash/` reaches them all, as a stash would.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Entry;
+use crate::adapters::git::contents::{TRASH_REFS, own_tips};
+use crate::adapters::git::{self, admin};
+use crate::sys::error::refuse;
+use crate::sys::files::exists;
+use crate::sys::process::Process;
+
+/// Starts the line of the commit's message that holds the branch and its tip.
+const BRANCH: &str = "Branch: ";
+
+pub fn hold(entry: &Entry, admin: &Path) -> Result<()> {
+    let list = || admin::read(admin).args(["rev-list", "--ignore-missing"]);
+    let head = list().args(["--no-walk", "HEAD", "--"]).text()?;
+    let mut own = own_tips(admin)?;
+    if !own.is_empty() {
+        // Of these, only commits can be parents.
+        own = list().args(["--no-walk", "--stdin"]).input(own).text()?;
+    }
+    let reflog = list().args(["--walk-reflogs", "HEAD", "--"]).text()?;
+    let tips: BTreeSet<_> =
+        [&head, &own, &reflog].into_iter().flat_map(|ids| ids.lines()).collect();
+
+    let tree = write(admin).args(["write-tree", "--missing-ok"]).text()?;
+    let mut commit = format!("tree {tree}");
+    for some in Vec::from_iter(tips).chunks(1000) {
+        let parents = admin::read(admin).args(["merge-base", "--independent"]).args(some).text()?;
+        commit.extend(parents.lines().map(|parent| format!("parent {parent}\n")));
+    }
+    // Written by hand, so that it needs no identity and no signing key.
+    let author = format!("hiveform <> {} +0000", Timestamp::now().as_second());
+    commit += &format!("author {author}\ncommitter {author}\n\nKeep a worktree in the trash\n\n");
+    let branch = admin::read(admin).args(["branch", "--show-current"]).text()?;
+    if !branch.is_empty() && !head.is_empty() {
+        commit += &format!("{BRANCH}{} {head}", branch.trim_end());
+    }
+    let store = write(admin).args(["hash-object", "-t", "commit", "-w", "--stdin"]);
+    update_ref(entry, &[&name(entry), store.input(commit).text()?.trim_end()])
+}
+
+pub fn release(entry: &Entry) -> Result<()> {
+    // Trash can outlive its repository.
+    if exists(&entry.common_dir)? { update_ref(entry, &["-d", &name(entry)]) } else { Ok(()) }
+}
+
+/// Makes sure that the worktree's branch is free and where the trashed index expects it. A branch
+/// that was deleted is made again.
+pub fn reclaim_branch(entry: &Entry) -> Result<()> {
+    let read = || admin::read(&entry.common_dir);
+    let show = |format: &str, name: &str| read().args(["for-each-ref", format, name]).text();
+    let message = show("--format=%(contents)", &name(entry))?;
+    let held = message.lines().find_map(|line| line.strip_prefix(BRANCH)?.split_once(' '));
+    let Some((branch, tip)) = held else { return Ok(()) };
+    let full = format!("refs/heads/{branch}");
+    let found = show("--format=%(refname) %(objectname)", &full)?;
+    let Some(now) = found.lines().find_map(|line| line.strip_prefix(&format!("{full} "))) else {
+        return update_ref(entry, &[&full, tip, ""]);
+    };
+    let worktrees =
+        git::read(&entry.common_dir).args(["--git-dir=.", "worktree", "list", "--porcelain", "-z"]);
+    let flaw = if worktrees.text()?.contains(&format!("\0branch {full}\0")) {
+        "is checked out in another worktree"
+    } else if now != tip {
+        "has moved since its worktree was deleted"
+    } else {
+        return Ok(());
+    };
+    Err(refuse(
+        format!("the branch {branch} {flaw}"),
+        "rename it with `git branch -m` and try again; the branch then comes back as it was",
+    ))
+}
+
+fn name(entry: &Entry) -> String {
+    format!("{TRASH_REFS}/{}", entry.id)
+}
+
+fn update_ref(entry: &Entry, arguments: &[&str]) -> Result<()> {
+    // `packed-refs` and reftable each have one lock, for which git hardly waits.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().expect("no holder panics");
+    write(&entry.common_dir).arg("update-ref").args(arguments).stdout().map(drop)
+}
+
+/// The user's hooks have no business with this bookkeeping.
+fn write(git_dir: &Path) -> Process {
+    let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+    git::write(git_dir).args(["--git-dir=.", "--work-tree=."]).args(quiet)
+}

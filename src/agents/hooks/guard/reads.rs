@@ -1,0 +1,69 @@
+//! Reading the mesh's mail from its files.
+
+use std::path::Path;
+
+use wildmatch::WildMatch;
+
+use crate::agents::hooks::shell::{Call, operands, resolve};
+
+/// The files whose contents a call would take in, as they were written.
+pub fn files_shown(Call { program, args, inputs, .. }: &Call) -> impl Iterator<Item = &str> {
+    let named = match program.as_str() {
+        "grep" | "egrep" | "fgrep" | "rg" => {
+            after_pattern(args, &["-A", "-B", "-C", "-m", "-g", "-t", "--glob", "--include"])
+        }
+        "sed" | "gsed" => after_pattern(args, &[]),
+        "awk" | "gawk" | "mawk" => after_pattern(args, &["-F", "-v"]),
+        "cat" | "tac" | "bat" | "head" | "tail" | "less" | "more" | "nl" | "od" | "xxd"
+        | "hexdump" | "strings" | "base64" | "cut" | "sort" | "uniq" | "diff" | "dd" | "jq"
+        | "sqlite3" => args.iter().collect(),
+        _ => Vec::new(),
+    };
+    let redirected = inputs.iter().filter(move |_| program != "wc");
+    named.into_iter().chain(redirected).map(|file| {
+        // `dd` and SQLite have spellings of their own.
+        let uri = file.strip_prefix("file:").and_then(|uri| uri.split('?').next());
+        uri.or(file.strip_prefix("if=")).unwrap_or(file)
+    })
+}
+
+/// The operands of a program whose first is a pattern or script, unless a flag gives that.
+fn after_pattern<'a>(args: &'a [String], valued: &[&str]) -> Vec<&'a String> {
+    let pattern_flags = ["-e", "-f", "--regexp", "--expression", "--file"];
+    let valued = [valued, &pattern_flags].concat();
+    let (mut rest, mut found) = (args, Vec::new());
+    while let [operand, after @ ..] = operands(rest, &valued) {
+        found.push(operand);
+        rest = after;
+    }
+    let gives_pattern = |arg: &String| {
+        let is_cluster = arg.starts_with('-') && !arg.starts_with("--");
+        is_cluster && arg.ends_with(['e', 'f'])
+            || pattern_flags.iter().any(|it| arg.starts_with(it) && !arg.starts_with("--files"))
+    };
+    found.split_off(usize::from(!args.iter().any(gives_pattern)).min(found.len()))
+}
+
+/// Whether the path, which may hold wildcards, names an inbox, a store or a store's journal.
+pub fn is_mail(home: &Path, cwd: &Path, path: &str) -> bool {
+    let path = resolve(cwd, path);
+    let Ok(inner) = path.strip_prefix(home.join(".anti-hall/devswarm")) else { return false };
+    let parts: Vec<_> = inner.iter().filter_map(|part| part.to_str()).collect();
+    let names = |pattern: &str, name: &str| WildMatch::new(pattern).matches(name);
+    let is_in_store = |parts: &[&str]| match parts {
+        [journal, file] => {
+            names(journal, "journal") && (file.ends_with(".ndjson") || file.ends_with('*'))
+        }
+        [file] => {
+            let database = ["", "-wal", "-shm", "-journal"].map(|end| format!("devswarm.db{end}"));
+            *file == "journal" || database.iter().any(|name| names(file, name))
+        }
+        _ => false,
+    };
+    match parts[..] {
+        ["inbox", ..] | ["store"] => true,
+        ["store", ref rest @ ..] => is_in_store(rest) || is_in_store(&rest[1..]),
+        [folder, file] => names(folder, "inbox") && file.ends_with(".ndjson"),
+        _ => false,
+    }
+}

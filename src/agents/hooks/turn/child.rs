@@ -1,0 +1,51 @@
+//! A child's reminders, and its stop gate.
+
+use reconcilers::names::CommitId;
+
+use super::seat::Seat;
+use super::{Hold, MINUTE, is_within};
+use crate::adapters::anti_hall::summary::view::Said;
+
+const CAP: u8 = 2;
+const REPORT_FRESH: i64 = 5 * MINUTE;
+const TICK_FRESH: i64 = 2 * MINUTE;
+
+pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
+    let is_outdated = seat.own().is_done() && !is_done(seat);
+    let gates = is_outdated.then(|| "HEAD has moved since `hiveform done`; run it again.".into());
+    let mail = seat.mail();
+    // So that the next tool call does not say it again.
+    seat.if_news("mail", mail.clone());
+    let broadcasts = (seat.own().broadcast_unread_from_others > 0)
+        .then(|| "There are new broadcasts: `hiveform mesh read`.".into());
+    vec![mail, seat.if_news("broadcasts", broadcasts), seat.if_news("gates", gates)]
+}
+
+pub fn holds(seat: &Seat) -> Vec<Hold> {
+    let report = (!has_reported(seat) && !is_done(seat)).then(|| {
+        "Report before you stop: `hiveform done` if the work is finished and committed, else \
+         `hiveform heartbeat --summary TEXT`."
+            .into()
+    });
+    let hold = |(cause, text)| Hold { cause, text, cap: CAP, last_words: "" };
+    [("inbox", seat.mail()), ("report", report)].map(hold).into()
+}
+
+/// A HEAD that cannot be read holds nobody.
+fn is_done(seat: &Seat) -> bool {
+    let is_head = |commit: &CommitId| seat.site.project.head().is_none_or(|head| head == *commit);
+    seat.own().is_done() && seat.own().done_head.as_ref().is_none_or(is_head)
+}
+
+/// A summary, a broadcast or a question counts. So does a tick that found nothing to do.
+fn has_reported(seat: &Seat) -> bool {
+    let Seat { site, glance, id, .. } = seat;
+    let primary = glance.workspaces.get(&site.project.primary_id());
+    let questions = primary.into_iter().flat_map(|primary| &primary.pending_questions);
+    let is_report =
+        |said: &Said| said.from.as_deref() == Some(id.as_str()) && is_within(said.ts, REPORT_FRESH);
+    glance.recent.iter().chain(questions).any(is_report)
+        || site.store.last_tick(id).is_some_and(|tick| {
+            tick.known && tick.unread_total == Some(0) && is_within(tick.ts, TICK_FRESH)
+        })
+}

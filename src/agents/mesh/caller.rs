@@ -1,0 +1,242 @@
+//! Who is calling, whom an address reaches, and what the caller may touch.
+
+use std::path::Path;
+
+use anyhow::Result;
+use reconcilers::names::WorkspaceId;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Mesh, Reason, claude_session, declared_id};
+use crate::adapters::anti_hall::{Registry, are_family};
+use crate::adapters::git::head::branch_of;
+use crate::adapters::project::{Project, child_id, mesh_id};
+use crate::adapters::site::Site;
+
+#[derive(Clone, Serialize)]
+pub struct Caller {
+    /// What it signs with: its registered id, else its worktree's mesh id.
+    pub id: WorkspaceId,
+    kind: Kind,
+    #[serde(skip)]
+    pub mesh_id: WorkspaceId,
+    #[serde(skip)]
+    pub is_primary: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// By its working directory.
+    Resolved,
+    /// The same, and registered under an id of its own.
+    Child,
+    /// By its environment.
+    Declared,
+}
+
+impl Caller {
+    /// The caller in the site's worktree, given rows whose paths are real.
+    pub fn among(site: &Site, rows: &Registry) -> Self {
+        Self::identify(site, rows, Kind::Resolved)
+    }
+
+    pub(super) fn identify(site: &Site, rows: &Registry, kind: Kind) -> Self {
+        let (project, primary) = (&site.project, site.project.primary_id());
+        let here = rows_at(rows, &project.top);
+        let is_primary = !project.linked
+            || here.contains(&&primary)
+            || (here.is_empty() && holds_bare_head(project));
+        let mesh_id = if is_primary { primary } else { mesh_id(&project.top) };
+        let declared = declared_id().filter(|id| here.contains(&id));
+        let own = match is_primary {
+            true if rows.contains_key(&mesh_id) => None,
+            _ => declared.or_else(|| best(site, rows, &here).cloned()),
+        };
+        let is_child = !is_primary && own.is_some() && kind == Kind::Resolved;
+        let kind = if is_child { Kind::Child } else { kind };
+        Self { id: own.unwrap_or_else(|| mesh_id.clone()), kind, mesh_id, is_primary }
+    }
+}
+
+/// In a bare repository, the worktree of the HEAD branch is the Primary.
+pub fn holds_bare_head(project: &Project) -> bool {
+    branch_of(&project.top).is_some_and(|own| Some(own) == branch_of(&project.common_dir))
+}
+
+pub(super) fn rows_at<'a>(rows: &'a Registry, worktree: &Path) -> Vec<&'a WorkspaceId> {
+    let here = rows.iter().filter(|(_, row)| row.worktree_path.as_deref() == Some(worktree));
+    here.map(|(id, _)| id).collect()
+}
+
+/// Of one worktree's rows, the one that an agent is likeliest to read. Senders and readers both
+/// ask here, so they agree.
+fn best<'a>(site: &Site, rows: &Registry, ids: &[&'a WorkspaceId]) -> Option<&'a WorkspaceId> {
+    if let [only] = ids {
+        return Some(only);
+    }
+    ids.iter().copied().max_by_key(|id| {
+        let beat = site.store.last_heartbeat(id).ok().flatten();
+        (rows[*id].is_claimed(), !id.as_str().starts_with("primary-"), beat)
+    })
+}
+
+impl Mesh {
+    /// The id that an address reaches: itself, or a row of the worktree with that mesh id. The
+    /// Primary is always there, registered or not.
+    pub fn route(&self, address: &WorkspaceId) -> Option<WorkspaceId> {
+        if self.rows.contains_key(address) {
+            return Some(address.clone());
+        }
+        let there = self.rows.iter().filter(|(_, row)| {
+            row.worktree_path.as_deref().is_some_and(|worktree| mesh_id(worktree) == *address)
+        });
+        let there: Vec<_> = there.map(|(id, _)| id).collect();
+        let primary = self.site.project.primary_id();
+        best(&self.site, &self.rows, &there).cloned().or((*address == primary).then_some(primary))
+    }
+
+    /// Like [`Self::route`], with the reason why an address reaches nobody.
+    pub fn find(&self, address: &WorkspaceId, unknown: Reason) -> Result<WorkspaceId> {
+        if let Some(id) = self.route(address) {
+            return Ok(id);
+        }
+        self.refuse_if_foreign(address)?;
+        let cause = format!("{address} is not an open workspace of this project");
+        let details = json!({"id": address, "known": false, "tracked": false});
+        let is_on_branch = |id: &&WorkspaceId| {
+            self.worktree(id).and_then(branch_of).is_some_and(|it| it.as_str() == address.as_str())
+        };
+        let hint = match self.rows.keys().find(is_on_branch) {
+            Some(id) => format!("that is a branch; its workspace has the id {id}"),
+            None => "`hiveform roster` lists the ids".into(),
+        };
+        Err(unknown.refuse_with(cause, hint, details))
+    }
+
+    pub fn refuse_if_foreign(&self, id: &WorkspaceId) -> Result<()> {
+        let Some(descriptor) = self.site.store.foreign(id)? else { return Ok(()) };
+        let details = json!({
+            "id": id, "known": false,
+            "registeredRepoKey": descriptor.project(), "callerRepoKey": self.site.project.key,
+        });
+        let cause = format!("{id} belongs to another project");
+        Err(Reason::ProjectContextMismatch.refuse_with(cause, "run this in that project", details))
+    }
+
+    /// Refuses a child's mesh id where it would become a second identity of that child.
+    pub fn refuse_if_label(&self, id: &WorkspaceId) -> Result<()> {
+        match self.route(id).filter(|own| own != id && *id != self.site.project.primary_id()) {
+            Some(own) => Err(Reason::ChildLabelId.refuse_with(
+                format!("{id} is only the address of {own}"),
+                format!("use the id {own}"),
+                json!({"id": id, "resolvedTo": own}),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn worktree(&self, id: &WorkspaceId) -> Option<&Path> {
+        self.rows.get(id)?.worktree_path.as_deref()
+    }
+
+    pub fn owns(&self, id: &WorkspaceId) -> bool {
+        let is_declared_self = || {
+            declared_id().as_ref() == Some(id) && self.worktree(id) == Some(&self.site.project.top)
+        };
+        let is_first_id = || {
+            !self.caller.is_primary
+                && !self.rows.contains_key(&self.caller.id)
+                && *id == child_id(&self.site.project.top)
+        };
+        *id == self.caller.id || *id == self.caller.mesh_id || is_declared_self() || is_first_id()
+    }
+
+    pub fn require_owner(&self, id: &WorkspaceId) -> Result<()> {
+        if self.owns(id) {
+            return Ok(());
+        }
+        let known = self.caller.is_primary || self.rows.contains_key(&self.caller.id);
+        let reason = if known { Reason::OwnershipMismatch } else { Reason::CallerNotRegistered };
+        Err(reason.refuse_with(
+            format!("this is {}, which does not own {id}", self.caller.id),
+            format!("run it in the worktree of {id}"),
+            json!({"id": id, "callerIdentity": self.caller.id}),
+        ))
+    }
+
+    /// Another session than `session` that is live and registered as the Primary.
+    pub fn rival_for_seat(&self, session: &str) -> Result<Option<&str>> {
+        let holder = self.rows.get(&self.site.project.primary_id());
+        let holder = holder.and_then(|row| row.session_id.as_deref()).filter(|it| *it != session);
+        if holder.is_none() {
+            return Ok(None);
+        }
+        let live = self.site.store.live_sessions()?;
+        Ok(holder.filter(|_| live.iter().any(|it| it.session_id.as_deref() == holder)))
+    }
+
+    /// Two sessions in the Primary checkout must not both speak for it.
+    pub fn require_seat(&self) -> Result<()> {
+        let Some(session) = claude_session().filter(|_| self.caller.is_primary) else {
+            return Ok(());
+        };
+        let Some(holder) = self.rival_for_seat(&session)? else { return Ok(()) };
+        Err(Reason::PrimarySeatConflict.refuse(
+            format!("the live session {holder} is the Primary"),
+            "end that session, or take its place with `hiveform register-primary --force`",
+        ))
+    }
+
+    /// Gives the Primary its row when it first needs one.
+    pub fn admit_if_primary(&self, id: &WorkspaceId) -> Result<()> {
+        if *id == self.site.project.primary_id() && !self.rows.contains_key(id) {
+            let checkout = self.site.project.repository()?.primary;
+            self.writer()?.register(id, &checkout)?;
+        }
+        Ok(())
+    }
+
+    /// The caller's id, after registering its worktree if nobody has.
+    pub fn admit_caller(&self) -> Result<WorkspaceId> {
+        let Caller { id, is_primary, .. } = &self.caller;
+        if *is_primary || self.rows.contains_key(id) {
+            return self.admit_if_primary(id).map(|()| id.clone());
+        }
+        let top = &self.site.project.top;
+        self.refuse_if_archived(top)?;
+        let id = child_id(top);
+        self.writer()?.admit(&id, top).map(|()| id)
+    }
+
+    /// Registering would restore it, and that is a person's decision.
+    pub fn refuse_if_archived(&self, worktree: &Path) -> Result<()> {
+        if !rows_at(&self.rows, worktree).is_empty() {
+            return Ok(());
+        }
+        match self.site.store.archived()?.into_iter().find(|member| member.worktree == worktree) {
+            Some(archived) => Err(Reason::Archived.refuse_with(
+                format!("{} is archived", archived.id),
+                format!("`hiveform unarchive {}` restores it", archived.id),
+                json!({"id": archived.id}),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The other ids under which anti-hall knows the same agent, and may have sent it mail. Two
+    /// agents that share a worktree are not twins.
+    pub fn twins(&self, id: &WorkspaceId) -> Vec<WorkspaceId> {
+        let (Some(own), Some(worktree)) = (self.rows.get(id), self.worktree(id)) else {
+            return Vec::new();
+        };
+        let is_twin = |other: &&WorkspaceId| {
+            let row = &self.rows[*other];
+            are_family((id, own), (other, row))
+                || (row.is_claimed() && row.session_id == own.session_id)
+                || (!row.is_claimed() && **other == mesh_id(worktree))
+        };
+        let others = rows_at(&self.rows, worktree).into_iter().filter(|other| *other != id);
+        others.filter(is_twin).cloned().collect()
+    }
+}

@@ -1,0 +1,162 @@
+//! `gate` and `done`. Every gate that is set here is stamped with its worktree's HEAD.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use reconcilers::manifest::desired::Desired;
+use reconcilers::names::{CommitId, GateName, WorkspaceId};
+use reconcilers::resources::workspace::merge_proof;
+use serde::Serialize;
+
+use super::send::check_body;
+use super::{Failure, Mesh, Reason};
+use crate::adapters::anti_hall::{MERGED_VERIFIED, Purpose, Readiness, Urgency};
+use crate::adapters::git;
+use crate::engine::observe;
+use crate::sys::crash_point;
+
+pub struct Request {
+    /// None for the caller's own.
+    pub id: Option<WorkspaceId>,
+    pub set: Vec<GateName>,
+    pub clear: Vec<GateName>,
+    pub by: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Gated {
+    id: WorkspaceId,
+    set: Vec<GateName>,
+    cleared: Vec<GateName>,
+    #[serde(flatten)]
+    readiness: Readiness,
+    tracked: bool,
+    head: Option<CommitId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Done {
+    id: WorkspaceId,
+    gate_set: bool,
+    #[serde(flatten)]
+    readiness: Readiness,
+    head: CommitId,
+    messaged: bool,
+    duplicate: bool,
+    to: WorkspaceId,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_error: Option<String>,
+}
+
+impl Mesh {
+    pub fn gate(&self, Request { id, set, clear, by }: Request) -> Result<Gated> {
+        let id = id.map(|id| self.find(&id, Reason::UnregisteredWorkspace)).transpose()?;
+        let worktree = match &id {
+            Some(id) => self.worktree(id),
+            None => Some(self.own_child_worktree()?),
+        };
+        self.refuse_unclaimable(&set)?;
+        // Clearing needs no commit, so it works where the worktree is gone.
+        let head = self.head(worktree);
+        let head = if set.is_empty() { head.ok() } else { Some(head?) };
+
+        let (mut marks, mut unmarks, mut warning) = (set.clone(), clear.clone(), None);
+        if let Some(worktree) = worktree.filter(|_| set.contains(&GateName::merged())) {
+            warning = self.prove_merged(worktree).err().map(|why| {
+                format!("`merged` holds by git's proof alone, and there is none: {why:#}")
+            });
+            let verdicts = if warning.is_none() { &mut marks } else { &mut unmarks };
+            verdicts.push(MERGED_VERIFIED.parse()?);
+        }
+        let id = id.map_or_else(|| self.admit_caller(), Ok)?;
+        self.writer()?.set_gates(&id, &marks, &unmarks, head.as_ref(), by.as_deref())?;
+        let readiness = self.writer()?.readiness(&id, worktree, head.as_ref())?;
+        Ok(Gated { id, set, cleared: clear, readiness, tracked: true, head, warning })
+    }
+
+    /// The gate stands even if the Primary cannot be told; running it again sends the message.
+    pub fn done(&self, id: Option<&WorkspaceId>, summary: Option<&str>) -> Result<Done> {
+        let worktree = Some(self.own_child_worktree()?);
+        if let Some(other) = id.filter(|id| !self.owns(id)) {
+            let cause = format!("this is {}, not {other}", self.caller.id);
+            return Err(Reason::NotOwnWorkspace.refuse(cause, "run it in that one's worktree"));
+        }
+        let gates = [GateName::done()];
+        self.refuse_unclaimable(&gates)?;
+        let summary = summary.filter(|text| !text.trim().is_empty());
+        summary.map(check_body).transpose()?;
+        let (head, id) = (self.head(worktree)?, self.admit_caller()?);
+        self.writer()?.set_gates(&id, &gates, &[], Some(&head), None)?;
+        crash_point("done:marked");
+
+        let to = self.find(&self.site.project.primary_id(), Reason::UnregisteredRecipient)?;
+        let ending = summary.map(|text| format!(": {text}")).unwrap_or_default();
+        let body = format!("[[ANTIHALL_DONE]] {id} reports done at {}{ending}", head.short());
+        let once = Purpose::Once(format!("done:{id}:{head}"));
+        let told = self.post(&id, Some(&to), once, Urgency::Normal, &body).map_err(Failure::from);
+        Ok(Done {
+            readiness: self.writer()?.readiness(&id, worktree, Some(&head))?,
+            id,
+            gate_set: true,
+            head,
+            messaged: told.is_ok(),
+            duplicate: told.as_ref().is_ok_and(|posted| !posted.sent),
+            to,
+            kind: "done",
+            message_reason: told.as_ref().err().map(|failure| failure.reason),
+            message_error: told.err().map(|failure| failure.error),
+        })
+    }
+
+    pub(super) fn own_child_worktree(&self) -> Result<&Path> {
+        if self.caller.is_primary {
+            let hint = "run it in a child's worktree; `hiveform gate` also takes a child's id";
+            return Err(Reason::PrimaryCheckout.refuse("this is the Primary checkout", hint));
+        }
+        Ok(&self.site.project.top)
+    }
+
+    fn refuse_unclaimable(&self, gates: &[GateName]) -> Result<()> {
+        if gates.iter().any(|gate| gate.as_str() == MERGED_VERIFIED) {
+            let cause = format!("`{MERGED_VERIFIED}` records git's proof, and cannot be claimed");
+            return Err(Reason::Usage.refuse(cause, "set `merged`, which asks git"));
+        }
+        let checks = self.site.policy()?.gates.checks;
+        match gates.iter().find_map(|gate| checks.get_key_value(gate)) {
+            Some((gate, command)) => Err(Reason::GateHasCheck.refuse(
+                format!("`{gate}` holds only when hiveform has run its check, {command}"),
+                "commit your work and run `hiveform done`; the next apply runs the check",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A gate with no commit would hold for ever, so none is set without one.
+    fn head(&self, worktree: Option<&Path>) -> Result<CommitId> {
+        let read = || {
+            let worktree = worktree.context("it has no worktree")?;
+            git::admin::of_checkout(&self.site.project.common_dir, worktree)?;
+            git::history::head(worktree)
+        };
+        read().map_err(|error| {
+            let cause = format!("there is no commit to stamp the gate with: {error:#}");
+            Reason::NoHead.refuse(cause, "bring its worktree back, or make a first commit")
+        })
+    }
+
+    /// Asks the planner, so that the answer is the one that `plan` gives.
+    fn prove_merged(&self, worktree: &Path) -> Result<()> {
+        let mut facts = observe::cheap_facts(&self.site)?;
+        let desired = Desired::from(self.site.policy()?);
+        let proof = observe::settle(&self.site, &desired, &mut facts, |facts| {
+            merge_proof(&desired, facts, worktree)
+        });
+        proof.map(drop).map_err(anyhow::Error::msg)
+    }
+}

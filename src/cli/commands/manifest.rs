@@ -1,0 +1,129 @@
+//! `init`, `adopt` and `validate`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::{State, nearest};
+use reconcilers::names::Branch;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::finding::Kind;
+use reconcilers::text::count;
+
+use crate::adapters::manifest::{self, Entry, ManifestFile};
+use crate::adapters::site::Site;
+use crate::cli::{Exit, Global, suggest, terminal};
+use crate::engine::observe;
+use crate::engine::planner::Planner;
+use crate::sys::error::refuse;
+use crate::sys::files::exists;
+
+#[derive(Args)]
+pub struct AdoptArguments {
+    /// The branches of open or archived workspaces
+    #[arg(value_name = "BRANCH", required = true)]
+    branches: Vec<Branch>,
+}
+
+pub fn validate(global: &Global) -> Result<Exit> {
+    let primary = match global.manifest {
+        Some(_) => PathBuf::new(),
+        None => Site::here()?.project.repository()?.primary,
+    };
+    let file = ManifestFile::read(manifest::locate(global.manifest.as_deref(), &primary))?;
+    let workspaces = count(file.desired()?.workspaces.len(), "workspace");
+    terminal::print(&reconcilers::text::inert(format!(
+        "{} is valid, with {workspaces}.\n",
+        file.path.display()
+    )));
+    Ok(Exit::Done)
+}
+
+pub fn init(global: &Global) -> Result<Exit> {
+    let site = Site::here()?;
+    let mut facts = observe::cheap_facts(&site)?;
+    let path = manifest::locate(global.manifest.as_deref(), &facts.repository.primary);
+    if exists(&path)? {
+        return Err(refuse(
+            format!("{} already exists", path.display()),
+            "add workspaces to it with `hiveform adopt BRANCH`",
+        ));
+    }
+    let policy = site.policy()?;
+    let mut found = observe::workspaces(&site, &Desired::default(), &mut facts)?;
+    found.retain(|found| {
+        policy.gates.workspaces.contains_key(&found.branch)
+            || !(found.archived || found.worktree.gone)
+    });
+    let mut entries: Vec<_> = found.iter().map(|found| Entry::of(found, &policy)).collect();
+    let empty = ManifestFile {
+        path,
+        text: manifest::template(&policy, &facts.anti_hall.clone().unwrap_or_default()),
+    };
+
+    // Whatever the default state would act on is pinned, so that the first plan is empty.
+    let trial = Planner::new(&site, empty.with(&entries)?.desired()?).plan(&mut facts, None);
+    for entry in &mut entries {
+        let address = Address::Workspace(entry.branch.clone());
+        let has_finding = trial
+            .findings
+            .iter()
+            .any(|finding| finding.address == address && finding.kind != Kind::Waiting);
+        if has_finding || trial.actions.iter().any(|action| action.address == address) {
+            entry.state =
+                Some((State::Active, "remove this line to have it archived once it is finished"));
+        }
+    }
+    let file = empty.with(&entries)?;
+    let planner = Planner::new(&site, file.desired()?);
+    file.create()?;
+    planner.remember(&facts)?;
+    terminal::print(&reconcilers::text::inert(format!(
+        "Wrote {}, with {}.\n",
+        file.path.display(),
+        count(entries.len(), "workspace")
+    )));
+    suggest("Declare your workspaces in it, then run", &global.command("plan"));
+    Ok(Exit::Done)
+}
+
+pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> Result<Exit> {
+    let site = Site::here()?;
+    let mut facts = observe::cheap_facts(&site)?;
+    let file = ManifestFile::read(manifest::locate(
+        global.manifest.as_deref(),
+        &facts.repository.primary,
+    ))?;
+    let (desired, policy) = (file.desired()?, site.policy()?);
+    let found = observe::workspaces(&site, &desired, &mut facts)?;
+    let (mut entries, mut said) = (Vec::<Entry>::new(), String::new());
+    for branch in branches {
+        if desired.workspaces.contains_key(branch)
+            || entries.iter().any(|entry| entry.branch == *branch)
+        {
+            said += &format!("`{branch}` is already declared.\n");
+            continue;
+        }
+        let workspace = found.iter().find(|found| found.branch == *branch).ok_or_else(|| {
+            let hint =
+                match nearest(branch.as_str(), found.iter().map(|found| found.branch.as_str())) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!(
+                        "to have one created, add [workspaces.\"{branch}\"] to the manifest"
+                    ),
+                };
+            refuse(format!("no workspace is on the branch `{branch}`"), hint)
+        })?;
+        entries.push(Entry::of(workspace, &policy));
+        said += &format!("Added `{branch}` to {}.\n", file.path.display());
+    }
+    if !entries.is_empty() {
+        let file = file.with(&entries)?;
+        let planner = Planner::new(&site, file.desired()?);
+        file.replace()?;
+        planner.remember(&facts)?;
+    }
+    terminal::print(&reconcilers::text::inert(said));
+    Ok(Exit::Done)
+}

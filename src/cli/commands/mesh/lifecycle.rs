@@ -1,0 +1,76 @@
+//! `spawn`, `merge` and the verbs about archiving.
+
+use anyhow::Result;
+use clap::Args;
+use reconcilers::manifest::Agent;
+use reconcilers::manifest::desired::Prompt;
+use reconcilers::names::{Branch, WorkspaceId};
+
+use super::Answer;
+use crate::agents::mesh::{Mesh, lifecycle};
+
+#[derive(Args)]
+pub struct Spawn {
+    /// The new workspace's branch
+    branch: Branch,
+    /// The branch to fork from [default: the recorded base]
+    #[arg(short, long, value_name = "BRANCH")]
+    source: Option<Branch>,
+    /// The agent's program [default: the recorded one]
+    #[arg(short, long, value_name = "NAME")]
+    agent: Option<Agent>,
+    /// The agent's task
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Its name in the roster [default: the start of the prompt]
+    #[arg(short, long, value_name = "TEXT")]
+    title: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Workspace {
+    /// Its id, mesh id or branch, or the start of its id
+    pub workspace: String,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// Passed on to DevSwarm's `merge-into-source`
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    pub arguments: Vec<String>,
+}
+
+pub fn spawn(mesh: &Mesh, Spawn { branch, source, agent, prompt, title }: Spawn) -> Result<Answer> {
+    let agent = agent.map(|agent| agent.0);
+    let has_text = |text: &String| !text.trim().is_empty();
+    let (prompt, title) =
+        (prompt.filter(has_text).map(|text| Prompt(text.into())), title.filter(has_text));
+    Answer::new("spawn", &mesh.spawn(lifecycle::Spawn { branch, source, agent, prompt, title })?)
+}
+
+#[derive(Args)]
+pub struct ArchiveRequest {
+    /// The workspace
+    id: WorkspaceId,
+    /// Why, for its agent
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+pub fn archive_request(
+    mesh: &Mesh,
+    ArchiveRequest { id, reason }: ArchiveRequest,
+) -> Result<Answer> {
+    Answer::new("archive-request", &mesh.request_archive(&id, reason)?)
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// The workspace
+    id: WorkspaceId,
+}
+
+pub fn archive_ignore(mesh: &Mesh, Named { id }: Named, ignore: bool) -> Result<Answer> {
+    let action = if ignore { "archive-ignore" } else { "archive-unignore" };
+    Answer::new(action, &mesh.ignore_archive(id, ignore)?)
+}

@@ -1,0 +1,32 @@
+//! `nudge`: the supervisor's step for a stuck agent, on demand.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use reconcilers::names::WorkspaceId;
+use reconcilers::status::liveness::Step;
+use serde_json::json;
+
+use super::Answer;
+use crate::agents::mesh::{Mesh, Reason};
+use crate::engine::supervisor::{Agent, Notices};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The workspace, whether or not it is stale
+    id: WorkspaceId,
+}
+
+pub fn run(mesh: &Mesh, Arguments { id }: &Arguments) -> Result<Answer> {
+    let (site, id) = (&mesh.site, &mesh.find(id, Reason::UnregisteredWorkspace)?);
+    let worktree = mesh.worktree(id).context("it has no worktree")?;
+    let (policy, primary) = (&site.policy()?, &site.project.repository()?.primary);
+    let notices = Notices::new(site, primary);
+    let agent = Agent { site, policy, notices: &notices, id, worktree };
+    let step = agent.step(site.store.verdict(id).unwrap_or_default(), true);
+    notices.publish()?;
+    let result = match step? {
+        Step::Nudge { attempt } => json!({"action": "nudged", "attempt": attempt}),
+        Step::Escalate => json!({"action": "escalate", "reason": "poke-exhausted"}),
+    };
+    Answer::new("nudge", &json!({"id": id, "result": result}))
+}

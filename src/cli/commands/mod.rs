@@ -1,0 +1,21 @@
+//! The arguments of each command, and what it prints.
+
+pub mod apply;
+pub mod confirm;
+pub mod doctor;
+pub mod drift;
+pub mod hook;
+pub mod inspect;
+pub mod manifest;
+pub mod mesh;
+pub mod plan;
+pub mod recover;
+pub mod reference;
+pub mod retention;
+pub mod run_unit;
+pub mod selection;
+pub mod show;
+pub mod start;
+pub mod undo;
+pub mod wake;
+pub mod watch;

@@ -1,0 +1,91 @@
+//! The facts on which an action is judged again, just before it runs.
+//!
+//! Observing every workspace for each action would make a large apply quadratic. So the actions
+//! that come in bulk share an observation for a moment. Costly facts are never shared.
+
+use std::path::Path;
+use std::sync::{Mutex, RwLock, RwLockWriteGuard};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use reconcilers::facts::Facts;
+use reconcilers::plan::action::Action;
+use reconcilers::plan::change::{Archive, Change, Delete, Restore};
+
+use super::executor::locked;
+use crate::adapters::site::Site;
+use crate::engine::observe;
+
+const SHARED_FOR: Duration = Duration::from_millis(500);
+
+pub struct Lookout<'a> {
+    site: &'a Site,
+    shared: Mutex<Option<(Instant, Facts)>>,
+    /// git's list of worktrees is not safe to read or change while it changes.
+    worktrees: RwLock<()>,
+}
+
+impl<'a> Lookout<'a> {
+    pub fn new(site: &'a Site) -> Self {
+        Self { site, shared: Mutex::default(), worktrees: RwLock::default() }
+    }
+
+    pub fn facts_for(&self, action: &Action) -> Result<Facts> {
+        let (Some(branch), waited_for) = (action.address.branch(), &action.after) else {
+            return self.afresh();
+        };
+        match &action.change {
+            // git itself refuses a create that has been overtaken, and an update overwrites nothing.
+            Change::Create(_) | Change::Update(_) if waited_for.is_empty() => self.shared(),
+            // Only what is known of the other workspaces may be a moment old.
+            change
+                if let Some(path) = place_of(change)
+                    && waited_for.iter().all(|earlier| earlier.address == action.address) =>
+            {
+                let renewed = observe::renewed(self.site, self.shared()?, branch, path);
+                renewed.map_or_else(|| self.afresh(), Ok)
+            }
+            _ => self.afresh(),
+        }
+    }
+
+    pub fn afresh(&self) -> Result<Facts> {
+        let _steady = self.worktrees.read().expect("no action panics");
+        observe::cheap_facts(self.site)
+    }
+
+    fn shared(&self) -> Result<Facts> {
+        match &mut *locked(&self.shared) {
+            Some((at, facts)) if at.elapsed() < SHARED_FOR => Ok(facts.clone()),
+            stale => {
+                let facts = self.afresh()?;
+                Ok(stale.insert((Instant::now(), facts)).1.clone())
+            }
+        }
+    }
+
+    /// Any other kind of change, such as a policy or a land, may bear on every workspace.
+    pub fn ran(&self, change: &Change) {
+        if !matches!(change, Change::Create(_) | Change::Update(_)) && place_of(change).is_none() {
+            self.forget();
+        }
+    }
+
+    pub fn forget(&self) {
+        *locked(&self.shared) = None;
+    }
+
+    pub fn changing_worktrees(&self) -> RwLockWriteGuard<'_, ()> {
+        self.worktrees.write().expect("no action panics")
+    }
+}
+
+/// The worktree of a change that retires a workspace or brings it back.
+fn place_of(change: &Change) -> Option<&Path> {
+    match change {
+        Change::Archive(Archive { path, .. })
+        | Change::Restore(Restore { path, .. })
+        | Change::Delete(Delete { path, .. }) => Some(path),
+        _ => None,
+    }
+}

@@ -1,0 +1,64 @@
+//! Whether an approved action still stands: it does if planning again gives the same one.
+
+use reconcilers::plan::Plan;
+use reconcilers::plan::action::{Action, ActionId};
+use serde_json::Value;
+
+use crate::engine::plan_file::ActionEntry;
+
+/// Why a saved action does not cover the `fresh` one.
+pub fn stale_because(saved: &ActionEntry, fresh: Option<&Action>, plan: &Plan) -> Option<String> {
+    let Some(Action { change, .. }) = fresh else {
+        return what_moved(&saved.id, &Value::Null, None, plan);
+    };
+    let Some(approved) = saved.payload.value_beside(change) else {
+        return Some("its saved payload holds far more than the fresh one".into());
+    };
+    what_moved(&saved.id, &approved, fresh, plan).filter(|_| !change.is_rest_of(&approved))
+}
+
+/// Names the fact that keeps the `fresh` action from being the approved one.
+pub fn what_moved(
+    id: &ActionId,
+    approved: &Value,
+    fresh: Option<&Action>,
+    plan: &Plan,
+) -> Option<String> {
+    if let Some(fresh) = fresh {
+        return difference("", approved, &fresh.change.payload());
+    }
+    let instead = plan.actions.iter().find(|action| action.address == id.address);
+    Some(match (plan.obstacle_at(&id.address), instead) {
+        (Some(finding), _) => format!("no longer planned: {}", finding.message),
+        (None, Some(other)) => format!(
+            "no longer planned: the next step is now to {} ({})",
+            other.change.op(),
+            other.reason
+        ),
+        (None, None) => {
+            "no longer planned: it is done already, or the manifest or its gates have changed"
+                .into()
+        }
+    })
+}
+
+fn difference(path: &str, then: &Value, now: &Value) -> Option<String> {
+    match (then, now) {
+        _ if then == now => None,
+        (Value::Object(old), Value::Object(new)) => {
+            let within = |key: &String| difference(&format!("{path}.{key}"), &then[key], &now[key]);
+            old.keys().chain(new.keys()).find_map(within)
+        }
+        _ => Some(format!(
+            "`{}` was {} and is now {}",
+            path.trim_start_matches('.'),
+            brief(then),
+            brief(now)
+        )),
+    }
+}
+
+fn brief(value: &Value) -> String {
+    let text = if value.is_null() { "unset".into() } else { value.to_string() };
+    text.char_indices().nth(100).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+}

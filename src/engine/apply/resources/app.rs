@@ -1,0 +1,28 @@
+//! Bringing the mesh in step with the DevSwarm app.
+
+use anyhow::Result;
+use reconcilers::facts::Retirement;
+use reconcilers::plan::change::{Align, Enrol};
+
+use crate::adapters::anti_hall::UnreadMail;
+use crate::engine::apply::Job;
+use crate::sys::crash_point;
+
+impl Job<'_> {
+    pub fn align(&self, align: &Align) -> Result<String> {
+        self.mesh(|mesh| {
+            align.retire.iter().try_for_each(|id| mesh.archive(id, UnreadMail::Keep))?;
+            for Enrol { branch, path, ids, restored_at } in &align.enrol {
+                if restored_at.is_some() {
+                    let sticks = Retirement { head: restored_at.clone(), complete: true };
+                    self.site
+                        .state
+                        .update(branch, path, |record| record.archived = Some(sticks))?;
+                }
+                crash_point("align:recorded");
+                ids.iter().try_for_each(|id| mesh.register(id, path))?;
+            }
+            Ok(String::new())
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! Plain git worktrees, which hiveform makes and furnishes itself.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use reconcilers::facts::Step;
+use reconcilers::plan::change::{Archive, Create, Delete, Start, Update};
+
+use super::Provider;
+use crate::adapters::git::worktree;
+use crate::adapters::project::child_id;
+use crate::adapters::state::Held;
+use crate::adapters::trash::{self, Entry};
+use crate::engine::apply::Job;
+use crate::sys::crash_point;
+use crate::sys::error::refuse;
+use crate::sys::files::{Durability, exists, write_atomic};
+
+pub struct Git;
+
+impl Provider for Git {
+    fn create(&self, job: &Job, create: &Create, busy: Held) -> Result<String> {
+        let (Create { branch, path, .. }, state) = (create, &job.site.state);
+        // Before the worktree, so that a store that cannot be written leaves nothing half made.
+        let id = child_id(path);
+        job.mesh(|mesh| {
+            mesh.register(&id, path)?;
+            mesh.set_title(&id, create.title.as_deref())
+        })?;
+        crash_point("create:registered");
+        let note = job.add_worktree(create)?;
+        crash_point("create:added");
+        let record = state.record(branch)?.context("the ledger has lost it")?;
+        let done = record.creating.map(|creating| creating.done).unwrap_or_default();
+        let completed = |step| {
+            state.update(branch, path, |record| {
+                _ = record.creating.get_or_insert_default().done.insert(step)
+            })
+        };
+        if !done.contains(&Step::Checkout) {
+            job.check_out(create)?;
+            completed(Step::Checkout)?;
+        }
+        crash_point("create:checked-out");
+        job.include(path, &create.include)?;
+        job.assign_ports(branch, path, &create.ports)?;
+        crash_point("create:furnished");
+        let identity = job.identity(branch, path, &create.source, &id)?;
+        if let Some(script) = create.run.as_ref().filter(|_| !done.contains(&Step::Run)) {
+            let run = identity.process("sh").args(["-c", "--", script]);
+            let ran = job.run_logged(branch, "run", run, create.timeout)?;
+            ran.or_refuse("`run`", "the worktree stays; the next apply runs it again")?;
+            crash_point("create:ran");
+            completed(Step::Run)?;
+        }
+        drop(busy);
+        job.finish_and_launch(create, &identity)?;
+        Ok(note)
+    }
+
+    fn update(&self, job: &Job, update: &Update) -> Result<()> {
+        let Update { branch, path, .. } = update;
+        if update.agent.is_some() {
+            job.site.state.update(branch, path, |record| record.agent = update.agent.clone())?;
+        }
+        job.include(path, &update.include)?;
+        job.assign_ports(branch, path, &update.ports)
+    }
+
+    /// The roster is all that git's workspaces are on.
+    fn archive(&self, _: &Archive) -> Result<()> {
+        Ok(())
+    }
+
+    fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()> {
+        trash::put(entry, &delete.disposable)
+    }
+}
+
+impl Job<'_> {
+    fn add_worktree(&self, create: &Create) -> Result<String> {
+        let (Create { branch, path, .. }, primary) = (create, self.executor.primary);
+        let (new_at, note) = match &create.start {
+            Start::Resume => return Ok("resumed".into()),
+            Start::Fork { commit, from, .. } => {
+                (Some(commit), format!("from {from} at {}", commit.short()))
+            }
+            Start::LocalBranch { .. } => (None, "on the existing branch".into()),
+            Start::RemoteBranch { tip, .. } => (Some(tip), "on the remote's branch".into()),
+        };
+        self.step("adding the worktree");
+        let _alone = self.executor.changing_worktrees();
+        hide_from_primary(primary, path)?;
+        if let Start::RemoteBranch { remote, .. } = &create.start {
+            worktree::track(primary, branch, remote)?;
+        }
+        worktree::add(primary, path, branch, new_at, &self.site.state.keepers())?;
+        Ok(note)
+    }
+
+    fn check_out(&self, Create { path, run, .. }: &Create) -> Result<()> {
+        let keepers = self.site.state.keepers();
+        self.step("checking out");
+        if !worktree::is_checked_out(path)? {
+            // What a cut-off checkout left may have been edited since, so it is kept.
+            if let Some(kept) = trash::sweep_aside(&self.site.state.trash_folder(), path)? {
+                self.notice(&format!(
+                    "moved the files of an unfinished checkout to {}",
+                    kept.display()
+                ));
+            }
+            worktree::check_out(path, &keepers)?;
+        }
+        let (executor, common_dir) = (self.executor, &self.site.project.common_dir);
+        let ask = || worktree::may_have_checkout_hook(common_dir, executor.primary);
+        // An earlier workspace's `run` may have installed one.
+        if run.is_none() && !executor.may_have_checkout_hook.get_or_init(ask) {
+            return Ok(());
+        }
+        worktree::post_checkout(path, &keepers).map_err(|error| {
+            refuse(format!("{error:#}"), "mend the hook; the next apply runs it again")
+        })
+    }
+}
+
+/// A new folder for worktrees inside the Primary ignores itself, so that the Primary stays clean.
+fn hide_from_primary(primary: &Path, worktree: &Path) -> Result<()> {
+    match worktree.parent() {
+        Some(root) if root.starts_with(primary) && !exists(root)? => {
+            write_atomic(&root.join(".gitignore"), "*\n", Durability::Unsynced)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,38 @@
+//! What makes and removes worktrees. The ledger, the trash index and the mesh are the same for all.
+
+mod devswarm;
+mod git;
+
+use anyhow::Result;
+use reconcilers::plan::change::{Archive, Create, Delete, Update};
+
+use devswarm::DevSwarm;
+use git::Git;
+
+use crate::adapters::state::Held;
+use crate::adapters::trash::Entry;
+use crate::engine::apply::Job;
+
+/// Each step is harmless to repeat after a crash.
+pub trait Provider {
+    /// Takes a create that the ledger has recorded to its end, and returns a note on it.
+    fn create(&self, job: &Job, create: &Create, busy: Held) -> Result<String>;
+
+    fn update(&self, job: &Job, update: &Update) -> Result<()>;
+
+    /// Follows the mesh's part of an archive, which can still be taken back if this fails.
+    fn archive(&self, archive: &Archive) -> Result<()>;
+
+    /// Removes a worktree, and leaves its files in the trash.
+    fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()>;
+}
+
+impl Job<'_> {
+    pub(super) fn provider(&self, in_app: bool) -> Result<Box<dyn Provider + '_>> {
+        Ok(if in_app {
+            Box::new(DevSwarm::new(self.site, self.executor.primary)?)
+        } else {
+            Box::new(Git)
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! One look at a project, which never fails: what cannot be read is an item.
+
+use std::collections::HashMap;
+use std::path::{self, Path};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use reconcilers::facts::Facts;
+use reconcilers::names::RepoKey;
+use reconcilers::plan::finding::{Finding, Kind};
+use reconcilers::plan::{Overview, Plan};
+
+use super::{Item, Node, Subject};
+use crate::adapters::manifest::{self, ManifestFile};
+use crate::adapters::site::Site;
+use crate::engine::planner::Planner;
+use crate::sys::files::modified;
+
+pub struct Sighting {
+    pub(super) project: Subject,
+    pub(super) swept_at: Option<Timestamp>,
+    pub items: Vec<Item>,
+    pub(super) workspaces: Vec<Node>,
+    /// Something that could not be read may be hiding items.
+    pub(super) is_partial: bool,
+}
+
+impl Sighting {
+    pub fn take(site: &Site, manifest: Option<&Path>, facts: Result<Facts>) -> Self {
+        let primary = facts.as_ref().map_or(&site.project.top, |facts| &facts.repository.primary);
+        let project = Subject::new(&site.project.key, primary, manifest);
+        let plan = facts.map_err(|error| ("project", error)).and_then(|mut facts| {
+            let file = ManifestFile::read(project.manifest.clone());
+            let desired = file.and_then(|file| file.desired()).map_err(|it| ("manifest", it))?;
+            Ok(Planner::new(site, desired).plan(&mut facts, None))
+        });
+        let sighting = match plan {
+            Ok(plan) => Self::of_plan(project, plan),
+            Err((address, error)) => Self::blind(project, Item::unreadable(address, &error)),
+        };
+        Self { swept_at: modified(&site.state.sweep_stamp()).ok().flatten(), ..sighting }
+    }
+
+    pub fn blind(project: Subject, cause: Item) -> Self {
+        Self {
+            project,
+            swept_at: None,
+            items: vec![cause],
+            workspaces: Vec::new(),
+            is_partial: true,
+        }
+    }
+
+    fn of_plan(project: Subject, Plan { actions, findings, workspaces, .. }: Plan) -> Self {
+        let (waiting, drift): (Vec<_>, Vec<_>) =
+            findings.iter().partition(|finding| finding.kind == Kind::Waiting);
+        let waiting: HashMap<_, _> = waiting
+            .into_iter()
+            .filter_map(|it| Some((it.address.branch()?, &it.message)))
+            .collect();
+        let node = |Overview { branch, title, status, after }| {
+            let waiting = waiting.get(&branch).map(ToString::to_string);
+            Node { branch, title, status, after, waiting }
+        };
+        Self {
+            project,
+            swept_at: None,
+            items: drift
+                .into_iter()
+                .map(Item::from)
+                .chain(actions.iter().map(Item::from))
+                .collect(),
+            workspaces: workspaces.into_iter().map(node).collect(),
+            is_partial: findings.iter().any(Finding::concerns_all),
+        }
+    }
+}
+
+impl Subject {
+    pub fn new(key: &RepoKey, primary: &Path, manifest: Option<&Path>) -> Self {
+        let manifest = manifest::locate(manifest, primary);
+        Self {
+            key: key.clone(),
+            name: primary.file_name().map_or(key.to_string(), |name| name.display().to_string()),
+            primary: primary.to_owned(),
+            manifest: path::absolute(&manifest).unwrap_or(manifest),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The loop: observe, plan, apply and verify, and the commands that are built on it.
+
+pub mod apply;
+pub mod doctor;
+pub mod drift;
+pub mod observe;
+pub mod plan_file;
+pub mod planner;
+pub mod recover;
+pub mod supervisor;

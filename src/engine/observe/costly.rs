@@ -1,0 +1,134 @@
+//! Answers the planner's questions, all kinds at once.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::thread::{self, Scope};
+
+use anyhow::{Context, Result};
+use reconcilers::facts::{App, Costly, Fact, Mailboxes, Questions, Repository, Unknown};
+use reconcilers::resources::anti_hall::settings::Values;
+
+use crate::adapters::devswarm::Hivecontrol;
+use crate::adapters::hosts::settings;
+use crate::adapters::site::Site;
+use crate::adapters::state::State;
+use crate::adapters::{git, scheduler, settings_file};
+use crate::sys::error::fact;
+use crate::sys::files::{if_found, reading};
+use crate::sys::lineage::still_runs;
+use crate::sys::occupants::{Occupants, last_typed_in};
+use crate::sys::{parallel, programs};
+
+pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: &mut Costly) {
+    let (common_dir, primary) = (&site.project.common_dir, repository.primary.as_path());
+    let scan = LazyLock::new(|| fact(Occupants::scan()));
+    let occupants = || scan.as_ref().map_err(|Unknown(cause)| anyhow::anyhow!("{cause}"));
+    let control = || {
+        let app = app.context("there is no app")?;
+        Hivecontrol::new(&site.home, app, app.primary.as_ref(), primary)
+    };
+    thread::scope(|scope| {
+        each(scope, &mut costly.claims, |()| claims_of_others(site));
+        each(scope, &mut costly.listing, |()| control()?.list());
+        each(scope, &mut costly.abilities, |()| control()?.abilities());
+        costly.configs.answer(|files| {
+            files
+                .iter()
+                .map(|file| fact(settings_file::read_to_edit(&site.config_file(*file, primary))))
+                .collect()
+        });
+        together(scope, &mut costly.merges, |questions| git::merge::judge(common_dir, questions));
+        together(scope, &mut costly.commit_times, |commits| {
+            for_all(commits.len(), git::history::commit_times(common_dir, commits))
+        });
+        together(scope, &mut costly.activity, |workspaces| {
+            let borrowed: Vec<_> =
+                workspaces.iter().map(|(path, ids, _)| (path.as_path(), ids.as_slice())).collect();
+            let widest = workspaces.iter().map(|it| it.2).fold(Mailboxes::Own, Ord::max);
+            for_all(workspaces.len(), site.store.activity(&borrowed, widest))
+        });
+        each(scope, &mut costly.uncommitted, |worktree| {
+            git::status::uncommitted(common_dir, worktree)
+        });
+        each(scope, &mut costly.contents, |(worktree, disposable)| {
+            let others = repository.children.iter().map(|other| other.path.as_path());
+            git::contents::inspect(common_dir, worktree, disposable, others, occupants()?)
+        });
+        each(scope, &mut costly.ancestry, |(older, newer)| {
+            git::history::is_ancestor(common_dir, older, newer)
+        });
+        each(scope, &mut costly.hosts, |(host, known)| settings::observe(site, *host, known));
+        each(scope, &mut costly.includes, |entry| git::ignored::include(primary, entry));
+        each(scope, &mut costly.lacking, |(worktree, files)| {
+            git::ignored::lacking(primary, worktree, files)
+        });
+        each(scope, &mut costly.schedulers, |which| scheduler::observe(site, *which));
+        each(scope, &mut costly.is_older, |program| programs::is_older(program));
+        costly.surroundings.answer(|_| vec![fact(scheduler::surroundings::observe(site, primary))]);
+        costly.programs.answer(|wanted| {
+            let find =
+                |(name, path): &(String, Option<String>)| programs::find(name, path.as_deref());
+            wanted.iter().map(find).map(Ok).collect()
+        });
+        together(scope, &mut costly.signs, |workspaces| {
+            workspaces.iter().map(|(path, ids)| fact(site.store.signs(path, ids))).collect()
+        });
+        each(scope, &mut costly.agent_runs, |(worktree, agent)| {
+            Ok(still_runs(agent.pid, agent.started.as_millisecond())
+                || occupants()?.include(worktree, &agent.name))
+        });
+        each(scope, &mut costly.sweep_expected_since, |()| site.state.sweep_expected_since());
+        each(scope, &mut costly.prunable, |question| site.store.prunable(question));
+        each(scope, &mut costly.restorable, |extract| site.store.restorable(extract));
+        costly.health.answer(|rolls| rolls.iter().map(|it| fact(site.store.health(it))).collect());
+        costly.archived_months.answer(|_| vec![fact(site.store.archived_months())]);
+        costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
+        costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());
+        costly.focus.answer(|paths| for_all(paths.len(), last_typed_in(paths)));
+    });
+}
+
+/// Answers one kind of question in a batch, on a thread of its own.
+fn together<'scope, Q: Ord + Send, A: Send>(
+    scope: &'scope Scope<'scope, '_>,
+    questions: &'scope mut Questions<Q, A>,
+    look_up: impl FnOnce(&[Q]) -> Vec<Fact<A>> + Send + 'scope,
+) {
+    if questions.has_open() {
+        scope.spawn(|| questions.answer(look_up));
+    }
+}
+
+/// Answers one kind of question one by one, in parallel.
+fn each<'scope, Q: Ord + Send + Sync, A: Send>(
+    scope: &'scope Scope<'scope, '_>,
+    questions: &'scope mut Questions<Q, A>,
+    look_up: impl Fn(&Q) -> Result<A> + Send + Sync + 'scope,
+) {
+    together(scope, questions, move |all| parallel::map(all, |question| fact(look_up(question))));
+}
+
+fn for_all<A: Clone>(count: usize, answers: Result<Vec<A>>) -> Vec<Fact<A>> {
+    match fact(answers) {
+        Ok(answers) => answers.into_iter().map(Ok).collect(),
+        Err(unknown) => vec![Err(unknown); count],
+    }
+}
+
+fn claims_of_others(site: &Site) -> Result<Vec<(PathBuf, Values)>> {
+    let others = State::all(&site.home)?.into_iter().filter(|(key, _)| *key != site.project.key);
+    let claims = |(_, state): (_, State)| {
+        Ok((state.folder().to_owned(), state.policy()?.unwrap_or_default().anti_hall))
+    };
+    others.map(claims).collect()
+}
+
+fn is_occupied(path: &Path) -> Result<bool> {
+    match if_found(path.symlink_metadata()).with_context(reading(path))? {
+        Some(found) if found.is_dir() => {
+            Ok(fs::read_dir(path).with_context(reading(path))?.next().is_some())
+        }
+        found => Ok(found.is_some()),
+    }
+}

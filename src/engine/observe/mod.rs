@@ -1,0 +1,127 @@
+//! Turns the world into facts. Nothing here writes.
+
+mod costly;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use reconcilers::facts::{Costly, Facts, Repository, Unknown, Worktree};
+use reconcilers::manifest::desired::Desired;
+use reconcilers::names::Branch;
+use reconcilers::plan::world::in_charge;
+use reconcilers::resources::workspace::{Surveyed, survey};
+
+use crate::adapters::devswarm::database;
+use crate::adapters::git;
+use crate::adapters::git::head::Head;
+use crate::adapters::project::child_id;
+use crate::adapters::site::Site;
+use crate::sys::error::{fact, refuse};
+use crate::sys::files::{exists, real_path};
+use crate::sys::parallel::join;
+use crate::sys::progress;
+
+/// The facts that every plan needs. Without git there is no project, so only that is an error.
+pub fn cheap_facts(site: &Site) -> Result<Facts> {
+    let _task = progress::task("reading the workspaces");
+    let stored = || {
+        let state = &site.state;
+        (
+            fact(database::read(&site.home, &site.project)),
+            fact(site.store.members()),
+            fact(state.ledger()),
+            fact(state.trash()),
+            fact(state.policy_with_mandate()),
+        )
+    };
+    let ((app, members, ledger, trash, policy), repository) =
+        join(stored, || site.project.repository());
+    Ok(Facts {
+        now: Timestamp::now(),
+        repository: repository?,
+        is_fetched: false,
+        worktree_root: PathBuf::new(),
+        app,
+        members,
+        ledger,
+        trash,
+        units: fact(site.state.units()),
+        policy,
+        hooks: fact(site.state.hooks()),
+        fallback_policy: site.fallback_policy(),
+        anti_hall: site.store.settings().stated.clone(),
+        costly: Costly::default(),
+    })
+}
+
+/// `facts` with those of one workspace read again: its worktree, ids, gates and ledger record. None
+/// if git's side of it has moved, or only a whole observation can tell.
+pub fn renewed(site: &Site, mut facts: Facts, branch: &Branch, path: &Path) -> Option<Facts> {
+    let is_as_seen = match facts.repository.children.iter().find(|it| it.path == path) {
+        Some(Worktree { head: Some(head), branch: Some(on), detached: false, .. }) => {
+            let common_dir = &site.project.common_dir;
+            let admin = git::admin::of_checkout(common_dir, path).ok()?;
+            on == branch
+                && matches!(Head::read(&admin)?, Head::On(name) if name == branch.local_ref())
+                && git::head::commit(common_dir, &admin)? == *head
+        }
+        Some(_) => false,
+        None => !exists(path).ok()?,
+    };
+    let (true, Ok(None), Ok(members), Ok(ledger)) =
+        (is_as_seen, &facts.app, &mut facts.members, &mut facts.ledger)
+    else {
+        return None;
+    };
+    let known = members.iter().filter(|it| it.worktree == path).map(|it| it.id.clone());
+    let ids: BTreeSet<_> = known.chain([child_id(path)]).collect();
+    let own = site.store.members_if(|id, at| ids.contains(id) || at == Some(path)).ok()?;
+    members.retain(|it| !ids.contains(&it.id) && own.iter().all(|own| own.id != it.id));
+    members.extend(own);
+    members.sort_by(|a, b| a.id.cmp(&b.id));
+    ledger.extend(site.state.record(branch).ok()?.map(|record| (branch.clone(), record)));
+    facts.now = Timestamp::now();
+    Some(facts)
+}
+
+/// Runs one of the planner's pure functions, looking up what it asks for, until it asks no more.
+pub fn settle<T>(
+    site: &Site,
+    desired: &Desired,
+    facts: &mut Facts,
+    decide: impl Fn(&Facts) -> T,
+) -> T {
+    facts.worktree_root = worktree_root(desired, &facts.repository, &site.home);
+    let _task = progress::task("planning");
+    loop {
+        let decision = decide(facts);
+        if !facts.costly.has_open() {
+            return decision;
+        }
+        let app = facts.app.as_ref().ok().and_then(Option::as_ref);
+        costly::look_up(site, &facts.repository, app, &mut facts.costly);
+        assert!(!facts.costly.has_open(), "a kind of question has no observer");
+        facts.now = Timestamp::now();
+    }
+}
+
+/// Every workspace that has a worktree, for a command that cannot go on without knowing.
+pub fn workspaces(site: &Site, desired: &Desired, facts: &mut Facts) -> Result<Vec<Surveyed>> {
+    if let Some(Unknown(cause)) = facts.members.as_ref().err().or(facts.ledger.as_ref().err()) {
+        return Err(anyhow!("{cause}"));
+    }
+    if let Err(Unknown(cause)) = in_charge(desired, facts) {
+        let hint = "to do without the app, put `provider = \"git\"` under [project] in a manifest";
+        return Err(refuse(cause, hint));
+    }
+    Ok(settle(site, desired, facts, |facts| survey(desired, facts)))
+}
+
+fn worktree_root(desired: &Desired, repository: &Repository, home: &Path) -> PathBuf {
+    let template = desired.project.worktree_root.as_deref().unwrap_or("../{repo}.worktrees");
+    let (from, template) =
+        template.strip_prefix("~/").map_or((&*repository.primary, template), |rest| (home, rest));
+    real_path(&from.join(template.replace("{repo}", &repository.name)))
+}

@@ -1,0 +1,101 @@
+//! One source of desire, joined to the observer: the front half of the loop.
+
+use std::path::Path;
+
+use anyhow::Result;
+use reconcilers::facts::Facts;
+use reconcilers::manifest::desired::Desired;
+use reconcilers::plan::Plan;
+use reconcilers::plan::action::Action;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::change::Change;
+use reconcilers::plan::undo::{self, Undo};
+use reconcilers::resources::workspace;
+
+use super::observe;
+use crate::adapters::git;
+use crate::adapters::manifest::{self, ManifestFile};
+use crate::adapters::site::Site;
+
+pub struct Planner<'a> {
+    pub site: &'a Site,
+    pub desired: Desired,
+    /// When set, the goal is to take back this apply. The manifest still protects.
+    pub undo: Option<Undo>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(site: &'a Site, desired: Desired) -> Self {
+        Self { site, desired, undo: None }
+    }
+
+    /// Observes, and reads the manifest that `--manifest` names or the Primary holds.
+    pub fn open(site: &'a Site, manifest: Option<&Path>) -> Result<(Self, Facts)> {
+        let facts = observe::cheap_facts(site)?;
+        let desired =
+            ManifestFile::read(manifest::locate(manifest, &facts.repository.primary))?.desired()?;
+        Ok((Self::new(site, desired), facts))
+    }
+
+    /// Works without a manifest file: the recorded policy still protects.
+    pub fn undoing(site: &'a Site, manifest: Option<&Path>, undo: Undo) -> Result<(Self, Facts)> {
+        let facts = observe::cheap_facts(site)?;
+        let desired = manifest::desired_if_any(manifest, &facts.repository.primary)?;
+        let (has_manifest, desired) = (desired.is_some(), desired.unwrap_or_default());
+        Ok((Self { site, desired, undo: Some(Undo { has_manifest, ..undo }) }, facts))
+    }
+
+    pub fn plan(&self, facts: &mut Facts, focus: Option<&Address>) -> Plan {
+        let Self { desired, undo, .. } = self;
+        self.settle(facts, |facts| match undo {
+            Some(undo) => undo::plan(desired, facts, undo, focus),
+            None => reconcilers::plan(desired, facts, focus),
+        })
+    }
+
+    /// Plans one approved action afresh. A prune stays within the bounds that were approved.
+    pub fn plan_again(&self, facts: &mut Facts, action: &Action) -> Plan {
+        let focus = Some(&action.address);
+        let Change::Prune(prune) = &action.change else { return self.plan(facts, focus) };
+        let desired = Desired { prune_within: Some(prune.bounds.clone()), ..self.desired.clone() };
+        self.settle(facts, |facts| reconcilers::plan(&desired, facts, focus))
+    }
+
+    pub fn settle<T>(&self, facts: &mut Facts, decide: impl Fn(&Facts) -> T) -> T {
+        observe::settle(self.site, &self.desired, facts, decide)
+    }
+
+    /// Fetches every source and every workspace's branch, and observes again.
+    pub fn fetch(&self, facts: &Facts) -> Result<Facts> {
+        for (remote, wanted) in workspace::upstreams(&self.desired, facts) {
+            git::version::require()?;
+            git::fetch(&self.site.project.common_dir, &facts.repository.primary, &remote, &wanted)?;
+        }
+        Ok(Facts { is_fetched: true, ..observe::cheap_facts(self.site)? })
+    }
+
+    /// A plan that is about to run. If it creates a workspace it is made again after a fetch, so
+    /// that it shows the commit that the workspace will really start from.
+    pub fn plan_to_run(
+        &self,
+        facts: &mut Facts,
+        narrow: impl Fn(Plan) -> Result<Plan>,
+    ) -> Result<Plan> {
+        let plan = narrow(self.plan(facts, None))?;
+        let creates =
+            |it: &Action| matches!(it.change, Change::Create(_)) && it.change.needs_fetch();
+        if facts.is_fetched || !plan.actions.iter().any(creates) {
+            return Ok(plan);
+        }
+        // The apply fetches again, and then reports the failure with the actions that it stops.
+        let Ok(fetched) = self.fetch(facts) else { return Ok(plan) };
+        *facts = fetched;
+        narrow(self.plan(facts, None))
+    }
+
+    /// Writes to the ledger what later plans must know of `facts`.
+    pub fn remember(&self, facts: &Facts) -> Result<()> {
+        let notes = self.settle(&mut facts.clone(), |facts| workspace::notes(&self.desired, facts));
+        self.site.state.remember(notes)
+    }
+}

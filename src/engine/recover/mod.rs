@@ -1,0 +1,101 @@
+//! Starting an agent again, on demand. It is the only path that signals one.
+
+mod restart;
+mod stop;
+
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use reconcilers::facts::{App, Record};
+use reconcilers::resources::workspace::Surveyed;
+use reconcilers::status::liveness::Verdict;
+use reconcilers::text::quoted;
+
+use crate::adapters::site::Site;
+use crate::sys::error::refuse;
+use crate::sys::progress;
+
+const MOST_AT_ONE_COMMIT: u8 = 3;
+const CLAUDE: &str = "claude";
+
+pub struct Recovery<'a> {
+    pub site: &'a Site,
+    pub primary: &'a Path,
+    pub app: Option<&'a App>,
+    pub workspace: &'a Surveyed,
+    /// The workspace's prompt, for an agent that has no conversation to resume.
+    pub task: Option<&'a str>,
+    pub grace: Duration,
+    /// The caller's additions to the agent's command line.
+    pub arguments: &'a [String],
+}
+
+/// What is on record about the agent.
+struct Known {
+    record: Record,
+    /// A Claude session that can be resumed.
+    session: Option<String>,
+}
+
+impl Recovery<'_> {
+    /// Every refusal that can be foreseen comes before the first signal.
+    pub fn run(&self) -> Result<()> {
+        let Site { state, store, .. } = self.site;
+        let Surveyed { branch, worktree, ids, .. } = self.workspace;
+        let _alone = state.try_lock_workspace(branch)?.ok_or_else(|| {
+            let cause = format!("`{branch}` is busy with a setup, check, land or recovery");
+            refuse(cause, "try again when that has ended")
+        })?;
+        let _task = progress::task(format!("recovering {branch}"));
+        let known = Known {
+            record: state.record(branch)?.unwrap_or_default(),
+            session: store.claude_session(&worktree.path, ids)?,
+        };
+        let (at, count) = &known.record.recoveries;
+        let count = if *at == worktree.head { *count } else { 0 };
+        if count >= MOST_AT_ONE_COMMIT {
+            let cause = format!("`{branch}` was recovered {count} times with no commit since");
+            return Err(self.leave_to_a_person(cause, "find out why it stops"));
+        }
+        let way = self.way_to_start(&known)?;
+        let running = self.only_process(&known)?;
+        if running.is_none() {
+            self.require_exited(&known)?;
+        }
+        let counted = (worktree.head.clone(), count + 1);
+        state.update(branch, &worktree.path, |record| record.recoveries = counted)?;
+        if let Some(process) = running {
+            self.stop(&known, &process)?;
+            progress::say(format!("Stopped {} (pid {}).", process.name, process.pid));
+        }
+        let started = self.start(&known, &way).context("its agent did not start");
+        if started.is_err() {
+            // They may grant permissions, which a later `start` must not inherit.
+            state.update(branch, &worktree.path, |record| record.next_arguments.clear())?;
+        }
+        progress::say(started?);
+        ids.iter().try_for_each(|id| store.set_verdict(id, &Verdict::default()))
+    }
+
+    fn leave_to_a_person(&self, cause: String, first: &str) -> anyhow::Error {
+        let by_hand = match self.app {
+            Some(_) => "start it in DevSwarm".into(),
+            None => format!("run `hiveform start {}`", quoted(&self.workspace.branch)),
+        };
+        refuse(cause, format!("{first}, then {by_hand}"))
+    }
+}
+
+/// Whether `holds` comes true in time.
+fn comes_true(limit: Duration, mut holds: impl FnMut() -> Result<bool>) -> Result<bool> {
+    let started = Instant::now();
+    while !holds()? {
+        if started.elapsed() >= limit {
+            return Ok(false);
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+    Ok(true)
+}

@@ -1,0 +1,77 @@
+//! Telling people and the Primary of drift, once for each item.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use reconcilers::manifest::Argv;
+use reconcilers::names::sha256_hex;
+use reconcilers::text::{count, inert, list, some_of};
+
+use super::{Notices, Sweep};
+use crate::adapters::commands::unattended_process;
+use crate::engine::drift::{Item, Report};
+
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
+const MOST_MAILED: usize = 20;
+
+pub fn notify(
+    sweep: &Sweep,
+    command: &Argv,
+    report: &Report,
+    told: &mut BTreeSet<String>,
+) -> Result<()> {
+    let had_drift = !told.is_empty();
+    deliver(report, told, |new| {
+        let summary = match new {
+            [] if had_drift && report.items.is_empty() => {
+                format!("hiveform: {}: all clear", report.project.name)
+            }
+            [] => return Ok(()),
+            _ => summary(report, new),
+        };
+        let command = command.expand(&[("summary", &summary)]).map_err(|cause| anyhow!(cause))?;
+        let process = unattended_process(&command, &sweep.primary).env("HIVEFORM_SUMMARY", summary);
+        process.timeout(NOTIFY_TIMEOUT).stdout().map(drop)
+    })
+}
+
+/// Only a saved report ends a sweep, so the `previous` one tells a repeat after a crash from news.
+pub fn mail(
+    sweep: &Sweep,
+    report: &Report,
+    previous: Option<&Report>,
+    told: &mut BTreeSet<String>,
+) -> Result<()> {
+    deliver(report, told, |new| {
+        if new.is_empty() {
+            return Ok(());
+        }
+        let line = |item: &&Item| format!("- {}: {}\n", item.address, inert(&item.message));
+        let lines: String = new.iter().take(MOST_MAILED).map(line).collect();
+        let body = format!("{}\n{lines}`hiveform drift` has the details.", summary(report, new));
+        let since = list(previous.map(|previous| previous.created_at));
+        let hash = format!("drift:{since}:{}", sha256_hex(list(new.iter().map(|item| &item.id))));
+        let notices = Notices::new(sweep.site, &sweep.primary);
+        notices.send(&hash, &body)?;
+        notices.publish()
+    })
+}
+
+/// Gives `send` the items that are not in `told`, which changes only if that succeeds.
+fn deliver(
+    report: &Report,
+    told: &mut BTreeSet<String>,
+    send: impl FnOnce(&[&Item]) -> Result<()>,
+) -> Result<()> {
+    send(&report.items.iter().filter(|item| !told.contains(&item.id)).collect::<Vec<_>>())?;
+    *told = report.items.iter().map(|item| item.id.clone()).collect();
+    Ok(())
+}
+
+/// One line, which never starts with the `-` of an option.
+fn summary(report: &Report, new: &[&Item]) -> String {
+    let items = some_of(new.iter().map(|item| format!("{} ({})", item.address, item.code)), 3);
+    let (name, count) = (&report.project.name, count(new.len(), "new drift item"));
+    inert(format!("hiveform: {name}: {count}: {items}")).replace('\n', " ")
+}

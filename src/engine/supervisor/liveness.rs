@@ -1,0 +1,121 @@
+//! Keeping the summary and the verdicts true.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use reconcilers::facts::{AntiHallDuty, Facts, Member, Standing};
+use reconcilers::manifest::Duty;
+use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::policy::Policy;
+use reconcilers::names::WorkspaceId;
+use reconcilers::resources::anti_hall::duties;
+use reconcilers::status::liveness::{Health, Pulse, Step, Verdict, judge};
+
+use super::{Agent, Notices, Sweep};
+use crate::adapters::anti_hall::summary::view::Entry;
+use crate::adapters::git;
+use crate::adapters::site::Site;
+use crate::engine::observe;
+
+struct Child {
+    id: WorkspaceId,
+    worktree: PathBuf,
+    mailbox: Entry,
+    /// When it was created or last committed, whichever is later.
+    worked: Option<Timestamp>,
+}
+
+pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Result<()> {
+    let site = sweep.site;
+    let children = children(sweep, facts)?;
+    // Last, because it asks every scheduler.
+    let has_timer = |facts: &Facts| duties::is_live(facts, AntiHallDuty::Supervisor) == Ok(true);
+    if children.iter().all(|child| matches!(child.news(site, policy), Ok(None)))
+        || site.store.anti_hall_is_sweeping()?
+        || observe::settle(site, &Desired::default(), facts, has_timer)
+    {
+        return Ok(());
+    }
+    let notices = Notices::new(site, &sweep.primary);
+    let attend = |child: &Child| {
+        let Child { id, worktree, mailbox, .. } = child;
+        let Some(verdict) = child.news(site, policy)? else { return Ok(()) };
+        if verdict.status != Health::Stale {
+            return site.store.set_verdict(id, &verdict);
+        }
+        let agent = Agent { site, policy, notices: &notices, id, worktree };
+        if mailbox.is_urgent() {
+            agent.tell_primary(&verdict)?;
+        }
+        sweep.log(&match agent.step(verdict, policy.duties().contains(&Duty::Nudge))? {
+            Step::Nudge { attempt } => format!("nudged {id} (attempt {attempt})"),
+            Step::Escalate => format!("escalated {id} to the Primary"),
+        });
+        Ok(())
+    };
+    for child in &children {
+        sweep.duty("liveness", attend(child).with_context(|| child.id.to_string()));
+    }
+    notices.publish()
+}
+
+impl Child {
+    /// Its verdict now, unless the stored one will do.
+    fn news(&self, site: &Site, policy: &Policy) -> Result<Option<Verdict>> {
+        let Self { id, worktree, mailbox, worked } = self;
+        ensure!(!mailbox.unread_unknown, "its unread mail cannot be counted");
+        let oldest = mailbox.oldest_direct_unread_ts;
+        let pulse = Pulse {
+            signs: site.store.signs(worktree, std::slice::from_ref(id))?,
+            worked: *worked,
+            pending: mailbox.unread > 0,
+            oldest_unread: oldest.and_then(|ms| Timestamp::from_millisecond(ms).ok()),
+            finished: mailbox.archive_ready,
+        };
+        let stored = site.store.verdict(id);
+        let before = stored.clone().unwrap_or_default();
+        let verdict = judge(&before, &pulse, &policy.liveness, Timestamp::now());
+        Ok(stored.is_none_or(|stored| verdict.is_news_after(&stored)).then_some(verdict))
+    }
+}
+
+fn children(sweep: &Sweep, facts: &Facts) -> Result<Vec<Child>> {
+    // The plan already says so if the store cannot be read.
+    let open = facts.members.iter().flatten().filter(|it| it.standing == Standing::Open);
+    if open.clone().next().is_none() {
+        return Ok(Vec::new());
+    }
+    let mut mailboxes = mailboxes(sweep)?;
+    let heads: HashMap<_, _> =
+        facts.repository.children.iter().map(|child| (&child.path, child.head.as_ref())).collect();
+    let records = facts.ledger.iter().flatten();
+    let created: HashMap<_, _> = records.map(|(_, it)| (&it.path, it.created_at)).collect();
+    let found: Vec<_> = open
+        .filter_map(|it| Some((it, *heads.get(&it.worktree)?, mailboxes.remove(&it.id)?)))
+        .collect();
+    // Only unread mail can make an agent stale, so only then is git asked.
+    let pending = found.iter().filter(|(.., mailbox)| mailbox.unread > 0);
+    let commits: Vec<_> = pending.filter_map(|(_, head, _)| head.cloned()).collect();
+    let times = git::history::commit_times(&sweep.site.project.common_dir, &commits)?;
+    let committed: HashMap<_, _> = commits.iter().zip(times).collect();
+    let children = found.into_iter().map(|(Member { id, worktree, .. }, head, mailbox)| {
+        let commit = head.and_then(|head| committed.get(head)).copied();
+        let worked = commit.max(created.get(worktree).copied().flatten());
+        Child { id: id.clone(), worktree: worktree.clone(), mailbox, worked }
+    });
+    Ok(children.collect())
+}
+
+/// From the summary, after making that again if it is missing, damaged or behind the store.
+fn mailboxes(sweep: &Sweep) -> Result<BTreeMap<WorkspaceId, Entry>> {
+    let Site { store, .. } = sweep.site;
+    if store.summary_is_current()?
+        && let Ok(Some(glance)) = store.glance()
+    {
+        return Ok(glance.workspaces);
+    }
+    sweep.duty("summary", sweep.site.mesh_writer().and_then(|mesh| mesh.refresh_summary()));
+    Ok(store.glance()?.context("the mesh has no summary")?.workspaces)
+}
