@@ -10,7 +10,7 @@ use reconcilers::manifest::Interval;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::address::ConfigFile;
 
-use super::anti_hall::{Store, Writer};
+use super::anti_hall::{Store, Writer, writer};
 use super::project::Project;
 use super::state::State;
 use crate::sys::error::refuse;
@@ -71,7 +71,7 @@ impl Site {
 
     pub fn mesh_writer(&self) -> Result<Writer> {
         let policy = self.policy()?;
-        self.store.holding(&policy.held).writer(policy)
+        writer::writer(&self.store.holding(&policy.held), policy)
     }
 }
 

@@ -10,13 +10,13 @@ mod lock;
 pub mod mail;
 pub mod presence;
 pub mod queue;
-mod registry;
-mod retention;
+pub mod registry;
+pub mod retention;
 mod settings;
 pub mod summary;
 #[cfg(test)]
 mod tests;
-mod writer;
+pub mod writer;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -30,19 +30,17 @@ pub struct Writer {
     db: Connection,
 }
 
-impl Store {
-    /// Creates the store if there is none. The summary judges readiness by `required_gates`.
-    pub fn writer(&self, required_gates: impl Into<RequiredGates>) -> Result<Writer> {
-        let db = database::open_for_writing(&self.layout)?;
-        // An open reader would keep the writer from folding in the log when it closes.
-        self.park(None);
-        Ok(Writer {
-            store: self.clone(),
-            required_gates: required_gates.into(),
-            summary_is_owed: None,
-            db,
-        })
-    }
+/// Creates the store if there is none. The summary judges readiness by `required_gates`.
+pub fn writer(store: &Store, required_gates: impl Into<RequiredGates>) -> Result<Writer> {
+    let db = database::open_for_writing(&store.layout)?;
+    // An open reader would keep the writer from folding in the log when it closes.
+    database::park(store, None);
+    Ok(Writer {
+        store: store.clone(),
+        required_gates: required_gates.into(),
+        summary_is_owed: None,
+        db,
+    })
 }
 
 impl Writer {

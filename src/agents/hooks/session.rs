@@ -9,6 +9,7 @@ use reconcilers::manifest::policy::Policy;
 use reconcilers::names::WorkspaceId;
 
 use super::protocol::Event;
+use crate::adapters::anti_hall::registry::members;
 use crate::adapters::project::{child_id, mesh_id};
 use crate::adapters::settings_file;
 use crate::adapters::site::{Site, home};
@@ -67,7 +68,7 @@ impl Session {
             return Some(project.primary_id());
         }
         let mut candidates = declared.into_iter().chain([child_id(&project.top)]);
-        let registered = candidates.find(|id| store.is_described_at(id, &project.top));
+        let registered = candidates.find(|id| members::is_described_at(store, id, &project.top));
         Some(registered.unwrap_or_else(|| mesh_id(&project.top)))
     }
 

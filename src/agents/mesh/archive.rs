@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::send::{Daemon, check_body};
 use super::{Mesh, Reason};
+use crate::adapters::anti_hall::registry::advice;
 use crate::adapters::anti_hall::summary::ARCHIVE_REQUEST;
 use crate::adapters::anti_hall::{Posted, Purpose, Urgency};
 
@@ -61,7 +62,7 @@ impl Mesh {
 
     pub fn ignore_archive(&self, address: WorkspaceId, ignored: bool) -> Result<Ignored> {
         let id = self.target(Some(&address))?.id;
-        let was_ignored = self.site.store.mute_archive_advice(&id, ignored)?;
+        let was_ignored = advice::mute_archive_advice(&self.site.store, &id, ignored)?;
         Ok(Ignored { id, ignored, removed: was_ignored && !ignored })
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::inbox::{LIMIT, Truncation};
 use super::{Mesh, Reason};
+use crate::adapters::anti_hall::mail::announcements;
 use crate::adapters::anti_hall::mail::mailbox::Window;
 
 #[derive(Default)]
@@ -55,7 +56,8 @@ impl Mesh {
         if !peek {
             self.require_seat()?;
         }
-        let found = self.site.store.announcements(&self.caller.id, *after, window, LIMIT)?;
+        let found =
+            announcements::announcements(&self.site.store, &self.caller.id, *after, window, LIMIT)?;
         let reached = Some(found.reached).filter(|reached| !peek && *reached > found.position);
         if reached.is_some() {
             // A store that cannot be written is refused now, not after `acked` is printed.

@@ -8,6 +8,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Mesh, Reason, claude_session, declared_id};
+use crate::adapters::anti_hall::mail::reader;
+use crate::adapters::anti_hall::presence::activity;
+use crate::adapters::anti_hall::registry::members;
 use crate::adapters::anti_hall::{Registry, are_family};
 use crate::adapters::git::head::branch_of;
 use crate::adapters::project::{Project, child_id, mesh_id};
@@ -76,7 +79,7 @@ fn best<'a>(site: &Site, rows: &Registry, ids: &[&'a WorkspaceId]) -> Option<&'a
         return Some(only);
     }
     ids.iter().copied().max_by_key(|id| {
-        let beat = site.store.last_heartbeat(id).ok().flatten();
+        let beat = activity::last_heartbeat(&site.store, id).ok().flatten();
         (rows[*id].is_claimed(), !id.as_str().starts_with("primary-"), beat)
     })
 }
@@ -115,7 +118,7 @@ impl Mesh {
     }
 
     pub fn refuse_if_foreign(&self, id: &WorkspaceId) -> Result<()> {
-        let Some(descriptor) = self.site.store.foreign(id)? else { return Ok(()) };
+        let Some(descriptor) = members::foreign(&self.site.store, id)? else { return Ok(()) };
         let details = json!({
             "id": id, "known": false,
             "registeredRepoKey": descriptor.project(), "callerRepoKey": self.site.project.key,
@@ -172,7 +175,7 @@ impl Mesh {
         if holder.is_none() {
             return Ok(None);
         }
-        let live = self.site.store.live_sessions()?;
+        let live = reader::live_sessions(&self.site.store)?;
         Ok(holder.filter(|_| live.iter().any(|it| it.session_id.as_deref() == holder)))
     }
 
@@ -214,7 +217,10 @@ impl Mesh {
         if !rows_at(&self.rows, worktree).is_empty() {
             return Ok(());
         }
-        match self.site.store.archived()?.into_iter().find(|member| member.worktree == worktree) {
+        match members::archived(&self.site.store)?
+            .into_iter()
+            .find(|member| member.worktree == worktree)
+        {
             Some(archived) => Err(Reason::Archived.refuse_with(
                 format!("{} is archived", archived.id),
                 format!("`hiveform unarchive {}` restores it", archived.id),

@@ -9,7 +9,10 @@ use serde::Serialize;
 
 use super::pull::Pulled;
 use super::{Mesh, Reason};
-use crate::adapters::anti_hall::mail::mailbox::{Counts, Delivery, Mailbox, Message, Window};
+use crate::adapters::anti_hall::mail::announcements;
+use crate::adapters::anti_hall::mail::mailbox::{self, Counts, Delivery, Mailbox, Message, Window};
+use crate::adapters::anti_hall::presence::heartbeat;
+use crate::adapters::anti_hall::registry::members;
 use crate::adapters::project::mesh_id;
 
 pub const LIMIT: usize = 2000;
@@ -129,7 +132,7 @@ impl Mesh {
             Err(error) if Reason::UnregisteredWorkspace.is(&error) => error,
             found => return found.map(|id| Target { id, archived_at: None }),
         };
-        let mut archived = self.site.store.archived()?.into_iter();
+        let mut archived = members::archived(&self.site.store)?.into_iter();
         let found = archived.find(|it| it.id == *address || mesh_id(&it.worktree) == *address);
         found.map(|it| Target { id: it.id, archived_at: Some(it.worktree) }).ok_or(unknown)
     }
@@ -141,7 +144,7 @@ impl Mesh {
         look: impl FnOnce(Count, &[Mailbox]) -> Result<T>,
     ) -> Result<T> {
         let ids = [vec![id.clone()], self.twins(id)].concat();
-        self.site.store.with_mailboxes(&ids, self.reader(), |mailboxes| {
+        mailbox::with_mailboxes(&self.site.store, &ids, self.reader(), |mailboxes| {
             let all = mailboxes.iter().map(Mailbox::counts).collect::<Result<Vec<_>>>()?;
             look(self.count_of(id, &all), mailboxes)
         })
@@ -157,7 +160,7 @@ impl Mesh {
                 total: sum(|it| it.total),
                 known: all.iter().all(|it| !it.in_doubt),
                 repo_key: self.site.project.key.clone(),
-                store_path: self.site.store.database_path().display().to_string(),
+                store_path: mailbox::database_path(&self.site.store).display().to_string(),
                 cwd: env::current_dir().ok().map(|cwd| cwd.display().to_string()),
                 store_unavailable: false,
                 store_unavailable_reason: (),
@@ -213,7 +216,8 @@ impl Mesh {
                 after_index: None,
             };
             let after = (!unread_only).then_some(0);
-            let broadcasts = self.site.store.announcements(id, after, &newest, LIMIT)?.messages;
+            let broadcasts =
+                announcements::announcements(&self.site.store, id, after, &newest, LIMIT)?.messages;
             found.broadcast_count = Some(broadcasts.len());
             found.messages.extend(broadcasts);
             found.messages.sort_by_key(|message| message.ts.unwrap_or(i64::MAX));
@@ -243,10 +247,10 @@ impl Mesh {
         let (store, mut count) = (&self.site.store, self.count(id)?);
         // With mail left in the app, a zero proves nothing.
         count.header.known &= pull_error.is_none();
-        store.tick(id, count.unread, count.header.known)?;
+        heartbeat::tick(store, id, count.unread, count.header.known)?;
         let is_alone =
             || self.rows.values().all(|row| row.worktree_path.as_deref() == self.worktree(id));
-        let watcher_armed = match store.is_watched(id)? {
+        let watcher_armed = match heartbeat::is_watched(store, id)? {
             _ if archived_at.is_some() => Watcher::Skipped("archived-skip"),
             false if *id == self.site.project.primary_id() && is_alone() => {
                 Watcher::Skipped("idle-skip")

@@ -10,6 +10,7 @@ use reconcilers::text::count;
 
 use super::Mesh;
 use super::queue::Queue;
+use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::{Busy, IngestPulse, Lock, now_ms};
 use crate::adapters::site::Site;
 use crate::sys::interrupt::{catch_interrupts, interrupted};
@@ -39,7 +40,7 @@ pub fn run() -> Result<()> {
     daemon.pulse.working_dir = Some(daemon.checkout.clone());
     daemon.pulse.started_at_ms = Some(now_ms());
     while !interrupted() {
-        match site.store.lock_queue(&site.project.primary_id()) {
+        match consumer::lock_queue(&site.store, &site.project.primary_id()) {
             Ok(lock) => daemon.consume(lock)?,
             Err(error) if error.is::<Busy>() => {
                 daemon.report(format!("standing by: {}", error.root_cause()));
@@ -56,19 +57,19 @@ impl Daemon<'_> {
     /// Returns when told to stop, or when the lock has been taken from it.
     fn consume(&mut self, mut lock: Lock) -> Result<()> {
         let store = &self.site.store;
-        store.beat_for_ingest(&mut self.pulse)?;
+        consumer::beat_for_ingest(store, &mut self.pulse)?;
         log("took the queue");
         while lock.renew()? {
             if interrupted() {
                 self.pulse.stopped = true;
-                return store.beat_for_ingest(&mut self.pulse);
+                return consumer::beat_for_ingest(store, &mut self.pulse);
             }
             let started = Instant::now();
             match round(&self.checkout) {
                 Err(_) if interrupted() => continue,
                 outcome => self.note(outcome),
             }
-            store.beat_for_ingest(&mut self.pulse)?;
+            consumer::beat_for_ingest(store, &mut self.pulse)?;
             let doublings = self.pulse.consecutive_monitor_failures.saturating_sub(1).min(8);
             pause_until(started + LONGEST_PAUSE.min(PACE * (1 << doublings)));
         }

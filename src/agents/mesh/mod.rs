@@ -33,6 +33,9 @@ use reconcilers::names::WorkspaceId;
 pub use caller::{Caller, holds_bare_head};
 pub use refusal::{Failure, Reason};
 
+use crate::adapters::anti_hall::db::database;
+use crate::adapters::anti_hall::mail::reader;
+use crate::adapters::anti_hall::registry::members;
 use crate::adapters::anti_hall::{self, Reader, Registry, Visit, Writer};
 use crate::adapters::site::{self, Site};
 use crate::sys::env::variable;
@@ -77,8 +80,8 @@ impl Mesh {
     }
 
     fn of(mut site: Site, kind: caller::Kind) -> Result<Self> {
-        let _visit = site.store.visit();
-        let rows = site.store.open_rows()?;
+        let _visit = database::visit(&mut site.store);
+        let rows = members::open_rows(&site.store)?;
         let caller = Caller::identify(&site, &rows, kind);
         Ok(Self { site, caller, rows, reader: OnceCell::new(), _visit, writer: OnceCell::new() })
     }
@@ -92,7 +95,7 @@ impl Mesh {
     }
 
     pub fn reader(&self) -> Option<&Reader> {
-        self.reader.get_or_init(|| self.site.store.reader()).as_ref()
+        self.reader.get_or_init(|| reader::reader(&self.site.store)).as_ref()
     }
 
     /// Rewrites the summary if the verb wrote anything.

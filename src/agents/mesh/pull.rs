@@ -11,6 +11,8 @@ use super::queue::{Blocked, Queue, Tally};
 use super::send::Daemon;
 use super::{Mesh, Reason, declared_id};
 use crate::adapters::anti_hall::Busy;
+use crate::adapters::anti_hall::queue::consumer;
+use crate::adapters::anti_hall::registry::members;
 use crate::adapters::devswarm::database;
 use crate::adapters::project::child_id;
 use crate::sys::env::variable;
@@ -61,7 +63,8 @@ impl Mesh {
                 let id = declared.unwrap_or_else(|| child_id(top));
                 self.refuse_if_foreign(&id)?;
                 self.refuse_if_archived(top)?;
-                let is_taken = self.site.store.members()?.iter().any(|other| other.id == id);
+                let is_taken =
+                    members::members(&self.site.store)?.iter().any(|other| other.id == id);
                 if is_taken { child_id(top) } else { id }
             }
             _ => self.find(address, Reason::UnregisteredWorkspace)?,
@@ -116,7 +119,7 @@ impl Mesh {
         let mut queue = Queue::new(self, id, worktree);
         let mut pull = || {
             if !matches!(app, Ok(None)) || queue.wal.may_hold_mail().context(Blocked)? {
-                let _lock = self.site.store.lock_queue(id)?;
+                let _lock = consumer::lock_queue(&self.site.store, id)?;
                 queue.recover()?;
                 if let Some(app) = app.as_ref().map_err(|error| anyhow!("{error:#}"))? {
                     let control = self.control(app, id, worktree)?;

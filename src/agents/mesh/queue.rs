@@ -10,6 +10,7 @@ use reconcilers::names::WorkspaceId;
 use serde::{Deserialize, Serialize};
 
 use super::Mesh;
+use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::queue::native::{self, Parsed};
 use crate::adapters::anti_hall::queue::wal::{Closing, Wal};
 use crate::adapters::devswarm::{Answer, Hivecontrol};
@@ -66,15 +67,21 @@ impl Mesh {
 
 impl<'a> Queue<'a> {
     pub fn new(mesh: &'a Mesh, id: &'a WorkspaceId, worktree: &'a Path) -> Self {
-        Self { mesh, id, worktree, wal: mesh.site.store.wal(id), tally: Tally::default() }
+        Self {
+            mesh,
+            id,
+            worktree,
+            wal: consumer::wal(&mesh.site.store, id),
+            tally: Tally::default(),
+        }
     }
 
     /// Delivers what earlier reads left. It comes before any new read.
     pub fn recover(&mut self) -> Result<()> {
         let store = &self.mesh.site.store;
         let mut earlier = || {
-            store.adopted_wals(self.id)?.iter().try_for_each(|wal| self.replay(wal))?;
-            let stranded = store.stranded_wals(self.id, self.worktree)?;
+            consumer::adopted_wals(store, self.id)?.iter().try_for_each(|wal| self.replay(wal))?;
+            let stranded = consumer::stranded_wals(store, self.id, self.worktree)?;
             stranded.iter().try_for_each(|(wal, _)| self.replay(wal))
         };
         earlier().context(Blocked)?;
@@ -117,7 +124,7 @@ impl<'a> Queue<'a> {
     }
 
     fn settle(&mut self) -> Result<()> {
-        let wal = self.mesh.site.store.wal(self.id);
+        let wal = consumer::wal(&self.mesh.site.store, self.id);
         let mut settle = || {
             for repeat in wal.absorb(self.worktree)? {
                 self.deliver(&native::parse(&repeat))?;

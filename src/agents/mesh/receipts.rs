@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::caller::rows_at;
 use super::inbox::{Count, Messages, Target, gather};
 use super::{Mesh, Reason};
+use crate::adapters::anti_hall::mail::receipt;
 use crate::adapters::anti_hall::{Reader, Step};
 
 const HELD: &str = "a live session has not read this mail, so it stays unread outside a session";
@@ -66,7 +67,8 @@ impl Mesh {
             Ok((count, gather(mailboxes, limit, |mailbox, room| mailbox.deliver(room))?))
         })?;
         let place = (self.receipt_folder(id), id);
-        let receipt = self.site.store.issue_receipt(place, self.reader(), &delivery)?.receipt_id;
+        let receipt =
+            receipt::issue_receipt(&self.site.store, place, self.reader(), &delivery)?.receipt_id;
         let flag = if as_owner { " --ack-as-owner" } else { "" };
         Ok(Taken {
             messages: Messages::new(count, true, delivery),
@@ -84,8 +86,8 @@ impl Mesh {
         };
         let name = name.ok_or_else(|| refuse(Reason::MissingReceipt, "--receipt is missing"))?;
         let store = &self.site.store;
-        let found = match store.receipt(self.receipt_folder(id), name)? {
-            None => store.receipt(id, name)?,
+        let found = match receipt::receipt(store, self.receipt_folder(id), name)? {
+            None => receipt::receipt(store, id, name)?,
             found => found,
         };
         let mut receipt =

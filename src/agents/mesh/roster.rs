@@ -11,7 +11,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Mesh;
-use crate::adapters::anti_hall::summary::{Questions, Recent, Summary, Workspace};
+use crate::adapters::anti_hall::presence::{activity, transcript};
+use crate::adapters::anti_hall::registry::{members, titles};
+use crate::adapters::anti_hall::summary::{self, Questions, Recent, Summary, Workspace};
 use crate::adapters::anti_hall::{RequiredGates, Urgency};
 use crate::adapters::git::head::branch_of;
 use crate::adapters::project::mesh_id;
@@ -87,11 +89,11 @@ impl Mesh {
         look: impl FnOnce(&Summary, &RequiredGates) -> Result<T>,
     ) -> Result<T> {
         let required = self.site.policy()?.into();
-        self.site.store.with_summary(&required, |summary| look(summary, &required))
+        summary::with_summary(&self.site.store, &required, |summary| look(summary, &required))
     }
 
     pub fn roster(&self, with_archived: bool) -> Result<Roster> {
-        let (archived, app) = (self.site.store.archived()?, self.app());
+        let (archived, app) = (members::archived(&self.site.store)?, self.app());
         let builders = app.iter().flatten().flat_map(|app| &app.builders);
         self.with_summary(|summary, required| {
             let rows = summary.workspaces.iter().map(|entry| self.open_row(entry, required));
@@ -147,7 +149,7 @@ impl Mesh {
             id: id.clone(),
             mesh_id: worktree.map(mesh_id),
             // A title only decorates the row.
-            ws_name: self.site.store.title(id).unwrap_or_default(),
+            ws_name: titles::title(&self.site.store, id).unwrap_or_default(),
             worktree_path: worktree.map(Path::to_owned),
             branch: worktree.and_then(branch_of),
             is_primary: *id == self.site.project.primary_id(),
@@ -180,8 +182,9 @@ impl Mesh {
         let (store, readiness) = (&self.site.store, &entry.gates.readiness);
         let worktree = self.worktree(id).or(registration.worktree_path.as_deref());
         let row = self.bare_row(id, worktree);
-        let transcript = worktree.map(|it| store.last_transcript(it)).transpose()?.flatten();
-        let last_seen = store.last_heartbeat(id)?.max(transcript);
+        let transcript =
+            worktree.map(|it| transcript::last_transcript(store, it)).transpose()?.flatten();
+        let last_seen = activity::last_heartbeat(store, id)?.max(transcript);
         let silence = last_seen.map(|at| Timestamp::now().duration_since(at)).unwrap_or_default();
         let patience = if transcript.is_some() { DORMANT } else { DORMANT_WITHOUT_TRANSCRIPT };
         let days = silence.as_hours() / 24;

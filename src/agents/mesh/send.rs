@@ -5,6 +5,7 @@ use reconcilers::names::{WorkspaceId, sha256_hex};
 use serde::Serialize;
 
 use super::{Caller, Failure, Mesh, Reason};
+use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::{Letter, Posted, Purpose, Urgency, check_size, now_ms};
 
 pub struct Request {
@@ -150,7 +151,7 @@ impl Mesh {
     }
 
     pub fn daemon(&self) -> Option<Daemon> {
-        let trouble = self.site.store.ingest_pulse()?.trouble();
+        let trouble = consumer::ingest_pulse(&self.site.store)?.trouble();
         Some(trouble.map_or(Daemon::Healthy(true), Daemon::Warning))
     }
 

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::Mesh;
 use crate::adapters::anti_hall::now_ms;
-use crate::adapters::anti_hall::summary::view::{Entry, Glance};
+use crate::adapters::anti_hall::presence::heartbeat;
+use crate::adapters::anti_hall::summary::view::{self, Entry, Glance};
 use crate::adapters::site::Site;
 use crate::sys::env::variable;
 
@@ -80,8 +81,8 @@ impl Gap {
         };
         glance.children(&id).find(|(_, child)| is_at_work(child))?;
         let ticks = has_cron
-            || site.store.last_tick(&id).is_some_and(|it| now_ms() - TICK_FRESH_MS < it.ts);
-        match (site.store.is_watched(&id).ok()?, ticks) {
+            || view::last_tick(&site.store, &id).is_some_and(|it| now_ms() - TICK_FRESH_MS < it.ts);
+        match (heartbeat::is_watched(&site.store, &id).ok()?, ticks) {
             (true, true) => None,
             (true, false) => Some(Self::Tick),
             (false, true) => Some(Self::Watcher),
@@ -93,7 +94,7 @@ impl Gap {
     pub fn of_caller(site: &Site) -> Option<Self> {
         let applies = calling_agent()? == "claude"
             && !site.policy().ok()?.hooks.disable.contains(&Rule::WakePath);
-        applies.then(|| Self::of(site, &site.store.glance().ok()??, false))?
+        applies.then(|| Self::of(site, &view::glance(&site.store).ok()??, false))?
     }
 
     pub fn warning(self) -> String {

@@ -12,7 +12,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::wake::read_command;
 use crate::adapters::anti_hall::Store;
-use crate::adapters::anti_hall::summary::view::Entry;
+use crate::adapters::anti_hall::presence::heartbeat;
+use crate::adapters::anti_hall::summary::view::{self, Entry};
 use crate::adapters::site::Site;
 use crate::sys::progress;
 
@@ -31,7 +32,7 @@ pub fn watch(site: &Site, id: &WorkspaceId, every: Duration) -> Result<()> {
     if site.policy()?.hooks.disable.contains(&Rule::WakePath) {
         return leave("the rule wake_path is disabled");
     }
-    let Some(mut lock) = site.store.start_watching(id)? else {
+    let Some(mut lock) = heartbeat::start_watching(&site.store, id)? else {
         return leave("this mailbox has a watcher already");
     };
     let is_primary = *id == site.project.primary_id();
@@ -76,7 +77,7 @@ enum Look {
 
 impl Watcher<'_> {
     fn look(&mut self, store: &Store) -> Look {
-        let glance = match store.glance() {
+        let glance = match view::glance(store) {
             Ok(glance) => glance.unwrap_or_default(),
             Err(error) => return self.fail(&error, Instant::now()),
         };

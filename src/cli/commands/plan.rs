@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::selection::Selection;
 use super::show::{Commands, show};
+use crate::adapters::anti_hall::db::database;
 use crate::adapters::site::Site;
 use crate::cli::{Exit, Global};
 
@@ -27,7 +28,7 @@ pub struct Arguments {
 
 pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let mut site = Site::here()?;
-    let _visit = site.store.visit();
+    let _visit = database::visit(&mut site.store);
     let (planner, mut facts) = arguments.selection.open(&site, global)?;
     let plan = arguments.selection.narrow(planner.plan(&mut facts, None))?;
     let commands =

@@ -13,7 +13,7 @@ use reconcilers::plan::op::Op;
 use super::fact_cache::Lookout;
 use super::mesh::Mesh;
 use super::recheck::what_moved;
-use super::{Approved, Job, Progress};
+use super::{Approved, Job, Progress, resources};
 use crate::adapters::site::Site;
 use crate::adapters::state::{Outcome, Status};
 use crate::engine::planner::Planner;
@@ -91,7 +91,7 @@ impl<'a> Executor<'a> {
         self.site.state.begin_step(self.apply, &fresh)?;
         crash_point("apply:journalled");
         job.step(&action.change.op().to_string());
-        let note = job.run(&fresh.change, self.approved.consent_to(&action.address))?;
+        let note = resources::run(job, &fresh.change, self.approved.consent_to(&action.address))?;
         crash_point("apply:performed");
         Ok(Status::Done.because(note))
     }

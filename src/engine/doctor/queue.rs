@@ -8,6 +8,7 @@ use reconcilers::plan::finding::Kind;
 use reconcilers::text::count;
 
 use super::Check;
+use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::site::Site;
 
 pub fn intake(site: &Site, facts: &Facts, check: &mut Check) -> Result<()> {
@@ -16,7 +17,7 @@ pub fn intake(site: &Site, facts: &Facts, check: &mut Check) -> Result<()> {
     let primary = site.project.primary_id();
     let members = facts.members.iter().flatten().map(|member| &member.id);
     for id in BTreeSet::from_iter(members.chain([&primary])) {
-        let stuck = site.store.stuck_batches(id)?;
+        let stuck = consumer::stuck_batches(&site.store, id)?;
         if stuck > 0 {
             let reads = count(stuck, "read");
             let message = format!("the mailbox of {id} still lacks {reads} of the app's queue");
@@ -25,7 +26,8 @@ pub fn intake(site: &Site, facts: &Facts, check: &mut Check) -> Result<()> {
             check.note(Kind::Unhealthy, "pending_batches", message, fix);
         }
     }
-    if let Some(pulse) = site.store.ingest_pulse().filter(|_| matches!(facts.app, Ok(Some(_))))
+    if let Some(pulse) =
+        consumer::ingest_pulse(&site.store).filter(|_| matches!(facts.app, Ok(Some(_))))
         && let Some(trouble) = pulse.trouble()
     {
         let cause = pulse.last_monitor_error.map(|it| format!(": {it}")).unwrap_or_default();

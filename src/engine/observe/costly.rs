@@ -9,6 +9,9 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{App, Costly, Fact, Mailboxes, Questions, Repository, Unknown};
 use reconcilers::resources::anti_hall::settings::Values;
 
+use crate::adapters::anti_hall::presence::activity;
+use crate::adapters::anti_hall::registry::{health, titles};
+use crate::adapters::anti_hall::retention::{archive, restore, survey};
 use crate::adapters::devswarm::Hivecontrol;
 use crate::adapters::hosts::settings;
 use crate::adapters::site::Site;
@@ -46,7 +49,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             let borrowed: Vec<_> =
                 workspaces.iter().map(|(path, ids, _)| (path.as_path(), ids.as_slice())).collect();
             let widest = workspaces.iter().map(|it| it.2).fold(Mailboxes::Own, Ord::max);
-            for_all(workspaces.len(), site.store.activity(&borrowed, widest))
+            for_all(workspaces.len(), activity::activity(&site.store, &borrowed, widest))
         });
         each(scope, &mut costly.uncommitted, |worktree| {
             git::status::uncommitted(common_dir, worktree)
@@ -72,18 +75,25 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             wanted.iter().map(find).map(Ok).collect()
         });
         together(scope, &mut costly.signs, |workspaces| {
-            workspaces.iter().map(|(path, ids)| fact(site.store.signs(path, ids))).collect()
+            workspaces
+                .iter()
+                .map(|(path, ids)| fact(activity::signs(&site.store, path, ids)))
+                .collect()
         });
         each(scope, &mut costly.agent_runs, |(worktree, agent)| {
             Ok(still_runs(agent.pid, agent.started.as_millisecond())
                 || occupants()?.include(worktree, &agent.name))
         });
         each(scope, &mut costly.sweep_expected_since, |()| site.state.sweep_expected_since());
-        each(scope, &mut costly.prunable, |question| site.store.prunable(question));
-        each(scope, &mut costly.restorable, |extract| site.store.restorable(extract));
-        costly.health.answer(|rolls| rolls.iter().map(|it| fact(site.store.health(it))).collect());
-        costly.archived_months.answer(|_| vec![fact(site.store.archived_months())]);
-        costly.titles.answer(|ids| ids.iter().map(|id| fact(site.store.title(id))).collect());
+        each(scope, &mut costly.prunable, |question| survey::prunable(&site.store, question));
+        each(scope, &mut costly.restorable, |extract| restore::restorable(&site.store, extract));
+        costly
+            .health
+            .answer(|rolls| rolls.iter().map(|it| fact(health::health(&site.store, it))).collect());
+        costly.archived_months.answer(|_| vec![fact(archive::archived_months(&site.store))]);
+        costly
+            .titles
+            .answer(|ids| ids.iter().map(|id| fact(titles::title(&site.store, id))).collect());
         costly.occupied.answer(|paths| paths.iter().map(|path| fact(is_occupied(path))).collect());
         costly.focus.answer(|paths| for_all(paths.len(), last_typed_in(paths)));
     });

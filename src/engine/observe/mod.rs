@@ -13,6 +13,7 @@ use reconcilers::names::Branch;
 use reconcilers::plan::world::in_charge;
 use reconcilers::resources::workspace::{Surveyed, survey};
 
+use crate::adapters::anti_hall::registry::members;
 use crate::adapters::devswarm::database;
 use crate::adapters::git;
 use crate::adapters::git::head::Head;
@@ -30,7 +31,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         let state = &site.state;
         (
             fact(database::read(&site.home, &site.project)),
-            fact(site.store.members()),
+            fact(members::members(&site.store)),
             fact(state.ledger()),
             fact(state.trash()),
             fact(state.policy_with_mandate()),
@@ -77,7 +78,8 @@ pub fn renewed(site: &Site, mut facts: Facts, branch: &Branch, path: &Path) -> O
     };
     let known = members.iter().filter(|it| it.worktree == path).map(|it| it.id.clone());
     let ids: BTreeSet<_> = known.chain([child_id(path)]).collect();
-    let own = site.store.members_if(|id, at| ids.contains(id) || at == Some(path)).ok()?;
+    let own =
+        members::members_if(&site.store, |id, at| ids.contains(id) || at == Some(path)).ok()?;
     members.retain(|it| !ids.contains(&it.id) && own.iter().all(|own| own.id != it.id));
     members.extend(own);
     members.sort_by(|a, b| a.id.cmp(&b.id));

@@ -13,6 +13,7 @@ use reconcilers::resources::workspace::Surveyed;
 use reconcilers::status::liveness::Verdict;
 use reconcilers::text::quoted;
 
+use crate::adapters::anti_hall::presence::{liveness, transcript};
 use crate::adapters::site::Site;
 use crate::sys::error::refuse;
 use crate::sys::progress;
@@ -51,7 +52,7 @@ impl Recovery<'_> {
         let _task = progress::task(format!("recovering {branch}"));
         let known = Known {
             record: state.record(branch)?.unwrap_or_default(),
-            session: store.claude_session(&worktree.path, ids)?,
+            session: transcript::claude_session(store, &worktree.path, ids)?,
         };
         let (at, count) = &known.record.recoveries;
         let count = if *at == worktree.head { *count } else { 0 };
@@ -76,7 +77,7 @@ impl Recovery<'_> {
             state.update(branch, &worktree.path, |record| record.next_arguments.clear())?;
         }
         progress::say(started?);
-        ids.iter().try_for_each(|id| store.set_verdict(id, &Verdict::default()))
+        ids.iter().try_for_each(|id| liveness::set_verdict(store, id, &Verdict::default()))
     }
 
     fn leave_to_a_person(&self, cause: String, first: &str) -> anyhow::Error {

@@ -14,7 +14,8 @@ use reconcilers::resources::anti_hall::duties;
 use reconcilers::status::liveness::{Health, Pulse, Step, Verdict, judge};
 
 use super::{Agent, Notices, Sweep};
-use crate::adapters::anti_hall::summary::view::Entry;
+use crate::adapters::anti_hall::presence::{activity, liveness};
+use crate::adapters::anti_hall::summary::view::{self, Entry};
 use crate::adapters::git;
 use crate::adapters::site::Site;
 use crate::engine::observe;
@@ -33,7 +34,7 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
     // Last, because it asks every scheduler.
     let has_timer = |facts: &Facts| duties::is_live(facts, AntiHallDuty::Supervisor) == Ok(true);
     if children.iter().all(|child| matches!(child.news(site, policy), Ok(None)))
-        || site.store.anti_hall_is_sweeping()?
+        || liveness::anti_hall_is_sweeping(&site.store)?
         || observe::settle(site, &Desired::default(), facts, has_timer)
     {
         return Ok(());
@@ -43,7 +44,7 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
         let Child { id, worktree, mailbox, .. } = child;
         let Some(verdict) = child.news(site, policy)? else { return Ok(()) };
         if verdict.status != Health::Stale {
-            return site.store.set_verdict(id, &verdict);
+            return liveness::set_verdict(&site.store, id, &verdict);
         }
         let agent = Agent { site, policy, notices: &notices, id, worktree };
         if mailbox.is_urgent() {
@@ -68,13 +69,13 @@ impl Child {
         ensure!(!mailbox.unread_unknown, "its unread mail cannot be counted");
         let oldest = mailbox.oldest_direct_unread_ts;
         let pulse = Pulse {
-            signs: site.store.signs(worktree, std::slice::from_ref(id))?,
+            signs: activity::signs(&site.store, worktree, std::slice::from_ref(id))?,
             worked: *worked,
             pending: mailbox.unread > 0,
             oldest_unread: oldest.and_then(|ms| Timestamp::from_millisecond(ms).ok()),
             finished: mailbox.archive_ready,
         };
-        let stored = site.store.verdict(id);
+        let stored = liveness::verdict(&site.store, id);
         let before = stored.clone().unwrap_or_default();
         let verdict = judge(&before, &pulse, &policy.liveness, Timestamp::now());
         Ok(stored.is_none_or(|stored| verdict.is_news_after(&stored)).then_some(verdict))
@@ -111,11 +112,11 @@ fn children(sweep: &Sweep, facts: &Facts) -> Result<Vec<Child>> {
 /// From the summary, after making that again if it is missing, damaged or behind the store.
 fn mailboxes(sweep: &Sweep) -> Result<BTreeMap<WorkspaceId, Entry>> {
     let Site { store, .. } = sweep.site;
-    if store.summary_is_current()?
-        && let Ok(Some(glance)) = store.glance()
+    if liveness::summary_is_current(store)?
+        && let Ok(Some(glance)) = view::glance(store)
     {
         return Ok(glance.workspaces);
     }
     sweep.duty("summary", sweep.site.mesh_writer().and_then(|mesh| mesh.refresh_summary()));
-    Ok(store.glance()?.context("the mesh has no summary")?.workspaces)
+    Ok(view::glance(store)?.context("the mesh has no summary")?.workspaces)
 }

@@ -11,6 +11,7 @@ use reconcilers::names::WorkspaceId;
 use reconcilers::status::liveness::{Step, Verdict};
 
 use super::Notices;
+use crate::adapters::anti_hall::presence::liveness;
 use crate::adapters::commands::unattended_process;
 use crate::adapters::site::Site;
 
@@ -28,14 +29,15 @@ impl Agent<'_> {
     /// One nudge or the escalation. Without `may_run`, none of the agent's own commands is run.
     pub fn step(&self, mut verdict: Verdict, may_run: bool) -> Result<Step> {
         let (store, id) = (&self.site.store, self.id);
-        let commands = may_run.then(|| store.commands(id)).transpose()?.unwrap_or_default();
+        let commands =
+            may_run.then(|| liveness::commands(store, id)).transpose()?.unwrap_or_default();
         let step = verdict.step(commands.nudge.is_some(), &self.policy.liveness, Timestamp::now());
         let command = match step {
             Step::Nudge { .. } => commands.nudge,
             // Mail first: an escalation is final, and its hash makes a repeat harmless.
             Step::Escalate => self.tell_primary(&verdict).map(|()| commands.escalate)?,
         };
-        store.set_verdict(id, &verdict)?;
+        liveness::set_verdict(store, id, &verdict)?;
         command.iter().try_for_each(|command| self.run(command))?;
         Ok(step)
     }

@@ -5,7 +5,7 @@ pub mod change;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::workspace::Workspace;
+use super::workspace::{Workspace, protect};
 use crate::facts::{Ailment, Mailbox};
 use crate::manifest::State;
 use crate::names::{Branch, WorkspaceId};
@@ -51,7 +51,7 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
                 is_held
                     || is_in(&reported)
                     || worktree.is_some_and(|path| world.worktree_at(path).is_some())
-                    || owner.as_ref().is_some_and(|owner| owner.unprotected().is_err())
+                    || owner.as_ref().is_some_and(|owner| protect::unprotected(owner).is_err())
             }
             _ => false,
         };
@@ -141,7 +141,7 @@ fn treat(
 fn is_to_stay_open(workspace: &Workspace) -> bool {
     let begun = workspace.record.and_then(|record| record.archived.as_ref());
     workspace.state() == Some(State::Active)
-        || workspace.unprotected().is_err()
+        || protect::unprotected(workspace).is_err()
         || begun.is_some_and(|archive| !archive.complete)
 }
 

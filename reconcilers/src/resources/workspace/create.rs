@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Workspace;
 use super::includes::Includes;
+use super::{Workspace, app, merge, start, task};
 use crate::facts::{Creating, Standing, Step, Verdict};
 use crate::manifest::desired::Prompt;
 use crate::manifest::{DEFAULT_TIMEOUT, Setup, State};
@@ -13,163 +13,158 @@ use crate::plan::change::{Change, Create, Start};
 use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, count, list, some_of};
 
-impl<'a> Workspace<'a> {
-    pub(super) fn create(&self, includes: &Includes) -> Decision {
-        let Some(declared) = self.declared else { return Ok(None) };
-        let unattended = self.world.desired.is_unattended();
-        let is_new_task = self.is_new_task()?;
-        let attempt = self.attempt().filter(|_| !is_new_task);
-        // The timer creates only what never existed. It finishes a create that crashed, but not
-        // one that failed, which would fail again at every sweep.
-        let existed = self.record.is_some() && !is_new_task;
-        if unattended && existed && attempt.is_none_or(|attempt| attempt.failed) {
+pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
+    let Some(declared) = workspace.declared else { return Ok(None) };
+    let unattended = workspace.world.desired.is_unattended();
+    let is_new_task = task::is_new_task(workspace)?;
+    let attempt = attempt(workspace).filter(|_| !is_new_task);
+    // The timer creates only what never existed. It finishes a create that crashed, but not
+    // one that failed, which would fail again at every sweep.
+    let existed = workspace.record.is_some() && !is_new_task;
+    if unattended && existed && attempt.is_none_or(|attempt| attempt.failed) {
+        return Ok(None);
+    }
+    let in_app = workspace.world.has_app();
+    let path = match workspace.worktree() {
+        _ if in_app => PathBuf::new(),
+        Some(worktree) => worktree.path.clone(),
+        None => workspace.world.new_path(workspace.branch),
+    };
+    let start = match workspace.worktree() {
+        Some(_) => Start::Resume,
+        // The app's row without a worktree is a finding of its own.
+        None if workspace.world.builders.unarchived_on(workspace.branch).is_some() => {
             return Ok(None);
         }
-        let in_app = self.world.has_app();
-        let path = match self.worktree() {
-            _ if in_app => PathBuf::new(),
-            Some(worktree) => worktree.path.clone(),
-            None => self.world.new_path(self.branch),
-        };
-        let start = match self.worktree() {
-            Some(_) => Start::Resume,
-            // The app's row without a worktree is a finding of its own.
-            None if self.world.builders.unarchived_on(self.branch).is_some() => return Ok(None),
-            None if (declared.state == State::UntilDone || unattended)
-                && attempt.is_none()
-                && !is_new_task
-                && self.is_over()? =>
-            {
-                return Ok(None);
-            }
-            None => self.start(declared, &path)?,
-        };
-        if in_app {
-            self.can_create_in_app(declared, &start)?;
-        }
-        // The app takes its setup from `.devswarm/config.json`.
-        let (no_setup, no_includes) = (Setup::default(), Ok(Vec::new()));
-        let (setup, includes) =
-            if in_app { (&no_setup, &no_includes) } else { (&self.world.desired.setup, includes) };
-        let from = match &start {
-            Start::Resume | Start::LocalBranch { .. } => attempt.and_then(|it| it.from.clone()),
-            Start::RemoteBranch { remote, .. } => Some(format!("{remote}/{}", self.branch)),
-            Start::Fork { from, .. } => {
-                let is_unpushed = self.copies(self.source()?).remote.is_none();
-                Some(from.clone()).filter(|_| is_unpushed && self.world.remote_refs().is_some())
-            }
-        };
-
-        let create = Create {
-            from,
-
-            remarks: self.remarks(&start)?,
-            in_app,
-            branch: self.branch.clone(),
-            source: self.source()?.clone(),
-            remote: self.remote()?.cloned(),
-            existing_branch: attempt
-                .map_or(matches!(start, Start::LocalBranch { .. }), |first| first.existing_branch),
-            title: declared.title.clone(),
-            agent: declared.agent.clone(),
-            prompt: declared.prompt.clone(),
-            include: self.known("what `setup.include` holds", includes.clone())?,
-            ports: setup.ports.clone(),
-            run: setup.run.clone(),
-            timeout: setup.timeout.unwrap_or(DEFAULT_TIMEOUT),
-            launch: setup
-                .launch
-                .as_ref()
-                .map(|launch| self.expand(launch, &path, None))
-                .transpose()?,
-            path,
-            start,
-        };
-        let reason = if attempt.is_some() {
-            "an earlier create did not finish"
-        } else if is_new_task {
-            "its prompt is new, so it is a new task"
-        } else {
-            "declared, not found"
-        };
-        let diff = self.describe(&create, attempt);
-        Ok(Some(self.action(Change::Create(Box::new(create)), reason, diff)))
-    }
-
-    /// An earlier create that can go on. One whose checkout has since been removed cannot.
-    pub(super) fn attempt(&self) -> Option<&'a Creating> {
-        let creating = self.record?.creating.as_ref()?;
-        (self.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
-    }
-
-    /// Whether it existed before or is already merged, so that `until_done` leaves it missing.
-    fn is_over(&self) -> Result<bool, Finding> {
-        if self.record.is_some_and(|record| record.archived.is_some() || record.deleted)
-            || !self.world.builders.on(self.branch).is_empty()
+        None if (declared.state == State::UntilDone || unattended)
+            && attempt.is_none()
+            && !is_new_task
+            && is_over(workspace)? =>
         {
-            return Ok(true);
+            return Ok(None);
         }
-        let path = self
-            .record
-            .map_or_else(|| self.world.new_path(self.branch), |record| record.path.clone());
-        let is_anothers = self.world.worktree_at(&path).is_some();
-        let members = if is_anothers { &[] } else { self.world.members_at(&path) };
-        if members.iter().any(|member| member.standing != Standing::Open) {
-            return Ok(true);
-        }
-        match self.verdict()? {
-            Verdict::NotStarted | Verdict::NotMerged
-                if self.record.is_none() && members.is_empty() =>
-            {
-                Ok(false)
-            }
-            Verdict::NotStarted | Verdict::NotMerged => {
-                let message =
-                    format!("its worktree {} was removed before it was merged", self.shown(&path));
-                let hint =
-                    "set `state = \"active\"` to create it again, or take it out of the manifest";
-                Err(self.finding(Kind::Unhealthy, "vanished", message, hint))
-            }
-            _ => self.merged().map(|_| true),
-        }
+        None => start::start(workspace, declared, &path)?,
+    };
+    if in_app {
+        app::can_create_in_app(workspace, declared, &start)?;
     }
+    // The app takes its setup from `.devswarm/config.json`.
+    let (no_setup, no_includes) = (Setup::default(), Ok(Vec::new()));
+    let (setup, includes) =
+        if in_app { (&no_setup, &no_includes) } else { (&workspace.world.desired.setup, includes) };
+    let from = match &start {
+        Start::Resume | Start::LocalBranch { .. } => attempt.and_then(|it| it.from.clone()),
+        Start::RemoteBranch { remote, .. } => Some(format!("{remote}/{}", workspace.branch)),
+        Start::Fork { from, .. } => {
+            let is_unpushed = workspace.copies(workspace.source()?).remote.is_none();
+            Some(from.clone()).filter(|_| is_unpushed && workspace.world.remote_refs().is_some())
+        }
+    };
 
-    fn describe(&self, create: &Create, attempt: Option<&Creating>) -> String {
-        let from = match &create.start {
-            Start::Fork { commit, from, .. } => Some(format!("{from} at {}", commit.short())),
-            Start::LocalBranch { .. } => Some("the existing branch".to_owned()),
-            Start::RemoteBranch { tip, .. } => {
-                Some(format!("the remote's branch at {}", tip.short()))
-            }
-            Start::Resume => None,
-        };
-        let is_due = |step| attempt.is_none_or(|attempt| !attempt.done.contains(&step));
-        let forks_in_app =
-            create.in_app && create.remote.is_some() && matches!(create.start, Start::Fork { .. });
-        let include = create.include.iter().map(|path| path.display());
-        Description::default()
-            .with(
-                "path",
-                if create.in_app { "chosen by DevSwarm".into() } else { self.shown(&create.path) },
-            )
-            .with_some("from", from)
-            .with("note", create.remarks.join("\n"))
-            .with_some(
-                "first",
-                forks_in_app.then(|| format!("fast-forwards {}, if it is behind", create.source)),
-            )
-            .with_some("title", create.title.as_ref())
-            .with("agent", &create.agent)
-            .with_some(
-                "prompt",
-                create.prompt.as_ref().filter(|_| is_due(Step::Agent)).map(excerpt),
-            )
-            .with("include", some_of(include, 10))
-            .with("ports", list(&create.ports))
-            .with_some("run", create.run.as_ref().filter(|_| is_due(Step::Run)))
-            .with_some("launch", create.launch.as_ref().filter(|_| is_due(Step::Agent)))
-            .added()
+    let create = Create {
+        from,
+
+        remarks: start::remarks(workspace, &start)?,
+        in_app,
+        branch: workspace.branch.clone(),
+        source: workspace.source()?.clone(),
+        remote: workspace.remote()?.cloned(),
+        existing_branch: attempt
+            .map_or(matches!(start, Start::LocalBranch { .. }), |first| first.existing_branch),
+        title: declared.title.clone(),
+        agent: declared.agent.clone(),
+        prompt: declared.prompt.clone(),
+        include: workspace.known("what `setup.include` holds", includes.clone())?,
+        ports: setup.ports.clone(),
+        run: setup.run.clone(),
+        timeout: setup.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        launch: setup
+            .launch
+            .as_ref()
+            .map(|launch| workspace.expand(launch, &path, None))
+            .transpose()?,
+        path,
+        start,
+    };
+    let reason = if attempt.is_some() {
+        "an earlier create did not finish"
+    } else if is_new_task {
+        "its prompt is new, so it is a new task"
+    } else {
+        "declared, not found"
+    };
+    let diff = describe(workspace, &create, attempt);
+    Ok(Some(workspace.action(Change::Create(Box::new(create)), reason, diff)))
+}
+
+/// An earlier create that can go on. One whose checkout has since been removed cannot.
+pub(super) fn attempt<'a>(workspace: &Workspace<'a>) -> Option<&'a Creating> {
+    let creating = workspace.record?.creating.as_ref()?;
+    (workspace.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
+}
+
+/// Whether it existed before or is already merged, so that `until_done` leaves it missing.
+fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
+    if workspace.record.is_some_and(|record| record.archived.is_some() || record.deleted)
+        || !workspace.world.builders.on(workspace.branch).is_empty()
+    {
+        return Ok(true);
     }
+    let path = workspace
+        .record
+        .map_or_else(|| workspace.world.new_path(workspace.branch), |record| record.path.clone());
+    let is_anothers = workspace.world.worktree_at(&path).is_some();
+    let members = if is_anothers { &[] } else { workspace.world.members_at(&path) };
+    if members.iter().any(|member| member.standing != Standing::Open) {
+        return Ok(true);
+    }
+    match merge::verdict(workspace)? {
+        Verdict::NotStarted | Verdict::NotMerged
+            if workspace.record.is_none() && members.is_empty() =>
+        {
+            Ok(false)
+        }
+        Verdict::NotStarted | Verdict::NotMerged => {
+            let message =
+                format!("its worktree {} was removed before it was merged", workspace.shown(&path));
+            let hint =
+                "set `state = \"active\"` to create it again, or take it out of the manifest";
+            Err(workspace.finding(Kind::Unhealthy, "vanished", message, hint))
+        }
+        _ => merge::merged(workspace).map(|_| true),
+    }
+}
+
+fn describe(workspace: &Workspace, create: &Create, attempt: Option<&Creating>) -> String {
+    let from = match &create.start {
+        Start::Fork { commit, from, .. } => Some(format!("{from} at {}", commit.short())),
+        Start::LocalBranch { .. } => Some("the existing branch".to_owned()),
+        Start::RemoteBranch { tip, .. } => Some(format!("the remote's branch at {}", tip.short())),
+        Start::Resume => None,
+    };
+    let is_due = |step| attempt.is_none_or(|attempt| !attempt.done.contains(&step));
+    let forks_in_app =
+        create.in_app && create.remote.is_some() && matches!(create.start, Start::Fork { .. });
+    let include = create.include.iter().map(|path| path.display());
+    Description::default()
+        .with(
+            "path",
+            if create.in_app { "chosen by DevSwarm".into() } else { workspace.shown(&create.path) },
+        )
+        .with_some("from", from)
+        .with("note", create.remarks.join("\n"))
+        .with_some(
+            "first",
+            forks_in_app.then(|| format!("fast-forwards {}, if it is behind", create.source)),
+        )
+        .with_some("title", create.title.as_ref())
+        .with("agent", &create.agent)
+        .with_some("prompt", create.prompt.as_ref().filter(|_| is_due(Step::Agent)).map(excerpt))
+        .with("include", some_of(include, 10))
+        .with("ports", list(&create.ports))
+        .with_some("run", create.run.as_ref().filter(|_| is_due(Step::Run)))
+        .with_some("launch", create.launch.as_ref().filter(|_| is_due(Step::Agent)))
+        .added()
 }
 
 fn excerpt(Prompt(text): &Prompt) -> String {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-use super::Workspace;
+use super::{Workspace, app, merge, protect};
 use crate::facts::{
     Contents, Obstacle, ObstacleClass, TrashId, TrashState, Trashed, Unknown, Worktree,
 };
@@ -13,101 +13,99 @@ use crate::plan::change::{Change, Delete};
 use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, some_of};
 
-impl Workspace<'_> {
-    pub(crate) fn delete(&self, worktree: &Worktree, reason: &str) -> Decision {
-        self.unprotected()?;
-        self.has_one_worktree()?;
-        self.expect_to_retire();
-        if worktree.gone
-            && let Some(resumed) = self.finish_deleting()?
-        {
-            return Ok(Some(resumed));
-        }
-        if let Err(off_branch) = self.final_head(worktree)
-            && off_branch.kind != Kind::Waiting
-        {
-            return Err(Finding { kind: off_branch.kind.min(Kind::Blocked), ..off_branch });
-        }
-        let question = (worktree.path.clone(), self.world.desired.project.disposable.clone());
-        let contents =
-            self.known("what its worktree holds", self.world.costly.contents.ask(question))?;
-        if !contents.obstacles.is_empty() {
-            return Err(self.blocked_by(contents));
-        }
-        let Contents { bytes, disposable_bytes, ignored, .. } = contents;
-        let kept = bytes.saturating_sub(*disposable_bytes);
-        let frees = format!(
-            "{} now, and {} when the trash is emptied",
-            ByteSize(*disposable_bytes),
-            ByteSize(kept)
-        );
-        let description = Description::default()
-            .with("path", self.shown(&worktree.path))
-            .with("ignored", some_of(ignored.iter().map(|path| path.display()), 10))
-            .with("frees", frees);
-        let in_app =
-            if self.builder.is_some() { ", the app deletes its workspace for good," } else { "" };
-        let reason =
-            format!("{reason}; the worktree goes to the trash{in_app} and the branch stays");
-        let delete =
-            self.deleting(&worktree.path, self.entering_trash()?.map(|(id, _)| *id), kept)?;
-        Ok(Some(self.action(Change::Delete(delete), reason, description.removed())))
+pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -> Decision {
+    protect::unprotected(workspace)?;
+    workspace.has_one_worktree()?;
+    app::expect_to_retire(workspace);
+    if worktree.gone
+        && let Some(resumed) = finish_deleting(workspace)?
+    {
+        return Ok(Some(resumed));
     }
+    if let Err(off_branch) = merge::final_head(workspace, worktree)
+        && off_branch.kind != Kind::Waiting
+    {
+        return Err(Finding { kind: off_branch.kind.min(Kind::Blocked), ..off_branch });
+    }
+    let question = (worktree.path.clone(), workspace.world.desired.project.disposable.clone());
+    let contents = workspace
+        .known("what its worktree holds", workspace.world.costly.contents.ask(question))?;
+    if !contents.obstacles.is_empty() {
+        return Err(blocked_by(workspace, contents));
+    }
+    let Contents { bytes, disposable_bytes, ignored, .. } = contents;
+    let kept = bytes.saturating_sub(*disposable_bytes);
+    let frees = format!(
+        "{} now, and {} when the trash is emptied",
+        ByteSize(*disposable_bytes),
+        ByteSize(kept)
+    );
+    let description = Description::default()
+        .with("path", workspace.shown(&worktree.path))
+        .with("ignored", some_of(ignored.iter().map(|path| path.display()), 10))
+        .with("frees", frees);
+    let in_app =
+        if workspace.builder.is_some() { ", the app deletes its workspace for good," } else { "" };
+    let reason = format!("{reason}; the worktree goes to the trash{in_app} and the branch stays");
+    let delete =
+        deleting(workspace, &worktree.path, entering_trash(workspace)?.map(|(id, _)| *id), kept)?;
+    Ok(Some(workspace.action(Change::Delete(delete), reason, description.removed())))
+}
 
-    /// A delete that moved the worktree, but stopped before its last step.
-    pub(crate) fn finish_deleting(&self) -> Decision {
-        let Some((id, entry)) = self.entering_trash()? else { return Ok(None) };
-        self.unprotected()?;
-        let description = Description::default().with("path", self.shown(&entry.path));
-        let mut delete = self.deleting(&entry.path, Some(*id), 0)?;
-        // The app may have dropped its row by now, and it is still the delete that was approved.
-        if self.world.has_app() {
-            delete.builder = delete.builder.or(entry.builder.clone());
-        }
-        let reason = "an earlier delete did not finish";
-        Ok(Some(self.action(Change::Delete(delete), reason, description.removed())))
+/// A delete that moved the worktree, but stopped before its last step.
+pub(crate) fn finish_deleting(workspace: &Workspace) -> Decision {
+    let Some((id, entry)) = entering_trash(workspace)? else { return Ok(None) };
+    protect::unprotected(workspace)?;
+    let description = Description::default().with("path", workspace.shown(&entry.path));
+    let mut delete = deleting(workspace, &entry.path, Some(*id), 0)?;
+    // The app may have dropped its row by now, and it is still the delete that was approved.
+    if workspace.world.has_app() {
+        delete.builder = delete.builder.or(entry.builder.clone());
     }
+    let reason = "an earlier delete did not finish";
+    Ok(Some(workspace.action(Change::Delete(delete), reason, description.removed())))
+}
 
-    fn entering_trash(&self) -> Result<Option<&(TrashId, Trashed)>, Finding> {
-        let trash =
-            self.known("the trash", self.world.facts.trash.as_ref().map_err(Unknown::clone))?;
-        Ok(trash
-            .iter()
-            .find(|(_, entry)| entry.branch == *self.branch && entry.state == TrashState::Entering))
-    }
+fn entering_trash<'a>(
+    workspace: &Workspace<'a>,
+) -> Result<Option<&'a (TrashId, Trashed)>, Finding> {
+    let trash = workspace
+        .known("the trash", workspace.world.facts.trash.as_ref().map_err(Unknown::clone))?;
+    Ok(trash.iter().find(|(_, entry)| {
+        entry.branch == *workspace.branch && entry.state == TrashState::Entering
+    }))
+}
 
-    fn deleting(
-        &self,
-        path: &Path,
-        resumes: Option<TrashId>,
-        bytes: u64,
-    ) -> Result<Delete, Finding> {
-        Ok(Delete {
-            builder: self.target_to_delete()?,
-            branch: self.branch.clone(),
-            path: path.to_owned(),
-            tip: self.copies(self.branch).local.cloned(),
-            disposable: self.world.desired.project.disposable.clone(),
-            resumes,
-            bytes,
-        })
-    }
+fn deleting(
+    workspace: &Workspace,
+    path: &Path,
+    resumes: Option<TrashId>,
+    bytes: u64,
+) -> Result<Delete, Finding> {
+    Ok(Delete {
+        builder: app::target_to_delete(workspace)?,
+        branch: workspace.branch.clone(),
+        path: path.to_owned(),
+        tip: workspace.copies(workspace.branch).local.cloned(),
+        disposable: workspace.world.desired.project.disposable.clone(),
+        resumes,
+        bytes,
+    })
+}
 
-    fn blocked_by(&self, contents: &Contents) -> Finding {
-        let mut obstacles: Vec<&Obstacle> = contents.obstacles.iter().collect();
-        obstacles.sort();
-        let mut message =
-            format!("it cannot be deleted ({}), because of:", ByteSize(contents.bytes));
-        let mut remedies = Vec::new();
-        for class in obstacles.chunk_by(|a, b| a.class == b.class) {
-            let (label, remedy) = wording(class[0].class);
-            message +=
-                &format!("\n{label}: {}", some_of(class.iter().map(|obstacle| &obstacle.name), 10));
-            remedies.push(remedy);
-        }
-        remedies.dedup();
-        self.finding(Kind::Blocked, "delete_blocked", message, remedies.join("; "))
+fn blocked_by(workspace: &Workspace, contents: &Contents) -> Finding {
+    let mut obstacles: Vec<&Obstacle> = contents.obstacles.iter().collect();
+    obstacles.sort();
+    let mut message = format!("it cannot be deleted ({}), because of:", ByteSize(contents.bytes));
+    let mut remedies = Vec::new();
+    for class in obstacles.chunk_by(|a, b| a.class == b.class) {
+        let (label, remedy) = wording(class[0].class);
+        message +=
+            &format!("\n{label}: {}", some_of(class.iter().map(|obstacle| &obstacle.name), 10));
+        remedies.push(remedy);
     }
+    remedies.dedup();
+    workspace.finding(Kind::Blocked, "delete_blocked", message, remedies.join("; "))
 }
 
 fn wording(class: ObstacleClass) -> (&'static str, &'static str) {

@@ -1,6 +1,6 @@
 //! Why a workspace is as it is.
 
-use super::{Presence, Workspace};
+use super::{Presence, Workspace, finish, merge};
 use crate::facts::BuilderState;
 use crate::plan::explanation::{Explanation, Labelled};
 use crate::text::{count, list, roughly};
@@ -24,15 +24,14 @@ pub(crate) fn explain(workspace: &Workspace) -> Explanation {
         ("after", list(workspace.declared.iter().flat_map(|declared| &declared.after))),
         ("ports", list(record.ports.iter().map(|(name, port)| format!("{name}={port}")))),
     ];
-    facts.extend(workspace.explain_builder());
+    facts.extend(explain_builder(workspace));
     let conditions = match workspace.presence {
-        Presence::Open(worktree) => workspace.conditions(worktree),
+        Presence::Open(worktree) => finish::conditions(workspace, worktree),
         Presence::Unknown => Vec::new(),
         Presence::Missing | Presence::Archived(..) => {
             facts.push((
                 "merge",
-                workspace
-                    .merged()
+                merge::merged(workspace)
                     .map_or_else(|unmet| unmet.message, |proof| format!("merged {proof}")),
             ));
             Vec::new()
@@ -41,29 +40,27 @@ pub(crate) fn explain(workspace: &Workspace) -> Explanation {
     Explanation { facts, conditions }
 }
 
-impl Workspace<'_> {
-    fn explain_builder(&self) -> Labelled {
-        let Some(builder) = self.builder else { return Vec::new() };
-        let state = match (builder.state, builder.archived_at) {
-            (BuilderState::Open, _) => "open".into(),
-            (BuilderState::Closed, _) => "closed, not archived".into(),
-            (BuilderState::Archived, None) => "archived, at a time that it does not record".into(),
-            (BuilderState::Archived, Some(at)) => {
-                format!("archived {} ago", roughly(self.world.since(at)))
-            }
-        };
-        let mut facts = vec![("app", format!("{}: {state}", builder.id))];
-        facts.extend(builder.pull_request.as_ref().map(|request| {
-            let doubt = if request.linked { "" } else { " (matched by branch name only)" };
-            ("pull", format!("#{} {} {}{doubt}", request.number, request.state, request.url))
-        }));
-        if builder.state != BuilderState::Closed
-            && builder.open_terminals > 0
-            && builder.resumable_terminals == builder.open_terminals
-        {
-            let terminals = count(builder.open_terminals, "open terminal");
-            facts.push(("paused?", format!("{terminals}, and the app marks each as resumable")));
+fn explain_builder(workspace: &Workspace) -> Labelled {
+    let Some(builder) = workspace.builder else { return Vec::new() };
+    let state = match (builder.state, builder.archived_at) {
+        (BuilderState::Open, _) => "open".into(),
+        (BuilderState::Closed, _) => "closed, not archived".into(),
+        (BuilderState::Archived, None) => "archived, at a time that it does not record".into(),
+        (BuilderState::Archived, Some(at)) => {
+            format!("archived {} ago", roughly(workspace.world.since(at)))
         }
-        facts
+    };
+    let mut facts = vec![("app", format!("{}: {state}", builder.id))];
+    facts.extend(builder.pull_request.as_ref().map(|request| {
+        let doubt = if request.linked { "" } else { " (matched by branch name only)" };
+        ("pull", format!("#{} {} {}{doubt}", request.number, request.state, request.url))
+    }));
+    if builder.state != BuilderState::Closed
+        && builder.open_terminals > 0
+        && builder.resumable_terminals == builder.open_terminals
+    {
+        let terminals = count(builder.open_terminals, "open terminal");
+        facts.push(("paused?", format!("{terminals}, and the app marks each as resumable")));
     }
+    facts
 }

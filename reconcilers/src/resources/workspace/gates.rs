@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Workspace;
 use super::source::FETCH;
+use super::{Workspace, merge, rest};
 use crate::facts::{Run, Verdict, Worktree};
 use crate::manifest::Argv;
 use crate::names::{CommitId, GateName};
@@ -15,191 +15,196 @@ use crate::text::{Description, list, quoted};
 const CHECK_DUE: &str = "check_due";
 const RETRY: &str = "hiveform apply --retry --confirm";
 
-impl<'a> Workspace<'a> {
-    /// Its required gates but `merged`, which is a condition of every workspace.
-    pub fn gates(&self) -> impl Iterator<Item = &'a GateName> {
-        self.world
-            .desired
-            .policy
-            .gates_of(self.branch)
-            .iter()
-            .filter(|gate| **gate != GateName::merged())
-    }
+/// Its required gates but `merged`, which is a condition of every workspace.
+pub fn gates<'a>(workspace: &Workspace<'a>) -> impl Iterator<Item = &'a GateName> {
+    workspace
+        .world
+        .desired
+        .policy
+        .gates_of(workspace.branch)
+        .iter()
+        .filter(|gate| **gate != GateName::merged())
+}
 
-    /// The evidence that a gate holds at `head`.
-    pub fn gate(
-        &self,
-        gate: &GateName,
-        worktree: &Worktree,
-        head: &CommitId,
-    ) -> Result<String, Finding> {
-        let Some(command) = self.world.desired.policy.gates.checks.get(gate) else {
-            return self.mark(gate, head);
-        };
-        let recorded = self.record.and_then(|record| record.checks.get(gate));
-        match self.run_that_stands(
-            recorded,
-            head,
-            &self.expand(command, &worktree.path, Some(head))?,
-        ) {
-            Some(Run { failure: None, .. }) => Ok(format!("its check passed at {}", head.short())),
-            Some(run) => Err(self.failed("check_failed", &format!("the check `{gate}`"), run)),
-            None => {
-                let message = format!("the check `{gate}` has not run at {}", head.short());
-                Err(self.finding(
-                    Kind::Waiting,
-                    CHECK_DUE,
-                    message,
-                    "apply runs it once `done` holds and the worktree is clean",
-                ))
-            }
+/// The evidence that a gate holds at `head`.
+pub fn gate(
+    workspace: &Workspace,
+    gate: &GateName,
+    worktree: &Worktree,
+    head: &CommitId,
+) -> Result<String, Finding> {
+    let Some(command) = workspace.world.desired.policy.gates.checks.get(gate) else {
+        return mark(workspace, gate, head);
+    };
+    let recorded = workspace.record.and_then(|record| record.checks.get(gate));
+    match run_that_stands(
+        workspace,
+        recorded,
+        head,
+        &workspace.expand(command, &worktree.path, Some(head))?,
+    ) {
+        Some(Run { failure: None, .. }) => Ok(format!("its check passed at {}", head.short())),
+        Some(run) => Err(failed(workspace, "check_failed", &format!("the check `{gate}`"), run)),
+        None => {
+            let message = format!("the check `{gate}` has not run at {}", head.short());
+            Err(workspace.finding(
+                Kind::Waiting,
+                CHECK_DUE,
+                message,
+                "apply runs it once `done` holds and the worktree is clean",
+            ))
         }
     }
+}
 
-    pub fn mark(&self, gate: &GateName, head: &CommitId) -> Result<String, Finding> {
-        let mut message = format!("the gate `{gate}` is not set");
-        for mark in self.marks(gate) {
-            match &mark.commit {
-                None => return Ok("set, for no particular commit".into()),
-                Some(at) if at == head => return Ok(format!("set at {}", at.short())),
-                Some(at) => {
-                    message = format!(
-                        "the gate `{gate}` was set at {}, and HEAD is now {}",
-                        at.short(),
-                        head.short()
-                    )
-                }
-            }
-        }
-        let hint = match self.members().next() {
-            _ if *gate == GateName::done() => "run `hiveform done` in its worktree".to_owned(),
-            Some(member) => format!("hiveform gate {} --set {}", member.id, quoted(gate)),
-            None => format!("run `hiveform gate --set {}` in its worktree", quoted(gate)),
-        };
-        Err(self.finding(Kind::Waiting, "gate", message, hint))
-    }
-
-    pub(super) fn due_checks(&self, worktree: &Worktree, head: &CommitId) -> Decision {
-        let policy = &self.world.desired.policy.gates;
-        let mut checks = BTreeMap::new();
-        for (gate, command) in self.gates().filter_map(|gate| policy.checks.get_key_value(gate)) {
-            if self.gate(gate, worktree, head).is_err_and(|unmet| unmet.code == CHECK_DUE) {
-                checks.insert(gate.clone(), self.expand(command, &worktree.path, Some(head))?);
-            }
-        }
-        if checks.is_empty() {
-            return Ok(None);
-        }
-        self.head(worktree)?;
-        self.clean(worktree)?;
-        let reason = format!("done at {}; {} not checked there", head.short(), list(checks.keys()));
-        let lines = checks.iter().fold(Description::default(), |lines, (gate, command)| {
-            lines.with(gate.as_str(), command)
-        });
-        let check = Check {
-            branch: self.branch.clone(),
-            path: worktree.path.clone(),
-            source: self.source()?.clone(),
-            head: head.clone(),
-            checks,
-            timeout: policy.timeout,
-            head_is_own_work: self.verdict().is_ok_and(|verdict| verdict != Verdict::NotStarted),
-            ids: self.ids(),
-        };
-        Ok(Some(self.action(Change::Check(check), reason, lines.added())))
-    }
-
-    /// For a workspace whose other gates hold, and which has work that is not merged.
-    pub(super) fn land(&self, command: &Argv, worktree: &Worktree, head: &CommitId) -> Decision {
-        let (command, into) =
-            (self.expand(command, &worktree.path, Some(head))?, self.deciding_source()?);
-        match self.run_that_stands(
-            self.record.and_then(|record| record.land.as_ref()),
-            head,
-            &command,
-        ) {
-            Some(Run { failure: None, log, .. }) => {
-                let message = format!(
-                    "`land` succeeded at {}, but {into} does not hold the work",
+pub fn mark(workspace: &Workspace, gate: &GateName, head: &CommitId) -> Result<String, Finding> {
+    let mut message = format!("the gate `{gate}` is not set");
+    for mark in workspace.marks(gate) {
+        match &mark.commit {
+            None => return Ok("set, for no particular commit".into()),
+            Some(at) if at == head => return Ok(format!("set at {}", at.short())),
+            Some(at) => {
+                message = format!(
+                    "the gate `{gate}` was set at {}, and HEAD is now {}",
+                    at.short(),
                     head.short()
-                );
-                let hint = format!(
-                    "if the merge was queued, run `{FETCH}` later; else read {}",
-                    log.display()
-                );
-                return Err(self.finding(Kind::Blocked, "land_unproven", message, hint));
+                )
             }
-            Some(run) => return Err(self.failed("land_failed", "`land`", run)),
-            None => self.clean(worktree)?,
-        };
-        if command.merges_what_is_pushed() {
-            self.is_pushed(worktree, head)?;
-        }
-        let diff = Description::default().with("land", &command).added();
-        let land = Land {
-            branch: self.branch.clone(),
-            path: worktree.path.clone(),
-            source: self.source()?.clone(),
-            remote: self.remote()?.cloned(),
-            head: head.clone(),
-            command,
-            timeout: self.world.desired.policy.gates.timeout,
-            ids: self.ids(),
-        };
-        let reason = format!("every other gate holds at {}; not yet in {into}", head.short());
-        Ok(Some(self.action(Change::Land(land), reason, diff)))
-    }
-
-    /// A forge would merge its own copy of the branch, so that must be the commit that was checked.
-    fn is_pushed(&self, worktree: &Worktree, head: &CommitId) -> Result<(), Finding> {
-        let remotes = self.world.facts.repository.remotes.iter();
-        let copies =
-            remotes.filter_map(|(name, refs)| Some((name, refs.branches.get(self.branch)?)));
-        let copies = Vec::from_iter(copies);
-        match copies.first() {
-            Some((remote, pushed)) if copies.iter().all(|(_, pushed)| *pushed != head) => {
-                let message = format!(
-                    "`land` would merge {remote}/{} at {}, but its gates hold at {}",
-                    self.branch,
-                    pushed.short(),
-                    head.short()
-                );
-                let hint = format!("pull and push in {}", quoted(worktree.path.display()));
-                Err(self.finding(Kind::Blocked, "not_pushed", message, hint))
-            }
-            _ => Ok(()),
         }
     }
+    let hint = match workspace.members().next() {
+        _ if *gate == GateName::done() => "run `hiveform done` in its worktree".to_owned(),
+        Some(member) => format!("hiveform gate {} --set {}", member.id, quoted(gate)),
+        None => format!("run `hiveform gate --set {}` in its worktree", quoted(gate)),
+    };
+    Err(workspace.finding(Kind::Waiting, "gate", message, hint))
+}
 
-    /// Work that reached the source without passing the gates is for a person to look at.
-    pub(super) fn landed_only_what_was_checked(&self) -> Result<(), Finding> {
-        let land = self.record.and_then(|record| record.land.as_ref());
-        let Some(land) = land.filter(|land| land.overtaken) else { return Ok(()) };
-        let Verdict::Merged(proof) = self.verdict()? else { return Ok(()) };
-        let message = format!(
-            "it gained commits while `land` ran at {}, and they were merged {proof} unchecked",
-            land.head.short()
-        );
-        let hint = "look at them; `hiveform done` in its worktree has them checked";
-        Err(self.finding(Kind::Blocked, "landed_unchecked", message, hint))
+pub(super) fn due_checks(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Decision {
+    let policy = &workspace.world.desired.policy.gates;
+    let mut checks = BTreeMap::new();
+    for (gate, command) in gates(workspace).filter_map(|gate| policy.checks.get_key_value(gate)) {
+        if self::gate(workspace, gate, worktree, head).is_err_and(|unmet| unmet.code == CHECK_DUE) {
+            checks.insert(gate.clone(), workspace.expand(command, &worktree.path, Some(head))?);
+        }
     }
+    if checks.is_empty() {
+        return Ok(None);
+    }
+    workspace.head(worktree)?;
+    rest::clean(workspace, worktree)?;
+    let reason = format!("done at {}; {} not checked there", head.short(), list(checks.keys()));
+    let lines = checks
+        .iter()
+        .fold(Description::default(), |lines, (gate, command)| lines.with(gate.as_str(), command));
+    let check = Check {
+        branch: workspace.branch.clone(),
+        path: worktree.path.clone(),
+        source: workspace.source()?.clone(),
+        head: head.clone(),
+        checks,
+        timeout: policy.timeout,
+        head_is_own_work: merge::verdict(workspace)
+            .is_ok_and(|verdict| verdict != Verdict::NotStarted),
+        ids: workspace.ids(),
+    };
+    Ok(Some(workspace.action(Change::Check(check), reason, lines.added())))
+}
 
-    /// A result stands until HEAD or the command changes.
-    fn run_that_stands(
-        &self,
-        run: Option<&'a Run>,
-        head: &CommitId,
-        command: &Argv,
-    ) -> Option<&'a Run> {
-        let is_retried = |run: &Run| self.world.desired.retry && run.failure.is_some();
-        run.filter(|run| run.head == *head && run.command == *command && !is_retried(run))
+/// For a workspace whose other gates hold, and which has work that is not merged.
+pub(super) fn land(
+    workspace: &Workspace,
+    command: &Argv,
+    worktree: &Worktree,
+    head: &CommitId,
+) -> Decision {
+    let (command, into) =
+        (workspace.expand(command, &worktree.path, Some(head))?, workspace.deciding_source()?);
+    match run_that_stands(
+        workspace,
+        workspace.record.and_then(|record| record.land.as_ref()),
+        head,
+        &command,
+    ) {
+        Some(Run { failure: None, log, .. }) => {
+            let message =
+                format!("`land` succeeded at {}, but {into} does not hold the work", head.short());
+            let hint = format!(
+                "if the merge was queued, run `{FETCH}` later; else read {}",
+                log.display()
+            );
+            return Err(workspace.finding(Kind::Blocked, "land_unproven", message, hint));
+        }
+        Some(run) => return Err(failed(workspace, "land_failed", "`land`", run)),
+        None => rest::clean(workspace, worktree)?,
+    };
+    if command.merges_what_is_pushed() {
+        is_pushed(workspace, worktree, head)?;
     }
+    let diff = Description::default().with("land", &command).added();
+    let land = Land {
+        branch: workspace.branch.clone(),
+        path: worktree.path.clone(),
+        source: workspace.source()?.clone(),
+        remote: workspace.remote()?.cloned(),
+        head: head.clone(),
+        command,
+        timeout: workspace.world.desired.policy.gates.timeout,
+        ids: workspace.ids(),
+    };
+    let reason = format!("every other gate holds at {}; not yet in {into}", head.short());
+    Ok(Some(workspace.action(Change::Land(land), reason, diff)))
+}
 
-    fn failed(&self, code: &'static str, what: &str, run: &Run) -> Finding {
-        let how = run.failure.as_deref().unwrap_or_default();
-        let message = format!("{what} failed at {}: {how}", run.head.short());
-        let hint =
-            format!("read {}; it runs again at a new commit, or with `{RETRY}`", run.log.display());
-        self.finding(Kind::Blocked, code, message, hint)
+/// A forge would merge its own copy of the branch, so that must be the commit that was checked.
+fn is_pushed(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Result<(), Finding> {
+    let remotes = workspace.world.facts.repository.remotes.iter();
+    let copies =
+        remotes.filter_map(|(name, refs)| Some((name, refs.branches.get(workspace.branch)?)));
+    let copies = Vec::from_iter(copies);
+    match copies.first() {
+        Some((remote, pushed)) if copies.iter().all(|(_, pushed)| *pushed != head) => {
+            let message = format!(
+                "`land` would merge {remote}/{} at {}, but its gates hold at {}",
+                workspace.branch,
+                pushed.short(),
+                head.short()
+            );
+            let hint = format!("pull and push in {}", quoted(worktree.path.display()));
+            Err(workspace.finding(Kind::Blocked, "not_pushed", message, hint))
+        }
+        _ => Ok(()),
     }
+}
+
+/// Work that reached the source without passing the gates is for a person to look at.
+pub(super) fn landed_only_what_was_checked(workspace: &Workspace) -> Result<(), Finding> {
+    let land = workspace.record.and_then(|record| record.land.as_ref());
+    let Some(land) = land.filter(|land| land.overtaken) else { return Ok(()) };
+    let Verdict::Merged(proof) = merge::verdict(workspace)? else { return Ok(()) };
+    let message = format!(
+        "it gained commits while `land` ran at {}, and they were merged {proof} unchecked",
+        land.head.short()
+    );
+    let hint = "look at them; `hiveform done` in its worktree has them checked";
+    Err(workspace.finding(Kind::Blocked, "landed_unchecked", message, hint))
+}
+
+/// A result stands until HEAD or the command changes.
+fn run_that_stands<'a>(
+    workspace: &Workspace<'a>,
+    run: Option<&'a Run>,
+    head: &CommitId,
+    command: &Argv,
+) -> Option<&'a Run> {
+    let is_retried = |run: &Run| workspace.world.desired.retry && run.failure.is_some();
+    run.filter(|run| run.head == *head && run.command == *command && !is_retried(run))
+}
+
+fn failed(workspace: &Workspace, code: &'static str, what: &str, run: &Run) -> Finding {
+    let how = run.failure.as_deref().unwrap_or_default();
+    let message = format!("{what} failed at {}: {how}", run.head.short());
+    let hint =
+        format!("read {}; it runs again at a new commit, or with `{RETRY}`", run.log.display());
+    workspace.finding(Kind::Blocked, code, message, hint)
 }

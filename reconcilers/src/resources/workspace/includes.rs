@@ -47,26 +47,23 @@ pub(super) fn includes(world: &World, plan: &mut Plan) -> Includes {
     Ok(files)
 }
 
-impl Workspace<'_> {
-    pub(super) fn lacking(
-        &self,
-        worktree: &Worktree,
-        includes: &Includes,
-        plan: &mut Plan,
-    ) -> Result<Lacking, Finding> {
-        let files = self.known("what `setup.include` holds", includes.clone())?;
-        if files.is_empty() {
-            return Ok(Lacking::default());
-        }
-        let lacking = self.world.costly.lacking.ask((worktree.path.clone(), files));
-        let lacking = self.known("which included files it has", lacking)?;
-        if !lacking.exposed.is_empty() {
-            let files = some_of(lacking.exposed.iter().map(|path| path.display()), 5);
-            let message =
-                format!("its branch does not ignore {files}, so a copy could be committed");
-            let hint = "commit the rule to the branch's .gitignore, or put it in .git/info/exclude";
-            plan.find(self.finding(Kind::Blocked, NOT_IGNORED, message, hint));
-        }
-        Ok(lacking.clone())
+pub(super) fn lacking(
+    workspace: &Workspace,
+    worktree: &Worktree,
+    includes: &Includes,
+    plan: &mut Plan,
+) -> Result<Lacking, Finding> {
+    let files = workspace.known("what `setup.include` holds", includes.clone())?;
+    if files.is_empty() {
+        return Ok(Lacking::default());
     }
+    let lacking = workspace.world.costly.lacking.ask((worktree.path.clone(), files));
+    let lacking = workspace.known("which included files it has", lacking)?;
+    if !lacking.exposed.is_empty() {
+        let files = some_of(lacking.exposed.iter().map(|path| path.display()), 5);
+        let message = format!("its branch does not ignore {files}, so a copy could be committed");
+        let hint = "commit the rule to the branch's .gitignore, or put it in .git/info/exclude";
+        plan.find(workspace.finding(Kind::Blocked, NOT_IGNORED, message, hint));
+    }
+    Ok(lacking.clone())
 }

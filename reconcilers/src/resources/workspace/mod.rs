@@ -11,7 +11,7 @@ mod gates;
 mod health;
 mod includes;
 mod merge;
-mod protect;
+pub(crate) mod protect;
 mod rest;
 mod resume;
 mod retire;
@@ -52,18 +52,18 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let mut creates = Vec::new();
     for workspace in workspaces.iter().filter(|workspace| world.plans(&workspace.address())) {
         let state = workspace.state();
-        if let Some(decision) = workspace.half_moved().transpose() {
+        if let Some(decision) = resume::half_moved(workspace).transpose() {
             plan.take(decision.map(Some));
             continue;
         }
         match workspace.presence {
             Presence::Missing if !matches!(state, Some(State::Active | State::UntilDone)) => {
-                plan.findings.extend(workspace.leftover_row());
-                plan.take(workspace.archive_leftover())
+                plan.findings.extend(app::leftover_row(workspace));
+                plan.take(retire::archive_leftover(workspace))
             }
-            Presence::Missing => match workspace.create(&includes) {
+            Presence::Missing => match create::create(workspace, &includes) {
                 Ok(Some(create)) => creates.push(create),
-                Ok(None) => plan.take(workspace.archive_leftover()),
+                Ok(None) => plan.take(retire::archive_leftover(workspace)),
                 Err(finding) => plan.find(finding),
             },
             Presence::Open(worktree) => open(workspace, worktree, &includes, plan),
@@ -71,12 +71,11 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
                 reopen(workspace, worktree, &includes, plan)
             }
             Presence::Archived(worktree, _) if state == Some(State::Absent) => {
-                plan.take(workspace.delete(worktree, "declared absent"));
+                plan.take(delete::delete(workspace, worktree, "declared absent"));
             }
             Presence::Archived(worktree, at) => plan.take(
-                workspace
-                    .name_is_free(worktree)
-                    .and_then(|()| workspace.stay_archived(worktree, at)),
+                task::name_is_free(workspace, worktree)
+                    .and_then(|()| retire::stay_archived(workspace, worktree, at)),
             ),
             Presence::Unknown => {}
         }
@@ -117,31 +116,33 @@ pub(crate) fn can_tell_where_they_stand(world: &World, plan: &mut Plan) -> bool 
 fn open(workspace: &Workspace, worktree: &Worktree, includes: &Includes, plan: &mut Plan) {
     match workspace.state() {
         None => {
-            plan.actions.extend(workspace.take_back_archive(worktree));
-            plan.findings.extend(workspace.unmanaged(worktree));
+            plan.actions.extend(resume::take_back_archive(workspace, worktree));
+            plan.findings.extend(unmanaged(workspace, worktree));
         }
         Some(State::Archived) => {
-            plan.take(workspace.archive(worktree, "declared archived").map(Some))
+            plan.take(retire::archive(workspace, worktree, "declared archived").map(Some))
         }
-        Some(State::Absent) => workspace.archive_and_delete(worktree, "declared absent", plan),
+        Some(State::Absent) => {
+            retire::archive_and_delete(workspace, worktree, "declared absent", plan)
+        }
         Some(State::Active | State::UntilDone) if workspace.is_half_created() && !worktree.gone => {
-            plan.take(workspace.create(includes));
+            plan.take(create::create(workspace, includes));
         }
         Some(State::Active | State::UntilDone) => {
             if let Err(finding) = workspace.in_good_order(worktree) {
                 return plan.find(finding);
             }
-            let progress = workspace.progress(worktree);
+            let progress = finish::progress(workspace, worktree);
             if matches!(&progress, Ok(Some(action)) if action.change.op() == Op::Archive) {
                 return plan.take(progress);
             }
             // A half-done archive is taken back only once it is known not to be due again.
             if !matches!(&progress, Err(finding) if finding.kind == Kind::Unknown)
-                && let Some(restore) = workspace.take_back_archive(worktree)
+                && let Some(restore) = resume::take_back_archive(workspace, worktree)
             {
                 return plan.actions.push(restore);
             }
-            let update = workspace.update(worktree, includes, None, plan);
+            let update = update::update(workspace, worktree, includes, None, plan);
             plan.take(progress.map(|action| Some(action?.after(update))));
         }
     }
@@ -150,14 +151,14 @@ fn open(workspace: &Workspace, worktree: &Worktree, includes: &Includes, plan: &
 fn reopen(workspace: &Workspace, worktree: &Worktree, includes: &Includes, plan: &mut Plan) {
     let restore = workspace
         .in_good_order(worktree)
-        .and_then(|()| workspace.restore(worktree, "declared active"));
+        .and_then(|()| retire::restore(workspace, worktree, "declared active"));
     let Ok(restore) = restore.map_err(|finding| plan.find(finding)) else { return };
     let restored = Some(restore.id());
     plan.actions.push(restore);
     if workspace.is_half_created() {
-        plan.take(workspace.create(includes).map(|create| Some(create?.after(restored))));
+        plan.take(create::create(workspace, includes).map(|create| Some(create?.after(restored))));
     } else {
-        workspace.update(worktree, includes, restored, plan);
+        update::update(workspace, worktree, includes, restored, plan);
     }
 }
 
@@ -170,19 +171,17 @@ fn overview(workspace: &Workspace) -> Overview {
     }
 }
 
-impl Workspace<'_> {
-    fn unmanaged(&self, worktree: &Worktree) -> Option<Finding> {
-        (self.world.desired.project.unmanaged == Unmanaged::Report).then(|| {
-            self.in_good_order(worktree).err().unwrap_or_else(|| {
-                let message =
-                    format!("open at {}, but not in the manifest", self.shown(&worktree.path));
-                self.finding(
-                    Kind::Unmanaged,
-                    "undeclared",
-                    message,
-                    format!("hiveform adopt {}", quoted(self.branch)),
-                )
-            })
+fn unmanaged(workspace: &Workspace, worktree: &Worktree) -> Option<Finding> {
+    (workspace.world.desired.project.unmanaged == Unmanaged::Report).then(|| {
+        workspace.in_good_order(worktree).err().unwrap_or_else(|| {
+            let message =
+                format!("open at {}, but not in the manifest", workspace.shown(&worktree.path));
+            workspace.finding(
+                Kind::Unmanaged,
+                "undeclared",
+                message,
+                format!("hiveform adopt {}", quoted(workspace.branch)),
+            )
         })
-    }
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Presence, Workspace};
+use super::{Presence, Workspace, gates, merge};
 use crate::facts::{Facts, Proof, Worktree};
 use crate::manifest::Argv;
 use crate::manifest::desired::Desired;
@@ -49,7 +49,7 @@ pub fn merge_proof(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<
     let mut all = Workspace::all(&world).into_iter();
     let found = all.find(|it| it.worktree().is_some_and(|own| own.path == worktree));
     let workspace = found.ok_or("it is no child workspace of this project")?;
-    workspace.merged().map_err(|unmet| unmet.message)
+    merge::merged(&workspace).map_err(|unmet| unmet.message)
 }
 
 /// Whether `hiveform merge` may merge the workspace in `worktree`. The call is the agent's own word,
@@ -64,8 +64,8 @@ pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> R
         let is_implied = |gate: &&GateName| {
             GateName::defaults().contains(gate) && !desired.policy.gates.checks.contains_key(*gate)
         };
-        for gate in workspace.gates().filter(|gate| !is_implied(gate)) {
-            workspace.gate(gate, worktree, head)?;
+        for gate in gates::gates(&workspace).filter(|gate| !is_implied(gate)) {
+            gates::gate(&workspace, gate, worktree, head)?;
         }
     }
     Ok(())

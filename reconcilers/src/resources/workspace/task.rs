@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::{Presence, Workspace};
+use super::{Presence, Workspace, create, merge};
 use crate::facts::{Facts, Record, Retirement, Verdict, Worktree};
 use crate::manifest::desired::{Declared, Desired, Goal};
 use crate::manifest::{Duty, State};
@@ -11,74 +11,76 @@ use crate::names::{Branch, TaskDigest};
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 
-impl<'a> Workspace<'a> {
-    /// Whether the manifest gives the name a new prompt, now that its earlier work is over.
-    pub(super) fn is_new_task(&self) -> Result<bool, Finding> {
-        let (Some(declared), Some(earlier)) =
-            (self.wanted(), self.record.and_then(|it| it.task.as_ref()))
-        else {
-            return Ok(false);
-        };
-        if declared.prompt.is_none() || declared.task() == *earlier || self.attempt().is_some() {
-            return Ok(false);
+/// Whether the manifest gives the name a new prompt, now that its earlier work is over.
+pub(super) fn is_new_task(workspace: &Workspace) -> Result<bool, Finding> {
+    let (Some(declared), Some(earlier)) =
+        (wanted(workspace), workspace.record.and_then(|it| it.task.as_ref()))
+    else {
+        return Ok(false);
+    };
+    if declared.prompt.is_none()
+        || declared.task() == *earlier
+        || create::attempt(workspace).is_some()
+    {
+        return Ok(false);
+    }
+    Ok(match (workspace.presence, declared.state) {
+        (Presence::Missing, _) | (Presence::Archived(..), State::UntilDone) => true,
+        (Presence::Open(_), State::UntilDone) => {
+            matches!(merge::verdict(workspace,)?, Verdict::Merged(_))
         }
-        Ok(match (self.presence, declared.state) {
-            (Presence::Missing, _) | (Presence::Archived(..), State::UntilDone) => true,
-            (Presence::Open(_), State::UntilDone) => matches!(self.verdict()?, Verdict::Merged(_)),
-            _ => false,
-        })
-    }
+        _ => false,
+    })
+}
 
-    /// A new task cannot start while the earlier workspace has its folder.
-    pub(super) fn name_is_free(&self, worktree: &Worktree) -> Result<(), Finding> {
-        if !self.is_new_task()? || self.is_half_archived() {
-            return Ok(());
+/// A new task cannot start while the earlier workspace has its folder.
+pub(super) fn name_is_free(workspace: &Workspace, worktree: &Worktree) -> Result<(), Finding> {
+    if !is_new_task(workspace)? || workspace.is_half_archived() {
+        return Ok(());
+    }
+    let message = format!(
+        "its prompt is new, but the workspace of the earlier task is archived at {}",
+        workspace.shown(&worktree.path)
+    );
+    let hint = "give the task another name, or delete that one first with `state = \"absent\"`";
+    Err(workspace.finding(Kind::Blocked, "name_in_use", message, hint))
+}
+
+fn wanted<'a>(workspace: &Workspace<'a>) -> Option<&'a Declared> {
+    workspace.declared.filter(|it| matches!(it.state, State::UntilDone | State::Active))
+}
+
+fn note(workspace: &Workspace) -> Option<Note> {
+    let (desired, record) = (workspace.world.desired, workspace.record);
+    // The timer may archive undeclared workspaces too, with nobody there to object.
+    let archives = desired.is_unattended() && desired.policy.duties().contains(&Duty::Archive);
+    let archived = match workspace.presence {
+        Presence::Archived(worktree, _) if archives || workspace.declared.is_some() => {
+            Some(worktree)
         }
-        let message = format!(
-            "its prompt is new, but the workspace of the earlier task is archived at {}",
-            self.shown(&worktree.path)
-        );
-        let hint = "give the task another name, or delete that one first with `state = \"absent\"`";
-        Err(self.finding(Kind::Blocked, "name_in_use", message, hint))
-    }
+        _ if workspace.declared.is_some() => None,
+        _ => return None,
+    };
+    let noted = record.and_then(|record| record.archived.as_ref());
+    let archived =
+        archived.filter(|it| noted.is_none_or(|noted| noted.complete && noted.head != it.head));
 
-    fn wanted(&self) -> Option<&'a Declared> {
-        self.declared.filter(|it| matches!(it.state, State::UntilDone | State::Active))
-    }
-
-    fn note(&self) -> Option<Note> {
-        let (desired, record) = (self.world.desired, self.record);
-        // The timer may archive undeclared workspaces too, with nobody there to object.
-        let archives = desired.is_unattended() && desired.policy.duties().contains(&Duty::Archive);
-        let archived = match self.presence {
-            Presence::Archived(worktree, _) if archives || self.declared.is_some() => {
-                Some(worktree)
-            }
-            _ if self.declared.is_some() => None,
-            _ => return None,
-        };
-        let noted = record.and_then(|record| record.archived.as_ref());
-        let archived =
-            archived.filter(|it| noted.is_none_or(|noted| noted.complete && noted.head != it.head));
-
-        // Until its work is merged, an edited prompt is still the same task.
-        let declared = self.declared.filter(|_| desired.goal == Goal::Manifest);
-        let task = declared.and(self.wanted()).filter(|it| it.prompt.is_some() || record.is_none());
-        let task = task
-            .map(Declared::task)
-            .filter(|task| record.is_none_or(|it| it.task.as_ref() != Some(task)));
-        let source = declared.and_then(|it| it.source.clone());
-        let note = Note {
-            branch: self.branch.clone(),
-            path: self.worktree().map(|it| &it.path).or(record.map(|it| &it.path))?.clone(),
-            archived: archived.map(|it| Retirement { head: it.head.clone(), complete: true }),
-            task: task.filter(|_| self.is_new_task() == Ok(false)),
-            source: source
-                .filter(|source| record.is_none_or(|it| it.source.as_ref() != Some(source))),
-        };
-        let is_news = note.archived.is_some() || note.task.is_some() || note.source.is_some();
-        (is_news || record.is_none()).then_some(note)
-    }
+    // Until its work is merged, an edited prompt is still the same task.
+    let declared = workspace.declared.filter(|_| desired.goal == Goal::Manifest);
+    let task = declared.and(wanted(workspace)).filter(|it| it.prompt.is_some() || record.is_none());
+    let task = task
+        .map(Declared::task)
+        .filter(|task| record.is_none_or(|it| it.task.as_ref() != Some(task)));
+    let source = declared.and_then(|it| it.source.clone());
+    let note = Note {
+        branch: workspace.branch.clone(),
+        path: workspace.worktree().map(|it| &it.path).or(record.map(|it| &it.path))?.clone(),
+        archived: archived.map(|it| Retirement { head: it.head.clone(), complete: true }),
+        task: task.filter(|_| is_new_task(workspace) == Ok(false)),
+        source: source.filter(|source| record.is_none_or(|it| it.source.as_ref() != Some(source))),
+    };
+    let is_news = note.archived.is_some() || note.task.is_some() || note.source.is_some();
+    (is_news || record.is_none()).then_some(note)
 }
 
 /// Something that was observed, and that later plans could not tell without the ledger.
@@ -104,5 +106,5 @@ impl Note {
 pub fn notes(desired: &Desired, facts: &Facts) -> Vec<Note> {
     let world = World::new(desired, facts);
     let known = Workspace::all(&world).into_iter().filter(|_| facts.ledger.is_ok());
-    known.filter_map(|workspace| workspace.note()).collect()
+    known.filter_map(|workspace| note(&workspace)).collect()
 }

@@ -1,6 +1,6 @@
 //! Taking back what an apply did to a workspace.
 
-use super::{Presence, Workspace};
+use super::{Presence, Workspace, app, delete, resume, retire, update};
 use crate::facts::{ApplyId, TrashId, TrashState, Trashed, Unknown};
 use crate::manifest::State;
 use crate::plan::change::{Change, Inverse, Restore, Retitle, Update};
@@ -43,23 +43,23 @@ pub(crate) fn undo_life(
     };
     match presence {
         Presence::Open(worktree) if has(Inverse::Delete) => {
-            workspace.archive_and_delete(worktree, reason, plan)
+            retire::archive_and_delete(workspace, worktree, reason, plan)
         }
         Presence::Open(worktree) if has(Inverse::Archive) => {
-            plan.take(workspace.archive(worktree, reason).map(Some))
+            plan.take(retire::archive(workspace, worktree, reason).map(Some))
         }
         Presence::Archived(worktree, _) if has(Inverse::Delete) => {
-            plan.take(workspace.delete(worktree, reason))
+            plan.take(delete::delete(workspace, worktree, reason))
         }
         Presence::Archived(worktree, _) if has(Inverse::Reopen) && !worktree.gone => {
-            plan.take(workspace.restore(worktree, reason).map(Some));
+            plan.take(retire::restore(workspace, worktree, reason).map(Some));
         }
         Presence::Open(worktree) if has(Inverse::Reopen) && !worktree.gone => {
-            plan.actions.extend(workspace.take_back_archive(worktree))
+            plan.actions.extend(resume::take_back_archive(workspace, worktree))
         }
         Presence::Missing if has(Inverse::Delete) => {
-            plan.take(workspace.finish_deleting());
-            plan.take(workspace.archive_leftover());
+            plan.take(delete::finish_deleting(workspace));
+            plan.take(retire::archive_leftover(workspace));
         }
         _ if (has(Inverse::Reopen) || has(Inverse::Undelete))
             && workspace.worktree().is_none_or(|w| w.gone) =>
@@ -143,9 +143,12 @@ pub(crate) fn undo_title(workspace: &Workspace, made: &Retitle) -> Decision {
     match workspace.known("its title", workspace.title())? {
         now if now == made.from => Ok(None),
         now if now == made.to => {
-            workspace.can_retitle(made.from.as_deref().unwrap_or_default())?;
+            app::can_retitle(workspace, made.from.as_deref().unwrap_or_default())?;
             let title = Some(Retitle { from: now, to: made.from.clone() });
-            Ok(workspace.update_action(Update { title, ..workspace.no_update(worktree)? }))
+            Ok(update::update_action(
+                workspace,
+                Update { title, ..update::no_update(workspace, worktree)? },
+            ))
         }
         _ => Err(Finding::newer_work(
             workspace.address(),

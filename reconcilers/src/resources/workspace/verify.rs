@@ -1,7 +1,7 @@
 //! Whether an action on a workspace has had its effect.
 
-use super::Workspace;
 use super::includes::NOT_IGNORED;
+use super::{Workspace, gates, merge, update};
 use crate::plan::action::Action;
 use crate::plan::change::Change;
 use crate::plan::verify::{Shortfall, Verified, is_settled, require};
@@ -28,17 +28,17 @@ pub(crate) fn verify(
             require(workspace.members().next().is_some(), "it is not registered")?;
             let exposed =
                 plan.findings.iter().find(|f| f.address == action.address && f.code == NOT_IGNORED);
-            exposed.cloned().or(workspace.start_failed()).map_or(Ok(()), Err)?;
+            exposed.cloned().or(update::start_failed(workspace)).map_or(Ok(()), Err)?;
             require(!workspace.is_half_created(), "some of its steps are not done")
         }
         Change::Check(check) => {
             let worktree = workspace.worktree().ok_or_else(|| Shortfall(GONE.into()))?;
-            let holds = |gate| workspace.gate(gate, worktree, &check.head).map(drop);
+            let holds = |gate| gates::gate(workspace, gate, worktree, &check.head).map(drop);
             Ok(check.checks.keys().try_for_each(holds)?)
         }
         Change::Land(_) => {
-            workspace.landed_only_what_was_checked()?;
-            Ok(workspace.merged().map(drop)?)
+            gates::landed_only_what_was_checked(workspace)?;
+            Ok(merge::merged(workspace).map(drop)?)
         }
         Change::Archive(_) if was_deleted() => Ok(()),
         Change::Archive(_) if workspace.status() == Status::Missing => {

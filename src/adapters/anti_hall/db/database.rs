@@ -83,40 +83,42 @@ pub struct Visit {
     _parked: Arc<Parked>,
 }
 
-impl Store {
-    /// For a short run of reads. Opening the database costs more than most queries.
-    pub fn visit(&mut self) -> Visit {
-        let parked = Arc::default();
-        self.parked = Arc::downgrade(&parked);
-        Visit { _parked: parked }
-    }
+/// For a short run of reads. Opening the database costs more than most queries.
+pub fn visit(store: &mut Store) -> Visit {
+    let parked = Arc::default();
+    store.parked = Arc::downgrade(&parked);
+    Visit { _parked: parked }
+}
 
-    /// Runs `query` on one snapshot in the current schema, whatever the backend. No store is empty.
-    pub fn read<T>(&self, scope: Scope, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        if Backend::of(&self.layout)? == Backend::Journal {
-            let folder = self.layout.journal();
-            return naming("read", &folder, || query(&journal::load(&folder, scope)?));
+/// Runs `query` on one snapshot in the current schema, whatever the backend. No store is empty.
+pub fn read<T>(
+    store: &Store,
+    scope: Scope,
+    query: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    if Backend::of(&store.layout)? == Backend::Journal {
+        let folder = store.layout.journal();
+        return naming("read", &folder, || query(&journal::load(&folder, scope)?));
+    }
+    let path = store.layout.database();
+    naming("read", &path, || {
+        if !sqlite::is_made(&path)? {
+            return query(&schema::in_memory()?);
         }
-        let path = self.layout.database();
-        naming("read", &path, || {
-            if !sqlite::is_made(&path)? {
-                return query(&schema::in_memory()?);
-            }
-            let db = self.park(None).map_or_else(|| open_for_reading(&path, scope), Ok)?;
-            // Rolling it back also drops the disguise, which another writer may outdate.
-            let snapshot = db.unchecked_transaction()?;
-            schema::disguise_as_current(&db)?;
-            let answer = query(&db)?;
-            snapshot.rollback()?;
-            self.park(Some(db));
-            Ok(answer)
-        })
-    }
+        let db = park(store, None).map_or_else(|| open_for_reading(&path, scope), Ok)?;
+        // Rolling it back also drops the disguise, which another writer may outdate.
+        let snapshot = db.unchecked_transaction()?;
+        schema::disguise_as_current(&db)?;
+        let answer = query(&db)?;
+        snapshot.rollback()?;
+        park(store, Some(db));
+        Ok(answer)
+    })
+}
 
-    /// Returns the connection that was waiting.
-    pub fn park(&self, db: Option<Connection>) -> Option<Connection> {
-        mem::replace(&mut *self.parked.upgrade()?.lock().ok()?, db)
-    }
+/// Returns the connection that was waiting.
+pub fn park(store: &Store, db: Option<Connection>) -> Option<Connection> {
+    mem::replace(&mut *store.parked.upgrade()?.lock().ok()?, db)
 }
 
 fn open_for_reading(path: &Path, scope: Scope) -> Result<Connection> {

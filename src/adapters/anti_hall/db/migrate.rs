@@ -29,48 +29,46 @@ const DROP_REPEATED_HASHES: &str = "
     UPDATE main.messages SET hash = NULL
     WHERE id > (SELECT min(id) FROM main.messages AS first WHERE first.hash = messages.hash);";
 
-impl Store {
-    /// None if the store is no journal.
-    pub fn journal_health(&self) -> Result<Option<StoreHealth>> {
-        let database = self.layout.database();
-        Ok(Some(match Backend::of(&self.layout)? {
-            Backend::Sqlite => return Ok(None),
-            _ if Backend::forced().is_some() => StoreHealth::Unwritable(Unwritable::ForcedJournal),
-            _ if has_content(&database)? => StoreHealth::Unwritable(Unwritable::Split(database)),
-            Backend::Journal => StoreHealth::Journal,
-        }))
-    }
+/// None if the store is no journal.
+pub fn journal_health(store: &Store) -> Result<Option<StoreHealth>> {
+    let database = store.layout.database();
+    Ok(Some(match Backend::of(&store.layout)? {
+        Backend::Sqlite => return Ok(None),
+        _ if Backend::forced().is_some() => StoreHealth::Unwritable(Unwritable::ForcedJournal),
+        _ if has_content(&database)? => StoreHealth::Unwritable(Unwritable::Split(database)),
+        Backend::Journal => StoreHealth::Journal,
+    }))
+}
 
-    /// Returns how many messages it moved. Until its one rename the journal stays in force, so
-    /// after a crash it starts again.
-    pub fn migrate(&self) -> Result<u64> {
-        let (layout, folder) = (&self.layout, self.layout.journal());
-        let lock = |name| Lock::acquire(&folder.join(name), &JOURNAL_LOCK, Duration::from_secs(15));
-        let _locks = (lock("messages.lock")?, lock("reader_cursors.lock")?);
-        let (lengths, draft) = (lengths(&folder)?, layout.database().with_added_extension("new"));
-        remove::file(&draft)?;
-        create_whole(&draft, b"")?;
-        let built = naming("write", &draft, || build(&folder, &draft));
-        crash_point("migrate:built");
-        let switched = built.and_then(|messages| {
-            // Gates, registrations and older positions are appended under no lock.
-            if self::lengths(&folder)? != lengths
-                || !matches!(self.journal_health()?, Some(StoreHealth::Journal))
-            {
-                return Err(refuse("the store changed while it was migrated", "apply again"));
-            }
-            remove::file(&layout.tally())?;
-            // With no marker, the store is the journal until there is a database.
-            remove::file(&layout.backend())?;
-            crash_point("migrate:unmarked");
-            fs::rename(&draft, layout.database()).with_context(reading(&draft))?;
-            Ok(messages)
-        });
-        let messages = switched.inspect_err(|_| drop(remove::file(&draft)))?;
-        crash_point("migrate:switched");
-        write_atomic(&layout.backend(), "sqlite", Durability::Synced)?;
+/// Returns how many messages it moved. Until its one rename the journal stays in force, so
+/// after a crash it starts again.
+pub fn migrate(store: &Store) -> Result<u64> {
+    let (layout, folder) = (&store.layout, store.layout.journal());
+    let lock = |name| Lock::acquire(&folder.join(name), &JOURNAL_LOCK, Duration::from_secs(15));
+    let _locks = (lock("messages.lock")?, lock("reader_cursors.lock")?);
+    let (lengths, draft) = (lengths(&folder)?, layout.database().with_added_extension("new"));
+    remove::file(&draft)?;
+    create_whole(&draft, b"")?;
+    let built = naming("write", &draft, || build(&folder, &draft));
+    crash_point("migrate:built");
+    let switched = built.and_then(|messages| {
+        // Gates, registrations and older positions are appended under no lock.
+        if self::lengths(&folder)? != lengths
+            || !matches!(journal_health(store,)?, Some(StoreHealth::Journal))
+        {
+            return Err(refuse("the store changed while it was migrated", "apply again"));
+        }
+        remove::file(&layout.tally())?;
+        // With no marker, the store is the journal until there is a database.
+        remove::file(&layout.backend())?;
+        crash_point("migrate:unmarked");
+        fs::rename(&draft, layout.database()).with_context(reading(&draft))?;
         Ok(messages)
-    }
+    });
+    let messages = switched.inspect_err(|_| drop(remove::file(&draft)))?;
+    crash_point("migrate:switched");
+    write_atomic(&layout.backend(), "sqlite", Durability::Synced)?;
+    Ok(messages)
 }
 
 fn build(journal: &Path, draft: &Path) -> Result<u64> {

@@ -9,7 +9,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::positions::{Positions, read_cursor};
-use super::reader::{Reader, has_ended};
+use super::reader::{self, Reader, has_ended};
+use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::{Registration, Writer, now_ms};
 use crate::adapters::project::Project;
 use crate::sys::crash_point;
@@ -71,7 +72,7 @@ impl Writer {
                     Step::Lines { partition, target, .. } => (partition, Space::Lines, *target),
                     Step::Unknown => continue,
                 };
-                let registration = self.store.registration(db, partition)?;
+                let registration = activity::registration(&self.store, db, partition)?;
                 self.import(db, partition, &registration)?;
                 let floor = Cursors { db, partition, space }.advance(reader, target)?;
                 reached &= reader.is_some() || floor >= target;
@@ -102,7 +103,7 @@ impl Writer {
     pub fn declare(&self, id: &WorkspaceId, reader: &Reader) -> Result<()> {
         self.write(|db| {
             let transaction = begin_writing(db)?;
-            self.import(db, id, &self.store.registration(db, id)?)?;
+            self.import(db, id, &activity::registration(&self.store, db, id)?)?;
             for space in Space::BOTH {
                 Cursors { db, partition: id, space }.advance(Some(reader), 0)?;
             }
@@ -127,7 +128,7 @@ impl Writer {
                 continue;
             }
             let worktree = own.worktree_path.as_deref().map(real_path);
-            for session in self.store.live_sessions()? {
+            for session in reader::live_sessions(&self.store)? {
                 let project = session.cwd.as_deref().and_then(|cwd| Project::containing(cwd).ok());
                 if project.is_some_and(|project| Some(project.top) == worktree) {
                     cursors.raise(&session.key(), floor)?;

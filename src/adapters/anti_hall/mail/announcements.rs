@@ -6,7 +6,7 @@ use rusqlite::{OptionalExtension, params};
 
 use super::aliases::Aliases;
 use super::mailbox::{Message, Window};
-use crate::adapters::anti_hall::db::database::Scope;
+use crate::adapters::anti_hall::db::database::{self, Scope};
 use crate::adapters::anti_hall::db::schema;
 use crate::adapters::anti_hall::{Store, Writer, now_ms};
 
@@ -19,42 +19,39 @@ pub struct Announcements {
     pub left: usize,
 }
 
-impl Store {
-    /// The broadcasts after `after`, else after the id's position, without heartbeats.
-    pub fn announcements(
-        &self,
-        id: &WorkspaceId,
-        after: Option<i64>,
-        window: &Window,
-        limit: usize,
-    ) -> Result<Announcements> {
-        let aliases = Aliases::load(&self.layout.sender_aliases());
-        self.read(Scope::Mail, |db| {
-            let own = "SELECT value FROM broadcast_cursors WHERE workspace_id = ?";
-            let position =
-                db.query_row(own, [id.as_str()], |row| row.get(0)).optional()?.unwrap_or(0);
-            // Without `ts`, the index alone answers.
-            let ts = if window.since_ms.is_some() { "CAST(ts AS INTEGER)" } else { "NULL" };
-            let from = schema::announcements(db)?;
-            let mut query =
-                db.prepare(&format!("SELECT id, {ts} FROM {from} AND seq > ? ORDER BY seq"))?;
-            let rows = query.query_map([after.unwrap_or(position)], |row| row.try_into())?;
-            let mut rows: Vec<(i64, Option<i64>)> = rows.collect::<rusqlite::Result<_>>()?;
-            let all = rows.len();
-            rows.retain(|(_, ts)| window.admits(*ts));
-            rows.drain(..window.tail.map_or(0, |tail| rows.len().saturating_sub(tail)));
-            let taken = rows.iter().take(limit).map(|(row, _)| Message::stored(db, &aliases, *row));
-            let messages = taken.collect::<Result<Vec<_>>>()?;
+/// The broadcasts after `after`, else after the id's position, without heartbeats.
+pub fn announcements(
+    store: &Store,
+    id: &WorkspaceId,
+    after: Option<i64>,
+    window: &Window,
+    limit: usize,
+) -> Result<Announcements> {
+    let aliases = Aliases::load(&store.layout.sender_aliases());
+    database::read(store, Scope::Mail, |db| {
+        let own = "SELECT value FROM broadcast_cursors WHERE workspace_id = ?";
+        let position = db.query_row(own, [id.as_str()], |row| row.get(0)).optional()?.unwrap_or(0);
+        // Without `ts`, the index alone answers.
+        let ts = if window.since_ms.is_some() { "CAST(ts AS INTEGER)" } else { "NULL" };
+        let from = schema::announcements(db)?;
+        let mut query =
+            db.prepare(&format!("SELECT id, {ts} FROM {from} AND seq > ? ORDER BY seq"))?;
+        let rows = query.query_map([after.unwrap_or(position)], |row| row.try_into())?;
+        let mut rows: Vec<(i64, Option<i64>)> = rows.collect::<rusqlite::Result<_>>()?;
+        let all = rows.len();
+        rows.retain(|(_, ts)| window.admits(*ts));
+        rows.drain(..window.tail.map_or(0, |tail| rows.len().saturating_sub(tail)));
+        let taken = rows.iter().take(limit).map(|(row, _)| Message::stored(db, &aliases, *row));
+        let messages = taken.collect::<Result<Vec<_>>>()?;
 
-            let left = rows.len() - messages.len();
-            let newest =
-                format!("SELECT seq FROM {} ORDER BY id DESC LIMIT 1", schema::broadcasts(db)?);
-            let head = db.query_row(&newest, [], |row| row.get(0)).optional()?.flatten();
-            let last = messages.last().and_then(|message| message.seq);
-            let reached = last.max(head.filter(|_| left == 0)).unwrap_or(0).max(position);
-            Ok(Announcements { messages, position, reached, filtered_out: all - rows.len(), left })
-        })
-    }
+        let left = rows.len() - messages.len();
+        let newest =
+            format!("SELECT seq FROM {} ORDER BY id DESC LIMIT 1", schema::broadcasts(db)?);
+        let head = db.query_row(&newest, [], |row| row.get(0)).optional()?.flatten();
+        let last = messages.last().and_then(|message| message.seq);
+        let reached = last.max(head.filter(|_| left == 0)).unwrap_or(0).max(position);
+        Ok(Announcements { messages, position, reached, filtered_out: all - rows.len(), left })
+    })
 }
 
 impl Writer {

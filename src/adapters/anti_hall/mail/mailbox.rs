@@ -11,7 +11,8 @@ use super::aliases::Aliases;
 use super::bookmark::Bookmark;
 use super::positions::{Positions, cursor_in};
 use super::unread::{self, Envelope, Inbox, Line, Union};
-use crate::adapters::anti_hall::db::database::Scope;
+use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::summary::Totals;
 use crate::adapters::anti_hall::{Reader, Registration, Step, Store};
 
@@ -137,45 +138,33 @@ pub struct Mailbox<'a> {
     union: Union,
 }
 
-impl Store {
-    pub fn with_mailboxes<T>(
-        &self,
-        ids: &[WorkspaceId],
-        reader: Option<&Reader>,
-        look: impl FnOnce(&[Mailbox]) -> Result<T>,
-    ) -> Result<T> {
-        let aliases = &Aliases::load(&self.layout.sender_aliases());
-        self.read(Scope::Mail, |db| {
-            let positions = Positions::of_reader(db, &self.layout, reader)?;
-            let totals = Totals::load(db, &self.layout.tally())?;
-            let open = |id| {
-                let (registration, row_count) = (self.registration(db, id)?, totals.of(db, id)?);
-                let rows =
-                    unread::last_rows(db, id, row_count.saturating_sub(positions.in_store(id)?))?;
-                let inbox = Inbox::of(&positions, (id, &registration), totals.bookmark(id))?;
-                let (lines_read, start) =
-                    inbox.map(|it| (it.position, it.start)).unwrap_or_default();
-                let inbox = registration.inbox_path.as_deref();
-                let union = Union::new(db, id, (inbox, lines_read), &start, &rows)?;
-                Ok(Mailbox {
-                    db,
-                    aliases,
-                    id,
-                    registration,
-                    row_count,
-                    rows,
-                    lines_read,
-                    start,
-                    union,
-                })
-            };
-            look(&ids.iter().map(open).collect::<Result<Vec<_>>>()?)
-        })
-    }
+pub fn with_mailboxes<T>(
+    store: &Store,
+    ids: &[WorkspaceId],
+    reader: Option<&Reader>,
+    look: impl FnOnce(&[Mailbox]) -> Result<T>,
+) -> Result<T> {
+    let aliases = &Aliases::load(&store.layout.sender_aliases());
+    database::read(store, Scope::Mail, |db| {
+        let positions = Positions::of_reader(db, &store.layout, reader)?;
+        let totals = Totals::load(db, &store.layout.tally())?;
+        let open = |id| {
+            let (registration, row_count) =
+                (activity::registration(store, db, id)?, totals.of(db, id)?);
+            let rows =
+                unread::last_rows(db, id, row_count.saturating_sub(positions.in_store(id)?))?;
+            let inbox = Inbox::of(&positions, (id, &registration), totals.bookmark(id))?;
+            let (lines_read, start) = inbox.map(|it| (it.position, it.start)).unwrap_or_default();
+            let inbox = registration.inbox_path.as_deref();
+            let union = Union::new(db, id, (inbox, lines_read), &start, &rows)?;
+            Ok(Mailbox { db, aliases, id, registration, row_count, rows, lines_read, start, union })
+        };
+        look(&ids.iter().map(open).collect::<Result<Vec<_>>>()?)
+    })
+}
 
-    pub fn database_path(&self) -> std::path::PathBuf {
-        self.layout.database()
-    }
+pub fn database_path(store: &Store) -> std::path::PathBuf {
+    store.layout.database()
 }
 
 impl Mailbox<'_> {

@@ -7,8 +7,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::anti_hall::db::database::Scope;
-use crate::adapters::anti_hall::registry::rows;
+use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::registry::{lifecycle, rows};
 use crate::adapters::anti_hall::{Reader, Store, Writer, now_ms};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
@@ -103,15 +103,13 @@ pub fn check_size(body: &str) -> Result<()> {
     Ok(())
 }
 
-impl Store {
-    /// When `from` last sent `to` something that was no question.
-    pub fn last_note(&self, from: &WorkspaceId, to: &WorkspaceId) -> Result<Option<i64>> {
-        let sql = "SELECT CAST(ts AS INTEGER) FROM messages
-                   WHERE workspace_id = ? AND needs_reply = 0 AND sender = ? ORDER BY id DESC";
-        self.read(Scope::Mail, |db| {
-            Ok(db.query_row(sql, [to.as_str(), from.as_str()], |row| row.get(0)).optional()?)
-        })
-    }
+/// When `from` last sent `to` something that was no question.
+pub fn last_note(store: &Store, from: &WorkspaceId, to: &WorkspaceId) -> Result<Option<i64>> {
+    let sql = "SELECT CAST(ts AS INTEGER) FROM messages
+               WHERE workspace_id = ? AND needs_reply = 0 AND sender = ? ORDER BY id DESC";
+    database::read(store, Scope::Mail, |db| {
+        Ok(db.query_row(sql, [to.as_str(), from.as_str()], |row| row.get(0)).optional()?)
+    })
 }
 
 impl Writer {
@@ -141,7 +139,8 @@ impl Writer {
         let _lock = letter.to.map(|to| self.lock(to)).transpose()?;
         self.write(|db| {
             if let Some(to) = letter.to
-                && rows::get(db, to)?.is_none_or(|row| self.store.has_archived(to, &row))
+                && rows::get(db, to)?
+                    .is_none_or(|row| lifecycle::has_archived(&self.store, to, &row))
             {
                 return Err(refuse(
                     format!("{to} is not an open workspace of this project"),

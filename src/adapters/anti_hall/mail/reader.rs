@@ -45,27 +45,25 @@ pub fn has_ended(key: &str) -> bool {
     })
 }
 
-impl Store {
-    /// The session that this process runs in. Without one it is headless.
-    pub fn reader(&self) -> Option<Reader> {
-        if !self.layout.claude_sessions().0.exists() {
-            return None;
-        }
-        let line = successors(Some(std::process::id()), |&pid| lineage::running(pid)?.parent);
-        line.take(1 + MOST_PARENTS).find_map(|pid| self.session(pid))
+/// The session that this process runs in. Without one it is headless.
+pub fn reader(store: &Store) -> Option<Reader> {
+    if !store.layout.claude_sessions().0.exists() {
+        return None;
     }
+    let line = successors(Some(std::process::id()), |&pid| lineage::running(pid)?.parent);
+    line.take(1 + MOST_PARENTS).find_map(|pid| session(store, pid))
+}
 
-    pub fn live_sessions(&self) -> Result<Vec<Reader>> {
-        let stems = self.layout.claude_sessions().stems()?;
-        Ok(stems.iter().filter_map(|stem| self.session(stem.parse().ok()?)).collect())
-    }
+pub fn live_sessions(store: &Store) -> Result<Vec<Reader>> {
+    let stems = store.layout.claude_sessions().stems()?;
+    Ok(stems.iter().filter_map(|stem| session(store, stem.parse().ok()?)).collect())
+}
 
-    fn session(&self, pid: u32) -> Option<Reader> {
-        let path = self.layout.claude_sessions().named(&pid.to_string());
-        let mut session = read_hint::<Reader>(&path).filter(|session| session.pid == pid)?;
-        let written = modified(&path).ok()??.as_millisecond();
-        session.started_at.get_or_insert(written);
-        // A process that is younger than the file only reuses the pid.
-        (lineage::running(pid)?.started_ms <= written + CLOCK_SLACK_MS).then_some(session)
-    }
+fn session(store: &Store, pid: u32) -> Option<Reader> {
+    let path = store.layout.claude_sessions().named(&pid.to_string());
+    let mut session = read_hint::<Reader>(&path).filter(|session| session.pid == pid)?;
+    let written = modified(&path).ok()??.as_millisecond();
+    session.started_at.get_or_insert(written);
+    // A process that is younger than the file only reuses the pid.
+    (lineage::running(pid)?.started_ms <= written + CLOCK_SLACK_MS).then_some(session)
 }

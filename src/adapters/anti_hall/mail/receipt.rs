@@ -44,43 +44,41 @@ impl Receipt {
     }
 }
 
-impl Store {
-    /// Files it under `folder`, and clears the old ones out of there.
-    pub fn issue_receipt(
-        &self,
-        (folder, id): (&WorkspaceId, &WorkspaceId),
-        reader: Option<&Reader>,
-        delivery: &Delivery,
-    ) -> Result<Receipt> {
-        let (folder, now) = (self.layout.receipts(folder), now_ms());
-        for name in folder.stems()? {
-            if issued_at(&name).is_some_and(|at| now - at > KEPT_MS) {
-                remove::file(&folder.named(&name))?;
-            }
+/// Files it under `folder`, and clears the old ones out of there.
+pub fn issue_receipt(
+    store: &Store,
+    (folder, id): (&WorkspaceId, &WorkspaceId),
+    reader: Option<&Reader>,
+    delivery: &Delivery,
+) -> Result<Receipt> {
+    let (folder, now) = (store.layout.receipts(folder), now_ms());
+    for name in folder.stems()? {
+        if issued_at(&name).is_some_and(|at| now - at > KEPT_MS) {
+            remove::file(&folder.named(&name))?;
         }
-        let random: String = (0..RANDOM_DIGITS).map(|_| fastrand::digit(16)).collect();
-        let receipt_id = format!("r{}{random}", base36(now));
-        let receipt = Receipt {
-            v: 1,
-            path: folder.named(&receipt_id),
-            receipt_id,
-            id: id.clone(),
-            reader: reader.map(Reader::key),
-            created_at: now,
-            ops: delivery.steps.clone(),
-            hashes: delivery.messages.iter().map(|message| message.hash.clone()).collect(),
-            acked_at: None,
-        };
-        write_json(&receipt.path, &receipt, Durability::Unsynced).map(|()| receipt)
     }
+    let random: String = (0..RANDOM_DIGITS).map(|_| fastrand::digit(16)).collect();
+    let receipt_id = format!("r{}{random}", base36(now));
+    let receipt = Receipt {
+        v: 1,
+        path: folder.named(&receipt_id),
+        receipt_id,
+        id: id.clone(),
+        reader: reader.map(Reader::key),
+        created_at: now,
+        ops: delivery.steps.clone(),
+        hashes: delivery.messages.iter().map(|message| message.hash.clone()).collect(),
+        acked_at: None,
+    };
+    write_json(&receipt.path, &receipt, Durability::Unsynced).map(|()| receipt)
+}
 
-    pub fn receipt(&self, folder: &WorkspaceId, name: &str) -> Result<Option<Receipt>> {
-        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-            return Ok(None);
-        }
-        let path = self.layout.receipts(folder).named(name);
-        Ok(read_json(&path)?.map(|found| Receipt { path, ..found }))
+pub fn receipt(store: &Store, folder: &WorkspaceId, name: &str) -> Result<Option<Receipt>> {
+    if !name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return Ok(None);
     }
+    let path = store.layout.receipts(folder).named(name);
+    Ok(read_json(&path)?.map(|found| Receipt { path, ..found }))
 }
 
 fn base36(number: i64) -> String {

@@ -10,144 +10,150 @@ use reconcilers::names::{CommitId, WorkspaceId};
 use rusqlite::Connection;
 use serde::Deserialize;
 
+use super::transcript;
 use crate::adapters::anti_hall::Store;
-use crate::adapters::anti_hall::db::database::Scope;
+use crate::adapters::anti_hall::db::database::{self, Scope};
 use crate::adapters::anti_hall::files::{each_line, read_hint};
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread::{self, Envelope};
 use crate::adapters::anti_hall::registry::descriptor::Descriptor;
+use crate::adapters::anti_hall::registry::lifecycle;
 use crate::adapters::anti_hall::registry::rows::{self, Registration};
-use crate::adapters::anti_hall::summary::Totals;
+use crate::adapters::anti_hall::summary::{Totals, view};
 use crate::adapters::project::mesh_id;
 use crate::sys::files::{modified, read_json};
 
-impl Store {
-    /// Takes each workspace as its real worktree path and its ids, and answers in the same order.
-    pub fn activity(
-        &self,
-        workspaces: &[(&Path, &[WorkspaceId])],
-        mailboxes: Mailboxes,
-    ) -> Result<Vec<Activity>> {
-        if workspaces.is_empty() {
-            return Ok(Vec::new());
-        }
-        let auto_archived = self.auto_archived()?;
-        self.read(Scope::Mail, |db| {
-            let positions = Positions::load(db, &self.layout)?;
-            let totals = Totals::load(db, &self.layout.tally())?;
-            let unread_rows = |id: &WorkspaceId| {
-                anyhow::Ok(totals.of(db, id)?.saturating_sub(positions.in_store(id)?))
-            };
-            let partitions = match mailboxes {
-                Mailboxes::Own => Default::default(),
-                Mailboxes::All => unread::partitions(db)?,
-            };
-            let mut waiting_in: HashMap<String, Vec<&WorkspaceId>> = HashMap::new();
-            for partition in &partitions {
-                if !self.has_reader(db, partition)? {
-                    continue;
-                }
-                for row in unread::last_rows(db, partition, unread_rows(partition)?)? {
-                    if let Some(sender) = Envelope::of(db, row)?.sender {
-                        waiting_in.entry(sender).or_default().push(partition);
-                    }
-                }
-            }
-            let observe = |&(worktree, ids): &(&Path, &[WorkspaceId])| {
-                let mut activity = Activity::default();
-                let ticks = ids.iter().any(|id| self.last_tick(id).is_some());
-                let wrote =
-                    if ticks { self.last_work(worktree)? } else { self.last_transcript(worktree)? };
-                let mut signals = vec![(wrote, Signal::Transcript)];
-                for id in ids {
-                    let rows = unread_rows(id)?;
-                    let mailbox = (id, &self.registration(db, id)?);
-                    activity.unread_to +=
-                        unread::with_inbox(db, &positions, mailbox, totals.bookmark(id), rows)?;
-                    for row in unread::last_rows(db, id, 1)? {
-                        signals.push((at(Envelope::of(db, row)?.ts), Signal::InboundMessage));
-                    }
-                    signals.push((
-                        self.heartbeat(id, |beat| beat.worked_ts.unwrap_or(beat.ts))?,
-                        Signal::Heartbeat,
-                    ));
-                    let commits = auto_archived.get(id.as_str()).into_iter().flatten();
-                    activity.auto_archived_at.extend(commits.filter_map(AutoArchive::commit));
-                }
-                activity.auto_archived_at.sort();
-                activity.auto_archived_at.dedup();
-                let signals = signals.into_iter().filter_map(|(at, signal)| Some((at?, signal)));
-                activity.last_signal = signals.max();
-
-                let by_path = Some(mesh_id(worktree)).filter(|id| !ids.contains(id));
-                let sent = ids.iter().chain(&by_path).filter_map(|id| waiting_in.get(id.as_str()));
-                activity.unread_from = sent.flatten().filter(|to| !ids.contains(to)).count() as u64;
-                Ok(activity)
-            };
-            workspaces.iter().map(observe).collect()
-        })
+/// Takes each workspace as its real worktree path and its ids, and answers in the same order.
+pub fn activity(
+    store: &Store,
+    workspaces: &[(&Path, &[WorkspaceId])],
+    mailboxes: Mailboxes,
+) -> Result<Vec<Activity>> {
+    if workspaces.is_empty() {
+        return Ok(Vec::new());
     }
-
-    /// Nobody reads an archived or orphan partition, so mail there holds up no sender.
-    fn has_reader(&self, db: &Connection, id: &WorkspaceId) -> Result<bool> {
-        let row = rows::get(db, id)?;
-        Ok(*id == self.primary || row.is_some_and(|row| !self.has_archived(id, &row)))
-    }
-
-    /// Where the id's inbox is: its descriptor knows best, then its row, then its marker.
-    pub fn registration(&self, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
-        let row = rows::get(db, id)?;
-        let ours = |path: PathBuf| -> Result<_> {
-            let found = Descriptor::read(&path)?;
-            let found = found.filter(|found| found.belongs_to(&self.key, row.as_ref()));
-            Ok(found.map(|found| found.registration))
+    let auto_archived = auto_archived(store)?;
+    database::read(store, Scope::Mail, |db| {
+        let positions = Positions::load(db, &store.layout)?;
+        let totals = Totals::load(db, &store.layout.tally())?;
+        let unread_rows = |id: &WorkspaceId| {
+            anyhow::Ok(totals.of(db, id)?.saturating_sub(positions.in_store(id)?))
         };
-        let described = ours(self.layout.descriptors().file(id))?;
-        match described.filter(|it| it.inbox_path.is_some()).or_else(|| row.clone()) {
-            Some(registration) => Ok(registration),
-            None => Ok(ours(self.layout.markers().file(id))?.unwrap_or_default()),
-        }
-    }
-
-    pub fn signs(&self, worktree: &Path, ids: &[WorkspaceId]) -> Result<Signs> {
-        let mut heartbeat = None;
-        for id in ids {
-            heartbeat = heartbeat.max(self.last_heartbeat(id)?);
-        }
-        Ok(Signs { heartbeat, transcript: self.last_transcript(worktree)? })
-    }
-
-    pub fn last_heartbeat(&self, id: &WorkspaceId) -> Result<Option<Timestamp>> {
-        self.heartbeat(id, |beat| beat.ts)
-    }
-
-    fn heartbeat(&self, id: &WorkspaceId, time: fn(Heartbeat) -> i64) -> Result<Option<Timestamp>> {
-        let path = self.layout.heartbeat(id);
-        match read_hint(&path).map(time).and_then(at) {
-            None => modified(&path),
-            stated => Ok(stated),
-        }
-    }
-
-    /// anti-hall's own archives by id: its record of them, and its log, which is older.
-    fn auto_archived(&self) -> Result<HashMap<String, Vec<AutoArchive>>> {
-        #[derive(Deserialize)]
-        struct Logged {
-            id: String,
-            ok: bool,
-            #[serde(flatten)]
-            archive: AutoArchive,
-        }
-        let mut all: HashMap<_, Vec<_>> =
-            read_json(&self.layout.auto_archived())?.unwrap_or_default();
-        each_line(&self.layout.auto_archive_log(), |line| {
-            if let Ok(Logged { id, ok: true, archive }) = serde_json::from_str(line) {
-                all.entry(id).or_default().push(archive);
+        let partitions = match mailboxes {
+            Mailboxes::Own => Default::default(),
+            Mailboxes::All => unread::partitions(db)?,
+        };
+        let mut waiting_in: HashMap<String, Vec<&WorkspaceId>> = HashMap::new();
+        for partition in &partitions {
+            if !has_reader(store, db, partition)? {
+                continue;
             }
-            Ok(())
-        })?;
-        Ok(all)
+            for row in unread::last_rows(db, partition, unread_rows(partition)?)? {
+                if let Some(sender) = Envelope::of(db, row)?.sender {
+                    waiting_in.entry(sender).or_default().push(partition);
+                }
+            }
+        }
+        let observe = |&(worktree, ids): &(&Path, &[WorkspaceId])| {
+            let mut activity = Activity::default();
+            let ticks = ids.iter().any(|id| view::last_tick(store, id).is_some());
+            let wrote = if ticks {
+                transcript::last_work(store, worktree)?
+            } else {
+                transcript::last_transcript(store, worktree)?
+            };
+            let mut signals = vec![(wrote, Signal::Transcript)];
+            for id in ids {
+                let rows = unread_rows(id)?;
+                let mailbox = (id, &registration(store, db, id)?);
+                activity.unread_to +=
+                    unread::with_inbox(db, &positions, mailbox, totals.bookmark(id), rows)?;
+                for row in unread::last_rows(db, id, 1)? {
+                    signals.push((at(Envelope::of(db, row)?.ts), Signal::InboundMessage));
+                }
+                signals.push((
+                    heartbeat(store, id, |beat| beat.worked_ts.unwrap_or(beat.ts))?,
+                    Signal::Heartbeat,
+                ));
+                let commits = auto_archived.get(id.as_str()).into_iter().flatten();
+                activity.auto_archived_at.extend(commits.filter_map(AutoArchive::commit));
+            }
+            activity.auto_archived_at.sort();
+            activity.auto_archived_at.dedup();
+            let signals = signals.into_iter().filter_map(|(at, signal)| Some((at?, signal)));
+            activity.last_signal = signals.max();
+
+            let by_path = Some(mesh_id(worktree)).filter(|id| !ids.contains(id));
+            let sent = ids.iter().chain(&by_path).filter_map(|id| waiting_in.get(id.as_str()));
+            activity.unread_from = sent.flatten().filter(|to| !ids.contains(to)).count() as u64;
+            Ok(activity)
+        };
+        workspaces.iter().map(observe).collect()
+    })
+}
+
+/// Nobody reads an archived or orphan partition, so mail there holds up no sender.
+fn has_reader(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<bool> {
+    let row = rows::get(db, id)?;
+    Ok(*id == store.primary || row.is_some_and(|row| !lifecycle::has_archived(store, id, &row)))
+}
+
+/// Where the id's inbox is: its descriptor knows best, then its row, then its marker.
+pub fn registration(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
+    let row = rows::get(db, id)?;
+    let ours = |path: PathBuf| -> Result<_> {
+        let found = Descriptor::read(&path)?;
+        let found = found.filter(|found| found.belongs_to(&store.key, row.as_ref()));
+        Ok(found.map(|found| found.registration))
+    };
+    let described = ours(store.layout.descriptors().file(id))?;
+    match described.filter(|it| it.inbox_path.is_some()).or_else(|| row.clone()) {
+        Some(registration) => Ok(registration),
+        None => Ok(ours(store.layout.markers().file(id))?.unwrap_or_default()),
     }
+}
+
+pub fn signs(store: &Store, worktree: &Path, ids: &[WorkspaceId]) -> Result<Signs> {
+    let mut heartbeat = None;
+    for id in ids {
+        heartbeat = heartbeat.max(last_heartbeat(store, id)?);
+    }
+    Ok(Signs { heartbeat, transcript: transcript::last_transcript(store, worktree)? })
+}
+
+pub fn last_heartbeat(store: &Store, id: &WorkspaceId) -> Result<Option<Timestamp>> {
+    heartbeat(store, id, |beat| beat.ts)
+}
+
+fn heartbeat(
+    store: &Store,
+    id: &WorkspaceId,
+    time: fn(Heartbeat) -> i64,
+) -> Result<Option<Timestamp>> {
+    let path = store.layout.heartbeat(id);
+    match read_hint(&path).map(time).and_then(at) {
+        None => modified(&path),
+        stated => Ok(stated),
+    }
+}
+
+/// anti-hall's own archives by id: its record of them, and its log, which is older.
+fn auto_archived(store: &Store) -> Result<HashMap<String, Vec<AutoArchive>>> {
+    #[derive(Deserialize)]
+    struct Logged {
+        id: String,
+        ok: bool,
+        #[serde(flatten)]
+        archive: AutoArchive,
+    }
+    let mut all: HashMap<_, Vec<_>> = read_json(&store.layout.auto_archived())?.unwrap_or_default();
+    each_line(&store.layout.auto_archive_log(), |line| {
+        if let Ok(Logged { id, ok: true, archive }) = serde_json::from_str(line) {
+            all.entry(id).or_default().push(archive);
+        }
+        Ok(())
+    })?;
+    Ok(all)
 }
 
 #[derive(Deserialize)]

@@ -65,40 +65,37 @@ pub fn beat(home: &Path, id: &WorkspaceId, report: Report) -> Result<Heartbeat> 
     Ok(heartbeat)
 }
 
-impl Store {
-    /// Records that the id has looked at its mailbox, and moves only the time of its heartbeat.
-    pub fn tick(&self, id: &WorkspaceId, unread: u64, known: bool) -> Result<()> {
-        let (ts, path) = (now_ms(), self.layout.heartbeat(id));
-        let mark =
-            json!({"ts": ts, "unreadTotal": unread, "meshGapWithheld": false, "known": known});
-        write_json(&self.layout.tick(id), &mark, Durability::Fleeting)?;
-        let mut earlier: Map<String, Value> = match read_hint(&path) {
-            Some(earlier) => earlier,
-            None => serde_json::from_value(json!(Heartbeat::new(id, 0, Report::default())))?,
-        };
-        // A tick shows life and no work, so the idle time runs on.
-        let worked = earlier.get("ts").cloned().unwrap_or_default();
-        earlier.entry("worked_ts").or_insert(worked);
-        earlier.extend(["ts", "state_ts"].map(|key| (key.into(), ts.into())));
-        write_json(&path, &earlier, Durability::Unsynced)
-    }
+/// Records that the id has looked at its mailbox, and moves only the time of its heartbeat.
+pub fn tick(store: &Store, id: &WorkspaceId, unread: u64, known: bool) -> Result<()> {
+    let (ts, path) = (now_ms(), store.layout.heartbeat(id));
+    let mark = json!({"ts": ts, "unreadTotal": unread, "meshGapWithheld": false, "known": known});
+    write_json(&store.layout.tick(id), &mark, Durability::Fleeting)?;
+    let mut earlier: Map<String, Value> = match read_hint(&path) {
+        Some(earlier) => earlier,
+        None => serde_json::from_value(json!(Heartbeat::new(id, 0, Report::default())))?,
+    };
+    // A tick shows life and no work, so the idle time runs on.
+    let worked = earlier.get("ts").cloned().unwrap_or_default();
+    earlier.entry("worked_ts").or_insert(worked);
+    earlier.extend(["ts", "state_ts"].map(|key| (key.into(), ts.into())));
+    write_json(&path, &earlier, Durability::Unsynced)
+}
 
-    /// A sign of life from the hook. Unlike [`beat`], it is no word of the agent's own.
-    pub fn beat_for_turn(&self, id: &WorkspaceId, session: Option<&str>) -> Result<()> {
-        let beat =
-            json!({"ts": now_ms(), "source": "child-turn", "builderId": id, "sessionId": session});
-        write_json(&self.layout.heartbeat(id), &beat, Durability::Fleeting)
-    }
+/// A sign of life from the hook. Unlike [`beat`], it is no word of the agent's own.
+pub fn beat_for_turn(store: &Store, id: &WorkspaceId, session: Option<&str>) -> Result<()> {
+    let beat =
+        json!({"ts": now_ms(), "source": "child-turn", "builderId": id, "sessionId": session});
+    write_json(&store.layout.heartbeat(id), &beat, Durability::Fleeting)
+}
 
-    /// None if the id has a watcher already.
-    pub fn start_watching(&self, id: &WorkspaceId) -> Result<Option<Lock>> {
-        match Lock::acquire(&self.layout.watcher_lock(id), &WATCHING, Duration::ZERO) {
-            Err(error) if error.is::<Busy>() => Ok(None),
-            taken => taken.map(Some),
-        }
+/// None if the id has a watcher already.
+pub fn start_watching(store: &Store, id: &WorkspaceId) -> Result<Option<Lock>> {
+    match Lock::acquire(&store.layout.watcher_lock(id), &WATCHING, Duration::ZERO) {
+        Err(error) if error.is::<Busy>() => Ok(None),
+        taken => taken.map(Some),
     }
+}
 
-    pub fn is_watched(&self, id: &WorkspaceId) -> Result<bool> {
-        lock::is_held(&self.layout.watcher_lock(id), &WATCHING)
-    }
+pub fn is_watched(store: &Store, id: &WorkspaceId) -> Result<bool> {
+    lock::is_held(&store.layout.watcher_lock(id), &WATCHING)
 }

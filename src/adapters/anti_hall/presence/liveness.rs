@@ -32,41 +32,39 @@ pub struct Commands {
     pub escalate: Option<Argv>,
 }
 
-impl Store {
-    /// Whether the summary is recent, and nothing was committed to the database after it.
-    pub fn summary_is_current(&self) -> Result<bool> {
-        let (database, log) = (self.layout.database(), self.layout.write_ahead_log());
-        // A mere reader leaves an empty log.
-        let logged = log.metadata().is_ok_and(|log| log.len() > 0).then(|| modified(&log));
-        let changed = modified(&database)?.max(logged.transpose()?.flatten());
-        Ok(modified(&self.layout.summary())?.is_some_and(|made| {
-            Some(made) >= changed && Timestamp::now().duration_since(made).abs() < SUMMARY_LIFE
-        }))
-    }
+/// Whether the summary is recent, and nothing was committed to the database after it.
+pub fn summary_is_current(store: &Store) -> Result<bool> {
+    let (database, log) = (store.layout.database(), store.layout.write_ahead_log());
+    // A mere reader leaves an empty log.
+    let logged = log.metadata().is_ok_and(|log| log.len() > 0).then(|| modified(&log));
+    let changed = modified(&database)?.max(logged.transpose()?.flatten());
+    Ok(modified(&store.layout.summary())?.is_some_and(|made| {
+        Some(made) >= changed && Timestamp::now().duration_since(made).abs() < SUMMARY_LIFE
+    }))
+}
 
-    pub fn anti_hall_is_sweeping(&self) -> Result<bool> {
-        lock::is_held(&self.layout.sweep_lock(), &SWEEP)
-    }
+pub fn anti_hall_is_sweeping(store: &Store) -> Result<bool> {
+    lock::is_held(&store.layout.sweep_lock(), &SWEEP)
+}
 
-    /// None also for the verdicts of anti-hall's recovery, which a sweep judges afresh.
-    pub fn verdict(&self, id: &WorkspaceId) -> Option<Verdict> {
-        read_hint(&self.layout.verdict(id))
-    }
+/// None also for the verdicts of anti-hall's recovery, which a sweep judges afresh.
+pub fn verdict(store: &Store, id: &WorkspaceId) -> Option<Verdict> {
+    read_hint(&store.layout.verdict(id))
+}
 
-    pub fn set_verdict(&self, id: &WorkspaceId, verdict: &Verdict) -> Result<()> {
-        write_json(&self.layout.verdict(id), verdict, Durability::Unsynced)
-    }
+pub fn set_verdict(store: &Store, id: &WorkspaceId, verdict: &Verdict) -> Result<()> {
+    write_json(&store.layout.verdict(id), verdict, Durability::Unsynced)
+}
 
-    pub fn commands(&self, id: &WorkspaceId) -> Result<Commands> {
-        let Some(mut found) = Descriptor::read(&self.layout.descriptors().file(id))? else {
-            return Ok(Commands::default());
-        };
-        let argv = |value| serde_json::from_value(value).ok();
-        Ok(Commands {
-            nudge: found.registration.nudge_command.and_then(argv),
-            escalate: found.others.remove("escalateCommand").and_then(argv),
-        })
-    }
+pub fn commands(store: &Store, id: &WorkspaceId) -> Result<Commands> {
+    let Some(mut found) = Descriptor::read(&store.layout.descriptors().file(id))? else {
+        return Ok(Commands::default());
+    };
+    let argv = |value| serde_json::from_value(value).ok();
+    Ok(Commands {
+        nudge: found.registration.nudge_command.and_then(argv),
+        escalate: found.others.remove("escalateCommand").and_then(argv),
+    })
 }
 
 impl Writer {

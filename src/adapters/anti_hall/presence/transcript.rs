@@ -8,65 +8,63 @@ use jiff::Timestamp;
 use reconcilers::names::WorkspaceId;
 use serde_json::Value;
 
+use super::activity;
 use crate::adapters::anti_hall::Store;
-use crate::adapters::anti_hall::db::database::Scope;
+use crate::adapters::anti_hall::db::database::{self, Scope};
 use crate::sys::files::{if_found, list, modified, read_tail, reading};
 
 /// Hours of ticks.
 const TAIL_BYTES: u64 = 256 << 10;
 const CLAUDE_NAME_LIMIT: usize = 200;
 
-impl Store {
-    pub fn last_transcript(&self, worktree: &Path) -> Result<Option<Timestamp>> {
-        self.transcripts(worktree)?
-            .iter()
-            .try_fold(None, |newest, it| Ok(newest.max(modified(it)?)))
-    }
+pub fn last_transcript(store: &Store, worktree: &Path) -> Result<Option<Timestamp>> {
+    transcripts(store, worktree)?.iter().try_fold(None, |newest, it| Ok(newest.max(modified(it)?)))
+}
 
-    /// Like [`Self::last_transcript`], without the turns in which an agent only waited for mail.
-    pub fn last_work(&self, worktree: &Path) -> Result<Option<Timestamp>> {
-        let dated = self.transcripts(worktree)?.into_iter().map(|it| Ok((modified(&it)?, it)));
-        let (mut dated, mut newest) = (dated.collect::<Result<Vec<_>>>()?, None);
-        dated.sort();
-        while let Some((written, file)) = dated.pop_if(|it| it.0 > newest) {
-            newest = newest.max(last_work_in(&file)?.or(written));
-        }
-        Ok(newest)
+/// Like [`Store::last_transcript`], without the turns in which an agent only waited for mail.
+pub fn last_work(store: &Store, worktree: &Path) -> Result<Option<Timestamp>> {
+    let dated = transcripts(store, worktree)?.into_iter().map(|it| Ok((modified(&it)?, it)));
+    let (mut dated, mut newest) = (dated.collect::<Result<Vec<_>>>()?, None);
+    dated.sort();
+    while let Some((written, file)) = dated.pop_if(|it| it.0 > newest) {
+        newest = newest.max(last_work_in(&file)?.or(written));
     }
+    Ok(newest)
+}
 
-    /// The session that one of `ids` registered, if Claude holds a transcript of it.
-    pub fn claude_session(&self, worktree: &Path, ids: &[WorkspaceId]) -> Result<Option<String>> {
-        let transcripts = self.transcripts(worktree)?;
-        let can_resume = |session: &String| {
-            let is_uuid = session.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
-            is_uuid && transcripts.iter().any(|file| file.file_stem() == Some(session.as_ref()))
-        };
-        self.read(Scope::Roster, |db| {
-            let registered = ids.iter().map(|id| Ok(self.registration(db, id)?.session_id));
-            Ok(registered.collect::<Result<Vec<_>>>()?.into_iter().flatten().find(can_resume))
-        })
-    }
+/// The session that one of `ids` registered, if Claude holds a transcript of it.
+pub fn claude_session(
+    store: &Store,
+    worktree: &Path,
+    ids: &[WorkspaceId],
+) -> Result<Option<String>> {
+    let transcripts = transcripts(store, worktree)?;
+    let can_resume = |session: &String| {
+        let is_uuid = session.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+        is_uuid && transcripts.iter().any(|file| file.file_stem() == Some(session.as_ref()))
+    };
+    database::read(store, Scope::Roster, |db| {
+        let registered = ids.iter().map(|id| Ok(activity::registration(store, db, id)?.session_id));
+        Ok(registered.collect::<Result<Vec<_>>>()?.into_iter().flatten().find(can_resume))
+    })
+}
 
-    /// Any Claude session in the worktree counts, whether or not it has registered.
-    fn transcripts(&self, worktree: &Path) -> Result<Vec<PathBuf>> {
-        let (projects, name) = (self.layout.claude_projects(), claude_folder_name(worktree));
-        let folders = if name.len() <= CLAUDE_NAME_LIMIT {
-            vec![projects.join(name)]
-        } else {
-            // Claude cuts a longer name and adds a hash that it does not document.
-            let start = projects.join(&name[..CLAUDE_NAME_LIMIT]).to_string_lossy().into_owned();
-            list(&projects)?
-                .into_iter()
-                .filter(|it| it.to_string_lossy().starts_with(&start))
-                .collect()
-        };
-        let mut files = Vec::new();
-        for folder in folders {
-            files.extend(list(&folder)?);
-        }
-        files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
-        Ok(files)
+/// Any Claude session in the worktree counts, whether or not it has registered.
+fn transcripts(store: &Store, worktree: &Path) -> Result<Vec<PathBuf>> {
+    let (projects, name) = (store.layout.claude_projects(), claude_folder_name(worktree));
+    let folders = if name.len() <= CLAUDE_NAME_LIMIT {
+        vec![projects.join(name)]
+    } else {
+        // Claude cuts a longer name and adds a hash that it does not document.
+        let start = projects.join(&name[..CLAUDE_NAME_LIMIT]).to_string_lossy().into_owned();
+        list(&projects)?.into_iter().filter(|it| it.to_string_lossy().starts_with(&start)).collect()
+    };
+    let mut files = Vec::new();
+    for folder in folders {
+        files.extend(list(&folder)?);
     }
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+    Ok(files)
 }
 
 /// Claude replaces each UTF-16 unit that is not an ASCII letter or digit.

@@ -49,88 +49,90 @@ impl IngestPulse {
     }
 }
 
-impl Store {
-    /// None if this project has never had an ingest daemon.
-    pub fn ingest_pulse(&self) -> Option<IngestPulse> {
-        read_hint(&self.layout.ingest_heartbeat())
-    }
+/// None if this project has never had an ingest daemon.
+pub fn ingest_pulse(store: &Store) -> Option<IngestPulse> {
+    read_hint(&store.layout.ingest_heartbeat())
+}
 
-    pub fn ingest_is_fresh(&self) -> Option<bool> {
-        Some(self.ingest_pulse()?.is_fresh())
-    }
+pub fn ingest_is_fresh(store: &Store) -> Option<bool> {
+    Some(ingest_pulse(store)?.is_fresh())
+}
 
-    pub fn beat_for_ingest(&self, pulse: &mut IngestPulse) -> Result<()> {
-        (pulse.ts, pulse.pid) = (now_ms(), process::id());
-        pulse.workspace_id = Some(self.primary.clone());
-        write_json(&self.layout.ingest_heartbeat(), pulse, Durability::Unsynced)
-    }
+pub fn beat_for_ingest(store: &Store, pulse: &mut IngestPulse) -> Result<()> {
+    (pulse.ts, pulse.pid) = (now_ms(), process::id());
+    pulse.workspace_id = Some(store.primary.clone());
+    write_json(&store.layout.ingest_heartbeat(), pulse, Durability::Unsynced)
+}
 
-    /// Fails with [`super::Busy`] while another process reads the id's queue.
-    pub fn lock_queue(&self, id: &WorkspaceId) -> Result<Lock> {
-        if *id != self.primary {
-            return Lock::acquire(&self.queue_lock(id), &PULL, Duration::ZERO);
+/// Fails with [`super::Busy`] while another process reads the id's queue.
+pub fn lock_queue(store: &Store, id: &WorkspaceId) -> Result<Lock> {
+    if *id != store.primary {
+        return Lock::acquire(&queue_lock(store, id), &PULL, Duration::ZERO);
+    }
+    // A daemon renews its lock and its heartbeat, so a live pid with neither is another's by now.
+    let silence = Duration::from_mins(15);
+    let beats = ingest_is_fresh(store) == Some(true);
+    let live = if beats { Duration::MAX } else { silence };
+    let rules = StealAfter { dead: Duration::ZERO, unknown: silence, live };
+    for older in [id.as_str().replace("primary", "ingest"), "ingest".into()] {
+        let path = store.layout.lock(&older);
+        if lock::is_held(&path, &rules)? {
+            return Err(lock::busy(&path));
         }
-        // A daemon renews its lock and its heartbeat, so a live pid with neither is another's by now.
-        let silence = Duration::from_mins(15);
-        let beats = self.ingest_is_fresh() == Some(true);
-        let live = if beats { Duration::MAX } else { silence };
-        let rules = StealAfter { dead: Duration::ZERO, unknown: silence, live };
-        for older in [id.as_str().replace("primary", "ingest"), "ingest".into()] {
-            let path = self.layout.lock(&older);
-            if lock::is_held(&path, &rules)? {
-                return Err(lock::busy(&path));
-            }
-        }
-        Lock::acquire(&self.queue_lock(id), &rules, Duration::ZERO)
     }
+    Lock::acquire(&queue_lock(store, id), &rules, Duration::ZERO)
+}
 
-    fn queue_lock(&self, id: &WorkspaceId) -> PathBuf {
-        let is_primary = *id == self.primary;
-        let name =
-            if is_primary { format!("ingest-project-{}", self.key) } else { format!("pull-{id}") };
-        self.layout.lock(&name)
-    }
+fn queue_lock(store: &Store, id: &WorkspaceId) -> PathBuf {
+    let is_primary = *id == store.primary;
+    let name =
+        if is_primary { format!("ingest-project-{}", store.key) } else { format!("pull-{id}") };
+    store.layout.lock(&name)
+}
 
-    /// How many reads of the id's queue are not in its mailbox, with no sound reader at work on them.
-    pub fn stuck_batches(&self, id: &WorkspaceId) -> Result<usize> {
-        let wal = self.wal(id);
-        let mut stuck = wal.unlogged()?;
-        for wal in self.adopted_wals(id)?.iter().chain([&wal]) {
-            stuck += wal.pending()?.len();
-        }
-        let is_failing =
-            || *id == self.primary && self.ingest_pulse().is_some_and(|it| it.trouble().is_some());
-        let is_in_hand = stuck > 0 && lock::is_held(&self.queue_lock(id), &PULL)? && !is_failing();
-        Ok(if is_in_hand { 0 } else { stuck })
+/// How many reads of the id's queue are not in its mailbox, with no sound reader at work on them.
+pub fn stuck_batches(store: &Store, id: &WorkspaceId) -> Result<usize> {
+    let wal = wal(store, id);
+    let mut stuck = wal.unlogged()?;
+    for wal in adopted_wals(store, id)?.iter().chain([&wal]) {
+        stuck += wal.pending()?.len();
     }
+    let is_failing =
+        || *id == store.primary && ingest_pulse(store).is_some_and(|it| it.trouble().is_some());
+    let is_in_hand = stuck > 0 && lock::is_held(&queue_lock(store, id), &PULL)? && !is_failing();
+    Ok(if is_in_hand { 0 } else { stuck })
+}
 
-    fn wal_name(&self, id: &WorkspaceId) -> String {
-        if *id == self.primary { format!("monitor-{}", self.key) } else { format!("pull-{id}") }
-    }
+fn wal_name(store: &Store, id: &WorkspaceId) -> String {
+    if *id == store.primary { format!("monitor-{}", store.key) } else { format!("pull-{id}") }
+}
 
-    pub fn wal(&self, id: &WorkspaceId) -> Wal {
-        let name = self.wal_name(id);
-        Wal::new(self.layout.wals().join(format!("{name}.ndjson")), self.layout.spills(&name))
-    }
+pub fn wal(store: &Store, id: &WorkspaceId) -> Wal {
+    let name = wal_name(store, id);
+    Wal::new(store.layout.wals().join(format!("{name}.ndjson")), store.layout.spills(&name))
+}
 
-    /// The logs that anti-hall has moved to this id from an earlier one.
-    pub fn adopted_wals(&self, id: &WorkspaceId) -> Result<Vec<Wal>> {
-        let name = self.wal_name(id);
-        let files = list(&self.layout.wals().join("adopted").join(&name))?;
-        Ok(files.into_iter().map(|path| Wal::new(path, self.layout.spills(&name))).collect())
-    }
+/// The logs that anti-hall has moved to this id from an earlier one.
+pub fn adopted_wals(store: &Store, id: &WorkspaceId) -> Result<Vec<Wal>> {
+    let name = wal_name(store, id);
+    let files = list(&store.layout.wals().join("adopted").join(&name))?;
+    Ok(files.into_iter().map(|path| Wal::new(path, store.layout.spills(&name))).collect())
+}
 
-    /// The logs that earlier ids of this worktree left with mail in them, each with its lock. A log
-    /// that cannot be read or locked is for its own reader to report.
-    pub fn stranded_wals(&self, own: &WorkspaceId, worktree: &Path) -> Result<Vec<(Wal, Lock)>> {
-        let stranded = |path: PathBuf| {
-            let id = path.file_name()?.to_str()?.strip_prefix("pull-")?.strip_suffix(".ndjson")?;
-            let id: WorkspaceId = id.parse().ok().filter(|id| id != own && *id != self.primary)?;
-            let wal = Some(self.wal(&id)).filter(|wal| wal.may_hold_mail().unwrap_or(false))?;
-            let pending = wal.pending().ok().filter(|pending| !pending.is_empty())?;
-            let is_ours = pending.iter().all(|it| it.worktree.as_deref() == Some(worktree));
-            Some((wal, is_ours.then(|| self.lock_queue(&id).ok())??))
-        };
-        Ok(list(&self.layout.wals())?.into_iter().filter_map(stranded).collect())
-    }
+/// The logs that earlier ids of this worktree left with mail in them, each with its lock. A log
+/// that cannot be read or locked is for its own reader to report.
+pub fn stranded_wals(
+    store: &Store,
+    own: &WorkspaceId,
+    worktree: &Path,
+) -> Result<Vec<(Wal, Lock)>> {
+    let stranded = |path: PathBuf| {
+        let id = path.file_name()?.to_str()?.strip_prefix("pull-")?.strip_suffix(".ndjson")?;
+        let id: WorkspaceId = id.parse().ok().filter(|id| id != own && *id != store.primary)?;
+        let wal = Some(wal(store, &id)).filter(|wal| wal.may_hold_mail().unwrap_or(false))?;
+        let pending = wal.pending().ok().filter(|pending| !pending.is_empty())?;
+        let is_ours = pending.iter().all(|it| it.worktree.as_deref() == Some(worktree));
+        Some((wal, is_ours.then(|| lock_queue(store, &id).ok())??))
+    };
+    Ok(list(&store.layout.wals())?.into_iter().filter_map(stranded).collect())
 }

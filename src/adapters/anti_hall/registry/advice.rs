@@ -13,27 +13,23 @@ use crate::adapters::settings_file;
 use crate::sys::files::{Durability, exists};
 use crate::sys::remove;
 
-impl Store {
-    /// The children that a person has told the Primary's stop gate to overlook.
-    pub fn overlooked(&self) -> BTreeSet<WorkspaceId> {
-        let ignored = settings_file::read(&self.layout.ignored()).unwrap_or_default();
-        BTreeSet::deserialize(&ignored["ids"]).unwrap_or_default()
-    }
+/// The children that a person has told the Primary's stop gate to overlook.
+pub fn overlooked(store: &Store) -> BTreeSet<WorkspaceId> {
+    let ignored = settings_file::read(&store.layout.ignored()).unwrap_or_default();
+    BTreeSet::deserialize(&ignored["ids"]).unwrap_or_default()
+}
 
-    pub fn mutes_archive_advice(&self, id: &WorkspaceId) -> bool {
-        self.layout.archive_ignore(id).exists()
-    }
+pub fn mutes_archive_advice(store: &Store, id: &WorkspaceId) -> bool {
+    store.layout.archive_ignore(id).exists()
+}
 
-    /// Mutes the advice to archive an id, or lifts that. Returns whether it was muted.
-    pub fn mute_archive_advice(&self, id: &WorkspaceId, mute: bool) -> Result<bool> {
-        let path = self.layout.archive_ignore(id);
-        let was_muted = exists(&path)?;
-        match mute {
-            true => {
-                write_json(&path, &json!({"id": id, "ignoredAt": now_ms()}), Durability::Unsynced)
-            }
-            false => remove::file(&path),
-        }?;
-        Ok(was_muted)
-    }
+/// Mutes the advice to archive an id, or lifts that. Returns whether it was muted.
+pub fn mute_archive_advice(store: &Store, id: &WorkspaceId, mute: bool) -> Result<bool> {
+    let path = store.layout.archive_ignore(id);
+    let was_muted = exists(&path)?;
+    match mute {
+        true => write_json(&path, &json!({"id": id, "ignoredAt": now_ms()}), Durability::Unsynced),
+        false => remove::file(&path),
+    }?;
+    Ok(was_muted)
 }

@@ -66,18 +66,16 @@ enum Place {
     Nowhere,
 }
 
-impl Store {
-    /// Whether a row outlived its archive, or is back ahead of a restore that has not ended.
-    pub fn has_archived(&self, id: &WorkspaceId, row: &Registration) -> bool {
-        self.marker(id, Some(row)).is_some_and(|marker| marker.marks(row))
-            && !self.layout.descriptors().file(id).exists()
-    }
+/// Whether a row outlived its archive, or is back ahead of a restore that has not ended.
+pub fn has_archived(store: &Store, id: &WorkspaceId, row: &Registration) -> bool {
+    marker(store, id, Some(row)).is_some_and(|marker| marker.marks(row))
+        && !store.layout.descriptors().file(id).exists()
+}
 
-    /// This project's marker for the id, if it can be read.
-    pub fn marker(&self, id: &WorkspaceId, row: Option<&Registration>) -> Option<Descriptor> {
-        let marker = Descriptor::read(&self.layout.markers().file(id)).ok()??;
-        marker.belongs_to(&self.key, row).then_some(marker)
-    }
+/// This project's marker for the id, if it can be read.
+pub fn marker(store: &Store, id: &WorkspaceId, row: Option<&Registration>) -> Option<Descriptor> {
+    let marker = Descriptor::read(&store.layout.markers().file(id)).ok()??;
+    marker.belongs_to(&store.key, row).then_some(marker)
 }
 
 impl Writer {

@@ -10,119 +10,116 @@ use reconcilers::facts::{GateMark, Member, Standing};
 use reconcilers::names::WorkspaceId;
 
 use super::descriptor::Descriptor;
-use super::{gates, rows};
-use crate::adapters::anti_hall::db::database::Scope;
+use super::{gates, lifecycle, rows};
+use crate::adapters::anti_hall::db::database::{self, Scope};
 use crate::adapters::anti_hall::files::read_bytes;
 use crate::adapters::anti_hall::{Registry, Store};
 use crate::sys::files::{if_found, reading, real_path};
 use crate::sys::resolver::Resolver;
 
-impl Store {
-    /// In id order, the Primary included. An id that names no worktree anywhere is left out.
-    pub fn members(&self) -> Result<Vec<Member>> {
-        self.members_if(|_, _| true)
+/// In id order, the Primary included. An id that names no worktree anywhere is left out.
+pub fn members(store: &Store) -> Result<Vec<Member>> {
+    members_if(store, |_, _| true)
+}
+
+pub fn archived(store: &Store) -> Result<Vec<Member>> {
+    let marked = store.layout.markers().ids()?;
+    if marked.is_empty() {
+        return Ok(Vec::new());
     }
+    let mut members = members_if(store, |id, _| marked.contains(id))?;
+    members.retain(|member| member.standing != Standing::Open);
+    Ok(members)
+}
 
-    pub fn archived(&self) -> Result<Vec<Member>> {
-        let marked = self.layout.markers().ids()?;
-        if marked.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut members = self.members_if(|id, _| marked.contains(id))?;
-        members.retain(|member| member.standing != Standing::Open);
-        Ok(members)
-    }
+/// `is_wanted` is given each id, and the worktree that its registry row names.
+pub fn members_if(
+    store: &Store,
+    is_wanted: impl Fn(&WorkspaceId, Option<&Path>) -> bool,
+) -> Result<Vec<Member>> {
+    let (rows, mut gates) =
+        database::read(store, Scope::Roster, |db| Ok((rows::all(db)?, gates::current(db)?)))?;
+    let (descriptors, markers) = (store.layout.descriptors(), store.layout.markers());
+    // An archive makes the marker before it removes the descriptor, so this order sees one.
+    let (described, marked) = (descriptors.ids()?, markers.ids()?);
+    let interrupted = store.layout.intents().ids()?;
+    let ids: BTreeSet<&WorkspaceId> = rows.keys().chain(&described).chain(&marked).collect();
 
-    /// `is_wanted` is given each id, and the worktree that its registry row names.
-    pub fn members_if(
-        &self,
-        is_wanted: impl Fn(&WorkspaceId, Option<&Path>) -> bool,
-    ) -> Result<Vec<Member>> {
-        let (rows, mut gates) =
-            self.read(Scope::Roster, |db| Ok((rows::all(db)?, gates::current(db)?)))?;
-        let (descriptors, markers) = (self.layout.descriptors(), self.layout.markers());
-        // An archive makes the marker before it removes the descriptor, so this order sees one.
-        let (described, marked) = (descriptors.ids()?, markers.ids()?);
-        let interrupted = self.layout.intents().ids()?;
-        let ids: BTreeSet<&WorkspaceId> = rows.keys().chain(&described).chain(&marked).collect();
-
-        let mut resolver = Resolver::default();
-        let mut members = Vec::new();
-        let place = |id| rows.get(id)?.worktree_path.as_deref();
-        for id in ids.into_iter().filter(|id| is_wanted(id, place(*id))) {
-            let (row, gates) = (rows.get(id), gates.remove(id.as_str()));
-            let ours = |path: &Path| -> Result<Option<Descriptor>> {
-                let found = self.read_if_ours(path, row.is_some() || gates.is_some())?;
-                Ok(found.filter(|found| found.belongs_to(&self.key, row)))
-            };
-            let mut worktree = row.and_then(|row| row.worktree_path.clone());
-            let mut standing = Standing::Open;
-            // A row with no marker says it all, which spares the usual workspace any file read.
-            if worktree.is_none() || marked.contains(id) {
-                let mut found = ours(&descriptors.file(id))?;
-                if found.is_none() {
-                    let path = markers.file(id);
-                    found = ours(&path)?.filter(|marker| row.is_none_or(|row| marker.marks(row)));
-                    if let Some(marker) = found.as_ref().filter(|_| !interrupted.contains(id)) {
-                        let at = archived_at(marker, &path)?;
-                        standing = at.map_or(Standing::Open, |at| Standing::Archived { at });
-                    }
+    let mut resolver = Resolver::default();
+    let mut members = Vec::new();
+    let place = |id| rows.get(id)?.worktree_path.as_deref();
+    for id in ids.into_iter().filter(|id| is_wanted(id, place(*id))) {
+        let (row, gates) = (rows.get(id), gates.remove(id.as_str()));
+        let ours = |path: &Path| -> Result<Option<Descriptor>> {
+            let found = read_if_ours(store, path, row.is_some() || gates.is_some())?;
+            Ok(found.filter(|found| found.belongs_to(&store.key, row)))
+        };
+        let mut worktree = row.and_then(|row| row.worktree_path.clone());
+        let mut standing = Standing::Open;
+        // A row with no marker says it all, which spares the usual workspace any file read.
+        if worktree.is_none() || marked.contains(id) {
+            let mut found = ours(&descriptors.file(id))?;
+            if found.is_none() {
+                let path = markers.file(id);
+                found = ours(&path)?.filter(|marker| row.is_none_or(|row| marker.marks(row)));
+                if let Some(marker) = found.as_ref().filter(|_| !interrupted.contains(id)) {
+                    let at = archived_at(marker, &path)?;
+                    standing = at.map_or(Standing::Open, |at| Standing::Archived { at });
                 }
-                worktree = worktree.or(found.and_then(|found| found.registration.worktree_path));
             }
-            let Some(worktree) = worktree else { continue };
-            let set = gates.into_iter().flatten().filter(|gate| gate.set);
-            members.push(Member {
-                id: id.clone(),
-                worktree: resolver.real_path(&worktree),
-                standing,
-                gates: set.map(|gate| (gate.name, GateMark { commit: gate.commit })).collect(),
-            });
+            worktree = worktree.or(found.and_then(|found| found.registration.worktree_path));
         }
-        Ok(members)
+        let Some(worktree) = worktree else { continue };
+        let set = gates.into_iter().flatten().filter(|gate| gate.set);
+        members.push(Member {
+            id: id.clone(),
+            worktree: resolver.real_path(&worktree),
+            standing,
+            gates: set.map(|gate| (gate.name, GateMark { commit: gate.commit })).collect(),
+        });
     }
+    Ok(members)
+}
 
-    /// The ids that take mail, each with the real path of its worktree.
-    pub fn open_rows(&self) -> Result<Registry> {
-        let mut rows = self.read(Scope::Recipients, |db| Ok(rows::all(db)?))?;
-        self.take_archived(&mut rows)?;
-        let mut resolver = Resolver::default();
-        for worktree in rows.values_mut().filter_map(|row| row.worktree_path.as_mut()) {
-            *worktree = resolver.real_path(worktree);
-        }
-        Ok(rows)
+/// The ids that take mail, each with the real path of its worktree.
+pub fn open_rows(store: &Store) -> Result<Registry> {
+    let mut rows = database::read(store, Scope::Recipients, |db| Ok(rows::all(db)?))?;
+    take_archived(store, &mut rows)?;
+    let mut resolver = Resolver::default();
+    for worktree in rows.values_mut().filter_map(|row| row.worktree_path.as_mut()) {
+        *worktree = resolver.real_path(worktree);
     }
+    Ok(rows)
+}
 
-    /// Takes out the rows that have outlived their archive.
-    pub fn take_archived(&self, rows: &mut Registry) -> Result<Registry> {
-        let marked = HashSet::<String>::from_iter(self.layout.markers().stems()?);
-        let archived = rows
-            .extract_if(.., |id, row| marked.contains(id.as_str()) && self.has_archived(id, row));
-        Ok(archived.collect())
-    }
+/// Takes out the rows that have outlived their archive.
+pub fn take_archived(store: &Store, rows: &mut Registry) -> Result<Registry> {
+    let marked = HashSet::<String>::from_iter(store.layout.markers().stems()?);
+    let archived = rows.extract_if(.., |id, row| {
+        marked.contains(id.as_str()) && lifecycle::has_archived(store, id, row)
+    });
+    Ok(archived.collect())
+}
 
-    /// The id's descriptor, if it is another project's.
-    pub fn foreign(&self, id: &WorkspaceId) -> Result<Option<Descriptor>> {
-        let found = Descriptor::read(&self.layout.descriptors().file(id))?;
-        Ok(found.filter(|found| !found.belongs_to(&self.key, None)))
-    }
+/// The id's descriptor, if it is another project's.
+pub fn foreign(store: &Store, id: &WorkspaceId) -> Result<Option<Descriptor>> {
+    let found = Descriptor::read(&store.layout.descriptors().file(id))?;
+    Ok(found.filter(|found| !found.belongs_to(&store.key, None)))
+}
 
-    /// Whether the id has a descriptor that names this worktree. It opens no database.
-    pub fn is_described_at(&self, id: &WorkspaceId, worktree: &Path) -> bool {
-        let found = Descriptor::read(&self.layout.descriptors().file(id)).ok().flatten();
-        found
-            .and_then(|it| it.registration.worktree_path)
-            .is_some_and(|it| real_path(&it) == worktree)
-    }
+/// Whether the id has a descriptor that names this worktree. It opens no database.
+pub fn is_described_at(store: &Store, id: &WorkspaceId, worktree: &Path) -> bool {
+    let found = Descriptor::read(&store.layout.descriptors().file(id)).ok().flatten();
+    found.and_then(|it| it.registration.worktree_path).is_some_and(|it| real_path(&it) == worktree)
+}
 
-    /// A damaged file is an error only if the store knows its id or it names this project.
-    fn read_if_ours(&self, path: &Path, id_is_known: bool) -> Result<Option<Descriptor>> {
-        Descriptor::read(path).or_else(|error| {
-            let bytes = read_bytes(path).ok().flatten().unwrap_or_default();
-            let names_us = String::from_utf8_lossy(&bytes).contains(self.key.as_str());
-            if id_is_known || names_us { Err(error) } else { Ok(None) }
-        })
-    }
+/// A damaged file is an error only if the store knows its id or it names this project.
+fn read_if_ours(store: &Store, path: &Path, id_is_known: bool) -> Result<Option<Descriptor>> {
+    Descriptor::read(path).or_else(|error| {
+        let bytes = read_bytes(path).ok().flatten().unwrap_or_default();
+        let names_us = String::from_utf8_lossy(&bytes).contains(store.key.as_str());
+        if id_is_known || names_us { Err(error) } else { Ok(None) }
+    })
 }
 
 /// Only the app's markers state a time. Any other is a hard link, whose making set its ctime.

@@ -17,11 +17,9 @@ struct Title {
     updated_at: i64,
 }
 
-impl Store {
-    pub fn title(&self, id: &WorkspaceId) -> Result<Option<String>> {
-        let title = read_json::<Title>(&self.layout.title(id))?;
-        Ok(title.and_then(|title| title.name).filter(|name| !name.is_empty()))
-    }
+pub fn title(store: &Store, id: &WorkspaceId) -> Result<Option<String>> {
+    let title = read_json::<Title>(&store.layout.title(id))?;
+    Ok(title.and_then(|title| title.name).filter(|name| !name.is_empty()))
 }
 
 impl Writer {

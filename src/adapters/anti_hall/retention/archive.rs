@@ -10,39 +10,37 @@ use flate2::bufread::GzDecoder;
 use reconcilers::facts::ArchivedMonths;
 use reconcilers::names::Month;
 
-use crate::adapters::anti_hall::{Store, now_ms};
+use crate::adapters::anti_hall::{Store, now_ms, retention};
 use crate::sys::files::{create_private_folder, if_found, list, private_file, reading};
 use crate::sys::remove;
 
 const ENDING: &str = ".ndjson.gz";
 const GZIP_START: [u8; 3] = [0x1f, 0x8b, 0x08];
 
-impl Store {
-    pub fn archived_months(&self) -> Result<ArchivedMonths> {
-        let mut months = ArchivedMonths::new();
-        for path in list(&self.layout.archive())? {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if let Some(month) = name.strip_suffix(ENDING).and_then(|month| month.parse().ok()) {
-                months.insert(month, path.metadata().with_context(reading(&path))?.len());
-            }
+pub fn archived_months(store: &Store) -> Result<ArchivedMonths> {
+    let mut months = ArchivedMonths::new();
+    for path in list(&store.layout.archive())? {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if let Some(month) = name.strip_suffix(ENDING).and_then(|month| month.parse().ok()) {
+            months.insert(month, path.metadata().with_context(reading(&path))?.len());
         }
-        Ok(months)
     }
+    Ok(months)
+}
 
-    /// Deletes these months, provided that they still have these sizes.
-    pub fn evict(&self, months: &ArchivedMonths) -> Result<()> {
-        let _lock = self.lock_retention()?;
-        let now = self.archived_months()?;
-        for (month, bytes) in months {
-            ensure!(now.get(month).is_none_or(|now| now == bytes), "{month} has just changed");
-            remove::file(&self.month_file(month))?;
-        }
-        Ok(())
+/// Deletes these months, provided that they still have these sizes.
+pub fn evict(store: &Store, months: &ArchivedMonths) -> Result<()> {
+    let _lock = retention::lock_retention(store)?;
+    let now = archived_months(store)?;
+    for (month, bytes) in months {
+        ensure!(now.get(month).is_none_or(|now| now == bytes), "{month} has just changed");
+        remove::file(&month_file(store, month))?;
     }
+    Ok(())
+}
 
-    pub fn month_file(&self, month: &Month) -> PathBuf {
-        self.layout.archive().join(format!("{month}{ENDING}"))
-    }
+pub fn month_file(store: &Store, month: &Month) -> PathBuf {
+    store.layout.archive().join(format!("{month}{ENDING}"))
 }
 
 /// The members of a file that are whole, as their checksums prove.

@@ -38,30 +38,28 @@ impl Hold {
     }
 }
 
-impl Store {
-    /// Those that have not ended.
-    pub fn holds(&self) -> Result<Vec<Hold>> {
-        Ok(self.retention_state()?.1)
-    }
+/// Those that have not ended.
+pub fn holds(store: &Store) -> Result<Vec<Hold>> {
+    Ok(retention_state(store)?.1)
+}
 
-    pub fn hold(&self, rows: RangeInclusive<i64>, month: &Month) -> Result<()> {
-        let (mut file, mut holds) = self.retention_state()?;
-        holds.push(Hold {
-            min_id: *rows.start(),
-            max_id: *rows.end(),
-            until: now_ms() + HELD_FOR.as_millis() as i64,
-            month: Some(month.to_string()),
-        });
-        file.holds.insert(self.key.to_string(), serde_json::to_value(holds)?);
-        write_json(&self.layout.retention_state(), &file, Durability::Synced)
-    }
+pub fn hold(store: &Store, rows: RangeInclusive<i64>, month: &Month) -> Result<()> {
+    let (mut file, mut holds) = retention_state(store)?;
+    holds.push(Hold {
+        min_id: *rows.start(),
+        max_id: *rows.end(),
+        until: now_ms() + HELD_FOR.as_millis() as i64,
+        month: Some(month.to_string()),
+    });
+    file.holds.insert(store.key.to_string(), serde_json::to_value(holds)?);
+    write_json(&store.layout.retention_state(), &file, Durability::Synced)
+}
 
-    fn retention_state(&self) -> Result<(StateFile, Vec<Hold>)> {
-        let path = self.layout.retention_state();
-        let file: StateFile = read_json(&path)?.unwrap_or_default();
-        let ours = file.holds.get(self.key.as_str()).map(Vec::<Hold>::deserialize).transpose();
-        let mut holds = ours.with_context(reading(&path))?.unwrap_or_default();
-        holds.retain(|hold| hold.until > now_ms());
-        Ok((file, holds))
-    }
+fn retention_state(store: &Store) -> Result<(StateFile, Vec<Hold>)> {
+    let path = store.layout.retention_state();
+    let file: StateFile = read_json(&path)?.unwrap_or_default();
+    let ours = file.holds.get(store.key.as_str()).map(Vec::<Hold>::deserialize).transpose();
+    let mut holds = ours.with_context(reading(&path))?.unwrap_or_default();
+    holds.retain(|hold| hold.until > now_ms());
+    Ok((file, holds))
 }

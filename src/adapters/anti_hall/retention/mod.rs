@@ -1,12 +1,12 @@
 //! Moving message bodies to the monthly archives and back. No row is ever deleted, since positions
 //! count rows and hashes stop replays.
 
-mod archive;
+pub mod archive;
 mod guards;
 mod holds;
 mod prune;
-mod restore;
-mod survey;
+pub mod restore;
+pub mod survey;
 
 use std::time::Duration;
 
@@ -21,9 +21,7 @@ const RULES: StealAfter = StealAfter {
     live: Duration::from_mins(10),
 };
 
-impl Store {
-    /// Guards every project's archives and holds, against anti-hall too.
-    fn lock_retention(&self) -> Result<Lock> {
-        Lock::acquire(&self.layout.retention_lock(), &RULES, Duration::from_secs(10))
-    }
+/// Guards every project's archives and holds, against anti-hall too.
+fn lock_retention(store: &Store) -> Result<Lock> {
+    Lock::acquire(&store.layout.retention_lock(), &RULES, Duration::from_secs(10))
 }

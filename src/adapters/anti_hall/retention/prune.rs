@@ -13,14 +13,14 @@ use reconcilers::names::Month;
 use reconcilers::plan::change::Prune;
 use rusqlite::Connection;
 
-use super::archive::Appender;
+use super::archive::{self, Appender};
 use super::guards::Partition;
-use super::survey::{Candidate, Pruning, Survey};
-use crate::adapters::anti_hall::db::database::Scope;
+use super::survey::{self, Candidate, Pruning, Survey};
+use crate::adapters::anti_hall::db::database::{self, Scope};
 use crate::adapters::anti_hall::db::record;
 use crate::adapters::anti_hall::files::write_json;
 use crate::adapters::anti_hall::mail::positions::Positions;
-use crate::adapters::anti_hall::{Store, Writer};
+use crate::adapters::anti_hall::{Store, Writer, retention};
 use crate::sys::files::Durability;
 use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::cores;
@@ -42,14 +42,14 @@ impl Writer {
     /// Returns what went.
     pub fn prune(&self, prune: &Prune) -> Result<Amount> {
         let store = &self.store;
-        let mut lock = store.lock_retention()?;
+        let mut lock = retention::lock_retention(store)?;
         // A store that cannot be written is found out before anything is archived.
         self.write(|db| {
             Ok(db.execute_batch(
                 "BEGIN IMMEDIATE; UPDATE messages SET body = NULL WHERE 0; ROLLBACK",
             )?)
         })?;
-        let Survey { found, partitions, chosen } = store.survey(&prune.question())?;
+        let Survey { found, partitions, chosen } = survey::survey(store, &prune.question())?;
         let pruning = Pruning { overflow_row: found.bounds.overflow_row };
         write_json(&store.layout.pruning(), &pruning, Durability::Synced)?;
         crash_point("prune:begun");
@@ -66,7 +66,7 @@ impl Writer {
                 // Whoever took it may have cleared these rows, and an empty line would win a restore.
                 ensure!(lock.renew()?, "another process took the retention lock after {pruned}");
                 for (month, member) in members {
-                    let file = match files.entry(store.month_file(&month)) {
+                    let file = match files.entry(archive::month_file(store, &month)) {
                         Entry::Occupied(open) => open.into_mut(),
                         Entry::Vacant(new) => {
                             let file = Appender::open(new.key().clone())?;
@@ -151,7 +151,7 @@ fn pack(store: &Store, batch: &[Candidate], prune: &Prune) -> Result<Vec<(Month,
     let mut months = BTreeMap::<_, Vec<u8>>::new();
     if prune.archive {
         let ending = format!(",\"archivedAt\":{}}}\n", prune.at.as_millisecond());
-        store.read(Scope::Mail, |db| {
+        database::read(store, Scope::Mail, |db| {
             let mut records = record::Records::new(db)?;
             for candidate in batch {
                 let lines = months.entry(Month::of(candidate.ts)).or_default();

@@ -8,9 +8,10 @@ use reconcilers::names::Month;
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 
-use super::archive::Members;
-use crate::adapters::anti_hall::db::database::Scope;
-use crate::adapters::anti_hall::{Store, Writer};
+use super::archive::{self, Members};
+use super::holds;
+use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::{Store, Writer, retention};
 use crate::sys::sqlite::begin_writing;
 use crate::sys::{crash_point, progress};
 
@@ -37,7 +38,7 @@ struct Source {
 
 impl Source {
     fn read(store: &Store, db: &Connection, month: &Month, extract: &Extract) -> Result<Self> {
-        let members = Members::of(&store.month_file(month))?;
+        let members = Members::of(&archive::month_file(store, month))?;
         // A store that was made anew has other messages under the same ids.
         let mut lacks_it = db.prepare_cached(
             "SELECT 1 FROM messages WHERE id = ? AND workspace_id = ? AND hash IS ? AND body IS NULL",
@@ -79,35 +80,31 @@ fn pruned_rows(db: &Connection, month: &Month) -> Result<Vec<i64>> {
     Ok(query.query_map([month.to_string()], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
-impl Store {
-    pub fn restorable(&self, extract: &Extract) -> Result<BTreeMap<Month, Restorable>> {
-        let restorable = |(month, source): (_, Source)| {
-            (month, Restorable { amount: source.amount(), damaged: source.may_have_lost_a_body })
-        };
-        Ok(self.month_sources(extract)?.into_iter().map(restorable).collect())
-    }
+pub fn restorable(store: &Store, extract: &Extract) -> Result<BTreeMap<Month, Restorable>> {
+    let restorable = |(month, source): (_, Source)| {
+        (month, Restorable { amount: source.amount(), damaged: source.may_have_lost_a_body })
+    };
+    Ok(month_sources(store, extract)?.into_iter().map(restorable).collect())
+}
 
-    fn month_sources(&self, extract: &Extract) -> Result<Vec<(Month, Source)>> {
-        let months = self.archived_months()?.into_keys().filter(|month| extract.covers(month));
-        self.read(Scope::Mail, |db| {
-            months
-                .map(|month| Ok((month.clone(), Source::read(self, db, &month, extract)?)))
-                .collect()
-        })
-    }
+fn month_sources(store: &Store, extract: &Extract) -> Result<Vec<(Month, Source)>> {
+    let months = archive::archived_months(store)?.into_keys().filter(|month| extract.covers(month));
+    database::read(store, Scope::Mail, |db| {
+        months.map(|month| Ok((month.clone(), Source::read(store, db, &month, extract)?))).collect()
+    })
 }
 
 impl Writer {
     /// Returns what came back. The archive keeps its lines.
     pub fn restore_bodies(&self, extract: &Extract) -> Result<Amount> {
-        let _lock = self.store.lock_retention()?;
+        let _lock = retention::lock_retention(&self.store)?;
         let mut restored = Amount::default();
-        for (month, source) in self.store.month_sources(extract)? {
+        for (month, source) in month_sources(&self.store, extract)? {
             let Source { members, fills, .. } = &source;
             let Some((first, last)) = fills.keys().next().zip(fills.keys().next_back()) else {
                 continue;
             };
-            self.store.hold(*first..=*last, &month)?;
+            holds::hold(&self.store, *first..=*last, &month)?;
             crash_point("bodies:held");
             let mut wanted: Vec<_> = fills.values().map(|(number, _)| *number).collect();
             wanted.sort_unstable();

@@ -12,8 +12,9 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::guards::{Message, Partition, broadcasts_read};
+use super::holds;
 use crate::adapters::anti_hall::Store;
-use crate::adapters::anti_hall::db::database::{Backend, Scope, has_content};
+use crate::adapters::anti_hall::db::database::{self, Backend, Scope, has_content};
 use crate::adapters::anti_hall::files::read_hint;
 use crate::adapters::anti_hall::mail::positions::Positions;
 
@@ -42,54 +43,50 @@ pub struct Pruning {
     pub overflow_row: i64,
 }
 
-impl Store {
-    /// None where there is no database to prune.
-    pub fn prunable(&self, question: &PruneQuestion) -> Result<Option<Prunable>> {
-        if Backend::of(&self.layout)? == Backend::Journal || !has_content(&self.layout.database())?
-        {
-            return Ok(None);
-        }
-        Ok(Some(self.survey(question)?.found))
+/// None where there is no database to prune.
+pub fn prunable(store: &Store, question: &PruneQuestion) -> Result<Option<Prunable>> {
+    if Backend::of(&store.layout)? == Backend::Journal || !has_content(&store.layout.database())? {
+        return Ok(None);
     }
+    Ok(Some(survey(store, question)?.found))
+}
 
-    pub fn survey(&self, question: &PruneQuestion) -> Result<Survey> {
-        let PruneQuestion { rules, within } = question;
-        let unfinished: Option<Pruning> = read_hint(&self.layout.pruning());
-        self.read(Scope::Mail, |db| {
-            let number = |sql| db.query_row(sql, [], |row| row.get::<_, i64>(0));
-            let mut bounds = Bounds {
-                before: match rules.days {
-                    0 => Timestamp::MIN,
-                    days => Timestamp::now() - Interval::days(days).0,
-                },
-                last_row: number("SELECT coalesce(max(id), 0) FROM messages")?,
-                broadcasts_read: broadcasts_read(db)?,
-                ..Bounds::default()
-            };
-            if let Some(within) = within {
-                bounds.before = bounds.before.min(within.before);
-                bounds.last_row = bounds.last_row.min(within.last_row);
-                bounds.broadcasts_read = bounds.broadcasts_read.min(within.broadcasts_read);
-            }
-            let page = number("PRAGMA page_size")?;
-            let found = Prunable {
-                size: (page * number("PRAGMA page_count")?) as u64,
-                free: (page * number("PRAGMA freelist_count")?) as u64,
-                unfinished: unfinished.is_some(),
-                bounds,
-                ..Prunable::default()
-            };
-            let mut survey = Survey { found, partitions: Vec::new(), chosen: Vec::new() };
-            let shares = survey.scan(self, db, question)?;
-            let caps =
-                [within.as_ref().map(|it| it.overflow_row), unfinished.map(|it| it.overflow_row)];
-            let overflow_row = rules.max_bytes.map_or(0, |limit| survey.overflow_row(limit));
-            survey.found.bounds.overflow_row =
-                caps.into_iter().flatten().fold(overflow_row, i64::min);
-            survey.choose(shares);
-            Ok(survey)
-        })
-    }
+pub fn survey(store: &Store, question: &PruneQuestion) -> Result<Survey> {
+    let PruneQuestion { rules, within } = question;
+    let unfinished: Option<Pruning> = read_hint(&store.layout.pruning());
+    database::read(store, Scope::Mail, |db| {
+        let number = |sql| db.query_row(sql, [], |row| row.get::<_, i64>(0));
+        let mut bounds = Bounds {
+            before: match rules.days {
+                0 => Timestamp::MIN,
+                days => Timestamp::now() - Interval::days(days).0,
+            },
+            last_row: number("SELECT coalesce(max(id), 0) FROM messages")?,
+            broadcasts_read: broadcasts_read(db)?,
+            ..Bounds::default()
+        };
+        if let Some(within) = within {
+            bounds.before = bounds.before.min(within.before);
+            bounds.last_row = bounds.last_row.min(within.last_row);
+            bounds.broadcasts_read = bounds.broadcasts_read.min(within.broadcasts_read);
+        }
+        let page = number("PRAGMA page_size")?;
+        let found = Prunable {
+            size: (page * number("PRAGMA page_count")?) as u64,
+            free: (page * number("PRAGMA freelist_count")?) as u64,
+            unfinished: unfinished.is_some(),
+            bounds,
+            ..Prunable::default()
+        };
+        let mut survey = Survey { found, partitions: Vec::new(), chosen: Vec::new() };
+        let shares = survey.scan(store, db, question)?;
+        let caps =
+            [within.as_ref().map(|it| it.overflow_row), unfinished.map(|it| it.overflow_row)];
+        let overflow_row = rules.max_bytes.map_or(0, |limit| survey.overflow_row(limit));
+        survey.found.bounds.overflow_row = caps.into_iter().flatten().fold(overflow_row, i64::min);
+        survey.choose(shares);
+        Ok(survey)
+    })
 }
 
 impl Survey {
@@ -101,7 +98,7 @@ impl Survey {
         question: &PruneQuestion,
     ) -> Result<Vec<Share>> {
         let (keep, bounds) = (question.rules.keep_per_partition, &self.found.bounds);
-        let (positions, holds) = (Positions::load(db, &store.layout)?, store.holds()?);
+        let (positions, holds) = (Positions::load(db, &store.layout)?, holds::holds(store)?);
         let yesterday = Timestamp::now().as_millisecond() - DAY;
         let long_due = bounds.before.as_millisecond() - DAY;
         let mut query = db.prepare(

@@ -26,12 +26,13 @@ pub use questions::Questions;
 use questions::Senders;
 pub use workspace::{Stale, Workspace};
 
-use super::db::database::{SCAN_CACHE_PAGES, Scope};
+use super::db::database::{self, SCAN_CACHE_PAGES, Scope};
 use super::files::write_json;
 use super::mail::positions::Positions;
 use super::mail::unread;
 use super::registry::gates::{self, Gate};
 use super::registry::rows::{self, Registry, are_family};
+use super::registry::{lifecycle, members};
 use super::{RequiredGates, Store, Writer, now_ms};
 use crate::sys::files::Durability;
 use crate::sys::parallel;
@@ -135,7 +136,7 @@ impl Writer {
             let mut tally = Tally::load(db, layout)?;
             // Nobody can commit until the file is in place, so it never replaces a newer one.
             let exclusive = begin_writing(db)?;
-            self.store.summarise(db, &mut tally, &self.required_gates, |summary| {
+            summarise(&self.store, db, &mut tally, &self.required_gates, |summary| {
                 write_json(&layout.summary(), summary, Durability::Fleeting)
             })?;
             drop(exclusive);
@@ -145,41 +146,39 @@ impl Writer {
     }
 }
 
-impl Store {
-    /// Shows `look` the summary as it would be written now. It writes nothing.
-    pub fn with_summary<T>(
-        &self,
-        required: &RequiredGates,
-        look: impl FnOnce(&Summary) -> Result<T>,
-    ) -> Result<T> {
-        self.read(Scope::Mail, |db| {
-            let mut tally = Tally::saved(db, &self.layout.tally())?.unwrap_or_default();
-            self.summarise(db, &mut tally, required, look)
-        })
-    }
+/// Shows `look` the summary as it would be written now. It writes nothing.
+pub fn with_summary<T>(
+    store: &Store,
+    required: &RequiredGates,
+    look: impl FnOnce(&Summary) -> Result<T>,
+) -> Result<T> {
+    database::read(store, Scope::Mail, |db| {
+        let mut tally = Tally::saved(db, &store.layout.tally())?.unwrap_or_default();
+        summarise(store, db, &mut tally, required, look)
+    })
+}
 
-    fn summarise<T>(
-        &self,
-        db: &Connection,
-        tally: &mut Tally,
-        required: &RequiredGates,
-        look: impl FnOnce(&Summary) -> Result<T>,
-    ) -> Result<T> {
-        tally.catch_up(db)?;
-        let mut open = rows::all(db)?;
-        let archived = self.take_archived(&mut open)?;
-        let mut sources = Sources {
-            db,
-            store: self,
-            required,
-            open: &open,
-            tally,
-            positions: &Positions::load(db, &self.layout)?,
-            gates: gates::of_registered(db)?,
-            senders: Senders::new(&open, &self.layout.sender_aliases()),
-        };
-        look(&sources.summary(archived)?)
-    }
+fn summarise<T>(
+    store: &Store,
+    db: &Connection,
+    tally: &mut Tally,
+    required: &RequiredGates,
+    look: impl FnOnce(&Summary) -> Result<T>,
+) -> Result<T> {
+    tally.catch_up(db)?;
+    let mut open = rows::all(db)?;
+    let archived = members::take_archived(store, &mut open)?;
+    let mut sources = Sources {
+        db,
+        store,
+        required,
+        open: &open,
+        tally,
+        positions: &Positions::load(db, &store.layout)?,
+        gates: gates::of_registered(db)?,
+        senders: Senders::new(&open, &store.layout.sender_aliases()),
+    };
+    look(&sources.summary(archived)?)
 }
 
 impl<'a> Sources<'a> {
@@ -241,7 +240,7 @@ impl<'a> Sources<'a> {
 
     fn classify(&self, id: &WorkspaceId, unread: u64) -> Result<Unattended> {
         let store = self.store;
-        if let Some(marker) = store.marker(id, None) {
+        if let Some(marker) = lifecycle::marker(store, id, None) {
             let own = &marker.registration;
             let has_heir = self.open.iter().any(|other| {
                 other.1.worktree_path == own.worktree_path || are_family((id, own), other)

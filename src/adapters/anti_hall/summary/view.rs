@@ -97,13 +97,11 @@ impl Entry {
     }
 }
 
-impl Store {
-    /// None if no summary was ever written.
-    pub fn glance(&self) -> Result<Option<Glance>> {
-        read_json(&self.layout.summary())
-    }
+/// None if no summary was ever written.
+pub fn glance(store: &Store) -> Result<Option<Glance>> {
+    read_json(&store.layout.summary())
+}
 
-    pub fn last_tick(&self, id: &WorkspaceId) -> Option<Ticked> {
-        read_hint(&self.layout.tick(id))
-    }
+pub fn last_tick(store: &Store, id: &WorkspaceId) -> Option<Ticked> {
+    read_hint(&store.layout.tick(id))
 }

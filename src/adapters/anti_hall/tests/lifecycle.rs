@@ -3,6 +3,8 @@ use std::time::Duration;
 use std::{env, thread};
 
 use super::*;
+use crate::adapters::anti_hall::registry::members;
+use crate::adapters::anti_hall::writer;
 use crate::sys::process::Process;
 
 #[test]
@@ -41,7 +43,7 @@ fn an_archive_spares_unread_mail_and_a_restore_brings_it_back() {
     writer.set_gates(&id("a"), &[GateName::done()], &[], None, None).unwrap();
     send("hello").unwrap();
     assert!(send(&"x".repeat((1 << 20) + 1)).unwrap_err().to_string().contains("limit"));
-    let before = rig.store.members().unwrap();
+    let before = members::members(&rig.store).unwrap();
 
     let refusal = writer.archive(&id("a"), UnreadMail::Refuse).unwrap_err();
     assert_eq!(refusal.to_string(), "a has unread mail (1)");
@@ -53,7 +55,7 @@ fn an_archive_spares_unread_mail_and_a_restore_brings_it_back() {
     assert!(send("too late").unwrap_err().to_string().contains("not an open workspace"));
     for _ in 0..2 {
         writer.restore(&id("a")).unwrap();
-        assert_eq!(rig.store.members().unwrap(), before);
+        assert_eq!(members::members(&rig.store,).unwrap(), before);
     }
     assert_eq!(rig.activity("a").unread_to, 1);
 }
@@ -77,7 +79,7 @@ fn a_row_or_a_descriptor_alone_can_be_archived_and_registered_again() {
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build has crash points")]
 fn an_interrupted_archive_or_restore_reads_as_not_done_and_can_be_finished() {
     let act = |store: &Store, step: &str| {
-        let writer = store.writer(Vec::new()).unwrap();
+        let writer = writer::writer(store, Vec::new()).unwrap();
         match step.starts_with("archive") {
             true => writer.archive(&id("a"), UnreadMail::Refuse).unwrap(),
             false => writer.restore(&id("a")).unwrap(),

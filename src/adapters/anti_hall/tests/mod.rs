@@ -13,7 +13,9 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Store, UnreadMail, Urgency, Writer};
+use super::presence::activity;
+use super::registry::members;
+use super::{Store, UnreadMail, Urgency, Writer, writer};
 use crate::adapters::project::{Project, mesh_id};
 use crate::sys::files::{Durability, list, read_json, real_path, write_atomic};
 
@@ -57,7 +59,7 @@ impl Rig {
     }
 
     fn writer(&self) -> Writer {
-        self.store.writer(vec![GateName::done()]).unwrap()
+        writer::writer(&self.store, vec![GateName::done()]).unwrap()
     }
 
     fn put(&self, file: &str, text: impl ToString) {
@@ -72,19 +74,23 @@ impl Rig {
     }
 
     fn roster(&self) -> String {
-        let members =
-            self.store.members().unwrap().into_iter().map(|member| match member.standing {
-                Standing::Open => member.id.to_string(),
-                Standing::Archived { .. } => format!("({})", member.id),
-            });
+        let members = members::members(&self.store).unwrap().into_iter().map(|member| match member
+            .standing
+        {
+            Standing::Open => member.id.to_string(),
+            Standing::Archived { .. } => format!("({})", member.id),
+        });
         members.collect::<Vec<_>>().join(" ")
     }
 
     fn activity(&self, name: &str) -> Activity {
-        self.store
-            .activity(&[(&self.home.join(name), &[id(name)])], reconcilers::facts::Mailboxes::All)
-            .unwrap()
-            .remove(0)
+        activity::activity(
+            &self.store,
+            &[(&self.home.join(name), &[id(name)])],
+            reconcilers::facts::Mailboxes::All,
+        )
+        .unwrap()
+        .remove(0)
     }
 
     fn summary(&self) -> Value {

@@ -4,13 +4,15 @@ use reconcilers::names::CommitId;
 
 use super::*;
 use crate::adapters::anti_hall::mail::message::legacy_hash;
+use crate::adapters::anti_hall::registry::{members, titles};
+use crate::adapters::anti_hall::writer;
 
 #[test]
 fn no_store_is_empty_and_stays_absent() {
     let rig = Rig::new();
     assert_eq!(rig.roster(), "");
     assert_eq!(rig.activity("a"), Activity::default());
-    assert_eq!(rig.store.title(&id("a")).unwrap(), None);
+    assert_eq!(titles::title(&rig.store, &id("a")).unwrap(), None);
     assert!(list(&rig.home).unwrap().is_empty());
 }
 
@@ -18,7 +20,8 @@ fn no_store_is_empty_and_stays_absent() {
 fn a_corrupt_store_is_an_error_that_names_it() {
     let rig = Rig::new();
     put(&rig.store.layout.database(), "no database".repeat(100));
-    for error in [rig.store.members().err(), rig.store.writer(Vec::new()).err()] {
+    for error in [members::members(&rig.store).err(), writer::writer(&rig.store, Vec::new()).err()]
+    {
         assert!(error.unwrap().to_string().contains("devswarm.db: file is not a database"));
     }
 }
@@ -26,7 +29,7 @@ fn a_corrupt_store_is_an_error_that_names_it() {
 #[test]
 fn other_projects_files_neither_show_nor_hurt() {
     let (rig, writer) = Rig::with(&["a"]);
-    let other = store_at(&rig.home, "other-2").writer(Vec::new()).unwrap();
+    let other = writer::writer(&store_at(&rig.home, "other-2"), Vec::new()).unwrap();
     for name in ["open", "gone"] {
         other.register(&id(name), &rig.home.join(name)).unwrap();
     }
@@ -38,7 +41,7 @@ fn other_projects_files_neither_show_nor_hurt() {
     assert!(refusal.to_string().contains("belongs to another project"), "{refusal}");
 
     rig.put("archived/ours.json", r#"{"repoKey":"shop-1","#);
-    assert!(rig.store.members().unwrap_err().to_string().contains("ours.json"));
+    assert!(members::members(&rig.store,).unwrap_err().to_string().contains("ours.json"));
 }
 
 #[test]
@@ -47,12 +50,12 @@ fn gates_carry_their_commit_and_titles_come_back() {
     let head: CommitId = "ab".repeat(20).parse().unwrap();
     writer.set_gates(&id("a"), &GateName::defaults(), &[], Some(&head), Some("me@host")).unwrap();
     writer.set_gates(&id("a"), &[], &GateName::defaults()[1..], None, None).unwrap();
-    let gates = rig.store.members().unwrap().remove(0).gates;
+    let gates = members::members(&rig.store).unwrap().remove(0).gates;
     let gates: Vec<_> = gates.into_iter().map(|(name, mark)| (name, mark.commit)).collect();
     assert_eq!(gates, [(GateName::done(), Some(head))]);
     for title in [Some("Café \"API\""), None] {
         writer.set_title(&id("a"), title).unwrap();
-        assert_eq!(rig.store.title(&id("a")).unwrap().as_deref(), title);
+        assert_eq!(titles::title(&rig.store, &id("a")).unwrap().as_deref(), title);
     }
 }
 
@@ -155,8 +158,10 @@ fn a_journal_is_read_and_never_written_beside() {
     journal("reader_cursors", &[json!({"txn": [floor(1)]}), floor(0)]);
 
     assert_eq!(rig.roster(), "a b");
-    assert!(rig.store.members().unwrap()[0].gates.contains_key(&GateName::done()));
+    assert!(members::members(&rig.store,).unwrap()[0].gates.contains_key(&GateName::done()));
     assert_eq!(["a", "b"].map(|name| rig.activity(name).unread_to), [2, 1]);
-    assert!(rig.store.writer(Vec::new()).err().unwrap().to_string().contains("is a journal"));
+    assert!(
+        writer::writer(&rig.store, Vec::new()).err().unwrap().to_string().contains("is a journal")
+    );
     assert_eq!(list(rig.store.layout.database().parent().unwrap()).unwrap().len(), 1);
 }

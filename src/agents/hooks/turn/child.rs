@@ -4,7 +4,7 @@ use reconcilers::names::CommitId;
 
 use super::seat::Seat;
 use super::{Hold, MINUTE, is_within};
-use crate::adapters::anti_hall::summary::view::Said;
+use crate::adapters::anti_hall::summary::view::{self, Said};
 
 const CAP: u8 = 2;
 const REPORT_FRESH: i64 = 5 * MINUTE;
@@ -45,7 +45,7 @@ fn has_reported(seat: &Seat) -> bool {
     let is_report =
         |said: &Said| said.from.as_deref() == Some(id.as_str()) && is_within(said.ts, REPORT_FRESH);
     glance.recent.iter().chain(questions).any(is_report)
-        || site.store.last_tick(id).is_some_and(|tick| {
+        || view::last_tick(&site.store, id).is_some_and(|tick| {
             tick.known && tick.unread_total == Some(0) && is_within(tick.ts, TICK_FRESH)
         })
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
 
-use crate::adapters::anti_hall::presence::transcript;
-use crate::adapters::anti_hall::summary::view::{Entry, Glance};
+use crate::adapters::anti_hall::mail::reader;
+use crate::adapters::anti_hall::presence::{heartbeat, transcript};
+use crate::adapters::anti_hall::summary::view::{self, Entry, Glance};
 use crate::adapters::anti_hall::{Registration, registered_worktree};
 use crate::adapters::project::{Project, child_id};
 use crate::adapters::site::Site;
@@ -56,7 +57,7 @@ impl<'a> Seat<'a> {
         };
         let only_wakes = event.prompt.as_deref().is_some_and(transcript::is_about_waking);
         if let Some(child) = seat.as_ref().filter(|seat| !seat.is_primary && !only_wakes) {
-            site.store.beat_for_turn(&child.id, event.session_id.as_deref())?;
+            heartbeat::beat_for_turn(&site.store, &child.id, event.session_id.as_deref())?;
         }
         Ok(seat)
     }
@@ -73,7 +74,7 @@ impl<'a> Seat<'a> {
     }
 
     fn listed(event: &'a Event, session: &'a Session, site: &'a Site) -> Result<Option<Self>> {
-        let Some(glance) = site.store.glance()? else { return Ok(None) };
+        let Some(glance) = view::glance(&site.store)? else { return Ok(None) };
         let mut rows = glance.rows();
         let mut caller = Caller::among(site, &rows);
         if !rows.contains_key(&caller.id) {
@@ -107,14 +108,15 @@ impl<'a> Seat<'a> {
         if !self.is_primary || holder.is_none() || self.is_registered() {
             return Ok(false);
         }
-        let is_live = self.site.store.live_sessions()?.iter().any(|it| it.session_id == *holder);
+        let is_live =
+            reader::live_sessions(&self.site.store)?.iter().any(|it| it.session_id == *holder);
         Ok(is_live && !is_own_process(self.site, holder.as_deref()))
     }
 }
 
 /// After `/clear`, one process has a new session, and may still be listed under the old one.
 fn is_own_process(site: &Site, session: Option<&str>) -> bool {
-    site.store.reader().is_some_and(|own| own.session_id.as_deref() == session)
+    reader::reader(&site.store).is_some_and(|own| own.session_id.as_deref() == session)
 }
 
 /// Claude Code's `cwd` follows `cd`. A session that only visits a worktree is not its agent.

@@ -7,6 +7,7 @@ use reconcilers::status::liveness::Step;
 use serde_json::json;
 
 use super::Answer;
+use crate::adapters::anti_hall::presence::liveness;
 use crate::agents::mesh::{Mesh, Reason};
 use crate::engine::supervisor::{Agent, Notices};
 
@@ -22,7 +23,7 @@ pub fn run(mesh: &Mesh, Arguments { id }: &Arguments) -> Result<Answer> {
     let (policy, primary) = (&site.policy()?, &site.project.repository()?.primary);
     let notices = Notices::new(site, primary);
     let agent = Agent { site, policy, notices: &notices, id, worktree };
-    let step = agent.step(site.store.verdict(id).unwrap_or_default(), true);
+    let step = agent.step(liveness::verdict(&site.store, id).unwrap_or_default(), true);
     notices.publish()?;
     let result = match step? {
         Step::Nudge { attempt } => json!({"action": "nudged", "attempt": attempt}),

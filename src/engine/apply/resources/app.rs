@@ -8,21 +8,17 @@ use crate::adapters::anti_hall::UnreadMail;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 
-impl Job<'_> {
-    pub fn align(&self, align: &Align) -> Result<String> {
-        self.mesh(|mesh| {
-            align.retire.iter().try_for_each(|id| mesh.archive(id, UnreadMail::Keep))?;
-            for Enrol { branch, path, ids, restored_at } in &align.enrol {
-                if restored_at.is_some() {
-                    let sticks = Retirement { head: restored_at.clone(), complete: true };
-                    self.site
-                        .state
-                        .update(branch, path, |record| record.archived = Some(sticks))?;
-                }
-                crash_point("align:recorded");
-                ids.iter().try_for_each(|id| mesh.register(id, path))?;
+pub fn align(job: &Job, align: &Align) -> Result<String> {
+    job.mesh(|mesh| {
+        align.retire.iter().try_for_each(|id| mesh.archive(id, UnreadMail::Keep))?;
+        for Enrol { branch, path, ids, restored_at } in &align.enrol {
+            if restored_at.is_some() {
+                let sticks = Retirement { head: restored_at.clone(), complete: true };
+                job.site.state.update(branch, path, |record| record.archived = Some(sticks))?;
             }
-            Ok(String::new())
-        })
-    }
+            crash_point("align:recorded");
+            ids.iter().try_for_each(|id| mesh.register(id, path))?;
+        }
+        Ok(String::new())
+    })
 }

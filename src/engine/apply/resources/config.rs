@@ -9,18 +9,16 @@ use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::files::{Durability, real_path, write_atomic};
 
-impl Job<'_> {
-    pub fn configure(&self, Configure { file, edits }: &Configure) -> Result<String> {
-        let path = self.site.config_file(*file, self.executor.primary);
-        let _lock =
-            (*file == ConfigFile::AntiHall).then(|| self.site.store.lock_settings()).transpose()?;
-        let mut document = settings_file::read_to_edit(&path)?;
-        for edit in edits {
-            edit.make(&mut document).map_err(|cause| anyhow!("in {}, {cause}", path.display()))?;
-        }
-        let text = serde_json::to_string_pretty(&document)? + "\n";
-        crash_point("config:edited");
-        write_atomic(&real_path(&path), text, Durability::Synced)?;
-        Ok(String::new())
+pub fn configure(job: &Job, Configure { file, edits }: &Configure) -> Result<String> {
+    let path = job.site.config_file(*file, job.executor.primary);
+    let _lock =
+        (*file == ConfigFile::AntiHall).then(|| job.site.store.lock_settings()).transpose()?;
+    let mut document = settings_file::read_to_edit(&path)?;
+    for edit in edits {
+        edit.make(&mut document).map_err(|cause| anyhow!("in {}, {cause}", path.display()))?;
     }
+    let text = serde_json::to_string_pretty(&document)? + "\n";
+    crash_point("config:edited");
+    write_atomic(&real_path(&path), text, Durability::Synced)?;
+    Ok(String::new())
 }

@@ -9,18 +9,16 @@ use crate::adapters::hosts::settings;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 
-impl Job<'_> {
-    pub fn set_hooks(&self, SetHooks { host, edits }: &SetHooks) -> Result<String> {
-        for HooksEdit { file, to, .. } in edits {
-            self.site.state.note_hooks(*host, file, true)?;
-            crash_point("hooks:noted");
-            settings::set(file, &self.site.project.key, to)?;
-            crash_point("hooks:written");
-            if to.is_empty() {
-                self.site.state.note_hooks(*host, file, false)?;
-            }
+pub fn set_hooks(job: &Job, SetHooks { host, edits }: &SetHooks) -> Result<String> {
+    for HooksEdit { file, to, .. } in edits {
+        job.site.state.note_hooks(*host, file, true)?;
+        crash_point("hooks:noted");
+        settings::set(file, &job.site.project.key, to)?;
+        crash_point("hooks:written");
+        if to.is_empty() {
+            job.site.state.note_hooks(*host, file, false)?;
         }
-        let is_new = edits.iter().any(|edit| !edit.to.is_empty() && edit.to != edit.from);
-        Ok(if *host == Host::Codex && is_new { "trust it in Codex's `/hooks`" } else { "" }.into())
     }
+    let is_new = edits.iter().any(|edit| !edit.to.is_empty() && edit.to != edit.from);
+    Ok(if *host == Host::Codex && is_new { "trust it in Codex's `/hooks`" } else { "" }.into())
 }

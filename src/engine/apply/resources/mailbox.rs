@@ -6,16 +6,14 @@ use reconcilers::plan::change::{Reap, Remedy, Repair};
 use crate::adapters::anti_hall::UnreadMail;
 use crate::engine::apply::{Consent, Job};
 
-impl Job<'_> {
-    pub fn reap(&self, reap: &Reap, _: &Consent) -> Result<String> {
-        Ok(format!("saved in {}", self.mesh(|mesh| mesh.reap(reap))?.display()))
-    }
+pub fn reap(job: &Job, reap: &Reap, _: &Consent) -> Result<String> {
+    Ok(format!("saved in {}", job.mesh(|mesh| mesh.reap(reap))?.display()))
+}
 
-    pub fn repair(&self, Repair { id, remedy }: &Repair) -> Result<String> {
-        self.mesh(|mesh| match remedy {
-            Remedy::Retire => mesh.archive(id, UnreadMail::Refuse),
-            Remedy::Register => mesh.mend(id),
-        })?;
-        Ok(String::new())
-    }
+pub fn repair(job: &Job, Repair { id, remedy }: &Repair) -> Result<String> {
+    job.mesh(|mesh| match remedy {
+        Remedy::Retire => mesh.archive(id, UnreadMail::Refuse),
+        Remedy::Register => mesh.mend(id),
+    })?;
+    Ok(String::new())
 }

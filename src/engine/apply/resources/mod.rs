@@ -14,34 +14,34 @@ mod workspace;
 use anyhow::{Context, Result};
 use reconcilers::plan::change::Change;
 
+use workspace::{create, delete, gates, retire, update};
+
 use super::{Consent, Job};
 
-impl Job<'_> {
-    /// Returns a note for the outcome, which may be empty.
-    pub fn run(&self, change: &Change, consent: Option<&Consent>) -> Result<String> {
-        let consent = || consent.context("it is destructive, and was not confirmed");
-        match change {
-            Change::RecordPolicy(record) => self.record_policy(record),
-            Change::SetHooks(set) => self.set_hooks(set),
-            Change::Align(align) => self.align(align),
-            Change::Configure(configure) => self.configure(configure),
-            Change::Create(create) => self.create(create),
-            Change::Update(update) => self.update(update),
-            Change::Check(check) => self.check(check),
-            Change::Land(land) => self.land(land),
-            Change::Archive(archive) => self.archive(archive),
-            Change::Restore(restore) => self.restore(restore),
-            Change::Delete(delete) => self.delete(delete, consent()?),
-            Change::EmptyTrash(empty) => self.empty_trash(empty, consent()?),
-            Change::Unit(change) => self.change_unit(change),
-            Change::Prune(prune) if prune.archive => self.prune(prune),
-            Change::Prune(prune) => self.prune_for_good(prune, consent()?),
-            Change::RestoreBodies(restore) => self.restore_bodies(restore),
-            Change::Evict(evict) => self.evict(evict, consent()?),
-            Change::Reap(reap) => self.reap(reap, consent()?),
-            Change::Repair(repair) => self.repair(repair),
-            Change::Migrate(_) => self.migrate(),
-            Change::RefreshSummary(_) => self.refresh_summary(),
-        }
+/// Returns a note for the outcome, which may be empty.
+pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<String> {
+    let consent = || consent.context("it is destructive, and was not confirmed");
+    match change {
+        Change::RecordPolicy(record) => policy::record_policy(job, record),
+        Change::SetHooks(set) => hooks::set_hooks(job, set),
+        Change::Align(align) => app::align(job, align),
+        Change::Configure(configure) => config::configure(job, configure),
+        Change::Create(create) => create::create(job, create),
+        Change::Update(update) => update::update(job, update),
+        Change::Check(check) => gates::check(job, check),
+        Change::Land(land) => gates::land(job, land),
+        Change::Archive(archive) => retire::archive(job, archive),
+        Change::Restore(restore) => retire::restore(job, restore),
+        Change::Delete(delete) => delete::delete(job, delete, consent()?),
+        Change::EmptyTrash(empty) => trash::empty_trash(job, empty, consent()?),
+        Change::Unit(change) => unit::change_unit(job, change),
+        Change::Prune(prune) if prune.archive => retention::prune(job, prune),
+        Change::Prune(prune) => retention::prune_for_good(job, prune, consent()?),
+        Change::RestoreBodies(restore) => retention::restore_bodies(job, restore),
+        Change::Evict(evict) => retention::evict(job, evict, consent()?),
+        Change::Reap(reap) => mailbox::reap(job, reap, consent()?),
+        Change::Repair(repair) => mailbox::repair(job, repair),
+        Change::Migrate(_) => store::migrate(job),
+        Change::RefreshSummary(_) => store::refresh_summary(job),
     }
 }

@@ -5,29 +5,28 @@ use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::change::RecordPolicy;
 
 use crate::adapters::anti_hall::RequiredGates;
+use crate::adapters::anti_hall::registry::members;
 use crate::engine::apply::Job;
 use crate::engine::apply::executor::locked;
 use crate::sys::crash_point;
 
-impl Job<'_> {
-    pub fn record_policy(&self, record: &RecordPolicy) -> Result<String> {
-        // The summary judges readiness by the recorded gates, which a writer reads when it opens.
-        let was_open = {
-            let mut writer = locked(&self.executor.mesh.writer);
-            self.site.state.record_policy(record.to.as_ref())?;
-            writer.take().is_some()
-        };
-        crash_point("policy:recorded");
-        let summarised = |policy: &Option<Policy>| {
-            let policy = policy.clone().unwrap_or_else(|| self.site.fallback_policy());
-            (policy.held.clone(), RequiredGates::from(policy))
-        };
-        let has_members =
-            || was_open || self.site.store.members().is_ok_and(|members| !members.is_empty());
-        if summarised(&record.from) != summarised(&record.to) && has_members() {
-            // The policy is recorded whether or not the store can be written.
-            let _ = self.mesh(|_| Ok(()));
-        }
-        Ok(String::new())
+pub fn record_policy(job: &Job, record: &RecordPolicy) -> Result<String> {
+    // The summary judges readiness by the recorded gates, which a writer reads when it opens.
+    let was_open = {
+        let mut writer = locked(&job.executor.mesh.writer);
+        job.site.state.record_policy(record.to.as_ref())?;
+        writer.take().is_some()
+    };
+    crash_point("policy:recorded");
+    let summarised = |policy: &Option<Policy>| {
+        let policy = policy.clone().unwrap_or_else(|| job.site.fallback_policy());
+        (policy.held.clone(), RequiredGates::from(policy))
+    };
+    let has_members =
+        || was_open || members::members(&job.site.store).is_ok_and(|members| !members.is_empty());
+    if summarised(&record.from) != summarised(&record.to) && has_members() {
+        // The policy is recorded whether or not the store can be written.
+        let _ = job.mesh(|_| Ok(()));
     }
+    Ok(String::new())
 }

@@ -4,26 +4,25 @@
 use anyhow::Result;
 use reconcilers::plan::change::{Evict, Prune, RestoreBodies};
 
+use crate::adapters::anti_hall::retention::archive;
 use crate::engine::apply::{Consent, Job};
 
-impl Job<'_> {
-    pub fn prune(&self, prune: &Prune) -> Result<String> {
-        Ok(match self.site.mesh_writer()?.prune(prune)? {
-            pruned if pruned.bodies == 0 => String::new(),
-            pruned if !prune.archive => format!("{pruned} discarded"),
-            pruned => format!("{pruned}; `hiveform undo {}` brings them back", self.executor.apply),
-        })
-    }
+pub fn prune(job: &Job, prune: &Prune) -> Result<String> {
+    Ok(match job.site.mesh_writer()?.prune(prune)? {
+        pruned if pruned.bodies == 0 => String::new(),
+        pruned if !prune.archive => format!("{pruned} discarded"),
+        pruned => format!("{pruned}; `hiveform undo {}` brings them back", job.executor.apply),
+    })
+}
 
-    pub fn prune_for_good(&self, prune: &Prune, _: &Consent) -> Result<String> {
-        self.prune(prune)
-    }
+pub fn prune_for_good(job: &Job, prune: &Prune, _: &Consent) -> Result<String> {
+    self::prune(job, prune)
+}
 
-    pub fn restore_bodies(&self, restore: &RestoreBodies) -> Result<String> {
-        Ok(self.site.mesh_writer()?.restore_bodies(&restore.extract)?.to_string())
-    }
+pub fn restore_bodies(job: &Job, restore: &RestoreBodies) -> Result<String> {
+    Ok(job.site.mesh_writer()?.restore_bodies(&restore.extract)?.to_string())
+}
 
-    pub fn evict(&self, evict: &Evict, _: &Consent) -> Result<String> {
-        self.site.store.evict(&evict.months).map(|()| String::new())
-    }
+pub fn evict(job: &Job, evict: &Evict, _: &Consent) -> Result<String> {
+    archive::evict(&job.site.store, &evict.months).map(|()| String::new())
 }

@@ -3,16 +3,15 @@
 use anyhow::Result;
 use reconcilers::text::count;
 
+use crate::adapters::anti_hall::db::migrate;
 use crate::engine::apply::Job;
 
-impl Job<'_> {
-    pub fn migrate(&self) -> Result<String> {
-        let messages = self.site.store.migrate()?;
-        self.refresh_summary()?;
-        Ok(format!("{} and every position verified", count(messages, "message")))
-    }
+pub fn migrate(job: &Job) -> Result<String> {
+    let messages = migrate::migrate(&job.site.store)?;
+    refresh_summary(job)?;
+    Ok(format!("{} and every position verified", count(messages, "message")))
+}
 
-    pub fn refresh_summary(&self) -> Result<String> {
-        self.mesh(|_| Ok(String::new()))
-    }
+pub fn refresh_summary(job: &Job) -> Result<String> {
+    job.mesh(|_| Ok(String::new()))
 }

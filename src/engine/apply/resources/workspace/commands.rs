@@ -14,75 +14,60 @@ use crate::sys::crash_point;
 use crate::sys::error::refuse;
 use crate::sys::process::{Process, TimedOut};
 
-impl Job<'_> {
-    pub fn identity<'a>(
-        &'a self,
-        branch: &'a Branch,
-        path: &'a Path,
-        source: &'a Branch,
-        id: &'a WorkspaceId,
-    ) -> Result<Identity<'a>> {
-        let ports = self.site.state.record(branch)?.map(|record| record.ports).unwrap_or_default();
-        Ok(Identity {
-            branch,
-            path,
-            source: Some(source),
-            primary: self.executor.primary,
-            id,
-            ports,
-        })
-    }
+pub fn identity<'a>(
+    job: &'a Job,
+    branch: &'a Branch,
+    path: &'a Path,
+    source: &'a Branch,
+    id: &'a WorkspaceId,
+) -> Result<Identity<'a>> {
+    let ports = job.site.state.record(branch)?.map(|record| record.ports).unwrap_or_default();
+    Ok(Identity { branch, path, source: Some(source), primary: job.executor.primary, id, ports })
+}
 
-    /// An error means that it could not be started, or was interrupted.
-    pub fn run_logged(
-        &self,
-        branch: &Branch,
-        name: &str,
-        process: Process,
-        timeout: Interval,
-    ) -> Result<Ran> {
-        self.step(&format!("running `{name}`"));
-        // Its hooks read the summary. The end of the apply reports one that cannot be written.
-        let _ = self.executor.mesh.settle_summary();
-        let (log, keepers) = (self.site.state.log_file(branch, name), self.site.state.keepers());
-        let failure = match process.timeout(timeout.to_std()).logged(&keepers, &log) {
-            Ok(status) => (!status.success()).then(|| status.to_string()),
-            Err(error) => Some(error.downcast::<TimedOut>()?.to_string()),
-        };
-        Ok(Ran { failure, log })
-    }
+/// An error means that it could not be started, or was interrupted.
+pub fn run_logged(
+    job: &Job,
+    branch: &Branch,
+    name: &str,
+    process: Process,
+    timeout: Interval,
+) -> Result<Ran> {
+    job.step(&format!("running `{name}`"));
+    // Its hooks read the summary. The end of the apply reports one that cannot be written.
+    let _ = job.executor.mesh.settle_summary();
+    let (log, keepers) = (job.site.state.log_file(branch, name), job.site.state.keepers());
+    let failure = match process.timeout(timeout.to_std()).logged(&keepers, &log) {
+        Ok(status) => (!status.success()).then(|| status.to_string()),
+        Err(error) => Some(error.downcast::<TimedOut>()?.to_string()),
+    };
+    Ok(Ran { failure, log })
+}
 
-    /// The create counts as complete before the launch starts, so that none ever starts twice.
-    pub fn finish_and_launch(&self, create: &Create, identity: &Identity) -> Result<()> {
-        let (Create { branch, path, launch, .. }, state) = (create, &self.site.state);
-        let (mut unfinished, mut launch) = (None, launch.as_ref());
+/// The create counts as complete before the launch starts, so that none ever starts twice.
+pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Result<()> {
+    let (Create { branch, path, launch, .. }, state) = (create, &job.site.state);
+    let (mut unfinished, mut launch) = (None, launch.as_ref());
+    state.update(branch, path, |record| {
+        launch = launch.filter(|_| !record.is_past(Step::Agent));
+        unfinished = record.creating.take();
+        record.launch_in_doubt = launch.is_some();
+        record.launch = create.launch.clone();
+    })?;
+    let Some(launch) = launch else { return Ok(()) };
+    crash_point("create:launching");
+    let launched = run_logged(job, branch, "launch", identity.launcher(launch)?, LAUNCH_TIMEOUT);
+    crash_point("create:launched");
+    // A program that could not be started at all has certainly launched nothing.
+    if let Err(error) = &launched
+        && error.is::<std::io::Error>()
+    {
         state.update(branch, path, |record| {
-            launch = launch.filter(|_| !record.is_past(Step::Agent));
-            unfinished = record.creating.take();
-            record.launch_in_doubt = launch.is_some();
-            record.launch = create.launch.clone();
+            (record.creating, record.launch_in_doubt) = (unfinished, false)
         })?;
-        let Some(launch) = launch else { return Ok(()) };
-        crash_point("create:launching");
-        let launched =
-            self.run_logged(branch, "launch", identity.launcher(launch)?, LAUNCH_TIMEOUT);
-        crash_point("create:launched");
-        // A program that could not be started at all has certainly launched nothing.
-        if let Err(error) = &launched
-            && error.is::<std::io::Error>()
-        {
-            state.update(branch, path, |record| {
-                (record.creating, record.launch_in_doubt) = (unfinished, false)
-            })?;
-            return Err(refuse(
-                format!("{error:#}"),
-                "install it, or mend `launch`; then apply again",
-            ));
-        }
-        launched?.or_refuse(
-            "`launch`",
-            "it is not tried again, so start the agent with `hiveform start`",
-        )?;
-        state.update(branch, path, |record| record.launch_in_doubt = false).map(drop)
+        return Err(refuse(format!("{error:#}"), "install it, or mend `launch`; then apply again"));
     }
+    launched?
+        .or_refuse("`launch`", "it is not tried again, so start the agent with `hiveform start`")?;
+    state.update(branch, path, |record| record.launch_in_doubt = false).map(drop)
 }

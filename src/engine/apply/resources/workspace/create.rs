@@ -6,67 +6,64 @@ use reconcilers::facts::{Creating, Record, Step};
 use reconcilers::names::TaskDigest;
 use reconcilers::plan::change::{Create, Start};
 
+use super::provider;
 use crate::adapters::git::worktree;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::interrupt::interrupted;
 
-impl Job<'_> {
-    pub fn create(&self, create: &Create) -> Result<String> {
-        let busy = self.lock_workspace(&create.branch)?;
-        // Before the record, after which a local branch would pass for the new workspace's own.
-        if let Start::Fork { sets_aside: Some(earlier), .. } = &create.start {
-            let _alone = self.executor.changing_worktrees();
-            worktree::rename_branch(self.executor.primary, &create.branch, earlier)?;
-        }
-        self.record_start(create)?;
-        crash_point("create:recorded");
-        let made = self.provider(create.in_app).and_then(|it| it.create(self, create, busy));
-        if made.is_err() && !interrupted() {
-            let _ = self.site.state.update(&create.branch, &create.path, |record| {
-                record.creating.iter_mut().for_each(|creating| creating.failed = true)
-            });
-        }
-        made
+pub fn create(job: &Job, create: &Create) -> Result<String> {
+    let busy = job.lock_workspace(&create.branch)?;
+    // Before the record, after which a local branch would pass for the new workspace's own.
+    if let Start::Fork { sets_aside: Some(earlier), .. } = &create.start {
+        let _alone = job.executor.changing_worktrees();
+        worktree::rename_branch(job.executor.primary, &create.branch, earlier)?;
     }
+    record_start(job, create)?;
+    crash_point("create:recorded");
+    let made = provider::provider(job, create.in_app).and_then(|it| it.create(job, create, busy));
+    if made.is_err() && !interrupted() {
+        let _ = job.site.state.update(&create.branch, &create.path, |record| {
+            record.creating.iter_mut().for_each(|creating| creating.failed = true)
+        });
+    }
+    made
+}
 
-    fn record_start(&self, create: &Create) -> Result<()> {
-        let (Create { branch, path, .. }, state) = (create, &self.site.state);
-        let prompt = create.prompt.as_ref().map(|prompt| &*prompt.0);
-        let (fork, own_work) = match &create.start {
-            Start::Resume => {
-                let agent = Some(create.agent.clone());
-                let record = state.update(branch, path, |record| record.agent = agent)?;
-                return state.set_prompt(branch, prompt.filter(|_| !record.is_past(Step::Agent)));
-            }
-            Start::Fork { commit, .. } => (Some(commit), &None),
-            Start::LocalBranch { own_work } | Start::RemoteBranch { own_work, .. } => {
-                (None, own_work)
-            }
+fn record_start(job: &Job, create: &Create) -> Result<()> {
+    let (Create { branch, path, .. }, state) = (create, &job.site.state);
+    let prompt = create.prompt.as_ref().map(|prompt| &*prompt.0);
+    let (fork, own_work) = match &create.start {
+        Start::Resume => {
+            let agent = Some(create.agent.clone());
+            let record = state.update(branch, path, |record| record.agent = agent)?;
+            return state.set_prompt(branch, prompt.filter(|_| !record.is_past(Step::Agent)));
+        }
+        Start::Fork { commit, .. } => (Some(commit), &None),
+        Start::LocalBranch { own_work } | Start::RemoteBranch { own_work, .. } => (None, own_work),
+    };
+    state.set_prompt(branch, prompt)?;
+    state.update(branch, path, |record| {
+        // A branch that is taken up again keeps what is known of its history.
+        let earlier = if fork.is_some() { Record::default() } else { record.clone() };
+        *record = Record {
+            path: path.clone(),
+            source: Some(create.source.clone()),
+            fork: fork.cloned().or(earlier.fork),
+            own_work: own_work.clone().or(earlier.own_work),
+            finished: earlier.finished,
+            task: Some(TaskDigest::of(prompt)),
+            created_at: Some(Timestamp::now()),
+            created_by: Some(job.executor.apply),
+            creating: Some(Creating {
+                existing_branch: create.existing_branch,
+                from: create.from.clone(),
+                ..Creating::default()
+            }),
+            agent: Some(create.agent.clone()),
+            ports: std::mem::take(&mut record.ports),
+            ..Record::default()
         };
-        state.set_prompt(branch, prompt)?;
-        state.update(branch, path, |record| {
-            // A branch that is taken up again keeps what is known of its history.
-            let earlier = if fork.is_some() { Record::default() } else { record.clone() };
-            *record = Record {
-                path: path.clone(),
-                source: Some(create.source.clone()),
-                fork: fork.cloned().or(earlier.fork),
-                own_work: own_work.clone().or(earlier.own_work),
-                finished: earlier.finished,
-                task: Some(TaskDigest::of(prompt)),
-                created_at: Some(Timestamp::now()),
-                created_by: Some(self.executor.apply),
-                creating: Some(Creating {
-                    existing_branch: create.existing_branch,
-                    from: create.from.clone(),
-                    ..Creating::default()
-                }),
-                agent: Some(create.agent.clone()),
-                ports: std::mem::take(&mut record.ports),
-                ..Record::default()
-            };
-        })?;
-        Ok(())
-    }
+    })?;
+    Ok(())
 }

@@ -5,56 +5,54 @@ use jiff::Timestamp;
 use reconcilers::facts::{TrashState, Trashed};
 use reconcilers::plan::change::Delete;
 
+use super::provider;
 use crate::adapters::trash;
 use crate::engine::apply::{Consent, Job};
 use crate::sys::crash_point;
 use crate::sys::files::exists;
 
-impl Job<'_> {
-    pub fn delete(&self, delete: &Delete, _: &Consent) -> Result<String> {
-        let (Delete { branch, path, .. }, state) = (delete, &self.site.state);
-        let _alone = self.executor.changing_worktrees();
-        let item = |state, bytes| Trashed {
-            branch: branch.clone(),
-            path: path.clone(),
-            tip: delete.tip.clone(),
-            builder: delete.builder.clone(),
-            at: Timestamp::now(),
-            apply: self.executor.apply,
-            bytes,
-            state,
-        };
-        let provider = self.provider(delete.builder.is_some())?;
-        // If the worktree still exists, a whole entry is only a copy from an earlier attempt. It may
-        // hold files that the app has removed since, so it is kept, and a new entry is made.
-        let set_aside = |id| -> Result<bool> {
-            let is_copy =
-                state.mark_in_trash(id, TrashState::Entering)?.is_whole()? && exists(path)?;
-            is_copy.then(|| state.mark_in_trash(id, TrashState::Kept)).transpose().map(|_| is_copy)
-        };
-        let id = match delete.resumes {
-            Some(id) if !set_aside(id)? => id,
-            _ => state.add_to_trash(
-                &item(TrashState::Entering, delete.bytes),
-                &trash::reserve(&state.trash_folder(), &self.site.project.common_dir, path)?,
-            )?,
-        };
-        let entry = state.mark_in_trash(id, TrashState::Entering)?;
-        crash_point("delete:indexed");
-        if let Err(error) = provider.discard(&entry, delete) {
-            // With nothing moved, the entry must not stand for a later worktree at this path.
-            if entry.location()?.is_none() && !entry.is_whole()? {
-                trash::empty(&entry).and_then(|()| state.drop_from_trash(id))?;
-            } else {
-                set_aside(id)?;
-            }
-            return Err(error);
+pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
+    let (Delete { branch, path, .. }, state) = (delete, &job.site.state);
+    let _alone = job.executor.changing_worktrees();
+    let item = |state, bytes| Trashed {
+        branch: branch.clone(),
+        path: path.clone(),
+        tip: delete.tip.clone(),
+        builder: delete.builder.clone(),
+        at: Timestamp::now(),
+        apply: job.executor.apply,
+        bytes,
+        state,
+    };
+    let provider = provider::provider(job, delete.builder.is_some())?;
+    // If the worktree still exists, a whole entry is only a copy from an earlier attempt. It may
+    // hold files that the app has removed since, so it is kept, and a new entry is made.
+    let set_aside = |id| -> Result<bool> {
+        let is_copy = state.mark_in_trash(id, TrashState::Entering)?.is_whole()? && exists(path)?;
+        is_copy.then(|| state.mark_in_trash(id, TrashState::Kept)).transpose().map(|_| is_copy)
+    };
+    let id = match delete.resumes {
+        Some(id) if !set_aside(id)? => id,
+        _ => state.add_to_trash(
+            &item(TrashState::Entering, delete.bytes),
+            &trash::reserve(&state.trash_folder(), &job.site.project.common_dir, path)?,
+        )?,
+    };
+    let entry = state.mark_in_trash(id, TrashState::Entering)?;
+    crash_point("delete:indexed");
+    if let Err(error) = provider.discard(&entry, delete) {
+        // With nothing moved, the entry must not stand for a later worktree at this path.
+        if entry.location()?.is_none() && !entry.is_whole()? {
+            trash::empty(&entry).and_then(|()| state.drop_from_trash(id))?;
+        } else {
+            set_aside(id)?;
         }
-        crash_point("delete:discarded");
-        state.update(branch, path, |record| (record.deleted, record.creating) = (true, None))?;
-        crash_point("delete:recorded");
-        state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
-        let what = if delete.builder.is_some() { "its files" } else { "it" };
-        Ok(format!("in the trash; `hiveform undo {}` brings {what} back", self.executor.apply))
+        return Err(error);
     }
+    crash_point("delete:discarded");
+    state.update(branch, path, |record| (record.deleted, record.creating) = (true, None))?;
+    crash_point("delete:recorded");
+    state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
+    let what = if delete.builder.is_some() { "its files" } else { "it" };
+    Ok(format!("in the trash; `hiveform undo {}` brings {what} back", job.executor.apply))
 }

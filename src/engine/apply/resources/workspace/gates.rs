@@ -10,6 +10,7 @@ use reconcilers::names::{CommitId, GateName, WorkspaceId, sha256_hex};
 use reconcilers::plan::change::{Check, Land};
 use reconcilers::text::some_of;
 
+use super::commands;
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency};
 use crate::adapters::commands::{Identity, Ran};
 use crate::adapters::git;
@@ -21,178 +22,167 @@ use crate::sys::interrupt::interrupted;
 const AGAIN: &str = "it runs again at a new commit, or with --retry";
 const MOVED: &str = "HEAD moved while it ran";
 
-impl Job<'_> {
-    pub fn check(&self, check: &Check) -> Result<String> {
-        let Check { branch, path, head, .. } = check;
-        let id = &self.registered(&check.ids, path)?[0];
-        let identity = self.identity(branch, path, &check.source, id)?;
-        if check.head_is_own_work {
-            self.site.state.update(branch, path, |record| record.own_work = Some(head.clone()))?;
-        }
-        let mut passed = Ok(format!("passed at {}", head.short()));
-        for (gate, command) in &check.checks {
-            let mut ran = self.run_command(
-                &identity,
-                head,
-                &format!("check-{gate}"),
-                command,
-                check.timeout,
-            )?;
-            self.require_unmoved(check, gate, id, &ran)?;
-            let changed = self.changed_files(path)?;
-            ran.failure = ran.failure.or(changed.clone());
-            crash_point("check:ran");
-            let what = format!("the check `{gate}`");
-            let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
-            let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
-            self.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
-            crash_point("check:marked");
-            let earlier = self.site.state.record(branch)?.and_then(|mut it| it.checks.remove(gate));
-            let run = result(head, command, &ran, earlier);
-            self.mail_failure(id, &what, &run, &ran)?;
-            crash_point("check:mailed");
-            self.site.state.update(branch, path, |it| _ = it.checks.insert(gate.clone(), run))?;
-            passed = passed.and_then(|note| ran.or_refuse(&what, AGAIN).map(|()| note));
-            if changed.is_some() {
-                break;
-            }
-        }
-        passed
+pub fn check(job: &Job, check: &Check) -> Result<String> {
+    let Check { branch, path, head, .. } = check;
+    let id = &job.registered(&check.ids, path)?[0];
+    let identity = commands::identity(job, branch, path, &check.source, id)?;
+    if check.head_is_own_work {
+        job.site.state.update(branch, path, |record| record.own_work = Some(head.clone()))?;
     }
-
-    /// Once, it may be the agent that moved HEAD. Twice in a row it is the check, which would then
-    /// be due for ever, so it has failed at the commit that it made.
-    fn require_unmoved(
-        &self,
-        check: &Check,
-        gate: &GateName,
-        id: &WorkspaceId,
-        ran: &Ran,
-    ) -> Result<()> {
-        let (Check { branch, path, head, checks, .. }, state) = (check, &self.site.state);
-        let now = git::history::head(path)?;
-        if now == *head {
-            return Ok(());
-        }
-        let last = state.record(branch)?.and_then(|mut record| record.checks.remove(gate));
-        let is_habit = last.as_ref().is_some_and(|last| last.overtaken);
-        let failure = if is_habit {
-            format!("{MOVED} again, and a check must not commit")
-        } else {
-            MOVED.into()
-        };
-        let (ran, what) =
-            (Ran { failure: Some(failure), log: ran.log.clone() }, format!("the check `{gate}`"));
-        let run = result(if is_habit { &now } else { head }, &checks[gate], &ran, last);
-        let run = Run { overtaken: true, ..run };
-        if is_habit {
-            self.mail_failure(id, &what, &run, &ran)?;
-        }
-        state.update(branch, path, |record| _ = record.checks.insert(gate.clone(), run))?;
-        ran.or_refuse(&what, AGAIN)
-    }
-
-    pub fn land(&self, land: &Land) -> Result<String> {
-        let Land { branch, path, head, command, .. } = land;
-        let id = &self.registered(&land.ids, path)?[0];
-        // A land may delete the branch, and then only the ledger knows what was merged.
-        let record = self.site.state.update(branch, path, |it| it.own_work = Some(head.clone()))?;
-        let source =
-            land.remote.as_ref().map_or(land.source.local_ref(), |it| land.source.remote_ref(it));
-        let base = resolve(self.executor.primary, &source)?;
-        let ran = self.run_command(
-            &self.identity(branch, path, &land.source, id)?,
-            head,
-            "land",
-            command,
-            land.timeout,
-        )?;
-        crash_point("land:ran");
-        let fetched = self.executor.fetch();
-        let run = Run {
-            overtaken: self.has_gained_work(land, base)?,
-            ..result(head, command, &ran, record.land)
-        };
-        crash_point("land:fetched");
-        // `gh pr merge --delete-branch` can merge, and then fail to tidy up.
-        let harmless = ran.failure.as_ref().filter(|_| self.has_had_its_effect());
-        if harmless.is_none() {
-            self.mail_failure(id, "`land`", &run, &ran)?;
-        }
-        self.site.state.update(branch, path, |record| record.land = Some(run))?;
-        match harmless {
-            Some(how) => {
-                Ok(format!("merged, though `land` failed ({how}); see {}", ran.log.display()))
-            }
-            None => ran.or_refuse("`land`", AGAIN).and(fetched).map(|()| String::new()),
+    let mut passed = Ok(format!("passed at {}", head.short()));
+    for (gate, command) in &check.checks {
+        let mut ran =
+            run_command(job, &identity, head, &format!("check-{gate}"), command, check.timeout)?;
+        require_unmoved(job, check, gate, id, &ran)?;
+        let changed = changed_files(job, path)?;
+        ran.failure = ran.failure.or(changed.clone());
+        crash_point("check:ran");
+        let what = format!("the check `{gate}`");
+        let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
+        let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
+        job.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
+        crash_point("check:marked");
+        let earlier = job.site.state.record(branch)?.and_then(|mut it| it.checks.remove(gate));
+        let run = result(head, command, &ran, earlier);
+        mail_failure(job, id, &what, &run, &ran)?;
+        crash_point("check:mailed");
+        job.site.state.update(branch, path, |it| _ = it.checks.insert(gate.clone(), run))?;
+        passed = passed.and_then(|note| ran.or_refuse(&what, AGAIN).map(|()| note));
+        if changed.is_some() {
+            break;
         }
     }
+    passed
+}
 
-    /// Whether the branch now holds more than was checked. A rebase onto the source adds nothing.
-    fn has_gained_work(
-        &self,
-        Land { branch, head, .. }: &Land,
-        base: Option<CommitId>,
-    ) -> Result<bool> {
-        let primary = self.executor.primary;
-        let Some(tip) = resolve(primary, &branch.local_ref())?.filter(|tip| tip != head) else {
-            return Ok(false);
-        };
-        let Some(base) = base else { return Ok(true) };
-        let merged = |commit| git::worktree::merged_tree(primary, base.as_str(), commit);
-        Ok(merged(head)?.is_none_or(|checked| merged(&tip).ok().flatten() != Some(checked)))
+/// Once, it may be the agent that moved HEAD. Twice in a row it is the check, which would then
+/// be due for ever, so it has failed at the commit that it made.
+fn require_unmoved(
+    job: &Job,
+    check: &Check,
+    gate: &GateName,
+    id: &WorkspaceId,
+    ran: &Ran,
+) -> Result<()> {
+    let (Check { branch, path, head, checks, .. }, state) = (check, &job.site.state);
+    let now = git::history::head(path)?;
+    if now == *head {
+        return Ok(());
     }
+    let last = state.record(branch)?.and_then(|mut record| record.checks.remove(gate));
+    let is_habit = last.as_ref().is_some_and(|last| last.overtaken);
+    let failure =
+        if is_habit { format!("{MOVED} again, and a check must not commit") } else { MOVED.into() };
+    let (ran, what) =
+        (Ran { failure: Some(failure), log: ran.log.clone() }, format!("the check `{gate}`"));
+    let run = result(if is_habit { &now } else { head }, &checks[gate], &ran, last);
+    let run = Run { overtaken: true, ..run };
+    if is_habit {
+        mail_failure(job, id, &what, &run, &ran)?;
+    }
+    state.update(branch, path, |record| _ = record.checks.insert(gate.clone(), run))?;
+    ran.or_refuse(&what, AGAIN)
+}
 
-    /// A program that cannot be started has failed like any other, so that it is not retried forever.
-    fn run_command(
-        &self,
-        identity: &Identity,
-        commit: &CommitId,
-        name: &str,
-        command: &Argv,
-        timeout: Interval,
-    ) -> Result<Ran> {
-        let _busy = self.lock_workspace(identity.branch)?;
-        let process = identity
-            .process(command.program())
-            .args(command.args())
-            .env("HIVEFORM_COMMIT", commit.as_str());
-        self.run_logged(identity.branch, name, process, timeout).or_else(|error| {
-            ensure!(error.is::<io::Error>() && !interrupted(), error);
-            Ok(Ran {
-                failure: Some(format!("{error:#}")),
-                log: self.site.state.log_file(identity.branch, name),
-            })
+pub fn land(job: &Job, land: &Land) -> Result<String> {
+    let Land { branch, path, head, command, .. } = land;
+    let id = &job.registered(&land.ids, path)?[0];
+    // A land may delete the branch, and then only the ledger knows what was merged.
+    let record = job.site.state.update(branch, path, |it| it.own_work = Some(head.clone()))?;
+    let source =
+        land.remote.as_ref().map_or(land.source.local_ref(), |it| land.source.remote_ref(it));
+    let base = resolve(job.executor.primary, &source)?;
+    let ran = run_command(
+        job,
+        &commands::identity(job, branch, path, &land.source, id)?,
+        head,
+        "land",
+        command,
+        land.timeout,
+    )?;
+    crash_point("land:ran");
+    let fetched = job.executor.fetch();
+    let run = Run {
+        overtaken: has_gained_work(job, land, base)?,
+        ..result(head, command, &ran, record.land)
+    };
+    crash_point("land:fetched");
+    // `gh pr merge --delete-branch` can merge, and then fail to tidy up.
+    let harmless = ran.failure.as_ref().filter(|_| job.has_had_its_effect());
+    if harmless.is_none() {
+        mail_failure(job, id, "`land`", &run, &ran)?;
+    }
+    job.site.state.update(branch, path, |record| record.land = Some(run))?;
+    match harmless {
+        Some(how) => Ok(format!("merged, though `land` failed ({how}); see {}", ran.log.display())),
+        None => ran.or_refuse("`land`", AGAIN).and(fetched).map(|()| String::new()),
+    }
+}
+
+/// Whether the branch now holds more than was checked. A rebase onto the source adds nothing.
+fn has_gained_work(
+    job: &Job,
+    Land { branch, head, .. }: &Land,
+    base: Option<CommitId>,
+) -> Result<bool> {
+    let primary = job.executor.primary;
+    let Some(tip) = resolve(primary, &branch.local_ref())?.filter(|tip| tip != head) else {
+        return Ok(false);
+    };
+    let Some(base) = base else { return Ok(true) };
+    let merged = |commit| git::worktree::merged_tree(primary, base.as_str(), commit);
+    Ok(merged(head)?.is_none_or(|checked| merged(&tip).ok().flatten() != Some(checked)))
+}
+
+/// A program that cannot be started has failed like any other, so that it is not retried forever.
+fn run_command(
+    job: &Job,
+    identity: &Identity,
+    commit: &CommitId,
+    name: &str,
+    command: &Argv,
+    timeout: Interval,
+) -> Result<Ran> {
+    let _busy = job.lock_workspace(identity.branch)?;
+    let process = identity
+        .process(command.program())
+        .args(command.args())
+        .env("HIVEFORM_COMMIT", commit.as_str());
+    commands::run_logged(job, identity.branch, name, process, timeout).or_else(|error| {
+        ensure!(error.is::<io::Error>() && !interrupted(), error);
+        Ok(Ran {
+            failure: Some(format!("{error:#}")),
+            log: job.site.state.log_file(identity.branch, name),
         })
-    }
+    })
+}
 
-    fn changed_files(&self, worktree: &Path) -> Result<Option<String>> {
-        let work = git::status::uncommitted(&self.site.project.common_dir, worktree)?;
-        let files = some_of(work.iter().map(|obstacle| &obstacle.name), 5);
-        Ok((!work.is_empty()).then(|| format!("the worktree changed while it ran ({files})")))
-    }
+fn changed_files(job: &Job, worktree: &Path) -> Result<Option<String>> {
+    let work = git::status::uncommitted(&job.site.project.common_dir, worktree)?;
+    let files = some_of(work.iter().map(|obstacle| &obstacle.name), 5);
+    Ok((!work.is_empty()).then(|| format!("the worktree changed while it ran ({files})")))
+}
 
-    /// Each run is mailed once, although a crash may make it run again.
-    fn mail_failure(&self, to: &WorkspaceId, what: &str, run: &Run, ran: &Ran) -> Result<()> {
-        let Run { head, command, earlier_runs, .. } = run;
-        let Some(failure) = &ran.failure else { return Ok(()) };
-        let body = format!(
-            "hiveform: {what} failed at {}: {failure}{}\nFull output: {}\nCommit a fix, then run `hiveform done` again.",
-            head.short(),
-            ran.last_lines(),
-            ran.log.display()
-        );
-        let key = sha256_hex(format!("{to} {what} {head} {command} {earlier_runs}"));
-        let letter = Letter {
-            from: &self.site.project.primary_id(),
-            to: Some(to),
-            purpose: Purpose::Once(format!("failure:{key}")),
-            urgency: Urgency::High,
-            body: &body,
-            reader: None,
-        };
-        self.mesh(|mesh| mesh.post(&letter).map(drop))
-    }
+/// Each run is mailed once, although a crash may make it run again.
+fn mail_failure(job: &Job, to: &WorkspaceId, what: &str, run: &Run, ran: &Ran) -> Result<()> {
+    let Run { head, command, earlier_runs, .. } = run;
+    let Some(failure) = &ran.failure else { return Ok(()) };
+    let body = format!(
+        "hiveform: {what} failed at {}: {failure}{}\nFull output: {}\nCommit a fix, then run `hiveform done` again.",
+        head.short(),
+        ran.last_lines(),
+        ran.log.display()
+    );
+    let key = sha256_hex(format!("{to} {what} {head} {command} {earlier_runs}"));
+    let letter = Letter {
+        from: &job.site.project.primary_id(),
+        to: Some(to),
+        purpose: Purpose::Once(format!("failure:{key}")),
+        urgency: Urgency::High,
+        body: &body,
+        reader: None,
+    };
+    job.mesh(|mesh| mesh.post(&letter).map(drop))
 }
 
 fn result(head: &CommitId, command: &Argv, ran: &Ran, earlier: Option<Run>) -> Run {

@@ -12,18 +12,16 @@ use crate::sys::copy::{copy_file, copy_tree};
 use crate::sys::files::{create_private_folder, make_private, real_path};
 use crate::sys::{crash_point, remove};
 
-impl Job<'_> {
-    /// Copies those of the Primary's `files` that the worktree lacks and ignores.
-    pub fn include(&self, worktree: &Path, files: &[PathBuf]) -> Result<()> {
-        let primary = self.executor.primary;
-        clear_staging(worktree)?;
-        for file in lacking(primary, worktree, files)?.ignored {
-            self.step(&format!("copying {}", file.display()));
-            copy_in(&primary.join(&file), worktree, &file)
-                .with_context(|| format!("cannot copy {}", file.display()))?;
-        }
-        Ok(())
+/// Copies those of the Primary's `files` that the worktree lacks and ignores.
+pub fn include(job: &Job, worktree: &Path, files: &[PathBuf]) -> Result<()> {
+    let primary = job.executor.primary;
+    clear_staging(worktree)?;
+    for file in lacking(primary, worktree, files)?.ignored {
+        job.step(&format!("copying {}", file.display()));
+        copy_in(&primary.join(&file), worktree, &file)
+            .with_context(|| format!("cannot copy {}", file.display()))?;
     }
+    Ok(())
 }
 
 /// The copy appears whole or not at all, and never replaces anything. It is private, since the

@@ -1,11 +1,11 @@
 //! The steps that make, change and retire a workspace.
 
 mod commands;
-mod create;
-mod delete;
-mod gates;
+pub(super) mod create;
+pub(super) mod delete;
+pub(super) mod gates;
 mod include;
 mod ports;
 mod provider;
-mod retire;
-mod update;
+pub(super) mod retire;
+pub(super) mod update;

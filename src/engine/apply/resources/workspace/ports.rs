@@ -14,28 +14,26 @@ use crate::engine::apply::executor::locked;
 /// Above the ports that people choose by hand, and below those that systems hand out.
 const PORTS: Range<u16> = 20_000..30_000;
 
-impl Job<'_> {
-    pub fn assign_ports(&self, branch: &Branch, path: &Path, names: &[VariableName]) -> Result<()> {
-        if names.is_empty() {
-            return Ok(());
-        }
-        let state = &self.site.state;
-        let mut taken = locked(&self.executor.taken_ports);
-        let taken = match &mut *taken {
-            Some(taken) => taken,
-            unread => unread.insert(&state.ports()? | &state.ports_of_other_projects()),
-        };
-        let mut ports = state.record(branch)?.map(|record| record.ports).unwrap_or_default();
-        for name in names {
-            if !ports.contains_key(name) {
-                ports.insert(
-                    name.clone(),
-                    take_free_port(&format!("{} {branch} {name}", self.site.project.key), taken)?,
-                );
-            }
-        }
-        state.update(branch, path, |record| record.ports = ports).map(drop)
+pub fn assign_ports(job: &Job, branch: &Branch, path: &Path, names: &[VariableName]) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
     }
+    let state = &job.site.state;
+    let mut taken = locked(&job.executor.taken_ports);
+    let taken = match &mut *taken {
+        Some(taken) => taken,
+        unread => unread.insert(&state.ports()? | &state.ports_of_other_projects()),
+    };
+    let mut ports = state.record(branch)?.map(|record| record.ports).unwrap_or_default();
+    for name in names {
+        if !ports.contains_key(name) {
+            ports.insert(
+                name.clone(),
+                take_free_port(&format!("{} {branch} {name}", job.site.project.key), taken)?,
+            );
+        }
+    }
+    state.update(branch, path, |record| record.ports = ports).map(drop)
 }
 
 /// The search starts at a hash of the name, so that a workspace tends to get the same port anywhere.

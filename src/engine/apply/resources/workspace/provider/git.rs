@@ -12,6 +12,7 @@ use crate::adapters::project::child_id;
 use crate::adapters::state::Held;
 use crate::adapters::trash::{self, Entry};
 use crate::engine::apply::Job;
+use crate::engine::apply::resources::workspace::{commands, include, ports};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
 use crate::sys::files::{Durability, exists, write_atomic};
@@ -28,7 +29,7 @@ impl Provider for Git {
             mesh.set_title(&id, create.title.as_deref())
         })?;
         crash_point("create:registered");
-        let note = job.add_worktree(create)?;
+        let note = add_worktree(job, create)?;
         crash_point("create:added");
         let record = state.record(branch)?.context("the ledger has lost it")?;
         let done = record.creating.map(|creating| creating.done).unwrap_or_default();
@@ -38,23 +39,23 @@ impl Provider for Git {
             })
         };
         if !done.contains(&Step::Checkout) {
-            job.check_out(create)?;
+            check_out(job, create)?;
             completed(Step::Checkout)?;
         }
         crash_point("create:checked-out");
-        job.include(path, &create.include)?;
-        job.assign_ports(branch, path, &create.ports)?;
+        include::include(job, path, &create.include)?;
+        ports::assign_ports(job, branch, path, &create.ports)?;
         crash_point("create:furnished");
-        let identity = job.identity(branch, path, &create.source, &id)?;
+        let identity = commands::identity(job, branch, path, &create.source, &id)?;
         if let Some(script) = create.run.as_ref().filter(|_| !done.contains(&Step::Run)) {
             let run = identity.process("sh").args(["-c", "--", script]);
-            let ran = job.run_logged(branch, "run", run, create.timeout)?;
+            let ran = commands::run_logged(job, branch, "run", run, create.timeout)?;
             ran.or_refuse("`run`", "the worktree stays; the next apply runs it again")?;
             crash_point("create:ran");
             completed(Step::Run)?;
         }
         drop(busy);
-        job.finish_and_launch(create, &identity)?;
+        commands::finish_and_launch(job, create, &identity)?;
         Ok(note)
     }
 
@@ -63,8 +64,8 @@ impl Provider for Git {
         if update.agent.is_some() {
             job.site.state.update(branch, path, |record| record.agent = update.agent.clone())?;
         }
-        job.include(path, &update.include)?;
-        job.assign_ports(branch, path, &update.ports)
+        include::include(job, path, &update.include)?;
+        ports::assign_ports(job, branch, path, &update.ports)
     }
 
     /// The roster is all that git's workspaces are on.
@@ -77,50 +78,45 @@ impl Provider for Git {
     }
 }
 
-impl Job<'_> {
-    fn add_worktree(&self, create: &Create) -> Result<String> {
-        let (Create { branch, path, .. }, primary) = (create, self.executor.primary);
-        let (new_at, note) = match &create.start {
-            Start::Resume => return Ok("resumed".into()),
-            Start::Fork { commit, from, .. } => {
-                (Some(commit), format!("from {from} at {}", commit.short()))
-            }
-            Start::LocalBranch { .. } => (None, "on the existing branch".into()),
-            Start::RemoteBranch { tip, .. } => (Some(tip), "on the remote's branch".into()),
-        };
-        self.step("adding the worktree");
-        let _alone = self.executor.changing_worktrees();
-        hide_from_primary(primary, path)?;
-        if let Start::RemoteBranch { remote, .. } = &create.start {
-            worktree::track(primary, branch, remote)?;
+fn add_worktree(job: &Job, create: &Create) -> Result<String> {
+    let (Create { branch, path, .. }, primary) = (create, job.executor.primary);
+    let (new_at, note) = match &create.start {
+        Start::Resume => return Ok("resumed".into()),
+        Start::Fork { commit, from, .. } => {
+            (Some(commit), format!("from {from} at {}", commit.short()))
         }
-        worktree::add(primary, path, branch, new_at, &self.site.state.keepers())?;
-        Ok(note)
+        Start::LocalBranch { .. } => (None, "on the existing branch".into()),
+        Start::RemoteBranch { tip, .. } => (Some(tip), "on the remote's branch".into()),
+    };
+    job.step("adding the worktree");
+    let _alone = job.executor.changing_worktrees();
+    hide_from_primary(primary, path)?;
+    if let Start::RemoteBranch { remote, .. } = &create.start {
+        worktree::track(primary, branch, remote)?;
     }
+    worktree::add(primary, path, branch, new_at, &job.site.state.keepers())?;
+    Ok(note)
+}
 
-    fn check_out(&self, Create { path, run, .. }: &Create) -> Result<()> {
-        let keepers = self.site.state.keepers();
-        self.step("checking out");
-        if !worktree::is_checked_out(path)? {
-            // What a cut-off checkout left may have been edited since, so it is kept.
-            if let Some(kept) = trash::sweep_aside(&self.site.state.trash_folder(), path)? {
-                self.notice(&format!(
-                    "moved the files of an unfinished checkout to {}",
-                    kept.display()
-                ));
-            }
-            worktree::check_out(path, &keepers)?;
+fn check_out(job: &Job, Create { path, run, .. }: &Create) -> Result<()> {
+    let keepers = job.site.state.keepers();
+    job.step("checking out");
+    if !worktree::is_checked_out(path)? {
+        // What a cut-off checkout left may have been edited since, so it is kept.
+        if let Some(kept) = trash::sweep_aside(&job.site.state.trash_folder(), path)? {
+            job.notice(&format!("moved the files of an unfinished checkout to {}", kept.display()));
         }
-        let (executor, common_dir) = (self.executor, &self.site.project.common_dir);
-        let ask = || worktree::may_have_checkout_hook(common_dir, executor.primary);
-        // An earlier workspace's `run` may have installed one.
-        if run.is_none() && !executor.may_have_checkout_hook.get_or_init(ask) {
-            return Ok(());
-        }
-        worktree::post_checkout(path, &keepers).map_err(|error| {
-            refuse(format!("{error:#}"), "mend the hook; the next apply runs it again")
-        })
+        worktree::check_out(path, &keepers)?;
     }
+    let (executor, common_dir) = (job.executor, &job.site.project.common_dir);
+    let ask = || worktree::may_have_checkout_hook(common_dir, executor.primary);
+    // An earlier workspace's `run` may have installed one.
+    if run.is_none() && !executor.may_have_checkout_hook.get_or_init(ask) {
+        return Ok(());
+    }
+    worktree::post_checkout(path, &keepers).map_err(|error| {
+        refuse(format!("{error:#}"), "mend the hook; the next apply runs it again")
+    })
 }
 
 /// A new folder for worktrees inside the Primary ignores itself, so that the Primary stays clean.

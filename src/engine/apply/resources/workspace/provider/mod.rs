@@ -27,12 +27,10 @@ pub trait Provider {
     fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()>;
 }
 
-impl Job<'_> {
-    pub(super) fn provider(&self, in_app: bool) -> Result<Box<dyn Provider + '_>> {
-        Ok(if in_app {
-            Box::new(DevSwarm::new(self.site, self.executor.primary)?)
-        } else {
-            Box::new(Git)
-        })
-    }
+pub(super) fn provider<'a>(job: &Job<'a>, in_app: bool) -> Result<Box<dyn Provider + 'a>> {
+    Ok(if in_app {
+        Box::new(DevSwarm::new(job.site, job.executor.primary)?)
+    } else {
+        Box::new(Git)
+    })
 }
