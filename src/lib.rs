@@ -19,6 +19,8 @@ mod agents;
 // Arguments in; text and exit codes out.
 mod cli;
 
+pub use sys::CRASH_POINTS;
+
 /// Runs the command that this process's arguments name.
 pub fn run() -> std::process::ExitCode {
     cli::main().into()

@@ -21,11 +21,14 @@ use plan::world::World;
 ///
 /// With a `focus`, only that resource is planned, and no costly fact about another is asked for.
 pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
+    let world = World::new(desired, facts).focused(focus);
+    if let Some(plan) = resources::project::after_move(&world, true) {
+        return plan;
+    }
     match &desired.goal {
         Goal::OneOff(op, branch) => plan::one_off::plan(desired, facts, *op, branch),
-        Goal::Unattended => plan::unattended::plan(desired, facts, focus),
+        Goal::Unattended => plan::unattended::plan(&world),
         Goal::Manifest | Goal::RestoreMonth(_) => {
-            let world = World::new(desired, facts).focused(focus);
             let mut plan = world.empty_plan();
             resources::reconcile(&world, &mut plan);
             plan.ordered()

@@ -29,8 +29,11 @@ impl Site {
     }
 
     pub fn containing(folder: &Path) -> Result<Self> {
-        let project = Project::containing(folder)?;
+        let mut project = Project::containing(folder)?;
         let home = home()?;
+        while !project.is_noted() && has_other_owner(&home, &project) {
+            project.give_way();
+        }
         Ok(Self {
             store: Store::new(&home, &project),
             state: State::new(&home, &project.key),
@@ -71,8 +74,19 @@ impl Site {
 
     pub fn mesh_writer(&self) -> Result<Writer> {
         let policy = self.policy()?;
+        if !self.project.is_noted() {
+            // An agent's sandbox may forbid this. The next apply does it then.
+            let _ = self.project.repository().and_then(|it| self.project.note(&it.primary));
+        }
         writer::writer(&self.store.holding(&policy.held), policy)
     }
+}
+
+/// Whether a repository that was once at this project's path has taken its key along.
+fn has_other_owner(home: &Path, project: &Project) -> bool {
+    let place = State::new(home, &project.key).place().ok().flatten();
+    let owner = place.and_then(|place| Project::containing(&place.primary).ok());
+    owner.is_some_and(|it| it.key == project.key && it.common_dir != project.common_dir)
 }
 
 pub fn home() -> Result<PathBuf> {

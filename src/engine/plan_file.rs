@@ -86,39 +86,20 @@ pub struct ActionEntry {
 pub struct Payload(Box<RawValue>);
 
 impl Payload {
-    /// A tree of this many values is small.
-    const FEW: usize = 100_000;
-
     fn of(change: &Change) -> Self {
         Self(to_raw_value(change).expect("changes are plain data"))
     }
 
-    /// None if it holds far more than `fresh`, and so differs. Its tree could fill the memory.
-    pub fn value_beside(&self, fresh: &Change) -> Option<Value> {
-        let most = self.most_values();
-        (most <= Self::FEW || most <= Self::FEW + Self::of(fresh).most_values())
-            .then(|| self.value())
-    }
-
     /// Null, which no action has, if it is nested too deep to read.
-    fn value(&self) -> Value {
+    pub fn value(&self) -> Value {
         serde_json::from_str(self.0.get()).unwrap_or_default()
-    }
-
-    /// Each value within it follows one of these bytes.
-    fn most_values(&self) -> usize {
-        self.0.get().bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count()
     }
 }
 
-/// Only a small one is laid out afresh.
+/// It is laid out afresh, so that a plan's digest does not depend on how it was saved.
 impl Serialize for Payload {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.most_values() <= Self::FEW {
-            self.value().serialize(serializer)
-        } else {
-            self.0.serialize(serializer)
-        }
+        self.value().serialize(serializer)
     }
 }
 
@@ -187,7 +168,7 @@ impl From<&Action> for ActionEntry {
 impl From<&Finding> for FindingEntry {
     fn from(finding: &Finding) -> Self {
         let Finding { address, kind, code, message, hint } = finding.clone();
-        Self { address, kind, code: code.into(), message, hint }
+        Self { address, kind, code: code.to_string(), message, hint }
     }
 }
 

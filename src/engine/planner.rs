@@ -96,6 +96,17 @@ impl<'a> Planner<'a> {
     /// Writes to the ledger what later plans must know of `facts`.
     pub fn remember(&self, facts: &Facts) -> Result<()> {
         let notes = self.settle(&mut facts.clone(), |facts| workspace::notes(&self.desired, facts));
-        self.site.state.remember(notes)
+        let Site { project, state, .. } = self.site;
+        for note in &notes {
+            note.key.iter().try_for_each(|key| git::admin::set_workspace_key(&note.path, key))?;
+        }
+        state.remember(notes)?;
+        if let Ok(recorded) = state.whole_policy() {
+            state.publish_policy(recorded.as_ref())?;
+        }
+        if facts.repository.relocation.is_none() {
+            project.note(&facts.repository.primary)?;
+        }
+        Ok(())
     }
 }

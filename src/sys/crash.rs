@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::env;
-use std::fmt::Debug;
 use std::fs::File;
 use std::io::Write;
 
@@ -10,10 +9,9 @@ use rustix::process::{Signal, getpid, kill_process};
 
 thread_local!(static ACTION: RefCell<String> = RefCell::default());
 
-/// From now on, this thread's steps are also known as `STEP in VARIANT`, by the variant of `change`.
-pub fn name_steps_after(change: &impl Debug) {
+/// From now on, this thread's steps are also known as `STEP in VARIANT`.
+pub fn name_steps_after(variant: &str) {
     if cfg!(debug_assertions) {
-        let variant: String = format!("{change:?}").split('(').take(1).collect();
         ACTION.set(format!(" in {variant}"));
     }
 }
@@ -24,6 +22,7 @@ pub fn crash_point(step: &str) {
     if !cfg!(debug_assertions) {
         return;
     }
+    assert!(CRASH_POINTS.contains(&step), "{step} is not listed");
     let whole = ACTION.with_borrow(|action| format!("{step}{action}"));
     if let Some(log) = env::var_os("HIVEFORM_STEP_LOG") {
         let log = File::options().create(true).append(true).open(log);
@@ -33,3 +32,43 @@ pub fn crash_point(step: &str) {
         let _ = kill_process(getpid(), Signal::KILL);
     }
 }
+
+/// Every step that [`crash_point`] may name, so that the tests can make sure to kill at each.
+#[rustfmt::skip]
+pub const CRASH_POINTS: &[&str] = &[
+    "ack:begun", "ack:committed",
+    "align:recorded",
+    "apply:begun", "apply:ended", "apply:journalled", "apply:performed",
+    "archive:descriptor", "archive:intent", "archive:marker", "archive:provided",
+    "archive:recorded", "archive:registry", "archive:stored", "archive:summary",
+    "bodies:held",
+    "check:mailed", "check:marked", "check:ran",
+    "config:edited",
+    "create:added", "create:checked-out", "create:completed", "create:launched",
+    "create:launching", "create:ran", "create:recorded", "create:registered",
+    "create:set-up",
+    "delete:copied", "delete:discarded", "delete:indexed", "delete:recorded",
+    "done:marked",
+    "hooks:noted", "hooks:written",
+    "include:placed", "include:staged",
+    "land:fetched", "land:ran",
+    "merge:journalled", "merge:ran",
+    "migrate:built", "migrate:switched", "migrate:unmarked",
+    "move:followed", "move:recorded", "move:repaired",
+    "policy:published", "policy:recorded",
+    "prune:archived", "prune:begun", "prune:cleared", "prune:compacted",
+    "prune:uncommitted",
+    "queue:absorbed", "queue:closed", "queue:delivered", "queue:inbox",
+    "queue:logged", "queue:opened", "queue:read", "queue:stored",
+    "reap:raised", "reap:saved",
+    "restore:recorded", "restore:registry", "restore:reopened", "restore:stored",
+    "restore:taken-back",
+    "send:inserted",
+    "state:migrated", "state:migrating",
+    "sweep:announced",
+    "trash:admin-back", "trash:admin-moved", "trash:condemned", "trash:disposed",
+    "trash:emptied", "trash:files-back", "trash:files-copied", "trash:files-moved",
+    "trash:held", "trash:relinked", "trash:sweeping",
+    "unit:recorded", "unit:removed", "unit:written",
+    "update:provided",
+];

@@ -7,6 +7,7 @@ use reconcilers::facts::{Fact, Unknown};
 /// A cause with its next step. It may sit anywhere in an `anyhow` chain.
 #[derive(Debug)]
 struct Refusal {
+    kind: ErrorKind,
     cause: String,
     hint: String,
 }
@@ -19,8 +20,31 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
+/// What a caller may need to tell apart.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ErrorKind {
+    /// Something that should have worked did not, such as reading a file.
+    Failed,
+    /// hiveform will not do what was asked.
+    Refused,
+    /// A newer release wrote the file, which must be left as it is.
+    NewerFormat,
+    /// git is missing or too old.
+    GitUnfit,
+}
+
+impl ErrorKind {
+    pub fn of(error: &anyhow::Error) -> Self {
+        error.downcast_ref::<Refusal>().map_or(Self::Failed, |refusal| refusal.kind)
+    }
+
+    pub fn refuse(self, cause: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+        Refusal { kind: self, cause: cause.into(), hint: hint.into() }.into()
+    }
+}
+
 pub fn refuse(cause: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-    Refusal { cause: cause.into(), hint: hint.into() }.into()
+    ErrorKind::Refused.refuse(cause, hint)
 }
 
 pub fn hint(error: &anyhow::Error) -> Option<&str> {

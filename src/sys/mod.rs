@@ -1,4 +1,4 @@
-//! The operating system, with one door for each dangerous effect.
+//! The operating system, with one module for each dangerous effect.
 
 pub mod copy;
 mod crash;
@@ -18,4 +18,4 @@ pub mod resolver;
 pub mod signal;
 pub mod sqlite;
 
-pub use crash::{crash_point, name_steps_after};
+pub use crash::{CRASH_POINTS, crash_point, name_steps_after};

@@ -20,87 +20,95 @@ fn outline_without_units(rig: &Rig) -> Vec<String> {
 
 #[test]
 fn the_saved_plan_applies_and_leaves_no_drift() {
-    let rig = Rig::lived_in();
-    let (delete, create) = ("workspace.doomed:delete", "workspace.feat/ui:create");
-    assert_eq!(outline_without_units(&rig), ["policy:update", delete, create, UNTRUSTED]);
-    let apply = ["apply", "plan.json", "--confirm", "--confirm-ids", "workspace.doomed"];
-    rig.hiveform_at_terminal(&apply).says("Apply 9: 3 done");
-    assert_eq!(outline_without_units(&rig), [UNTRUSTED]);
+    for rig in Rig::of_each_release() {
+        let (delete, create) = ("workspace.doomed:delete", "workspace.feat/ui:create");
+        assert_eq!(outline_without_units(&rig), ["policy:update", delete, create, UNTRUSTED]);
+        let apply = ["apply", "plan.json", "--confirm", "--confirm-ids", "workspace.doomed"];
+        rig.hiveform_at_terminal(&apply).says("Apply 9: 3 done");
+        assert_eq!(outline_without_units(&rig), [UNTRUSTED]);
+    }
 }
 
 #[test]
 fn the_policy_and_its_mandate_still_match_their_manifest() {
-    let rig = Rig::lived_in();
-    let manifest = read(&rig.repo.join("hiveform.toml"));
-    let (recorded, _) = manifest.split_once("doomed =").unwrap();
-    fs::write(rig.repo.join("hiveform.toml"), format!("{recorded}doomed.state = 'archived'"))
-        .unwrap();
-    assert_eq!(outline_without_units(&rig), [UNTRUSTED]);
+    for rig in Rig::of_each_release() {
+        let manifest = read(&rig.repo.join("hiveform.toml"));
+        let (recorded, _) = manifest.split_once("doomed =").unwrap();
+        fs::write(rig.repo.join("hiveform.toml"), format!("{recorded}doomed.state = 'archived'"))
+            .unwrap();
+        assert_eq!(outline_without_units(&rig), [UNTRUSTED]);
+    }
 }
 
 #[test]
 fn the_journal_lists_every_apply_and_takes_each_kind_of_step_back() {
-    let rig = Rig::lived_in();
-    let history =
-        rig.hiveform(&["history"]).exits(0).says("1 land (1 done)  workspace.feat/schema");
-    assert_eq!(history.stdout.lines().count(), 8);
-    let undo = |id| rig.hiveform(&["undo", id, "--confirm"]).exits(0);
-    let text = |file: &str| read(&rig.home.join(file));
+    for rig in Rig::of_each_release() {
+        let history =
+            rig.hiveform(&["history"]).exits(0).says("1 land (1 done)  workspace.feat/schema");
+        assert_eq!(history.stdout.lines().count(), 8);
+        let undo = |id| rig.hiveform(&["undo", id, "--confirm"]).exits(0);
+        let text = |file: &str| read(&rig.home.join(file));
 
-    undo("8").says("policy:update");
-    undo("7").says("1 body");
-    assert_eq!(rig.mesh().bodies(&rig.id("feat/api"))[0], "Old news");
-    undo("6");
-    assert_eq!(read(&rig.worktree("deleted").join(".env")), "TOKEN=edited\n");
-    assert_eq!(rig.git(&rig.worktree("deleted"), &["status", "-sb"]), "## deleted");
-    undo("5").says("+title = \"API\"");
-    undo("4").says("workspace.feat/schema:restore");
-    rig.hiveform(&["undo", "1", "--confirm"]).says("unit.supervisor");
-    assert_eq!(text(".claude/settings.json"), "{\n  \"model\": \"opus\"\n}\n");
-    assert!(text(".anti-hall/settings.json").contains(r#""requiredGates": "done""#));
+        undo("8").says("policy:update");
+        undo("7").says("1 body");
+        assert_eq!(rig.mesh().bodies(&rig.id("feat/api"))[0], "Old news");
+        undo("6");
+        assert_eq!(read(&rig.worktree("deleted").join(".env")), "TOKEN=edited\n");
+        assert_eq!(rig.git(&rig.worktree("deleted"), &["status", "-sb"]), "## deleted");
+        undo("5").says("+title = \"API\"");
+        undo("4").says("workspace.feat/schema:restore");
+        rig.hiveform(&["undo", "1", "--confirm"]).says("unit.supervisor");
+        assert_eq!(text(".claude/settings.json"), "{\n  \"model\": \"opus\"\n}\n");
+        assert!(text(".anti-hall/settings.json").contains(r#""requiredGates": "done""#));
+    }
 }
 
 #[test]
 fn the_ledger_keeps_ports_prompts_and_results() {
-    let rig = Rig::lived_in();
-    rig.hiveform(&["start", "feat/api"]).exits(0).says("the café's API.\nKeep it small.");
-    rig.hiveform(&["explain", "feat/api"]).exits(0).says("WEB_PORT");
-    rig.hiveform(&["undo", "4", "--confirm"]).exits(0);
-    rig.hiveform(&["explain", "feat/schema"]).exits(0).says("by ancestry");
-    assert!(!rig.outline().iter().any(|line| line.starts_with("workspace.feat/schema:")));
+    for rig in Rig::of_each_release() {
+        rig.hiveform(&["start", "feat/api"]).exits(0).says("the café's API.\nKeep it small.");
+        rig.hiveform(&["explain", "feat/api"]).exits(0).says("WEB_PORT");
+        rig.hiveform(&["undo", "4", "--confirm"]).exits(0);
+        rig.hiveform(&["explain", "feat/schema"]).exits(0).says("by ancestry");
+        assert!(!rig.outline().iter().any(|line| line.starts_with("workspace.feat/schema:")));
+    }
 }
 
 #[test]
 fn the_drift_report_opens_and_its_items_keep_their_age() {
-    let rig = Rig::lived_in();
-    let last = rig.drift(&["--last"]);
-    assert_eq!(rig.swept_items().len(), 3);
-    rig.hiveform(&["drift", "--all"]).exits(2).says("workspace.doomed");
-    rig.sweep();
-    let policy = |report: &Value| {
-        let mut items = report["items"].as_array().unwrap().iter();
-        items.find(|item| item["address"] == "policy").unwrap()["since"].to_string()
-    };
-    assert!(policy(&last).starts_with("\"2"));
-    assert_eq!(policy(&rig.drift(&["--last"])), policy(&last));
+    for rig in Rig::of_each_release() {
+        let last = rig.drift(&["--last"]);
+        assert_eq!(rig.swept_items().len(), 3);
+        rig.hiveform(&["drift", "--all"]).exits(2).says("workspace.doomed");
+        rig.sweep();
+        let policy = |report: &Value| {
+            let mut items = report["items"].as_array().unwrap().iter();
+            items.find(|item| item["address"] == "policy").unwrap()["since"].to_string()
+        };
+        assert!(policy(&last).starts_with("\"2"));
+        assert_eq!(policy(&rig.drift(&["--last"])), policy(&last));
+    }
 }
 
 #[test]
 fn mail_receipts_and_a_spilled_read_are_all_there() {
-    let rig = Rig::lived_in();
-    has(&in_api(&rig, &["inbox", "pull"]), json!({"imported": 1}));
-    let unread = in_api(&rig, &["inbox", "read-primary"]);
-    let bodies = unread["messages"].as_array().unwrap().iter().map(|it| it["body"].clone());
-    assert_eq!(bodies.collect::<Value>(), json!(["SQLite.", "Pulled", "Spilled"]));
-    rig.hiveform(&["roster"]).exits(0).says("Writing the routes").says("Freeze at noon");
+    for rig in Rig::of_each_release() {
+        has(&in_api(&rig, &["inbox", "pull"]), json!({"imported": 1}));
+        let unread = in_api(&rig, &["inbox", "read-primary"]);
+        let bodies = unread["messages"].as_array().unwrap().iter().map(|it| it["body"].clone());
+        assert_eq!(bodies.collect::<Value>(), json!(["SQLite.", "Pulled", "Spilled"]));
+        rig.hiveform(&["roster"]).exits(0).says("Writing the routes").says("Freeze at noon");
 
-    let count = || rig.hiveform(&["inbox", "count"]).exits(0).json();
-    has(&count(), json!({"unread": 2, "total": 3}));
-    let receipts = rig.mesh().folder.join("read-receipts").join(count()["id"].as_str().unwrap());
-    let newest = fs::read_dir(receipts).unwrap().map(|file| file.unwrap().path()).max().unwrap();
-    let receipt = newest.file_stem().unwrap().to_str().unwrap();
-    rig.hiveform(&["inbox", "ack-primary", "--receipt", receipt]).exits(0);
-    has(&count(), json!({"unread": 1}));
+        let count = || rig.hiveform(&["inbox", "count"]).exits(0).json();
+        has(&count(), json!({"unread": 2, "total": 3}));
+        let receipts =
+            rig.mesh().folder.join("read-receipts").join(count()["id"].as_str().unwrap());
+        let newest =
+            fs::read_dir(receipts).unwrap().map(|file| file.unwrap().path()).max().unwrap();
+        let receipt = newest.file_stem().unwrap().to_str().unwrap();
+        rig.hiveform(&["inbox", "ack-primary", "--receipt", receipt]).exits(0);
+        has(&count(), json!({"unread": 1}));
+    }
 }
 
 #[test]
@@ -118,8 +126,11 @@ fn the_hook_remembers_the_stops_that_it_refused() {
 fn installed_units_are_recognised_and_go_with_their_lines() {
     for (fixture, place) in [
         (include_str!("../fixtures/0.1.0/cron.txt"), "crontab"),
+        (include_str!("../fixtures/76e4369/cron.txt"), "crontab"),
         (include_str!("../fixtures/0.1.0/launchd.txt"), "Library/LaunchAgents"),
+        (include_str!("../fixtures/76e4369/launchd.txt"), "Library/LaunchAgents"),
         (include_str!("../fixtures/0.1.0/systemd.txt"), ".config/systemd/user"),
+        (include_str!("../fixtures/76e4369/systemd.txt"), ".config/systemd/user"),
     ] {
         let rig = Rig::from_fixture(fixture);
         rig.program("systemctl", "true");
@@ -134,18 +145,33 @@ fn installed_units_are_recognised_and_go_with_their_lines() {
 
 #[test]
 fn a_file_from_a_newer_release_is_refused_whatever_its_shape_and_kept() {
-    let rig = Rig::lived_in();
-    for (file, newer, command) in [
-        ("policy.json", r#"{"format":2}"#, "plan"),
-        ("hooks.json", r#"{"format":2}"#, "plan"),
-        ("units.json", r#"{"format":2}"#, "plan"),
-        ("drift.json", r#"{"report":{"format":2}}"#, "supervise"),
-    ] {
-        let path = rig.project_state().join(file);
-        let own = read(&path);
-        fs::write(&path, newer).unwrap();
-        rig.hiveform(&[command]).says(&format!("{file} was written by a newer hiveform"));
-        assert_eq!(read(&path), newer);
-        fs::write(&path, own).unwrap();
+    for rig in Rig::of_each_release() {
+        for (file, newer, command) in [
+            ("policy.json", r#"{"format":2}"#, "plan"),
+            ("hooks.json", r#"{"format":2}"#, "plan"),
+            ("units.json", r#"{"format":2}"#, "plan"),
+            ("drift.json", r#"{"report":{"format":2}}"#, "supervise"),
+        ] {
+            let path = rig.project_state().join(file);
+            let own = read(&path);
+            fs::write(&path, newer).unwrap();
+            rig.hiveform(&[command]).says(&format!("{file} was written by a newer hiveform"));
+            assert_eq!(read(&path), newer);
+            fs::write(&path, own).unwrap();
+        }
+    }
+}
+
+#[test]
+fn the_migration_is_no_side_effect_of_a_plan_and_survives_a_kill() {
+    for step in ["state:migrating", "state:migrated"] {
+        let rig = Rig::lived_in();
+        let before = outline_without_units(&rig);
+        rig.assert_writes_nothing(|| _ = rig.hiveform(&["plan"]).exits(0));
+
+        rig.crash_at(step, &["apply", "--confirm"]);
+
+        assert_eq!(outline_without_units(&rig), before, "{step}");
+        rig.hiveform(&["undo", "8", "--confirm"]).exits(0).says("policy:update");
     }
 }

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{
-    Abilities, Activity, AgentProcess, Answer, ArchivedMonths, Contents, Extract, HostSettings,
-    Include, Lacking, Listed, Mailboxes, MergeQuestion, Obstacle, Prunable, PruneQuestion,
-    Questions, Restorable, Roll, Scheduler, Signs, StoreHealth, Surroundings, Verdict,
+    Abilities, Activity, AgentProcess, AgentSigns, Answer, ArchivedMonths, Contents, Extract,
+    HostSettings, Include, Lacking, Listed, Mailboxes, MergeQuestion, Obstacle, Prunable,
+    PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler, StoreHealth, Surroundings,
+    Verdict,
 };
 use crate::manifest::Host;
-use crate::names::{CommitId, InnerPath, Month, WorkspaceId};
+use crate::names::{Branch, CommitId, InnerPath, Month, WorkspaceId};
 use crate::plan::address::ConfigFile;
 use crate::resources::anti_hall::settings::Values;
 
@@ -46,9 +47,12 @@ costly! {
     /// For a host and the settings files that are known to matter.
     hosts: Questions<(Host, BTreeSet<PathBuf>), HostSettings>,
     activity: Questions<(PathBuf, Vec<WorkspaceId>, Mailboxes), Activity>,
-    signs: Questions<(PathBuf, Vec<WorkspaceId>), Signs>,
-    /// Whether the process runs, or another of its name does in the worktree.
-    agent_runs: Questions<(PathBuf, AgentProcess), bool>,
+    /// For a worktree, its ids and its recorded process.
+signs: Questions<(PathBuf, Vec<WorkspaceId>, Option<AgentProcess>), AgentSigns>,
+/// The id that a worktree was given.
+keys: Questions<PathBuf, Option<WorkspaceId>>,
+/// The names that `git branch -m` has taken from a branch.
+former_names: Questions<Branch, Vec<Branch>>,
     /// When a sweep last showed life, or the policy that asks for sweeps was recorded.
     sweep_expected_since: Questions<(), Timestamp>,
     titles: Questions<WorkspaceId, Option<String>>,
@@ -70,7 +74,7 @@ costly! {
     programs: Questions<(String, Option<String>), Option<String>>,
     /// Whether the hiveform at this path is older than the one that asks.
     is_older: Questions<String, bool>,
-    health: Questions<Roll, StoreHealth>,
+    health: Questions<RegisteredIds, StoreHealth>,
     /// None where there is no database to prune.
     prunable: Questions<PruneQuestion, Option<Prunable>>,
     archived_months: Questions<(), ArchivedMonths>,

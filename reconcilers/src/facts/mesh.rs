@@ -14,11 +14,14 @@ pub struct Member {
     pub id: WorkspaceId,
     /// With symlinks resolved, where it exists.
     pub worktree: PathBuf,
-    pub standing: Standing,
+    pub membership: Membership,
     /// The gates that are set now.
     #[serde(default)]
-    pub gates: BTreeMap<GateName, GateMark>,
+    pub gates: Marks,
 }
+
+/// The gates that are set for one id.
+pub type Marks = BTreeMap<GateName, GateMark>;
 
 impl Member {
     /// Whether its id is one that the DevSwarm app gave out.
@@ -29,7 +32,7 @@ impl Member {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum Membership {
     /// Also an archive that was interrupted, which archiving again completes.
     Open,
     Archived {

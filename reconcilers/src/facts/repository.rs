@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::names::{Branch, CommitId, RemoteName};
 
@@ -21,6 +21,20 @@ pub struct Repository {
     pub remotes: BTreeMap<RemoteName, RemoteRefs>,
     /// Where `git push` sends a new branch: `remote.pushDefault`, else `origin`.
     pub push_remote: Option<RemoteName>,
+    /// The admin folders of worktrees that belong to the repository that this is a copy of.
+    pub foreign: Vec<PathBuf>,
+    /// Present from a move of the repository until an apply has followed it.
+    pub relocation: Option<Relocation>,
+}
+
+/// A move of the repository's folder.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Relocation {
+    pub from: PathBuf,
+    pub to: PathBuf,
+    /// The old and the present path of each worktree that was found, the Primary among them.
+    #[serde(skip)]
+    pub worktrees: Vec<(PathBuf, PathBuf)>,
 }
 
 /// A remote as of the last fetch.

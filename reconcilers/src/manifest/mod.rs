@@ -164,6 +164,8 @@ pub struct WorkspaceKeys {
     pub gates: Option<Vec<GateName>>,
     /// Never archive or delete it. Lifting this takes an apply of its own.
     pub protect: Option<bool>,
+    /// The branch that this workspace had until now. Its record, mail, ports and agent follow.
+    pub renamed_from: Option<Branch>,
 }
 
 keyword! {

@@ -1,15 +1,17 @@
-//! The part of the manifest that acts when no person is there. Only its recorded copy is obeyed.
+//! The workspaces and their rules. The timer, the hooks and the agents' verbs obey only the copy
+//! that an apply has recorded.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, Liveness, Manifest, Project,
     Remote, Retention, Setup, State, Supervisor, Unmanaged,
 };
-use crate::names::{Branch, GateName, WorkspaceId};
+use crate::names::{Branch, GateName, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
 
 /// This is a stored format: a new field needs a default.
@@ -39,9 +41,11 @@ pub struct Policy {
     pub liveness: Liveness,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supervisor: Option<Supervisor>,
-    /// What the supervisor's unattended duties act on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unattended: Option<Mandate>,
+    pub retention: Option<Retention>,
+    /// In the manifest's order.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub workspaces: IndexMap<Branch, Declared>,
     /// The settings of anti-hall's that this project manages, for other projects to see.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub anti_hall: Values,
@@ -67,25 +71,51 @@ pub struct GatePolicy {
     pub workspaces: BTreeMap<Branch, Vec<GateName>>,
 }
 
-/// What the `unattended` duties read beyond the rest of the policy. This is a stored format.
+/// One workspace of the manifest, with the defaults applied. This is a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Mandate {
-    pub(crate) unmanaged: Unmanaged,
-    pub(crate) retention: Option<Retention>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) workspaces: Vec<Covered>,
+#[serde(default)]
+pub struct Declared {
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Branch>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Branch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "is_default_agent")]
+    pub agent: Argv,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<Prompt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<Branch>,
 }
 
+impl Default for Declared {
+    fn default() -> Self {
+        Self {
+            state: State::default(),
+            source: None,
+            after: Vec::new(),
+            title: None,
+            agent: Agent::default().0,
+            prompt: None,
+            renamed_from: None,
+        }
+    }
+}
+
+impl Declared {
+    pub fn task(&self) -> TaskDigest {
+        TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
+    }
+}
+
+/// An agent's task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Covered {
-    pub(crate) branch: Branch,
-    pub(crate) state: State,
-    pub(crate) source: Option<Branch>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) after: Vec<Branch>,
-    pub(crate) title: Option<String>,
-    pub(crate) agent: Option<Argv>,
-    pub(crate) prompt: Option<Arc<str>>,
+pub struct Prompt(pub Arc<str>);
+
+fn is_default_agent(agent: &Argv) -> bool {
+    *agent == Agent::default().0
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -119,12 +149,7 @@ impl Policy {
             held: manifest.mesh.held.clone(),
             agent: defaults.agent.clone().filter(|it| it.0 != Agent::default().0).map(|it| it.0),
             source: defaults.source.clone(),
-            // `spawn` cannot tell which workspaces are declared, so `max_active` must count all.
-            project: Project {
-                unmanaged: Default::default(),
-                disposable: Vec::new(),
-                ..manifest.project.clone()
-            },
+            project: manifest.project.clone(),
             resolved: Resolved::default(),
             setup: manifest.setup.clone(),
             gates: GatePolicy {
@@ -138,13 +163,42 @@ impl Policy {
             hooks: manifest.hooks.clone(),
             liveness: manifest.liveness.clone(),
             supervisor: manifest.units.as_ref().and_then(|units| units.supervisor.clone()),
-            unattended: None,
+            retention: manifest.retention.clone(),
+            workspaces: IndexMap::new(),
             anti_hall: Values::new(),
         }
     }
 
-    pub(crate) fn gates_of(&self, branch: &Branch) -> &[GateName] {
-        self.gates.workspaces.get(branch).unwrap_or(&self.gates.required)
+    /// Without what nothing reads from the record, so that an edit of that needs no new approval.
+    pub(crate) fn for_record(&self) -> Self {
+        let (mut policy, may) = (self.clone(), |duty| self.duties().contains(&duty));
+        policy.project.disposable.clear();
+        // The other keys only ever propose what is destructive.
+        policy.retention = policy.retention.filter(|_| may(Duty::Retention)).map(|all| Retention {
+            archive_max_mb: 0,
+            archived_workspace_days: None,
+            trash_days: None,
+            ..all
+        });
+        if !self.acts_unattended() {
+            policy.project.unmanaged = Unmanaged::default();
+            policy.workspaces.clear();
+        }
+        for declared in policy.workspaces.values_mut().filter(|_| !may(Duty::Create)) {
+            let Declared { agent, after, title, prompt, .. } = Declared::default();
+            *declared = Declared { agent, after, title, prompt, ..declared.clone() };
+        }
+        policy
+    }
+
+    /// Like `==`, but the order of the workspaces counts too, since they are created in it.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self == other && self.workspaces.keys().eq(other.workspaces.keys())
+    }
+
+    /// Whether the timer may change any resource.
+    pub fn acts_unattended(&self) -> bool {
+        self.duties().iter().any(|duty| *duty != Duty::Nudge)
     }
 
     pub fn duties(&self) -> &BTreeSet<Duty> {

@@ -13,6 +13,7 @@ pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
     let mut problems = Vec::new();
     clashes(manifest, &mut problems);
     cycles(manifest, &mut problems);
+    renames(manifest, &mut problems);
     gates(manifest, &mut problems);
     commands(manifest, &mut problems);
     problems.extend(manifest.units.iter().flat_map(|units| units.problems()));
@@ -80,6 +81,26 @@ fn workspace_keys(
         };
         let message = format!("`{target}` is not a declared workspace");
         problems.push(Problem::new(&[table, &["after", target.as_str()]].concat(), message, help));
+    }
+}
+
+fn renames(manifest: &Manifest, problems: &mut Vec<Problem>) {
+    if manifest.defaults.renamed_from.is_some() {
+        let (message, help) =
+            ("`renamed_from` cannot be a default", "put it in one workspace's table");
+        problems.push(Problem::new(&["defaults", "renamed_from"], message, help));
+    }
+    let mut taken = BTreeSet::new();
+    for (branch, keys) in &manifest.workspaces {
+        let Some(old) = &keys.renamed_from else { continue };
+        if manifest.workspaces.contains_key(old) || !taken.insert(old) {
+            let at = ["workspaces", branch.as_str(), "renamed_from"];
+            problems.push(Problem::new(
+                &at,
+                format!("`{old}` is claimed by two tables"),
+                "keep one of them",
+            ));
+        }
     }
 }
 

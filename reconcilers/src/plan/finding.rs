@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
+use super::code::Code;
 use crate::facts::Unknown;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -13,7 +14,7 @@ pub struct Finding {
     pub address: Address,
     pub kind: Kind,
     /// A stable word for programs.
-    pub code: &'static str,
+    pub code: Code,
     pub message: String,
     /// The next step.
     pub hint: String,
@@ -46,7 +47,7 @@ impl Finding {
     pub fn new(
         address: Address,
         kind: Kind,
-        code: &'static str,
+        code: Code,
         message: impl Into<String>,
         hint: impl Into<String>,
     ) -> Self {
@@ -59,13 +60,13 @@ impl Finding {
         message: impl Into<String>,
         hint: impl Into<String>,
     ) -> Self {
-        Self::new(address, Kind::Blocked, "newer_work", message, hint)
+        Self::new(address, Kind::Blocked, Code::NewerWork, message, hint)
     }
 
     /// A source that cannot be read may be hiding any resource's actions.
     pub fn concerns_all(&self) -> bool {
-        self.kind == Kind::Unknown
-            && !matches!(self.address, Address::Workspace(_) | Address::Unit(_))
+        let is_single = matches!(self.address, Address::Workspace(_) | Address::Unit(_));
+        !is_single && (self.kind == Kind::Unknown || self.code == Code::Moved)
     }
 
     pub fn unknown(address: Address, what: &str, Unknown(cause): &Unknown) -> Self {
@@ -73,7 +74,7 @@ impl Finding {
         Self::new(
             address,
             Kind::Unknown,
-            "unreadable",
+            Code::Unreadable,
             message,
             "mend the cause and plan again; what depends on it waits",
         )

@@ -3,6 +3,7 @@
 pub mod action;
 pub mod address;
 pub mod change;
+pub mod code;
 pub mod explanation;
 pub mod finding;
 pub mod one_off;
@@ -60,7 +61,7 @@ pub enum Provider {
 pub struct Overview {
     pub branch: Branch,
     pub title: Option<String>,
-    pub status: Status,
+    pub status: Existence,
     pub after: Vec<Branch>,
 }
 
@@ -68,14 +69,14 @@ pub struct Overview {
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum Existence {
     Open,
     Archived,
     Missing,
     Unknown,
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for Existence {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
     }

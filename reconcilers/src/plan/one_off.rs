@@ -2,12 +2,14 @@
 
 use super::Plan;
 use super::address::Address;
+use super::code::Code;
+use super::finding::{Finding, Kind};
 use super::op::Op;
 use super::world::World;
 use crate::facts::Facts;
-use crate::manifest::desired::{Declared, Desired, Goal};
-use crate::manifest::policy::Policy;
-use crate::manifest::{Agent, State};
+use crate::manifest::desired::{Desired, Goal};
+use crate::manifest::policy::{Declared, Policy};
+use crate::manifest::{Agent, State, Unmanaged};
 use crate::names::Branch;
 use crate::resources::{app, workspace};
 
@@ -15,31 +17,14 @@ impl Policy {
     /// A workspace with nothing but the recorded defaults.
     pub fn declare(&self, state: State) -> Declared {
         let agent = self.agent.clone().unwrap_or_else(|| Agent::default().0);
-        Declared {
-            state,
-            source: self.source.clone(),
-            title: None,
-            agent,
-            prompt: None,
-            after: Vec::new(),
-        }
+        Declared { state, source: self.source.clone(), agent, ..Declared::default() }
     }
 
-    pub fn one_off(self, op: Op, branch: Branch, declared: Declared) -> Desired {
-        let (workspaces, goal) = ([(branch.clone(), declared)].into(), Goal::OneOff(op, branch));
-        Desired { workspaces, goal, ..self.into() }
-    }
-}
-
-/// The recorded rules, with no workspace declared.
-impl From<Policy> for Desired {
-    fn from(policy: Policy) -> Self {
-        Self {
-            project: policy.project.clone(),
-            setup: policy.setup.clone(),
-            policy,
-            ..Self::default()
-        }
+    pub fn one_off(mut self, op: Op, branch: Branch, declared: Declared) -> Desired {
+        // The others are not declared here, so `max_active` must count them all.
+        self.project.unmanaged = Unmanaged::Report;
+        self.workspaces = [(branch.clone(), declared)].into();
+        Desired { goal: Goal::OneOff(op, branch), ..self.into() }
     }
 }
 
@@ -48,6 +33,10 @@ pub(crate) fn plan(desired: &Desired, facts: &Facts, op: Op, branch: &Branch) ->
     let world = World::new(desired, facts).focused(Some(&address));
     let mut plan = world.empty_plan();
     workspace::reconcile(&world, &mut plan);
+    if let Some(moved) = plan.actions.iter().find(|action| action.change.op() == Op::Move) {
+        let hint = "run `hiveform apply --confirm` first";
+        plan.find(Finding::new(address.clone(), Kind::Blocked, Code::Moved, &moved.reason, hint));
+    }
     plan.actions.retain(|action| action.change.op() == op);
     if plan.actions.is_empty() && op != Op::Create {
         plan.actions.extend(app::follow(&world.focused(Some(&Address::App)), branch, op));

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub enum Op {
     Create,
     Update,
+    Move,
     Check,
     Land,
     Archive,

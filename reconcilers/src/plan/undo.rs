@@ -22,6 +22,9 @@ pub struct Undo {
 
 pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Address>) -> Plan {
     let world = World::new(desired, facts).focused(focus);
+    if let Some(plan) = resources::project::after_move(&world, false) {
+        return plan;
+    }
     let mut plan = world.empty_plan();
     let reason = format!("undoes apply {}", undo.apply);
     let mut by_address = IndexMap::<_, Vec<_>>::new();

@@ -6,24 +6,24 @@ use super::finding::Finding;
 use crate::facts::Unknown;
 
 /// What is still not so after an action ran.
-pub(crate) struct Shortfall(pub String);
+pub(crate) struct VerifyError(pub String);
 
-pub(crate) type Verified = Result<(), Shortfall>;
+pub(crate) type Verified = Result<(), VerifyError>;
 
-impl From<Finding> for Shortfall {
+impl From<Finding> for VerifyError {
     fn from(finding: Finding) -> Self {
         Self(finding.message)
     }
 }
 
-impl From<Unknown> for Shortfall {
+impl From<Unknown> for VerifyError {
     fn from(Unknown(cause): Unknown) -> Self {
         Self(cause)
     }
 }
 
 pub(crate) fn require(holds: bool, otherwise: impl Into<String>) -> Verified {
-    if holds { Ok(()) } else { Err(Shortfall(otherwise.into())) }
+    if holds { Ok(()) } else { Err(VerifyError(otherwise.into())) }
 }
 
 pub(crate) fn is_settled(plan: &Plan, action: &Action) -> Verified {

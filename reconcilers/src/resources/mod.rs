@@ -7,6 +7,7 @@ pub(crate) mod config;
 pub(crate) mod hooks;
 pub(crate) mod mailbox;
 pub(crate) mod policy;
+pub(crate) mod project;
 pub mod retention;
 pub(crate) mod store;
 pub mod sweep;
@@ -30,6 +31,7 @@ use crate::text::list;
 
 /// The order matters: a later one may look at what an earlier one planned.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    project::reconcile(world, plan);
     workspace::reconcile(world, plan);
     app::reconcile(world, plan);
     store::reconcile(world, plan);
@@ -72,7 +74,7 @@ pub(crate) fn outlook(world: &World, undone_by: &Action) -> Option<&'static str>
 }
 
 /// For each action that ran, what is still not so. `plan` is the plan for `facts`.
-pub fn shortfalls(
+pub fn verify_all(
     desired: &Desired,
     facts: &Facts,
     plan: &Plan,
@@ -118,7 +120,10 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
         Address::Unit(name) => unit::explain(world, name),
         Address::Trash => trash::explain(world),
         Address::Setup => {
-            vec![("include", list(&desired.setup.include)), ("ports", list(&desired.setup.ports))]
+            vec![
+                ("include", list(&desired.policy.setup.include)),
+                ("ports", list(&desired.policy.setup.ports)),
+            ]
         }
         Address::Ledger => {
             facts.ledger.iter().map(|ledger| ("records", list(ledger.keys()))).collect()

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::manifest::Interval;
 use crate::plan::Plan;
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::roughly;
@@ -24,7 +25,7 @@ pub fn overdue(every: Interval, since: Timestamp, now: Timestamp) -> Option<Find
     (waited > every.0.saturating_mul(4).max(Interval::minutes(5).0)).then(|| {
         let message = format!("no sweep has run for {}; one is due every {every}", roughly(waited));
         let hint = "run `hiveform supervise` to see whether it works, and check the scheduler";
-        Finding::new(address(), Kind::Unhealthy, "sweep_overdue", message, hint)
+        Finding::new(address(), Kind::Unhealthy, Code::SweepOverdue, message, hint)
     })
 }
 

@@ -15,7 +15,7 @@ use crate::plan::world::World;
 use crate::text::{count, roughly, unified_diff};
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
-    let Some(days) = world.desired.retention.as_ref().and_then(|retention| retention.trash_days)
+    let Some(days) = world.policy.retention.as_ref().and_then(|retention| retention.trash_days)
     else {
         return;
     };

@@ -3,12 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Signs;
+use crate::facts::AgentSigns;
 use crate::manifest::{Interval, Liveness};
 
 const NOT_DRAINING: SignedDuration = SignedDuration::from_mins(20);
-/// How long an agent with no transcript to go by is given.
-pub(crate) const UNSEEN: Interval = Interval::minutes(6 * 60);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,7 +35,7 @@ pub struct Verdict {
 /// What is known of one agent.
 #[derive(Debug, Clone, Default)]
 pub struct Pulse {
-    pub signs: Signs,
+    pub signs: AgentSigns,
     /// When it was created or last committed, whichever is later.
     pub worked: Option<Timestamp>,
     /// It has unread mail.
@@ -54,7 +52,7 @@ pub enum Step {
 }
 
 pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp) -> Verdict {
-    let Signs { heartbeat, transcript } = pulse.signs;
+    let AgentSigns { heartbeat, transcript, .. } = pulse.signs;
     let outbound = transcript.max(pulse.worked);
     let waited = pulse.oldest_unread.filter(|_| pulse.pending).map(|at| now.duration_since(at));
     let alive = Verdict {
@@ -64,14 +62,13 @@ pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp
         oldest_unread_age_ms: waited.map(|waited| waited.as_millis() as i64),
         ..Verdict::default()
     };
-    let is_fresh = |at| (SignedDuration::ZERO..=rules.idle.0).contains(&now.duration_since(at));
-    if heartbeat.is_some_and(is_fresh) || !pulse.pending {
+    if has_fresh_heartbeat(heartbeat, rules, now) || !pulse.pending {
         return alive;
     }
     // Nudges count until the mail is read, or one that only wakes the agent would repeat forever.
     let Verdict { nudge_attempts, nudged_at, stale_since, .. } = *previous;
     let alive = Verdict { nudge_attempts, nudged_at, ..alive };
-    let patience = if transcript.is_some() { rules.idle } else { rules.idle.max(UNSEEN) };
+    let patience = pulse.signs.patience(rules.idle);
     let status = match previous.status {
         Health::Escalated => Health::Escalated,
         Health::Nudged if alive.last_outbound_ts > nudged_at => return alive,
@@ -81,6 +78,43 @@ pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp
         _ => return alive,
     };
     Verdict { status, stale_since: stale_since.or(Some(now.as_millisecond())), ..alive }
+}
+
+/// Why an agent needs a look, although it may be running.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stuck {
+    /// The Primary has been told.
+    Escalated,
+    /// It is due a nudge.
+    Stale,
+    /// Its mail has waited long.
+    NotDraining,
+}
+
+/// What holds between two sweeps. The `stored` verdict outlives its cause until the next sweep, so
+/// it counts only while the agent still has mail or waits for an answer.
+pub fn stuck(
+    pulse: &Pulse,
+    is_asking: bool,
+    rules: &Liveness,
+    now: Timestamp,
+    stored: impl FnOnce() -> Option<Verdict>,
+) -> Option<Stuck> {
+    let has_cause =
+        (pulse.pending || is_asking) && !has_fresh_heartbeat(pulse.signs.heartbeat, rules, now);
+    match has_cause.then(stored).flatten().map(|verdict| verdict.status) {
+        Some(Health::Escalated) => Some(Stuck::Escalated),
+        Some(Health::Stale) => Some(Stuck::Stale),
+        _ => pulse
+            .oldest_unread
+            .filter(|at| now.duration_since(*at) > NOT_DRAINING)
+            .map(|_| Stuck::NotDraining),
+    }
+}
+
+fn has_fresh_heartbeat(heartbeat: Option<Timestamp>, rules: &Liveness, now: Timestamp) -> bool {
+    heartbeat
+        .is_some_and(|at| (SignedDuration::ZERO..=rules.idle.0).contains(&now.duration_since(at)))
 }
 
 impl Verdict {
@@ -125,7 +159,7 @@ mod tests {
     }
 
     fn last_wrote_at(at: i64) -> Pulse {
-        let signs = Signs { heartbeat: None, transcript: Some(minute(at)) };
+        let signs = AgentSigns { transcript: Some(minute(at)), ..AgentSigns::default() };
         Pulse { signs, worked: Some(minute(0)), pending: true, ..Pulse::default() }
     }
 
@@ -163,10 +197,10 @@ mod tests {
     fn what_spares_an_agent() {
         let stuck = last_wrote_at(0);
         let beat = |at| Pulse {
-            signs: Signs { heartbeat: Some(minute(at)), ..stuck.signs },
+            signs: AgentSigns { heartbeat: Some(minute(at)), ..stuck.signs },
             ..stuck.clone()
         };
-        let unseen = Pulse { signs: Signs::default(), ..stuck.clone() };
+        let unseen = Pulse { signs: AgentSigns::default(), ..stuck.clone() };
         for (at, pulse, expected) in [
             (60, beat(50), Alive),
             (60, beat(40), Nudged),

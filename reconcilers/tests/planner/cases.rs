@@ -17,6 +17,8 @@ struct Case {
     /// The manifest whose policy is recorded. Default: this one. `"none"`: nothing is recorded.
     recorded: Option<String>,
     open: Vec<Branch>,
+    /// Open, with unmerged work and the gate `done`.
+    done: Vec<Branch>,
     finished: Vec<Branch>,
     archived: Vec<Branch>,
     facts: Model,
@@ -30,6 +32,7 @@ impl Case {
         let desire = |text: &str| desire(&format!("version = 1\n{text}")).unwrap();
         let mut model = self.facts.clone().with_primary();
         self.open.iter().chain(&self.finished).chain(&self.archived).for_each(|b| model.open(b));
+        self.done.iter().for_each(|branch| model.report_done(branch));
         self.finished.iter().for_each(|branch| model.finish(branch));
         self.archived.iter().for_each(|branch| model.archive(branch));
         let recorded = self.recorded.as_ref().unwrap_or(&self.manifest);
@@ -66,6 +69,16 @@ fn run<C: for<'a> Deserialize<'a>>(text: &str, failure: impl Fn(&C) -> Option<St
 #[test]
 fn creating() {
     run(include_str!("cases/creating.toml"), Case::failure);
+}
+
+#[test]
+fn finishing() {
+    run(include_str!("cases/finishing.toml"), Case::failure);
+}
+
+#[test]
+fn identity() {
+    run(include_str!("cases/identity.toml"), Case::failure);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use reconcilers::facts::*;
 use reconcilers::names::Branch;
 use reconcilers::plan::action::ActionId;
 use reconcilers::plan::op::Op;
-use reconcilers::plan::{Plan, Status};
+use reconcilers::plan::{Existence, Plan};
 
 use crate::model::{Model, commit, desire, path_of};
 
@@ -21,6 +21,7 @@ enum Found {
     Vanished,
     HalfCreated,
     Open,
+    Done,
     Finished,
     Dirty,
     Archived,
@@ -38,7 +39,7 @@ struct Workspace {
 
 prop_compose! {
     fn workspace()(
-        found in select(vec![Nothing, Nothing, OnlyBranch, FolderTaken, Vanished, HalfCreated, Open, Finished, Dirty, Archived]),
+        found in select(vec![Nothing, Nothing, OnlyBranch, FolderTaken, Vanished, HalfCreated, Open, Done, Finished, Dirty, Archived]),
         state in proptest::option::weighted(0.8, select(vec!["until_done", "active", "archived", "absent"])),
         keys in select(vec!["", "title = 'T'", "agent = 'codex'", "protect = true", "gates = ['merged']"]),
         after_previous in proptest::bool::weighted(0.3),
@@ -64,6 +65,7 @@ fn place(model: &mut Model, branch: &Branch, found: Found) {
             let creating = Some(Creating::default());
             model.ledger.insert(branch.clone(), Record { creating, ..record });
         }
+        Done => model.report_done(branch),
         Finished => model.finish(branch),
         Dirty => {
             model.finish(branch);
@@ -92,10 +94,11 @@ proptest! {
         unmanaged in select(vec!["report", "ignore", "until_done"]),
         max_active in 1..9_usize,
         setup in select(vec!["", "setup = { include = ['.env'], ports = ['WEB'] }"]),
+        gates in select(vec!["", "gates = { checks.tests_passed = ['make'], land = ['ship'] }"]),
     ) {
         let mut model = Model::default().with_primary();
         model.includes.insert(".env".parse()?, Include::Ignored(vec![".env".into()]));
-        let mut manifest = format!("version = 1\n{setup}\n[project]\nunmanaged = '{unmanaged}'\nmax_active = {max_active}\n");
+        let mut manifest = format!("version = 1\n{setup}\n{gates}\n[project]\nunmanaged = '{unmanaged}'\nmax_active = {max_active}\n");
         let (mut recorded, mut previous) = (desire("version = 1").unwrap().policy, None);
         for (index, workspace) in workspaces.iter().enumerate() {
             let branch: Branch = format!("w{index}").parse()?;
@@ -115,19 +118,20 @@ proptest! {
             let Some(branch) = action.address.branch() else { continue };
             let is_protected = recorded.protected.contains(branch) || desired.policy.protected.contains(branch);
             prop_assert!(!(is_protected && matches!(action.change.op(), Op::Archive | Op::Delete)));
-            let is_left_to_finish = unmanaged == "until_done" && action.change.op() == Op::Archive;
-            prop_assert!(desired.workspaces.contains_key(branch) || is_left_to_finish);
+            let is_left_to_finish = unmanaged == "until_done" && matches!(action.change.op(), Op::Check | Op::Land | Op::Archive);
+            prop_assert!(desired.policy.workspaces.contains_key(branch) || is_left_to_finish);
         }
         apply(&mut model, &plan);
         let mut next = model.plan(&desired);
 
-        let was_missing = |branch| plan.workspaces.iter().any(|w| w.branch == branch && w.status == Status::Missing);
-        let open = next.workspaces.iter().filter(|w| w.status == Status::Open);
-        let counted = open.filter(|w| unmanaged != "ignore" || desired.workspaces.contains_key(&w.branch));
+        let was_missing = |branch| plan.workspaces.iter().any(|w| w.branch == branch && w.status == Existence::Missing);
+        let open = next.workspaces.iter().filter(|w| w.status == Existence::Open);
+        let counted = open.filter(|w| unmanaged != "ignore" || desired.policy.workspaces.contains_key(&w.branch));
         prop_assert!(counted.clone().count() <= max_active || !counted.clone().any(|w| was_missing(w.branch.clone())));
 
-        // Lifting `protect` takes an apply of its own.
-        if !recorded.protected.is_subset(&model.policy.as_ref().unwrap().protected) {
+        // Lifting `protect` takes an apply of its own, and so do a check, a land and an archive.
+        let is_lifted = !recorded.protected.is_subset(&model.policy.as_ref().unwrap().protected);
+        for _ in 0..usize::from(is_lifted) + if gates.is_empty() { 0 } else { 2 } {
             apply(&mut model, &next);
             next = model.plan(&desired);
         }

@@ -35,6 +35,8 @@ pub struct Model {
     ancestry: BTreeSet<(CommitId, CommitId)>,
     activity: BTreeMap<PathBuf, Activity>,
     titles: BTreeMap<WorkspaceId, String>,
+    keys: BTreeMap<PathBuf, WorkspaceId>,
+    former_names: BTreeMap<Branch, Vec<Branch>>,
     pub uncommitted: BTreeMap<PathBuf, Vec<Obstacle>>,
     contents: BTreeMap<PathBuf, Contents>,
     pub occupied: BTreeSet<PathBuf>,
@@ -89,12 +91,18 @@ impl Model {
             detached: false,
             gone: false,
         });
-        let (standing, gates) = (Standing::Open, BTreeMap::new());
-        self.members.push(Member { id, worktree: path, standing, gates });
+        let (membership, gates) = (Membership::Open, BTreeMap::new());
+        self.members.push(Member { id, worktree: path, membership, gates });
     }
 
     pub fn archive(&mut self, branch: &Branch) {
-        self.member(branch).standing = Standing::Archived { at: LONG_AGO };
+        self.member(branch).membership = Membership::Archived { at: LONG_AGO };
+    }
+
+    pub fn report_done(&mut self, branch: &Branch) {
+        self.open(branch);
+        self.member(branch).gates.insert(GateName::done(), GateMark::default());
+        self.merges.entry(branch.clone()).or_insert(Verdict::NotMerged);
     }
 
     /// Its gates are set, and it is merged at commit 0 unless `merges` says otherwise.
@@ -177,6 +185,10 @@ impl Model {
         self.answer("commit_times", &mut costly.commit_times, |_| LONG_AGO);
         self.answer("activity", &mut costly.activity, |(path, ..)| at(&self.activity, path));
         self.answer("signs", &mut costly.signs, |_| Default::default());
+        self.answer("keys", &mut costly.keys, |path| self.keys.get(path).cloned());
+        self.answer("former_names", &mut costly.former_names, |branch| {
+            self.former_names.get(branch).cloned().unwrap_or_default()
+        });
         self.answer("titles", &mut costly.titles, |id| self.titles.get(id).cloned());
         self.answer("focus", &mut costly.focus, |_| None);
         self.answer("health", &mut costly.health, |_| StoreHealth::Writable {
@@ -198,7 +210,7 @@ impl Model {
         };
         let path = path_of(branch);
         let mut record = self.ledger.remove(branch).unwrap_or_default();
-        let mut furnish = |title: Option<&String>, include: &[PathBuf], ports: &[_]| {
+        let mut set_up = |title: Option<&String>, include: &[PathBuf], ports: &[_]| {
             self.titles.extend(title.map(|title| (id_of(branch), title.clone())));
             let lacking = self.lacking.entry(path.clone()).or_default();
             lacking.ignored.retain(|file| !include.contains(file));
@@ -206,24 +218,40 @@ impl Model {
         };
         match &action.change {
             Change::Create(create) => {
-                furnish(create.title.as_ref(), &create.include, &create.ports);
-                let agent = Some(create.agent.clone());
-                record = Record { agent, ports: record.ports, ..Record::default() };
+                set_up(create.title.as_ref(), &create.include, &create.ports);
+                record = Record {
+                    session: Session::of(create.agent.clone()),
+                    ports: record.ports,
+                    ..Record::default()
+                };
                 self.open(branch);
             }
             Change::Update(update) => {
                 let title = update.title.as_ref().and_then(|title| title.to.as_ref());
-                furnish(title, &update.include, &update.ports);
-                record.agent = update.agent.clone().or(record.agent);
+                set_up(title, &update.include, &update.ports);
+                record.session.command = update.agent.clone().or(record.session.command);
             }
             Change::Archive(archive) => {
-                record.archived = Some(Retirement { head: archive.head.clone(), complete: true });
+                record.archived =
+                    Some(Retirement { head: archive.head.clone(), complete: true, at: NOW });
                 self.archive(branch);
             }
-            Change::Restore(_) => self.member(branch).standing = Standing::Open,
+            Change::Restore(_) => self.member(branch).membership = Membership::Open,
             Change::Delete(_) => {
                 record.deleted = true;
                 self.remove(&path);
+            }
+            Change::Check(check) => {
+                let run = |command| Run::after(None, &check.head, command, None, PathBuf::new());
+                record
+                    .checks
+                    .extend(check.as_written.iter().map(|(gate, it)| (gate.clone(), run(it))));
+            }
+            Change::Land(land) => {
+                record.land =
+                    Some(Run::after(None, &land.head, &land.command, None, PathBuf::new()));
+                let proof = Proof { kind: ProofKind::Squash, commit: commit('0') };
+                self.merges.insert(branch.clone(), Verdict::Merged(proof));
             }
             other => panic!("the model cannot {}", other.op()),
         }

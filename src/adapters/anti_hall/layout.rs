@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use reconcilers::names::{RepoKey, WorkspaceId};
+use wildmatch::WildMatch;
 
 const ROOT: &str = ".anti-hall/devswarm";
 
@@ -39,7 +40,7 @@ impl Layout {
         self.in_store("BACKEND")
     }
 
-    pub fn tally(&self) -> PathBuf {
+    pub fn summary_cache(&self) -> PathBuf {
         self.in_store("hiveform-tally.json")
     }
 
@@ -216,5 +217,28 @@ impl IdFolder {
         path.extend([self.0.as_path(), Path::new(stem)]);
         path.as_mut_os_string().push(".json");
         path
+    }
+}
+
+/// Whether the path, which may hold wildcards, names an inbox, a store or a store's journal.
+pub fn is_mail(home: &Path, path: &Path) -> bool {
+    let Ok(inner) = path.strip_prefix(home.join(ROOT)) else { return false };
+    let parts: Vec<_> = inner.iter().filter_map(|part| part.to_str()).collect();
+    let names = |pattern: &str, name: &str| WildMatch::new(pattern).matches(name);
+    let is_in_store = |parts: &[&str]| match parts {
+        [journal, file] => {
+            names(journal, "journal") && (file.ends_with(".ndjson") || file.ends_with('*'))
+        }
+        [file] => {
+            let database = ["", "-wal", "-shm", "-journal"].map(|end| format!("devswarm.db{end}"));
+            *file == "journal" || database.iter().any(|name| names(file, name))
+        }
+        _ => false,
+    };
+    match parts[..] {
+        ["inbox", ..] | ["store"] => true,
+        ["store", ref rest @ ..] => is_in_store(rest) || is_in_store(&rest[1..]),
+        [folder, file] => names(folder, "inbox") && file.ends_with(".ndjson"),
+        _ => false,
     }
 }

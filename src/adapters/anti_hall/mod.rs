@@ -14,6 +14,7 @@ pub mod registry;
 pub mod retention;
 mod settings;
 pub mod summary;
+pub mod switches;
 #[cfg(test)]
 mod tests;
 pub mod writer;
@@ -27,8 +28,9 @@ use jiff::Timestamp;
 use reconcilers::names::{RepoKey, WorkspaceId};
 
 use db::database;
-pub use db::database::Visit;
+pub use db::database::SharedReader;
 use layout::Layout;
+pub use layout::is_mail;
 pub use lock::{Busy, Lock};
 pub use mail::ack::Step;
 pub use mail::message::{BODY_LIMIT, Letter, Posted, Purpose, Urgency, check_size};
@@ -48,6 +50,7 @@ pub struct Store {
     layout: Layout,
     key: RepoKey,
     primary: WorkspaceId,
+    common_dir: PathBuf,
     settings: OnceLock<Settings>,
     parked: Weak<database::Parked>,
 }
@@ -58,6 +61,7 @@ impl Store {
             layout: Layout::new(home, &project.key),
             key: project.key.clone(),
             primary: project.primary_id(),
+            common_dir: project.common_dir.clone(),
             settings: OnceLock::new(),
             parked: Weak::new(),
         }

@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use reconcilers::names::WorkspaceId;
 
-use crate::sys::files::{exists, list, read_text, real_path};
+use crate::sys::files::{Durability, exists, list, read_text, real_path, write_atomic};
 use crate::sys::process::Process;
 use crate::sys::resolver::Resolver;
+
+const KEY_FILE: &str = "hiveform-key";
 
 /// The git directory of the worktree at `top`, if it has a `.git` entry.
 pub fn git_dir(top: &Path) -> Result<Option<PathBuf>> {
@@ -15,6 +18,33 @@ pub fn git_dir(top: &Path) -> Result<Option<PathBuf>> {
 
 pub fn is_git_dir(folder: &Path) -> bool {
     folder.join("HEAD").is_file() && folder.join("objects").is_dir()
+}
+
+/// A setting that describes the repository's layout, which git takes from its own files alone.
+pub(super) fn own_setting(common_dir: &Path, file: &str, name: &str) -> Option<String> {
+    let text = read_text(&common_dir.join(file)).ok()??.to_lowercase();
+    let mut settings = text.lines().rev().filter_map(|line| line.split_once('='));
+    settings.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim().to_owned())
+}
+
+pub fn is_bare(common_dir: &Path) -> bool {
+    let setting = |file| own_setting(common_dir, file, "bare");
+    setting("config.worktree").or_else(|| setting("config")).is_some_and(|it| it == "true")
+}
+
+/// The id that hiveform gave the worktree. git keeps this file through a move or a rename.
+pub fn workspace_key(worktree: &Path) -> Option<WorkspaceId> {
+    read_text(&stated_git_dir(worktree).ok()??.join(KEY_FILE)).ok()??.parse().ok()
+}
+
+/// A worktree keeps the first key that it is given.
+pub fn set_workspace_key(worktree: &Path, id: &WorkspaceId) -> Result<()> {
+    match stated_git_dir(worktree)? {
+        Some(admin) if exists(&admin.join("commondir"))? && !exists(&admin.join(KEY_FILE))? => {
+            write_atomic(&admin.join(KEY_FILE), id.as_str(), Durability::Unsynced)
+        }
+        _ => Ok(()),
+    }
 }
 
 /// With its symlinks unresolved, which is enough to read a file in it.
@@ -84,6 +114,15 @@ pub fn of_linked(common_dir: &Path, worktree: &Path) -> Result<PathBuf> {
     let admin = of_checkout(common_dir, worktree)?;
     ensure!(admin != real_path(common_dir), "{shown} is the Primary checkout");
     Ok(admin)
+}
+
+/// Makes an admin folder name this worktree, unless it does already.
+pub fn point_to(admin: &Path, worktree: &Path) -> Result<()> {
+    if stated_worktree(admin)?.as_deref().map(real_path) == Some(real_path(worktree)) {
+        return Ok(());
+    }
+    let link = [worktree.join(".git").as_os_str().as_encoded_bytes(), b"\n"].concat();
+    write_atomic(&admin.join("gitdir"), link, Durability::Synced)
 }
 
 /// The reason given to `git worktree lock`, which may be empty.

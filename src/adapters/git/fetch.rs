@@ -10,14 +10,13 @@ use reconcilers::facts::RemoteRefs;
 use reconcilers::names::{Branch, CommitId, RemoteName};
 use reconcilers::resources::workspace::Upstream;
 
-use super::head::local_branch;
-use super::{repository, write};
+use super::refs::{Refs, local_branch};
+use super::repository::{self, GONE_REFS};
+use super::write;
 use crate::sys::error::refuse;
 use crate::sys::process::Process;
 use crate::sys::progress;
 
-/// Holds the last tip of each source that a remote has dropped, as `REMOTE/HEX OF THE NAME`.
-pub(super) const GONE_REFS: &str = "refs/hiveform/gone";
 const PATIENCE: Duration = Duration::from_mins(10);
 
 /// Asks the remote what it has, and fetches those of the `wanted` branches that have moved.
@@ -28,7 +27,7 @@ pub fn fetch(
     wanted: &Upstream,
 ) -> Result<()> {
     let work = || {
-        let known = repository::remote_refs(common_dir, remote)?;
+        let known = repository::remote_refs(&Refs::open(common_dir)?, remote)?;
         Fetch { primary, remote, known }.run(wanted)
     };
     // Another git may fetch the same ref at the same moment.

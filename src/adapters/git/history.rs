@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use reconcilers::names::CommitId;
+use reconcilers::names::{Branch, CommitId};
 
 use super::objects::{Objects, object_id};
-use super::{read, read_common};
-use crate::sys::process::Process;
+use super::refs::{Refs, local_branch};
+use super::{admin, read_common};
 
 pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Result<bool> {
     let ask = ["merge-base", "--is-ancestor", older.as_str(), newer.as_str()];
@@ -28,16 +28,18 @@ pub fn commit_times(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<Times
     commits.iter().map(time).collect()
 }
 
-/// The commit that a ref is at, or with `^{tree}` its tree.
-pub fn resolve(folder: &Path, revision: &str) -> Result<Option<CommitId>> {
-    let answer = read(folder).args(["rev-parse", "--verify", "--quiet", revision]).output()?;
-    Ok(String::from_utf8_lossy(&answer.stdout).trim_end().parse().ok())
+/// The names that a branch has had, as far as its reflog tells.
+pub fn former_names(common_dir: &Path, branch: &Branch) -> Result<Vec<Branch>> {
+    let log =
+        read_common(common_dir).args(["reflog", "show", "--format=%gs", &branch.local_ref(), "--"]);
+    let renamed =
+        |line: &str| local_branch(line.strip_prefix("Branch: renamed ")?.split_once(' ')?.0);
+    Ok(log.text()?.lines().filter_map(renamed).collect())
 }
 
-pub fn head(worktree: &Path) -> Result<CommitId> {
-    head_by(read(worktree))
-}
-
-pub(super) fn head_by(git: Process) -> Result<CommitId> {
-    Ok(git.args(["rev-parse", "--verify", "HEAD"]).text()?.trim_end().parse()?)
+/// The commit that a worktree has checked out.
+pub fn head(common_dir: &Path, worktree: &Path) -> Result<CommitId> {
+    let head =
+        Refs::open(common_dir)?.head_in(&admin::of_checkout(common_dir, worktree)?, worktree)?;
+    head.commit.with_context(|| format!("{} has no commit", worktree.display()))
 }

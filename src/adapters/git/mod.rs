@@ -1,14 +1,14 @@
-//! Reads facts from git and does steps with it; nothing here decides. Objects are read in-process.
-//! Refs, settings, status and every change go through git's command line.
+//! Reads facts from git and does steps with it; nothing here decides. Objects and refs are read
+//! in-process. Settings, status and every change go through git's command line.
 
 pub mod admin;
 pub mod contents;
 mod fetch;
-pub mod head;
 pub mod history;
 pub mod ignored;
 pub mod merge;
 mod objects;
+pub mod refs;
 pub mod repository;
 #[cfg(test)]
 pub mod scratch;

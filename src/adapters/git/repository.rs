@@ -1,127 +1,136 @@
-//! The repository's worktrees, branches and remotes, in a few calls whatever their number.
+//! The repository's worktrees, branches and remotes.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reconcilers::facts::{RemoteRefs, Repository, Worktree};
 use reconcilers::names::{Branch, RemoteName};
 
 use super::admin::{self, git_dir};
-use super::fetch::GONE_REFS;
-use super::head::{Head, branch_left, branch_of, local_branch};
 use super::read_common;
+use super::refs::{Refs, Target, local_branch};
 use crate::sys::files::{exists, real_path};
-use crate::sys::process::Process;
 use crate::sys::redact;
 
+/// Holds the last tip of each source that a remote has dropped, as `REMOTE/HEX OF THE NAME`.
+pub(super) const GONE_REFS: &str = "refs/hiveform/gone";
+
 /// Give the `main_checkout` if it is known: git cannot tell it from a separate git directory.
-pub fn observe(common_dir: &Path, main_checkout: Option<&Path>) -> Result<Repository> {
-    let asked = [list_refs(common_dir), read_common(common_dir).args(["config", "--list", "-z"])];
-    let asked = asked.map(Process::started);
-    let noted = noted_branches(common_dir);
-    let [listing, settings] = asked.map(Process::text);
-    let (mut repository, may_be_bare) = configured(&settings?);
-    add_refs(&mut repository, &listing?)?;
-    let plain = noted.filter(|_| !may_be_bare).and_then(|noted| on_branches(noted, &repository));
-    let (main, children) = plain.map_or_else(|| listed(common_dir), Ok)?;
-    repository.children = children;
-    match main {
-        None => place_bare_primary(&mut repository, common_dir)?,
-        Some(main) => {
-            repository.primary = main_checkout.map_or(main.path, Path::to_owned);
-            repository.primary_branch = main.branch.filter(|_| !main.detached);
-            repository.name = folder_name(&repository.primary);
-        }
+pub fn observe(
+    common_dir: &Path,
+    main_checkout: Option<&Path>,
+    noted_primary: Option<&Path>,
+) -> Result<Repository> {
+    let settings = read_common(common_dir).args(["config", "--list", "-z"]).started();
+    let seen = Refs::open(common_dir).and_then(|refs| Ok((worktrees(common_dir, &refs)?, refs)));
+    let mut repository = configured(&settings.text()?);
+    let refs;
+    ((repository.children, repository.foreign), refs) = seen?;
+    for (name, target) in refs.under("refs/heads/")? {
+        repository.branches.extend(name.parse().ok().zip(refs.peel(target)?));
+    }
+    for (remote, found) in &mut repository.remotes {
+        let former = std::mem::take(&mut found.former);
+        *found = remote_refs(&refs, remote)?;
+        // A clone of an empty repository follows a branch that was never there.
+        found.former.extend(former.into_iter().filter(|_| !found.branches.is_empty()));
+    }
+    let around = common_dir.parent().unwrap_or(common_dir);
+    let home = if git_dir(around).ok().flatten().as_deref() == Some(common_dir) {
+        around
+    } else {
+        common_dir
+    };
+    let head = refs.head_in(common_dir, home)?;
+    repository.primary_branch = head.branch.filter(|_| !head.is_detached);
+    if !admin::is_bare(common_dir) {
+        repository.primary = main_checkout.unwrap_or(home).to_owned();
+        repository.name = folder_name(&repository.primary);
+        return Ok(repository);
+    }
+    repository.name = folder_name(home).trim_end_matches(".git").to_owned();
+    repository.primary = bare_primary(common_dir, noted_primary).unwrap_or_else(|| home.to_owned());
+    if let Some(own) = repository.children.extract_if(.., |it| it.path == repository.primary).next()
+    {
+        repository.primary_branch = own.branch.filter(|_| !own.detached);
     }
     Ok(repository)
 }
 
+/// A bare repository's Primary is the worktree that it was last time. At first it is the one that
+/// is on the HEAD branch, or else the one that is named after that branch.
+pub fn bare_primary(common_dir: &Path, noted: Option<&Path>) -> Option<PathBuf> {
+    if let Some(noted) = noted.filter(|it| admin::of_linked(common_dir, it).is_ok() && it.exists())
+    {
+        return Some(noted.to_owned());
+    }
+    let (refs, mut all) = (Refs::open(common_dir).ok()?, admin::all(common_dir).ok()?);
+    let default = refs.head_in(common_dir, common_dir).ok()?.branch?;
+    all.retain(|(_, path)| path.exists());
+    let on_it = all.iter().find(|(_, path)| refs.branch_of(path).as_ref() == Some(&default));
+    let named = || all.iter().find(|(_, path)| path.ends_with(default.as_str()));
+    on_it.or_else(named).map(|(_, path)| path.clone())
+}
+
 /// What the last fetch left of one remote.
-pub fn remote_refs(common_dir: &Path, remote: &RemoteName) -> Result<RemoteRefs> {
-    let remotes = [(remote.clone(), RemoteRefs::default())].into();
-    let mut repository = Repository { remotes, ..Repository::default() };
-    add_refs(&mut repository, &list_refs(common_dir).text()?)?;
-    Ok(repository.remotes.remove(remote).unwrap_or_default())
+pub fn remote_refs(refs: &Refs, remote: &RemoteName) -> Result<RemoteRefs> {
+    let (prefix, mut found) = (format!("refs/remotes/{remote}/"), RemoteRefs::default());
+    for (name, target) in refs.under(&prefix)? {
+        match target {
+            Target::Link(link) if name == "HEAD" && refs.commit(&link)?.is_some() => {
+                found.head = link.strip_prefix(&prefix).and_then(|name| name.parse().ok());
+            }
+            target => found.branches.extend(name.parse().ok().zip(refs.peel(target)?)),
+        }
+    }
+    let decoded =
+        |name: String| Branch::try_from(String::from_utf8(hex::decode(name).ok()?).ok()?).ok();
+    found.former.extend(
+        refs.under(&format!("{GONE_REFS}/{remote}/"))?.into_iter().filter_map(|it| decoded(it.0)),
+    );
+    Ok(found)
 }
 
-fn list_refs(common_dir: &Path) -> Process {
-    let format = "--format=%(objectname) %(refname) %(symref)";
-    read_common(common_dir).args(["for-each-ref", format, "refs/heads", "refs/remotes", GONE_REFS])
-}
-
-/// The main worktree, unless the repository is bare, and the linked ones.
-type Worktrees = (Option<Worktree>, Vec<Worktree>);
-
-fn listed(common_dir: &Path) -> Result<Worktrees> {
-    let listing = read_common(common_dir).args(["worktree", "list", "--porcelain", "-z"]).text()?;
-    let mut entries = listing.split_terminator("\0\0");
-    let main = entries.next().context("git lists no worktree")?;
-    let is_bare = main.split('\0').any(|line| line == "bare");
-    Ok(((!is_bare).then(|| worktree(main)), entries.map(worktree).collect()))
-}
-
-/// Each worktree with the branch that its `HEAD` file names, the main one first. Listing them is
-/// git's slowest part of a plan, so git is asked only if one is detached, or a reftable holds it.
-fn noted_branches(common_dir: &Path) -> Option<Vec<(Worktree, Branch)>> {
-    let main = common_dir.parent().filter(|_| common_dir.ends_with(".git"))?;
-    let mut all = admin::all(common_dir).ok()?;
-    all.sort_by(|(_, a), (_, b)| a.as_os_str().cmp(b.as_os_str()));
-    all.insert(0, (common_dir.to_owned(), main.to_owned()));
-    let noted = all.into_iter().map(|(admin, path)| {
-        let Head::On(name) = Head::read(&admin)? else { return None };
-        let branch = local_branch(&name)?;
-        path.to_str().is_some().then(|| (at(path), branch))
-    });
-    noted.collect()
-}
-
-fn on_branches(noted: Vec<(Worktree, Branch)>, repository: &Repository) -> Option<Worktrees> {
-    let mut all = noted.into_iter().map(|(worktree, branch)| {
-        let head = Some(repository.branches.get(&branch)?.clone());
-        Some(Worktree { head, branch: Some(branch), ..worktree })
-    });
-    Some((Some(all.next()??), all.collect::<Option<_>>()?))
-}
-
-fn at(path: PathBuf) -> Worktree {
-    let gone = exists(&path).is_ok_and(|exists| !exists);
-    Worktree { path, gone, head: None, branch: None, detached: false }
-}
-
-fn place_bare_primary(repository: &mut Repository, common_dir: &Path) -> Result<()> {
-    repository.primary_branch = branch_of(common_dir);
-    let around = common_dir.parent().unwrap_or(common_dir);
-    let home = if git_dir(around)?.as_deref() == Some(common_dir) { around } else { common_dir };
-    repository.name = folder_name(home).trim_end_matches(".git").to_owned();
-    let on_head = |child: &Worktree| {
-        child.branch.is_some() && child.branch == repository.primary_branch && !child.gone
-    };
-    repository.primary = match repository.children.iter().position(on_head) {
-        Some(index) => repository.children.remove(index).path,
-        None => home.to_owned(),
-    };
-    Ok(())
+/// The linked worktrees, and the admin folders of those that belong to another repository. A copy
+/// of a repository lists the original's.
+fn worktrees(common_dir: &Path, refs: &Refs) -> Result<(Vec<Worktree>, Vec<PathBuf>)> {
+    let (mut own, mut foreign) = (Vec::new(), Vec::new());
+    for (admin, path) in admin::all(common_dir)? {
+        let stated = admin::stated_git_dir(&path).ok().flatten();
+        let is_anothers = |stated: &PathBuf| {
+            *stated != admin
+                && stated.file_name() == admin.file_name()
+                && stated.exists()
+                && real_path(stated) != admin
+        };
+        if stated.as_ref().is_some_and(is_anothers) {
+            foreign.push(admin);
+            continue;
+        }
+        let gone = stated.is_none() && exists(&path).is_ok_and(|exists| !exists);
+        // `git worktree add` writes HEAD last.
+        let head = refs.head_in(&admin, &path).ok();
+        let detached = head.as_ref().is_none_or(|it| it.is_detached);
+        let (head, branch) = head.map_or((None, None), |it| (it.commit, it.branch));
+        own.push(Worktree {
+            path: path.to_string_lossy().into_owned().into(),
+            head,
+            branch,
+            detached,
+            gone,
+        });
+    }
+    own.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    Ok((own, foreign))
 }
 
 fn folder_name(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn worktree(entry: &str) -> Worktree {
-    let field = |name: &str| entry.split('\0').find_map(|line| line.strip_prefix(name));
-    let path = real_path(&PathBuf::from(field("worktree ").unwrap_or_default()));
-    let detached = field("detached").is_some();
-    Worktree {
-        head: field("HEAD ").filter(|id| id.contains(|c| c != '0')).and_then(|id| id.parse().ok()),
-        branch: if detached { branch_left(&path) } else { field("branch ").and_then(local_branch) },
-        detached,
-        ..at(path)
-    }
-}
-
-/// The remotes with the branches that are set to follow them, and whether it may be bare.
-fn configured(settings: &str) -> (Repository, bool) {
+/// The remotes with the branches that are set to follow them.
+fn configured(settings: &str) -> Repository {
     let settings = settings.split('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "")));
     settings.clone().for_each(|(key, value)| redact::learn(key, value));
     let settings: HashMap<_, _> = settings.collect();
@@ -141,46 +150,5 @@ fn configured(settings: &str) -> (Repository, bool) {
     }
     let pushes_to = settings.get("remote.pushdefault").unwrap_or(&"origin").parse().ok();
     repository.push_remote = pushes_to.filter(|name| repository.remotes.contains_key(name));
-    (repository, settings.get("core.bare").is_some_and(|value| *value != "false"))
-}
-
-fn add_refs(repository: &mut Repository, listing: &str) -> Result<()> {
-    let mut gone = Vec::new();
-    for line in listing.lines() {
-        let [commit, name, target] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
-        if let Some(branch) = local_branch(name) {
-            repository.branches.insert(branch, commit.parse()?);
-            continue;
-        }
-        gone.extend(name.strip_prefix(GONE_REFS).and_then(|it| it[1..].rsplit_once('/')));
-        for (remote, refs) in &mut repository.remotes {
-            let within = |name: &'_ str| {
-                Some(
-                    name.strip_prefix("refs/remotes/")?
-                        .strip_prefix(remote.as_str())?
-                        .strip_prefix('/')?
-                        .to_owned(),
-                )
-            };
-            match within(name) {
-                Some(head) if head == "HEAD" => {
-                    refs.head = within(target).and_then(|name| name.try_into().ok())
-                }
-                Some(branch) => {
-                    refs.branches.extend(Branch::try_from(branch).ok().zip(commit.parse().ok()))
-                }
-                None => {}
-            }
-        }
-    }
-    for (remote, refs) in &mut repository.remotes {
-        // A clone of an empty repository follows a branch that was never there.
-        if refs.branches.is_empty() {
-            refs.former.clear();
-        }
-        let names = gone.iter().filter(|(from, _)| *from == remote.as_str());
-        let names = names.filter_map(|(_, name)| String::from_utf8(hex::decode(name).ok()?).ok());
-        refs.former.extend(names.filter_map(|name| Branch::try_from(name).ok()));
-    }
-    Ok(())
+    repository
 }

@@ -1,12 +1,12 @@
 //! The oldest git that works. Asking costs a process, so looking asks only after a call has failed.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Error, Result};
 
-use crate::sys::error::{hint, refuse};
+use crate::sys::error::ErrorKind;
 use crate::sys::process::Process;
 
 /// For `merge-tree --write-tree`. `hook run` and `worktree list -z` came in 2.36.
@@ -16,7 +16,7 @@ const OLDEST: [u32; 2] = [2, 38];
 pub fn installed() -> Result<String> {
     let said = Process::new("git", Path::new("/")).arg("--version").text();
     let said = said.map_err(|error| match error.downcast_ref().map(io::Error::kind) {
-        Some(ErrorKind::NotFound) => needed("there is no git on PATH"),
+        Some(io::ErrorKind::NotFound) => needed("there is no git on PATH"),
         _ => error,
     })?;
     Ok(said.split_whitespace().nth(2).context("git names no version")?.to_owned())
@@ -39,11 +39,14 @@ pub fn require() -> Result<()> {
 
 /// An old or missing git is a better cause than what the failed call said.
 pub(super) fn blame(failure: Error) -> Error {
-    require().err().filter(|refusal| hint(refusal).is_some()).unwrap_or(failure)
+    require()
+        .err()
+        .filter(|refusal| ErrorKind::of(refusal) == ErrorKind::GitUnfit)
+        .unwrap_or(failure)
 }
 
 fn needed(found: &str) -> Error {
     let [major, minor] = OLDEST;
     let cause = format!("{found}, and hiveform needs git {major}.{minor} or later");
-    refuse(cause, "install a recent git, and put its folder first on PATH")
+    ErrorKind::GitUnfit.refuse(cause, "install a recent git, and put its folder first on PATH")
 }

@@ -34,7 +34,13 @@ pub fn add(
     add.stdout().map(drop)
 }
 
-/// Gives a branch that no worktree has checked out another name.
+/// Mends the links between git and these worktrees, after either has been moved.
+pub fn repair<'a>(
+    common_dir: &Path,
+    worktrees: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    write(common_dir).args(["worktree", "repair", "--"]).args(worktrees).stdout().map(drop)
+}
 pub fn rename_branch(primary: &Path, from: &Branch, to: &Branch) -> Result<()> {
     write(primary).args(["branch", "--move", "--", from.as_str(), to.as_str()]).stdout().map(drop)
 }
@@ -140,8 +146,8 @@ pub fn may_have_checkout_hook(common_dir: &Path, primary: &Path) -> bool {
 }
 
 /// Runs the hook that `git worktree add` would have run.
-pub fn post_checkout(worktree: &Path, keepers: &Keepers) -> Result<()> {
-    let head = history::head(worktree)?;
+pub fn post_checkout(common_dir: &Path, worktree: &Path, keepers: &Keepers) -> Result<()> {
+    let head = history::head(common_dir, worktree)?;
     let nothing = "0".repeat(head.as_str().len());
     let hook =
         ["hook", "run", "--ignore-missing", "post-checkout", "--", &nothing, head.as_str(), "1"];

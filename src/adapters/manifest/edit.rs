@@ -8,14 +8,14 @@ use reconcilers::manifest::policy::{Policy, stated_keys};
 use reconcilers::manifest::{Argv, State};
 use reconcilers::names::{Branch, GateName};
 use reconcilers::resources::anti_hall::settings::{RETENTION_KEYS, Stated};
-use reconcilers::resources::workspace::Surveyed;
+use reconcilers::resources::workspace::Located;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, Value, value};
 
 use super::ManifestFile;
 use crate::sys::files::{Durability, real_path, write_atomic};
 
 /// A workspace to declare as it stands.
-pub struct Entry {
+pub struct Declaration {
     pub branch: Branch,
     /// With a comment that says why.
     pub state: Option<(State, &'static str)>,
@@ -25,9 +25,9 @@ pub struct Entry {
     protect: bool,
 }
 
-impl Entry {
+impl Declaration {
     /// It repeats what the policy in force says of the workspace, so that declaring it lifts nothing.
-    pub fn of(found: &Surveyed, policy: &Policy) -> Self {
+    pub fn of(found: &Located, policy: &Policy) -> Self {
         Self {
             branch: found.branch.clone(),
             state: found.archived.then_some((State::Archived, "`active` restores it")),
@@ -91,7 +91,7 @@ pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
 }
 
 impl ManifestFile {
-    pub fn with(&self, entries: &[Entry]) -> Result<Self> {
+    pub fn with(&self, entries: &[Declaration]) -> Result<Self> {
         let mut document: DocumentMut = self.text.parse()?;
         let text = match document.get_mut("workspaces") {
             Some(Item::Value(Value::InlineTable(workspaces))) => {
@@ -103,7 +103,7 @@ impl ManifestFile {
             }
             // Appending leaves every byte that was there as it was.
             _ => {
-                let table = |entry: &Entry| {
+                let table = |entry: &Declaration| {
                     format!("\n[workspaces.{}]\n{}", Key::new(entry.branch.as_str()), entry.table())
                 };
                 let added = (if self.text.ends_with('\n') { "" } else { "\n" }).to_owned()

@@ -11,7 +11,7 @@ use bytesize::ByteSize;
 use reconcilers::manifest::Diagnostic;
 use reconcilers::manifest::desired::Desired;
 
-pub use edit::{Entry, template};
+pub use edit::{Declaration, template};
 
 use crate::sys::error::refuse;
 use crate::sys::files::{exists, read_users_text};

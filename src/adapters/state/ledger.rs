@@ -1,7 +1,7 @@
 //! The ledger of workspaces, and the prompts that wait for their agents.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::facts::{Ledger, Record};
@@ -26,6 +26,45 @@ impl State {
 
     pub fn record(&self, branch: &Branch) -> Result<Option<Record>> {
         self.read(|db| get(db, branch))
+    }
+
+    /// The records of those of `branches` that have one.
+    pub fn records<'a>(&self, branches: impl Iterator<Item = &'a Branch>) -> Result<Ledger> {
+        self.read(|db| {
+            branches
+                .filter_map(|it| get(db, it).map(|record| Some((it.clone(), record?))).transpose())
+                .collect()
+        })
+    }
+
+    /// Gives a workspace its new path, and its new branch if it had an `old` one.
+    pub fn follow(&self, old: Option<&Branch>, new: &Branch, path: &Path) -> Result<()> {
+        self.write(|db| {
+            if let Some(old) = old {
+                let names = [old.as_str(), new.as_str()];
+                db.execute("UPDATE ledger SET branch = ?2 WHERE branch = ?1", names)?;
+                db.execute("UPDATE OR REPLACE prompts SET branch = ?2 WHERE branch = ?1", names)?;
+                release_name(db, new)?;
+            }
+            update(db, new, path, |record| record.former_names.extend(old.cloned())).map(drop)
+        })
+    }
+
+    /// Lets a new workspace have a name that another has had before.
+    pub fn release_name(&self, name: &Branch) -> Result<()> {
+        let had_it = self.read(|db| Ok(!former_holders(db, name)?.is_empty()))?;
+        if had_it { self.write(|db| release_name(db, name)) } else { Ok(()) }
+    }
+
+    /// Rewrites every path of the ledger and the trash, after the repository has moved to `common_dir`.
+    pub fn relocate(&self, common_dir: &Path, now_at: impl Fn(&Path) -> PathBuf) -> Result<()> {
+        let ledger = self.ledger()?;
+        self.write(|db| {
+            for (branch, record) in ledger.iter().filter(|(_, it)| it.path.is_absolute()) {
+                update(db, branch, &now_at(&record.path), |_| ())?;
+            }
+            super::trash::relocate(db, common_dir, &now_at)
+        })
     }
 
     /// Changes the record of the workspace at `path`, starting one if need be, and returns it.
@@ -81,6 +120,21 @@ impl State {
         let take = "DELETE FROM prompts WHERE branch = ? RETURNING prompt";
         self.write(|db| Ok(db.query_row(take, [branch.as_str()], |row| row.get(0)).optional()?))
     }
+}
+
+fn former_holders(db: &Connection, name: &Branch) -> Result<Vec<(String, Record)>> {
+    let sql = r#"SELECT branch, record FROM ledger WHERE instr(record, '"former_names":["')
+        AND ? IN (SELECT value FROM json_each(record, '$.former_names'))"#;
+    db.prepare(sql)?
+        .query_and_then([name.as_str()], |row| Ok((row.get(0)?, from_json(row, 1)?)))?
+        .collect()
+}
+
+fn release_name(db: &Connection, name: &Branch) -> Result<()> {
+    for (branch, record) in former_holders(db, name)? {
+        update(db, &branch.parse()?, &record.path, |it| it.former_names.retain(|it| it != name))?;
+    }
+    Ok(())
 }
 
 fn update(

@@ -4,6 +4,7 @@ mod hooks;
 mod journal;
 mod ledger;
 mod lock;
+mod migrate;
 mod plans;
 mod policy;
 mod projects;
@@ -20,28 +21,20 @@ use std::sync::Mutex;
 use anyhow::Result;
 use reconcilers::names::{Branch, RepoKey, sha256_hex};
 use rusqlite::Connection;
+use rusqlite::backup::Backup;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use journal::{Applied, Outcome, Status};
 pub use lock::Held;
+pub use migrate::upgrade_policy_change;
 pub use turns::Memory;
-use versioned::{FORMAT, refuse_if_newer};
+use versioned::refuse_if_newer;
 pub use versioned::{Version, read_versioned};
 
 use crate::sys::files::{create_whole, exists};
 use crate::sys::process::Keepers;
 use crate::sys::sqlite::{self, begin_writing, naming};
-
-const SCHEMA: &str = "
-    CREATE TABLE ledger (branch TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
-    CREATE TABLE prompts (branch TEXT PRIMARY KEY, prompt TEXT NOT NULL);
-    CREATE TABLE applies (id INTEGER PRIMARY KEY AUTOINCREMENT, started TEXT NOT NULL, finished TEXT, undoes INTEGER);
-    CREATE TABLE steps (apply INTEGER NOT NULL REFERENCES applies, action TEXT NOT NULL, reason TEXT NOT NULL,
-        inverse TEXT NOT NULL, outcome TEXT, UNIQUE (apply, action));
-    CREATE TABLE trash (id INTEGER PRIMARY KEY AUTOINCREMENT, item TEXT NOT NULL, entry TEXT NOT NULL);
-    CREATE TABLE plans (digest TEXT PRIMARY KEY, saved TEXT NOT NULL, used INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
-";
 
 /// Reading creates nothing; the first write makes the folder and the database.
 pub struct State {
@@ -108,7 +101,14 @@ impl State {
         naming("read", &path, || {
             let db = sqlite::open_read_only(&path)?;
             db.execute_batch("BEGIN")?;
-            if is_new(&db, &path)? { Ok(T::default()) } else { query(&db) }
+            let format = format_of(&db, &path)?;
+            if format == migrate::FORMAT {
+                return query(&db);
+            }
+            let mut copy = Connection::open_in_memory()?;
+            Backup::new(&db, &mut copy)?.step(-1)?;
+            migrate::run(&copy, format, &self.folder)?;
+            query(&copy)
         })
     }
 
@@ -128,21 +128,23 @@ impl State {
                 }
             };
             let transaction = begin_writing(db)?;
-            if is_new(&transaction, &path)? {
-                transaction.execute_batch(SCHEMA)?;
-                transaction.pragma_update(None, "user_version", FORMAT)?;
+            let format = format_of(&transaction, &path)?;
+            if format < migrate::FORMAT {
+                migrate::run(&transaction, format, &self.folder)?;
             }
             let result = change(&transaction)?;
             transaction.commit()?;
+            if format == 1 {
+                migrate::tidy(&self.folder)?;
+            }
             Ok(result)
         })
     }
 }
 
-fn is_new(db: &Connection, path: &Path) -> Result<bool> {
+fn format_of(db: &Connection, path: &Path) -> Result<u32> {
     let format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    refuse_if_newer(path, format)?;
-    Ok(format == 0)
+    refuse_if_newer(path, format, migrate::FORMAT).map(|()| format)
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {

@@ -1,10 +1,32 @@
 //! The index of the trash.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use reconcilers::facts::{TrashId, TrashState, Trashed};
+use rusqlite::Connection;
 
 use super::{State, from_json, to_json};
-use crate::adapters::trash::Entry;
+use crate::adapters::trash::TrashEntry;
+
+pub(super) fn relocate(
+    db: &Connection,
+    common_dir: &Path,
+    now_at: impl Fn(&Path) -> PathBuf,
+) -> Result<()> {
+    let mut query = db.prepare("SELECT id, item, entry FROM trash")?;
+    let rows = query
+        .query_and_then([], |row| Ok((row.get(0)?, from_json(row, 1)?, from_json(row, 2)?)))?;
+    for (id, mut item, mut entry) in rows.collect::<Result<Vec<(u32, Trashed, TrashEntry)>>>()? {
+        item.path = now_at(&item.path);
+        (entry.worktree, entry.common_dir) = (item.path.clone(), common_dir.to_owned());
+        db.execute(
+            "UPDATE trash SET item = ?, entry = ? WHERE id = ?",
+            (to_json(&item)?, to_json(&entry)?, id),
+        )?;
+    }
+    Ok(())
+}
 
 impl State {
     pub fn trash(&self) -> Result<Vec<(TrashId, Trashed)>> {
@@ -16,7 +38,7 @@ impl State {
         })
     }
 
-    pub fn add_to_trash(&self, item: &Trashed, entry: &Entry) -> Result<TrashId> {
+    pub fn add_to_trash(&self, item: &Trashed, entry: &TrashEntry) -> Result<TrashId> {
         let (insert, values) = (
             "INSERT INTO trash (item, entry) VALUES (?, ?) RETURNING id",
             (to_json(item)?, to_json(entry)?),
@@ -25,7 +47,7 @@ impl State {
     }
 
     /// Says which move is about to start or has just ended, and returns where the entry's parts are.
-    pub fn mark_in_trash(&self, id: TrashId, state: TrashState) -> Result<Entry> {
+    pub fn mark_in_trash(&self, id: TrashId, state: TrashState) -> Result<TrashEntry> {
         let update = "UPDATE trash SET item = json_set(item, '$.state', json(?)) WHERE id = ? RETURNING entry";
         self.write(|db| {
             db.query_row_and_then(update, (to_json(&state)?, id.0), |row| from_json(row, 0))

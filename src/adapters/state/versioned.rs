@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::error::refuse;
+use crate::sys::error::ErrorKind;
 use crate::sys::files::{Durability, read_text, reading, write_atomic};
 
-/// Of `state.db` and of each JSON file.
+/// Of each JSON file.
 pub(super) const FORMAT: u32 = 1;
 
 #[derive(Deserialize)]
@@ -28,7 +28,11 @@ pub fn read_versioned<T: DeserializeOwned, Header: DeserializeOwned>(
     format: impl FnOnce(Header) -> u32,
 ) -> Result<Option<T>> {
     let Some(text) = read_text(path)? else { return Ok(None) };
-    refuse_if_newer(path, format(serde_json::from_str(&text).with_context(reading(path))?))?;
+    refuse_if_newer(
+        path,
+        format(serde_json::from_str(&text).with_context(reading(path))?),
+        FORMAT,
+    )?;
     serde_json::from_str(&text).map(Some).with_context(reading(path))
 }
 
@@ -36,9 +40,9 @@ pub(super) fn write(path: &Path, stored: &impl Serialize) -> Result<()> {
     write_atomic(path, serde_json::to_string_pretty(stored)? + "\n", Durability::Synced)
 }
 
-pub(super) fn refuse_if_newer(path: &Path, format: u32) -> Result<()> {
-    if format > FORMAT {
-        return Err(refuse(
+pub(super) fn refuse_if_newer(path: &Path, format: u32, known: u32) -> Result<()> {
+    if format > known {
+        return Err(ErrorKind::NewerFormat.refuse(
             format!("{} was written by a newer hiveform", path.display()),
             "upgrade hiveform",
         ));

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Entry;
+use super::TrashEntry;
 use crate::adapters::git::contents::{TRASH_REFS, own_tips};
 use crate::adapters::git::{self, admin};
 use crate::sys::error::refuse;
@@ -18,7 +18,7 @@ use crate::sys::process::Process;
 /// Starts the line of the commit's message that holds the branch and its tip.
 const BRANCH: &str = "Branch: ";
 
-pub fn hold(entry: &Entry, admin: &Path) -> Result<()> {
+pub fn hold(entry: &TrashEntry, admin: &Path) -> Result<()> {
     let list = || admin::read(admin).args(["rev-list", "--ignore-missing"]);
     let head = list().args(["--no-walk", "HEAD", "--"]).text()?;
     let mut own = own_tips(admin)?;
@@ -47,14 +47,14 @@ pub fn hold(entry: &Entry, admin: &Path) -> Result<()> {
     update_ref(entry, &[&name(entry), store.input(commit).text()?.trim_end()])
 }
 
-pub fn release(entry: &Entry) -> Result<()> {
+pub fn release(entry: &TrashEntry) -> Result<()> {
     // Trash can outlive its repository.
     if exists(&entry.common_dir)? { update_ref(entry, &["-d", &name(entry)]) } else { Ok(()) }
 }
 
 /// Makes sure that the worktree's branch is free and where the trashed index expects it. A branch
 /// that was deleted is made again.
-pub fn reclaim_branch(entry: &Entry) -> Result<()> {
+pub fn reclaim_branch(entry: &TrashEntry) -> Result<()> {
     let read = || admin::read(&entry.common_dir);
     let show = |format: &str, name: &str| read().args(["for-each-ref", format, name]).text();
     let message = show("--format=%(contents)", &name(entry))?;
@@ -80,11 +80,11 @@ pub fn reclaim_branch(entry: &Entry) -> Result<()> {
     ))
 }
 
-fn name(entry: &Entry) -> String {
+fn name(entry: &TrashEntry) -> String {
     format!("{TRASH_REFS}/{}", entry.id)
 }
 
-fn update_ref(entry: &Entry, arguments: &[&str]) -> Result<()> {
+fn update_ref(entry: &TrashEntry, arguments: &[&str]) -> Result<()> {
     // `packed-refs` and reftable each have one lock, for which git hardly waits.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().expect("no holder panics");

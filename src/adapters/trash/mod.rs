@@ -31,11 +31,11 @@ use crate::sys::{crash_point, remove};
 
 /// One worktree's place in the trash. Store it before calling [`put`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct TrashEntry {
     pub worktree: PathBuf,
     id: Id,
     trash_dir: PathBuf,
-    common_dir: PathBuf,
+    pub common_dir: PathBuf,
     admin_name: PathBuf,
     /// When git made the admin folder. It tells this worktree from a later one at the same path.
     registered: SystemTime,
@@ -43,7 +43,7 @@ pub struct Entry {
     has_files: bool,
 }
 
-impl Entry {
+impl TrashEntry {
     /// The size of what the trash holds now.
     pub fn bytes(&self) -> Result<u64> {
         let parts = [self.files().find()?, self.admin().find()?];
@@ -87,9 +87,9 @@ fn registered(admin: &Path) -> Result<SystemTime> {
 }
 
 /// Names a place in the trash for a linked worktree. Writes nothing.
-pub fn reserve(trash_dir: &Path, common_dir: &Path, worktree: &Path) -> Result<Entry> {
+pub fn reserve(trash_dir: &Path, common_dir: &Path, worktree: &Path) -> Result<TrashEntry> {
     let admin = admin::of_linked(common_dir, worktree)?;
-    Ok(Entry {
+    Ok(TrashEntry {
         worktree: real_path(worktree),
         id: Id::fresh(),
         trash_dir: real_path(trash_dir),
@@ -102,7 +102,7 @@ pub fn reserve(trash_dir: &Path, common_dir: &Path, worktree: &Path) -> Result<E
 
 /// Moves the files, deletes what is disposable among them, and moves the admin folder last. Until
 /// then git sees a registered worktree whose directory is gone.
-pub fn put(entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
+pub fn put(entry: &TrashEntry, disposable: &[InnerPath]) -> Result<()> {
     let shown = entry.worktree.display();
     let Some(admin) = entry.live_admin()? else {
         ensure!(entry.is_whole()?, "{shown} is no longer the worktree that was to be deleted");
@@ -134,7 +134,7 @@ pub fn put(entry: &Entry, disposable: &[InnerPath]) -> Result<()> {
 /// Keeps what [`put`] would have, while another program does the `removal`. The worktree is left as
 /// it is, so a refusal or a crash takes nothing from it.
 pub fn copy_for(
-    entry: &Entry,
+    entry: &TrashEntry,
     disposable: &[InnerPath],
     removal: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
@@ -170,7 +170,7 @@ fn dispose(checkout: Checkout, disposable: &[InnerPath]) {
 }
 
 /// Deletes for good what the trash holds of this entry.
-pub fn empty(entry: &Entry) -> Result<()> {
+pub fn empty(entry: &TrashEntry) -> Result<()> {
     // Condemned first, so that a half-deleted copy is never taken back as if it were whole.
     let condemned = [entry.files().condemn()?, entry.admin().condemn()?];
     crash_point("trash:condemned");

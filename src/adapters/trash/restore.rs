@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
-use super::{Entry, keep};
+use super::{TrashEntry, keep};
 use crate::adapters::git::admin;
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
 use crate::sys::files::{Durability, exists, read_text, real_path, write_atomic};
 
 /// Undoes [`super::put`], from any point that either has reached. It overwrites nothing.
-pub fn take_back(entry: &Entry) -> Result<()> {
+pub fn take_back(entry: &TrashEntry) -> Result<()> {
     let shown = entry.worktree.display();
     let (files, trashed_admin) = (entry.files().find()?, entry.admin().find()?);
     if (files.is_some() || trashed_admin.is_some()) && exists(&entry.worktree)? {
@@ -34,6 +34,8 @@ pub fn take_back(entry: &Entry) -> Result<()> {
             ));
         }
     };
+    // The repository may have moved since, and the links in the trash did not follow.
+    admin::point_to(&admin, &entry.worktree)?;
     crash_point("trash:admin-back");
     if let Some(files) = files {
         if !admin.ends_with(&entry.admin_name) {
@@ -42,12 +44,16 @@ pub fn take_back(entry: &Entry) -> Result<()> {
         crash_point("trash:relinked");
         entry.files().move_out(&files, &entry.worktree)?;
     }
+    if exists(&entry.worktree)? && admin::of_checkout(&entry.common_dir, &entry.worktree).is_err() {
+        let link = format!("gitdir: {}\n", admin.display());
+        write_atomic(&entry.worktree.join(".git"), link, Durability::Synced)?;
+    }
     crash_point("trash:files-back");
     keep::release(entry)
 }
 
 /// Returns the admin folder to git, under a new name if git has reused the old one.
-fn register(entry: &Entry, trashed: &Path) -> Result<PathBuf> {
+fn register(entry: &TrashEntry, trashed: &Path) -> Result<PathBuf> {
     if admin::pointing_to(&entry.common_dir, &entry.worktree)?.is_some() {
         return Err(refuse(
             format!("git has another worktree registered at {}", entry.worktree.display()),
@@ -68,7 +74,7 @@ fn register(entry: &Entry, trashed: &Path) -> Result<PathBuf> {
 
 /// Points the `.git` files of the worktree and its submodules to the renamed admin folder. Only
 /// the name changes, so a relative link stays relative.
-fn relink(entry: &Entry, files: &Path, admin: &Path) -> Result<()> {
+fn relink(entry: &TrashEntry, files: &Path, admin: &Path) -> Result<()> {
     let old = admin.with_file_name(&entry.admin_name);
     let name = admin.file_name().context("an admin folder has a name")?;
     for link in WalkDir::new(files) {

@@ -12,11 +12,11 @@ const WORK: &str = "commit c; git commit -q --amend -m better; echo secret > .en
 const STATE: &str =
     "git status -sb --ignored; git reflog; git show :s; cat s .env; git fsck --no-dangling";
 
-fn reserved(scratch: &Scratch) -> Entry {
+fn reserved(scratch: &Scratch) -> TrashEntry {
     reserve(&scratch.root.join("state/trash"), &scratch.common_dir, &scratch.worktree).unwrap()
 }
 
-fn trashed(scratch: &Scratch) -> Entry {
+fn trashed(scratch: &Scratch) -> TrashEntry {
     let entry = reserved(scratch);
     put(&entry, &[]).unwrap();
     entry
@@ -232,16 +232,16 @@ fn a_half_finished_checkout_is_swept_aside() {
 /// Each crash happens in a second copy of this test.
 #[test]
 fn a_crash_at_any_step_can_be_finished_or_undone() {
-    let act = |name: &str, entry: &Entry| match name {
+    let act = |name: &str, entry: &TrashEntry| match name {
         "put" => put(entry, &node_modules()).unwrap(),
         "take_back" => take_back(entry).unwrap(),
         _ => empty(entry).unwrap(),
     };
     if let Ok(job) = std::env::var("HIVEFORM_TEST_CRASH") {
-        let (name, entry): (String, Entry) = serde_json::from_str(&job).unwrap();
+        let (name, entry): (String, TrashEntry) = serde_json::from_str(&job).unwrap();
         return act(&name, &entry);
     }
-    let crash = |name: &str, step: &str, entry: &Entry| {
+    let crash = |name: &str, step: &str, entry: &TrashEntry| {
         let copy = Process::new(std::env::current_exe().unwrap(), Path::new("/"))
             .args(["--exact", std::thread::current().name().unwrap()])
             .env("HIVEFORM_TEST_CRASH", serde_json::to_string(&(name, entry)).unwrap())

@@ -18,8 +18,8 @@ use signal_hook::consts::{SIGABRT, SIGXCPU};
 
 use protocol::Event;
 
+use crate::adapters::anti_hall::switches;
 use crate::adapters::hosts::EventKind;
-use crate::sys::env::variable;
 
 /// With a `project`, events from any other project are left alone.
 pub fn run(project: Option<&str>) {
@@ -34,7 +34,7 @@ pub fn run(project: Option<&str>) {
 
 fn respond(project: Option<&str>) -> Result<()> {
     let event = Event::read(project);
-    if is_on("DISABLE_ANTIHALL_DEVSWARM") {
+    if switches::hooks_are_off() {
         return Ok(());
     }
     let event = event?;
@@ -78,8 +78,4 @@ fn complain(cause: impl std::fmt::Display) {
         "hiveform hook allows, because: {}",
         reconcilers::text::inert(cause)
     );
-}
-
-fn is_on(name: &str) -> bool {
-    variable(name).is_some_and(|value| value.trim() == "1")
 }

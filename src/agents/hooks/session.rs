@@ -1,19 +1,19 @@
 //! Where an event comes from, and which rules hold there. It reads a few small files, no SQLite.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use reconcilers::manifest::Rule;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::WorkspaceId;
 
 use super::protocol::Event;
 use crate::adapters::anti_hall::registry::members;
+use crate::adapters::anti_hall::switches;
+use crate::adapters::git;
 use crate::adapters::project::{child_id, mesh_id};
-use crate::adapters::settings_file;
 use crate::adapters::site::{Site, home};
-use crate::agents::mesh::{declared_id, holds_bare_head};
+use crate::agents::mesh::declared_id;
 use crate::sys::env::variable;
 
 pub struct Session {
@@ -40,13 +40,7 @@ impl Session {
             return Ok(None);
         }
         let recorded = site.as_ref().map(|site| site.state.policy()).transpose()?.flatten();
-        let mode = variable("ANTIHALL_DEVSWARM_SUPERVISOR").map(|it| it.trim().to_lowercase());
-        let is_in_app = match mode.as_deref() {
-            Some("on") => true,
-            Some("off") => false,
-            _ => variable("DEVSWARM_REPO_ID").is_some(),
-        };
-        let is_active = recorded.is_some() || is_in_app;
+        let is_active = recorded.is_some() || switches::is_in_app();
         let policy = recorded.or_else(|| site.as_ref().map(Site::fallback_policy));
         Ok(Some(Self { home: home()?, site, is_active, policy: policy.unwrap_or_default() }))
     }
@@ -54,7 +48,7 @@ impl Session {
     /// The environment is inherited and can be stale, so it counts only outside a repository.
     pub fn role(&self) -> Role {
         let is_child = match &self.site {
-            Some(site) => site.project.linked && !holds_bare_head(&site.project),
+            Some(site) => !site.project.is_primary(),
             None => variable("DEVSWARM_SOURCE_BRANCH").is_some(),
         };
         if is_child { Role::Child } else { Role::Primary }
@@ -69,28 +63,15 @@ impl Session {
         }
         let mut candidates = declared.into_iter().chain([child_id(&project.top)]);
         let registered = candidates.find(|id| members::is_described_at(store, id, &project.top));
-        Some(registered.unwrap_or_else(|| mesh_id(&project.top)))
+        Some(
+            registered
+                .or_else(|| git::admin::workspace_key(&project.top))
+                .unwrap_or_else(|| mesh_id(&project.top)),
+        )
     }
 
     /// Whether the policy and anti-hall's skips leave the rule on.
     pub fn obeys(&self, rule: Rule) -> bool {
-        !self.policy.hooks.disable.contains(&rule) && !is_skipped(&self.home, rule)
+        !self.policy.hooks.disable.contains(&rule) && !switches::is_skipped(&self.home, rule)
     }
-}
-
-/// `skip.json` maps a name to the time at which its skip ends. A damaged file skips nothing.
-fn is_skipped(home: &Path, rule: Rule) -> bool {
-    let names: &[&str] = match rule {
-        Rule::NativeRead | Rule::RawRead => &["devswarm-read-guard"],
-        Rule::NativeSend => &["devswarm-send-guard", "all"],
-        Rule::PeerMessage => &["devswarm-comms-guard", "all"],
-        Rule::SubagentMailbox => &["devswarm-subagent-mailbox-guard", "all"],
-        Rule::GitStash => &["git-stash-guard"],
-        Rule::ParentGate => &["devswarm-parent-gate", "all"],
-        Rule::ChildGate => &["devswarm-child-gate", "all"],
-        _ => return false,
-    };
-    let skips = settings_file::read(&home.join(".anti-hall/skip.json")).unwrap_or_default();
-    let now = Timestamp::now().as_millisecond() as f64;
-    names.iter().any(|name| skips[name].as_f64().is_some_and(|end| end > now))
 }

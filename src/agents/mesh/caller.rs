@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use reconcilers::facts::Member;
 use reconcilers::names::WorkspaceId;
 use serde::Serialize;
 use serde_json::json;
@@ -12,8 +13,8 @@ use crate::adapters::anti_hall::mail::reader;
 use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::members;
 use crate::adapters::anti_hall::{Registry, are_family};
-use crate::adapters::git::head::branch_of;
-use crate::adapters::project::{Project, child_id, mesh_id};
+use crate::adapters::git;
+use crate::adapters::project::{child_id, mesh_id};
 use crate::adapters::site::Site;
 
 #[derive(Clone, Serialize)]
@@ -47,9 +48,8 @@ impl Caller {
     pub(super) fn identify(site: &Site, rows: &Registry, kind: Kind) -> Self {
         let (project, primary) = (&site.project, site.project.primary_id());
         let here = rows_at(rows, &project.top);
-        let is_primary = !project.linked
-            || here.contains(&&primary)
-            || (here.is_empty() && holds_bare_head(project));
+        let is_primary =
+            !project.linked || here.contains(&&primary) || here.is_empty() && project.is_primary();
         let mesh_id = if is_primary { primary } else { mesh_id(&project.top) };
         let declared = declared_id().filter(|id| here.contains(&id));
         let own = match is_primary {
@@ -62,9 +62,16 @@ impl Caller {
     }
 }
 
-/// In a bare repository, the worktree of the HEAD branch is the Primary.
-pub fn holds_bare_head(project: &Project) -> bool {
-    branch_of(&project.top).is_some_and(|own| Some(own) == branch_of(&project.common_dir))
+/// Until an apply has followed a `git worktree move`, the worktree's key leads to its row.
+pub fn follow_move(site: &Site, rows: &mut Registry) {
+    let top = &site.project.top;
+    if site.project.linked
+        && rows_at(rows, top).is_empty()
+        && let Some(row) = git::admin::workspace_key(top).and_then(|key| rows.get_mut(&key))
+        && row.worktree_path.as_ref().is_some_and(|old| !old.join(".git").exists())
+    {
+        row.worktree_path = Some(top.clone());
+    }
 }
 
 pub(super) fn rows_at<'a>(rows: &'a Registry, worktree: &Path) -> Vec<&'a WorkspaceId> {
@@ -107,8 +114,11 @@ impl Mesh {
         self.refuse_if_foreign(address)?;
         let cause = format!("{address} is not an open workspace of this project");
         let details = json!({"id": address, "known": false, "tracked": false});
+        let refs = self.site.project.refs()?;
         let is_on_branch = |id: &&WorkspaceId| {
-            self.worktree(id).and_then(branch_of).is_some_and(|it| it.as_str() == address.as_str())
+            self.worktree(id)
+                .and_then(|it| refs.branch_of(it))
+                .is_some_and(|it| it.as_str() == address.as_str())
         };
         let hint = match self.rows.keys().find(is_on_branch) {
             Some(id) => format!("that is a branch; its workspace has the id {id}"),
@@ -217,10 +227,10 @@ impl Mesh {
         if !rows_at(&self.rows, worktree).is_empty() {
             return Ok(());
         }
-        match members::archived(&self.site.store)?
-            .into_iter()
-            .find(|member| member.worktree == worktree)
-        {
+        let key = git::admin::workspace_key(worktree);
+        let is_it =
+            |member: &Member| member.worktree == worktree || Some(&member.id) == key.as_ref();
+        match members::archived(&self.site.store)?.into_iter().find(is_it) {
             Some(archived) => Err(Reason::Archived.refuse_with(
                 format!("{} is archived", archived.id),
                 format!("`hiveform unarchive {}` restores it", archived.id),

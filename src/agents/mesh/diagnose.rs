@@ -62,7 +62,8 @@ pub struct Address {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Health {
-    ok: bool,
+    #[serde(skip)]
+    pub ok: bool,
     repo_key: RepoKey,
     pub status: &'static str,
     counts: Counts,

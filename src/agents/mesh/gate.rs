@@ -141,8 +141,7 @@ impl Mesh {
     fn head(&self, worktree: Option<&Path>) -> Result<CommitId> {
         let read = || {
             let worktree = worktree.context("it has no worktree")?;
-            git::admin::of_checkout(&self.site.project.common_dir, worktree)?;
-            git::history::head(worktree)
+            git::history::head(&self.site.project.common_dir, worktree)
         };
         read().map_err(|error| {
             let cause = format!("there is no commit to stamp the gate with: {error:#}");

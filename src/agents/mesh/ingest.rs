@@ -118,8 +118,8 @@ fn round(checkout: &Path) -> Result<()> {
         queue.read(&control, &MONITOR, MONITOR_LIMIT).map(drop)
     };
     let outcome = read();
-    if queue.tally.imported > 0 {
-        log(&format!("stored {}", count(queue.tally.imported, "message")));
+    if queue.counts.imported > 0 {
+        log(&format!("stored {}", count(queue.counts.imported, "message")));
     }
     queue.shortfall().inspect(|shortfall| log(shortfall));
     outcome

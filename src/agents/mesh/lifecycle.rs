@@ -5,13 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use reconcilers::facts::{ApplyId, Facts};
-use reconcilers::manifest::desired::{Declared, Desired, Prompt};
+use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::policy::Declared;
+use reconcilers::manifest::policy::Prompt;
 use reconcilers::manifest::{Argv, State};
 use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
 use reconcilers::plan::op::Op;
-use reconcilers::resources::workspace::Surveyed;
+use reconcilers::resources::workspace::Located;
 use reconcilers::text::{list, quoted};
 use serde::Serialize;
 use serde_json::json;
@@ -35,8 +37,9 @@ pub struct Spawn {
 
 /// How a one-off plan ended.
 #[derive(Serialize)]
-struct OneOff {
-    ok: bool,
+pub struct OneOff {
+    #[serde(skip)]
+    pub ok: bool,
     /// Its number in `history`. None if there was nothing to do.
     apply: Option<ApplyId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +55,7 @@ struct OneOff {
 #[serde(rename_all = "camelCase")]
 pub struct Spawned {
     #[serde(flatten)]
-    ran: OneOff,
+    pub ran: OneOff,
     branch: Branch,
     created: bool,
     id: Option<WorkspaceId>,
@@ -68,7 +71,7 @@ pub struct Spawned {
 #[serde(rename_all = "camelCase")]
 pub struct Archived {
     #[serde(flatten)]
-    ran: OneOff,
+    pub ran: OneOff,
     id: Option<WorkspaceId>,
     branch: Branch,
     descriptor_archived: bool,
@@ -87,7 +90,7 @@ struct AppArchive {
 #[serde(rename_all = "camelCase")]
 pub struct Restored {
     #[serde(flatten)]
-    ran: OneOff,
+    pub ran: OneOff,
     id: Option<WorkspaceId>,
     branch: Branch,
     descriptor_restored: bool,
@@ -163,12 +166,12 @@ impl Mesh {
     }
 
     pub fn unarchive(&self, name: &str) -> Result<Restored> {
-        let (Surveyed { branch, ids, .. }, ran) = self.move_to(name, State::Active, Op::Restore)?;
+        let (Located { branch, ids, .. }, ran) = self.move_to(name, State::Active, Op::Restore)?;
         let descriptor_restored = ran.ok && ran.apply.is_some();
         Ok(Restored { ran, id: ids.into_iter().next(), branch, descriptor_restored })
     }
 
-    fn move_to(&self, name: &str, state: State, op: Op) -> Result<(Surveyed, OneOff)> {
+    fn move_to(&self, name: &str, state: State, op: Op) -> Result<(Located, OneOff)> {
         // Once before the lock, so that a wrong name writes nothing.
         let named = self.resolve(name, &mut observe::cheap_facts(&self.site)?)?;
         if !self.caller.is_primary && named.worktree.path != self.site.project.top {
@@ -227,13 +230,13 @@ impl Mesh {
         })
     }
 
-    fn workspace_on(&self, desired: &Desired, branch: &Branch) -> Result<Option<Surveyed>> {
+    fn workspace_on(&self, desired: &Desired, branch: &Branch) -> Result<Option<Located>> {
         let all = observe::workspaces(&self.site, desired, &mut observe::cheap_facts(&self.site)?)?;
         Ok(all.into_iter().find(|found| found.branch == *branch))
     }
 
     /// By id, mesh id or branch, else by the start of an id. Two matches are never guessed between.
-    fn resolve(&self, name: &str, facts: &mut Facts) -> Result<Surveyed> {
+    fn resolve(&self, name: &str, facts: &mut Facts) -> Result<Located> {
         let primary = self.site.project.primary_id();
         let on_primary =
             facts.repository.primary_branch.as_ref().is_some_and(|it| it.as_str() == name);
@@ -245,11 +248,11 @@ impl Mesh {
         let in_app = facts.app.iter().flatten().flat_map(|app| &app.builders);
         let in_app: BTreeMap<_, _> =
             in_app.filter(|it| !it.is_archived()).map(|it| (&it.path, &it.id)).collect();
-        let has_id = |found: &Surveyed, fits: &dyn Fn(&str) -> bool| {
+        let has_id = |found: &Located, fits: &dyn Fn(&str) -> bool| {
             let apps = in_app.get(&found.worktree.path).copied();
             found.ids.iter().chain(apps).any(|id| fits(id.as_str()))
         };
-        let is_named = |found: &Surveyed| {
+        let is_named = |found: &Located| {
             has_id(found, &|id| id == name)
                 || found.branch.as_str() == name
                 || mesh_id(&found.worktree.path).as_str() == name

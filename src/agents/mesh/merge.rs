@@ -32,9 +32,8 @@ const PATIENCE: Duration = Duration::from_mins(3);
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Merged {
-    ok: bool,
     check_merge: Value,
-    merged: bool,
+    pub merged: bool,
     raw: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -85,7 +84,7 @@ impl Mesh {
             return Err(Reason::Blocked.refuse_with(unmet.message, unmet.hint, details));
         }
         let _task = progress::task(format!("merging into {source}"));
-        let (head, mut merged) = (history::head(top)?, Merged::default());
+        let (head, mut merged) = (history::head(common_dir, top)?, Merged::default());
         let left = status::uncommitted(common_dir, top)?;
         let left = some_of(left.iter().map(|work| &work.name), 3);
         merged.warning =
@@ -108,7 +107,7 @@ impl Mesh {
             Ok(())
         });
         let failure = verified.err().map(|unmerged| attempt.err().unwrap_or(unmerged));
-        (merged.ok, merged.merged) = (failure.is_none(), failure.is_none());
+        merged.merged = failure.is_none();
         merged.hint = failure.as_ref().and_then(hint).map(str::to_owned);
         merged.error = failure.map(|error| format!("{error:#}"));
 
@@ -118,7 +117,7 @@ impl Mesh {
                 (Urgency::High, format!("could not merge {branch} into {source}: {error}"))
             }
         };
-        let status = if merged.ok { Status::Done } else { Status::Failed };
+        let status = if merged.merged { Status::Done } else { Status::Failed };
         let action = ActionId { address: Address::Workspace(branch), op: Op::Land };
         self.site.state.journal_alone(&action, "`hiveform merge`", &status.because(&news))?;
         crash_point("merge:journalled");

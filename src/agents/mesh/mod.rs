@@ -30,13 +30,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
 
-pub use caller::{Caller, holds_bare_head};
+pub use caller::{Caller, follow_move};
 pub use refusal::{Failure, Reason};
 
 use crate::adapters::anti_hall::db::database;
 use crate::adapters::anti_hall::mail::reader;
 use crate::adapters::anti_hall::registry::members;
-use crate::adapters::anti_hall::{self, Reader, Registry, Visit, Writer};
+use crate::adapters::anti_hall::{self, Reader, Registry, SharedReader, Writer};
 use crate::adapters::site::{self, Site};
 use crate::sys::env::variable;
 use crate::sys::error::hint;
@@ -49,7 +49,7 @@ pub struct Mesh {
     rows: Registry,
     reader: OnceCell<Option<Reader>>,
     /// Ends before the writer closes, so that the writer can fold in the log.
-    _visit: Visit,
+    _reader: SharedReader,
     writer: OnceCell<Writer>,
 }
 
@@ -80,10 +80,11 @@ impl Mesh {
     }
 
     fn of(mut site: Site, kind: caller::Kind) -> Result<Self> {
-        let _visit = database::visit(&mut site.store);
-        let rows = members::open_rows(&site.store)?;
+        let _reader = database::share_reader(&mut site.store);
+        let mut rows = members::open_rows(&site.store)?;
+        caller::follow_move(&site, &mut rows);
         let caller = Caller::identify(&site, &rows, kind);
-        Ok(Self { site, caller, rows, reader: OnceCell::new(), _visit, writer: OnceCell::new() })
+        Ok(Self { site, caller, rows, reader: OnceCell::new(), _reader, writer: OnceCell::new() })
     }
 
     pub fn writer(&self) -> Result<&Writer> {

@@ -7,7 +7,7 @@ use reconcilers::facts::App;
 use reconcilers::names::{RepoKey, WorkspaceId};
 use serde::Serialize;
 
-use super::queue::{Blocked, Queue, Tally};
+use super::queue::{Blocked, Counts, Queue};
 use super::send::Daemon;
 use super::{Mesh, Reason, declared_id};
 use crate::adapters::anti_hall::Busy;
@@ -22,11 +22,10 @@ use crate::sys::progress;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pulled {
-    ok: bool,
     id: WorkspaceId,
     worktree_path: PathBuf,
     #[serde(flatten)]
-    tally: Tally,
+    counts: Counts,
     /// For `pull`, that it got the queue's lock. For `reconcile`, that another process had it.
     locked: bool,
     pub wal_blocked: bool,
@@ -41,13 +40,21 @@ pub struct Pulled {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reconciled {
-    ok: bool,
+    #[serde(skip)]
+    pub ok: bool,
     repo_key: RepoKey,
     count: usize,
     imported: u64,
     lost: u64,
     rejected: u64,
-    results: Vec<Pulled>,
+    results: Vec<OnePull>,
+}
+
+#[derive(Serialize)]
+struct OnePull {
+    ok: bool,
+    #[serde(flatten)]
+    pulled: Pulled,
 }
 
 impl Mesh {
@@ -95,17 +102,20 @@ impl Mesh {
             let pulled = self.pull_from(&app, id, worktree);
             task.advance(1);
             let is_skipped = !pulled.locked;
-            Pulled { ok: pulled.ok || is_skipped, locked: is_skipped, ..pulled }
+            OnePull {
+                ok: pulled.error.is_none() || is_skipped,
+                pulled: Pulled { locked: is_skipped, ..pulled },
+            }
         };
         let results: Vec<_> = rows.map(pull).collect();
-        let sum = |part: fn(&Tally) -> u64| results.iter().map(|it| part(&it.tally)).sum();
+        let sum = |part: fn(&Counts) -> u64| results.iter().map(|it| part(&it.pulled.counts)).sum();
         Reconciled {
             ok: results.iter().all(|pulled| pulled.ok),
             repo_key: self.site.project.key.clone(),
             count: results.len(),
-            imported: sum(|tally| tally.imported),
-            lost: sum(|tally| tally.lost),
-            rejected: sum(|tally| tally.rejected),
+            imported: sum(|counts| counts.imported),
+            lost: sum(|counts| counts.lost),
+            rejected: sum(|counts| counts.rejected),
             results,
         }
     }
@@ -134,10 +144,9 @@ impl Mesh {
         let error = failure.as_ref().map(|error| format!("{error:#}")).or(queue.shortfall());
         let wal_blocked = failure.as_ref().is_some_and(|error| error.is::<Blocked>());
         Pulled {
-            ok: error.is_none(),
             id: id.clone(),
             worktree_path: worktree.to_owned(),
-            tally: queue.tally,
+            counts: queue.counts,
             locked: wal_blocked || !failure.as_ref().is_some_and(|error| error.is::<Busy>()),
             wal_blocked,
             error,

@@ -14,7 +14,6 @@ use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::queue::native::{self, Parsed};
 use crate::adapters::anti_hall::queue::wal::{Closing, Wal};
 use crate::adapters::devswarm::{Answer, Hivecontrol};
-use crate::adapters::git::head::branch_of;
 use crate::sys::crash_point;
 
 /// Marks an error after which nothing is read until the log has been replayed.
@@ -29,7 +28,7 @@ impl fmt::Display for Blocked {
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tally {
+pub struct Counts {
     pub imported: u64,
     pub duplicate: u64,
     /// What the app said was waiting, if it was asked.
@@ -45,7 +44,7 @@ pub struct Queue<'a> {
     id: &'a WorkspaceId,
     worktree: &'a Path,
     pub wal: Wal,
-    pub tally: Tally,
+    pub counts: Counts,
 }
 
 impl Mesh {
@@ -72,7 +71,7 @@ impl<'a> Queue<'a> {
             id,
             worktree,
             wal: consumer::wal(&mesh.site.store, id),
-            tally: Tally::default(),
+            counts: Counts::default(),
         }
     }
 
@@ -96,13 +95,13 @@ impl<'a> Queue<'a> {
         }
         let asking = control.verb(&["workspace", "message-count"], Duration::from_secs(8));
         let Waiting { count } = Answer::of(asking)?.json()?;
-        self.tally.native_count = Some(count);
+        self.counts.native_count = Some(count);
         if count > 0 {
-            let before = self.tally.imported + self.tally.duplicate;
+            let before = self.counts.imported + self.counts.duplicate;
             self.read(control, &["workspace", "read-messages"], Duration::from_secs(10))?
                 .succeeded()?;
-            let handed_over = self.tally.imported + self.tally.duplicate - before;
-            self.tally.lost += count.saturating_sub(handed_over);
+            let handed_over = self.counts.imported + self.counts.duplicate - before;
+            self.counts.lost += count.saturating_sub(handed_over);
         }
         Ok(())
     }
@@ -139,7 +138,7 @@ impl<'a> Queue<'a> {
             let parsed = native::parse(&batch.raw);
             let done = self.deliver(&parsed)?;
             crash_point("queue:delivered");
-            self.tally.rejected += u64::from(!parsed.whole);
+            self.counts.rejected += u64::from(!parsed.whole);
             let quarantine = Closing::Quarantine { reason: "unparseable" };
             wal.close(&batch, if parsed.whole { done } else { quarantine })?;
             crash_point("queue:closed");
@@ -150,7 +149,8 @@ impl<'a> Queue<'a> {
     fn deliver(&mut self, Parsed { messages, .. }: &Parsed) -> Result<Closing> {
         let (mesh, mut imported) = (self.mesh, 0);
         if !messages.is_empty() {
-            let branch = |id| Some((branch_of(mesh.worktree(id)?)?, id));
+            let refs = mesh.site.project.refs()?;
+            let branch = |id| Some((refs.branch_of(mesh.worktree(id)?)?, id));
             let senders: Vec<_> = mesh.rows.keys().filter_map(branch).collect();
             let sender = |name: &str| {
                 senders.iter().find(|(branch, _)| branch.as_str() == name).map(|it| it.1.clone())
@@ -161,14 +161,14 @@ impl<'a> Queue<'a> {
             mesh.publish()?;
         }
         let duplicate = messages.len() as u64 - imported;
-        self.tally.imported += imported;
-        self.tally.duplicate += duplicate;
+        self.counts.imported += imported;
+        self.counts.duplicate += duplicate;
         Ok(Closing::Done { imported, duplicate })
     }
 
     /// What went missing, in words.
     pub fn shortfall(&self) -> Option<String> {
-        let Tally { lost, rejected, .. } = self.tally;
+        let Counts { lost, rejected, .. } = self.counts;
         let what = match (lost, rejected) {
             (0, 0) => return None,
             (_, 0) => format!("the app handed over {lost} fewer than it counted"),

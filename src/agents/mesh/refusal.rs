@@ -104,7 +104,7 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// An error that names no next step is a file or database that could not be used.
+/// An error that is no refusal is a file or database that could not be used.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         if let Some(failure) = error.downcast_ref::<Self>() {
@@ -114,7 +114,7 @@ impl From<anyhow::Error> for Failure {
             (Reason::LockBusy, json!({"lockBusy": true}))
         } else if error.is::<Archived>() {
             (Reason::Archived, json!({}))
-        } else if hint(&error).is_some() {
+        } else if crate::sys::error::ErrorKind::of(&error) != crate::sys::error::ErrorKind::Failed {
             (Reason::Refused, json!({}))
         } else {
             let details = json!({

@@ -1,26 +1,24 @@
 //! `roster` and `workspaces list`. Both are computed afresh, and write nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use reconcilers::facts::{Builder, BuilderState, Member};
+use reconcilers::manifest::policy::Policy;
 use reconcilers::names::{Branch, GateName, RepoKey, WorkspaceId};
+use reconcilers::status::Headline;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Mesh;
-use crate::adapters::anti_hall::presence::{activity, transcript};
+use crate::adapters::anti_hall::Urgency;
 use crate::adapters::anti_hall::registry::{members, titles};
 use crate::adapters::anti_hall::summary::{self, Questions, Recent, Summary, Workspace};
-use crate::adapters::anti_hall::{RequiredGates, Urgency};
-use crate::adapters::git::head::branch_of;
 use crate::adapters::project::mesh_id;
-
-const DORMANT: SignedDuration = SignedDuration::from_mins(30);
-/// Heartbeats alone are rarer than transcript lines.
-const DORMANT_WITHOUT_TRANSCRIPT: SignedDuration = SignedDuration::from_hours(6);
+use crate::engine::observe::{self, Briefed, Registered};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,7 +50,8 @@ pub struct Row {
     pub direct_unread: Option<u64>,
     pub broadcast_unread: Option<u64>,
     pub urgency_max: Option<Urgency>,
-    pub gates: Map<String, Value>,
+    /// Whether each holds at HEAD.
+    pub gates: BTreeMap<GateName, bool>,
     pub required_gates: Vec<GateName>,
     pub last_seen: Option<i64>,
     #[serde(flatten)]
@@ -86,18 +85,30 @@ pub struct Listing {
 impl Mesh {
     pub(super) fn with_summary<T>(
         &self,
-        look: impl FnOnce(&Summary, &RequiredGates) -> Result<T>,
+        look: impl FnOnce(&Summary, &Policy) -> Result<T>,
     ) -> Result<T> {
-        let required = self.site.policy()?.into();
-        summary::with_summary(&self.site.store, &required, |summary| look(summary, &required))
+        let policy = self.site.policy()?;
+        summary::with_summary(&self.site.store, &policy.clone().into(), |summary| {
+            look(summary, &policy)
+        })
     }
 
     pub fn roster(&self, with_archived: bool) -> Result<Roster> {
         let (archived, app) = (members::archived(&self.site.store)?, self.app());
         let builders = app.iter().flatten().flat_map(|app| &app.builders);
-        self.with_summary(|summary, required| {
-            let rows = summary.workspaces.iter().map(|entry| self.open_row(entry, required));
-            let mut workspaces = rows.collect::<Result<Vec<_>>>()?;
+        self.with_summary(|summary, policy| {
+            let registered = summary.workspaces.iter().map(|it| Registered {
+                id: it.id,
+                worktree: self.worktree(it.id).or(it.registration.worktree_path.as_deref()),
+                marks: it.gates.marks.clone(),
+            });
+            let registered = Vec::from_iter(registered);
+            let found =
+                observe::briefs(&self.site, policy, &registered).into_iter().zip(&registered);
+            let rows = summary.workspaces.iter().zip(found);
+            let mut workspaces = Vec::from_iter(
+                rows.map(|(entry, (found, at))| self.open_row(entry, at.worktree, found)),
+            );
             workspaces.sort_by_key(|row| !row.is_primary);
             let listed: HashSet<_> = workspaces.iter().map(|it| it.worktree_path.clone()).collect();
             let is_unlisted = |it: &&Builder| !listed.contains(&Some(it.path.clone()));
@@ -112,8 +123,16 @@ impl Mesh {
                     ..row
                 });
             }
+            let refs = LazyCell::new(|| self.site.project.refs());
             let by_id: HashMap<_, _> = builders.map(|it| (&it.id, it.is_archived())).collect();
             for row in &mut workspaces {
+                if row.source != Source::Store {
+                    row.branch = refs
+                        .as_ref()
+                        .ok()
+                        .zip(row.worktree_path.as_ref())
+                        .and_then(|(refs, it)| refs.branch_of(it));
+                }
                 row.app_archived = by_id.get(&row.id).copied();
                 if row.app_archived == Some(true) && row.source == Source::Store {
                     row.hints.push("archived in the app".into());
@@ -151,13 +170,13 @@ impl Mesh {
             // A title only decorates the row.
             ws_name: titles::title(&self.site.store, id).unwrap_or_default(),
             worktree_path: worktree.map(Path::to_owned),
-            branch: worktree.and_then(branch_of),
+            branch: None,
             is_primary: *id == self.site.project.primary_id(),
             working_on: None,
             direct_unread: None,
             broadcast_unread: None,
             urgency_max: None,
-            gates: Map::new(),
+            gates: BTreeMap::new(),
             required_gates: Vec::new(),
             last_seen: None,
             questions: Questions::default(),
@@ -177,37 +196,42 @@ impl Mesh {
         }
     }
 
-    fn open_row(&self, entry: &Workspace, required: &RequiredGates) -> Result<Row> {
+    fn open_row(
+        &self,
+        entry: &Workspace,
+        worktree: Option<&Path>,
+        Briefed { branch, signs, brief }: Briefed,
+    ) -> Row {
         let Workspace { id, mail, registration, .. } = entry;
-        let (store, readiness) = (&self.site.store, &entry.gates.readiness);
-        let worktree = self.worktree(id).or(registration.worktree_path.as_deref());
-        let row = self.bare_row(id, worktree);
-        let transcript =
-            worktree.map(|it| transcript::last_transcript(store, it)).transpose()?.flatten();
-        let last_seen = activity::last_heartbeat(store, id)?.max(transcript);
-        let silence = last_seen.map(|at| Timestamp::now().duration_since(at)).unwrap_or_default();
-        let patience = if transcript.is_some() { DORMANT } else { DORMANT_WITHOUT_TRANSCRIPT };
-        let days = silence.as_hours() / 24;
+        let (row, last_seen) = (self.bare_row(id, worktree), signs.last_seen());
+        let days = last_seen.map_or(0, |at| Timestamp::now().duration_since(at).as_hours() / 24);
+        let headline = brief.headline(None);
         let hints = [
             (entry.is_gone, "worktree-gone".to_owned()),
             (registration.session_id.is_none(), "phantom".into()),
-            (readiness.gates.get("done") == Some(&Value::Bool(true)), "done".into()),
-            (readiness.archive_ready, "archive-pending".into()),
+            (
+                brief.holds.get(&GateName::done()) == Some(&true)
+                    && headline != Headline::CheckFailed,
+                "done".into(),
+            ),
+            (headline == Headline::ArchiveReady, "archive-pending".into()),
+            (matches!(headline, Headline::CheckFailed | Headline::Exited), headline.to_string()),
             (mail.archive_requested, "archive-requested".into()),
             (days > 0, format!("idle {days}d")),
-            (silence > patience, "dormant".into()),
+            (headline == Headline::Dormant, "dormant".into()),
         ];
-        Ok(Row {
+        Row {
+            branch,
             working_on: entry.working_on.clone(),
             direct_unread: (!mail.unread_unknown).then_some(mail.direct_unread),
             broadcast_unread: Some(entry.backlog.broadcast_unread),
             urgency_max: mail.urgency_max,
-            gates: readiness.gates.clone(),
-            required_gates: if row.is_primary { &[] } else { required.at(worktree) }.to_vec(),
+            gates: brief.holds,
+            required_gates: if row.is_primary { Vec::new() } else { brief.required },
             last_seen: last_seen.map(Timestamp::as_millisecond),
             questions: entry.questions.clone(),
             hints: hints.into_iter().filter_map(|(holds, hint)| holds.then_some(hint)).collect(),
             ..row
-        })
+        }
     }
 }

@@ -22,7 +22,6 @@ pub struct Request {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sent {
-    ok: bool,
     from: WorkspaceId,
     identity: Caller,
     /// The address as it was given.
@@ -52,7 +51,11 @@ pub enum Daemon {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Delivery {
-    Sent(Sent),
+    Sent {
+        ok: bool,
+        #[serde(flatten)]
+        sent: Sent,
+    },
     Failed {
         to: WorkspaceId,
         #[serde(flatten)]
@@ -62,11 +65,10 @@ pub enum Delivery {
 
 #[derive(Serialize)]
 pub struct Several {
-    ok: bool,
     r#type: &'static str,
     pub recipients: Vec<Delivery>,
     sent: usize,
-    failed: usize,
+    pub failed: usize,
 }
 
 pub fn check_body(body: &str) -> Result<()> {
@@ -107,7 +109,6 @@ impl Mesh {
             let _ = self.site.state.note_reply(asker, now_ms());
         }
         Ok(Sent {
-            ok: true,
             from,
             identity: caller.clone(),
             to: to.cloned(),
@@ -129,13 +130,13 @@ impl Mesh {
         let mut reached = std::collections::HashSet::new();
         let distinct = addresses.iter().filter(|to| reached.insert(self.route(to).ok_or(*to)));
         let deliver = |to| match self.send(request, Some(to)) {
-            Ok(sent) => Delivery::Sent(sent),
+            Ok(sent) => Delivery::Sent { ok: true, sent },
             Err(error) => Delivery::Failed { to: to.clone(), failure: error.into() },
         };
         let recipients: Vec<_> = distinct.map(deliver).collect();
-        let sent = recipients.iter().filter(|it| matches!(it, Delivery::Sent(_))).count();
+        let sent = recipients.iter().filter(|it| matches!(it, Delivery::Sent { .. })).count();
         let failed = recipients.len() - sent;
-        Ok(Several { ok: failed == 0, r#type: "multi", recipients, sent, failed })
+        Ok(Several { r#type: "multi", recipients, sent, failed })
     }
 
     pub(super) fn post(

@@ -2,13 +2,15 @@
 
 use reconcilers::manifest::{Host, Rule};
 use reconcilers::names::WorkspaceId;
+use reconcilers::status::gates::Progress;
 use serde::Serialize;
 
 use super::Mesh;
 use crate::adapters::anti_hall::now_ms;
 use crate::adapters::anti_hall::presence::heartbeat;
-use crate::adapters::anti_hall::summary::view::{self, Entry, Glance};
+use crate::adapters::anti_hall::summary::view::{self, WorkspaceSummary};
 use crate::adapters::site::Site;
+use crate::engine::observe::{self, Briefed};
 use crate::sys::env::variable;
 
 const TICK_SCHEDULE: &str = "7,37 * * * *";
@@ -74,12 +76,16 @@ pub enum Gap {
 
 impl Gap {
     /// None too while no child is at work, and when it cannot be told.
-    pub fn of(site: &Site, glance: &Glance, has_cron: bool) -> Option<Self> {
+    pub fn of<'a>(
+        site: &Site,
+        mut children: impl Iterator<Item = (&'a WorkspaceSummary, &'a Briefed)>,
+        has_cron: bool,
+    ) -> Option<Self> {
         let id = site.project.primary_id();
-        let is_at_work = |child: &Entry| {
-            !child.is_done() && child.worktree_path.as_ref().is_some_and(|it| it.exists())
-        };
-        glance.children(&id).find(|(_, child)| is_at_work(child))?;
+        children.find(|(entry, found)| {
+            matches!(found.brief.progress, Progress::Working | Progress::Failed)
+                && entry.worktree_path.as_ref().is_some_and(|it| it.exists())
+        })?;
         let ticks = has_cron
             || view::last_tick(&site.store, &id).is_some_and(|it| now_ms() - TICK_FRESH_MS < it.ts);
         match (heartbeat::is_watched(&site.store, &id).ok()?, ticks) {
@@ -92,9 +98,13 @@ impl Gap {
 
     /// For a command that the Primary runs. Only Claude Code can be woken.
     pub fn of_caller(site: &Site) -> Option<Self> {
-        let applies = calling_agent()? == "claude"
-            && !site.policy().ok()?.hooks.disable.contains(&Rule::WakePath);
-        applies.then(|| Self::of(site, &view::glance(&site.store).ok()??, false))?
+        let policy = site.policy().ok().filter(|it| !it.hooks.disable.contains(&Rule::WakePath))?;
+        let summary = (calling_agent()? == "claude").then(|| view::read(&site.store).ok())???;
+        Self::of(
+            site,
+            observe::children(site, &policy, &summary).iter().map(|it| (it.1, &it.2)),
+            false,
+        )
     }
 
     pub fn warning(self) -> String {

@@ -13,7 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::wake::read_command;
 use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::presence::heartbeat;
-use crate::adapters::anti_hall::summary::view::{self, Entry};
+use crate::adapters::anti_hall::summary::view::{self, WorkspaceSummary};
 use crate::adapters::site::Site;
 use crate::sys::progress;
 
@@ -77,20 +77,20 @@ enum Look {
 
 impl Watcher<'_> {
     fn look(&mut self, store: &Store) -> Look {
-        let glance = match view::glance(store) {
-            Ok(glance) => glance.unwrap_or_default(),
+        let summary = match view::read(store) {
+            Ok(summary) => summary.unwrap_or_default(),
             Err(error) => return self.fail(&error, Instant::now()),
         };
         (self.failures, self.complaint) = (0, None);
-        let news = glance.workspaces.get(self.id).and_then(|entry| self.news(entry));
+        let news = summary.workspaces.get(self.id).and_then(|entry| self.news(entry));
         match news {
-            _ if self.is_primary && glance.children(self.id).next().is_none() => Look::Alone,
+            _ if self.is_primary && summary.children(self.id).next().is_none() => Look::Alone,
             Some(line) => Look::Wake(line),
             None => Look::Quiet,
         }
     }
 
-    fn news(&mut self, entry: &Entry) -> Option<String> {
+    fn news(&mut self, entry: &WorkspaceSummary) -> Option<String> {
         let (id, unread, broadcasts) = (self.id, entry.unread, entry.broadcast_unread_from_others);
         let Some(before) = self.seen.replace([entry.total, unread, broadcasts]) else {
             return Some(format!("armed for {id}: {unread} unread"));

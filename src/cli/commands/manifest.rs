@@ -11,7 +11,7 @@ use reconcilers::plan::address::Address;
 use reconcilers::plan::finding::Kind;
 use reconcilers::text::count;
 
-use crate::adapters::manifest::{self, Entry, ManifestFile};
+use crate::adapters::manifest::{self, Declaration, ManifestFile};
 use crate::adapters::site::Site;
 use crate::cli::{Exit, Global, suggest, terminal};
 use crate::engine::observe;
@@ -32,7 +32,7 @@ pub fn validate(global: &Global) -> Result<Exit> {
         None => Site::here()?.project.repository()?.primary,
     };
     let file = ManifestFile::read(manifest::locate(global.manifest.as_deref(), &primary))?;
-    let workspaces = count(file.desired()?.workspaces.len(), "workspace");
+    let workspaces = count(file.desired()?.policy.workspaces.len(), "workspace");
     terminal::print(&reconcilers::text::inert(format!(
         "{} is valid, with {workspaces}.\n",
         file.path.display()
@@ -56,7 +56,7 @@ pub fn init(global: &Global) -> Result<Exit> {
         policy.gates.workspaces.contains_key(&found.branch)
             || !(found.archived || found.worktree.gone)
     });
-    let mut entries: Vec<_> = found.iter().map(|found| Entry::of(found, &policy)).collect();
+    let mut entries: Vec<_> = found.iter().map(|found| Declaration::of(found, &policy)).collect();
     let empty = ManifestFile {
         path,
         text: manifest::template(&policy, &facts.anti_hall.clone().unwrap_or_default()),
@@ -97,9 +97,9 @@ pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> R
     ))?;
     let (desired, policy) = (file.desired()?, site.policy()?);
     let found = observe::workspaces(&site, &desired, &mut facts)?;
-    let (mut entries, mut said) = (Vec::<Entry>::new(), String::new());
+    let (mut entries, mut said) = (Vec::<Declaration>::new(), String::new());
     for branch in branches {
-        if desired.workspaces.contains_key(branch)
+        if desired.policy.workspaces.contains_key(branch)
             || entries.iter().any(|entry| entry.branch == *branch)
         {
             said += &format!("`{branch}` is already declared.\n");
@@ -115,7 +115,7 @@ pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> R
                 };
             refuse(format!("no workspace is on the branch `{branch}`"), hint)
         })?;
-        entries.push(Entry::of(workspace, &policy));
+        entries.push(Declaration::of(workspace, &policy));
         said += &format!("Added `{branch}` to {}.\n", file.path.display());
     }
     if !entries.is_empty() {

@@ -28,7 +28,7 @@ pub struct Arguments {
 
 pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let mut site = Site::here()?;
-    let _visit = database::visit(&mut site.store);
+    let _reader = database::share_reader(&mut site.store);
     let (planner, mut facts) = arguments.selection.open(&site, global)?;
     let plan = arguments.selection.narrow(planner.plan(&mut facts, None))?;
     let commands =

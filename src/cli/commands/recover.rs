@@ -11,7 +11,6 @@ use super::start::open_workspace;
 use crate::adapters::commands::AUTOMATION;
 use crate::adapters::manifest;
 use crate::adapters::site::Site;
-use crate::agents::mesh::holds_bare_head;
 use crate::cli::{Exit, Global};
 use crate::engine::observe;
 use crate::engine::recover::Recovery;
@@ -31,13 +30,13 @@ pub struct Arguments {
 
 pub fn run(global: &Global, Arguments { id, grace, arguments }: &Arguments) -> Result<Exit> {
     let site = Site::here()?;
-    if env::var_os(AUTOMATION).is_some() && site.project.linked && !holds_bare_head(&site.project) {
+    if env::var_os(AUTOMATION).is_some() && !site.project.is_primary() {
         let cause = format!("{AUTOMATION} says that this is a child's agent, which recovers none");
         return Err(refuse(cause, "tell the Primary with `hiveform send --to-primary`"));
     }
     let mut facts = observe::cheap_facts(&site)?;
     // What was approved comes first. The manifest gives only the provider and the prompt.
-    let policy = site.state.policy_with_mandate()?.unwrap_or_default();
+    let policy = site.state.whole_policy()?.unwrap_or_default();
     let holds_prompts = policy.duties().contains(&Duty::Create);
     let desired = match policy.standing_desire().filter(|_| holds_prompts) {
         Some(approved) => approved,
@@ -51,7 +50,7 @@ pub fn run(global: &Global, Arguments { id, grace, arguments }: &Arguments) -> R
             refuse(format!("no child workspace is called `{id}`"), "`hiveform roster` lists them")
         })?;
     let workspace = &open_workspace(&found.branch, Some(found.clone()))?;
-    let declared = desired.workspaces.get(&workspace.branch);
+    let declared = desired.policy.workspaces.get(&workspace.branch);
     let recovery = Recovery {
         site: &site,
         primary: &facts.repository.primary,

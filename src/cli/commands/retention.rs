@@ -54,7 +54,7 @@ fn status(global: &Global, site: &Site, json: bool) -> Result<Exit> {
         return Ok(inspect::print_explanation(&planner, &mut facts, plan, &Address::Retention));
     }
     let status = json!({
-        "rules": planner.desired.retention.map(|retention| retention.rules()),
+        "rules": planner.desired.policy.retention.map(|retention| retention.rules()),
         "store_bytes": found.size,
         "going": found.going(),
         "kept": found.kept(),

@@ -7,7 +7,7 @@ use reconcilers::facts::{AgentProcess, Step};
 use reconcilers::manifest::Agent;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::Branch;
-use reconcilers::resources::workspace::Surveyed;
+use reconcilers::resources::workspace::Located;
 
 use crate::adapters::commands::{Identity, name_of};
 use crate::adapters::manifest::{self, ManifestFile};
@@ -37,12 +37,12 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     if !matches!(facts.app, Ok(None))
         && let Ok(desired) = read_manifest()
     {
-        choice.project.provider = desired.project.provider;
+        choice.policy.project.provider = desired.policy.project.provider;
     }
     let found = observe::workspaces(&site, &choice, &mut facts)?
         .into_iter()
         .find(|found| found.branch == *branch);
-    let Surveyed { worktree, source, ids, .. } = open_workspace(branch, found)?;
+    let Located { worktree, source, ids, .. } = open_workspace(branch, found)?;
     let (path, primary) = (&worktree.path, &facts.repository.primary);
     let record = site.state.record(branch)?.unwrap_or_default();
     // A commit in a worktree with no files yet would delete them all.
@@ -52,11 +52,12 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     }
 
     // What was approved comes first; the manifest speaks only for a workspace that was adopted.
-    let needs_manifest = *with_prompt || (record.agent.is_none() && manifest.exists());
+    let needs_manifest = *with_prompt || (record.session.command.is_none() && manifest.exists());
     let desired = needs_manifest.then(read_manifest).transpose()?;
-    let declared = desired.as_ref().and_then(|desired| desired.workspaces.get(branch));
+    let declared = desired.as_ref().and_then(|desired| desired.policy.workspaces.get(branch));
     let agent = record
-        .agent
+        .session
+        .command
         .or(declared.map(|declared| declared.agent.clone()))
         .unwrap_or_else(|| Agent::default().0);
 
@@ -68,12 +69,11 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     let name = name_of(&agent);
     let pid = std::process::id();
     let started = running(pid).and_then(|own| Timestamp::from_millisecond(own.started_ms).ok());
-    let process = started.map(|started| AgentProcess { pid, started, name: name.clone() });
-    let mut is_first = false;
+    let process =
+        AgentProcess { pid, started: started.unwrap_or_else(Timestamp::now), name: name.clone() };
+    let (mut is_first, mut arguments) = (false, Vec::new());
     site.state.update(branch, path, |record| {
-        (record.launch_in_doubt, record.start_failure) = (false, None);
-        record.process = process;
-        record.next_arguments.clear();
+        arguments = record.session.start(process);
         is_first =
             record.creating.as_mut().is_some_and(|creating| creating.done.insert(Step::Agent));
     })?;
@@ -87,16 +87,15 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     let error = (identity.process(agent.program()))
         .env("DEVSWARM_AI_AGENT", name)
         .args(agent.args())
-        .args(record.next_arguments)
+        .args(arguments)
         .args(prompt.filter(|prompt| prompt.starts_with('-')).map(|_| "--"))
         .args(prompt)
         .replace_self();
     site.state.set_prompt(branch, waiting.as_deref())?;
     site.state.update(branch, path, |record| {
-        record.process = None;
-        match &mut record.creating {
-            Some(creating) => _ = is_first && creating.done.remove(&Step::Agent),
-            None => record.start_failure = Some(format!("{error:#}")),
+        record.session.fail(record.creating.is_none().then(|| format!("{error:#}")));
+        if let Some(creating) = record.creating.as_mut().filter(|_| is_first) {
+            creating.done.remove(&Step::Agent);
         }
     })?;
     Err(refuse(
@@ -105,13 +104,13 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
     ))
 }
 
-pub fn open_workspace(branch: &Branch, found: Option<Surveyed>) -> Result<Surveyed> {
+pub fn open_workspace(branch: &Branch, found: Option<Located>) -> Result<Located> {
     let (cause, hint) = match found {
         None => (
             "has no workspace",
             "declare it and run `hiveform apply --confirm`; `hiveform plan` shows what it waits for",
         ),
-        Some(Surveyed { archived: true, .. }) => {
+        Some(Located { archived: true, .. }) => {
             ("is archived", "set its state to `active` and run `hiveform apply --confirm`")
         }
         Some(found) if found.worktree.gone => {

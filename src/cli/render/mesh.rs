@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anstyle::Style;
 use jiff::SignedDuration;
+use reconcilers::names::GateName;
 use reconcilers::text::{clipped, count, inert, list, roughly};
 
 use super::hanging;
@@ -60,8 +61,12 @@ fn cells(row: &Row, asked: Option<i64>) -> [Cell; 7] {
         }
         (Some(unread), _) => (YELLOW, unread.to_string()),
     };
-    let is_set = |gate: &&_| row.gates.get(&format!("{gate}")).is_some_and(|set| set == true);
-    let gates = match (row.required_gates.iter().filter(is_set).count(), row.required_gates.len()) {
+    // Only git's proof decides `merged`, and the roster does not ask for that.
+    let required = || row.required_gates.iter().filter(|gate| **gate != GateName::merged());
+    let gates = match (
+        required().filter(|it| row.gates.get(it) == Some(&true)).count(),
+        required().count(),
+    ) {
         (_, 0) => (DIM, "-".into()),
         (set, all) => (if set == all { GREEN } else { PLAIN }, format!("{set}/{all}")),
     };

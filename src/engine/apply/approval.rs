@@ -13,6 +13,7 @@ use reconcilers::plan::address::Address;
 use reconcilers::text::list;
 
 use super::recheck::stale_because;
+use crate::adapters::anti_hall::switches;
 use crate::adapters::commands::AUTOMATION;
 use crate::adapters::state::{Outcome, State, Status};
 use crate::engine::plan_file::PlanFile;
@@ -22,17 +23,8 @@ const PLAN_LIFE: SignedDuration = SignedDuration::from_mins(15);
 
 /// `--confirm`, and a command that needs none, is for people and their scripts.
 pub fn refuse_automation(what: &str) -> Result<()> {
-    let value = |name| env::var_os(name).filter(|value| !value.is_empty());
-    let signs = [
-        (AUTOMATION, env::var_os(AUTOMATION).is_some()),
-        (
-            "ANTIHALL_DEVSWARM_AUTOMATION",
-            value("ANTIHALL_DEVSWARM_AUTOMATION").is_some_and(|value| value == "1"),
-        ),
-        ("ANTIHALL_CALLER", value("ANTIHALL_CALLER").is_some_and(|value| value != "interactive")),
-    ];
-    match signs.into_iter().find(|(_, is_set)| *is_set) {
-        Some((name, _)) => Err(refuse(
+    match env::var_os(AUTOMATION).map(|_| AUTOMATION).or_else(switches::automation_sign) {
+        Some(name) => Err(refuse(
             format!("{what} is for people, and {name} says that this is an agent or a timer"),
             "show a person the output of `hiveform plan`; they confirm it from their own shell",
         )),

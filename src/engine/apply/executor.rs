@@ -10,7 +10,7 @@ use reconcilers::plan::action::Action;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::op::Op;
 
-use super::fact_cache::Lookout;
+use super::fact_cache::FactCache;
 use super::mesh::Mesh;
 use super::recheck::what_moved;
 use super::{Approved, Job, Progress, resources};
@@ -27,7 +27,7 @@ pub struct Executor<'a> {
     pub apply: ApplyId,
     pub primary: &'a Path,
     fetched: OnceLock<Result<(), String>>,
-    pub lookout: Lookout<'a>,
+    pub facts: FactCache<'a>,
     pub mesh: Mesh<'a>,
     /// Each land starts from what the one before it left.
     landing: Mutex<()>,
@@ -51,7 +51,7 @@ impl<'a> Executor<'a> {
             apply,
             primary: &facts.repository.primary,
             fetched: if facts.is_fetched { Ok(()).into() } else { OnceLock::new() },
-            lookout: Lookout::new(planner.site),
+            facts: FactCache::new(planner.site),
             mesh: Mesh::new(planner.site, approved.plan.actions.len()),
             landing: Mutex::default(),
             taken_ports: Mutex::default(),
@@ -60,11 +60,11 @@ impl<'a> Executor<'a> {
     }
 
     pub fn perform(&self, action: &Action) -> Outcome {
-        name_steps_after(&action.change);
+        name_steps_after((&action.change).into());
         let job = Job { executor: self, site: self.site, action };
         let outcome =
             self.attempt(&job).unwrap_or_else(|error| Status::Failed.because(with_hint(&error)));
-        self.lookout.ran(&action.change);
+        self.facts.ran(&action.change);
         // The end of the apply records it again, and reports a journal that cannot be written.
         let _ = self.site.state.end_step(self.apply, action, &outcome);
         outcome
@@ -98,17 +98,17 @@ impl<'a> Executor<'a> {
 
     /// One fetch serves every action of the apply.
     pub fn fetch(&self) -> Result<()> {
-        let facts = self.lookout.afresh()?;
+        let facts = self.facts.afresh()?;
         let steady = self.changing_worktrees();
         let fetched = self.planner.fetch(&facts);
         drop(steady);
-        self.lookout.forget();
+        self.facts.forget();
         fetched.map(drop)
     }
 
     /// The action as a fresh plan holds it, or the fact that moved.
     fn recheck(&self, action: &Action) -> Result<Result<Action, Moved>> {
-        let mut facts = self.lookout.facts_for(action)?;
+        let mut facts = self.facts.facts_for(action)?;
         let plan = self.planner.plan_again(&mut facts, action);
         let (id, fresh) = (action.id(), plan.action(&action.id()));
         let moved = what_moved(&id, &action.change.payload(), fresh, &plan);
@@ -127,7 +127,7 @@ impl<'a> Executor<'a> {
     }
 
     pub fn changing_worktrees(&self) -> RwLockWriteGuard<'_, ()> {
-        self.lookout.changing_worktrees()
+        self.facts.changing_worktrees()
     }
 }
 

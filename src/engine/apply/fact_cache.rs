@@ -18,14 +18,14 @@ use crate::engine::observe;
 
 const SHARED_FOR: Duration = Duration::from_millis(500);
 
-pub struct Lookout<'a> {
+pub struct FactCache<'a> {
     site: &'a Site,
     shared: Mutex<Option<(Instant, Facts)>>,
     /// git's list of worktrees is not safe to read or change while it changes.
     worktrees: RwLock<()>,
 }
 
-impl<'a> Lookout<'a> {
+impl<'a> FactCache<'a> {
     pub fn new(site: &'a Site) -> Self {
         Self { site, shared: Mutex::default(), worktrees: RwLock::default() }
     }

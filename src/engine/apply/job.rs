@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::action::Action;
-use reconcilers::resources::shortfalls;
+use reconcilers::resources::verify_all;
 
 use super::executor::Executor;
 use crate::adapters::anti_hall::Writer;
@@ -31,9 +31,9 @@ impl Job<'_> {
     /// Whether a fresh observation shows the action's effect, whatever its command said.
     pub fn has_had_its_effect(&self) -> bool {
         let planner = self.executor.planner;
-        self.executor.lookout.afresh().is_ok_and(|mut facts| {
+        self.executor.facts.afresh().is_ok_and(|mut facts| {
             let plan = planner.plan(&mut facts, Some(&self.action.address));
-            let verify = |facts: &_| shortfalls(&planner.desired, facts, &plan, &[self.action]);
+            let verify = |facts: &_| verify_all(&planner.desired, facts, &plan, &[self.action]);
             planner.settle(&mut facts, verify) == [None]
         })
     }

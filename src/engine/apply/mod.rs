@@ -14,7 +14,7 @@ use anyhow::Result;
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
-use reconcilers::resources::shortfalls;
+use reconcilers::resources::verify_all;
 
 pub use approval::{Approved, Consent, refuse_automation};
 use executor::Executor;
@@ -92,9 +92,9 @@ fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> 
     let remaining = planner.plan(&mut facts, None);
     let done = actions.iter().zip(outcomes).filter(|(_, outcome)| outcome.status == Status::Done);
     let (ran, outcomes): (Vec<_>, Vec<_>) = done.unzip();
-    let shortfalls =
-        planner.settle(&mut facts, |facts| shortfalls(&planner.desired, facts, &remaining, &ran));
-    for (outcome, shortfall) in outcomes.into_iter().zip(shortfalls) {
+    let verify_all =
+        planner.settle(&mut facts, |facts| verify_all(&planner.desired, facts, &remaining, &ran));
+    for (outcome, shortfall) in outcomes.into_iter().zip(verify_all) {
         if let Some(shortfall) = shortfall {
             *outcome = Status::Partial.because(format!("it ran, but {shortfall}"));
         }

@@ -2,8 +2,10 @@
 
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
+use reconcilers::plan::change::Change;
 use serde_json::Value;
 
+use crate::adapters::state;
 use crate::engine::plan_file::ActionEntry;
 
 /// Why a saved action does not cover the `fresh` one.
@@ -11,9 +13,10 @@ pub fn stale_because(saved: &ActionEntry, fresh: Option<&Action>, plan: &Plan) -
     let Some(Action { change, .. }) = fresh else {
         return what_moved(&saved.id, &Value::Null, None, plan);
     };
-    let Some(approved) = saved.payload.value_beside(change) else {
-        return Some("its saved payload holds far more than the fresh one".into());
-    };
+    let mut approved = saved.payload.value();
+    if matches!(change, Change::RecordPolicy(_)) {
+        state::upgrade_policy_change(&mut approved);
+    }
     what_moved(&saved.id, &approved, fresh, plan).filter(|_| !change.is_rest_of(&approved))
 }
 

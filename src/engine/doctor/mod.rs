@@ -74,7 +74,9 @@ pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
     let declared = checkup.check(Topic::Manifest, |check| {
         let declared = manifest::desired_if_any(manifest, &facts.repository.primary)?;
         check.summary = match &declared {
-            Some(desired) => format!("declares {}", count(desired.workspaces.len(), "workspace")),
+            Some(desired) => {
+                format!("declares {}", count(desired.policy.workspaces.len(), "workspace"))
+            }
             None => "there is none; `hiveform init` writes one".into(),
         };
         Ok(declared)
@@ -126,10 +128,13 @@ impl Checkup {
         // With no manifest, a plan would take out every unit and hook.
         for action in plan.actions.iter().filter(|_| has_manifest) {
             let (address, op) = (&action.address, action.change.op());
-            if matches!(address, Address::Unit(_) | Address::Hooks(_) | Address::Store) {
+            if matches!(
+                address,
+                Address::Project | Address::Unit(_) | Address::Hooks(_) | Address::Store
+            ) {
                 let message = format!("{address}: {}", action.reason);
                 let fix = "hiveform apply --confirm";
-                self.at(topic(address)).note(Kind::Unhealthy, &op.to_string(), message, fix);
+                self.at(topic(address)).note(Kind::Unhealthy, op, message, fix);
             }
         }
         planner.desired
@@ -137,16 +142,23 @@ impl Checkup {
 }
 
 impl Check {
-    fn note(&mut self, kind: Kind, code: &str, message: impl ToString, fix: impl ToString) {
+    fn note(
+        &mut self,
+        kind: Kind,
+        code: impl ToString,
+        message: impl ToString,
+        fix: impl ToString,
+    ) {
         let (message, fix) = (message.to_string(), fix.to_string());
         if self.remarks.iter().all(|remark| remark.message != message) {
-            self.remarks.push(Remark { kind, code: code.into(), message, fix });
+            self.remarks.push(Remark { kind, code: code.to_string(), message, fix });
         }
     }
 }
 
 fn topic(address: &Address) -> Topic {
     match address {
+        Address::Project => Topic::Git,
         Address::Policy | Address::Setup | Address::Config(_) => Topic::Manifest,
         Address::Store | Address::Mesh(_) | Address::Retention => Topic::Store,
         Address::Ledger | Address::Trash => Topic::Store,

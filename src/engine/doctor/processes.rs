@@ -7,7 +7,7 @@ use anyhow::Result;
 use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::finding::Kind;
-use reconcilers::resources::workspace::{Surveyed, survey};
+use reconcilers::resources::workspace::{Located, survey};
 use reconcilers::text::count;
 
 use super::Check;
@@ -55,7 +55,7 @@ fn is_ingest(process: &Occupant) -> bool {
 pub fn agents(site: &Site, desired: &Desired, facts: &mut Facts, check: &mut Check) -> Result<()> {
     let workspaces = observe::settle(site, desired, facts, |facts| survey(desired, facts));
     let (all, mut at_work) = (Occupants::scan()?, 0);
-    for Surveyed { branch, worktree, archived, agent, .. } in workspaces {
+    for Located { branch, worktree, archived, agent, .. } in workspaces {
         let names =
             Vec::from_iter(agent.iter().map(name_of).chain(["claude".into(), "codex".into()]));
         let is_agent = |it: &&Occupant| names.iter().any(|name| it.is_named(name));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use reconcilers::names::RepoKey;
 
-use super::{Item, Report, Sighting, Subject, supervisor};
+use super::{DriftSnapshot, Item, Report, Subject, supervisor};
 use crate::adapters::site::{self, Site};
 use crate::adapters::state::State;
 use crate::sys::error::refuse;
@@ -41,6 +41,6 @@ fn of_project(key: &RepoKey, state: &State, last: bool) -> Option<Report> {
     };
     report().unwrap_or_else(|error| {
         let cause = Item::unreadable("project", &error);
-        Some(Report::new(Sighting::blind(Subject::new(key, &primary, None), cause), None))
+        Some(Report::new(DriftSnapshot::blind(Subject::new(key, &primary, None), cause), None))
     })
 }

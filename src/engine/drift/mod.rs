@@ -12,7 +12,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use reconcilers::manifest::Supervisor;
 use reconcilers::names::{Branch, RepoKey};
-use reconcilers::plan::Status;
+use reconcilers::plan::Existence;
 use reconcilers::resources::sweep::overdue;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use all::of_every_project;
 pub use item::{Item, ItemKind};
 pub use last_sweep::{LastSweep, Told};
-pub use snapshot::Sighting;
+pub use snapshot::DriftSnapshot;
 
 use super::observe;
 use crate::adapters::site::Site;
@@ -72,7 +72,7 @@ pub struct Cleared {
 pub struct Node {
     pub branch: Branch,
     pub title: Option<String>,
-    pub status: Status,
+    pub status: Existence,
     pub after: Vec<Branch>,
     /// What it waits for, which is not drift.
     pub waiting: Option<String>,
@@ -88,18 +88,18 @@ pub struct Point {
 impl Report {
     /// Looks now, and compares with the timer's last report. It writes nothing.
     pub fn live(site: &Site, manifest: Option<&Path>) -> Self {
-        let mut sighting = Sighting::take(site, manifest, observe::cheap_facts(site));
+        let mut snapshot = DriftSnapshot::take(site, manifest, observe::cheap_facts(site));
         let last = LastSweep::load(&site.state).unwrap_or_else(|error| {
-            sighting.items.push(Item::failed_duty("history", &error));
+            snapshot.items.push(Item::failed_duty("history", &error));
             None
         });
         let previous = last.map(|last| last.report);
         // Only a sweep can tell that one of its duties works again.
         if supervisor(&site.state).is_some() {
             let earlier = previous.iter().flat_map(|report| &report.items);
-            sighting.items.extend(earlier.filter(|item| item.is_of_sweep()).cloned());
+            snapshot.items.extend(earlier.filter(|item| item.is_of_sweep()).cloned());
         }
-        let mut report = Self::new(sighting, previous.as_ref());
+        let mut report = Self::new(snapshot, previous.as_ref());
         report.close(previous.as_ref());
         report
     }
@@ -118,8 +118,8 @@ impl Report {
     }
 
     /// More items may be added until it is closed.
-    pub fn new(sighting: Sighting, previous: Option<&Self>) -> Self {
-        let Sighting { project, swept_at, mut items, workspaces, is_partial } = sighting;
+    pub fn new(snapshot: DriftSnapshot, previous: Option<&Self>) -> Self {
+        let DriftSnapshot { project, swept_at, mut items, workspaces, is_partial } = snapshot;
         let seen: HashSet<_> = items.iter().map(|item| item.id.clone()).collect();
         let changes = items.iter().filter(|item| item.kind == ItemKind::Change);
         let changing: HashSet<_> = changes.map(|item| item.address.clone()).collect();

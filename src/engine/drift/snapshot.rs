@@ -16,7 +16,7 @@ use crate::adapters::site::Site;
 use crate::engine::planner::Planner;
 use crate::sys::files::modified;
 
-pub struct Sighting {
+pub struct DriftSnapshot {
     pub(super) project: Subject,
     pub(super) swept_at: Option<Timestamp>,
     pub items: Vec<Item>,
@@ -25,7 +25,7 @@ pub struct Sighting {
     pub(super) is_partial: bool,
 }
 
-impl Sighting {
+impl DriftSnapshot {
     pub fn take(site: &Site, manifest: Option<&Path>, facts: Result<Facts>) -> Self {
         let primary = facts.as_ref().map_or(&site.project.top, |facts| &facts.repository.primary);
         let project = Subject::new(&site.project.key, primary, manifest);
@@ -34,11 +34,11 @@ impl Sighting {
             let desired = file.and_then(|file| file.desired()).map_err(|it| ("manifest", it))?;
             Ok(Planner::new(site, desired).plan(&mut facts, None))
         });
-        let sighting = match plan {
+        let snapshot = match plan {
             Ok(plan) => Self::of_plan(project, plan),
             Err((address, error)) => Self::blind(project, Item::unreadable(address, &error)),
         };
-        Self { swept_at: modified(&site.state.sweep_stamp()).ok().flatten(), ..sighting }
+        Self { swept_at: modified(&site.state.sweep_stamp()).ok().flatten(), ..snapshot }
     }
 
     pub fn blind(project: Subject, cause: Item) -> Self {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{App, Costly, Fact, Mailboxes, Questions, Repository, Unknown};
 use reconcilers::resources::anti_hall::settings::Values;
 
+use super::briefs;
 use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::{health, titles};
 use crate::adapters::anti_hall::retention::{archive, restore, survey};
@@ -19,7 +20,6 @@ use crate::adapters::state::State;
 use crate::adapters::{git, scheduler, settings_file};
 use crate::sys::error::fact;
 use crate::sys::files::{if_found, reading};
-use crate::sys::lineage::still_runs;
 use crate::sys::occupants::{Occupants, last_typed_in};
 use crate::sys::{parallel, programs};
 
@@ -75,15 +75,16 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             wanted.iter().map(find).map(Ok).collect()
         });
         together(scope, &mut costly.signs, |workspaces| {
-            workspaces
-                .iter()
-                .map(|(path, ids)| fact(activity::signs(&site.store, path, ids)))
+            let each = workspaces.iter();
+            each.map(|(path, ids, it)| fact(briefs::signs(site, path, ids, it.as_ref(), occupants)))
                 .collect()
         });
-        each(scope, &mut costly.agent_runs, |(worktree, agent)| {
-            Ok(still_runs(agent.pid, agent.started.as_millisecond())
-                || occupants()?.include(worktree, &agent.name))
+        each(scope, &mut costly.former_names, |branch| {
+            git::history::former_names(common_dir, branch)
         });
+        costly
+            .keys
+            .answer(|paths| paths.iter().map(|it| Ok(git::admin::workspace_key(it))).collect());
         each(scope, &mut costly.sweep_expected_since, |()| site.state.sweep_expected_since());
         each(scope, &mut costly.prunable, |question| survey::prunable(&site.store, question));
         each(scope, &mut costly.restorable, |extract| restore::restorable(&site.store, extract));

@@ -1,5 +1,6 @@
 //! Turns the world into facts. Nothing here writes.
 
+mod briefs;
 mod costly;
 
 use std::collections::BTreeSet;
@@ -9,14 +10,17 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use reconcilers::facts::{Costly, Facts, Repository, Unknown, Worktree};
 use reconcilers::manifest::desired::Desired;
-use reconcilers::names::Branch;
+use reconcilers::manifest::policy::Policy;
+use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::world::in_charge;
-use reconcilers::resources::workspace::{Surveyed, survey};
+use reconcilers::resources::workspace::{Located, survey};
+
+pub use briefs::{Briefed, Registered, briefs};
 
 use crate::adapters::anti_hall::registry::members;
+use crate::adapters::anti_hall::summary::view::{SummaryView, WorkspaceSummary};
 use crate::adapters::devswarm::database;
 use crate::adapters::git;
-use crate::adapters::git::head::Head;
 use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
 use crate::sys::error::{fact, refuse};
@@ -34,7 +38,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
             fact(members::members(&site.store)),
             fact(state.ledger()),
             fact(state.trash()),
-            fact(state.policy_with_mandate()),
+            fact(state.whole_policy()),
         )
     };
     let ((app, members, ledger, trash, policy), repository) =
@@ -64,9 +68,11 @@ pub fn renewed(site: &Site, mut facts: Facts, branch: &Branch, path: &Path) -> O
         Some(Worktree { head: Some(head), branch: Some(on), detached: false, .. }) => {
             let common_dir = &site.project.common_dir;
             let admin = git::admin::of_checkout(common_dir, path).ok()?;
+            let now = site.project.refs().ok()?.head_in(&admin, path).ok()?;
             on == branch
-                && matches!(Head::read(&admin)?, Head::On(name) if name == branch.local_ref())
-                && git::head::commit(common_dir, &admin)? == *head
+                && !now.is_detached
+                && now.branch.as_ref() == Some(branch)
+                && now.commit? == *head
         }
         Some(_) => false,
         None => !exists(path).ok()?,
@@ -86,6 +92,22 @@ pub fn renewed(site: &Site, mut facts: Facts, branch: &Branch, path: &Path) -> O
     ledger.extend(site.state.record(branch).ok()?.map(|record| (branch.clone(), record)));
     facts.now = Timestamp::now();
     Some(facts)
+}
+
+/// The cheap status of each child in the summary, in the order of [`SummaryView::children`].
+pub fn children<'a>(
+    site: &Site,
+    policy: &Policy,
+    summary: &'a SummaryView,
+) -> Vec<(&'a WorkspaceId, &'a WorkspaceSummary, Briefed)> {
+    let listed = Vec::from_iter(summary.children(&site.project.primary_id()));
+    let all = listed.iter().map(|(id, it)| Registered {
+        id,
+        worktree: it.worktree_path.as_deref(),
+        marks: it.marks(),
+    });
+    let briefs = briefs(site, policy, &Vec::from_iter(all));
+    listed.into_iter().zip(briefs).map(|((id, entry), brief)| (id, entry, brief)).collect()
 }
 
 /// Runs one of the planner's pure functions, looking up what it asks for, until it asks no more.
@@ -110,7 +132,7 @@ pub fn settle<T>(
 }
 
 /// Every workspace that has a worktree, for a command that cannot go on without knowing.
-pub fn workspaces(site: &Site, desired: &Desired, facts: &mut Facts) -> Result<Vec<Surveyed>> {
+pub fn workspaces(site: &Site, desired: &Desired, facts: &mut Facts) -> Result<Vec<Located>> {
     if let Some(Unknown(cause)) = facts.members.as_ref().err().or(facts.ledger.as_ref().err()) {
         return Err(anyhow!("{cause}"));
     }
@@ -122,7 +144,7 @@ pub fn workspaces(site: &Site, desired: &Desired, facts: &mut Facts) -> Result<V
 }
 
 fn worktree_root(desired: &Desired, repository: &Repository, home: &Path) -> PathBuf {
-    let template = desired.project.worktree_root.as_deref().unwrap_or("../{repo}.worktrees");
+    let template = desired.policy.project.worktree_root.as_deref().unwrap_or("../{repo}.worktrees");
     let (from, template) =
         template.strip_prefix("~/").map_or((&*repository.primary, template), |rest| (home, rest));
     real_path(&from.join(template.replace("{repo}", &repository.name)))

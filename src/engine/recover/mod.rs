@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{App, Record};
-use reconcilers::resources::workspace::Surveyed;
+use reconcilers::resources::workspace::Located;
 use reconcilers::status::liveness::Verdict;
 use reconcilers::text::quoted;
 
@@ -25,7 +25,7 @@ pub struct Recovery<'a> {
     pub site: &'a Site,
     pub primary: &'a Path,
     pub app: Option<&'a App>,
-    pub workspace: &'a Surveyed,
+    pub workspace: &'a Located,
     /// The workspace's prompt, for an agent that has no conversation to resume.
     pub task: Option<&'a str>,
     pub grace: Duration,
@@ -44,7 +44,7 @@ impl Recovery<'_> {
     /// Every refusal that can be foreseen comes before the first signal.
     pub fn run(&self) -> Result<()> {
         let Site { state, store, .. } = self.site;
-        let Surveyed { branch, worktree, ids, .. } = self.workspace;
+        let Located { branch, worktree, ids, .. } = self.workspace;
         let _alone = state.try_lock_workspace(branch)?.ok_or_else(|| {
             let cause = format!("`{branch}` is busy with a setup, check, land or recovery");
             refuse(cause, "try again when that has ended")
@@ -54,8 +54,7 @@ impl Recovery<'_> {
             record: state.record(branch)?.unwrap_or_default(),
             session: transcript::claude_session(store, &worktree.path, ids)?,
         };
-        let (at, count) = &known.record.recoveries;
-        let count = if *at == worktree.head { *count } else { 0 };
+        let count = known.record.session.restarts_at(worktree.head.as_ref());
         if count >= MOST_AT_ONE_COMMIT {
             let cause = format!("`{branch}` was recovered {count} times with no commit since");
             return Err(self.leave_to_a_person(cause, "find out why it stops"));
@@ -65,8 +64,10 @@ impl Recovery<'_> {
         if running.is_none() {
             self.require_exited(&known)?;
         }
-        let counted = (worktree.head.clone(), count + 1);
-        state.update(branch, &worktree.path, |record| record.recoveries = counted)?;
+
+        state.update(branch, &worktree.path, |record| {
+            record.session.count_restart(worktree.head.as_ref())
+        })?;
         if let Some(process) = running {
             self.stop(&known, &process)?;
             progress::say(format!("Stopped {} (pid {}).", process.name, process.pid));
@@ -74,7 +75,7 @@ impl Recovery<'_> {
         let started = self.start(&known, &way).context("its agent did not start");
         if started.is_err() {
             // They may grant permissions, which a later `start` must not inherit.
-            state.update(branch, &worktree.path, |record| record.next_arguments.clear())?;
+            state.update(branch, &worktree.path, |record| record.session.prepare(Vec::new()))?;
         }
         progress::say(started?);
         ids.iter().try_for_each(|id| liveness::set_verdict(store, id, &Verdict::default()))

@@ -4,8 +4,9 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::Result;
+use reconcilers::facts::SessionState;
 use reconcilers::manifest::Argv;
-use reconcilers::resources::workspace::Surveyed;
+use reconcilers::resources::workspace::Located;
 
 use super::{CLAUDE, Known, Recovery, comes_true};
 use crate::adapters::commands::{Identity, LAUNCH_TIMEOUT, Ran, name_of};
@@ -39,17 +40,18 @@ impl Recovery<'_> {
             let hint = "finish its create with `hiveform apply --confirm`";
             return Err(refuse(format!("`{branch}` is not set up yet"), hint));
         }
-        let (way, program) = match (record.agent.as_ref().filter(|_| self.app.is_none()), session) {
-            (Some(agent), _) => {
-                let launch = record.launch.as_ref();
-                (Way::Start { agent, launch }, launch.unwrap_or(agent).program())
-            }
-            (None, Some(session)) => (Way::Resume { session }, CLAUDE),
-            (None, None) => {
-                let cause = format!("`{branch}` has no Claude session to resume");
-                return Err(self.leave_to_a_person(cause, "end its agent if that runs"));
-            }
-        };
+        let (way, program) =
+            match (record.session.command.as_ref().filter(|_| self.app.is_none()), session) {
+                (Some(agent), _) => {
+                    let launch = record.session.launch.as_ref();
+                    (Way::Start { agent, launch }, launch.unwrap_or(agent).program())
+                }
+                (None, Some(session)) => (Way::Resume { session }, CLAUDE),
+                (None, None) => {
+                    let cause = format!("`{branch}` has no Claude session to resume");
+                    return Err(self.leave_to_a_person(cause, "end its agent if that runs"));
+                }
+            };
         let in_worktree = self.workspace.worktree.path.join(program).display().to_string();
         let wanted = if program.contains('/') { &in_worktree } else { program };
         if program != "hiveform" && find(wanted, None).is_none() {
@@ -60,7 +62,7 @@ impl Recovery<'_> {
 
     /// Says what it started, once that has stayed up.
     pub(super) fn start(&self, known: &Known, way: &Way) -> Result<String> {
-        let Surveyed { branch, worktree, source, ids, .. } = self.workspace;
+        let Located { branch, worktree, source, ids, .. } = self.workspace;
         let (path, ports) = (&worktree.path, known.record.ports.clone());
         let id = &ids.first().cloned().unwrap_or_else(|| child_id(path));
         let identity =
@@ -104,14 +106,17 @@ impl Recovery<'_> {
 
     /// Leaves the arguments and the prompt for the next `hiveform start`.
     fn brief(&self, known: &Known, agent: &Argv, is_headless: bool) -> Result<()> {
-        let (state, Surveyed { branch, worktree, .. }) = (&self.site.state, self.workspace);
+        let (state, Located { branch, worktree, .. }) = (&self.site.state, self.workspace);
         let is_claude = name_of(agent) == CLAUDE;
         let session = known.session.as_deref().filter(|_| is_claude);
         let mut arguments = self.arguments.to_vec();
         arguments.extend((is_claude && is_headless).then(|| "-p".into()));
         arguments.extend(session.iter().flat_map(|id| ["--resume", id]).map(String::from));
         state.update(branch, &worktree.path, |record| {
-            (record.next_arguments, record.start_failure) = (arguments, None);
+            record.session.prepare(arguments);
+            if matches!(record.session.state(), SessionState::Failed(_)) {
+                record.session.fail(None);
+            }
         })?;
         let prompt = match (state.take_prompt(branch)?, self.task) {
             (Some(undelivered), _) => undelivered,
@@ -123,22 +128,30 @@ impl Recovery<'_> {
 
     /// How it failed, if it did. A launcher's exit status says nothing of the agent.
     fn watch_launched(&self, known: &Known, agent: &Argv) -> Result<Option<String>> {
-        let (state, Surveyed { branch, worktree, .. }) = (&self.site.state, self.workspace);
+        let (state, Located { branch, worktree, .. }) = (&self.site.state, self.workspace);
         let record = || state.record(branch).map(Option::unwrap_or_default);
         let runs = || -> Result<bool> {
-            let own =
-                record()?.process.filter(|it| still_runs(it.pid, it.started.as_millisecond()));
+            let own = record()?
+                .session
+                .process()
+                .cloned()
+                .filter(|it| still_runs(it.pid, it.started.as_millisecond()));
             Ok(own.is_some() || Occupants::scan()?.include(&worktree.path, &name_of(agent)))
         };
         let has_begun = || {
             let now = record()?;
-            Ok(now.process != known.record.process || now.start_failure.is_some() || runs()?)
+            let is_new =
+                now.session.process().is_some_and(|it| Some(it) != known.record.session.process());
+            Ok(is_new || matches!(now.session.state(), SessionState::Failed(_)) || runs()?)
         };
         if !comes_true(APPEAR, has_begun)? {
             return Ok(Some("no agent appeared".into()));
         }
         let has_ended = comes_true(WATCH, || Ok(!runs()?))?;
-        let cause = record()?.start_failure.unwrap_or_else(|| "the agent ended at once".into());
+        let cause = match record()?.session.state() {
+            SessionState::Failed(cause) => cause.clone(),
+            _ => "the agent ended at once".into(),
+        };
         Ok(has_ended.then_some(cause))
     }
 }

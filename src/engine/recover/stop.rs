@@ -50,7 +50,7 @@ impl Recovery<'_> {
         if self.app.is_some() {
             return Err(self.leave_to_a_person(cause, "end it if it runs"));
         }
-        let name = known.record.agent.as_ref().map_or(CLAUDE.into(), name_of);
+        let name = known.record.session.command.as_ref().map_or(CLAUDE.into(), name_of);
         let all = Occupants::with_commands()?;
         let is_alike = |it: &&Occupant| it.is_named(&name) || it.arguments_of(&name).is_some();
         match pids(all.within(&self.workspace.worktree.path).filter(is_alike)).as_str() {
@@ -100,7 +100,7 @@ impl Recovery<'_> {
 impl Known {
     /// The process that `hiveform start` became, wherever it is now.
     fn live_pid(&self) -> Option<u32> {
-        let own = self.record.process.as_ref()?;
+        let own = self.record.session.process()?;
         still_runs(own.pid, own.started.as_millisecond()).then_some(own.pid)
     }
 }

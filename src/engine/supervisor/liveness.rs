@@ -5,17 +5,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use reconcilers::facts::{AntiHallDuty, Facts, Member, Standing};
+use reconcilers::facts::{AntiHallDuty, Facts, Membership, Worktree};
 use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::WorkspaceId;
 use reconcilers::resources::anti_hall::duties;
+use reconcilers::status::gates::{Gates, Progress};
 use reconcilers::status::liveness::{Health, Pulse, Step, Verdict, judge};
 
 use super::{Agent, Notices, Sweep};
 use crate::adapters::anti_hall::presence::{activity, liveness};
-use crate::adapters::anti_hall::summary::view::{self, Entry};
+use crate::adapters::anti_hall::summary::view::{self, WorkspaceSummary};
 use crate::adapters::git;
 use crate::adapters::site::Site;
 use crate::engine::observe;
@@ -23,14 +24,16 @@ use crate::engine::observe;
 struct Child {
     id: WorkspaceId,
     worktree: PathBuf,
-    mailbox: Entry,
+    mailbox: WorkspaceSummary,
     /// When it was created or last committed, whichever is later.
     worked: Option<Timestamp>,
+    /// Every gate holds, so it has nothing left to do.
+    is_finished: bool,
 }
 
 pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Result<()> {
     let site = sweep.site;
-    let children = children(sweep, facts)?;
+    let children = children(sweep, facts, policy)?;
     // Last, because it asks every scheduler.
     let has_timer = |facts: &Facts| duties::is_live(facts, AntiHallDuty::Supervisor) == Ok(true);
     if children.iter().all(|child| matches!(child.news(site, policy), Ok(None)))
@@ -65,7 +68,7 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
 impl Child {
     /// Its verdict now, unless the stored one will do.
     fn news(&self, site: &Site, policy: &Policy) -> Result<Option<Verdict>> {
-        let Self { id, worktree, mailbox, worked } = self;
+        let Self { id, worktree, mailbox, worked, is_finished } = self;
         ensure!(!mailbox.unread_unknown, "its unread mail cannot be counted");
         let oldest = mailbox.oldest_direct_unread_ts;
         let pulse = Pulse {
@@ -73,7 +76,7 @@ impl Child {
             worked: *worked,
             pending: mailbox.unread > 0,
             oldest_unread: oldest.and_then(|ms| Timestamp::from_millisecond(ms).ok()),
-            finished: mailbox.archive_ready,
+            finished: *is_finished,
         };
         let stored = liveness::verdict(&site.store, id);
         let before = stored.clone().unwrap_or_default();
@@ -82,41 +85,49 @@ impl Child {
     }
 }
 
-fn children(sweep: &Sweep, facts: &Facts) -> Result<Vec<Child>> {
+fn children(sweep: &Sweep, facts: &Facts, policy: &Policy) -> Result<Vec<Child>> {
     // The plan already says so if the store cannot be read.
-    let open = facts.members.iter().flatten().filter(|it| it.standing == Standing::Open);
+    let open = facts.members.iter().flatten().filter(|it| it.membership == Membership::Open);
     if open.clone().next().is_none() {
         return Ok(Vec::new());
     }
     let mut mailboxes = mailboxes(sweep)?;
-    let heads: HashMap<_, _> =
-        facts.repository.children.iter().map(|child| (&child.path, child.head.as_ref())).collect();
-    let records = facts.ledger.iter().flatten();
-    let created: HashMap<_, _> = records.map(|(_, it)| (&it.path, it.created_at)).collect();
+    let worktrees: HashMap<_, _> =
+        facts.repository.children.iter().map(|it| (&it.path, it)).collect();
     let found: Vec<_> = open
-        .filter_map(|it| Some((it, *heads.get(&it.worktree)?, mailboxes.remove(&it.id)?)))
+        .filter_map(|it| Some((it, *worktrees.get(&it.worktree)?, mailboxes.remove(&it.id)?)))
         .collect();
     // Only unread mail can make an agent stale, so only then is git asked.
     let pending = found.iter().filter(|(.., mailbox)| mailbox.unread > 0);
-    let commits: Vec<_> = pending.filter_map(|(_, head, _)| head.cloned()).collect();
+    let commits: Vec<_> = pending.filter_map(|(_, worktree, _)| worktree.head.clone()).collect();
     let times = git::history::commit_times(&sweep.site.project.common_dir, &commits)?;
     let committed: HashMap<_, _> = commits.iter().zip(times).collect();
-    let children = found.into_iter().map(|(Member { id, worktree, .. }, head, mailbox)| {
-        let commit = head.and_then(|head| committed.get(head)).copied();
-        let worked = commit.max(created.get(worktree).copied().flatten());
-        Child { id: id.clone(), worktree: worktree.clone(), mailbox, worked }
-    });
+    let children =
+        found.into_iter().map(|(member, Worktree { path, head, branch, .. }, mailbox)| {
+            let (head, branch) = (head.as_ref(), branch.as_ref());
+            let record =
+                facts.ledger.as_ref().ok().zip(branch).and_then(|(ledger, it)| ledger.get(it));
+            let gates = Gates { policy, branch, record, marks: vec![&member.gates], head };
+            let commit = head.and_then(|head| committed.get(head)).copied();
+            Child {
+                id: member.id.clone(),
+                worktree: path.clone(),
+                mailbox,
+                worked: commit.max(record.and_then(|it| it.created_at)),
+                is_finished: gates.progress() == Progress::Passed,
+            }
+        });
     Ok(children.collect())
 }
 
 /// From the summary, after making that again if it is missing, damaged or behind the store.
-fn mailboxes(sweep: &Sweep) -> Result<BTreeMap<WorkspaceId, Entry>> {
+fn mailboxes(sweep: &Sweep) -> Result<BTreeMap<WorkspaceId, WorkspaceSummary>> {
     let Site { store, .. } = sweep.site;
     if liveness::summary_is_current(store)?
-        && let Ok(Some(glance)) = view::glance(store)
+        && let Ok(Some(summary)) = view::read(store)
     {
-        return Ok(glance.workspaces);
+        return Ok(summary.workspaces);
     }
     sweep.duty("summary", sweep.site.mesh_writer().and_then(|mesh| mesh.refresh_summary()));
-    Ok(view::glance(store)?.context("the mesh has no summary")?.workspaces)
+    Ok(view::read(store)?.context("the mesh has no summary")?.workspaces)
 }

@@ -18,10 +18,10 @@ use reconcilers::text::inert;
 pub use notices::Notices;
 pub use nudge::Agent;
 
-use super::drift::{Item, LastSweep, Report, Sighting, Told};
+use super::drift::{DriftSnapshot, Item, LastSweep, Report, Told};
 use super::observe;
 use crate::adapters::site::Site;
-use crate::sys::error::hint;
+use crate::sys::error::ErrorKind;
 use crate::sys::interrupt::interrupted;
 use crate::sys::{crash_point, parallel, progress};
 
@@ -111,20 +111,22 @@ impl Sweep<'_> {
         self.duty("log", state.rotate_logs());
         let last = match LastSweep::load(state) {
             // A damaged report is replaced, but not one that a newer release wrote.
-            Err(refusal) if hint(&refusal).is_some() => return Err(refusal),
+            Err(refusal) if ErrorKind::of(&refusal) == ErrorKind::NewerFormat => {
+                return Err(refusal);
+            }
             last => self.duty("history", last).flatten(),
         };
         let (previous, mut told) = match last {
             Some(LastSweep { report, told }) => (Some(report), told),
             None => (None, Told::default()),
         };
-        let mut sighting = Sighting::take(self.site, manifest, facts);
+        let mut snapshot = DriftSnapshot::take(self.site, manifest, facts);
         // A sweep that is being stopped cannot run git, which is no drift.
         if interrupted() {
             return Ok(());
         }
-        sighting.items.extend(self.take_failures());
-        let mut report = Report::new(sighting, previous.as_ref());
+        snapshot.items.extend(self.take_failures());
+        let mut report = Report::new(snapshot, previous.as_ref());
         if let Some(command) = supervisor.and_then(|supervisor| supervisor.notify) {
             self.duty("notify", announce::notify(self, &command, &report, &mut told.notify));
         }

@@ -1,6 +1,5 @@
 //! The actions that the recorded policy lets the timer take, through the same loop as `apply`.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,7 +8,7 @@ use reconcilers::facts::Facts;
 use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::action::Action;
-use reconcilers::plan::op::Op;
+use reconcilers::plan::unattended;
 
 use super::Sweep;
 use crate::adapters::state::{Held, Status};
@@ -36,28 +35,20 @@ pub fn act(
     let may = |duty| policy.duties().contains(&duty);
     let mut plan = planner.plan(&mut facts, None);
     planner.remember(&facts)?;
-    let mut is_offline = false;
+    let mut rounds = unattended::Sweep::default();
     if facts.costly.merges.was_asked()
         && [Duty::Land, Duty::Create, Duty::Archive].map(may).contains(&true)
     {
         match sweep.duty("fetch", planner.fetch(&facts)) {
             Some(fetched) => facts = fetched,
-            None => is_offline = true,
+            None => rounds.is_offline = true,
         }
         plan = planner.plan(&mut facts, None);
     }
-    let (mut tried, mut archives) = (HashSet::new(), 0);
+
     let log = Log { sweep, stopping: AtomicBool::new(false) };
     for _ in 0..MOST_ROUNDS {
-        let due = plan.keeping(|action| {
-            let op = action.change.op();
-            let needs_remote = matches!(op, Op::Land | Op::Create | Op::Archive);
-            let is_over_limit = op == Op::Archive && archives >= policy.archive.max_per_sweep.get();
-            let goes = !(is_over_limit || is_offline && needs_remote) && tried.insert(action.id());
-            archives += usize::from(goes && op == Op::Archive);
-            goes
-        });
-        let approved = Approved::unattended(due, policy);
+        let approved = Approved::unattended(rounds.next_round(plan, policy), policy);
         if approved.plan.actions.is_empty() {
             break;
         }
@@ -75,7 +66,7 @@ pub fn act(
         }
         (plan, facts.is_fetched) = (report.remaining, false);
     }
-    Ok(tried.is_empty().then_some(facts))
+    Ok((!rounds.has_acted()).then_some(facts))
 }
 
 struct Log<'a> {

@@ -2,19 +2,19 @@
 //! other fault once.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::thread;
+
+use strum::VariantNames;
 
 use super::changes::Change::*;
 use super::fault::{Database, Fault};
 use super::manifest::{API, DUTIES, ODD, State, UI, Workspace};
 use super::promises::LOOKS;
-use super::sight::files;
 use super::tally::{STEPS, Tally};
 use super::trial::Trial;
-use super::verbs::Verb::{self, *};
+use super::verbs::Verb::*;
+use super::verbs::Verb::{self};
 use super::world::{Provider, World};
-use crate::rig::read;
 
 #[test]
 fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
@@ -36,18 +36,20 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
     let is_missed = |step: &String| {
         !killed_at.iter().any(|at| at == step || at.starts_with(&format!("{step} in ")))
     };
-    let missed = Vec::from_iter(steps_of_the_source().into_iter().filter(is_missed));
+    // These walks follow no move and start from no old state. `identity` and `stored` kill there.
+    let is_elsewhere = |step: &String| {
+        ["move:", "state:", " in Move", " in Relocate"].iter().any(|it| step.contains(it))
+    };
+    let missed =
+        Vec::from_iter(every_step().into_iter().filter(|it| is_missed(it) && !is_elsewhere(it)));
     assert_eq!(missed, [""; 0], "no tour passes these");
 }
 
-fn steps_of_the_source() -> Vec<String> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let source: String = files(&root.join("src"), ".rs").map(|path| read(&path)).collect();
-    let points =
-        source.split("crash_point(\"").skip(1).map(|rest| rest.split('"').take(1).collect());
-    let actions = read(&root.join("reconcilers/src/change/mod.rs"));
-    let (variants, _) = actions.split_once("pub enum Change {").unwrap().1.split_once('}').unwrap();
-    let kinds = variants.lines().filter_map(|line| Some(line.trim().split_once('(')?.0));
+fn every_step() -> Vec<String> {
+    let (points, kinds) = (
+        hiveform::CRASH_POINTS.iter().map(ToString::to_string),
+        reconcilers::plan::change::Change::VARIANTS.iter(),
+    );
     let ends = |kind| ["journalled", "performed"].map(|end| format!("apply:{end} in {kind}"));
     points.chain(kinds.flat_map(ends)).collect()
 }

@@ -16,7 +16,12 @@ use super::{Rig, write};
 impl Rig {
     /// A project in mid-life, with a file of every kind.
     pub fn lived_in() -> Self {
-        Self::from_fixture(include_str!("../../fixtures/0.1.0/project.txt"))
+        Self::from_fixture(include_str!("../../fixtures/76e4369/project.txt"))
+    }
+
+    /// The same project, as each release left it.
+    pub fn of_each_release() -> [Self; 2] {
+        [Self::from_fixture(include_str!("../../fixtures/0.1.0/project.txt")), Self::lived_in()]
     }
 
     pub fn from_fixture(fixture: &str) -> Self {

@@ -31,6 +31,9 @@ impl Change {
         let parts = match self {
             Self::RecordPolicy(record) => vec![Some(Inverse::Policy(record.clone()))],
             Self::SetHooks(set) => vec![Some(Inverse::Hooks(set.clone()))],
+            Self::Relocate(_) | Self::Move(_) => {
+                vec![stays(true, "to take a move back, move or rename it again")]
+            }
             Self::Align(_) => vec![stays(true, "the mesh goes on following the app")],
             Self::Configure(configure) => vec![Some(Inverse::Config(configure.clone()))],
             Self::Create(create) => vec![

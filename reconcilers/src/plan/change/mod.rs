@@ -3,24 +3,28 @@
 mod inverse;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-pub use crate::resources::config::change::*;
-pub use crate::resources::hooks::change::*;
-pub use crate::resources::policy::change::*;
-pub use crate::resources::unit::change::*;
 pub use inverse::Inverse;
 
 use super::op::Op;
+use crate::facts::Relocation;
+use crate::manifest::policy::Resolved;
+pub use crate::resources::config::change::*;
+pub use crate::resources::hooks::change::*;
 pub use crate::resources::mailbox::change::*;
+pub use crate::resources::policy::change::*;
 pub use crate::resources::retention::change::*;
+pub use crate::resources::unit::change::*;
 pub use crate::resources::workspace::change::*;
 
 /// What an action does, with the facts that it rests on. An approval covers exactly the fields that
 /// are serialised; the others are details that apply takes from its own fresh plan.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(untagged)]
 pub enum Change {
+    Relocate(Relocation),
+    Move(Move),
     RecordPolicy(Box<RecordPolicy>),
     SetHooks(SetHooks),
     Align(Align),
@@ -57,6 +61,7 @@ impl Change {
             Self::RecordPolicy(_) => (Op::Update, Safe),
             Self::SetHooks(set) => (set.op(), Safe),
             Self::Align(_) | Self::Configure(_) => (Op::Update, Safe),
+            Self::Relocate(_) | Self::Move(_) => (Op::Move, Safe),
             Self::Create(_) => (Op::Create, Safe),
             Self::Update(_) => (Op::Update, Safe),
             Self::Check(_) => (Op::Check, Safe),
@@ -104,6 +109,15 @@ impl Change {
         match self {
             Self::SetHooks(set) => SetHooks::deserialize(approved).is_ok_and(|whole| {
                 set.edits.iter().all(|edit| whole.edits.iter().any(|it| edit.is_rest_of(it)))
+            }),
+            // An approval that names no base and remote leaves them to the repository.
+            Self::RecordPolicy(now) => RecordPolicy::deserialize(approved).is_ok_and(|mut then| {
+                if let (Some(then), Some(now)) = (&mut then.to, &now.to)
+                    && then.resolved == Resolved::default()
+                {
+                    then.resolved = now.resolved.clone();
+                }
+                json!(then) == self.payload()
             }),
             Self::Update(_) => {
                 self.payload().as_object().into_iter().flatten().all(|(key, now)| {

@@ -10,7 +10,7 @@ use crate::names::{Branch, WorkspaceId};
 
 /// The app's record of the project, if the app is its provider.
 pub fn in_charge<'a>(desired: &Desired, facts: &'a Facts) -> Fact<Option<&'a App>> {
-    match (desired.project.provider, &facts.app) {
+    match (desired.policy.project.provider, &facts.app) {
         (ProviderChoice::Git, _) | (ProviderChoice::Auto, Ok(None)) => Ok(None),
         (ProviderChoice::DevSwarm, Ok(None)) => {
             Err(Unknown("the DevSwarm app does not know this repository".into()))

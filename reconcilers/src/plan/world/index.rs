@@ -4,19 +4,25 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::builders::{Builders, in_charge};
 use super::target::{self, DecidingRemote};
-use crate::facts::{App, Costly, Fact, Facts, Member, Record, RemoteRefs, Standing, Worktree};
+use crate::facts::{App, Costly, Fact, Facts, Member, Membership, Record, RemoteRefs, Worktree};
 use crate::manifest::desired::Desired;
-use crate::manifest::policy::Policy;
+use crate::manifest::policy::{Declared, Policy};
 use crate::names::{Branch, RefSpace, WorkspaceId};
 use crate::plan::address::Address;
 use crate::plan::{Plan, Provider};
 
 pub(crate) struct World<'a> {
     pub desired: &'a Desired,
+    pub policy: &'a Policy,
+    /// The declared workspaces by their present branch, which `git branch -m` may have changed.
+    pub declared: IndexMap<&'a Branch, &'a Declared>,
+    /// From the name in the manifest to the present one, where they differ.
+    renamed: HashMap<&'a Branch, &'a Branch>,
     pub facts: &'a Facts,
     pub costly: &'a Costly,
     pub remote: DecidingRemote<'a>,
@@ -29,13 +35,30 @@ pub(crate) struct World<'a> {
     at_path: HashMap<&'a Path, &'a Worktree>,
     members: HashMap<&'a Path, Vec<&'a Member>>,
     refs: OnceCell<RefSpace>,
+    has_homeless_members: OnceCell<bool>,
     recorded_at: OnceCell<HashMap<PathBuf, Vec<Branch>>>,
 }
 
 impl<'a> World<'a> {
     pub fn new(desired: &'a Desired, facts: &'a Facts) -> Self {
         let app = in_charge(desired, facts);
+        let tables = &desired.policy.workspaces;
+        let undeclared = facts
+            .ledger
+            .iter()
+            .flatten()
+            .filter(|(new, it)| !it.former_names.is_empty() && !tables.contains_key(*new));
+        let renamed: HashMap<_, _> = undeclared
+            .flat_map(|(new, record)| record.former_names.iter().map(move |old| (old, new)))
+            .collect();
         let mut world = Self {
+            policy: &desired.policy,
+            declared: tables
+                .iter()
+                .map(|(name, it)| (*renamed.get(name).unwrap_or(&name), it))
+                .collect(),
+            renamed,
+            has_homeless_members: OnceCell::new(),
             builders: Builders::of(app.clone().unwrap_or_default()),
             app,
             desired,
@@ -116,6 +139,33 @@ impl<'a> World<'a> {
         self.facts.ledger.as_ref().ok()?.get(branch)
     }
 
+    /// The branch of the workspace that the manifest calls `name`.
+    pub fn present_name(&self, name: &'a Branch) -> &'a Branch {
+        self.renamed.get(name).unwrap_or(&name)
+    }
+
+    pub fn former_names(&self, branch: &Branch) -> &'a [Branch] {
+        self.record(branch).map_or(&[], |record| &record.former_names)
+    }
+
+    /// Whether `policy` protects the workspace under any name that it has had.
+    pub fn is_protected_by(&self, policy: &Policy, branch: &Branch) -> bool {
+        self.former_names(branch).iter().chain([branch]).any(|name| policy.protected.contains(name))
+    }
+
+    /// Whether the manifest or the recorded policy protects the workspace.
+    pub fn is_protected(&self, branch: &Branch) -> bool {
+        self.policies().any(|policy| self.is_protected_by(policy, branch))
+    }
+
+    /// Whether an id names a folder that is no worktree.
+    pub fn has_homeless_members(&self) -> bool {
+        let is_homeless = |path: &&Path| {
+            self.worktree_at(path).is_none() && **path != self.facts.repository.primary
+        };
+        *self.has_homeless_members.get_or_init(|| self.members.keys().any(is_homeless))
+    }
+
     /// The workspaces that the ledger has at this path.
     pub fn recorded_at(&self, path: &Path) -> &[Branch] {
         let index = self.recorded_at.get_or_init(|| {
@@ -135,7 +185,7 @@ impl<'a> World<'a> {
 
     /// What has become of an open id's workspace, if the app has retired it.
     pub fn outlived(&self, member: &Member) -> Option<&'static str> {
-        if member.standing != Standing::Open || !self.has_app() {
+        if member.membership != Membership::Open || !self.has_app() {
             return None;
         }
         match self.builders.with_id(&member.id).or(self.builders.at(&member.worktree)) {
@@ -165,7 +215,7 @@ impl<'a> World<'a> {
         let is_unclaimed = |worktree: &&Worktree| {
             let other = worktree.branch.as_ref().filter(|_| !worktree.detached);
             other.is_none_or(|other| {
-                !self.desired.workspaces.contains_key(other) && self.record(other).is_none()
+                !self.declared.contains_key(other) && self.record(other).is_none()
             })
         };
         let recorded = || {
@@ -173,10 +223,7 @@ impl<'a> World<'a> {
             self.worktree_at(&record.path).filter(is_unclaimed)
         };
         let detached = || {
-            self.detached_from
-                .get(branch)
-                .copied()
-                .filter(|_| self.desired.workspaces.contains_key(branch))
+            self.detached_from.get(branch).copied().filter(|_| self.declared.contains_key(branch))
         };
         let in_app = || {
             let builder = self.builders.unarchived_on(branch)?;

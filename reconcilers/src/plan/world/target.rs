@@ -18,6 +18,7 @@ pub(super) fn remote<'a>(desired: &Desired, facts: &'a Facts) -> DecidingRemote<
     let still_there =
         recorded.filter(|it| it.0.as_ref().is_some_and(|it| remotes.contains_key(it)));
     match desired
+        .policy
         .project
         .remote
         .as_ref()
@@ -45,7 +46,7 @@ pub(super) fn base<'a>(
             || remote.is_some_and(|remote| remote.branches.contains_key(*branch))
     };
     let recorded = facts.policy.iter().flatten().find_map(|it| it.resolved.base.as_ref());
-    (desired.project.base.as_ref())
+    (desired.policy.project.base.as_ref())
         .or(desired.policy.resolved.base.as_ref())
         .or(remote.and_then(|remote| remote.head.as_ref()))
         .or(recorded.filter(exists))

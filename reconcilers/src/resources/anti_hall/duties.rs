@@ -2,6 +2,7 @@
 
 use super::settings::Setting;
 use crate::facts::{Answer, AntiHallDuty, AntiHallUnit, Fact, Facts, Health, Scheduler};
+use crate::plan::code::Code;
 use crate::plan::world::World;
 
 /// Whether a sound unit of anti-hall's does this duty for the project. It asks every scheduler.
@@ -11,7 +12,7 @@ pub fn is_live(facts: &Facts, duty: AntiHallDuty) -> Fact<bool> {
         unit.duty == duty
             && unit.is_for_project
             && !matches!(unit.seen.health, Health::Stopped | Health::Disabled)
-            && flaw(unit).is_none_or(|(code, _)| code == "no_file")
+            && flaw(unit).is_none_or(|(code, _)| code == Code::NoFile)
     };
     let holds_it = |answer: &&Answer| match answer {
         Answer::Present(held) => !held.is_down && held.anti_hall.iter().any(does_it),
@@ -34,20 +35,20 @@ pub(crate) fn is_archiving(world: &World) -> Fact<bool> {
 /// Whether its timer prunes the store. Both take one lock, so a doubt need not stop hiveform's.
 pub(crate) fn is_pruning(world: &World) -> bool {
     let stated = world.facts.anti_hall.clone().unwrap_or_default();
-    world.desired.retention.is_some()
+    world.policy.retention.is_some()
         && stated.in_force(Setting::Days) != 0
         && is_live(world.facts, AntiHallDuty::Supervisor) == Ok(true)
 }
 
 /// The code and the wording of what is wrong with it.
-pub(crate) fn flaw(unit: &AntiHallUnit) -> Option<(&'static str, String)> {
+pub(crate) fn flaw(unit: &AntiHallUnit) -> Option<(Code, String)> {
     Some(match (&unit.gone_folder, &unit.gone_program, &unit.seen.health) {
-        _ if unit.seen.texts.is_empty() => ("no_file", "is loaded with no file".into()),
-        (Some(folder), ..) => ("orphaned", format!("works in {folder}, which is gone")),
-        (_, Some(program), _) => ("no_program", format!("runs {program}, which is gone")),
-        (.., Health::Rejected) => ("rejected", "has a setting that systemd rejects".into()),
-        (.., Health::NoNextRun) => ("no_next_run", "is active, with no next run".into()),
-        (.., Health::Failed(how)) => ("failed", format!("failed: {how}")),
+        _ if unit.seen.texts.is_empty() => (Code::NoFile, "is loaded with no file".into()),
+        (Some(folder), ..) => (Code::Orphaned, format!("works in {folder}, which is gone")),
+        (_, Some(program), _) => (Code::NoProgram, format!("runs {program}, which is gone")),
+        (.., Health::Rejected) => (Code::Rejected, "has a setting that systemd rejects".into()),
+        (.., Health::NoNextRun) => (Code::NoNextRun, "is active, with no next run".into()),
+        (.., Health::Failed(how)) => (Code::Failed, format!("failed: {how}")),
         _ => return None,
     })
 }

@@ -15,6 +15,7 @@ use crate::names::{Branch, GateName};
 use crate::plan::Plan;
 use crate::plan::address::{Address, ConfigFile};
 use crate::plan::change::Configure;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::{list, some_of};
@@ -23,12 +24,12 @@ const ADDRESS: Address = Address::Config(ConfigFile::AntiHall);
 
 /// The nearest that anti-hall's settings can come to the manifest.
 fn wanted(world: &World) -> Values {
-    let policy = &world.desired.policy;
+    let policy = &world.policy;
     let mut values = Values::new();
     if !policy.gates.required.is_empty() {
         values.insert(Setting::Gates, gate_list(&policy.gates.required));
     }
-    if let Some(retention) = &world.desired.retention {
+    if let Some(retention) = &world.policy.retention {
         let table = json!(retention);
         values.extend(RETENTION_KEYS.map(|(setting, key)| (setting, table[key].clone())));
     }
@@ -47,19 +48,19 @@ pub(crate) fn claims(world: &World) -> Values {
         return Values::new();
     }
     let mut values = wanted(world);
-    if world.has_app() && world.desired.workspaces.keys().any(|it| is_held_longer(world, it)) {
+    if world.has_app() && world.declared.keys().any(|it| is_held_longer(world, it)) {
         values.insert(Setting::Mode, json!("dry-run"));
     }
     values
 }
 
 /// anti-hall archives on `done` and a merge alone.
-fn is_held_longer(world: &World, branch: &Branch) -> bool {
-    let policy = &world.desired.policy;
+fn is_held_longer<'a>(world: &'a World<'a>, branch: &'a Branch) -> bool {
+    let policy = &world.policy;
     let is_extra = |gate: &GateName| ![GateName::done(), GateName::merged()].contains(gate);
-    policy.protected.contains(branch)
-        || world.desired.workspaces.get(branch).is_some_and(|it| it.state == State::Active)
-        || policy.gates_of(branch).iter().any(is_extra)
+    world.is_protected_by(policy, branch)
+        || world.declared.get(branch).is_some_and(|it| it.state == State::Active)
+        || Workspace::new(world, branch).gates(None).required().any(is_extra)
 }
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
@@ -81,7 +82,7 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
     // With no file, its defaults count only if its timer runs, and has something to act on.
     let is_unstated = |setting: &Setting| !stated.has_file && !stated.values.contains_key(setting);
     if differing.keys().any(is_unstated)
-        && !((world.has_app() || world.desired.retention.is_some())
+        && !((world.has_app() || world.policy.retention.is_some())
             && is_live(world.facts, AntiHallDuty::Supervisor)?)
     {
         differing.retain(|setting, _| !is_unstated(setting));
@@ -106,7 +107,7 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
             true => "unset the variable, or make the manifest agree",
             false => "make the manifest agree, or set `settings = \"manage\"` under [anti_hall]",
         };
-        plan.find(Finding::new(ADDRESS, Kind::Unhealthy, "overrides", message, hint));
+        plan.find(Finding::new(ADDRESS, Kind::Unhealthy, Code::Overrides, message, hint));
     }
     if !is_paused && world.focus.is_none() {
         plan.findings.extend(exposure(world)?);
@@ -133,14 +134,14 @@ fn uncontested(world: &World, plan: &mut Plan) -> Fact<Values> {
             "make the manifests agree, or apply `settings = \"report\"` in one; if that project is gone, remove {}",
             folder.join("policy.json").display()
         );
-        plan.find(Finding::new(ADDRESS, Kind::Blocked, "contested", message, hint));
+        plan.find(Finding::new(ADDRESS, Kind::Blocked, Code::Contested, message, hint));
     }
     Ok(free)
 }
 
 /// Only a threat to `protect` is drift, since anti-hall's defaults pose the others.
 fn exposure(world: &World) -> Fact<Option<Finding>> {
-    let protected = |branch: &&Branch| world.policies().any(|it| it.protected.contains(*branch));
+    let protected = |branch: &&Branch| world.is_protected(branch);
     let all = if world.has_app() { Workspace::all(world) } else { Vec::new() };
     let open =
         all.iter().filter(|it| it.builder.is_some() && matches!(it.presence, Presence::Open(_)));
@@ -159,6 +160,6 @@ fn exposure(world: &World) -> Fact<Option<Finding>> {
         );
         let hint =
             "set its autoArchive.mode to \"dry-run\", or `settings = \"manage\"` under [anti_hall]";
-        Finding::new(ADDRESS, kind, "auto_archive", message, hint)
+        Finding::new(ADDRESS, kind, Code::AutoArchive, message, hint)
     }))
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::facts::{App, Builder, Listed};
 use crate::plan::Plan;
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::some_of;
@@ -20,7 +21,7 @@ pub(super) fn compare(world: &World, app: &App, plan: &mut Plan) {
         Err(unknown) => plan.find(Finding::unknown(Address::App, "what the app lists", &unknown)),
         Ok(None) => plan.find(finding(
             Kind::Waiting,
-            "app_closed",
+            Code::AppClosed,
             "DevSwarm is not running, so this plan rests on its database alone".into(),
             "start the app before you apply a change to a workspace",
         )),
@@ -29,7 +30,7 @@ pub(super) fn compare(world: &World, app: &App, plan: &mut Plan) {
             if !differences.is_empty() {
                 plan.find(finding(
                     Kind::Unhealthy,
-                    "listing_differs",
+                    Code::ListingDiffers,
                     format!("hivecontrol and the database disagree: {}", some_of(differences, 5)),
                     "plan again; if it lasts, restart the app, and check ANTIHALL_DEVSWARM_APP_DB",
                 ));

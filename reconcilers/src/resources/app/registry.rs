@@ -1,12 +1,13 @@
 //! Keeping the mesh store's registry in step with the app, which decides what is archived.
 
-use crate::facts::{App, Builder, BuilderState, Member, Standing};
+use crate::facts::{App, Builder, BuilderState, Member, Membership};
 use crate::manifest::Unmanaged;
 use crate::names::Branch;
 use crate::plan::Plan;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Align, Change, Enrol};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::resources::workspace::{Presence, Workspace};
@@ -65,12 +66,12 @@ fn enrol(workspace: &Workspace) -> Result<Option<Enrol>, Finding> {
             workspace.shown(&elsewhere.worktree)
         );
         let hint = format!("register {} again with its `--worktree`", builder.id);
-        return Err(workspace.finding(Kind::Unhealthy, "path_differs", message, hint));
+        return Err(workspace.finding(Kind::Unhealthy, Code::PathDiffers, message, hint));
     }
     if workspace.state().is_none()
         || workspace.is_half_created()
         || workspace.is_half_archived()
-        || workspace.members().any(|member| member.standing == Standing::Open)
+        || workspace.members().any(|member| member.membership == Membership::Open)
     {
         return Ok(None);
     }
@@ -87,9 +88,9 @@ fn enrol(workspace: &Workspace) -> Result<Option<Enrol>, Finding> {
 fn stray(world: &World, builder: &Builder) -> Option<Finding> {
     let branch = builder.branch.as_ref()?;
     // Releases before 2.3.0 left a closed row for every workspace that they removed.
-    let matters = world.desired.workspaces.contains_key(branch)
+    let matters = world.declared.contains_key(branch)
         || builder.state == BuilderState::Open
-            && world.desired.project.unmanaged != Unmanaged::Ignore;
+            && world.policy.project.unmanaged != Unmanaged::Ignore;
     if builder.is_archived() || world.worktree_at(&builder.path).is_some() || !matters {
         return None;
     }
@@ -97,9 +98,9 @@ fn stray(world: &World, builder: &Builder) -> Option<Finding> {
     let at = format!("the app has it at {}", workspace.shown(&builder.path));
     let (code, message) = match workspace.worktree() {
         Some(other) => {
-            ("path_differs", format!("{at}, and git at {}", workspace.shown(&other.path)))
+            (Code::PathDiffers, format!("{at}, and git at {}", workspace.shown(&other.path)))
         }
-        None => ("app_only", format!("{at}, where git has no worktree")),
+        None => (Code::AppOnly, format!("{at}, where git has no worktree")),
     };
     let hint =
         "archive it in the app, or bring the worktree there with `git worktree move` or `add`";
@@ -117,6 +118,6 @@ fn disowned(workspace: &Workspace) -> Option<Finding> {
     (workspace.builder.is_none() && is_kept && !ids.is_empty()).then(|| {
         let message = format!("it is registered as {ids}, which the app no longer has");
         let hint = "set `state = \"archived\"`; after that, `active` keeps it as a plain worktree";
-        workspace.finding(Kind::Unhealthy, "not_in_app", message, hint)
+        workspace.finding(Kind::Unhealthy, Code::NotInApp, message, hint)
     })
 }

@@ -12,7 +12,7 @@ use crate::plan::world::World;
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let address = Address::Config(ConfigFile::DevSwarm);
-    let setup = &world.desired.setup;
+    let setup = &world.policy.setup;
     if setup.include.is_empty() && setup.ports.is_empty() && setup.run.is_none() {
         return;
     }
@@ -31,7 +31,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
 
 /// A key that `[setup]` leaves out stays as it is.
 pub(crate) fn wanted(world: &World) -> Fact<Configure> {
-    let setup = &world.desired.setup;
+    let setup = &world.policy.setup;
     let mut configure = Configure::of(ConfigFile::DevSwarm);
     let mut include = Vec::new();
     for entry in &setup.include {

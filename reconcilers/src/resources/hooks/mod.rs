@@ -13,10 +13,11 @@ use crate::manifest::Host;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Change, HooksEdit, SetHooks};
+use crate::plan::code::Code;
 use crate::plan::explanation::Labelled;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
-use crate::plan::verify::{Shortfall, Verified};
+use crate::plan::verify::{Verified, VerifyError};
 use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
 use crate::text::{Description, list};
@@ -51,7 +52,7 @@ fn describe(HookEntry { event, matcher, command, timeout }: &HookEntry) -> Strin
 /// Runs after the policy's reconciler. A new workspace's agent must find its hooks in place, and
 /// they do nothing until a policy is recorded.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
-    let declared = &world.desired.policy.hooks.agents;
+    let declared = &world.policy.hooks.agents;
     let installed = world.facts.hooks.iter().flat_map(HookFiles::keys);
     let hosts = match &world.facts.hooks {
         Ok(_) => declared.iter().chain(installed).copied().collect(),
@@ -123,7 +124,7 @@ pub(crate) fn verify(world: &World, made: &SetHooks) -> Verified {
     let holds =
         |edit: &&HooksEdit| now.iter().any(|it| it.path == edit.file && it.entries == edit.to);
     match made.edits.iter().find(|edit| !holds(edit)) {
-        Some(edit) => Err(Shortfall(format!("{} holds other entries", edit.file.display()))),
+        Some(edit) => Err(VerifyError(format!("{} holds other entries", edit.file.display()))),
         None => Ok(()),
     }
 }
@@ -160,14 +161,14 @@ impl HookNeed {
         let (kind, code, message, hint) = match self {
             Self::Trust => (
                 Kind::Waiting,
-                "untrusted",
+                Code::Untrusted,
                 "for your trust: Codex skips a new or changed hook until you have reviewed it"
                     .into(),
                 "once it is installed, start `codex`, open `/hooks` and trust it".into(),
             ),
             Self::Enabling(setting, file) => (
                 Kind::Blocked,
-                "hooks_disabled",
+                Code::HooksDisabled,
                 format!("`{setting}` keeps the hooks from running"),
                 format!("remove it from {}", file.display()),
             ),

@@ -5,13 +5,14 @@ pub mod change;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::workspace::{Workspace, protect};
+use super::workspace::{Workspace, identity, protect};
 use crate::facts::{Ailment, Mailbox};
 use crate::manifest::State;
 use crate::names::{Branch, WorkspaceId};
 use crate::plan::action::{Action, ActionId};
 use crate::plan::address::Address;
-use crate::plan::change::{Change, Reap, Remedy, Repair};
+use crate::plan::change::{Change, Move, Reap, Remedy, Repair};
+use crate::plan::code::Code;
 use crate::plan::explanation::Labelled;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
@@ -29,12 +30,19 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
     let members = world.facts.members.iter().flatten();
     let worktrees: HashMap<_, _> = members.map(|it| (&it.id, it.worktree.as_path())).collect();
     let owners = owners(world);
+    let moves = identity::pending(world).into_iter().filter_map(|it| it.decision.ok());
+    let moving: HashSet<_> = moves
+        .flat_map(|action| match action.change {
+            Change::Move(Move { ids, .. }) => ids,
+            _ => Vec::new(),
+        })
+        .collect();
     let acted_on: HashSet<_> = plan.actions.iter().map(|action| action.address.clone()).collect();
     // A repair waits for its workspace's other actions, but these mail their failure to its row.
     let mailing = plan.actions.iter().filter(|it| matches!(it.change.op(), Op::Check | Op::Land));
     let mailing: HashSet<_> = mailing.map(|action| action.address.clone()).collect();
     let reported: HashSet<_> = plan.findings.iter().map(|found| found.address.clone()).collect();
-    for (id, ailment) in ailments {
+    for (id, ailment) in ailments.iter().filter(|(id, _)| !moving.contains(id)) {
         // `app:update` retires it.
         if world.member(id).is_some_and(|member| world.outlived(member).is_some()) {
             continue;
@@ -69,7 +77,7 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
 
 /// The workspace that is, was or will be at each path.
 fn owners<'a>(world: &World<'a>) -> HashMap<PathBuf, &'a Branch> {
-    let declared = world.desired.workspaces.keys().map(|branch| (world.new_path(branch), branch));
+    let declared = world.declared.keys().map(|branch| (world.new_path(branch), *branch));
     let records = world.facts.ledger.iter().flatten();
     let recorded = records.map(|(branch, record)| (record.path.clone(), branch));
     let children = world.facts.repository.children.iter();
@@ -132,7 +140,7 @@ fn treat(
         }
         Ailment::Conflict(message, file) => {
             let hint = format!("correct or remove {}", file.display());
-            return Err(Finding::new(address, Kind::Unhealthy, "conflict", message, hint));
+            return Err(Finding::new(address, Kind::Unhealthy, Code::Conflict, message, hint));
         }
     })
 }

@@ -2,10 +2,12 @@
 
 pub mod change;
 
+use std::collections::HashSet;
+
 use super::anti_hall;
 use crate::facts::Unknown;
 use crate::manifest::Remote;
-use crate::manifest::policy::{Mandate, Policy, Resolved};
+use crate::manifest::policy::{Policy, Resolved};
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Change, RecordPolicy};
@@ -36,7 +38,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     };
     let wanted = wanted(world, recorded);
     let reason = match recorded {
-        Some(recorded) if *recorded == wanted => return,
+        Some(recorded) if recorded.is_same_as(&wanted) => return,
         Some(_) => "the manifest differs from the recorded copy",
         None if is_in_force(world, &wanted) && plan.actions.is_empty() && world.focus.is_none() => {
             return;
@@ -54,18 +56,20 @@ fn is_in_force(world: &World, policy: &Policy) -> bool {
 
 /// A workspace that is dropped from the manifest keeps its recorded protection.
 fn wanted(world: &World, recorded: &Option<Policy>) -> Policy {
-    let mut wanted = world.desired.policy.clone();
+    let mut wanted = world.policy.for_record();
     let remote = world.remote.as_ref().ok().map(|it| Remote(it.map(|(name, _)| name.clone())));
     wanted.resolved = Resolved {
         base: world.base().filter(|_| wanted.project.base.is_none()).cloned(),
         remote: remote.filter(|_| wanted.project.remote.is_none()),
     };
     wanted.anti_hall = anti_hall::claims(world);
-    wanted.unattended = Mandate::of(world.desired);
+    // A new name takes the place of an old one.
+    let renamed = world.declared.iter().flat_map(|(branch, declared)| {
+        world.former_names(branch).iter().chain(&declared.renamed_from)
+    });
+    let declared: HashSet<_> = world.declared.keys().copied().chain(renamed).collect();
     let protected = recorded.iter().flat_map(|policy| &policy.protected);
-    wanted.protected.extend(
-        protected.filter(|branch| !world.desired.workspaces.contains_key(*branch)).cloned(),
-    );
+    wanted.protected.extend(protected.filter(|branch| !declared.contains(branch)).cloned());
     wanted
 }
 

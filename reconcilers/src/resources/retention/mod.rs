@@ -20,6 +20,7 @@ use crate::plan::Plan;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Change, Prune};
+use crate::plan::code::Code;
 use crate::plan::explanation::Labelled;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::verify::{Verified, require};
@@ -47,7 +48,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         let extract = Extract { months: (month.clone(), month.clone()), archived_at: None };
         return plan.take(restore(world, &extract, "asked for"));
     }
-    let Some(retention) = &world.desired.retention else { return };
+    let Some(retention) = &world.policy.retention else { return };
     let prune = match (retention.days > 0).then(|| prunable(world.desired, world.facts)) {
         Some(Ok(Some(found))) => {
             plan.findings.extend(limit_out_of_reach(world, retention, found));
@@ -68,7 +69,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
 /// None for a journal store, or no store. Without `[retention]`, nothing goes.
 pub fn prunable<'a>(desired: &Desired, facts: &'a Facts) -> Fact<Option<&'a Prunable>> {
     let off = || Retention { days: 0, ..Retention::default() }.rules();
-    let rules = desired.retention.as_ref().map_or_else(off, Retention::rules);
+    let rules = desired.policy.retention.as_ref().map_or_else(off, Retention::rules);
     let question = PruneQuestion { rules, within: desired.prune_within.clone() };
     facts.costly.prunable.ask(question).map(Option::as_ref)
 }
@@ -161,7 +162,7 @@ fn limit_out_of_reach(world: &World, retention: &Retention, found: &Prunable) ->
             "have the unread mail read, lower `keep_per_partition`, or raise `max_store_mb`",
         )
     };
-    Some(Finding::new(Address::Retention, kind, "over_limit", message, hint))
+    Some(Finding::new(Address::Retention, kind, Code::OverLimit, message, hint))
 }
 
 /// For a prune that is planned again, as it rightly is if the store is still over its limit.
@@ -172,7 +173,7 @@ pub(crate) fn verify_prune(world: &World, made: &Prune) -> Verified {
 }
 
 pub(crate) fn explain(world: &World) -> Labelled {
-    let rules = match world.desired.retention.as_ref().map(Retention::rules) {
+    let rules = match world.policy.retention.as_ref().map(Retention::rules) {
         Some(PruneRules { days: days @ 1.., keep_per_partition, max_bytes }) => format!(
             "prune after {}{}, but keep each partition's last {keep_per_partition}",
             count(days, "day"),

@@ -6,6 +6,7 @@ use crate::plan::Decision;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Change, RestoreBodies};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::verify::{Verified, require};
 use crate::plan::world::World;
@@ -22,14 +23,20 @@ pub(crate) fn restore(world: &World, extract: &Extract, reason: &str) -> Decisio
             others => format!("it has {}", list(others.keys())),
         };
         let message = format!("the archive has nothing for {span}");
-        return Err(Finding::new(Address::Retention, Kind::Blocked, "not_archived", message, hint));
+        return Err(Finding::new(
+            Address::Retention,
+            Kind::Blocked,
+            Code::NotArchived,
+            message,
+            hint,
+        ));
     }
     let total: Amount = months.values().map(|month| month.amount).sum();
     if total.bodies == 0 {
         let Some((month, _)) = months.iter().find(|(_, it)| it.damaged) else { return Ok(None) };
         let message = format!("the archive for {month} is damaged, and lacks some pruned bodies");
         let hint = format!("put {month}.ndjson.gz back from a backup, and try again");
-        return Err(Finding::new(Address::Retention, Kind::Blocked, "damaged", message, hint));
+        return Err(Finding::new(Address::Retention, Kind::Blocked, Code::Damaged, message, hint));
     }
     let lines = months.iter().map(|(month, Restorable { amount, damaged })| {
         let remark = if *damaged { "; a damaged part of its file is passed over" } else { "" };

@@ -7,7 +7,7 @@ use crate::names::WorkspaceId;
 
 /// The ids to examine.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Roll {
+pub struct RegisteredIds {
     /// With their worktrees.
     pub open: BTreeMap<WorkspaceId, PathBuf>,
     pub archived: BTreeSet<WorkspaceId>,

@@ -3,11 +3,12 @@
 pub mod facts;
 
 use super::mailbox;
-use crate::facts::{Member, Roll, Standing, StoreHealth, Unwritable};
+use crate::facts::{Member, Membership, RegisteredIds, StoreHealth, Unwritable};
 use crate::plan::Plan;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Change, Migrate, RefreshSummary};
+use crate::plan::code::Code;
 use crate::plan::explanation::Labelled;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
@@ -36,12 +37,12 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     }
 }
 
-fn roll(members: &[Member]) -> Roll {
-    let mut roll = Roll::default();
-    for Member { id, worktree, standing, .. } in members {
-        match standing {
-            Standing::Open => _ = roll.open.insert(id.clone(), worktree.clone()),
-            Standing::Archived { .. } => _ = roll.archived.insert(id.clone()),
+fn roll(members: &[Member]) -> RegisteredIds {
+    let mut roll = RegisteredIds::default();
+    for Member { id, worktree, membership, .. } in members {
+        match membership {
+            Membership::Open => _ = roll.open.insert(id.clone(), worktree.clone()),
+            Membership::Archived { .. } => _ = roll.archived.insert(id.clone()),
         }
     }
     roll
@@ -62,23 +63,23 @@ fn migrate(plan: &mut Plan) {
 fn unwritable(cause: &Unwritable) -> Finding {
     let (code, message, hint) = match cause {
         Unwritable::ReadOnly(path) => (
-            "read_only",
+            Code::ReadOnly,
             format!("{} cannot be written, so no mail can be sent", path.display()),
             "give yourself write access to the store's folder and to every file in it",
         ),
         Unwritable::NewerSchema(version) => (
-            "newer_schema",
+            Code::NewerSchema,
             format!("it has schema version {version}, which this hiveform does not write"),
             "update hiveform",
         ),
         Unwritable::ForcedJournal => (
-            "journal_forced",
+            Code::JournalForced,
             "ANTIHALL_DEVSWARM_STORE_BACKEND chooses the journal, which hiveform does not write"
                 .into(),
             "unset it, here and for anti-hall, and plan again",
         ),
         Unwritable::Split(database) => (
-            "split",
+            Code::Split,
             format!("the journal is in force, but {} lies beside it", database.display()),
             "have anti-hall merge the two, or move the database away; then plan again",
         ),

@@ -3,6 +3,7 @@
 use super::spec::Unit;
 use crate::facts::{Part, Texts};
 use crate::manifest::Interval;
+use crate::plan::code::Code;
 use crate::plan::finding::Finding;
 
 /// The most that Vixie cron and its heirs read of a command.
@@ -17,7 +18,7 @@ pub(super) fn texts(unit: &Unit) -> Result<(Texts, String), Finding> {
     let command = format!("{words} >>{} 2>&1 # {}", word(&unit.log), unit.mark);
     if command.len() > LONGEST_COMMAND {
         let message = format!("its line is over cron's limit of {LONGEST_COMMAND} bytes");
-        return Err(unit.blocked("unwritable", message, "move its arguments into a script"));
+        return Err(unit.blocked(Code::Unwritable, message, "move its arguments into a script"));
     }
     Ok(([(Part::Crontab, format!("{times} {command}\n"))].into(), caveat))
 }
@@ -47,7 +48,7 @@ fn times(unit: &Unit) -> Result<(String, String), Finding> {
             let message = format!(
                 "{cannot}: it takes minutes that divide an hour, hours that divide a day, or a week"
             );
-            Err(unit.blocked("interval", message, &hint))
+            Err(unit.blocked(Code::Interval, message, &hint))
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::facts::{
 };
 use crate::names::{RepoKey, UnitName};
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::quoted;
@@ -51,13 +52,13 @@ pub(super) fn schedule<'a>(
             let message = format!("{scheduler} does not answer: {cause}");
             let hint = "run this in a login session that reaches it; if it is gone for good, set \
                         another `scheduler` and delete units.json in the project's state folder";
-            Err(Finding::new(at, Kind::Unknown, "no_answer", message, hint))
+            Err(Finding::new(at, Kind::Unknown, Code::NoAnswer, message, hint))
         }
     }
 }
 
 /// One unit, in the scheduler that holds it now.
-pub(super) struct Standing<'a> {
+pub(super) struct InstalledUnit<'a> {
     pub host: &'a Surroundings,
     pub name: &'a UnitName,
     pub scheduler: Scheduler,
@@ -65,7 +66,7 @@ pub(super) struct Standing<'a> {
     pub seen: Option<&'a Seen>,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> InstalledUnit<'a> {
     /// A unit with no record is looked for in `otherwise`.
     pub fn of(
         world: &World<'a>,
@@ -75,13 +76,13 @@ impl<'a> Standing<'a> {
         let (host, recorded) = (host(world), installations(world)?.get(name));
         let scheduler = recorded.map_or(otherwise, |recorded| recorded.scheduler);
         let seen = schedule(world, scheduler, Address::Unit(name.clone()))?.units.get(name);
-        let standing = Self { host: host?, name, scheduler, recorded, seen };
-        if recorded.is_some() || !standing.is_of_another_home() {
-            return Ok(standing);
+        let unit = Self { host: host?, name, scheduler, recorded, seen };
+        if recorded.is_some() || !unit.is_of_another_home() {
+            return Ok(unit);
         }
         let message = format!("{scheduler} holds it for another HOME or XDG_STATE_HOME");
         let hint = "plan with the home that installed it, or remove it there first".into();
-        Err(standing.finding(Kind::Blocked, "other_home", message, hint))
+        Err(unit.finding(Kind::Blocked, Code::OtherHome, message, hint))
     }
 
     /// All of a user's homes share one scheduler. A unit's log shows which of them installed it.
@@ -115,17 +116,17 @@ impl<'a> Standing<'a> {
             Health::NoNextRun => return Ok(Some("it is active, with no next run")),
             Health::Outdated => return Ok(Some("the scheduler holds another version of it")),
             Health::Failed(how) => (
-                "failed",
+                Code::Failed,
                 format!("its last run failed: {how}"),
                 format!("tail {}", quoted(self.log())),
             ),
             Health::Overridden(files) => (
-                "overridden",
+                Code::Overridden,
                 format!("it is overridden by {files}"),
                 format!("systemctl --user revert {id}.service {id}.timer"),
             ),
             Health::Rejected => (
-                "rejected",
+                Code::Rejected,
                 format!("{} cannot read it", self.scheduler),
                 format!("systemctl --user status {id}.service"),
             ),
@@ -133,13 +134,7 @@ impl<'a> Standing<'a> {
         Err(self.finding(Kind::Unhealthy, code, message, hint))
     }
 
-    pub fn finding(
-        &self,
-        kind: Kind,
-        code: &'static str,
-        message: String,
-        hint: String,
-    ) -> Finding {
+    pub fn finding(&self, kind: Kind, code: Code, message: String, hint: String) -> Finding {
         Finding::new(Address::Unit(self.name.clone()), kind, code, message, hint)
     }
 }

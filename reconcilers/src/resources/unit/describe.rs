@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
-use super::current::{Standing, mark_prefix};
+use super::current::{InstalledUnit, mark_prefix};
 use super::spec::Unit;
 use super::{cron, launchd, systemd};
 use crate::facts::{Installation, Scheduler, Surroundings};
@@ -12,6 +12,7 @@ use crate::manifest::desired::Desired;
 use crate::manifest::{Argv, Interval};
 use crate::names::UnitName;
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 
@@ -44,7 +45,7 @@ pub(super) fn jobs(desired: &Desired) -> BTreeMap<UnitName, Job<'_>> {
 }
 
 impl Job<'_> {
-    pub fn describe(&self, world: &World, now: &Standing) -> Result<Unit, Finding> {
+    pub fn describe(&self, world: &World, now: &InstalledUnit) -> Result<Unit, Finding> {
         let host = now.host;
         let find = |program: &str, path: Option<&str>| {
             let found = world.costly.programs.ask((program.into(), path.map(Into::into)));
@@ -70,7 +71,12 @@ impl Job<'_> {
                 let found = find(&program, Some(&path))?.ok_or_else(|| {
                     let kind = if now.seen.is_some() { Kind::Unhealthy } else { Kind::Blocked };
                     let message = format!("its program `{program}` is gone, or cannot be run");
-                    now.finding(kind, "no_program", message, "install it, or mend `command`".into())
+                    now.finding(
+                        kind,
+                        Code::NoProgram,
+                        message,
+                        "install it, or mend `command`".into(),
+                    )
                 })?;
                 [&[found], command.args()].concat()
             }
@@ -92,7 +98,7 @@ impl Job<'_> {
     }
 }
 
-fn is_older(world: &World, now: &Standing, program: &str) -> Result<bool, Finding> {
+fn is_older(world: &World, now: &InstalledUnit, program: &str) -> Result<bool, Finding> {
     world.costly.is_older.ask(program.into()).copied().map_err(|unknown| {
         Finding::unknown(Address::Unit(now.name.clone()), "the version of its hiveform", &unknown)
     })
@@ -133,9 +139,9 @@ fn search_path(
 
 /// The names that a sweep, or something that it starts, may look up.
 fn programs(desired: &Desired) -> BTreeSet<String> {
-    let Desired { setup, policy, .. } = desired;
+    let (policy, setup) = (&desired.policy, &desired.policy.setup);
     let units = desired.units.iter().flat_map(|units| units.commands());
-    let agents = desired.workspaces.values().map(|workspace| &workspace.agent);
+    let agents = desired.policy.workspaces.values().map(|workspace| &workspace.agent);
     let gates = policy.gates.checks.values().chain(&policy.gates.land);
     let declared = units.chain(agents).chain(gates).chain(&setup.launch).map(Argv::program);
     let script = setup.run.iter().flat_map(|run| run.split(['\n', ';', '&', '|']));
@@ -153,7 +159,11 @@ impl Unit {
         let mut words = self.command.iter().chain(self.environment.values()).chain(paths);
         if let Some(word) = words.find(|word| word.contains(char::is_control)) {
             let message = format!("{word:?} has a control character, which no unit can hold");
-            return Err(self.blocked("unwritable", message, "rename it, or move it into a script"));
+            return Err(self.blocked(
+                Code::Unwritable,
+                message,
+                "rename it, or move it into a script",
+            ));
         }
         let (texts, caveat) = match scheduler {
             Scheduler::Systemd => (systemd::texts(self), String::new()),

@@ -13,7 +13,7 @@ pub mod undo;
 
 use std::collections::BTreeSet;
 
-use current::{Standing, answer, host, installations, schedule};
+use current::{InstalledUnit, answer, host, installations, schedule};
 pub use current::{id_prefix, mark_prefix};
 use describe::{Job, jobs};
 pub(crate) use undo::{undo, verify};
@@ -23,6 +23,7 @@ use crate::facts::{Answer, AntiHallDuty, Installation, Installations, Part, Sche
 use crate::manifest::SchedulerChoice;
 use crate::names::UnitName;
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::explanation::Labelled;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
@@ -53,9 +54,11 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     let found = schedule.units.iter().filter(|(_, seen)| is_own(seen)).map(|(name, _)| name);
     let names: BTreeSet<_> = jobs.keys().chain(installed.keys()).chain(found).collect();
     for name in names.into_iter().filter(|name| world.plans(&Address::Unit((*name).clone()))) {
-        plan.take(match (Standing::of(world, name, scheduler), jobs.get(name)) {
-            (Ok(standing), Some(job)) => standing.keep(world, job, scheduler),
-            (Ok(standing), None) => Ok(Some(standing.change_to(None, "no longer declared"))),
+        plan.take(match (InstalledUnit::of(world, name, scheduler), jobs.get(name)) {
+            (Ok(installed_unit), Some(job)) => installed_unit.keep(world, job, scheduler),
+            (Ok(installed_unit), None) => {
+                Ok(Some(installed_unit.change_to(None, "no longer declared")))
+            }
             // Another home's unit is in the way only of one that is declared here.
             (Err(finding), None) if finding.kind == Kind::Blocked => Ok(None),
             (Err(finding), _) => Err(finding),
@@ -64,7 +67,13 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     if schedule.is_down && !jobs.is_empty() {
         let (message, hint) =
             ("no cron daemon is running", "start it, as with `sudo service cron start`");
-        plan.find(Finding::new(Address::Units, Kind::Unhealthy, "scheduler_down", message, hint));
+        plan.find(Finding::new(
+            Address::Units,
+            Kind::Unhealthy,
+            Code::SchedulerDown,
+            message,
+            hint,
+        ));
     }
     if world.desired.units.is_some() {
         plan.findings.extend(anti_hall::findings(scheduler, schedule));
@@ -94,10 +103,10 @@ fn choose(world: &World, installed: &Installations) -> Result<Scheduler, Finding
     }
     let (message, hint) =
         (format!("no scheduler answers{causes}"), "start one, or take [units] out of the manifest");
-    Err(Finding::new(Address::Units, Kind::Blocked, "no_scheduler", message, hint))
+    Err(Finding::new(Address::Units, Kind::Blocked, Code::NoScheduler, message, hint))
 }
 
-impl Standing<'_> {
+impl InstalledUnit<'_> {
     fn keep(&self, world: &World, job: &Job, scheduler: Scheduler) -> Decision {
         let unit = job.describe(world, self)?;
         let (wanted, caveat) = unit.installation(scheduler)?;

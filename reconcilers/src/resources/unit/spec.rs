@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::manifest::Interval;
 use crate::names::UnitName;
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 
 pub(super) struct Unit {
@@ -26,7 +27,7 @@ pub(super) struct Unit {
 }
 
 impl Unit {
-    pub fn blocked(&self, code: &'static str, message: String, hint: &str) -> Finding {
+    pub fn blocked(&self, code: Code, message: String, hint: &str) -> Finding {
         Finding::new(Address::Unit(self.name.clone()), Kind::Blocked, code, message, hint)
     }
 }

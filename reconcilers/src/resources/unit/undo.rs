@@ -1,17 +1,17 @@
 //! Changing one unit, taking that back, and verifying it.
 
-use super::current::Standing;
+use super::current::InstalledUnit;
 use crate::facts::{Installation, Texts};
 use crate::plan::Decision;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Change, ChangeUnit};
 use crate::plan::finding::Finding;
-use crate::plan::verify::{Shortfall, Verified, require};
+use crate::plan::verify::{Verified, VerifyError, require};
 use crate::plan::world::World;
 use crate::text::unified_diff;
 
-impl Standing<'_> {
+impl InstalledUnit<'_> {
     pub(super) fn change_to(&self, to: Option<Installation>, reason: &str) -> Action {
         let from = (self.seen.is_some() || to.is_none()).then(|| self.as_it_stands());
         let diff = unified_diff(
@@ -47,21 +47,21 @@ fn shown(texts: Option<&Texts>) -> String {
 }
 
 pub(crate) fn undo(world: &World, made: &ChangeUnit, reason: &str) -> Decision {
-    let standing = Standing::of(world, &made.name, made.scheduler())?;
-    if standing.is(made.from.as_ref()) {
+    let unit = InstalledUnit::of(world, &made.name, made.scheduler())?;
+    if unit.is(made.from.as_ref()) {
         return Ok(None);
     }
     // An apply that was cut short leaves the unit missing, or part of what it recorded.
-    if standing.seen.is_some() && Some(standing.as_it_stands()) != made.to {
+    if unit.seen.is_some() && Some(unit.as_it_stands()) != made.to {
         let (message, hint) = ("it has changed since", "edit the manifest and apply that");
         return Err(Finding::newer_work(Address::Unit(made.name.clone()), message, hint));
     }
-    Ok(Some(standing.change_to(made.from.clone(), reason)))
+    Ok(Some(unit.change_to(made.from.clone(), reason)))
 }
 
 pub(crate) fn verify(world: &World, made: &ChangeUnit) -> Verified {
-    let standing = Standing::of(world, &made.name, made.scheduler())?;
-    let differs = format!("{} does not hold what was planned", standing.scheduler);
-    require(standing.is(made.to.as_ref()), differs)?;
-    standing.ailment()?.map_or(Ok(()), |ailment| Err(Shortfall(ailment.into())))
+    let unit = InstalledUnit::of(world, &made.name, made.scheduler())?;
+    let differs = format!("{} does not hold what was planned", unit.scheduler);
+    require(unit.is(made.to.as_ref()), differs)?;
+    unit.ailment()?.map_or(Ok(()), |ailment| Err(VerifyError(ailment.into())))
 }

@@ -3,9 +3,10 @@
 use super::Workspace;
 use crate::facts::{Abilities, Builder, ObstacleClass, Unknown};
 use crate::manifest::State;
-use crate::manifest::desired::Declared;
+use crate::manifest::policy::Declared;
 use crate::names::{Branch, BuilderId};
 use crate::plan::change::Start;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::app::setup;
 use crate::text::{quoted, some_of};
@@ -25,7 +26,7 @@ fn able_to(workspace: &Workspace, verb: &str, has: fn(&Abilities) -> bool) -> Re
     }
     let message = format!("it is due to {verb}, which hivecontrol {} cannot do", can.version);
     let hint = format!("{verb} it in the DevSwarm app, or update the app to 2.5.3 or later");
-    Err(workspace.finding(Kind::Blocked, "in_the_app", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::InTheApp, message, hint))
 }
 
 /// Asks early what `hivecontrol` can do, so that it is looked up in parallel with the rest.
@@ -56,7 +57,7 @@ pub(super) fn target_to_delete(workspace: &Workspace) -> Result<Option<BuilderId
     if !children.is_empty() {
         let message = format!("in the app it is the parent of {children}");
         let hint = "archive those first, or give them another parent in the app";
-        return Err(workspace.finding(Kind::Blocked, "has_children", message, hint));
+        return Err(workspace.finding(Kind::Blocked, Code::HasChildren, message, hint));
     }
     target(workspace)
 }
@@ -67,7 +68,7 @@ pub(super) fn can_restore(workspace: &Workspace) -> Result<(), Finding> {
     let name = builder.label.clone().ok().flatten().unwrap_or_else(|| workspace.branch.to_string());
     let hint = format!("unarchive {name:?} in the DevSwarm app, then apply again");
     let message = "it is archived in the app, and hivecontrol cannot restore";
-    Err(workspace.finding(Kind::Blocked, "in_the_app", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::InTheApp, message, hint))
 }
 
 /// The row of a workspace that is to be absent, and has no worktree to save.
@@ -79,7 +80,7 @@ pub(super) fn leftover_row(workspace: &Workspace) -> Option<Finding> {
             "the app still has it archived at {}, where git has no worktree of it",
             workspace.shown(&row.path)
         );
-        workspace.finding(Kind::Blocked, "in_the_app", message, "delete it in the DevSwarm app")
+        workspace.finding(Kind::Blocked, Code::InTheApp, message, "delete it in the DevSwarm app")
     })
 }
 
@@ -94,7 +95,7 @@ pub(super) fn can_create_in_app(
     if !declared.agent.args().is_empty() || agent.contains('/') || agent.starts_with('-') {
         let message = format!("the app takes only an agent's name, not `{}`", declared.agent);
         let hint = "set `agent` to a name such as \"claude\"";
-        return Err(workspace.finding(Kind::Blocked, "agent", message, hint));
+        return Err(workspace.finding(Kind::Blocked, Code::Agent, message, hint));
     }
     match (start, workspace.worktree()) {
         (Start::Fork { commit, from, .. }, _) => {
@@ -106,7 +107,7 @@ pub(super) fn can_create_in_app(
             let message = "a create was cut short: git has its worktree, but the app does not";
             let path = quoted(worktree.path.display());
             let hint = format!("if that lasts, run `git worktree remove {path}` and apply again");
-            Err(workspace.finding(Kind::Blocked, "half_created", message, hint))
+            Err(workspace.finding(Kind::Blocked, Code::HalfCreated, message, hint))
         }
         _ => Ok(()),
     }
@@ -129,7 +130,7 @@ fn can_fast_forward(workspace: &Workspace, source: &Branch, fresher: &str) -> Re
     }
     let message = format!("{source} is behind {fresher}, and its checkout has edits: {edits}");
     let hint = format!("commit or stash them, or bring {} up to date", quoted(source));
-    Err(workspace.finding(Kind::Blocked, "source_stale", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::SourceStale, message, hint))
 }
 
 /// `update-title` takes a branch, never an id.
@@ -141,7 +142,7 @@ pub(crate) fn can_retitle(workspace: &Workspace, title: &str) -> Result<(), Find
     }
     let message = "its title differs, and another workspace of the app has the same branch";
     let hint = format!("rename it to {title:?} in the DevSwarm app");
-    Err(workspace.finding(Kind::Blocked, "in_the_app", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::InTheApp, message, hint))
 }
 
 fn is_no_option(workspace: &Workspace, title: &str) -> Result<(), Finding> {
@@ -151,7 +152,7 @@ fn is_no_option(workspace: &Workspace, title: &str) -> Result<(), Finding> {
     let message = format!("hivecontrol would take the title {title:?} for an option");
     Err(workspace.finding(
         Kind::Blocked,
-        "title",
+        Code::Title,
         message,
         "start the title with another character",
     ))

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::facts::{Proof, TrashId};
-use crate::manifest::desired::Prompt;
+use crate::manifest::policy::Prompt;
 use crate::manifest::{Argv, Interval};
 use crate::names::{
     Branch, BuilderId, CommitId, GateName, InnerPath, RemoteName, VariableName, WorkspaceId,
+    sha256_hex,
 };
 
 /// After a crash, the same create is planned again and goes on from the ledger's steps.
@@ -28,6 +29,7 @@ pub struct Create {
     pub from: Option<String>,
     pub title: Option<String>,
     pub agent: Argv,
+    #[serde(serialize_with = "as_digest")]
     pub prompt: Option<Prompt>,
     pub include: Vec<PathBuf>,
     pub ports: Vec<VariableName>,
@@ -41,6 +43,28 @@ pub struct Create {
     /// What a person might not expect of the start.
     #[serde(skip)]
     pub remarks: Vec<String>,
+    /// The ids of earlier workspaces at this path, whose mail and gates it must not inherit.
+    #[serde(skip)]
+    pub earlier_ids: Vec<WorkspaceId>,
+}
+
+/// Plans are passed around, and prompts are long.
+fn as_digest<S: Serializer>(prompt: &Option<Prompt>, serializer: S) -> Result<S::Ok, S::Error> {
+    prompt.as_ref().map(|prompt| format!("sha256:{}", sha256_hex(&*prompt.0))).serialize(serializer)
+}
+
+/// Carries a workspace's records over to its new branch or path. The ledger is written last, so
+/// after a crash the same move is planned again.
+#[derive(Debug, Clone, Serialize)]
+pub struct Move {
+    pub branch: Branch,
+    pub path: PathBuf,
+    pub old_branch: Option<Branch>,
+    pub old_path: PathBuf,
+    /// Whether `renamed_from` asks for it, so that git's branch may still have to be renamed.
+    pub is_declared: bool,
+    #[serde(skip)]
+    pub ids: Vec<WorkspaceId>,
 }
 
 /// Where the worktree's first commit comes from.
@@ -104,6 +128,9 @@ pub struct Check {
     pub source: Branch,
     pub head: CommitId,
     pub checks: BTreeMap<GateName, Argv>,
+    /// The same commands with their placeholders, by which the ledger knows them.
+    #[serde(skip)]
+    pub as_written: BTreeMap<GateName, Argv>,
     pub timeout: Interval,
     /// The ledger keeps this, since a reflog expires and a merged branch's history does not tell.
     #[serde(skip)]

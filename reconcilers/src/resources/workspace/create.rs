@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use super::includes::Includes;
 use super::{Workspace, app, merge, start, task};
-use crate::facts::{Creating, Standing, Step, Verdict};
-use crate::manifest::desired::Prompt;
+use crate::facts::{Creating, Member, Membership, Step, Verdict};
+use crate::manifest::policy::Prompt;
 use crate::manifest::{DEFAULT_TIMEOUT, Setup, State};
 use crate::names::sha256_hex;
 use crate::plan::Decision;
 use crate::plan::change::{Change, Create, Start};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, count, list, some_of};
 
@@ -51,7 +52,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     // The app takes its setup from `.devswarm/config.json`.
     let (no_setup, no_includes) = (Setup::default(), Ok(Vec::new()));
     let (setup, includes) =
-        if in_app { (&no_setup, &no_includes) } else { (&workspace.world.desired.setup, includes) };
+        if in_app { (&no_setup, &no_includes) } else { (&workspace.world.policy.setup, includes) };
     let from = match &start {
         Start::Resume | Start::LocalBranch { .. } => attempt.and_then(|it| it.from.clone()),
         Start::RemoteBranch { remote, .. } => Some(format!("{remote}/{}", workspace.branch)),
@@ -61,7 +62,11 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         }
     };
 
+    let is_earlier = |member: &&&Member| is_new_task && member.membership != Membership::Open;
+    let earlier_ids =
+        workspace.world.members_at(&path).iter().filter(is_earlier).map(|it| it.id.clone());
     let create = Create {
+        earlier_ids: earlier_ids.collect(),
         from,
 
         remarks: start::remarks(workspace, &start)?,
@@ -115,7 +120,7 @@ fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
         .map_or_else(|| workspace.world.new_path(workspace.branch), |record| record.path.clone());
     let is_anothers = workspace.world.worktree_at(&path).is_some();
     let members = if is_anothers { &[] } else { workspace.world.members_at(&path) };
-    if members.iter().any(|member| member.standing != Standing::Open) {
+    if members.iter().any(|member| member.membership != Membership::Open) {
         return Ok(true);
     }
     match merge::verdict(workspace)? {
@@ -129,7 +134,7 @@ fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
                 format!("its worktree {} was removed before it was merged", workspace.shown(&path));
             let hint =
                 "set `state = \"active\"` to create it again, or take it out of the manifest";
-            Err(workspace.finding(Kind::Unhealthy, "vanished", message, hint))
+            Err(workspace.finding(Kind::Unhealthy, Code::Vanished, message, hint))
         }
         _ => merge::merged(workspace).map(|_| true),
     }

@@ -10,6 +10,7 @@ use crate::facts::{
 };
 use crate::plan::Decision;
 use crate::plan::change::{Change, Delete};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, some_of};
 
@@ -27,7 +28,7 @@ pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -
     {
         return Err(Finding { kind: off_branch.kind.min(Kind::Blocked), ..off_branch });
     }
-    let question = (worktree.path.clone(), workspace.world.desired.project.disposable.clone());
+    let question = (worktree.path.clone(), workspace.world.policy.project.disposable.clone());
     let contents = workspace
         .known("what its worktree holds", workspace.world.costly.contents.ask(question))?;
     if !contents.obstacles.is_empty() {
@@ -87,7 +88,7 @@ fn deleting(
         branch: workspace.branch.clone(),
         path: path.to_owned(),
         tip: workspace.copies(workspace.branch).local.cloned(),
-        disposable: workspace.world.desired.project.disposable.clone(),
+        disposable: workspace.world.policy.project.disposable.clone(),
         resumes,
         bytes,
     })
@@ -105,7 +106,7 @@ fn blocked_by(workspace: &Workspace, contents: &Contents) -> Finding {
         remedies.push(remedy);
     }
     remedies.dedup();
-    workspace.finding(Kind::Blocked, "delete_blocked", message, remedies.join("; "))
+    workspace.finding(Kind::Blocked, Code::DeleteBlocked, message, remedies.join("; "))
 }
 
 fn wording(class: ObstacleClass) -> (&'static str, &'static str) {

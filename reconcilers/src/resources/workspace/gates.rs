@@ -9,84 +9,69 @@ use crate::manifest::Argv;
 use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
 use crate::plan::change::{Change, Check, Land};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::status::gates::GateState;
 use crate::text::{Description, list, quoted};
 
-const CHECK_DUE: &str = "check_due";
 const RETRY: &str = "hiveform apply --retry --confirm";
 
-/// Its required gates but `merged`, which is a condition of every workspace.
-pub fn gates<'a>(workspace: &Workspace<'a>) -> impl Iterator<Item = &'a GateName> {
-    workspace
-        .world
-        .desired
-        .policy
-        .gates_of(workspace.branch)
-        .iter()
-        .filter(|gate| **gate != GateName::merged())
-}
-
-/// The evidence that a gate holds at `head`.
-pub fn gate(
-    workspace: &Workspace,
+/// The evidence that a gate holds at `head`, or the finding that says why it does not.
+pub fn gate<'a>(
+    workspace: &Workspace<'a>,
     gate: &GateName,
-    worktree: &Worktree,
-    head: &CommitId,
+    head: &'a CommitId,
 ) -> Result<String, Finding> {
-    let Some(command) = workspace.world.desired.policy.gates.checks.get(gate) else {
-        return mark(workspace, gate, head);
-    };
-    let recorded = workspace.record.and_then(|record| record.checks.get(gate));
-    match run_that_stands(
-        workspace,
-        recorded,
-        head,
-        &workspace.expand(command, &worktree.path, Some(head))?,
-    ) {
-        Some(Run { failure: None, .. }) => Ok(format!("its check passed at {}", head.short())),
-        Some(run) => Err(failed(workspace, "check_failed", &format!("the check `{gate}`"), run)),
-        None => {
+    let message = match state(workspace, gate, head) {
+        GateState::Set(None) => return Ok("set, for no particular commit".into()),
+        GateState::Set(Some(at)) => return Ok(format!("set at {}", at.short())),
+        GateState::CheckPassed => return Ok(format!("its check passed at {}", head.short())),
+        GateState::CheckFailed(run) => {
+            return Err(failed(workspace, Code::CheckFailed, &format!("the check `{gate}`"), run));
+        }
+        GateState::CheckDue => {
             let message = format!("the check `{gate}` has not run at {}", head.short());
-            Err(workspace.finding(
-                Kind::Waiting,
-                CHECK_DUE,
-                message,
-                "apply runs it once `done` holds and the worktree is clean",
-            ))
+            let hint = "apply runs it once `done` holds and the worktree is clean";
+            return Err(workspace.finding(Kind::Waiting, Code::CheckDue, message, hint));
         }
-    }
-}
-
-pub fn mark(workspace: &Workspace, gate: &GateName, head: &CommitId) -> Result<String, Finding> {
-    let mut message = format!("the gate `{gate}` is not set");
-    for mark in workspace.marks(gate) {
-        match &mark.commit {
-            None => return Ok("set, for no particular commit".into()),
-            Some(at) if at == head => return Ok(format!("set at {}", at.short())),
-            Some(at) => {
-                message = format!(
-                    "the gate `{gate}` was set at {}, and HEAD is now {}",
-                    at.short(),
-                    head.short()
-                )
-            }
+        GateState::Unset => format!("the gate `{gate}` is not set"),
+        GateState::Outdated(at) => {
+            format!("the gate `{gate}` was set at {}, and HEAD is now {}", at.short(), head.short())
         }
-    }
+    };
     let hint = match workspace.members().next() {
         _ if *gate == GateName::done() => "run `hiveform done` in its worktree".to_owned(),
         Some(member) => format!("hiveform gate {} --set {}", member.id, quoted(gate)),
         None => format!("run `hiveform gate --set {}` in its worktree", quoted(gate)),
     };
-    Err(workspace.finding(Kind::Waiting, "gate", message, hint))
+    Err(workspace.finding(Kind::Waiting, Code::Gate, message, hint))
 }
 
-pub(super) fn due_checks(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Decision {
-    let policy = &workspace.world.desired.policy.gates;
-    let mut checks = BTreeMap::new();
-    for (gate, command) in gates(workspace).filter_map(|gate| policy.checks.get_key_value(gate)) {
-        if self::gate(workspace, gate, worktree, head).is_err_and(|unmet| unmet.code == CHECK_DUE) {
-            checks.insert(gate.clone(), workspace.expand(command, &worktree.path, Some(head))?);
-        }
+/// Under `--retry`, a check that failed is due again.
+fn state<'a>(workspace: &Workspace<'a>, gate: &GateName, head: &'a CommitId) -> GateState<'a> {
+    match workspace.gates(Some(head)).state(gate) {
+        GateState::CheckFailed(_) if workspace.world.desired.retry => GateState::CheckDue,
+        state => state,
+    }
+}
+
+pub(super) fn due_checks<'a>(
+    workspace: &Workspace<'a>,
+    worktree: &'a Worktree,
+    head: &'a CommitId,
+) -> Decision {
+    let policy = &workspace.world.policy.gates;
+    let (mut checks, mut as_written) = (BTreeMap::new(), BTreeMap::new());
+    for gate in workspace
+        .gates(None)
+        .required()
+        .filter(|it| state(workspace, it, head) == GateState::CheckDue)
+    {
+        checks.insert(
+            gate.clone(),
+            workspace.expand(&policy.checks[gate], &worktree.path, Some(head))?,
+        );
+        as_written.insert(gate.clone(), policy.checks[gate].clone());
     }
     if checks.is_empty() {
         return Ok(None);
@@ -103,6 +88,7 @@ pub(super) fn due_checks(workspace: &Workspace, worktree: &Worktree, head: &Comm
         source: workspace.source()?.clone(),
         head: head.clone(),
         checks,
+        as_written,
         timeout: policy.timeout,
         head_is_own_work: merge::verdict(workspace)
             .is_ok_and(|verdict| verdict != Verdict::NotStarted),
@@ -133,9 +119,9 @@ pub(super) fn land(
                 "if the merge was queued, run `{FETCH}` later; else read {}",
                 log.display()
             );
-            return Err(workspace.finding(Kind::Blocked, "land_unproven", message, hint));
+            return Err(workspace.finding(Kind::Blocked, Code::LandUnproven, message, hint));
         }
-        Some(run) => return Err(failed(workspace, "land_failed", "`land`", run)),
+        Some(run) => return Err(failed(workspace, Code::LandFailed, "`land`", run)),
         None => rest::clean(workspace, worktree)?,
     };
     if command.merges_what_is_pushed() {
@@ -149,7 +135,7 @@ pub(super) fn land(
         remote: workspace.remote()?.cloned(),
         head: head.clone(),
         command,
-        timeout: workspace.world.desired.policy.gates.timeout,
+        timeout: workspace.world.policy.gates.timeout,
         ids: workspace.ids(),
     };
     let reason = format!("every other gate holds at {}; not yet in {into}", head.short());
@@ -171,7 +157,7 @@ fn is_pushed(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Res
                 head.short()
             );
             let hint = format!("pull and push in {}", quoted(worktree.path.display()));
-            Err(workspace.finding(Kind::Blocked, "not_pushed", message, hint))
+            Err(workspace.finding(Kind::Blocked, Code::NotPushed, message, hint))
         }
         _ => Ok(()),
     }
@@ -187,7 +173,7 @@ pub(super) fn landed_only_what_was_checked(workspace: &Workspace) -> Result<(), 
         land.head.short()
     );
     let hint = "look at them; `hiveform done` in its worktree has them checked";
-    Err(workspace.finding(Kind::Blocked, "landed_unchecked", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::LandedUnchecked, message, hint))
 }
 
 /// A result stands until HEAD or the command changes.
@@ -201,7 +187,7 @@ fn run_that_stands<'a>(
     run.filter(|run| run.head == *head && run.command == *command && !is_retried(run))
 }
 
-fn failed(workspace: &Workspace, code: &'static str, what: &str, run: &Run) -> Finding {
+fn failed(workspace: &Workspace, code: Code, what: &str, run: &Run) -> Finding {
     let how = run.failure.as_deref().unwrap_or_default();
     let message = format!("{what} failed at {}: {how}", run.head.short());
     let hint =

@@ -6,18 +6,16 @@ use super::Workspace;
 use crate::facts::{Fact, Include, Lacking, Worktree};
 use crate::plan::Plan;
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::some_of;
-
-/// The code of the finding about a file that a copy would expose to git.
-pub(super) const NOT_IGNORED: &str = "include_not_ignored";
 
 /// The Primary's files that `setup.include` stands for.
 pub(super) type Includes = Fact<Vec<PathBuf>>;
 
 pub(super) fn includes(world: &World, plan: &mut Plan) -> Includes {
-    let entries = &world.desired.setup.include;
+    let entries = &world.policy.setup.include;
     let answers: Vec<_> =
         entries.iter().map(|entry| world.costly.includes.ask(entry.clone())).collect();
     let mut files = Vec::new();
@@ -29,13 +27,18 @@ pub(super) fn includes(world: &World, plan: &mut Plan) -> Includes {
             Include::Ignored(found) => files.extend(found.iter().cloned()),
             Include::Missing => {
                 let hint = "it is copied to the workspaces once it is there";
-                plan.find(finding(Kind::Waiting, "include_missing", "is not in the Primary", hint));
+                plan.find(finding(
+                    Kind::Waiting,
+                    Code::IncludeMissing,
+                    "is not in the Primary",
+                    hint,
+                ));
             }
             Include::NotIgnored => {
                 let hint = "add it to .gitignore, or take it out of `include`";
                 plan.find(finding(
                     Kind::Blocked,
-                    NOT_IGNORED,
+                    Code::IncludeNotIgnored,
                     "is not ignored by git, so it is not copied",
                     hint,
                 ));
@@ -63,7 +66,7 @@ pub(super) fn lacking(
         let files = some_of(lacking.exposed.iter().map(|path| path.display()), 5);
         let message = format!("its branch does not ignore {files}, so a copy could be committed");
         let hint = "commit the rule to the branch's .gitignore, or put it in .git/info/exclude";
-        plan.find(workspace.finding(Kind::Blocked, NOT_IGNORED, message, hint));
+        plan.find(workspace.finding(Kind::Blocked, Code::IncludeNotIgnored, message, hint));
     }
     Ok(lacking.clone())
 }

@@ -4,11 +4,9 @@ use super::Workspace;
 use super::source::FETCH;
 use crate::facts::{MergeQuestion, Proof, Verdict, Worktree};
 use crate::names::{CommitId, GateName};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::text::quoted;
-
-/// The code of the finding that `land` can mend.
-pub(super) const NOT_MERGED: &str = "not_merged";
 
 fn own_work<'a>(workspace: &Workspace<'a>) -> Option<&'a CommitId> {
     workspace.record?.own_work.as_ref()
@@ -58,7 +56,7 @@ pub fn final_head<'a>(
         quoted(worktree.path.display()),
         quoted(workspace.branch)
     );
-    Err(workspace.finding(Kind::Unhealthy, "branch_deleted", message, hint))
+    Err(workspace.finding(Kind::Unhealthy, Code::BranchDeleted, message, hint))
 }
 
 pub fn verdict(workspace: &Workspace) -> Result<Verdict, Finding> {
@@ -103,13 +101,13 @@ pub fn merged(workspace: &Workspace) -> Result<Proof, Finding> {
         Verdict::Merged(proof) => return Ok(proof),
         Verdict::NotStarted => {
             let hint = "commit its work, or retire it with `state = \"archived\"`".to_owned();
-            (Kind::Waiting, "not_started", "it has no work of its own yet".to_owned(), hint)
+            (Kind::Waiting, Code::NotStarted, "it has no work of its own yet".to_owned(), hint)
         }
         Verdict::NotMerged => {
             let hint = workspace
                 .remote()?
                 .map_or("merge it".into(), |_| format!("merge it, then run `{FETCH}`"));
-            (Kind::Waiting, NOT_MERGED, format!("not merged into {deciding}"), hint)
+            (Kind::Waiting, Code::NotMerged, format!("not merged into {deciding}"), hint)
         }
         Verdict::MergedLocally(proof) => {
             let hint = format!(
@@ -119,7 +117,7 @@ pub fn merged(workspace: &Workspace) -> Result<Proof, Finding> {
             );
             (
                 Kind::Blocked,
-                "merged_locally",
+                Code::MergedLocally,
                 format!("merged {proof} into the local {source}, but not in {deciding}"),
                 hint,
             )
@@ -128,7 +126,7 @@ pub fn merged(workspace: &Workspace) -> Result<Proof, Finding> {
             let hint = "land the work again, or retire it with `state = \"archived\"`".to_owned();
             (
                 Kind::Blocked,
-                "reverted",
+                Code::Reverted,
                 format!("merged {merged}, then reverted by {}", by.short()),
                 hint,
             )

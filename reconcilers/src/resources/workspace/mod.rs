@@ -8,7 +8,7 @@ mod explain;
 pub mod facts;
 mod finish;
 mod gates;
-mod health;
+pub(crate) mod identity;
 mod includes;
 mod merge;
 pub(crate) mod protect;
@@ -25,9 +25,11 @@ mod update;
 mod verify;
 mod view;
 
+use std::collections::HashSet;
+
 pub(crate) use explain::explain;
 use includes::Includes;
-pub use survey::{Surveyed, Upstream, gates_allow_merge, merge_proof, survey, upstreams};
+pub use survey::{Located, Upstream, gates_allow_merge, merge_proof, survey, upstreams};
 pub use task::{Note, notes};
 pub(crate) use undo::{outlook, undo_life, undo_title};
 pub(crate) use verify::verify;
@@ -35,7 +37,9 @@ pub(crate) use view::{Presence, Workspace};
 
 use crate::facts::Worktree;
 use crate::manifest::{State, Unmanaged};
+use crate::names::Branch;
 use crate::plan::address::Address;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
@@ -50,7 +54,21 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     }
     let includes = includes::includes(world, plan);
     let mut creates = Vec::new();
-    for workspace in workspaces.iter().filter(|workspace| world.plans(&workspace.address())) {
+    let mut left_alone = HashSet::<&Branch>::new();
+    for identity::Pending { names, decision } in identity::pending(world) {
+        if world.plans(
+            decision.as_ref().map_or_else(|finding| &finding.address, |action| &action.address),
+        ) {
+            plan.take(decision.map(Some));
+        }
+        left_alone.extend(names);
+    }
+    let forgotten = identity::forgotten(world, plan);
+    left_alone.extend(forgotten);
+    let is_planned =
+        |it: &&Workspace| world.plans(&it.address()) && !left_alone.contains(it.branch);
+    for workspace in workspaces.iter().filter(is_planned) {
+        plan.findings.extend(identity::old_name_in_manifest(workspace));
         let state = workspace.state();
         if let Some(decision) = resume::half_moved(workspace).transpose() {
             plan.take(decision.map(Some));
@@ -90,7 +108,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
 /// An apply plans once for each action, so a focus on one declared workspace spares the others,
 /// unless they compete with it for room.
 fn in_view<'a>(world: &'a World<'a>) -> Vec<Workspace<'a>> {
-    let (declared, limit) = (&world.desired.workspaces, world.desired.project.max_active);
+    let (declared, limit) = (&world.declared, world.policy.project.max_active);
     let focus = world.focus.and_then(Address::branch).filter(|it| declared.contains_key(*it));
     match (focus, limit) {
         (Some(branch), None) => vec![Workspace::new(world, branch)],
@@ -167,18 +185,20 @@ fn overview(workspace: &Workspace) -> Overview {
         branch: workspace.branch.clone(),
         title: workspace.declared.and_then(|declared| declared.title.clone()),
         status: workspace.status(),
-        after: workspace.declared.map(|declared| declared.after.clone()).unwrap_or_default(),
+        after: (workspace.declared.iter().flat_map(|declared| &declared.after))
+            .map(|name| workspace.world.present_name(name).clone())
+            .collect(),
     }
 }
 
 fn unmanaged(workspace: &Workspace, worktree: &Worktree) -> Option<Finding> {
-    (workspace.world.desired.project.unmanaged == Unmanaged::Report).then(|| {
+    (workspace.world.policy.project.unmanaged == Unmanaged::Report).then(|| {
         workspace.in_good_order(worktree).err().unwrap_or_else(|| {
             let message =
                 format!("open at {}, but not in the manifest", workspace.shown(&worktree.path));
             workspace.finding(
                 Kind::Unmanaged,
-                "undeclared",
+                Code::Undeclared,
                 message,
                 format!("hiveform adopt {}", quoted(workspace.branch)),
             )

@@ -2,6 +2,7 @@
 
 use super::Workspace;
 use crate::facts::{Unknown, Worktree};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::text::quoted;
 
@@ -11,16 +12,22 @@ pub fn unprotected(workspace: &Workspace) -> Result<(), Finding> {
         "whether it is protected",
         workspace.world.facts.policy.as_ref().map_err(Unknown::clone),
     )?;
-    let (message, hint) = if workspace.world.desired.policy.protected.contains(workspace.branch) {
+    let (message, hint) = if workspace
+        .world
+        .is_protected_by(workspace.world.policy, workspace.branch)
+    {
         ("it is protected", "remove its `protect = true`, and apply that first")
-    } else if !recorded.as_ref().is_some_and(|policy| policy.protected.contains(workspace.branch)) {
+    } else if !recorded
+        .as_ref()
+        .is_some_and(|policy| workspace.world.is_protected_by(policy, workspace.branch))
+    {
         return has_no_other_owner(workspace);
     } else if workspace.declared.is_some() {
         ("the recorded policy still protects it", "apply the policy change first, then plan again")
     } else {
         ("the recorded policy protects it", "declare it without `protect`, and apply that first")
     };
-    Err(workspace.finding(Kind::Blocked, "protected", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::Protected, message, hint))
 }
 
 /// An agent may switch its worktree to this branch, and that must not hand the worktree over.
@@ -28,14 +35,13 @@ fn has_no_other_owner(workspace: &Workspace) -> Result<(), Finding> {
     let Some(Worktree { path, .. }) = workspace.worktree() else { return Ok(()) };
     let is_from_elsewhere = workspace.record.is_some_and(|it| it.deleted || it.path != *path);
     let owner = workspace.world.recorded_at(path).iter().find(|&other| {
-        let is_protected = workspace.world.policies().any(|it| it.protected.contains(other));
+        let is_protected = workspace.world.is_protected(other);
         other != workspace.branch
             && workspace.world.worktree_of(other).is_none()
-            && (is_protected
-                || is_from_elsewhere && workspace.world.desired.workspaces.contains_key(other))
+            && (is_protected || is_from_elsewhere && workspace.world.declared.contains_key(other))
     });
     let Some(owner) = owner else { return Ok(()) };
     let message = format!("it is checked out in the worktree of `{owner}`");
     let hint = format!("git -C {} switch {}", quoted(path.display()), quoted(owner));
-    Err(workspace.finding(Kind::Blocked, "borrowed", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::Borrowed, message, hint))
 }

@@ -6,6 +6,7 @@ use super::{Workspace, app, protect};
 use crate::facts::{Activity, Mailboxes, Signal, Worktree};
 use crate::manifest::Interval;
 use crate::names::CommitId;
+use crate::plan::code::Code;
 use crate::plan::explanation::Condition;
 use crate::plan::finding::{Finding, Kind};
 use crate::text::{count, quoted, roughly, some_of};
@@ -66,7 +67,7 @@ pub(super) fn clean(workspace: &Workspace, worktree: &Worktree) -> Outcome {
     );
     let hint =
         format!("commit or discard it; see `git -C {} status`", quoted(worktree.path.display()));
-    Err(workspace.finding(Kind::Waiting, "dirty", message, hint))
+    Err(workspace.finding(Kind::Waiting, Code::Dirty, message, hint))
 }
 
 pub(super) fn not_restored(workspace: &Workspace, activity: &Activity, head: &CommitId) -> Outcome {
@@ -83,7 +84,7 @@ pub(super) fn not_restored(workspace: &Workspace, activity: &Activity, head: &Co
     let message = format!("it was archived at {} and then restored", head.short());
     Err(workspace.finding(
         Kind::Waiting,
-        "restored",
+        Code::Restored,
         message,
         "it stays open until a new commit, or `state = \"archived\"`",
     ))
@@ -102,15 +103,17 @@ fn mail_read(workspace: &Workspace, activity: &Activity) -> Outcome {
         ),
     };
     let hint = format!("wait until {hint}, or set `state = \"archived\"`");
-    Err(workspace.finding(Kind::Waiting, "unread", format!("the mesh holds {message}"), hint))
+    Err(workspace.finding(Kind::Waiting, Code::Unread, format!("the mesh holds {message}"), hint))
 }
 
 fn unfocused(workspace: &Workspace, worktree: &Worktree) -> Outcome {
-    let needed = workspace.world.desired.policy.archive.unfocused;
+    let needed = workspace.world.policy.archive.unfocused;
     if let Some(builder) = workspace.builder {
         return match workspace.known("whether it is in focus", builder.selected_at.clone())? {
             None => Ok("it was never selected in the app".into()),
-            Some(at) => quiet_since(workspace, at, "it was selected in the app", needed, "focused"),
+            Some(at) => {
+                quiet_since(workspace, at, "it was selected in the app", needed, Code::Focused)
+            }
         };
     }
     match workspace
@@ -118,7 +121,7 @@ fn unfocused(workspace: &Workspace, worktree: &Worktree) -> Outcome {
     {
         None => Ok("no terminal is open in it".into()),
         Some(at) => {
-            quiet_since(workspace, *at, "a terminal in it was last used", needed, "focused")
+            quiet_since(workspace, *at, "a terminal in it was last used", needed, Code::Focused)
         }
     }
 }
@@ -137,7 +140,7 @@ fn idle(workspace: &Workspace, activity: &Activity, committed: Timestamp) -> Out
         Signal::Transcript => "its agent last wrote",
         Signal::InboundMessage => "its last message came",
     };
-    quiet_since(workspace, at, what, workspace.world.desired.policy.archive.idle, "not_idle")
+    quiet_since(workspace, at, what, workspace.world.policy.archive.idle, Code::NotIdle)
 }
 
 fn quiet_since(
@@ -145,7 +148,7 @@ fn quiet_since(
     at: Timestamp,
     what: &str,
     needed: Interval,
-    code: &'static str,
+    code: Code,
 ) -> Outcome {
     let quiet = workspace.world.since(at);
     let evidence = format!("{what} {} ago", roughly(quiet));

@@ -5,6 +5,7 @@ use crate::facts::{TrashState, Worktree};
 use crate::manifest::State;
 use crate::plan::Decision;
 use crate::plan::action::Action;
+use crate::plan::code::Code;
 use crate::plan::finding::Kind;
 
 /// Its files are on their way into the trash or out of it. Nothing else is planned meanwhile.
@@ -24,7 +25,7 @@ pub(super) fn half_moved(workspace: &Workspace) -> Decision {
         };
         let message = format!("{what} was cut short, and its files are in the trash");
         let hint = format!("to bring them back: hiveform undo {} --confirm", entry.apply);
-        return Err(workspace.finding(Kind::Blocked, "half_moved", message, hint));
+        return Err(workspace.finding(Kind::Blocked, Code::HalfMoved, message, hint));
     }
     Ok(None)
 }

@@ -3,14 +3,15 @@
 use jiff::Timestamp;
 
 use super::{Workspace, app, delete, merge, protect, rest};
-use crate::facts::{Mailboxes, Proof, Worktree};
+use crate::facts::{Mailboxes, Proof, Verdict, Worktree};
 use crate::manifest::Interval;
 use crate::names::CommitId;
 use crate::plan::action::Action;
 use crate::plan::change::{Archive, Change, Restore};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::{Decision, Plan};
-use crate::text::{count, roughly, swap};
+use crate::text::{count, quoted, roughly, swap};
 
 /// An archive that a person asked for, whatever the state of the work.
 pub(crate) fn archive(
@@ -109,9 +110,10 @@ pub(super) fn stay_archived(
             "an earlier archive did not finish".into(),
         )?));
     }
+    has_no_late_work(workspace, worktree, since)?;
     let days = workspace
         .world
-        .desired
+        .policy
         .retention
         .as_ref()
         .and_then(|retention| retention.archived_workspace_days);
@@ -128,6 +130,31 @@ pub(super) fn stay_archived(
         Err(finding) if finding.kind == Kind::Unknown => Err(finding),
         Err(_) => Ok(None),
     }
+}
+
+/// Nobody looks at an archived workspace, so a commit there would be overlooked.
+fn has_no_late_work(
+    workspace: &Workspace,
+    worktree: &Worktree,
+    since: Timestamp,
+) -> Result<(), Finding> {
+    let archive =
+        workspace.record.and_then(|record| record.archived.as_ref()).filter(|it| since <= it.at);
+    let Some((then, now)) =
+        archive.and_then(|it| it.head.as_ref()).zip(workspace.head(worktree).ok())
+    else {
+        return Ok(());
+    };
+    if then == now || merge::verdict(workspace)? != Verdict::NotMerged {
+        return Ok(());
+    }
+    let message = format!(
+        "it was archived at {}, and has gained unmerged work up to {}",
+        then.short(),
+        now.short()
+    );
+    let hint = format!("hiveform unarchive {}", quoted(workspace.branch));
+    Err(workspace.finding(Kind::Unhealthy, Code::WorkInArchived, message, hint))
 }
 
 pub(crate) fn archive_and_delete(

@@ -6,6 +6,7 @@ use super::{Presence, Workspace};
 use crate::manifest::Unmanaged;
 use crate::plan::Plan;
 use crate::plan::action::Action;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
@@ -18,13 +19,12 @@ pub(super) fn admit(
     creates: Vec<Action>,
     plan: &mut Plan,
 ) {
-    let Some(limit) = world.desired.project.max_active.map(usize::from) else {
+    let Some(limit) = world.policy.project.max_active.map(usize::from) else {
         return plan.actions.extend(creates);
     };
     let counts = |workspace: &&Workspace| {
         matches!(workspace.presence, Presence::Open(_))
-            && (workspace.declared.is_some()
-                || world.desired.project.unmanaged != Unmanaged::Ignore)
+            && (workspace.declared.is_some() || world.policy.project.unmanaged != Unmanaged::Ignore)
     };
     let open: HashSet<_> = workspaces.iter().filter(counts).map(Workspace::address).collect();
     let planned = |op| plan.actions.iter().map(Action::id).filter(move |id| id.op == op);
@@ -44,7 +44,7 @@ pub(super) fn admit(
         } else {
             let message = format!("for room under `max_active = {limit}`");
             let hint = "it is created once another is archived; or raise `max_active`";
-            plan.find(Finding::new(create.address, Kind::Waiting, "max_active", message, hint));
+            plan.find(Finding::new(create.address, Kind::Waiting, Code::MaxActive, message, hint));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Workspace;
 use crate::manifest::Argv;
 use crate::names::{Branch, CommitId, RemoteName};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 
 pub(crate) const FETCH: &str = "hiveform plan --fetch";
@@ -19,14 +20,14 @@ impl<'a> Workspace<'a> {
     /// The ledger comes before the repository's default, which moves when a person switches branch.
     pub fn source(&self) -> Result<&'a Branch, Finding> {
         (self.declared.and_then(|declared| declared.source.as_ref()))
-            .or(self.world.desired.project.base.as_ref())
+            .or(self.world.policy.project.base.as_ref())
             .or(self.builder.and_then(|builder| builder.source.as_ref()))
             .or(self.record.and_then(|record| record.source.as_ref()))
             .or(self.world.base())
             .ok_or_else(|| {
                 let message =
                     "there is no base: no remote names one, and the Primary is on no branch";
-                self.finding(Kind::Blocked, "no_base", message, "set `base` under [project]")
+                self.finding(Kind::Blocked, Code::NoBase, message, "set `base` under [project]")
             })
     }
 
@@ -34,7 +35,7 @@ impl<'a> Workspace<'a> {
         self.world.remote.clone().map(|remote| remote.map(|(name, _)| name)).map_err(|cause| {
             self.finding(
                 Kind::Blocked,
-                "no_remote",
+                Code::NoRemote,
                 cause,
                 "set `remote` under [project] to a remote's name, or to false",
             )
@@ -66,7 +67,7 @@ impl<'a> Workspace<'a> {
                 Some(head) => format!("set `base = \"{head}\"` under [project], and apply that"),
                 None => "name its successor in `base` or `source`, or push it again".into(),
             };
-            return Err(self.finding(Kind::Blocked, "source_gone", message, hint));
+            return Err(self.finding(Kind::Blocked, Code::SourceGone, message, hint));
         }
         copies.remote.or(copies.local).map(drop).ok_or_else(|| self.source_is_missing(source))
     }
@@ -77,7 +78,7 @@ impl<'a> Workspace<'a> {
         );
         self.finding(
             Kind::Blocked,
-            "source_missing",
+            Code::SourceMissing,
             format!("its source `{source}` does not exist"),
             hint,
         )
@@ -107,7 +108,7 @@ impl<'a> Workspace<'a> {
         placeholders.extend(commit.map(|commit| ("commit", commit.as_str())));
         command.expand(&placeholders).map_err(|cause| {
             let hint = "use a variable such as \"$HIVEFORM_BRANCH\" in its place, or choose a plainer name";
-            self.finding(Kind::Blocked, "unsafe_placeholder", cause, hint)
+            self.finding(Kind::Blocked, Code::UnsafePlaceholder, cause, hint)
         })
     }
 }

@@ -6,9 +6,10 @@ use super::source::{Copies, FETCH};
 use super::{Workspace, create, merge, task};
 use crate::facts::{Proof, Verdict};
 use crate::manifest::State;
-use crate::manifest::desired::Declared;
+use crate::manifest::policy::Declared;
 use crate::names::{Branch, CommitId, RemoteName};
 use crate::plan::change::Start;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::text::{quoted, some_of};
 
@@ -99,8 +100,11 @@ fn merged_dependencies<'a>(
     workspace: &Workspace<'a>,
     declared: &'a Declared,
 ) -> Result<Vec<(&'a Branch, Proof)>, Finding> {
-    let dependencies: Vec<_> =
-        declared.after.iter().map(|branch| Workspace::new(workspace.world, branch)).collect();
+    let dependencies: Vec<_> = declared
+        .after
+        .iter()
+        .map(|branch| Workspace::new(workspace.world, workspace.world.present_name(branch)))
+        .collect();
     let (mut merged, mut pending) = (Vec::new(), Vec::new());
     // Ask about all of them before stopping at one, so that they are judged in one batch.
     for (dependency, proof) in
@@ -113,7 +117,7 @@ fn merged_dependencies<'a>(
             Err(why) if why.kind != Kind::Waiting => {
                 return Err(workspace.finding(
                     why.kind,
-                    "after",
+                    Code::After,
                     format!("needs `{branch}`: {}", why.message),
                     why.hint,
                 ));
@@ -122,7 +126,7 @@ fn merged_dependencies<'a>(
                 let message = format!("needs `{branch}`, which is retired and was never merged");
                 return Err(workspace.finding(
                     Kind::Blocked,
-                    "after",
+                    Code::After,
                     message,
                     "merge it, or take it out of `after`",
                 ));
@@ -138,7 +142,7 @@ fn merged_dependencies<'a>(
     );
     Err(workspace.finding(
         Kind::Waiting,
-        "after",
+        Code::After,
         message,
         format!("hiveform explain {}", quoted(format!("workspace.{first}"))),
     ))
@@ -151,7 +155,7 @@ fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
     };
     if workspace.world.facts.repository.primary_branch.as_ref() == Some(workspace.branch) {
         return blocked(
-            "in_primary",
+            Code::InPrimary,
             "the Primary has this branch checked out".into(),
             "switch the Primary to another branch",
         );
@@ -159,7 +163,7 @@ fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
     if workspace.copies(workspace.branch).local.is_none()
         && let Some(clash) = workspace.world.existing_refs().clash(workspace.branch)
     {
-        return blocked("branch_clash", clash, "give the workspace another name");
+        return blocked(Code::BranchClash, clash, "give the workspace another name");
     }
     if workspace.world.has_app() {
         return Ok(());
@@ -169,7 +173,7 @@ fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
     if *occupied || workspace.world.worktree_at(path).is_some() {
         let message = format!("something else is at {}", workspace.shown(path));
         return blocked(
-            "path_taken",
+            Code::PathTaken,
             message,
             "move that away, or give the workspace another name",
         );
@@ -190,7 +194,7 @@ fn fork(
             format!("its source `{source}` is a child, and nothing is created from a child");
         return Err(workspace.finding(
             Kind::Blocked,
-            "child_as_source",
+            Code::ChildAsSource,
             message,
             "declare that child, and name it in `after`",
         ));
@@ -211,7 +215,7 @@ fn fork(
             );
             return Err(workspace.finding(
                 Kind::Blocked,
-                "source_diverged",
+                Code::SourceDiverged,
                 format!("{source} and {deciding} have diverged"),
                 hint,
             ));
@@ -221,7 +225,7 @@ fn fork(
         {
             let message = format!("it would start from commits that are not in {deciding}");
             let hint = format!("push {}, or create it with `hiveform apply`", quoted(source));
-            return Err(workspace.finding(Kind::Blocked, "source_unpushed", message, hint));
+            return Err(workspace.finding(Kind::Blocked, Code::SourceUnpushed, message, hint));
         }
         (Some(local), _) => (local, source.to_string()),
     };
@@ -229,7 +233,7 @@ fn fork(
         if !workspace.is_ancestor(&proof.commit, commit)? {
             let message = format!("{from} does not hold `{dependency}`, which was merged {proof}");
             let hint = format!("merge that commit into {}, then run `{FETCH}`", quoted(source));
-            return Err(workspace.finding(Kind::Blocked, "after", message, hint));
+            return Err(workspace.finding(Kind::Blocked, Code::After, message, hint));
         }
     }
     Ok(Start::Fork { commit: commit.clone(), from, sets_aside })

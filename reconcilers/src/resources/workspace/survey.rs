@@ -12,7 +12,7 @@ use crate::plan::finding::Finding;
 use crate::plan::world::World;
 
 #[derive(Debug, Clone)]
-pub struct Surveyed {
+pub struct Located {
     pub branch: Branch,
     pub source: Option<Branch>,
     pub worktree: Worktree,
@@ -25,15 +25,15 @@ pub struct Surveyed {
 }
 
 /// Every workspace that has a worktree.
-pub fn survey(desired: &Desired, facts: &Facts) -> Vec<Surveyed> {
+pub fn survey(desired: &Desired, facts: &Facts) -> Vec<Located> {
     let world = World::new(desired, facts);
     let surveyed = Workspace::all(&world).into_iter().filter_map(|workspace| {
-        Some(Surveyed {
+        Some(Located {
             worktree: workspace.worktree()?.clone(),
             branch: workspace.branch.clone(),
             source: workspace.source().ok().cloned(),
             archived: matches!(workspace.presence, Presence::Archived(..)),
-            agent: workspace.record.and_then(|record| record.agent.clone()),
+            agent: workspace.record.and_then(|record| record.session.command.clone()),
             // The app's label is the branch's name until a title is given.
             title: (workspace.title().ok().flatten())
                 .filter(|title| workspace.builder.is_none() || title != workspace.branch.as_str()),
@@ -64,8 +64,8 @@ pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> R
         let is_implied = |gate: &&GateName| {
             GateName::defaults().contains(gate) && !desired.policy.gates.checks.contains_key(*gate)
         };
-        for gate in gates::gates(&workspace).filter(|gate| !is_implied(gate)) {
-            gates::gate(&workspace, gate, worktree, head)?;
+        for gate in workspace.gates(None).required().filter(|gate| !is_implied(gate)) {
+            gates::gate(&workspace, gate, head)?;
         }
     }
     Ok(())

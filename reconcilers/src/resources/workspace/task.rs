@@ -1,13 +1,16 @@
 //! Telling a new task under an old name from the workspace that had the name, and what the ledger
 //! must note for that.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{Presence, Workspace, create, merge};
+use super::{Presence, Workspace, create, identity, merge};
 use crate::facts::{Facts, Record, Retirement, Verdict, Worktree};
-use crate::manifest::desired::{Declared, Desired, Goal};
+use crate::manifest::desired::{Desired, Goal};
+use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State};
-use crate::names::{Branch, TaskDigest};
+use crate::names::{Branch, TaskDigest, WorkspaceId};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 
@@ -43,7 +46,7 @@ pub(super) fn name_is_free(workspace: &Workspace, worktree: &Worktree) -> Result
         workspace.shown(&worktree.path)
     );
     let hint = "give the task another name, or delete that one first with `state = \"absent\"`";
-    Err(workspace.finding(Kind::Blocked, "name_in_use", message, hint))
+    Err(workspace.finding(Kind::Blocked, Code::NameInUse, message, hint))
 }
 
 fn wanted<'a>(workspace: &Workspace<'a>) -> Option<&'a Declared> {
@@ -55,15 +58,16 @@ fn note(workspace: &Workspace) -> Option<Note> {
     // The timer may archive undeclared workspaces too, with nobody there to object.
     let archives = desired.is_unattended() && desired.policy.duties().contains(&Duty::Archive);
     let archived = match workspace.presence {
-        Presence::Archived(worktree, _) if archives || workspace.declared.is_some() => {
-            Some(worktree)
+        Presence::Archived(worktree, at) if archives || workspace.declared.is_some() => {
+            Some((worktree, at))
         }
         _ if workspace.declared.is_some() => None,
         _ => return None,
     };
     let noted = record.and_then(|record| record.archived.as_ref());
-    let archived =
-        archived.filter(|it| noted.is_none_or(|noted| noted.complete && noted.head != it.head));
+    let archived = archived.filter(|(it, at)| {
+        noted.is_none_or(|noted| noted.complete && noted.head != it.head && noted.at < *at)
+    });
 
     // Until its work is merged, an edited prompt is still the same task.
     let declared = workspace.declared.filter(|_| desired.goal == Goal::Manifest);
@@ -75,11 +79,19 @@ fn note(workspace: &Workspace) -> Option<Note> {
     let note = Note {
         branch: workspace.branch.clone(),
         path: workspace.worktree().map(|it| &it.path).or(record.map(|it| &it.path))?.clone(),
-        archived: archived.map(|it| Retirement { head: it.head.clone(), complete: true }),
+        archived: archived.map(|(it, at)| Retirement { head: it.head.clone(), complete: true, at }),
+        key: workspace
+            .members()
+            .next()
+            .filter(|_| record.is_none_or(|it| it.key.is_none()))
+            .map(|it| it.id.clone()),
         task: task.filter(|_| is_new_task(workspace) == Ok(false)),
         source: source.filter(|source| record.is_none_or(|it| it.source.as_ref() != Some(source))),
     };
-    let is_news = note.archived.is_some() || note.task.is_some() || note.source.is_some();
+    let is_news = note.archived.is_some()
+        || note.task.is_some()
+        || note.source.is_some()
+        || note.key.is_some();
     (is_news || record.is_none()).then_some(note)
 }
 
@@ -88,6 +100,7 @@ fn note(workspace: &Workspace) -> Option<Note> {
 pub struct Note {
     pub branch: Branch,
     pub path: PathBuf,
+    pub key: Option<WorkspaceId>,
     archived: Option<Retirement>,
     task: Option<TaskDigest>,
     source: Option<Branch>,
@@ -96,6 +109,7 @@ pub struct Note {
 impl Note {
     pub fn enter_in(self, record: &mut Record) {
         record.archived = self.archived.or(record.archived.take());
+        record.key = self.key.or(record.key.take());
         record.task = self.task.or(record.task.take());
         record.source = self.source.or(record.source.take());
     }
@@ -105,6 +119,11 @@ impl Note {
 /// vanishes; its task and source; and another tool's archive, so that a restore of it sticks.
 pub fn notes(desired: &Desired, facts: &Facts) -> Vec<Note> {
     let world = World::new(desired, facts);
-    let known = Workspace::all(&world).into_iter().filter(|_| facts.ledger.is_ok());
+    // A note about a workspace that has moved would pass for the move.
+    let moving: HashSet<_> =
+        identity::pending(&world).into_iter().flat_map(|it| it.names).collect();
+    let is_steady = facts.ledger.is_ok() && facts.repository.relocation.is_none();
+    let known =
+        Workspace::all(&world).into_iter().filter(|it| is_steady && !moving.contains(it.branch));
     known.filter_map(|workspace| note(&workspace)).collect()
 }

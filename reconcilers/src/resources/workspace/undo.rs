@@ -4,6 +4,7 @@ use super::{Presence, Workspace, app, delete, resume, retire, update};
 use crate::facts::{ApplyId, TrashId, TrashState, Trashed, Unknown};
 use crate::manifest::State;
 use crate::plan::change::{Change, Inverse, Restore, Retitle, Update};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::{Decision, Plan};
 use crate::text::{Description, quoted};
@@ -66,7 +67,7 @@ pub(crate) fn undo_life(
         {
             let message = "its worktree is gone, and this apply has nothing of it in the trash";
             let hint = "undo the apply that deleted it, or set `state = \"active\"` to create it from its branch";
-            plan.find(workspace.finding(Kind::Blocked, "not_in_trash", message, hint));
+            plan.find(workspace.finding(Kind::Blocked, Code::NotInTrash, message, hint));
         }
         _ => {}
     }
@@ -176,7 +177,7 @@ pub(crate) fn outlook(workspace: &Workspace, undone_by: &Change) -> Option<&'sta
             "it will not be archived again until it has a new commit"
         }
         (Change::Restore(Restore { reopen: false, .. }), _) => {
-            workspace.world.desired.retention.as_ref()?.archived_workspace_days?;
+            workspace.world.policy.retention.as_ref()?.archived_workspace_days?;
             "`archived_workspace_days` may plan to delete it again"
         }
         (Change::Archive(_) | Change::Delete(_), Some(State::Active)) => {

@@ -1,5 +1,6 @@
 //! Keeping an open workspace's title, agent, included files and ports as declared.
 
+use super::facts::agent::SessionState;
 use super::includes::{self, Includes};
 use super::{Workspace, app};
 use crate::facts::Worktree;
@@ -7,6 +8,7 @@ use crate::names::{Branch, VariableName};
 use crate::plan::Plan;
 use crate::plan::action::{Action, ActionId};
 use crate::plan::change::{Change, NewSource, Retitle, Update};
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, list, quoted, some_of};
 
@@ -18,11 +20,11 @@ pub(super) fn update(
     plan: &mut Plan,
 ) -> Option<ActionId> {
     let declared = workspace.declared?;
-    plan.findings.extend(start_failed(workspace).or_else(|| launch_in_doubt(workspace)));
+    plan.findings.extend(start_failed(workspace));
     let has_port = |name: &&VariableName| {
         workspace.record.is_some_and(|record| record.ports.contains_key(*name))
     };
-    let recorded_agent = workspace.record.and_then(|record| record.agent.as_ref());
+    let recorded_agent = workspace.record.and_then(|record| record.session.command.as_ref());
     let title = retitle(workspace, declared.title.as_ref()).map_err(|finding| plan.find(finding));
     let unchanged = no_update(workspace, worktree).map_err(|finding| plan.find(finding)).ok()?;
     let update = Update { title: title.unwrap_or_default(), ..unchanged };
@@ -35,7 +37,7 @@ pub(super) fn update(
         None => {
             let lacking = includes::lacking(workspace, worktree, includes, plan);
             let lacking = lacking.map_err(|finding| plan.find(finding)).unwrap_or_default();
-            let ports = workspace.world.desired.setup.ports.iter();
+            let ports = workspace.world.policy.setup.ports.iter();
             Update {
                 agent: recorded_agent
                     .filter(|agent| **agent != declared.agent)
@@ -88,7 +90,10 @@ pub(crate) fn update_action(workspace: &Workspace, update: Update) -> Option<Act
         .with_some("source", update.source.as_ref().and_then(|source| source.from.as_ref()))
         .with_some(
             "agent",
-            update.agent.as_ref().and(workspace.record.and_then(|record| record.agent.as_ref())),
+            update
+                .agent
+                .as_ref()
+                .and(workspace.record.and_then(|record| record.session.command.as_ref())),
         );
     let after = Description::default()
         .with_some("title", update.title.as_ref().and_then(|title| title.to.as_ref()))
@@ -110,18 +115,19 @@ fn retitle(workspace: &Workspace, declared: Option<&String>) -> Result<Option<Re
 }
 
 pub(crate) fn start_failed(workspace: &Workspace) -> Option<Finding> {
-    let message = format!("its agent did not start: {}", workspace.record?.start_failure.as_ref()?);
-    let hint = format!(
-        "install it or change `agent`, then run `hiveform start {}`",
-        quoted(workspace.branch)
-    );
-    Some(workspace.finding(Kind::Unhealthy, "start_failed", message, hint))
-}
-
-fn launch_in_doubt(workspace: &Workspace) -> Option<Finding> {
-    workspace.record?.launch_in_doubt.then(|| {
-        let message = "its launch failed or was cut short, and an agent is launched at most once";
-        let hint = format!("if no agent runs there: hiveform start {}", quoted(workspace.branch));
-        workspace.finding(Kind::Unhealthy, "launch_in_doubt", message, hint)
-    })
+    let start = format!("hiveform start {}", quoted(workspace.branch));
+    let (code, message, hint) = match workspace.record?.session.state() {
+        SessionState::Failed(cause) => (
+            Code::StartFailed,
+            format!("its agent did not start: {cause}"),
+            format!("install it or change `agent`, then run `{start}`"),
+        ),
+        SessionState::Launching => (
+            Code::LaunchInDoubt,
+            "its launch failed or was cut short, and an agent is launched at most once".into(),
+            format!("if no agent runs there: {start}"),
+        ),
+        SessionState::Unstarted | SessionState::Started(_) => return None,
+    };
+    Some(workspace.finding(Kind::Unhealthy, code, message, hint))
 }

@@ -1,11 +1,11 @@
 //! Whether an action on a workspace has had its effect.
 
-use super::includes::NOT_IGNORED;
 use super::{Workspace, gates, merge, update};
 use crate::plan::action::Action;
 use crate::plan::change::Change;
-use crate::plan::verify::{Shortfall, Verified, is_settled, require};
-use crate::plan::{Plan, Status};
+use crate::plan::code::Code;
+use crate::plan::verify::{Verified, is_settled, require};
+use crate::plan::{Existence, Plan};
 
 const GONE: &str = "its worktree is not there";
 
@@ -16,7 +16,7 @@ pub(crate) fn verify(
     action: &Action,
     ran: &[&Action],
 ) -> Verified {
-    let is = |wanted: Status| {
+    let is = |wanted: Existence| {
         require(workspace.status() == wanted, format!("the workspace is {}", workspace.status()))
     };
     let is_on_disk = || require(workspace.worktree().is_some_and(|worktree| !worktree.gone), GONE);
@@ -24,16 +24,18 @@ pub(crate) fn verify(
         || ran.iter().any(|other| other.address == action.address && other.change.is_destructive());
     match &action.change {
         Change::Create(_) => {
-            is(Status::Open).and_then(|()| is_on_disk())?;
+            is(Existence::Open).and_then(|()| is_on_disk())?;
             require(workspace.members().next().is_some(), "it is not registered")?;
-            let exposed =
-                plan.findings.iter().find(|f| f.address == action.address && f.code == NOT_IGNORED);
+            let exposed = plan
+                .findings
+                .iter()
+                .find(|f| f.address == action.address && f.code == Code::IncludeNotIgnored);
             exposed.cloned().or(update::start_failed(workspace)).map_or(Ok(()), Err)?;
             require(!workspace.is_half_created(), "some of its steps are not done")
         }
         Change::Check(check) => {
-            let worktree = workspace.worktree().ok_or_else(|| Shortfall(GONE.into()))?;
-            let holds = |gate| gates::gate(workspace, gate, worktree, &check.head).map(drop);
+            is_on_disk()?;
+            let holds = |gate| gates::gate(workspace, gate, &check.head).map(drop);
             Ok(check.checks.keys().try_for_each(holds)?)
         }
         Change::Land(_) => {
@@ -41,13 +43,15 @@ pub(crate) fn verify(
             Ok(merge::merged(workspace).map(drop)?)
         }
         Change::Archive(_) if was_deleted() => Ok(()),
-        Change::Archive(_) if workspace.status() == Status::Missing => {
+        Change::Archive(_) if workspace.status() == Existence::Missing => {
             require(plan.action(&action.id()).is_none(), "it is still on the roster")
         }
-        Change::Archive(_) => is(Status::Archived),
-        Change::Restore(restore) if restore.reopen => is(Status::Open).and_then(|()| is_on_disk()),
+        Change::Archive(_) => is(Existence::Archived),
+        Change::Restore(restore) if restore.reopen => {
+            is(Existence::Open).and_then(|()| is_on_disk())
+        }
         Change::Restore(_) => is_on_disk(),
-        Change::Delete(_) => is(Status::Missing),
+        Change::Delete(_) => is(Existence::Missing),
         _ => is_settled(plan, action),
     }
 }

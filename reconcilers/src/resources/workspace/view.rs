@@ -5,16 +5,18 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::facts::{Builder, Fact, GateMark, Member, Record, Standing, TrashState, Worktree};
-use crate::manifest::desired::Declared;
+use crate::facts::{Builder, Fact, GateMark, Member, Membership, Record, TrashState, Worktree};
+use crate::manifest::policy::Declared;
 use crate::manifest::{State, Unmanaged};
 use crate::names::{Branch, CommitId, GateName, WorkspaceId};
-use crate::plan::Status;
+use crate::plan::Existence;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::Change;
+use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
+use crate::status::gates::Gates;
 use crate::text::{list, quoted};
 
 pub(crate) struct Workspace<'a> {
@@ -51,7 +53,7 @@ impl<'a> Workspace<'a> {
         Self {
             world,
             branch,
-            declared: world.desired.workspaces.get(branch),
+            declared: world.declared.get(branch).copied(),
             record: world.record(branch),
             presence,
             builder,
@@ -61,7 +63,7 @@ impl<'a> Workspace<'a> {
     /// The declared workspaces in the manifest's order, then the others that have a worktree,
     /// or what a crash left of one.
     pub fn all(world: &'a World<'a>) -> Vec<Self> {
-        let declared = &world.desired.workspaces;
+        let declared = &world.declared;
         let recorded = world.facts.ledger.iter().flat_map(|ledger| ledger.keys());
         let checked_out =
             world.facts.repository.children.iter().filter_map(|worktree| worktree.branch.as_ref());
@@ -82,21 +84,21 @@ impl<'a> Workspace<'a> {
         );
         others.sort();
         others.dedup();
-        declared.keys().chain(others).map(|branch| Self::new(world, branch)).collect()
+        declared.keys().copied().chain(others).map(|branch| Self::new(world, branch)).collect()
     }
 
     /// None for a workspace that hiveform only reports, or ignores.
     pub fn state(&self) -> Option<State> {
-        let adopts_all = self.world.desired.project.unmanaged == Unmanaged::UntilDone;
+        let adopts_all = self.world.policy.project.unmanaged == Unmanaged::UntilDone;
         self.declared.map(|declared| declared.state).or(adopts_all.then_some(State::UntilDone))
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> Existence {
         match self.presence {
-            Presence::Missing => Status::Missing,
-            Presence::Open(_) => Status::Open,
-            Presence::Archived(..) => Status::Archived,
-            Presence::Unknown => Status::Unknown,
+            Presence::Missing => Existence::Missing,
+            Presence::Open(_) => Existence::Open,
+            Presence::Archived(..) => Existence::Archived,
+            Presence::Unknown => Existence::Unknown,
         }
     }
 
@@ -112,10 +114,13 @@ impl<'a> Workspace<'a> {
         let all = self.worktree().map_or(&[][..], |worktree| self.world.members_at(&worktree.path));
         // An earlier workspace of the app may have had the same path.
         let (builders, own) = (&self.world.builders, self.builder.map(|builder| &builder.id));
-        let all = all.iter().copied().filter(move |member| {
-            own.is_none_or(|own| *own == member.id || builders.with_id(&member.id).is_none())
-        });
-        let is_open = |member: &Member| member.standing == Standing::Open;
+        let earlier = self.record.map_or(&[][..], |record| &record.earlier_ids);
+        let all = all.iter().copied().filter(|member| !earlier.contains(&member.id)).filter(
+            move |member| {
+                own.is_none_or(|own| *own == member.id || builders.with_id(&member.id).is_none())
+            },
+        );
+        let is_open = |member: &Member| member.membership == Membership::Open;
         let archived = matches!(self.presence, Presence::Archived(..)) || !all.clone().any(is_open);
         all.filter(move |member| archived || is_open(member))
     }
@@ -144,18 +149,18 @@ impl<'a> Workspace<'a> {
         match (&worktree.branch, &worktree.head) {
             _ if worktree.detached => {
                 let hint = format!("finish the rebase or bisect, or run `{}`", back());
-                Err(self.finding(Kind::Waiting, "detached", "its HEAD is detached", hint))
+                Err(self.finding(Kind::Waiting, Code::Detached, "its HEAD is detached", hint))
             }
             (Some(branch), Some(head)) if branch == self.branch => Ok(head),
             (Some(other), _) if other != self.branch => Err(self.finding(
                 Kind::Unhealthy,
-                "off_branch",
+                Code::OffBranch,
                 format!("its worktree is on `{other}`"),
                 back(),
             )),
             _ => Err(self.finding(
                 Kind::Waiting,
-                "not_started",
+                Code::NotStarted,
                 "its branch has no commit",
                 "commit to it",
             )),
@@ -181,7 +186,7 @@ impl<'a> Workspace<'a> {
     pub fn finding(
         &self,
         kind: Kind,
-        code: &'static str,
+        code: Code,
         message: impl Into<String>,
         hint: impl Into<String>,
     ) -> Finding {
@@ -203,7 +208,7 @@ impl<'a> Workspace<'a> {
                 "if it moved, run `git worktree repair` in it; if it is gone for good, `git worktree remove {}`",
                 quoted(worktree.path.display())
             );
-            return Err(self.finding(Kind::Unhealthy, "worktree_gone", message, hint));
+            return Err(self.finding(Kind::Unhealthy, Code::WorktreeGone, message, hint));
         }
         Ok(())
     }
@@ -216,11 +221,23 @@ impl<'a> Workspace<'a> {
                 let message = format!("several worktrees are on this branch: {paths}");
                 Err(self.finding(
                     Kind::Unhealthy,
-                    "duplicate",
+                    Code::Duplicate,
                     message,
                     "switch all but one to another branch",
                 ))
             }
+        }
+    }
+
+    /// Its gates, as they stand at `head`.
+    pub fn gates(&self, head: Option<&'a CommitId>) -> Gates<'a> {
+        let marks = self.members().map(|member| &member.gates).collect();
+        Gates {
+            policy: self.world.policy,
+            branch: Some(self.branch),
+            record: self.record,
+            marks,
+            head,
         }
     }
 
@@ -240,7 +257,7 @@ impl<'a> Workspace<'a> {
                 && self.world.worktree_at(&record.path).is_none()
         });
         let members = record.map_or(&[][..], |record| self.world.members_at(&record.path));
-        let open = members.iter().filter(|member| member.standing == Standing::Open);
+        let open = members.iter().filter(|member| member.membership == Membership::Open);
         let open = open.filter(|member| self.world.outlived(member).is_none());
         open.map(|member| member.id.clone()).collect()
     }
@@ -248,7 +265,7 @@ impl<'a> Workspace<'a> {
     /// It is open in the app after an archive that reached the mesh and was not cut short.
     pub fn was_restored_in_app(&self) -> bool {
         matches!(self.presence, Presence::Open(_))
-            && self.members().any(|member| member.standing != Standing::Open)
+            && self.members().any(|member| member.membership != Membership::Open)
             && !self.is_half_archived()
     }
 }
@@ -267,9 +284,9 @@ fn archived_since(
 
 /// A worktree is archived when it has ids and all of them are.
 fn archived_at(members: &[&Member]) -> Option<Timestamp> {
-    let times = members.iter().map(|member| match member.standing {
-        Standing::Open => None,
-        Standing::Archived { at } => Some(at),
+    let times = members.iter().map(|member| match member.membership {
+        Membership::Open => None,
+        Membership::Archived { at } => Some(at),
     });
     times.collect::<Option<Vec<_>>>()?.into_iter().max()
 }

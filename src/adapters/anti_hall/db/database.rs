@@ -79,15 +79,15 @@ pub enum Scope {
 pub type Parked = Mutex<Option<Connection>>;
 
 /// While it lives, a store's reads share one connection.
-pub struct Visit {
+pub struct SharedReader {
     _parked: Arc<Parked>,
 }
 
 /// For a short run of reads. Opening the database costs more than most queries.
-pub fn visit(store: &mut Store) -> Visit {
+pub fn share_reader(store: &mut Store) -> SharedReader {
     let parked = Arc::default();
     store.parked = Arc::downgrade(&parked);
-    Visit { _parked: parked }
+    SharedReader { _parked: parked }
 }
 
 /// Runs `query` on one snapshot in the current schema, whatever the backend. No store is empty.

@@ -58,7 +58,7 @@ pub fn migrate(store: &Store) -> Result<u64> {
         {
             return Err(refuse("the store changed while it was migrated", "apply again"));
         }
-        remove::file(&layout.tally())?;
+        remove::file(&layout.summary_cache())?;
         // With no marker, the store is the journal until there is a database.
         remove::file(&layout.backend())?;
         crash_point("migrate:unmarked");

@@ -147,7 +147,7 @@ pub fn with_mailboxes<T>(
     let aliases = &Aliases::load(&store.layout.sender_aliases());
     database::read(store, Scope::Mail, |db| {
         let positions = Positions::of_reader(db, &store.layout, reader)?;
-        let totals = Totals::load(db, &store.layout.tally())?;
+        let totals = Totals::load(db, &store.layout.summary_cache())?;
         let open = |id| {
             let (registration, row_count) =
                 (activity::registration(store, db, id)?, totals.of(db, id)?);

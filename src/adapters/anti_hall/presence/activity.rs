@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Activity, Mailboxes, Signal, Signs};
+use reconcilers::facts::{Activity, AgentSigns, Mailboxes, Signal};
 use reconcilers::names::{CommitId, WorkspaceId};
 use rusqlite::Connection;
 use serde::Deserialize;
@@ -35,7 +35,7 @@ pub fn activity(
     let auto_archived = auto_archived(store)?;
     database::read(store, Scope::Mail, |db| {
         let positions = Positions::load(db, &store.layout)?;
-        let totals = Totals::load(db, &store.layout.tally())?;
+        let totals = Totals::load(db, &store.layout.summary_cache())?;
         let unread_rows = |id: &WorkspaceId| {
             anyhow::Ok(totals.of(db, id)?.saturating_sub(positions.in_store(id)?))
         };
@@ -113,12 +113,16 @@ pub fn registration(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<
     }
 }
 
-pub fn signs(store: &Store, worktree: &Path, ids: &[WorkspaceId]) -> Result<Signs> {
+pub fn signs(store: &Store, worktree: &Path, ids: &[WorkspaceId]) -> Result<AgentSigns> {
     let mut heartbeat = None;
     for id in ids {
         heartbeat = heartbeat.max(last_heartbeat(store, id)?);
     }
-    Ok(Signs { heartbeat, transcript: transcript::last_transcript(store, worktree)? })
+    Ok(AgentSigns {
+        heartbeat,
+        transcript: transcript::last_transcript(store, worktree)?,
+        has_exited: false,
+    })
 }
 
 pub fn last_heartbeat(store: &Store, id: &WorkspaceId) -> Result<Option<Timestamp>> {

@@ -1,4 +1,4 @@
-//! Signs of life that an agent writes itself. They need no project.
+//! AgentSigns of life that an agent writes itself. They need no project.
 
 use std::path::Path;
 use std::time::Duration;

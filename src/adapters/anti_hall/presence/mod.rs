@@ -1,4 +1,4 @@
-//! Signs that an agent is at work: heartbeats, transcripts and the supervisor's verdicts.
+//! AgentSigns that an agent is at work: heartbeats, transcripts and the supervisor's verdicts.
 
 pub mod activity;
 pub mod heartbeat;

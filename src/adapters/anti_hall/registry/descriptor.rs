@@ -1,8 +1,10 @@
 //! A workspace's descriptor. Archiving moves it to another folder, where it is the marker.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use jiff::Timestamp;
 use reconcilers::names::{RepoKey, WorkspaceId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -10,7 +12,7 @@ use serde_json::{Map, Value};
 use super::rows::Registration;
 use crate::adapters::anti_hall::layout::IdFolder;
 use crate::adapters::project::Project;
-use crate::sys::files::{read_json, real_path};
+use crate::sys::files::{if_found, read_json, reading, real_path};
 
 /// The session of a workspace whose agent has not registered yet starts with this.
 pub const UNCLAIMED: &str = "unclaimed:";
@@ -70,6 +72,20 @@ impl Descriptor {
             row.is_some_and(|row| row.worktree_path.as_deref() == Some(worktree))
                 || Project::containing(worktree).is_ok_and(|project| project.key == *key)
         })
+    }
+
+    /// When this marker, which lies at `path`, was made. Most state no time, but are a hard link whose
+    /// making set its ctime. None if a restore has just taken it away.
+    pub fn archived_at(&self, path: &Path) -> Result<Option<Timestamp>> {
+        let stated = self.others.get("archivedAt").and_then(|at| match at.as_i64() {
+            Some(ms) => Timestamp::from_millisecond(ms).ok(),
+            None => at.as_str()?.parse().ok(),
+        });
+        if stated.is_some() {
+            return Ok(stated);
+        }
+        let file = if_found(path.metadata()).with_context(reading(path))?;
+        Ok(file.map(|file| Timestamp::new(file.ctime(), file.ctime_nsec() as i32)).transpose()?)
     }
 
     /// Whether this marker is about `row`, and not about an earlier user of the same id.

@@ -10,14 +10,14 @@ use rusqlite::{Connection, params};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::adapters::anti_hall::{Writer, now_ms};
-use crate::adapters::git::head::branch_of;
+use crate::adapters::anti_hall::{Store, Writer, now_ms};
+use crate::adapters::git::refs::Refs;
 use crate::sys::sqlite::begin_writing;
 
 /// The gate that records what git made of a claim to be `merged`.
 pub const MERGED_VERIFIED: &str = "merged_verified";
 
-/// What a workspace must pass to be ready for the archive.
+/// What anti-hall's `archive_ready` is worked out from. hiveform writes that field and never reads it.
 #[derive(Clone, PartialEq)]
 pub struct RequiredGates {
     pub usual: Vec<GateName>,
@@ -37,18 +37,19 @@ impl From<Policy> for RequiredGates {
 }
 
 impl RequiredGates {
-    pub fn at(&self, worktree: Option<&Path>) -> &[GateName] {
-        let branch = worktree.filter(|_| !self.own.is_empty()).and_then(branch_of);
-        branch.and_then(|branch| self.own.get(&branch)).unwrap_or(&self.usual)
+    /// The refs that [`Self::judge`] needs, which are none unless a branch has gates of its own.
+    pub fn refs(&self, store: &Store) -> Option<Refs> {
+        (!self.own.is_empty()).then(|| Refs::open(&store.common_dir).ok())?
     }
 
     /// With `head`, a gate that is stamped with another commit does not hold.
     pub fn judge(
         &self,
         gates: &[Gate],
-        worktree: Option<&Path>,
+        worktree: Option<(&Refs, &Path)>,
         head: Option<&CommitId>,
     ) -> Readiness {
+        let own = worktree.and_then(|(refs, path)| self.own.get(&refs.branch_of(path)?));
         let find = |name: &str| gates.iter().find(|gate| gate.name.as_str() == name);
         let holds = |gate: &Gate| {
             gate.set && gate.commit.as_ref().zip(head).is_none_or(|(at, head)| at == head)
@@ -62,7 +63,7 @@ impl RequiredGates {
             |required: &[GateName]| !required.is_empty() && required.iter().all(passed);
         Readiness {
             gates: gates.iter().map(|gate| (gate.name.to_string(), gate.set.into())).collect(),
-            archive_ready: !gates.is_empty() && all_passed(self.at(worktree)),
+            archive_ready: !gates.is_empty() && all_passed(own.unwrap_or(&self.usual)),
         }
     }
 }
@@ -118,7 +119,11 @@ impl Writer {
         head: Option<&CommitId>,
     ) -> Result<Readiness> {
         let gates = self.write(of_registered)?.remove(id.as_str()).unwrap_or_default();
-        Ok(self.required_gates.judge(&gates, worktree, head))
+        Ok(self.required_gates.judge(
+            &gates,
+            self.required_gates.refs(&self.store).as_ref().zip(worktree),
+            head,
+        ))
     }
 
     /// Sets and clears together or not at all. Each row is stamped `<by>@<at>`.

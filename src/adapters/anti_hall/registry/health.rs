@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{Ailment, Mailbox, Roll, StoreHealth, Unwritable};
+use reconcilers::facts::{Ailment, Mailbox, RegisteredIds, StoreHealth, Unwritable};
 use reconcilers::names::WorkspaceId;
 use rusqlite::Connection;
 use rustix::fs::{Access, access};
@@ -24,7 +24,7 @@ use crate::sys::files::{exists, reading, real_path};
 /// How long a writer may take from its change to the summary, in milliseconds.
 const SUMMARY_GRACE: i64 = 5000;
 
-pub fn health(store: &Store, roll: &Roll) -> Result<StoreHealth> {
+pub fn health(store: &Store, roll: &RegisteredIds) -> Result<StoreHealth> {
     if let Some(journal) = migrate::journal_health(store)? {
         return Ok(journal);
     }
@@ -45,7 +45,11 @@ pub fn health(store: &Store, roll: &Roll) -> Result<StoreHealth> {
     })
 }
 
-fn ailments(store: &Store, db: &Connection, roll: &Roll) -> Result<BTreeMap<WorkspaceId, Ailment>> {
+fn ailments(
+    store: &Store,
+    db: &Connection,
+    roll: &RegisteredIds,
+) -> Result<BTreeMap<WorkspaceId, Ailment>> {
     let (rows, intents) = (rows::all(db)?, store.layout.intents().ids()?);
     let mut positions = None;
     let mut mailbox = |id: &WorkspaceId| -> Result<_> {

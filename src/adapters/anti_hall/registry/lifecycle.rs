@@ -16,6 +16,7 @@ use crate::adapters::anti_hall::files::write_json;
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread;
 use crate::adapters::anti_hall::{Store, Writer, now_ms};
+use crate::adapters::git;
 use crate::sys::error::refuse;
 use crate::sys::files::{Durability, create_private_folder, create_whole, exists, real_path};
 use crate::sys::{crash_point, remove};
@@ -143,6 +144,26 @@ impl Writer {
         })
     }
 
+    /// Gives an open or archived id another worktree. Its mail, gates and title stay with it.
+    pub fn relocate(&self, id: &WorkspaceId, worktree: &Path) -> Result<()> {
+        self.change(id, |db, records| {
+            let mut descriptor = records.descriptor.ok_or_else(|| unknown(id))?;
+            descriptor.registration.worktree_path = Some(worktree.to_owned());
+            let mut file = self.store.layout.descriptors().file(id);
+            if records.place == Place::Archived {
+                file = self.store.layout.markers().file(id);
+                // The time of the archive would be lost with the old file.
+                let at = descriptor.archived_at(&file)?.map(|at| at.as_millisecond());
+                descriptor.others.insert("archivedAt".into(), json!(at));
+            }
+            write_json(&file, &descriptor, Durability::Synced)?;
+            let row = records
+                .row
+                .map(|row| Registration { worktree_path: Some(worktree.to_owned()), ..row });
+            Ok(row.iter().try_for_each(|row| rows::put(db, id, row))?)
+        })
+    }
+
     /// Makes an open id's row and descriptor agree. The descriptor wins wherever it has a value.
     pub fn mend(&self, id: &WorkspaceId) -> Result<()> {
         self.change(id, |db, records| {
@@ -257,6 +278,10 @@ impl Writer {
         remove::file(&layout.intents().file(id))?;
         if records.row.as_ref() != Some(&descriptor.registration) {
             rows::put(db, id, &descriptor.registration)?;
+        }
+        if let Some(worktree) = &descriptor.registration.worktree_path {
+            // Without it, only a move of the worktree is harder to follow.
+            let _ = git::admin::set_workspace_key(worktree, id);
         }
         crash_point("restore:registry");
         if records.place != Place::Archived {

@@ -1,12 +1,10 @@
 //! Who belongs to the project, from the registry, the descriptors and the archive markers.
 
 use std::collections::{BTreeSet, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use jiff::Timestamp;
-use reconcilers::facts::{GateMark, Member, Standing};
+use anyhow::Result;
+use reconcilers::facts::{GateMark, Member, Membership};
 use reconcilers::names::WorkspaceId;
 
 use super::descriptor::Descriptor;
@@ -14,7 +12,7 @@ use super::{gates, lifecycle, rows};
 use crate::adapters::anti_hall::db::database::{self, Scope};
 use crate::adapters::anti_hall::files::read_bytes;
 use crate::adapters::anti_hall::{Registry, Store};
-use crate::sys::files::{if_found, reading, real_path};
+use crate::sys::files::real_path;
 use crate::sys::resolver::Resolver;
 
 /// In id order, the Primary included. An id that names no worktree anywhere is left out.
@@ -28,7 +26,7 @@ pub fn archived(store: &Store) -> Result<Vec<Member>> {
         return Ok(Vec::new());
     }
     let mut members = members_if(store, |id, _| marked.contains(id))?;
-    members.retain(|member| member.standing != Standing::Open);
+    members.retain(|member| member.membership != Membership::Open);
     Ok(members)
 }
 
@@ -55,7 +53,7 @@ pub fn members_if(
             Ok(found.filter(|found| found.belongs_to(&store.key, row)))
         };
         let mut worktree = row.and_then(|row| row.worktree_path.clone());
-        let mut standing = Standing::Open;
+        let mut membership = Membership::Open;
         // A row with no marker says it all, which spares the usual workspace any file read.
         if worktree.is_none() || marked.contains(id) {
             let mut found = ours(&descriptors.file(id))?;
@@ -63,8 +61,8 @@ pub fn members_if(
                 let path = markers.file(id);
                 found = ours(&path)?.filter(|marker| row.is_none_or(|row| marker.marks(row)));
                 if let Some(marker) = found.as_ref().filter(|_| !interrupted.contains(id)) {
-                    let at = archived_at(marker, &path)?;
-                    standing = at.map_or(Standing::Open, |at| Standing::Archived { at });
+                    let at = marker.archived_at(&path)?;
+                    membership = at.map_or(Membership::Open, |at| Membership::Archived { at });
                 }
             }
             worktree = worktree.or(found.and_then(|found| found.registration.worktree_path));
@@ -74,7 +72,7 @@ pub fn members_if(
         members.push(Member {
             id: id.clone(),
             worktree: resolver.real_path(&worktree),
-            standing,
+            membership,
             gates: set.map(|gate| (gate.name, GateMark { commit: gate.commit })).collect(),
         });
     }
@@ -120,18 +118,4 @@ fn read_if_ours(store: &Store, path: &Path, id_is_known: bool) -> Result<Option<
         let names_us = String::from_utf8_lossy(&bytes).contains(store.key.as_str());
         if id_is_known || names_us { Err(error) } else { Ok(None) }
     })
-}
-
-/// Only the app's markers state a time. Any other is a hard link, whose making set its ctime.
-/// None if a restore has just taken it away.
-fn archived_at(marker: &Descriptor, path: &Path) -> Result<Option<Timestamp>> {
-    let stated = marker.others.get("archivedAt").and_then(|at| match at.as_i64() {
-        Some(ms) => Timestamp::from_millisecond(ms).ok(),
-        None => at.as_str()?.parse().ok(),
-    });
-    if stated.is_some() {
-        return Ok(stated);
-    }
-    let file = if_found(path.metadata()).with_context(reading(path))?;
-    Ok(file.map(|file| Timestamp::from_second(file.ctime())).transpose()?)
 }

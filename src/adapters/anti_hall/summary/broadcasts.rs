@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::Repeats;
-use super::cache::Tally;
+use super::cache::SummaryCache;
 use super::questions::Senders;
 use crate::adapters::anti_hall::Urgency;
 use crate::adapters::anti_hall::db::schema;
@@ -86,11 +86,11 @@ struct Reader<'a> {
     backlog: Backlog,
 }
 
-/// Starts from the tally's backlog for each reader that has not moved, and leaves the new ones.
+/// Starts from the cache's backlog for each reader that has not moved, and leaves the new ones.
 pub fn backlogs<'a>(
     db: &Connection,
     open: &'a Registry,
-    Tally { backlogs: known, since_saved: since, .. }: &mut Tally,
+    SummaryCache { backlogs: known, since_saved: since, .. }: &mut SummaryCache,
 ) -> Result<HashMap<&'a WorkspaceId, Backlog>> {
     let cursors = counts(db, "SELECT workspace_id, value FROM broadcast_cursors")?;
     let (mut families, mut readers, mut unknown) = (families(open), Vec::new(), Vec::new());

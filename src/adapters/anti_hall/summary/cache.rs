@@ -30,7 +30,7 @@ const FORMAT: u32 = 1;
 const SAVE_EVERY: u64 = 100;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct SummaryCache {
     format: u32,
     last_row: i64,
     last_row_mark: Option<String>,
@@ -54,22 +54,22 @@ pub struct Tally {
 
 #[derive(Default)]
 pub struct SinceSaved {
-    /// The last row that the saved tally covers.
+    /// The last row that the saved cache covers.
     pub row: i64,
     pub announcements: Vec<Announcement>,
     /// How many rows the next call would be spared by saving now.
     pub rows_read: u64,
 }
 
-impl Tally {
+impl SummaryCache {
     /// Moves the bookmarks too, if enough has happened that it will be saved.
     pub fn load(db: &Connection, layout: &Layout) -> Result<Self> {
-        let mut tally = Self::saved(db, &layout.tally())?.unwrap_or_default();
-        tally.catch_up(db)?;
-        if tally.is_worth_saving() {
-            tally.bookmarks = tally.bookmarks_now(db, &Positions::load(db, layout)?)?;
+        let mut cache = Self::saved(db, &layout.summary_cache())?.unwrap_or_default();
+        cache.catch_up(db)?;
+        if cache.is_worth_saving() {
+            cache.bookmarks = cache.bookmarks_now(db, &Positions::load(db, layout)?)?;
         }
-        Ok(tally)
+        Ok(cache)
     }
 
     fn is_worth_saving(&self) -> bool {
@@ -153,14 +153,14 @@ fn entry<'m, T: Default>(map: &'m mut BTreeMap<String, T>, key: &str) -> &'m mut
     map.get_mut(key).expect("it is there")
 }
 
-/// The size of each partition: from the tally where there is one, else by counting.
-pub struct Totals(Option<Tally>);
+/// The size of each partition: from the cache where there is one, else by counting.
+pub struct Totals(Option<SummaryCache>);
 
 impl Totals {
     pub fn load(db: &Connection, path: &Path) -> Result<Self> {
-        let mut tally = Tally::saved(db, path)?;
-        tally.as_mut().map(|tally| tally.catch_up(db)).transpose()?;
-        Ok(Self(tally))
+        let mut cache = SummaryCache::saved(db, path)?;
+        cache.as_mut().map(|cache| cache.catch_up(db)).transpose()?;
+        Ok(Self(cache))
     }
 
     pub fn bookmark(&self, id: &WorkspaceId) -> Option<&Bookmark> {
@@ -169,7 +169,7 @@ impl Totals {
 
     pub fn of(&self, db: &Connection, id: &WorkspaceId) -> Result<u64> {
         match &self.0 {
-            Some(tally) => Ok(tally.totals.get(id.as_str()).copied().unwrap_or(0)),
+            Some(cache) => Ok(cache.totals.get(id.as_str()).copied().unwrap_or(0)),
             None => unread::total(db, id),
         }
     }

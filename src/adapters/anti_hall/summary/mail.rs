@@ -5,7 +5,7 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::cache::Tally;
+use super::cache::SummaryCache;
 use super::on_disk::OnDisk;
 use crate::adapters::anti_hall::Urgency;
 use crate::adapters::anti_hall::mail::unread;
@@ -70,19 +70,19 @@ impl Mail {
     /// One mailbox's unreadable file is flagged, and does not hide the others' mail.
     pub fn new(
         db: &Connection,
-        tally: &mut Tally,
+        cache: &mut SummaryCache,
         id: &WorkspaceId,
         OnDisk { position, inbox, .. }: &OnDisk,
     ) -> Result<Self> {
-        let total = tally.totals.get(id.as_str()).copied().unwrap_or(0);
+        let total = cache.totals.get(id.as_str()).copied().unwrap_or(0);
         let cursor = *position.as_ref().unwrap_or(&0);
         let rows = total.saturating_sub(cursor);
-        let known = tally.waiting.remove(id).filter(|known| known.from == cursor);
+        let known = cache.waiting.remove(id).filter(|known| known.from == cursor);
         let mut waiting =
             known.unwrap_or(Waiting { from: cursor, to: cursor, ..Waiting::default() });
-        tally.since_saved.rows_read += waiting.extend(db, id, total)?;
+        cache.since_saved.rows_read += waiting.extend(db, id, total)?;
         if rows > 0 {
-            tally.waiting.insert(id.clone(), waiting.clone());
+            cache.waiting.insert(id.clone(), waiting.clone());
         }
         let union = match inbox {
             Ok(Some(inbox)) => inbox.count_with(db, id, rows).ok(),

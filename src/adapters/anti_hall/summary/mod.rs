@@ -18,7 +18,7 @@ use rusqlite::Connection;
 use serde::{Serialize, Serializer};
 
 pub use broadcasts::Recent;
-use cache::Tally;
+use cache::SummaryCache;
 pub use cache::Totals;
 pub use mail::ARCHIVE_REQUEST;
 use mail::Mail;
@@ -34,6 +34,7 @@ use super::registry::gates::{self, Gate};
 use super::registry::rows::{self, Registry, are_family};
 use super::registry::{lifecycle, members};
 use super::{RequiredGates, Store, Writer, now_ms};
+use crate::adapters::git::refs::Refs;
 use crate::sys::files::Durability;
 use crate::sys::parallel;
 use crate::sys::resolver::Resolver;
@@ -114,8 +115,9 @@ struct Sources<'a> {
     db: &'a Connection,
     store: &'a Store,
     required: &'a RequiredGates,
+    refs: Option<Refs>,
     open: &'a Registry,
-    tally: &'a mut Tally,
+    cache: &'a mut SummaryCache,
     positions: &'a Positions,
     gates: HashMap<String, Vec<Gate>>,
     senders: Senders<'a>,
@@ -133,15 +135,15 @@ impl Writer {
         self.write(|db| {
             let usual_cache: i64 = db.pragma_query_value(None, "cache_size", |row| row.get(0))?;
             db.pragma_update(None, "cache_size", SCAN_CACHE_PAGES)?;
-            let mut tally = Tally::load(db, layout)?;
+            let mut cache = SummaryCache::load(db, layout)?;
             // Nobody can commit until the file is in place, so it never replaces a newer one.
             let exclusive = begin_writing(db)?;
-            summarise(&self.store, db, &mut tally, &self.required_gates, |summary| {
+            summarise(&self.store, db, &mut cache, &self.required_gates, |summary| {
                 write_json(&layout.summary(), summary, Durability::Fleeting)
             })?;
             drop(exclusive);
             db.pragma_update(None, "cache_size", usual_cache)?;
-            tally.save(db, &layout.tally())
+            cache.save(db, &layout.summary_cache())
         })
     }
 }
@@ -153,27 +155,28 @@ pub fn with_summary<T>(
     look: impl FnOnce(&Summary) -> Result<T>,
 ) -> Result<T> {
     database::read(store, Scope::Mail, |db| {
-        let mut tally = Tally::saved(db, &store.layout.tally())?.unwrap_or_default();
-        summarise(store, db, &mut tally, required, look)
+        let mut cache = SummaryCache::saved(db, &store.layout.summary_cache())?.unwrap_or_default();
+        summarise(store, db, &mut cache, required, look)
     })
 }
 
 fn summarise<T>(
     store: &Store,
     db: &Connection,
-    tally: &mut Tally,
+    cache: &mut SummaryCache,
     required: &RequiredGates,
     look: impl FnOnce(&Summary) -> Result<T>,
 ) -> Result<T> {
-    tally.catch_up(db)?;
+    cache.catch_up(db)?;
     let mut open = rows::all(db)?;
     let archived = members::take_archived(store, &mut open)?;
     let mut sources = Sources {
         db,
         store,
         required,
+        refs: required.refs(store),
         open: &open,
-        tally,
+        cache,
         positions: &Positions::load(db, &store.layout)?,
         gates: gates::of_registered(db)?,
         senders: Senders::new(&open, &store.layout.sender_aliases()),
@@ -184,11 +187,11 @@ fn summarise<T>(
 impl<'a> Sources<'a> {
     fn summary(&mut self, archived: Registry) -> Result<Summary<'a>> {
         let Self { db, open, store, positions, .. } = *self;
-        let bookmarks = self.tally.bookmarks.clone();
+        let bookmarks = self.cache.bookmarks.clone();
         let files = || on_disk::read(&store.layout, open, positions, &bookmarks);
         let mut rows = || {
             let (backlogs, mut resolver) =
-                (broadcasts::backlogs(db, open, self.tally)?, Resolver::default());
+                (broadcasts::backlogs(db, open, self.cache)?, Resolver::default());
             let each =
                 open.iter().map(|it| Workspace::new(self, it, backlogs[it.0], &mut resolver));
             anyhow::Ok((each.collect::<Result<Vec<_>>>()?, broadcasts::recent(db, &self.senders)?))
@@ -199,9 +202,9 @@ impl<'a> Sources<'a> {
             parallel::join(files, rows)
         };
         let (mut workspaces, recent) = rows?;
-        self.tally.waiting.retain(|id, _| open.contains_key(id));
+        self.cache.waiting.retain(|id, _| open.contains_key(id));
         for (workspace, on_disk) in workspaces.iter_mut().zip(on_disk) {
-            workspace.mail = Mail::new(db, self.tally, workspace.id, &on_disk)?;
+            workspace.mail = Mail::new(db, self.cache, workspace.id, &on_disk)?;
             workspace.push = on_disk.push;
         }
         let archived = archived.into_iter().map(|(id, row)| ArchivedRow {
@@ -222,7 +225,7 @@ impl<'a> Sources<'a> {
 
     fn unattended(&self) -> Result<BTreeMap<Unattended, Vec<Partition>>> {
         let mut lists: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (partition, &message_count) in &self.tally.totals {
+        for (partition, &message_count) in &self.cache.totals {
             if self.positions.has_surely_read(partition, message_count) {
                 continue;
             }

@@ -15,7 +15,7 @@ use crate::sys::resolver::Resolver;
 
 const CAP: usize = 200;
 
-type Entry<'a> = (&'a WorkspaceId, &'a Registration);
+type Registered<'a> = (&'a WorkspaceId, &'a Registration);
 
 /// One sender's questions, with the time and `seq` of the newest.
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ struct Truncated {
 pub struct Senders<'a> {
     registry: &'a Registry,
     aliases: Aliases,
-    by_address: OnceCell<HashMap<String, Vec<Entry<'a>>>>,
+    by_address: OnceCell<HashMap<String, Vec<Registered<'a>>>>,
 }
 
 impl<'a> Senders<'a> {
@@ -82,7 +82,7 @@ impl<'a> Senders<'a> {
         self.aliases.get(sender)
     }
 
-    pub fn questions(&self, recipient: Entry, asked: &[Asked]) -> Questions {
+    pub fn questions(&self, recipient: Registered, asked: &[Asked]) -> Questions {
         let mut merged = Vec::new();
         for asked in asked {
             if let Some(from) = self.resolve(&asked.from, recipient) {
@@ -102,7 +102,7 @@ impl<'a> Senders<'a> {
     }
 
     /// `None` when the sender has left the registry, so that nobody could take the answer.
-    fn resolve(&self, sender: &str, recipient: Entry) -> Option<String> {
+    fn resolve(&self, sender: &str, recipient: Registered) -> Option<String> {
         let usable = |id: &&WorkspaceId| self.registry.contains_key(id) && *id != recipient.0;
         if let Some(alias) = self.alias(sender).filter(usable) {
             return Some(alias.to_string());
@@ -125,7 +125,7 @@ impl<'a> Senders<'a> {
     }
 
     /// A row answers to its own id and to its worktree's mesh id.
-    fn addresses(&self) -> HashMap<String, Vec<Entry<'a>>> {
+    fn addresses(&self) -> HashMap<String, Vec<Registered<'a>>> {
         let (mut rows, mut resolver) = (HashMap::<_, Vec<_>>::new(), Resolver::default());
         for (id, row) in self.registry {
             let by_path =

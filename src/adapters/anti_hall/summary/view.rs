@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use reconcilers::facts::{GateMark, Marks};
 use reconcilers::names::{CommitId, WorkspaceId};
 use serde::Deserialize;
 
@@ -13,8 +14,8 @@ use crate::sys::files::read_json;
 
 /// The summary, whoever wrote it.
 #[derive(Default, Deserialize)]
-pub struct Glance {
-    pub workspaces: BTreeMap<WorkspaceId, Entry>,
+pub struct SummaryView {
+    pub workspaces: BTreeMap<WorkspaceId, WorkspaceSummary>,
     #[serde(default)]
     pub recent: Vec<Said>,
     #[serde(default)]
@@ -23,7 +24,7 @@ pub struct Glance {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Entry {
+pub struct WorkspaceSummary {
     pub worktree_path: Option<PathBuf>,
     pub session_id: Option<String>,
     pub inbox_path: Option<PathBuf>,
@@ -36,9 +37,8 @@ pub struct Entry {
     #[serde(rename = "working_on")]
     pub working_on: Option<String>,
     gates: BTreeMap<String, bool>,
-    pub done_head: Option<CommitId>,
-    #[serde(rename = "archive_ready")]
-    pub archive_ready: bool,
+    done_head: Option<CommitId>,
+    gate_commits: BTreeMap<String, CommitId>,
     #[serde(rename = "archive_requested")]
     pub archive_requested: bool,
     #[serde(rename = "archive_request_only_unread")]
@@ -68,10 +68,10 @@ pub struct Ticked {
     pub known: bool,
 }
 
-impl Glance {
+impl SummaryView {
     /// Enough of each row to tell who is calling.
     pub fn rows(&self) -> Registry {
-        let row = |entry: &Entry| Registration {
+        let row = |entry: &WorkspaceSummary| Registration {
             worktree_path: entry.worktree_path.clone(),
             session_id: entry.session_id.clone(),
             ..Registration::default()
@@ -80,25 +80,37 @@ impl Glance {
     }
 
     /// Every entry that is not at the Primary's checkout.
-    pub fn children(&self, primary: &WorkspaceId) -> impl Iterator<Item = (&WorkspaceId, &Entry)> {
+    pub fn children(
+        &self,
+        primary: &WorkspaceId,
+    ) -> impl Iterator<Item = (&WorkspaceId, &WorkspaceSummary)> + use<'_> {
         let checkout = self.workspaces.get(primary).map(|entry| &entry.worktree_path);
         self.workspaces.iter().filter(move |(_, entry)| Some(&entry.worktree_path) != checkout)
     }
 }
 
-impl Entry {
+impl WorkspaceSummary {
     pub fn is_urgent(&self) -> bool {
         matches!(self.urgency_max.as_deref(), Some("high" | "urgent"))
     }
 
-    /// At `done_head`, if there is one.
-    pub fn is_done(&self) -> bool {
-        self.gates.get("done") == Some(&true)
+    /// The gates that are set, each with its commit.
+    pub fn marks(&self) -> Marks {
+        let mark = |name: &String| {
+            let commit =
+                self.done_head.as_ref().filter(|_| name == "done").or(self.gate_commits.get(name));
+            Some((name.parse().ok()?, GateMark { commit: commit.cloned() }))
+        };
+        self.gates
+            .iter()
+            .filter(|(_, is_set)| **is_set)
+            .filter_map(|(name, _)| mark(name))
+            .collect()
     }
 }
 
 /// None if no summary was ever written.
-pub fn glance(store: &Store) -> Result<Option<Glance>> {
+pub fn read(store: &Store) -> Result<Option<SummaryView>> {
     read_json(&store.layout.summary())
 }
 

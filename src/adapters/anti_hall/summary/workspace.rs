@@ -1,8 +1,10 @@
 //! One workspace's entry in the summary.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use reconcilers::facts::{GateMark, Marks};
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use serde::Serialize;
 
@@ -48,6 +50,11 @@ pub struct Gates {
     merged_verified_head: Option<CommitId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     done_head: Option<CommitId>,
+    /// The commit that each gate was set at. anti-hall writes only the one of `done`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    gate_commits: BTreeMap<GateName, CommitId>,
+    #[serde(skip)]
+    pub marks: Marks,
 }
 
 /// A registered worktree that is gone while mail waits for it.
@@ -67,11 +74,11 @@ impl<'a> Workspace<'a> {
         backlog: Backlog,
         resolver: &mut Resolver,
     ) -> Result<Self> {
-        let Sources { db, required, tally, .. } = sources;
+        let Sources { db, required, cache, .. } = sources;
         let mut body = db.prepare_cached("SELECT coalesce(body, '') FROM messages WHERE id = ?")?;
-        let heartbeat = tally.heartbeats.get(id.as_str());
+        let heartbeat = cache.heartbeats.get(id.as_str());
         let gates = sources.gates.get(id.as_str()).map_or(&[][..], Vec::as_slice);
-        let asked = tally.questions.get(id.as_str()).map_or(&[][..], Vec::as_slice);
+        let asked = cache.questions.get(id.as_str()).map_or(&[][..], Vec::as_slice);
         let worktree = registration.worktree_path.as_deref();
         Ok(Self {
             id,
@@ -79,7 +86,10 @@ impl<'a> Workspace<'a> {
             mail: Mail::default(),
             backlog,
             working_on: heartbeat.map(|row| body.query_row([row], |it| it.get(0))).transpose()?,
-            gates: Gates::new(gates, required.judge(gates, worktree, None)),
+            gates: Gates::new(
+                gates,
+                required.judge(gates, sources.refs.as_ref().zip(worktree), None),
+            ),
             questions: sources.senders.questions((id, registration), asked),
             push: None,
             is_gone: worktree.is_some_and(|it| resolver.is_gone(it)),
@@ -98,8 +108,16 @@ impl Gates {
         let find = |name: &str| gates.iter().find(|gate| gate.name.as_str() == name);
         let holding = |name: &GateName| find(name.as_str()).filter(|gate| gate.set);
         let verified = find(MERGED_VERIFIED);
+        let set = || gates.iter().filter(|gate| gate.set);
         Self {
             readiness,
+            gate_commits: set()
+                .filter(|it| it.name != GateName::done())
+                .filter_map(|it| Some((it.name.clone(), it.commit.clone()?)))
+                .collect(),
+            marks: set()
+                .map(|it| (it.name.clone(), GateMark { commit: it.commit.clone() }))
+                .collect(),
             merged_verified: verified.map(|gate| gate.set),
             merged_verified_head: verified.and_then(|gate| gate.commit.clone()),
             done_head: holding(&GateName::done()).and_then(|gate| gate.commit.clone()),

@@ -7,7 +7,7 @@ mod summary;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use reconcilers::facts::{Activity, Standing};
+use reconcilers::facts::{Activity, Membership};
 use reconcilers::names::{GateName, WorkspaceId};
 use rusqlite::Connection;
 use serde_json::{Value, json};
@@ -25,8 +25,9 @@ fn id(text: &str) -> WorkspaceId {
 
 fn store_at(home: &Path, key: &str) -> Store {
     let top = home.join(key);
-    let project =
-        Project { key: key.parse().unwrap(), common_dir: top.join(".git"), top, linked: false };
+    put(&top.join(".git/HEAD"), "ref: refs/heads/main");
+    let mut project = Project::containing(&top).unwrap();
+    project.key = key.parse().unwrap();
     Store::new(home, &project)
 }
 
@@ -75,10 +76,10 @@ impl Rig {
 
     fn roster(&self) -> String {
         let members = members::members(&self.store).unwrap().into_iter().map(|member| match member
-            .standing
+            .membership
         {
-            Standing::Open => member.id.to_string(),
-            Standing::Archived { .. } => format!("({})", member.id),
+            Membership::Open => member.id.to_string(),
+            Membership::Archived { .. } => format!("({})", member.id),
         });
         members.collect::<Vec<_>>().join(" ")
     }

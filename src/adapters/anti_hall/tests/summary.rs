@@ -55,7 +55,7 @@ fn the_tally_follows_other_writers_and_is_dropped_with_its_database() {
         rig.summary()["workspaces"]["a"]["total"].clone()
     };
     assert_eq!(add(150, 1), 150);
-    assert!(rig.store.layout.tally().exists());
+    assert!(rig.store.layout.summary_cache().exists());
     assert_eq!(add(3, 1), 153);
     rig.sql("DELETE FROM messages; UPDATE sqlite_sequence SET seq = 100");
     assert_eq!(add(60, 2), 60);
@@ -69,7 +69,7 @@ fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
         "WITH n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 70)
          INSERT INTO registry (id) SELECT 'w' || i FROM n",
     );
-    let (tally, mut random) = (rig.store.layout.tally(), fastrand::Rng::with_seed(1));
+    let (cache, mut random) = (rig.store.layout.summary_cache(), fastrand::Rng::with_seed(1));
     let summary = || {
         let mut summary = rig.summary();
         summary["generatedAt"].take();
@@ -96,11 +96,11 @@ fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
             8 => format!("UPDATE registry SET session_id = 'w{other}' WHERE id = 'w{one}'"),
             _ => "UPDATE registry SET session_id = NULL".into(),
         });
-        let (warm, saved) = (summary(), fs::read(&tally).unwrap_or_default());
-        fs::write(&tally, "").unwrap();
+        let (warm, saved) = (summary(), fs::read(&cache).unwrap_or_default());
+        fs::write(&cache, "").unwrap();
         assert_eq!(warm, summary(), "step {step}");
-        fs::write(&tally, saved).unwrap();
+        fs::write(&cache, saved).unwrap();
     }
-    let saved: Value = serde_json::from_slice(&fs::read(&tally).unwrap()).unwrap();
+    let saved: Value = serde_json::from_slice(&fs::read(&cache).unwrap()).unwrap();
     assert!(saved["waiting"] != json!({}) && saved["backlogs"] != json!({}));
 }

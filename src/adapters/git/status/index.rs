@@ -13,7 +13,7 @@ use super::{Checkout, path, records};
 const SYMLINK: u32 = 0o120000;
 const SUBMODULE: u32 = 0o160000;
 
-pub struct Entry {
+pub struct IndexEntry {
     pub path: PathBuf,
     /// From `git ls-files -v`: `S` for skip-worktree, and lower case for assume-unchanged.
     tag: u8,
@@ -21,7 +21,7 @@ pub struct Entry {
     object: String,
 }
 
-impl Entry {
+impl IndexEntry {
     fn parse(record: &[u8]) -> Option<Self> {
         let (fields, name) = record.split_at(record.iter().position(|&byte| byte == b'\t')?);
         let mut fields = str::from_utf8(fields).ok()?.split(' ');
@@ -46,19 +46,19 @@ impl Entry {
     }
 }
 
-pub fn beyond_status(checkout: Checkout, head: Option<ObjectId>) -> Result<Vec<Entry>> {
+pub fn beyond_status(checkout: Checkout, head: Option<ObjectId>) -> Result<Vec<IndexEntry>> {
     if head.is_some_and(|head| read_plain(checkout.git_dir, head.kind()).is_some()) {
         return Ok(Vec::new());
     }
     let listing = checkout.git().args(["ls-files", "-z", "-v", "--stage"]).stdout()?;
-    let entries: Option<Vec<_>> = records(&listing).map(Entry::parse).collect();
+    let entries: Option<Vec<_>> = records(&listing).map(IndexEntry::parse).collect();
     let mut entries = entries.context("cannot parse `git ls-files`")?;
     entries.retain(|entry| entry.is_flagged() || entry.is_submodule());
     Ok(entries)
 }
 
 /// The usual index: whole, in one file, with no flag, conflict or submodule.
-pub fn read_plain(git_dir: &Path, hash: gix_hash::Kind) -> Option<gix_index::State> {
+fn read_plain(git_dir: &Path, hash: gix_hash::Kind) -> Option<gix_index::State> {
     let mut file = fs::File::open(git_dir.join("index")).ok()?;
     let (written, mut bytes) = (file.metadata().ok()?.modified().ok()?, Vec::new());
     file.read_to_end(&mut bytes).ok()?;
@@ -69,7 +69,7 @@ pub fn read_plain(git_dir: &Path, hash: gix_hash::Kind) -> Option<gix_index::Sta
 }
 
 /// The flagged files whose bytes differ from the index.
-pub fn hidden_edits<'a>(checkout: Checkout, entries: &'a [Entry]) -> Result<Vec<&'a Path>> {
+pub fn hidden_edits<'a>(checkout: Checkout, entries: &'a [IndexEntry]) -> Result<Vec<&'a Path>> {
     let (mut edited, mut files) = (Vec::new(), Vec::new());
     for entry in entries.iter().filter(|entry| !entry.is_submodule()) {
         let file = checkout.top.join(&entry.path);
@@ -101,9 +101,9 @@ pub fn hidden_edits<'a>(checkout: Checkout, entries: &'a [Entry]) -> Result<Vec<
 
 fn differing<'a>(
     checkout: Checkout,
-    files: Vec<&'a Entry>,
+    files: Vec<&'a IndexEntry>,
     filters: &str,
-) -> Result<Vec<&'a Entry>> {
+) -> Result<Vec<&'a IndexEntry>> {
     if files.is_empty() {
         return Ok(files);
     }

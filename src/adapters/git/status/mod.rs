@@ -3,7 +3,6 @@
 mod index;
 #[cfg(test)]
 mod tests;
-mod untouched;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -24,14 +23,10 @@ const THOROUGH: [&str; 4] = [
     "core.untrackedCache=false",
 ];
 
-/// All work in a worktree that no commit holds. git is spared a worktree that nothing has touched.
+/// All work in a worktree that no commit holds.
 pub fn uncommitted(common_dir: &Path, worktree: &Path) -> Result<Vec<Obstacle>> {
     let git_dir = admin::of_checkout(common_dir, worktree)?;
-    let checkout = Checkout { git_dir: &git_dir, top: worktree };
-    if untouched::confirm(common_dir, checkout).is_some() {
-        return operations(&git_dir);
-    }
-    Ok(checkout.changes()?.obstacles)
+    Ok(Checkout { git_dir: &git_dir, top: worktree }.changes()?.obstacles)
 }
 
 /// Files and the git directory to judge them by. The two need not point to each other.

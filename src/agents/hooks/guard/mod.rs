@@ -6,21 +6,22 @@ mod commands;
 mod peers;
 mod reads;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use reconcilers::manifest::Rule;
 
 use super::protocol::{Answer, Event, ToolInput};
 use super::session::{Role, Session};
-use super::{bound_resources, is_on, shell};
+use super::{bound_resources, shell};
+use crate::adapters::anti_hall::switches;
 use crate::adapters::project::Project;
 use crate::adapters::site::home;
-use crate::sys::files::{exists, real_path};
+use crate::sys::files::real_path;
 
 /// A command that holds none of these breaks no rule, and is not even parsed.
 const TELLTALES: [&str; 7] =
-    ["hivecontrol", "devswarm", "hiveform", ".anti-hall", "stash", "worktree", "--confirm"];
+    ["hivecontrol", "devswarm", "hiveform", switches::FOLDER, "stash", "worktree", "--confirm"];
 
 /// Its syntax tree takes many times this.
 const LONGEST_COMMAND: usize = 1 << 20;
@@ -68,7 +69,7 @@ fn suspicions(event: &Event) -> Result<Vec<Suspicion>> {
 fn in_script(script: &str, event: &Event) -> Result<Vec<Suspicion>> {
     ensure!(script.len() <= LONGEST_COMMAND, "the command is over the limit of 1 MiB");
     let bare = script.replace("\\\n", "").replace(['\\', '\'', '"'], "").to_ascii_lowercase();
-    let is_near_mail = event.cwd.iter().any(|part| part == ".anti-hall");
+    let is_near_mail = event.cwd.iter().any(|part| part == switches::FOLDER);
     if !is_near_mail && !TELLTALES.iter().any(|word| bare.contains(word)) {
         return Ok(Vec::new());
     }
@@ -86,8 +87,8 @@ fn in_script(script: &str, event: &Event) -> Result<Vec<Suspicion>> {
 
 fn holds(Suspicion { rule, folder }: &Suspicion, event: &Event, session: &Session) -> Result<bool> {
     Ok(match rule {
-        Rule::GitStash => is_on("ANTIHALL_STASH_GUARD") || is_armed(&real_path(folder))?,
-        Rule::SubagentMailbox => !is_on("ANTIHALL_ALLOW_SUBAGENT_MAILBOX"),
+        Rule::GitStash => switches::protects_stashes(&real_path(folder))?,
+        Rule::SubagentMailbox => !switches::subagents_may_use_mailbox(),
         _ if !session.is_active => false,
         Rule::PeerMessage => peers::is_peer(session, event.tool_input.to.as_deref())?,
         Rule::ChildCreate | Rule::ChildRecover => {
@@ -97,13 +98,6 @@ fn holds(Suspicion { rule, folder }: &Suspicion, event: &Event, session: &Sessio
         }
         _ => true,
     })
-}
-
-/// All worktrees share one stash, so the Primary's marker arms its children too.
-fn is_armed(folder: &Path) -> Result<bool> {
-    let Ok(project) = Project::containing(folder) else { return Ok(false) };
-    let is_marked = |top: &Path| exists(&top.join(".anti-hall/protected-stashes"));
-    Ok(is_marked(&project.top)? || is_marked(project.common_dir.parent().unwrap_or(&project.top))?)
 }
 
 /// Never repeats the command, which may hold text from anywhere.

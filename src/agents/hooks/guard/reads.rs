@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use wildmatch::WildMatch;
-
+use crate::adapters::anti_hall;
 use crate::agents::hooks::shell::{Call, operands, resolve};
 
 /// The files whose contents a call would take in, as they were written.
@@ -44,26 +43,7 @@ fn after_pattern<'a>(args: &'a [String], valued: &[&str]) -> Vec<&'a String> {
     found.split_off(usize::from(!args.iter().any(gives_pattern)).min(found.len()))
 }
 
-/// Whether the path, which may hold wildcards, names an inbox, a store or a store's journal.
+/// Whether the path, as it was written in `cwd`, names some of the mesh's mail.
 pub fn is_mail(home: &Path, cwd: &Path, path: &str) -> bool {
-    let path = resolve(cwd, path);
-    let Ok(inner) = path.strip_prefix(home.join(".anti-hall/devswarm")) else { return false };
-    let parts: Vec<_> = inner.iter().filter_map(|part| part.to_str()).collect();
-    let names = |pattern: &str, name: &str| WildMatch::new(pattern).matches(name);
-    let is_in_store = |parts: &[&str]| match parts {
-        [journal, file] => {
-            names(journal, "journal") && (file.ends_with(".ndjson") || file.ends_with('*'))
-        }
-        [file] => {
-            let database = ["", "-wal", "-shm", "-journal"].map(|end| format!("devswarm.db{end}"));
-            *file == "journal" || database.iter().any(|name| names(file, name))
-        }
-        _ => false,
-    };
-    match parts[..] {
-        ["inbox", ..] | ["store"] => true,
-        ["store", ref rest @ ..] => is_in_store(rest) || is_in_store(&rest[1..]),
-        [folder, file] => names(folder, "inbox") && file.ends_with(".ndjson"),
-        _ => false,
-    }
+    anti_hall::is_mail(home, &resolve(cwd, path))
 }

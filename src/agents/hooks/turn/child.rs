@@ -1,6 +1,6 @@
 //! A child's reminders, and its stop gate.
 
-use reconcilers::names::CommitId;
+use reconcilers::names::GateName;
 
 use super::seat::Seat;
 use super::{Hold, MINUTE, is_within};
@@ -11,7 +11,7 @@ const REPORT_FRESH: i64 = 5 * MINUTE;
 const TICK_FRESH: i64 = 2 * MINUTE;
 
 pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
-    let is_outdated = seat.own().is_done() && !is_done(seat);
+    let is_outdated = matches!(done_gate(seat), Some(false));
     let gates = is_outdated.then(|| "HEAD has moved since `hiveform done`; run it again.".into());
     let mail = seat.mail();
     // So that the next tool call does not say it again.
@@ -22,7 +22,7 @@ pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
 }
 
 pub fn holds(seat: &Seat) -> Vec<Hold> {
-    let report = (!has_reported(seat) && !is_done(seat)).then(|| {
+    let report = (!has_reported(seat) && done_gate(seat) != Some(true)).then(|| {
         "Report before you stop: `hiveform done` if the work is finished and committed, else \
          `hiveform heartbeat --summary TEXT`."
             .into()
@@ -31,20 +31,22 @@ pub fn holds(seat: &Seat) -> Vec<Hold> {
     [("inbox", seat.mail()), ("report", report)].map(hold).into()
 }
 
-/// A HEAD that cannot be read holds nobody.
-fn is_done(seat: &Seat) -> bool {
-    let is_head = |commit: &CommitId| seat.site.project.head().is_none_or(|head| head == *commit);
-    seat.own().is_done() && seat.own().done_head.as_ref().is_none_or(is_head)
+/// Whether `done` holds at HEAD. None if it is not set, which spares reading HEAD.
+fn done_gate(seat: &Seat) -> Option<bool> {
+    seat.own()
+        .marks()
+        .contains_key(&GateName::done())
+        .then(|| seat.with_gates(|gates| gates.is_done()))
 }
 
 /// A summary, a broadcast or a question counts. So does a tick that found nothing to do.
 fn has_reported(seat: &Seat) -> bool {
-    let Seat { site, glance, id, .. } = seat;
-    let primary = glance.workspaces.get(&site.project.primary_id());
+    let Seat { site, summary, id, .. } = seat;
+    let primary = summary.workspaces.get(&site.project.primary_id());
     let questions = primary.into_iter().flat_map(|primary| &primary.pending_questions);
     let is_report =
         |said: &Said| said.from.as_deref() == Some(id.as_str()) && is_within(said.ts, REPORT_FRESH);
-    glance.recent.iter().chain(questions).any(is_report)
+    summary.recent.iter().chain(questions).any(is_report)
         || view::last_tick(&site.store, id).is_some_and(|tick| {
             tick.known && tick.unread_total == Some(0) && is_within(tick.ts, TICK_FRESH)
         })

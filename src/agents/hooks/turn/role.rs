@@ -5,7 +5,6 @@ use reconcilers::names::GateName;
 use reconcilers::text::list;
 
 use super::seat::Seat;
-use crate::adapters::anti_hall::RequiredGates;
 use crate::agents::mesh::wake;
 
 pub fn text(seat: &Seat) -> String {
@@ -39,9 +38,8 @@ pub fn text(seat: &Seat) -> String {
 
 fn finishing(seat: &Seat) -> String {
     let policy = &seat.session.policy;
-    let required = RequiredGates::from(policy.clone());
-    let others = required.at(Some(&seat.site.project.top)).iter();
-    let others = others.filter(|gate| ![GateName::done(), GateName::merged()].contains(gate));
+    let required = seat.with_gates(|gates| Vec::from_iter(gates.required().cloned()));
+    let others = required.iter().filter(|gate| **gate != GateName::done());
     let (checked, claimed): (Vec<_>, Vec<_>) =
         others.partition(|gate| policy.gates.checks.contains_key(*gate));
     let mut text = "When finished, commit everything and run `hiveform done`.".to_owned();

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
+use reconcilers::status::gates::Gates;
 
 use crate::adapters::anti_hall::mail::reader;
 use crate::adapters::anti_hall::presence::{heartbeat, transcript};
-use crate::adapters::anti_hall::summary::view::{self, Entry, Glance};
+use crate::adapters::anti_hall::summary::view::{self, SummaryView, WorkspaceSummary};
 use crate::adapters::anti_hall::{Registration, registered_worktree};
 use crate::adapters::project::{Project, child_id};
 use crate::adapters::site::Site;
@@ -15,7 +16,7 @@ use crate::adapters::state::Memory;
 use crate::agents::hooks::protocol::Event;
 use crate::agents::hooks::session::Session;
 use crate::agents::mesh::register::Request;
-use crate::agents::mesh::{Caller, Mesh, Reason, declared_id};
+use crate::agents::mesh::{Caller, Mesh, Reason, declared_id, follow_move};
 use crate::sys::env::variable;
 use crate::sys::files::real_path;
 use crate::sys::resolver::Resolver;
@@ -24,10 +25,10 @@ pub struct Seat<'a> {
     pub event: &'a Event,
     pub session: &'a Session,
     pub site: &'a Site,
-    /// It has an entry in `glance`.
+    /// It has an entry in `summary`.
     pub id: WorkspaceId,
     pub is_primary: bool,
-    pub glance: Glance,
+    pub summary: SummaryView,
     pub memory: Memory,
     remembered: Memory,
 }
@@ -62,8 +63,22 @@ impl<'a> Seat<'a> {
         Ok(seat)
     }
 
-    pub fn own(&self) -> &Entry {
-        &self.glance.workspaces[&self.id]
+    pub fn own(&self) -> &WorkspaceSummary {
+        &self.summary.workspaces[&self.id]
+    }
+
+    /// Judges its gates by their marks alone, which is enough for all but those that have a check.
+    pub fn with_gates<T>(&self, look: impl FnOnce(Gates) -> T) -> T {
+        let head = self.site.project.refs().ok().and_then(|refs| refs.head(&self.site.project.top));
+        let (branch, head) =
+            head.as_ref().map_or((None, None), |it| (it.branch.as_ref(), it.commit.as_ref()));
+        look(Gates {
+            policy: &self.session.policy,
+            branch,
+            record: None,
+            marks: vec![&self.own().marks()],
+            head,
+        })
     }
 
     pub fn save(self) -> Result<()> {
@@ -74,13 +89,14 @@ impl<'a> Seat<'a> {
     }
 
     fn listed(event: &'a Event, session: &'a Session, site: &'a Site) -> Result<Option<Self>> {
-        let Some(glance) = view::glance(&site.store)? else { return Ok(None) };
-        let mut rows = glance.rows();
+        let Some(summary) = view::read(&site.store)? else { return Ok(None) };
+        let mut rows = summary.rows();
         let mut caller = Caller::among(site, &rows);
         if !rows.contains_key(&caller.id) {
             let paths = rows.values_mut().filter_map(|row| row.worktree_path.as_mut());
             let mut resolver = Resolver::default();
             paths.for_each(|path| *path = resolver.real_path(path));
+            follow_move(site, &mut rows);
             caller = Caller::among(site, &rows);
         }
         let Caller { id, is_primary, .. } = caller;
@@ -92,7 +108,7 @@ impl<'a> Seat<'a> {
             site,
             id,
             is_primary,
-            glance,
+            summary,
             memory,
             remembered,
         }))

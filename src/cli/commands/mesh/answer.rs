@@ -34,17 +34,21 @@ pub struct Answer {
 type Afterwards = Box<dyn FnOnce(&Mesh) -> Result<()>>;
 
 impl Answer {
-    /// `result` is a struct, which gets `ok` and `action` as its first keys. It is ok unless its own
-    /// first field is `ok` and false. The text is spliced, so that a large answer is never copied.
+    /// `result` is a struct, which gets `ok` and `action` as its first keys.
     pub fn new(action: &str, result: &impl Serialize) -> Result<Self> {
-        let mut json = serde_json::to_string(result)?;
-        let own_start = |ok: bool| format!(r#"{{"ok":{ok}"#);
-        let is_ok = !json.starts_with(&own_start(false));
-        let start = format!(r#"{},"action":"{action}""#, own_start(is_ok));
-        match json.starts_with(&own_start(is_ok)) {
-            true => json.replace_range(..own_start(is_ok).len(), &start),
-            false => json.replace_range(..1, &(start + ",")),
+        Self::judged(action, true, result)
+    }
+
+    /// For a verb that reports on its work even where that went wrong.
+    pub fn judged(action: &str, is_ok: bool, result: &impl Serialize) -> Result<Self> {
+        #[derive(Serialize)]
+        struct Envelope<'a, T> {
+            ok: bool,
+            action: &'a str,
+            #[serde(flatten)]
+            result: T,
         }
+        let mut json = serde_json::to_string(&Envelope { ok: is_ok, action, result })?;
         debug_assert_eq!(json, json.parse::<Value>()?.to_string(), "a key is there twice");
         json.pop();
         Ok(Self { is_ok, json, text: None, afterwards: None, mesh: None })

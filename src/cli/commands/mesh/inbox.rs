@@ -164,7 +164,8 @@ pub fn run(mesh: &Mesh, verb: Verb) -> Result<Answer> {
         Verb::Read(mailbox) => Answer::new("read", &mesh.read(&mailbox.id(mesh)?)?),
         Verb::Ack { owner, to } => Answer::new("ack", &mesh.acknowledge(&owner.id(mesh)?, to)?),
         Verb::Pull { mailbox, session } => {
-            Answer::new("pull", &mesh.pull(mailbox.id.as_ref(), session)?)
+            let pulled = mesh.pull(mailbox.id.as_ref(), session)?;
+            Answer::judged("pull", pulled.error.is_none(), &pulled)
         }
         Verb::Tick { mailbox, child, .. } => {
             let tick = mesh.tick(mailbox.id.as_ref(), child)?;

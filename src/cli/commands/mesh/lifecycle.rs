@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use reconcilers::manifest::Agent;
-use reconcilers::manifest::desired::Prompt;
+use reconcilers::manifest::policy::Prompt;
 use reconcilers::names::{Branch, WorkspaceId};
 
 use super::Answer;
@@ -45,7 +45,23 @@ pub fn spawn(mesh: &Mesh, Spawn { branch, source, agent, prompt, title }: Spawn)
     let has_text = |text: &String| !text.trim().is_empty();
     let (prompt, title) =
         (prompt.filter(has_text).map(|text| Prompt(text.into())), title.filter(has_text));
-    Answer::new("spawn", &mesh.spawn(lifecycle::Spawn { branch, source, agent, prompt, title })?)
+    let spawned = mesh.spawn(lifecycle::Spawn { branch, source, agent, prompt, title })?;
+    Answer::judged("spawn", spawned.ran.ok, &spawned)
+}
+
+pub fn merge(mesh: &Mesh, Merge { arguments }: Merge) -> Result<Answer> {
+    let merged = mesh.merge(&arguments)?;
+    Answer::judged("merge", merged.merged, &merged)
+}
+
+pub fn archive(mesh: &Mesh, Workspace { workspace }: Workspace) -> Result<Answer> {
+    let archived = mesh.archive(&workspace)?;
+    Answer::judged("archive", archived.ran.ok, &archived)
+}
+
+pub fn unarchive(mesh: &Mesh, Workspace { workspace }: Workspace) -> Result<Answer> {
+    let restored = mesh.unarchive(&workspace)?;
+    Answer::judged("unarchive", restored.ran.ok, &restored)
 }
 
 #[derive(Args)]

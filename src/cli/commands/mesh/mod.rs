@@ -128,16 +128,13 @@ impl Verb {
             Self::Diagnose => Answer::here(views::diagnose),
             Self::Healthcheck => views::healthcheck(),
             Self::Spawn(arguments) => Answer::here(|mesh| lifecycle::spawn(mesh, arguments)),
-            Self::Merge(it) => {
-                Answer::here(|mesh| Answer::new("merge", &mesh.merge(&it.arguments)?))
-            }
-            Self::Archive(it) => {
-                Answer::here(|mesh| Answer::new("archive", &mesh.archive(&it.workspace)?))
-            }
-            Self::Unarchive(it) => {
-                Answer::here(|mesh| Answer::new("unarchive", &mesh.unarchive(&it.workspace)?))
-            }
-            Self::Reconcile => Answer::here(|mesh| Answer::new("reconcile", &mesh.reconcile())),
+            Self::Merge(it) => Answer::here(|mesh| lifecycle::merge(mesh, it)),
+            Self::Archive(it) => Answer::here(|mesh| lifecycle::archive(mesh, it)),
+            Self::Unarchive(it) => Answer::here(|mesh| lifecycle::unarchive(mesh, it)),
+            Self::Reconcile => Answer::here(|mesh| {
+                let all = mesh.reconcile();
+                Answer::judged("reconcile", all.ok, &all)
+            }),
             Self::ArchiveRequest(arguments) => {
                 Answer::here(|mesh| lifecycle::archive_request(mesh, arguments))
             }

@@ -78,11 +78,11 @@ pub fn run(mesh: &Mesh, arguments: Arguments) -> Result<Answer> {
     }
     let several = mesh.send_to_each(&request, &to)?;
     let lines = several.recipients.iter().map(|delivery| match delivery {
-        Delivery::Sent(sent) => line(sent),
+        Delivery::Sent { sent, .. } => line(sent),
         Delivery::Failed { to, failure } => format!("ok:false -> {to}: {}\n", failure.reason),
     });
     let text = lines.collect();
-    Ok(Answer::new("send", &several)?.with_text(|| text))
+    Ok(Answer::judged("send", several.failed == 0, &several)?.with_text(|| text))
 }
 
 fn line(Sent { to, posted, bytes, .. }: &Sent) -> String {

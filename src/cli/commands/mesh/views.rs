@@ -60,13 +60,14 @@ pub fn healthcheck() -> Result<Answer> {
         Ok(health) => {
             let text =
                 format!("healthcheck: {}\n{}", health.status, render::mesh::faults(&health.detail));
-            Ok(Answer::new("healthcheck", &health)?.with_text(|| text))
+            Ok(Answer::judged("healthcheck", health.ok, &health)?.with_text(|| text))
         }
         Err(failure) => {
             let text = format!("healthcheck: {}\n{}\n", failure.reason, inert(&failure.error));
             let mut fields = json!(failure);
             fields["status"] = json!(failure.reason);
-            Ok(Answer::new("healthcheck", &fields)?.with_text(|| text))
+            fields.as_object_mut().map(|fields| fields.shift_remove("ok"));
+            Ok(Answer::judged("healthcheck", false, &fields)?.with_text(|| text))
         }
     }
 }

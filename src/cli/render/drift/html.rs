@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use askama::Template;
-use reconcilers::plan::Status;
+use reconcilers::plan::Existence;
 use reconcilers::plan::address::Address;
 use reconcilers::text::inert;
 
@@ -59,7 +59,7 @@ impl<'a> Section<'a> {
                 }
                 (Some(it), _) => (tone(it), it.code.replace('_', " "), &*it.message),
                 (None, Some(why)) => ("wait", "waiting".into(), &**why),
-                (None, None) if node.status == Status::Open => ("good", String::new(), ""),
+                (None, None) if node.status == Existence::Open => ("good", String::new(), ""),
                 (None, None) => ("idle", String::new(), ""),
             };
             let state = format!("{} · {state}", node.status).trim_end_matches([' ', '·']).into();
@@ -73,13 +73,13 @@ impl<'a> Section<'a> {
             tiles: [
                 (items.len() - changes, "need a person", "bad"),
                 (changes, "to apply", "warn"),
-                (with(Status::Open), "open", "good"),
+                (with(Existence::Open), "open", "good"),
                 (
                     workspaces.iter().filter(|node| node.waiting.is_some()).count(),
                     "waiting",
                     "wait",
                 ),
-                (with(Status::Archived), "archived", "idle"),
+                (with(Existence::Archived), "archived", "idle"),
             ],
             cards: workspaces.iter().zip(&layout.corners).map(card).collect(),
             layout,

@@ -1,6 +1,6 @@
 //! Drift in Prometheus's text format, for node_exporter's textfile collector or a Pushgateway.
 
-use reconcilers::plan::Status;
+use reconcilers::plan::Existence;
 
 use crate::engine::drift::{ItemKind, Report};
 
@@ -32,7 +32,8 @@ pub fn prometheus(reports: &[Report]) -> String {
         }),
         gauge("workspaces", "Workspaces, by status.", |report| {
             let count = |status| report.workspaces.iter().filter(|it| it.status == status).count();
-            let all = [Status::Open, Status::Archived, Status::Missing, Status::Unknown];
+            let all =
+                [Existence::Open, Existence::Archived, Existence::Missing, Existence::Unknown];
             all.map(|status| (label("status", status), count(status) as i64)).into()
         }),
         gauge("report_timestamp_seconds", "When the report was made.", |report| {

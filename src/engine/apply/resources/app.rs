@@ -1,6 +1,7 @@
 //! Bringing the mesh in step with the DevSwarm app.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use reconcilers::facts::Retirement;
 use reconcilers::plan::change::{Align, Enrol};
 
@@ -13,7 +14,8 @@ pub fn align(job: &Job, align: &Align) -> Result<String> {
         align.retire.iter().try_for_each(|id| mesh.archive(id, UnreadMail::Keep))?;
         for Enrol { branch, path, ids, restored_at } in &align.enrol {
             if restored_at.is_some() {
-                let sticks = Retirement { head: restored_at.clone(), complete: true };
+                let sticks =
+                    Retirement { head: restored_at.clone(), complete: true, at: Timestamp::now() };
                 job.site.state.update(branch, path, |record| record.archived = Some(sticks))?;
             }
             crash_point("align:recorded");

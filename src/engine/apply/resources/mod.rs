@@ -1,10 +1,11 @@
-//! The executors: the steps of each kind of resource, as methods of `Job`. They hold no rules.
+//! The executors: the steps of each kind of resource. They hold no rules.
 
 mod app;
 mod config;
 mod hooks;
 mod mailbox;
 mod policy;
+mod project;
 mod retention;
 mod store;
 mod trash;
@@ -22,6 +23,8 @@ use super::{Consent, Job};
 pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<String> {
     let consent = || consent.context("it is destructive, and was not confirmed");
     match change {
+        Change::Relocate(relocation) => project::relocate(job, relocation),
+        Change::Move(change) => project::follow(job, change),
         Change::RecordPolicy(record) => policy::record_policy(job, record),
         Change::SetHooks(set) => hooks::set_hooks(job, set),
         Change::Align(align) => app::align(job, align),

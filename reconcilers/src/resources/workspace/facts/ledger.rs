@@ -7,15 +7,22 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::facts::{AgentProcess, Proof};
+use super::agent::Session;
+use crate::facts::Proof;
 use crate::manifest::Argv;
-use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName};
+use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName, WorkspaceId};
 
 pub type Ledger = BTreeMap<Branch, Record>;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
+    /// The id that hiveform gave it. It stays when its branch or its path changes.
+    pub key: Option<WorkspaceId>,
+    /// The ids of earlier tasks that had the same branch and path.
+    pub earlier_ids: Vec<WorkspaceId>,
+    /// The branches that it has had before.
+    pub former_names: Vec<Branch>,
     pub path: PathBuf,
     pub source: Option<Branch>,
     pub fork: Option<CommitId>,
@@ -27,18 +34,7 @@ pub struct Record {
     pub created_by: Option<ApplyId>,
     /// Present until every step of the create is done.
     pub creating: Option<Creating>,
-    pub agent: Option<Argv>,
-    /// The approved command that launched its agent.
-    pub launch: Option<Argv>,
-    /// For the next `start` only, after the agent's own.
-    pub next_arguments: Vec<String>,
-    /// How often its agent was recovered at this commit.
-    pub recoveries: (Option<CommitId>, u8),
-    /// `launch` was started, and was not seen to succeed.
-    pub launch_in_doubt: bool,
-    /// Why the last `start` could not run the agent. Under a launcher, nobody saw that.
-    pub start_failure: Option<String>,
-    pub process: Option<AgentProcess>,
+    pub session: Session,
     pub ports: BTreeMap<VariableName, u16>,
     pub checks: BTreeMap<GateName, Run>,
     pub land: Option<Run>,
@@ -95,11 +91,49 @@ pub struct Run {
     pub overtaken: bool,
 }
 
+impl Run {
+    /// The run that follows `earlier`, the last one of the same check or `land`.
+    pub fn after(
+        earlier: Option<&Self>,
+        head: &CommitId,
+        command: &Argv,
+        failure: Option<String>,
+        log: PathBuf,
+    ) -> Self {
+        let earlier_runs =
+            earlier.filter(|it| it.head == *head).map_or(0, |it| it.earlier_runs + 1);
+        Self {
+            head: head.clone(),
+            command: command.clone(),
+            failure,
+            log,
+            earlier_runs,
+            overtaken: false,
+        }
+    }
+
+    /// This run of a check, given that HEAD moved to `now` meanwhile. Once, the agent may have
+    /// committed. Twice in a row it is the check, which would be due for ever, so it fails at `now`.
+    pub fn overtaken_at(self, now: &CommitId, earlier: Option<&Self>) -> Self {
+        let moved = "HEAD moved while it ran";
+        let (head, failure) = match earlier.is_some_and(|it| it.overtaken) {
+            true => (now, format!("{moved} again, and a check must not commit")),
+            false => (&self.head, moved.into()),
+        };
+        Self {
+            overtaken: true,
+            ..Self::after(earlier, head, &self.command, Some(failure), self.log.clone())
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Retirement {
     pub head: Option<CommitId>,
     /// False from just before the first step until just after the last.
     pub complete: bool,
+    /// When this was noted. An archive that is newer is another one.
+    pub at: Timestamp,
 }
 
 /// An apply's number in the project's history.

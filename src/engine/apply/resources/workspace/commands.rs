@@ -51,8 +51,8 @@ pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Res
     state.update(branch, path, |record| {
         launch = launch.filter(|_| !record.is_past(Step::Agent));
         unfinished = record.creating.take();
-        record.launch_in_doubt = launch.is_some();
-        record.launch = create.launch.clone();
+        record.session.launch = create.launch.clone();
+        launch.iter().for_each(|_| record.session.begin_launch());
     })?;
     let Some(launch) = launch else { return Ok(()) };
     crash_point("create:launching");
@@ -63,11 +63,12 @@ pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Res
         && error.is::<std::io::Error>()
     {
         state.update(branch, path, |record| {
-            (record.creating, record.launch_in_doubt) = (unfinished, false)
+            record.creating = unfinished;
+            record.session.end_launch();
         })?;
         return Err(refuse(format!("{error:#}"), "install it, or mend `launch`; then apply again"));
     }
     launched?
         .or_refuse("`launch`", "it is not tried again, so start the agent with `hiveform start`")?;
-    state.update(branch, path, |record| record.launch_in_doubt = false).map(drop)
+    state.update(branch, path, |record| record.session.end_launch()).map(drop)
 }

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Creating, Record, Step};
+use reconcilers::facts::{Creating, Record, Session, Step};
 use reconcilers::names::TaskDigest;
 use reconcilers::plan::change::{Create, Start};
 
 use super::provider;
 use crate::adapters::git::worktree;
+use crate::adapters::project::child_id;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::interrupt::interrupted;
@@ -36,17 +37,37 @@ fn record_start(job: &Job, create: &Create) -> Result<()> {
     let (fork, own_work) = match &create.start {
         Start::Resume => {
             let agent = Some(create.agent.clone());
-            let record = state.update(branch, path, |record| record.agent = agent)?;
+            let record = state.update(branch, path, |record| record.session.command = agent)?;
             return state.set_prompt(branch, prompt.filter(|_| !record.is_past(Step::Agent)));
         }
         Start::Fork { commit, .. } => (Some(commit), &None),
         Start::LocalBranch { own_work } | Start::RemoteBranch { own_work, .. } => (None, own_work),
     };
+    state.release_name(branch)?;
     state.set_prompt(branch, prompt)?;
     state.update(branch, path, |record| {
         // A branch that is taken up again keeps what is known of its history.
         let earlier = if fork.is_some() { Record::default() } else { record.clone() };
+        let is_same = record.path == *path && create.earlier_ids.is_empty();
+        let is_unfinished = record.creating.is_some() && record.path == *path;
+        let earlier_ids =
+            if is_unfinished { record.earlier_ids.clone() } else { create.earlier_ids.clone() };
+        let mut ids = (0..).map(|turn| {
+            if turn == 0 {
+                child_id(path)
+            } else {
+                child_id(&path.join(format!("../{turn}/{}", branch.flat_name())))
+            }
+        });
+        let key = record
+            .key
+            .take()
+            .filter(|_| is_same || is_unfinished)
+            .or_else(|| ids.find(|id| !earlier_ids.contains(id)));
         *record = Record {
+            key: key.filter(|_| !create.in_app),
+            earlier_ids: if is_same { record.earlier_ids.clone() } else { earlier_ids },
+            former_names: record.former_names.clone(),
             path: path.clone(),
             source: Some(create.source.clone()),
             fork: fork.cloned().or(earlier.fork),
@@ -60,7 +81,7 @@ fn record_start(job: &Job, create: &Create) -> Result<()> {
                 from: create.from.clone(),
                 ..Creating::default()
             }),
-            agent: Some(create.agent.clone()),
+            session: Session::of(create.agent.clone()),
             ports: std::mem::take(&mut record.ports),
             ..Record::default()
         };

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use reconcilers::facts::Run;
 use reconcilers::manifest::{Argv, Interval};
-use reconcilers::names::{CommitId, GateName, WorkspaceId, sha256_hex};
+use reconcilers::names::{CommitId, WorkspaceId, sha256_hex};
 use reconcilers::plan::change::{Check, Land};
 use reconcilers::text::some_of;
 
@@ -14,13 +14,11 @@ use super::commands;
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency};
 use crate::adapters::commands::{Identity, Ran};
 use crate::adapters::git;
-use crate::adapters::git::history::resolve;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::interrupt::interrupted;
 
 const AGAIN: &str = "it runs again at a new commit, or with --retry";
-const MOVED: &str = "HEAD moved while it ran";
 
 pub fn check(job: &Job, check: &Check) -> Result<String> {
     let Check { branch, path, head, .. } = check;
@@ -33,17 +31,35 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
     for (gate, command) in &check.checks {
         let mut ran =
             run_command(job, &identity, head, &format!("check-{gate}"), command, check.timeout)?;
-        require_unmoved(job, check, gate, id, &ran)?;
+        let what = format!("the check `{gate}`");
+        let earlier = job.site.state.record(branch)?.and_then(|mut it| it.checks.remove(gate));
+        let result = |ran: &Ran| {
+            Run::after(
+                earlier.as_ref(),
+                head,
+                &check.as_written[gate],
+                ran.failure.clone(),
+                ran.log.clone(),
+            )
+        };
+        let now = git::history::head(&job.site.project.common_dir, path)?;
+        if now != *head {
+            let run = result(&ran).overtaken_at(&now, earlier.as_ref());
+            ran.failure = run.failure.clone();
+            if run.head == now {
+                mail_failure(job, id, &what, &run, &ran)?;
+            }
+            job.site.state.update(branch, path, |it| _ = it.checks.insert(gate.clone(), run))?;
+            return ran.or_refuse(&what, AGAIN).and(passed);
+        }
         let changed = changed_files(job, path)?;
         ran.failure = ran.failure.or(changed.clone());
         crash_point("check:ran");
-        let what = format!("the check `{gate}`");
         let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
         let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
         job.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
         crash_point("check:marked");
-        let earlier = job.site.state.record(branch)?.and_then(|mut it| it.checks.remove(gate));
-        let run = result(head, command, &ran, earlier);
+        let run = result(&ran);
         mail_failure(job, id, &what, &run, &ran)?;
         crash_point("check:mailed");
         job.site.state.update(branch, path, |it| _ = it.checks.insert(gate.clone(), run))?;
@@ -55,35 +71,6 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
     passed
 }
 
-/// Once, it may be the agent that moved HEAD. Twice in a row it is the check, which would then
-/// be due for ever, so it has failed at the commit that it made.
-fn require_unmoved(
-    job: &Job,
-    check: &Check,
-    gate: &GateName,
-    id: &WorkspaceId,
-    ran: &Ran,
-) -> Result<()> {
-    let (Check { branch, path, head, checks, .. }, state) = (check, &job.site.state);
-    let now = git::history::head(path)?;
-    if now == *head {
-        return Ok(());
-    }
-    let last = state.record(branch)?.and_then(|mut record| record.checks.remove(gate));
-    let is_habit = last.as_ref().is_some_and(|last| last.overtaken);
-    let failure =
-        if is_habit { format!("{MOVED} again, and a check must not commit") } else { MOVED.into() };
-    let (ran, what) =
-        (Ran { failure: Some(failure), log: ran.log.clone() }, format!("the check `{gate}`"));
-    let run = result(if is_habit { &now } else { head }, &checks[gate], &ran, last);
-    let run = Run { overtaken: true, ..run };
-    if is_habit {
-        mail_failure(job, id, &what, &run, &ran)?;
-    }
-    state.update(branch, path, |record| _ = record.checks.insert(gate.clone(), run))?;
-    ran.or_refuse(&what, AGAIN)
-}
-
 pub fn land(job: &Job, land: &Land) -> Result<String> {
     let Land { branch, path, head, command, .. } = land;
     let id = &job.registered(&land.ids, path)?[0];
@@ -91,7 +78,7 @@ pub fn land(job: &Job, land: &Land) -> Result<String> {
     let record = job.site.state.update(branch, path, |it| it.own_work = Some(head.clone()))?;
     let source =
         land.remote.as_ref().map_or(land.source.local_ref(), |it| land.source.remote_ref(it));
-    let base = resolve(job.executor.primary, &source)?;
+    let base = job.site.project.refs()?.commit(&source)?;
     let ran = run_command(
         job,
         &commands::identity(job, branch, path, &land.source, id)?,
@@ -104,7 +91,7 @@ pub fn land(job: &Job, land: &Land) -> Result<String> {
     let fetched = job.executor.fetch();
     let run = Run {
         overtaken: has_gained_work(job, land, base)?,
-        ..result(head, command, &ran, record.land)
+        ..Run::after(record.land.as_ref(), head, command, ran.failure.clone(), ran.log.clone())
     };
     crash_point("land:fetched");
     // `gh pr merge --delete-branch` can merge, and then fail to tidy up.
@@ -126,7 +113,8 @@ fn has_gained_work(
     base: Option<CommitId>,
 ) -> Result<bool> {
     let primary = job.executor.primary;
-    let Some(tip) = resolve(primary, &branch.local_ref())?.filter(|tip| tip != head) else {
+    let Some(tip) = job.site.project.refs()?.commit(&branch.local_ref())?.filter(|tip| tip != head)
+    else {
         return Ok(false);
     };
     let Some(base) = base else { return Ok(true) };
@@ -183,15 +171,4 @@ fn mail_failure(job: &Job, to: &WorkspaceId, what: &str, run: &Run, ran: &Ran) -
         reader: None,
     };
     job.mesh(|mesh| mesh.post(&letter).map(drop))
-}
-
-fn result(head: &CommitId, command: &Argv, ran: &Ran, earlier: Option<Run>) -> Run {
-    Run {
-        earlier_runs: earlier.filter(|it| it.head == *head).map_or(0, |it| it.earlier_runs + 1),
-        overtaken: false,
-        head: head.clone(),
-        command: command.clone(),
-        failure: ran.failure.clone(),
-        log: ran.log.clone(),
-    }
 }

@@ -1,6 +1,7 @@
 //! Archiving and restoring.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use reconcilers::facts::{Retirement, TrashState};
 use reconcilers::plan::change::{Archive, Restore};
 
@@ -14,7 +15,8 @@ pub fn archive(job: &Job, archive: &Archive) -> Result<String> {
     let Archive { branch, path, head, finished, .. } = archive;
     let record = |complete| {
         job.site.state.update(branch, path, |record| {
-            record.archived = Some(Retirement { head: head.clone(), complete });
+            record.archived =
+                Some(Retirement { head: head.clone(), complete, at: Timestamp::now() });
             if let Some((tip, _)) = finished {
                 (record.own_work, record.finished) = (Some(tip.clone()), finished.clone());
             }
@@ -57,9 +59,9 @@ pub fn restore(job: &Job, restore: &Restore) -> Result<String> {
     if restore.reopen {
         if restore.sticks {
             // Whoever archived it, it is not archived again at this commit.
-            let head = git::history::head(path).ok();
+            let head = git::history::head(&job.site.project.common_dir, path).ok();
             state.update(branch, path, |record| {
-                record.archived = Some(Retirement { head, complete: true })
+                record.archived = Some(Retirement { head, complete: true, at: Timestamp::now() })
             })?;
         }
         crash_point("restore:recorded");

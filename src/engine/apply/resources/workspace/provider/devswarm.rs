@@ -14,7 +14,7 @@ use crate::adapters::devswarm::{Answer, Hivecontrol, database};
 use crate::adapters::git::{history, worktree};
 use crate::adapters::site::Site;
 use crate::adapters::state::Held;
-use crate::adapters::trash::{self, Entry};
+use crate::adapters::trash::{self, TrashEntry};
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 
@@ -123,7 +123,9 @@ impl Provider for DevSwarm<'_> {
         })?;
         crash_point("create:registered");
         state.set_prompt(branch, None)?;
-        state.update(branch, &row.path, |record| record.creating = None)?;
+        state.update(branch, &row.path, |record| {
+            (record.creating, record.key) = (None, Some(row.id.clone()))
+        })?;
         crash_point("create:completed");
         // `create` can drop the title, and `update-title` cannot tell two rows of a branch apart.
         if let Some(title) = create.title.as_ref().filter(|title| !is_titled(&row, title))
@@ -135,7 +137,7 @@ impl Provider for DevSwarm<'_> {
             return Err(answer.failure("made the workspace, but a step of it failed"));
         }
         if let Some(commit) = self.expected(create)? {
-            let head = history::head(&row.path)?;
+            let head = history::head(&self.site.project.common_dir, &row.path)?;
             ensure!(
                 history::is_ancestor(&self.site.project.common_dir, &commit, &head)?,
                 "the app made it at {}, which does not hold {}",
@@ -183,7 +185,7 @@ impl Provider for DevSwarm<'_> {
     }
 
     /// The app checks and removes the worktree itself, so the trash gets a copy first.
-    fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()> {
+    fn discard(&self, entry: &TrashEntry, delete: &Delete) -> Result<()> {
         let id = target(&delete.builder)?;
         if self.row(id)?.is_none() {
             return Git.discard(entry, delete);

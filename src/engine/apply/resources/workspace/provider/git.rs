@@ -1,4 +1,4 @@
-//! Plain git worktrees, which hiveform makes and furnishes itself.
+//! Plain git worktrees, which hiveform makes and sets up itself.
 
 use std::path::Path;
 
@@ -10,8 +10,9 @@ use super::Provider;
 use crate::adapters::git::worktree;
 use crate::adapters::project::child_id;
 use crate::adapters::state::Held;
-use crate::adapters::trash::{self, Entry};
+use crate::adapters::trash::{self, TrashEntry};
 use crate::engine::apply::Job;
+use crate::engine::apply::git::admin;
 use crate::engine::apply::resources::workspace::{commands, include, ports};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
@@ -23,13 +24,15 @@ impl Provider for Git {
     fn create(&self, job: &Job, create: &Create, busy: Held) -> Result<String> {
         let (Create { branch, path, .. }, state) = (create, &job.site.state);
         // Before the worktree, so that a store that cannot be written leaves nothing half made.
-        let id = child_id(path);
+        let id =
+            state.record(branch)?.and_then(|record| record.key).unwrap_or_else(|| child_id(path));
         job.mesh(|mesh| {
             mesh.register(&id, path)?;
             mesh.set_title(&id, create.title.as_deref())
         })?;
         crash_point("create:registered");
         let note = add_worktree(job, create)?;
+        admin::set_workspace_key(path, &id)?;
         crash_point("create:added");
         let record = state.record(branch)?.context("the ledger has lost it")?;
         let done = record.creating.map(|creating| creating.done).unwrap_or_default();
@@ -45,7 +48,7 @@ impl Provider for Git {
         crash_point("create:checked-out");
         include::include(job, path, &create.include)?;
         ports::assign_ports(job, branch, path, &create.ports)?;
-        crash_point("create:furnished");
+        crash_point("create:set-up");
         let identity = commands::identity(job, branch, path, &create.source, &id)?;
         if let Some(script) = create.run.as_ref().filter(|_| !done.contains(&Step::Run)) {
             let run = identity.process("sh").args(["-c", "--", script]);
@@ -62,7 +65,9 @@ impl Provider for Git {
     fn update(&self, job: &Job, update: &Update) -> Result<()> {
         let Update { branch, path, .. } = update;
         if update.agent.is_some() {
-            job.site.state.update(branch, path, |record| record.agent = update.agent.clone())?;
+            job.site
+                .state
+                .update(branch, path, |record| record.session.command = update.agent.clone())?;
         }
         include::include(job, path, &update.include)?;
         ports::assign_ports(job, branch, path, &update.ports)
@@ -73,7 +78,7 @@ impl Provider for Git {
         Ok(())
     }
 
-    fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()> {
+    fn discard(&self, entry: &TrashEntry, delete: &Delete) -> Result<()> {
         trash::put(entry, &delete.disposable)
     }
 }
@@ -114,7 +119,7 @@ fn check_out(job: &Job, Create { path, run, .. }: &Create) -> Result<()> {
     if run.is_none() && !executor.may_have_checkout_hook.get_or_init(ask) {
         return Ok(());
     }
-    worktree::post_checkout(path, &keepers).map_err(|error| {
+    worktree::post_checkout(common_dir, path, &keepers).map_err(|error| {
         refuse(format!("{error:#}"), "mend the hook; the next apply runs it again")
     })
 }

@@ -10,7 +10,7 @@ use devswarm::DevSwarm;
 use git::Git;
 
 use crate::adapters::state::Held;
-use crate::adapters::trash::Entry;
+use crate::adapters::trash::TrashEntry;
 use crate::engine::apply::Job;
 
 /// Each step is harmless to repeat after a crash.
@@ -24,7 +24,7 @@ pub trait Provider {
     fn archive(&self, archive: &Archive) -> Result<()>;
 
     /// Removes a worktree, and leaves its files in the trash.
-    fn discard(&self, entry: &Entry, delete: &Delete) -> Result<()>;
+    fn discard(&self, entry: &TrashEntry, delete: &Delete) -> Result<()>;
 }
 
 pub(super) fn provider<'a>(job: &Job<'a>, in_app: bool) -> Result<Box<dyn Provider + 'a>> {

@@ -1,19 +1,9 @@
 //! What should be: the manifest with its defaults applied and its prompt files read.
 
-mod mandate;
-
-use std::sync::Arc;
-
-use indexmap::IndexMap;
-use serde::{Serialize, Serializer};
-
-use super::policy::Policy;
-use super::{
-    AntiHall, Argv, Diagnostic, Manifest, Problem, Project, Retention, Setup, State, Units,
-    WorkspaceKeys,
-};
+use super::policy::{Declared, Policy, Prompt};
+use super::{AntiHall, Diagnostic, Manifest, Problem, Units, WorkspaceKeys};
 use crate::manifest;
-use crate::names::{Branch, Month, TaskDigest, sha256_hex};
+use crate::names::{Branch, Month};
 use crate::plan::op::Op;
 pub use crate::resources::retention::bounds::{Bounds, PartitionBound};
 
@@ -26,11 +16,8 @@ pub type ReadPrompt<'a> = &'a dyn Fn(&str) -> Result<String, String>;
 #[derive(Debug, Clone)]
 pub struct Desired {
     pub goal: Goal,
-    pub project: Project,
-    pub setup: Setup,
-    pub workspaces: IndexMap<Branch, Declared>,
+    /// The workspaces and the rules that they live by.
     pub policy: Policy,
-    pub retention: Option<Retention>,
     pub units: Option<Units>,
     pub anti_hall: AntiHall,
     /// The bounds of a prune that was approved. They only ever leave bodies out.
@@ -50,32 +37,6 @@ pub enum Goal {
     OneOff(Op, Branch),
     /// This month's archived bodies back, in place of any pruning.
     RestoreMonth(Month),
-}
-
-#[derive(Debug, Clone)]
-pub struct Declared {
-    pub state: State,
-    pub source: Option<Branch>,
-    pub title: Option<String>,
-    pub agent: Argv,
-    pub prompt: Option<Prompt>,
-    pub after: Vec<Branch>,
-}
-
-impl Declared {
-    pub fn task(&self) -> TaskDigest {
-        TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
-    }
-}
-
-/// A plan holds only its digest, since plans are passed around and prompts are long.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Prompt(pub Arc<str>);
-
-impl Serialize for Prompt {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("sha256:{}", sha256_hex(&*self.0)))
-    }
 }
 
 impl Desired {
@@ -108,20 +69,23 @@ impl Desired {
                 agent: keys.agent.clone().or_else(|| defaults.agent.clone()).unwrap_or_default().0,
                 prompt: prompt.filter(|prompt| !prompt.0.is_empty()),
                 after: manifest.after(branch, keys).cloned().collect(),
+                renamed_from: keys.renamed_from.clone(),
             };
             (branch.clone(), declared)
         });
+        let policy = Policy { workspaces: workspaces.collect(), ..Policy::declared_in(&manifest) };
+        Self { units: manifest.units, anti_hall: manifest.anti_hall, ..policy.into() }
+    }
+}
+
+impl From<Policy> for Desired {
+    fn from(policy: Policy) -> Self {
         Self {
             goal: Goal::Manifest,
-            workspaces: workspaces.collect(),
-            policy: Policy::declared_in(&manifest),
-            project: manifest.project,
-            setup: manifest.setup,
-            retention: manifest.retention,
-            units: manifest.units,
+            policy,
+            units: None,
+            anti_hall: AntiHall::default(),
             prune_within: None,
-
-            anti_hall: manifest.anti_hall,
             retry: false,
         }
     }
@@ -130,7 +94,7 @@ impl Desired {
 impl Default for Desired {
     /// What a manifest of only `version = 1` declares.
     fn default() -> Self {
-        Self::new(Manifest::default(), &|_| Ok(String::new()), &mut Vec::new())
+        Policy::default().into()
     }
 }
 

@@ -1,0 +1,65 @@
+//! Whether a workspace's agent is at work.
+
+use jiff::Timestamp;
+
+use crate::facts::{AgentSigns, Fact, Record};
+use crate::manifest::{Interval, Liveness};
+
+/// Heartbeats are rarer than transcript entries, so an agent with no transcript is given this long.
+const WITHOUT_TRANSCRIPT: Interval = Interval::minutes(6 * 60);
+
+/// What the signs of life come to.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum AgentHealth {
+    /// It has shown life within `liveness.idle`.
+    Active,
+    /// It has not, or no agent was ever seen.
+    #[default]
+    Quiet,
+    /// It has shown none since this time, which is longer ago than `liveness.silent`.
+    Silent(Timestamp),
+    /// The process that hiveform started has ended.
+    Exited,
+}
+
+impl AgentSigns {
+    /// When the agent last wrote anything.
+    pub fn last_seen(&self) -> Option<Timestamp> {
+        self.heartbeat.max(self.transcript)
+    }
+
+    /// How long a silence is excused, given the `usual` limit.
+    pub(crate) fn patience(&self, usual: Interval) -> Interval {
+        if self.transcript.is_some() { usual } else { usual.max(WITHOUT_TRANSCRIPT) }
+    }
+}
+
+/// `committed` gives the time of HEAD. It is asked only if nothing else shows life.
+pub fn judge(
+    rules: &Liveness,
+    record: Option<&Record>,
+    signs: &AgentSigns,
+    now: Timestamp,
+    committed: impl FnOnce() -> Fact<Timestamp>,
+) -> Fact<AgentHealth> {
+    if signs.has_exited {
+        return Ok(AgentHealth::Exited);
+    }
+    let started = record.and_then(|record| record.session.process()).map(|process| process.started);
+    let Some(seen) = signs.last_seen().max(started) else { return Ok(AgentHealth::Quiet) };
+    let patience = signs.patience(rules.silent).0;
+    let is_long_ago =
+        |at: Timestamp| !rules.silent.0.is_zero() && now.duration_since(at) > patience;
+    let since = seen.max(record.and_then(|record| record.created_at).unwrap_or(seen));
+    if is_long_ago(since) {
+        let since = since.max(committed()?);
+        if is_long_ago(since) {
+            return Ok(AgentHealth::Silent(since));
+        }
+    }
+    Ok(if now.duration_since(seen).abs() <= rules.idle.0 {
+        AgentHealth::Active
+    } else {
+        AgentHealth::Quiet
+    })
+}

@@ -1,0 +1,194 @@
+//! Which project a folder belongs to.
+//!
+//! A project's key is first made from its path, and then kept in a file in its git directory. So
+//! the key survives a move, and the path in that file tells a move from a copy.
+
+mod keys;
+mod relocation;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use reconcilers::facts::Repository;
+use reconcilers::names::{RepoKey, WorkspaceId};
+use serde::{Deserialize, Serialize};
+
+use crate::adapters::git;
+use crate::adapters::git::admin::{is_git_dir, stated_git_dir};
+use crate::adapters::git::refs::Refs;
+use crate::sys::error::refuse;
+use crate::sys::files::{Durability, read_json, read_text, real_path, write_atomic};
+
+pub use keys::{child_id, mesh_id};
+pub use relocation::follow;
+
+const IDENTITY_FILE: &str = "hiveform.json";
+
+/// A repository with all of its worktrees, as seen from one folder inside it.
+#[derive(Debug, Clone)]
+pub struct Project {
+    pub key: RepoKey,
+    /// The git directory that the worktrees share.
+    pub common_dir: PathBuf,
+    /// The top of the worktree that the folder is in, or the git directory of a bare repository.
+    pub top: PathBuf,
+    /// Whether `top` is a linked worktree.
+    pub linked: bool,
+    primary_id: WorkspaceId,
+    /// None until hiveform first writes something for this repository.
+    noted: Option<Identity>,
+}
+
+/// The content of the identity file. This is a stored format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Identity {
+    key: RepoKey,
+    primary_id: WorkspaceId,
+    common_dir: PathBuf,
+    primary: PathBuf,
+}
+
+impl Identity {
+    /// None for a copy, whose original still has the file.
+    fn of(common_dir: &Path) -> Result<Option<Self>> {
+        let read = |folder: &Path| read_json::<Self>(&folder.join(IDENTITY_FILE));
+        let own = read(common_dir).map_err(|error| {
+            refuse(format!("{error:#}"), "restore it; if the repository has never moved, delete it")
+        })?;
+        Ok(own.filter(|own| {
+            let original =
+                (real_path(&own.common_dir) != common_dir).then(|| read(&own.common_dir));
+            !matches!(original, Some(Ok(Some(original))) if original.key == own.key)
+        }))
+    }
+}
+
+impl Project {
+    /// Reads `.git` entries and runs git only to tell a submodule from a nested clone, so that
+    /// commands on an agent's hot path start no process.
+    pub fn containing(folder: &Path) -> Result<Self> {
+        let mut project = Self::nearest(&real_path(folder))?.ok_or_else(|| {
+            refuse(
+                format!("{} is not inside a git repository", folder.display()),
+                "run hiveform in a checkout of your project, or name one with `-C DIR`",
+            )
+        })?;
+        while let Some(superproject) = project.superproject() {
+            project = superproject;
+        }
+        Ok(project)
+    }
+
+    /// The Primary's id in the mesh.
+    pub fn primary_id(&self) -> WorkspaceId {
+        self.primary_id.clone()
+    }
+
+    pub fn refs(&self) -> Result<Refs> {
+        Refs::open(&self.common_dir)
+    }
+
+    /// Whether `top` is the Primary.
+    pub fn is_primary(&self) -> bool {
+        let in_bare = || git::repository::bare_primary(&self.common_dir, self.noted_primary());
+        !self.linked
+            || git::admin::is_bare(&self.common_dir) && in_bare().as_ref() == Some(&self.top)
+    }
+
+    pub fn repository(&self) -> Result<Repository> {
+        if let Some(path) = [&self.common_dir, &self.top].iter().find(|it| it.to_str().is_none()) {
+            let cause = format!("the path {} is not UTF-8", path.display());
+            return Err(refuse(cause, "rename the folder"));
+        }
+        let main_checkout = (!self.linked).then_some(&*self.top);
+        let mut repository =
+            git::repository::observe(&self.common_dir, main_checkout, self.noted_primary())?;
+        // An apply finishes a move while it runs, so the file is read again.
+        if let Some(before) =
+            self.has_moved().then(|| Identity::of(&self.common_dir)).transpose()?.flatten()
+            && before.common_dir != self.common_dir
+        {
+            repository.relocation =
+                Some(relocation::find(&before.common_dir, &before.primary, &self.common_dir)?);
+        }
+        Ok(repository)
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.noted.as_ref().is_some_and(|it| it.common_dir != self.common_dir)
+    }
+
+    pub fn is_noted(&self) -> bool {
+        self.noted.is_some()
+    }
+
+    /// Writes the identity file. After a move, only the action that finishes the move may do so.
+    pub fn note(&self, primary: &Path) -> Result<()> {
+        let identity = Identity {
+            key: self.key.clone(),
+            primary_id: self.primary_id(),
+            common_dir: self.common_dir.clone(),
+            primary: primary.to_owned(),
+        };
+        if self.noted.as_ref() == Some(&identity) {
+            return Ok(());
+        }
+        let file = self.common_dir.join(IDENTITY_FILE);
+        write_atomic(&file, serde_json::to_vec(&identity)?, Durability::Synced)
+    }
+
+    /// Takes other keys, because a repository that has moved away from this path has the usual ones.
+    pub fn give_way(&mut self) {
+        let elsewhere = self.common_dir.join(self.key.as_str()).join(".git");
+        self.primary_id = keys::primary_id(&elsewhere);
+        self.key = keys::repo_key(&self.common_dir.with_added_extension(self.key.as_str()));
+    }
+
+    fn noted_primary(&self) -> Option<&Path> {
+        self.noted.as_ref().map(|it| &*it.primary)
+    }
+
+    fn nearest(folder: &Path) -> Result<Option<Self>> {
+        for top in folder.ancestors() {
+            let Some(git_dir) = stated_git_dir(top)? else {
+                if !top.ends_with(".git") && is_git_dir(top) {
+                    return Self::new(top.to_owned(), top, false).map(Some);
+                }
+                continue;
+            };
+            let shared = read_text(&git_dir.join("commondir"))?;
+            let common_dir = git_dir.join(shared.as_deref().map_or("", str::trim_end));
+            if shared.is_none() && !git_dir.exists() {
+                let cause = format!(
+                    "{} belongs to a repository that is no longer at {}",
+                    top.display(),
+                    git_dir.display()
+                );
+                return Err(refuse(
+                    cause,
+                    "if that was moved, run `hiveform apply --confirm` in it",
+                ));
+            }
+            return Self::new(real_path(&common_dir), top, shared.is_some()).map(Some);
+        }
+        Ok(None)
+    }
+
+    fn new(common_dir: PathBuf, top: &Path, linked: bool) -> Result<Self> {
+        let noted = Identity::of(&common_dir)?;
+        let (key, primary_id) = match &noted {
+            Some(noted) => (noted.key.clone(), noted.primary_id.clone()),
+            None => (keys::repo_key(&common_dir), keys::primary_id(&common_dir)),
+        };
+        Ok(Self { key, primary_id, common_dir, top: top.to_owned(), linked, noted })
+    }
+
+    fn superproject(&self) -> Option<Self> {
+        let outer = Self::nearest(self.top.parent()?).ok()??;
+        if outer.common_dir == self.common_dir {
+            return None;
+        }
+        let ask = git::read(&self.top).args(["rev-parse", "--show-superproject-working-tree"]);
+        (!ask.stdout().ok()?.is_empty()).then_some(outer)
+    }
+}
