@@ -1,8 +1,9 @@
 //! Copying a file, or a folder with its modes and symlinks.
 
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::{Result, bail};
 use walkdir::WalkDir;
@@ -37,4 +38,14 @@ pub fn copy_tree(
         modes.push((target, entry.metadata()?.permissions()));
     }
     Ok(modes.into_iter().rev().try_for_each(|(path, mode)| fs::set_permissions(path, mode))?)
+}
+
+/// A hard link is quick, and carries an edit that is made later. A copy keeps the file's time,
+/// by which the trash knows an admin folder.
+pub fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
+    fs::hard_link(from, to).or_else(|_| {
+        let modified = from.metadata()?.modified()?;
+        let copy = copy_file(from, to).and_then(|()| File::open(to))?;
+        copy.set_modified(modified).and_then(|()| copy.sync_all())
+    })
 }

@@ -1,7 +1,7 @@
 //! Bounded parallel work on scoped threads.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
@@ -50,4 +50,8 @@ pub fn meanwhile<T>(pause: Duration, mut tick: impl FnMut() + Send, work: impl F
         let _working = working;
         work()
     })
+}
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no thread panics")
 }

@@ -50,7 +50,7 @@ fn a_plan_asks_for_the_version_only_to_explain_a_failure() {
     rig.plan();
     assert!(rig.noted("asked").is_empty());
 
-    let refuses = "case $* in *'worktree list'*) echo 'unknown switch' >&2; exit 129; esac";
+    let refuses = "case $* in *'config --list'*) echo 'unknown switch' >&2; exit 129; esac";
     git(refuses);
     rig.hiveform(&["plan"]).exits(1).says("git: unknown switch");
     git(&format!("{SAYS_OLD}\n{refuses}"));

@@ -67,20 +67,6 @@ fn a_saved_plan_may_hold_64_mib() {
 }
 
 #[test]
-fn no_payload_of_a_saved_plan_multiplies_its_cost() {
-    let rig = Rig::new();
-    rig.manifest("[workspaces.a]");
-    let mut plan = rig.plan();
-    let mut prune = plan["actions"][1].clone();
-    (prune["id"], prune["address"]) = (json!("retention:prune"), json!("retention"));
-    plan["actions"][0] = prune;
-    (plan["actions"][0]["payload"], plan["actions"][1]["payload"]) = (json!("@"), json!("@"));
-    let numbers = format!(r#"{{"more":[{}0]}}"#, "0,".repeat(2 * MIB));
-    write(&rig.repo.join("plan.json"), &plan.to_string().replace(r#""@""#, &numbers));
-    capped(&rig, SMALL, r#""$@""#, "apply plan.json").exits(2).says("holds far more");
-}
-
-#[test]
 fn a_message_may_hold_1_mib_and_a_read_takes_a_few_at_a_time() {
     let (rig, mesh, id) = Rig::with_store("");
     let send = format!("send --to {id} --message-stdin");

@@ -78,8 +78,7 @@ fn nothing_changes_without_approval() {
 fn unknown_is_never_absent() {
     for (file, outline) in [
         ("devswarm.db", &["policy:update", "store unknown unreadable"][..]),
-        ("state.db", &["policy:update", "ledger unknown unreadable"]),
-        ("policy.json", &["workspace.a unknown unreadable", "policy unknown unreadable"]),
+        ("state.db", &["ledger unknown unreadable", "policy unknown unreadable"]),
     ] {
         let rig = Rig::new();
         rig.manifest("[workspaces.a]");
@@ -148,7 +147,7 @@ fn it_converges_after_a_crash_at_any_step_of_a_create() {
         ("create:registered", 1),
         ("create:added", 1),
         ("create:checked-out", 1),
-        ("create:furnished", 1),
+        ("create:set-up", 1),
         ("create:ran", 2),
         ("create:launching", 1),
         ("create:launched", 1),

@@ -94,19 +94,18 @@ fn an_unapplied_manifest_is_drift_and_nothing_else() {
 }
 
 #[test]
-fn prompts_stay_out_of_the_hooks_file_and_an_edited_mandate_approves_nothing() {
+fn the_hooks_file_holds_no_prompt_and_is_made_again_if_it_is_damaged() {
     let rig = Rig::new();
-    let manifest = "workspaces.a.prompt = 'Build it.'";
-    approve(&rig, EVERYTHING, manifest);
-    assert!(!read(&rig.project_state().join("policy.json")).contains("Build it."));
-    let mandate = rig.project_state().join("mandate.json");
-    write(&mandate, &read(&mandate).replace("Build it.", "Break it."));
+    approve(&rig, EVERYTHING, "workspaces.a.prompt = 'Build it.'");
+    let file = rig.project_state().join("policy.json");
+    let whole = read(&file);
+    assert!(!whole.contains("Build it.") && whole.contains("required"));
+    write(&file, "damaged");
 
-    rig.sweep();
-
-    assert_eq!(rig.swept_items(), ["policy:update", "workspace.a:create"]);
-    approve(&rig, EVERYTHING, manifest);
+    rig.hiveform(&["roster"]).exits(0);
     rig.sweep().says("workspace.a:create: done");
+
+    assert_eq!(read(&file), whole);
 }
 
 #[test]
@@ -217,12 +216,12 @@ fn a_create_that_a_crash_cut_short_is_finished_by_the_timer() {
 }
 
 #[test]
-fn a_policy_is_replaced_together_with_its_mandate() {
+fn a_policy_is_replaced_whole_or_not_at_all() {
     let rig = Rig::new();
     approve(&rig, EVERYTHING, "[workspaces.a]");
     declare(&rig, EVERYTHING, "[workspaces.b]");
     for _ in 0..2 {
-        rig.crash_at("policy:mandated", &["apply", "--confirm", "--target", "policy"]);
+        rig.crash_at("policy:published", &["apply", "--confirm", "--target", "policy"]);
     }
     rig.sweep().says("workspace.a:create: done");
     assert!(!rig.worktree("b").exists());

@@ -69,7 +69,7 @@ fn it_does_not_wake_itself() {
     let watch = Watch::start(&rig);
     watch.shows("merged");
     let calls = read(&rig.root.join("calls"));
-    assert!(calls.contains("for-each-ref"));
+    assert!(calls.contains("config"));
 
     rig.plan();
     thread::sleep(Duration::from_secs(1));

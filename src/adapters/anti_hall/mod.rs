@@ -37,8 +37,8 @@ pub use mail::message::{BODY_LIMIT, Letter, Posted, Purpose, Urgency, check_size
 pub use mail::reader::Reader;
 pub use queue::consumer::IngestPulse;
 pub use registry::descriptor::{Descriptor, registered_worktree};
-pub use registry::gates::{MERGED_VERIFIED, Readiness, RequiredGates};
 pub use registry::lifecycle::{Archived, UnreadMail};
+pub use registry::readiness::{MERGED_VERIFIED, Readiness, RequiredGates};
 pub use registry::rows::{Registration, Registry, are_family};
 pub use settings::Settings;
 pub use writer::Writer;

@@ -24,9 +24,10 @@ impl State {
 
     /// Without the workspaces, which only a plan needs.
     pub fn policy(&self) -> Result<Option<Policy>> {
-        match versioned::read::<RulesFile>(&self.policy_file())? {
-            Some(file) => Ok(Some(file.policy)),
-            None => Ok(self.whole_policy()?.as_ref().map(rules)),
+        match versioned::read::<RulesFile>(&self.policy_file()) {
+            Ok(Some(file)) => Ok(Some(file.policy)),
+            Err(error) if ErrorKind::of(&error) == ErrorKind::NewerFormat => Err(error),
+            _ => Ok(self.whole_policy()?.as_ref().map(rules)),
         }
     }
 

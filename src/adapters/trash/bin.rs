@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::mirror::link_or_copy;
-use crate::sys::copy::copy_tree;
+use crate::sys::copy::{copy_tree, link_or_copy};
 use crate::sys::files::{Durability, create_private_folder, exists, read_text, write_atomic};
 use crate::sys::{crash_point, remove};
 

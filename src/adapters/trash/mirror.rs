@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::bin::Part;
-use crate::sys::copy::copy_file;
+use crate::sys::copy::{copy_file, link_or_copy};
 use crate::sys::files::if_found;
 use crate::sys::{parallel, remove};
 
@@ -91,16 +91,6 @@ impl Mirror {
         // A rename between two links to one file leaves both.
         remove::file(&fresh)
     }
-}
-
-/// A hard link is quick, and carries an edit that is made later. A copy keeps the file's time,
-/// by which an entry knows its admin folder.
-pub(super) fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
-    fs::hard_link(from, to).or_else(|_| {
-        let modified = from.metadata()?.modified()?;
-        let copy = copy_file(from, to).and_then(|()| File::open(to))?;
-        copy.set_modified(modified).and_then(|()| copy.sync_all())
-    })
 }
 
 /// What is in `folder`, each folder before its contents. What goes meanwhile is passed over.

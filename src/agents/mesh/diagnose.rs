@@ -17,7 +17,7 @@ pub struct Diagnosis {
     repo_key: RepoKey,
     known: bool,
     count: usize,
-    pub registry: Vec<Entry>,
+    pub registry: Vec<RegistryLine>,
     pub mesh_targets: Vec<Address>,
     #[serde(flatten)]
     pub faults: Faults,
@@ -34,14 +34,14 @@ pub struct Faults {
     mixed_splits: Vec<WorkspaceId>,
     pub orphans: Vec<Partition>,
     /// Mail waits for a worktree that is gone.
-    pub stale_registry_partitions: Vec<Entry>,
+    pub stale_registry_partitions: Vec<RegistryLine>,
     /// Mailboxes with a file that cannot be read.
     pub unreadable: Vec<WorkspaceId>,
 }
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct RegistryLine {
     pub id: WorkspaceId,
     pub worktree_path: Option<PathBuf>,
     pub session_id: Option<String>,
@@ -92,14 +92,14 @@ impl Mesh {
         };
         let (registry, faults) = self.with_summary(|summary, _| {
             let entries = summary.workspaces.iter();
-            let registry = Vec::from_iter(entries.clone().map(|entry| Entry {
+            let registry = Vec::from_iter(entries.clone().map(|entry| RegistryLine {
                 id: entry.id.clone(),
                 worktree_path: entry.registration.worktree_path.clone(),
                 session_id: entry.registration.session_id.clone(),
                 live: entry.registration.is_claimed(),
                 unread: entry.mail.direct_unread,
             }));
-            let is_stale = |entry: &&Entry| {
+            let is_stale = |entry: &&RegistryLine| {
                 summary.stale_registry_partitions.iter().any(|stale| *stale.id == entry.id)
             };
             let faults = Faults {

@@ -12,9 +12,9 @@ use reconcilers::facts::Facts;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::change::{Archive, Change, Delete, Restore};
 
-use super::executor::locked;
 use crate::adapters::site::Site;
 use crate::engine::observe;
+use crate::sys::parallel::locked;
 
 const SHARED_FOR: Duration = Duration::from_millis(500);
 

@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::executor::locked;
 use crate::adapters::anti_hall::Writer;
 use crate::adapters::site::Site;
-use crate::sys::parallel;
+use crate::sys::parallel::{self, locked};
 
 /// The summary covers every workspace, so rewriting it after each of many actions would be
 /// quadratic. Past this many, it is rewritten every `PACE`, before a command starts, and at the end.

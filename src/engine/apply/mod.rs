@@ -5,6 +5,7 @@ mod executor;
 pub mod fact_cache;
 mod job;
 mod mesh;
+mod perform;
 mod progress;
 mod recheck;
 mod resources;
@@ -69,8 +70,10 @@ pub fn run(
     crash_point("apply:begun");
     let executor = Executor::new(planner, approved, apply, facts, progress);
     let perform = |action: &Action, unmet| {
-        let outcome =
-            approved.withheld(action).or(unmet).unwrap_or_else(|| executor.perform(action));
+        let outcome = approved
+            .withheld(action)
+            .or(unmet)
+            .unwrap_or_else(|| perform::perform(&executor, action));
         progress.ended(action);
         outcome
     };

@@ -35,6 +35,7 @@ pub(crate) struct World<'a> {
     at_path: HashMap<&'a Path, &'a Worktree>,
     members: HashMap<&'a Path, Vec<&'a Member>>,
     refs: OnceCell<RefSpace>,
+    by_key: OnceCell<HashMap<WorkspaceId, Branch>>,
     has_homeless_members: OnceCell<bool>,
     recorded_at: OnceCell<HashMap<PathBuf, Vec<Branch>>>,
 }
@@ -71,6 +72,7 @@ impl<'a> World<'a> {
             at_path: HashMap::new(),
             members: HashMap::new(),
             refs: OnceCell::new(),
+            by_key: OnceCell::new(),
             recorded_at: OnceCell::new(),
         };
         for worktree in &facts.repository.children {
@@ -137,6 +139,18 @@ impl<'a> World<'a> {
 
     pub fn record(&self, branch: &Branch) -> Option<&'a Record> {
         self.facts.ledger.as_ref().ok()?.get(branch)
+    }
+
+    pub fn record_with_key(&self, key: &WorkspaceId) -> Option<&'a Record> {
+        let keyed = || {
+            self.facts
+                .ledger
+                .iter()
+                .flatten()
+                .filter_map(|(name, it)| Some((it.key.clone()?, name.clone())))
+                .collect()
+        };
+        self.record(self.by_key.get_or_init(keyed).get(key)?)
     }
 
     /// The branch of the workspace that the manifest calls `name`.

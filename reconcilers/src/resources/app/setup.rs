@@ -1,4 +1,4 @@
-//! `[setup]` as `.devswarm/config.json`, from which the app furnishes each new workspace.
+//! `[setup]` as `.devswarm/config.json`, from which the app sets up each new workspace.
 
 use serde_json::{Value, json};
 

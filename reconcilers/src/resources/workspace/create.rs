@@ -18,7 +18,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     let Some(declared) = workspace.declared else { return Ok(None) };
     let unattended = workspace.world.desired.is_unattended();
     let is_new_task = task::is_new_task(workspace)?;
-    let attempt = attempt(workspace).filter(|_| !is_new_task);
+    let attempt = workspace.unfinished_create().filter(|_| !is_new_task);
     // The timer creates only what never existed. It finishes a create that crashed, but not
     // one that failed, which would fail again at every sweep.
     let existed = workspace.record.is_some() && !is_new_task;
@@ -100,12 +100,6 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     };
     let diff = describe(workspace, &create, attempt);
     Ok(Some(workspace.action(Change::Create(Box::new(create)), reason, diff)))
-}
-
-/// An earlier create that can go on. One whose checkout has since been removed cannot.
-pub(super) fn attempt<'a>(workspace: &Workspace<'a>) -> Option<&'a Creating> {
-    let creating = workspace.record?.creating.as_ref()?;
-    (workspace.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
 }
 
 /// Whether it existed before or is already merged, so that `until_done` leaves it missing.

@@ -84,9 +84,15 @@ fn observed<'a>(
         let key = workspace.known("its key", world.costly.keys.ask(path.clone()))?;
         old_path = key.as_ref().and_then(|id| Some(&*world.member(id)?.worktree)).filter(is_left);
     }
+    // A move that was cut short has brought the mailbox here, and not yet the record.
+    let by_key =
+        world.members_at(path).iter().filter_map(|member| world.record_with_key(&member.id));
     let is_kept = |record: &&Record| !record.deleted && record.creating.is_none();
-    let old_path =
-        old_path.or(workspace.record.filter(is_kept).map(|it| &*it.path).filter(is_left));
+    let old_path = old_path.or(by_key
+        .chain(workspace.record)
+        .filter(is_kept)
+        .map(|it| &*it.path)
+        .find(is_left));
     let old_name = renamed_from(workspace, old_path.unwrap_or(path))?;
     let reason = match (old_name, old_path) {
         (None, None) => return Ok(None),

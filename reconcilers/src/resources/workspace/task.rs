@@ -23,7 +23,7 @@ pub(super) fn is_new_task(workspace: &Workspace) -> Result<bool, Finding> {
     };
     if declared.prompt.is_none()
         || declared.task() == *earlier
-        || create::attempt(workspace).is_some()
+        || workspace.unfinished_create().is_some()
     {
         return Ok(false);
     }

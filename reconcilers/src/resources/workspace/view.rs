@@ -5,7 +5,9 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::facts::{Builder, Fact, GateMark, Member, Membership, Record, TrashState, Worktree};
+use crate::facts::{
+    Builder, Creating, Fact, GateMark, Member, Membership, Record, Step, TrashState, Worktree,
+};
 use crate::manifest::policy::Declared;
 use crate::manifest::{State, Unmanaged};
 use crate::names::{Branch, CommitId, GateName, WorkspaceId};
@@ -136,6 +138,12 @@ impl<'a> Workspace<'a> {
         self.members()
             .next()
             .map_or(Ok(None), |member| self.world.costly.titles.ask(member.id.clone()).cloned())
+    }
+
+    /// An earlier create that can go on. One whose checkout has since been removed cannot.
+    pub fn unfinished_create(&self) -> Option<&'a Creating> {
+        let creating = self.record?.creating.as_ref()?;
+        (self.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
     }
 
     pub fn is_half_created(&self) -> bool {

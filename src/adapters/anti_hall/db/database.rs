@@ -7,7 +7,7 @@ use std::{env, mem};
 use anyhow::{Context, Result};
 use rusqlite::Connection;
 
-use super::{journal, schema};
+use super::{Scope, journal, schema};
 use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::layout::Layout;
 use crate::sys::error::refuse;
@@ -64,15 +64,6 @@ impl Backend {
 
 pub fn has_content(path: &Path) -> Result<bool> {
     Ok(if_found(path.metadata()).with_context(reading(path))?.is_some_and(|file| file.len() > 0))
-}
-
-/// How much a reader needs. It spares a journal store from loading its messages.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
-    Roster,
-    /// The roster for an agent's verb, which waits for a locked store as long as a writer does.
-    Recipients,
-    Mail,
 }
 
 /// Where a connection waits between two reads.

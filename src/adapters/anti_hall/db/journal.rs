@@ -6,8 +6,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 use serde::de::IgnoredAny;
 
-use super::database::Scope;
-use super::schema;
+use super::{Scope, schema};
 use crate::adapters::anti_hall::files::each_line;
 use crate::sys::progress;
 

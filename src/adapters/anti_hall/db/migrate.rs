@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use reconcilers::facts::{StoreHealth, Unwritable};
 use rusqlite::Connection;
 
-use super::database::{Backend, Scope, has_content};
-use super::{journal, schema};
+use super::database::{Backend, has_content};
+use super::{Scope, journal, schema};
 use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::lock::{Lock, StealAfter};
 use crate::sys::error::refuse;

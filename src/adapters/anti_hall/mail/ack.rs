@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::positions::{Positions, read_cursor};
 use super::reader::{self, Reader, has_ended};
 use crate::adapters::anti_hall::presence::activity;
+use crate::adapters::anti_hall::registry::descriptor;
 use crate::adapters::anti_hall::{Registration, Writer, now_ms};
 use crate::adapters::project::Project;
 use crate::sys::crash_point;
@@ -72,7 +73,7 @@ impl Writer {
                     Step::Lines { partition, target, .. } => (partition, Space::Lines, *target),
                     Step::Unknown => continue,
                 };
-                let registration = activity::registration(&self.store, db, partition)?;
+                let registration = descriptor::registration(&self.store, db, partition)?;
                 self.import(db, partition, &registration)?;
                 let floor = Cursors { db, partition, space }.advance(reader, target)?;
                 reached &= reader.is_some() || floor >= target;
@@ -103,7 +104,7 @@ impl Writer {
     pub fn declare(&self, id: &WorkspaceId, reader: &Reader) -> Result<()> {
         self.write(|db| {
             let transaction = begin_writing(db)?;
-            self.import(db, id, &activity::registration(&self.store, db, id)?)?;
+            self.import(db, id, &descriptor::registration(&self.store, db, id)?)?;
             for space in Space::BOTH {
                 Cursors { db, partition: id, space }.advance(Some(reader), 0)?;
             }

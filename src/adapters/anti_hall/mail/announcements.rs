@@ -6,8 +6,7 @@ use rusqlite::{OptionalExtension, params};
 
 use super::aliases::Aliases;
 use super::mailbox::{Message, Window};
-use crate::adapters::anti_hall::db::database::{self, Scope};
-use crate::adapters::anti_hall::db::schema;
+use crate::adapters::anti_hall::db::{Scope, database, schema};
 use crate::adapters::anti_hall::{Store, Writer, now_ms};
 
 pub struct Announcements {

@@ -9,7 +9,7 @@ use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::unread::twins_by_hash;
+use super::twins::twins_by_hash;
 use crate::adapters::anti_hall::files::each_line_from;
 
 const SEALED_BYTES: u64 = 1024;

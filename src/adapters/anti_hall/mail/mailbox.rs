@@ -11,8 +11,9 @@ use super::aliases::Aliases;
 use super::bookmark::Bookmark;
 use super::positions::{Positions, cursor_in};
 use super::unread::{self, Envelope, Inbox, Line, Union};
-use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::presence::activity;
+use crate::adapters::anti_hall::registry::descriptor;
 use crate::adapters::anti_hall::summary::Totals;
 use crate::adapters::anti_hall::{Reader, Registration, Step, Store};
 
@@ -150,7 +151,7 @@ pub fn with_mailboxes<T>(
         let totals = Totals::load(db, &store.layout.summary_cache())?;
         let open = |id| {
             let (registration, row_count) =
-                (activity::registration(store, db, id)?, totals.of(db, id)?);
+                (descriptor::registration(store, db, id)?, totals.of(db, id)?);
             let rows =
                 unread::last_rows(db, id, row_count.saturating_sub(positions.in_store(id)?))?;
             let inbox = Inbox::of(&positions, (id, &registration), totals.bookmark(id))?;

@@ -7,8 +7,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::anti_hall::db::database::{self, Scope};
-use crate::adapters::anti_hall::registry::{lifecycle, rows};
+use crate::adapters::anti_hall::db::{Scope, database};
+use crate::adapters::anti_hall::registry::{descriptor, lifecycle, rows};
 use crate::adapters::anti_hall::{Reader, Store, Writer, now_ms};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
@@ -140,7 +140,7 @@ impl Writer {
         self.write(|db| {
             if let Some(to) = letter.to
                 && rows::get(db, to)?
-                    .is_none_or(|row| lifecycle::has_archived(&self.store, to, &row))
+                    .is_none_or(|row| descriptor::has_archived(&self.store, to, &row))
             {
                 return Err(refuse(
                     format!("{to} is not an open workspace of this project"),

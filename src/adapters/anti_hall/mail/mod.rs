@@ -10,4 +10,5 @@ pub mod positions;
 pub mod reader;
 pub mod reap;
 pub mod receipt;
+mod twins;
 pub mod unread;

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::bookmark::Bookmark;
 use super::message::legacy_hash;
 use super::positions::Positions;
+use super::twins::twins_by_hash;
 use crate::adapters::anti_hall::files::each_line_from;
 use crate::adapters::anti_hall::registry::rows::Registration;
 
@@ -72,12 +73,6 @@ pub fn last_rows(db: &Connection, id: &WorkspaceId, count: u64) -> Result<Vec<i6
 /// How many rows are past the partition's position.
 pub fn row_count(db: &Connection, positions: &Positions, id: &WorkspaceId) -> Result<u64> {
     Ok(total(db, id)?.saturating_sub(positions.in_store(id)?))
-}
-
-#[derive(Deserialize)]
-struct InboxLine {
-    #[serde(rename = "_h")]
-    hash: String,
 }
 
 /// An inbox line, with the store rows that are the same message.
@@ -184,27 +179,6 @@ pub fn with_inbox(
 ) -> Result<u64> {
     let inbox = Inbox::of(positions, mailbox, bookmark)?.filter(Inbox::may_have_unread);
     inbox.map_or(Ok(unread_rows), |inbox| inbox.count_with(db, mailbox.0, unread_rows))
-}
-
-/// The hash that a line states, and the rows that have it or the line's legacy hash.
-pub fn twins_by_hash(
-    db: &Connection,
-    id: &WorkspaceId,
-    index: u64,
-    line: &str,
-) -> Result<(Option<String>, Vec<i64>)> {
-    let hash = serde_json::from_str(line).ok().map(|line: InboxLine| line.hash);
-    let mut twins = Vec::new();
-    for hash in hash.iter().chain([&legacy_hash(id, index, line)]) {
-        twins.extend(row_with_hash(db, id, hash)?);
-    }
-    Ok((hash, twins))
-}
-
-fn row_with_hash(db: &Connection, id: &WorkspaceId, hash: &str) -> Result<Option<i64>> {
-    let mut query =
-        db.prepare_cached("SELECT id FROM messages WHERE hash = ? AND +workspace_id = ?")?;
-    Ok(query.query_row([hash, id.as_str()], |row| row.get(0)).optional()?)
 }
 
 /// By the digest of their body, newest first.

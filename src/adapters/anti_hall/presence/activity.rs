@@ -12,11 +12,11 @@ use serde::Deserialize;
 
 use super::transcript;
 use crate::adapters::anti_hall::Store;
-use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::files::{each_line, read_hint};
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread::{self, Envelope};
-use crate::adapters::anti_hall::registry::descriptor::Descriptor;
+use crate::adapters::anti_hall::registry::descriptor::{self, Descriptor, registration};
 use crate::adapters::anti_hall::registry::lifecycle;
 use crate::adapters::anti_hall::registry::rows::{self, Registration};
 use crate::adapters::anti_hall::summary::{Totals, view};
@@ -95,22 +95,7 @@ pub fn activity(
 /// Nobody reads an archived or orphan partition, so mail there holds up no sender.
 fn has_reader(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<bool> {
     let row = rows::get(db, id)?;
-    Ok(*id == store.primary || row.is_some_and(|row| !lifecycle::has_archived(store, id, &row)))
-}
-
-/// Where the id's inbox is: its descriptor knows best, then its row, then its marker.
-pub fn registration(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
-    let row = rows::get(db, id)?;
-    let ours = |path: PathBuf| -> Result<_> {
-        let found = Descriptor::read(&path)?;
-        let found = found.filter(|found| found.belongs_to(&store.key, row.as_ref()));
-        Ok(found.map(|found| found.registration))
-    };
-    let described = ours(store.layout.descriptors().file(id))?;
-    match described.filter(|it| it.inbox_path.is_some()).or_else(|| row.clone()) {
-        Some(registration) => Ok(registration),
-        None => Ok(ours(store.layout.markers().file(id))?.unwrap_or_default()),
-    }
+    Ok(*id == store.primary || row.is_some_and(|row| !descriptor::has_archived(store, id, &row)))
 }
 
 pub fn signs(store: &Store, worktree: &Path, ids: &[WorkspaceId]) -> Result<AgentSigns> {

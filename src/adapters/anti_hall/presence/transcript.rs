@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::activity;
 use crate::adapters::anti_hall::Store;
-use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::db::{Scope, database};
+use crate::adapters::anti_hall::registry::descriptor;
 use crate::sys::files::{if_found, list, modified, read_tail, reading};
 
 /// Hours of ticks.
@@ -44,7 +45,8 @@ pub fn claude_session(
         is_uuid && transcripts.iter().any(|file| file.file_stem() == Some(session.as_ref()))
     };
     database::read(store, Scope::Roster, |db| {
-        let registered = ids.iter().map(|id| Ok(activity::registration(store, db, id)?.session_id));
+        let registered =
+            ids.iter().map(|id| Ok(descriptor::registration(store, db, id)?.session_id));
         Ok(registered.collect::<Result<Vec<_>>>()?.into_iter().flatten().find(can_resume))
     })
 }

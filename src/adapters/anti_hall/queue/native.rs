@@ -11,8 +11,7 @@ use serde_json::{Deserializer, Value, json};
 
 use super::wal::append_lines;
 use crate::adapters::anti_hall::files::each_line;
-use crate::adapters::anti_hall::registry::descriptor::UNCLAIMED;
-use crate::adapters::anti_hall::registry::rows;
+use crate::adapters::anti_hall::registry::rows::{self, UNCLAIMED};
 use crate::adapters::anti_hall::{Writer, now_ms};
 use crate::adapters::project::mesh_id;
 use crate::sys::crash_point;

@@ -6,16 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use reconcilers::names::{RepoKey, WorkspaceId};
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::rows::Registration;
+use super::rows::{self, Registration};
+use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::layout::IdFolder;
 use crate::adapters::project::Project;
-use crate::sys::files::{if_found, read_json, reading, real_path};
-
-/// The session of a workspace whose agent has not registered yet starts with this.
-pub const UNCLAIMED: &str = "unclaimed:";
+use crate::sys::files::{exists, if_found, read_json, reading, real_path};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -102,4 +101,31 @@ impl Descriptor {
 pub fn registered_worktree(home: &Path, id: &WorkspaceId) -> Result<Option<PathBuf>> {
     let descriptor = Descriptor::read(&IdFolder::descriptors(home).file(id))?;
     Ok(descriptor.and_then(|descriptor| descriptor.registration.worktree_path))
+}
+
+/// Whether a row outlived its archive, or is back ahead of a restore that has not ended.
+pub fn has_archived(store: &Store, id: &WorkspaceId, row: &Registration) -> bool {
+    marker(store, id, Some(row)).is_some_and(|marker| marker.marks(row))
+        && !store.layout.descriptors().file(id).exists()
+}
+
+/// This project's marker for the id, if it can be read.
+pub fn marker(store: &Store, id: &WorkspaceId, row: Option<&Registration>) -> Option<Descriptor> {
+    let marker = Descriptor::read(&store.layout.markers().file(id)).ok()??;
+    marker.belongs_to(&store.key, row).then_some(marker)
+}
+
+/// Where the id's inbox is: its descriptor knows best, then its row, then its marker.
+pub fn registration(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
+    let row = rows::get(db, id)?;
+    let ours = |path: PathBuf| -> Result<_> {
+        let found = Descriptor::read(&path)?;
+        let found = found.filter(|found| found.belongs_to(&store.key, row.as_ref()));
+        Ok(found.map(|found| found.registration))
+    };
+    let described = ours(store.layout.descriptors().file(id))?;
+    match described.filter(|it| it.inbox_path.is_some()).or_else(|| row.clone()) {
+        Some(registration) => Ok(registration),
+        None => Ok(ours(store.layout.markers().file(id))?.unwrap_or_default()),
+    }
 }

@@ -10,10 +10,9 @@ use rusqlite::Connection;
 use rustix::fs::{Access, access};
 use serde::Deserialize;
 
-use super::descriptor::Descriptor;
+use super::descriptor::{self, Descriptor};
 use super::rows::{self, Registration};
-use crate::adapters::anti_hall::db::database::{self, Scope};
-use crate::adapters::anti_hall::db::{migrate, schema};
+use crate::adapters::anti_hall::db::{Scope, database, migrate, schema};
 use crate::adapters::anti_hall::files::read_hint;
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread;
@@ -58,7 +57,7 @@ fn ailments(
             none => none.insert(Positions::load(db, &store.layout)?),
         };
         let (registration, rows) =
-            (activity::registration(store, db, id)?, unread::row_count(db, positions, id)?);
+            (descriptor::registration(store, db, id)?, unread::row_count(db, positions, id)?);
         let unread = unread::with_inbox(db, positions, (id, &registration), None, rows)?;
         Ok(Mailbox { rows: unread::total(db, id)?, unread })
     };

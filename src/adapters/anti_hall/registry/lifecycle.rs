@@ -10,8 +10,8 @@ use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::descriptor::{Descriptor, UNCLAIMED};
-use super::rows::{self, Registration};
+use super::descriptor::{Descriptor, marker};
+use super::rows::{self, Registration, UNCLAIMED};
 use crate::adapters::anti_hall::files::write_json;
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread;
@@ -65,18 +65,6 @@ enum Place {
     Open,
     Archived,
     Nowhere,
-}
-
-/// Whether a row outlived its archive, or is back ahead of a restore that has not ended.
-pub fn has_archived(store: &Store, id: &WorkspaceId, row: &Registration) -> bool {
-    marker(store, id, Some(row)).is_some_and(|marker| marker.marks(row))
-        && !store.layout.descriptors().file(id).exists()
-}
-
-/// This project's marker for the id, if it can be read.
-pub fn marker(store: &Store, id: &WorkspaceId, row: Option<&Registration>) -> Option<Descriptor> {
-    let marker = Descriptor::read(&store.layout.markers().file(id)).ok()??;
-    marker.belongs_to(&store.key, row).then_some(marker)
 }
 
 impl Writer {

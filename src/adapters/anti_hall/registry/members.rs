@@ -7,9 +7,9 @@ use anyhow::Result;
 use reconcilers::facts::{GateMark, Member, Membership};
 use reconcilers::names::WorkspaceId;
 
-use super::descriptor::Descriptor;
+use super::descriptor::{self, Descriptor};
 use super::{gates, lifecycle, rows};
-use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::files::read_bytes;
 use crate::adapters::anti_hall::{Registry, Store};
 use crate::sys::files::real_path;
@@ -94,7 +94,7 @@ pub fn open_rows(store: &Store) -> Result<Registry> {
 pub fn take_archived(store: &Store, rows: &mut Registry) -> Result<Registry> {
     let marked = HashSet::<String>::from_iter(store.layout.markers().stems()?);
     let archived = rows.extract_if(.., |id, row| {
-        marked.contains(id.as_str()) && lifecycle::has_archived(store, id, row)
+        marked.contains(id.as_str()) && descriptor::has_archived(store, id, row)
     });
     Ok(archived.collect())
 }

@@ -6,5 +6,6 @@ pub mod gates;
 pub mod health;
 pub mod lifecycle;
 pub mod members;
+pub mod readiness;
 pub mod rows;
 pub mod titles;

@@ -8,7 +8,6 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::descriptor::UNCLAIMED;
 use crate::adapters::anti_hall::now_ms;
 
 /// What a registry row, a descriptor and the summary each say of an id.
@@ -98,3 +97,6 @@ pub fn are_family(a: (&WorkspaceId, &Registration), b: (&WorkspaceId, &Registrat
         |row: &Registration, id: &WorkspaceId| row.session_id.as_deref() == Some(id.as_str());
     a.0 == b.0 || names(a.1, b.0) || names(b.1, a.0)
 }
+
+/// The session of a workspace whose agent has not registered yet starts with this.
+pub const UNCLAIMED: &str = "unclaimed:";

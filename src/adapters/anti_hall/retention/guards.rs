@@ -13,7 +13,7 @@ use crate::adapters::anti_hall::files::each_line;
 use crate::adapters::anti_hall::mail::message::BROADCASTS;
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread;
-use crate::adapters::anti_hall::registry::descriptor::Descriptor;
+use crate::adapters::anti_hall::registry::descriptor::{self, Descriptor};
 use crate::adapters::anti_hall::registry::{lifecycle, rows};
 
 /// The summary shows 50 runs of equal broadcasts, and the next tells where the oldest begins.
@@ -141,7 +141,7 @@ struct Lines {
 impl Lines {
     fn of_inbox(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<Self> {
         let described = Descriptor::read(&store.layout.descriptors().file(id))?;
-        let descriptors = described.into_iter().chain(lifecycle::marker(store, id, None));
+        let descriptors = described.into_iter().chain(descriptor::marker(store, id, None));
         let registrations = descriptors.map(|it| it.registration).chain(rows::get(db, id)?);
         let mut lines = Self::default();
         for inbox in registrations.filter_map(|it| it.inbox_path).collect::<HashSet<_>>() {

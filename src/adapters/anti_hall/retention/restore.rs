@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::archive::{self, Members};
 use super::holds;
-use crate::adapters::anti_hall::db::database::{self, Scope};
+use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::{Store, Writer, retention};
 use crate::sys::sqlite::begin_writing;
 use crate::sys::{crash_point, progress};

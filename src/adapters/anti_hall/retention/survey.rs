@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::guards::{Message, Partition, broadcasts_read};
 use super::holds;
 use crate::adapters::anti_hall::Store;
-use crate::adapters::anti_hall::db::database::{self, Backend, Scope, has_content};
+use crate::adapters::anti_hall::db::Scope;
+use crate::adapters::anti_hall::db::database::{self, Backend, has_content};
 use crate::adapters::anti_hall::files::read_hint;
 use crate::adapters::anti_hall::mail::positions::Positions;
 

@@ -9,6 +9,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::Repeats;
+use super::backlog::{Announcement, Backlog};
 use super::cache::SummaryCache;
 use super::questions::Senders;
 use crate::adapters::anti_hall::Urgency;
@@ -61,22 +62,6 @@ pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
     }
     runs.reverse();
     Ok(runs)
-}
-
-/// A broadcast that is no heartbeat.
-pub struct Announcement {
-    pub seq: i64,
-    pub sender: Option<String>,
-    pub urgency: Option<Urgency>,
-}
-
-/// The announcements that one reader has not seen.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Backlog {
-    pub broadcast_unread: u64,
-    broadcast_unread_from_others: u64,
-    broadcast_urgency_max: Option<Urgency>,
 }
 
 struct Reader<'a> {

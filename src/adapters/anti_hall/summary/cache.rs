@@ -11,8 +11,7 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
-use super::broadcasts::{Announcement, Backlog};
-use super::mail::Waiting;
+use super::backlog::{Announcement, Backlog, Waiting};
 use super::questions::Asked;
 use crate::adapters::anti_hall::Urgency;
 use crate::adapters::anti_hall::files::{read_hint, write_json};

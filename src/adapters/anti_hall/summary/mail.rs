@@ -5,12 +5,11 @@ use reconcilers::names::WorkspaceId;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
+use super::backlog::Waiting;
 use super::cache::SummaryCache;
 use super::on_disk::OnDisk;
 use crate::adapters::anti_hall::Urgency;
 use crate::adapters::anti_hall::mail::unread;
-
-pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,42 +27,6 @@ pub struct Mail {
     archive_request_only_unread: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unread_unknown: bool,
-}
-
-/// What a partition's rows from one count up to another hold. Unread rows never change.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Waiting {
-    from: u64,
-    to: u64,
-    /// Its time and sender.
-    oldest: Option<(i64, Option<String>)>,
-    urgency: Option<Urgency>,
-    requests: u64,
-}
-
-impl Waiting {
-    /// Takes in the rest of the partition, and returns how many rows that was.
-    fn extend(&mut self, db: &Connection, id: &WorkspaceId, total: u64) -> Result<u64> {
-        let count = total.saturating_sub(self.to);
-        for row in unread::last_rows(db, id, count)? {
-            let mut query = db.prepare_cached(
-                "SELECT CAST(ts AS INTEGER), sender, urgency,
-                        (mtype = 'direct' AND instr(body, ?)) IS TRUE
-                 FROM messages WHERE id = ?",
-            )?;
-            query.query_row(params![ARCHIVE_REQUEST, row], |row| {
-                let ts = row.get(0)?;
-                if self.oldest.as_ref().is_none_or(|oldest| ts < oldest.0) {
-                    self.oldest = Some((ts, row.get(1)?));
-                }
-                self.urgency = self.urgency.max(Urgency::stored(row.get_ref(2)?));
-                self.requests += u64::from(row.get::<_, bool>(3)?);
-                Ok(())
-            })?;
-        }
-        self.to += count;
-        Ok(count)
-    }
 }
 
 impl Mail {

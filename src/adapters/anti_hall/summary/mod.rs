@@ -1,5 +1,6 @@
 //! The summary file, which hooks and watchers read in place of the store.
 
+mod backlog;
 mod broadcasts;
 pub mod cache;
 mod mail;
@@ -17,22 +18,23 @@ use reconcilers::names::{GateName, WorkspaceId};
 use rusqlite::Connection;
 use serde::{Serialize, Serializer};
 
+pub use backlog::ARCHIVE_REQUEST;
 pub use broadcasts::Recent;
 use cache::SummaryCache;
 pub use cache::Totals;
-pub use mail::ARCHIVE_REQUEST;
 use mail::Mail;
 pub use questions::Questions;
 use questions::Senders;
 pub use workspace::{Stale, Workspace};
 
-use super::db::database::{self, SCAN_CACHE_PAGES, Scope};
+use super::db::Scope;
+use super::db::database::{self, SCAN_CACHE_PAGES};
 use super::files::write_json;
 use super::mail::positions::Positions;
 use super::mail::unread;
-use super::registry::gates::{self, Gate};
+use super::registry::readiness::Gate;
 use super::registry::rows::{self, Registry, are_family};
-use super::registry::{lifecycle, members};
+use super::registry::{descriptor, gates, lifecycle, members};
 use super::{RequiredGates, Store, Writer, now_ms};
 use crate::adapters::git::refs::Refs;
 use crate::sys::files::Durability;
@@ -243,7 +245,7 @@ impl<'a> Sources<'a> {
 
     fn classify(&self, id: &WorkspaceId, unread: u64) -> Result<Unattended> {
         let store = self.store;
-        if let Some(marker) = lifecycle::marker(store, id, None) {
+        if let Some(marker) = descriptor::marker(store, id, None) {
             let own = &marker.registration;
             let has_heir = self.open.iter().any(|other| {
                 other.1.worktree_path == own.worktree_path || are_family((id, own), other)

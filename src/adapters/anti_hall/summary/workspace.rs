@@ -9,11 +9,11 @@ use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use serde::Serialize;
 
 use super::Sources;
-use super::broadcasts::Backlog;
+use super::backlog::Backlog;
 use super::mail::Mail;
 use super::on_disk::Push;
 use super::questions::Questions;
-use crate::adapters::anti_hall::registry::gates::Gate;
+use crate::adapters::anti_hall::registry::readiness::Gate;
 use crate::adapters::anti_hall::registry::rows::Registration;
 use crate::adapters::anti_hall::{MERGED_VERIFIED, Readiness};
 use crate::sys::resolver::Resolver;

@@ -24,9 +24,9 @@ fn id(text: &str) -> WorkspaceId {
 }
 
 fn store_at(home: &Path, key: &str) -> Store {
-    let top = home.join(key);
-    put(&top.join(".git/HEAD"), "ref: refs/heads/main");
-    let mut project = Project::containing(&top).unwrap();
+    let top = tempfile::tempdir().unwrap();
+    put(&top.path().join(".git/HEAD"), "ref: refs/heads/main");
+    let mut project = Project::containing(top.path()).unwrap();
     project.key = key.parse().unwrap();
     Store::new(home, &project)
 }

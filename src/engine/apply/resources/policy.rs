@@ -7,8 +7,8 @@ use reconcilers::plan::change::RecordPolicy;
 use crate::adapters::anti_hall::RequiredGates;
 use crate::adapters::anti_hall::registry::members;
 use crate::engine::apply::Job;
-use crate::engine::apply::executor::locked;
 use crate::sys::crash_point;
+use crate::sys::parallel::locked;
 
 pub fn record_policy(job: &Job, record: &RecordPolicy) -> Result<String> {
     // The summary judges readiness by the recorded gates, which a writer reads when it opens.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use reconcilers::names::{Branch, VariableName, sha256_hex};
 
 use crate::engine::apply::Job;
-use crate::engine::apply::executor::locked;
+use crate::sys::parallel::locked;
 
 /// Above the ports that people choose by hand, and below those that systems hand out.
 const PORTS: Range<u16> = 20_000..30_000;
