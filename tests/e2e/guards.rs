@@ -178,6 +178,35 @@ fn before_a_policy_anti_halls_switches_hold() {
 }
 
 #[test]
+fn a_command_is_judged_as_far_as_its_limits() {
+    let rig = swarm("");
+    let judge = |command: &str| {
+        let run = rig.run(&mut rig.hook_command(bash_event(&rig.repo, command))).exits(0);
+        assert_eq!(run.stderr, "");
+        run.verdict()
+    };
+    let nested = |depth| format!("{}{DRAIN}{}", "$(".repeat(depth), ")".repeat(depth));
+    assert_eq!([64, 65].map(|depth| judge(&nested(depth))), ["native_read", "allow"]);
+
+    let too_deep = ["{ ", "( ", "((", "\"$(", "${a:-", "a=(", "<(", "sudo "];
+    let too_much = [
+        "a='eval $a; eval $a'; eval $a".to_owned(),
+        format!("a={}; echo {}", "x".repeat(4096), "$a".repeat(5000)),
+        format!("cd {}; {}", "x".repeat(3000), "a;".repeat(6000)),
+        "cat <<E\n".repeat(3000),
+    ];
+    for excess in too_deep.map(|it| it.repeat(100_000)).into_iter().chain(too_much) {
+        let verdicts = [format!("{DRAIN}\n{excess}"), format!("{excess}\n{DRAIN}")];
+        assert_eq!(verdicts.map(|it| judge(&it)), ["native_read", "allow"], "{excess:.20}");
+    }
+
+    let long_folder = format!("cd {}; {}", "x".repeat(100_000), "a;".repeat(2000));
+    for within_limits in [long_folder, "a=$a$a$a;".repeat(1000), "echo 99999999999>x".into()] {
+        assert_eq!(judge(&format!("{within_limits}\n{DRAIN}")), "native_read");
+    }
+}
+
+#[test]
 fn its_own_failures_allow() {
     let rig = swarm("");
     let allows = |command: &mut std::process::Command| {
@@ -194,14 +223,6 @@ fn its_own_failures_allow() {
     allows(bash(DRAIN).arg("--project"));
     allows(&mut bash(&format!("{DRAIN} #{}", "x".repeat(16 << 20)))).says("16 MiB");
     allows(&mut bash(&format!("{}{DRAIN}", "echo hi;".repeat(150_000)))).says("1 MiB");
-    if cfg!(target_os = "linux") {
-        // Each call keeps its own copy of the folder.
-        let command = format!("cd {}; {}{DRAIN}", "x".repeat(100_000), "a;".repeat(2000));
-        allows(&mut bash(&command)).says("memory allocation");
-    }
-    // The parser panics on a descriptor this large, and recurses once for each brace.
-    allows(&mut bash("echo hiveform 99999999999>x")).says("panicked");
-    allows(&mut bash(&format!("{}echo hiveform", "{ ".repeat(100_000))));
 
     let state = rig.home.join(".local/state/hiveform").join(rig.mesh().key);
     write(&state.join("policy.json"), "{");

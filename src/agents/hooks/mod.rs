@@ -9,12 +9,9 @@ mod shell;
 mod turn;
 
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::{panic, process};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGABRT, SIGXCPU};
 
 use protocol::Event;
 
@@ -50,26 +47,6 @@ fn respond(project: Option<&str>) -> Result<()> {
         writeln!(io::stdout(), "{}", answer.to_json(&event))?;
     }
     Ok(())
-}
-
-/// For work whose cost the input decides: running out of stack, memory or two seconds of CPU time
-/// ends the process with an allow.
-fn bound_resources() -> Result<()> {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    for signal in [SIGABRT, SIGXCPU] {
-        let always = Arc::new(AtomicBool::new(true));
-        signal_hook::flag::register_conditional_shutdown(signal, 0, always)?;
-    }
-    let lower = |resource, most: u64| {
-        let limit = getrlimit(resource);
-        let current = Some(limit.current.map_or(most, |now| now.min(most)));
-        setrlimit(resource, Rlimit { current, ..limit })
-    };
-    // Only Linux counts the allocator's mappings as data.
-    if cfg!(target_os = "linux") {
-        lower(Resource::Data, 64 << 20)?;
-    }
-    Ok(lower(Resource::Cpu, 2)?)
 }
 
 fn complain(cause: impl std::fmt::Display) {

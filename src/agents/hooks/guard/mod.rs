@@ -13,7 +13,7 @@ use reconcilers::manifest::Rule;
 
 use super::protocol::{Answer, Event, ToolInput};
 use super::session::{Role, Session};
-use super::{bound_resources, is_on, shell};
+use super::{is_on, shell};
 use crate::adapters::project::Project;
 use crate::adapters::site::home;
 use crate::sys::files::{exists, real_path};
@@ -72,7 +72,6 @@ fn in_script(script: &str, event: &Event) -> Result<Vec<Suspicion>> {
     if !is_near_mail && !TELLTALES.iter().any(|word| bare.contains(word)) {
         return Ok(Vec::new());
     }
-    bound_resources()?;
     let (home, mut found) = (home()?, Vec::new());
     for call in shell::calls(script, &event.cwd, &home) {
         found.extend(commands::suspicion(&call));

@@ -10,7 +10,8 @@ use super::{Call, calls};
 
 const PIECES: &str = "a é - -- -c -S -u -exec -euo x= $x ${x:- $( $(( ( ) { } [[ ]] ` ' \" \\ $' ~ ~+ \
     ; && | & < > <( <<E <<'E' <<< E # if then fi for in do done case esac while ! f() cd echo cat \
-    printf eval sh su env sudo tmux send timeout flock find node command trap unset HOME= $(cat";
+    printf eval sh su env sudo tmux send timeout flock find node command trap unset HOME= $(cat \
+    ;; <<- 2>& a=( function time";
 
 fn walk(script: &str) -> Vec<Call> {
     calls(script, Path::new("/work"), Path::new("/home"))
@@ -26,6 +27,13 @@ proptest! {
         let script: String = pieces.into_iter().flat_map(<[_; 2]>::from).collect();
         let found = walk(&format!("first\n{script}"));
         prop_assert!(found.iter().any(|call| call.program == "first"));
+    }
+
+    #[test]
+    fn no_text_panics_or_hides_the_line_before_it(
+        text in r#"([ \t\n;&|(){}<>$`'"\\#~=E1é-]|<<|\$\(|(?s:.)){0,200}"#,
+    ) {
+        prop_assert_eq!(&walk(&format!("first\n{text}"))[0].program, "first");
     }
 
     #[test]
