@@ -1,7 +1,7 @@
 //! A copy in the trash of a folder that another program is about to remove.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::bin::Part;
-use crate::sys::copy::{copy_file, link_or_copy};
+use crate::sys::copy::link_or_copy;
 use crate::sys::files::if_found;
 use crate::sys::{parallel, remove};
 

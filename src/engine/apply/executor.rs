@@ -2,23 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, OnceLock, RwLockWriteGuard};
+use std::sync::{Mutex, OnceLock, RwLockWriteGuard};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use reconcilers::facts::{ApplyId, Facts};
-use reconcilers::plan::action::Action;
-use reconcilers::plan::finding::Kind;
-use reconcilers::plan::op::Op;
 
 use super::fact_cache::FactCache;
 use super::mesh::Mesh;
-use super::recheck::what_moved;
 use super::{Approved, Progress};
 use crate::adapters::site::Site;
-use crate::adapters::state::{Outcome, Status};
 use crate::engine::planner::Planner;
-use crate::sys::parallel::locked;
-use crate::sys::{crash_point, error, name_steps_after};
 
 pub struct Executor<'a> {
     pub planner: &'a Planner<'a>,

@@ -1,23 +1,14 @@
 //! Takes one approved action through its recheck and the journal to its resource's steps.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::sync::{Mutex, MutexGuard, OnceLock, RwLockWriteGuard};
-
 use anyhow::{Result, anyhow};
-use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::plan::action::Action;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::op::Op;
 
 use super::executor::Executor;
-use super::fact_cache::FactCache;
-use super::mesh::Mesh;
 use super::recheck::what_moved;
-use super::{Approved, Job, Progress, resources};
-use crate::adapters::site::Site;
+use super::{Job, resources};
 use crate::adapters::state::{Outcome, Status};
-use crate::engine::planner::Planner;
 use crate::sys::parallel::locked;
 use crate::sys::{crash_point, error, name_steps_after};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::source::{Copies, FETCH};
-use super::{Workspace, create, merge, task};
+use super::{Workspace, merge, task};
 use crate::facts::{Proof, Verdict};
 use crate::manifest::State;
 use crate::manifest::policy::Declared;

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{Presence, Workspace, create, identity, merge};
+use super::{Presence, Workspace, identity, merge};
 use crate::facts::{Facts, Record, Retirement, Verdict, Worktree};
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::Declared;

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::positions::{Positions, read_cursor};
 use super::reader::{self, Reader, has_ended};
-use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::descriptor;
 use crate::adapters::anti_hall::{Registration, Writer, now_ms};
 use crate::adapters::project::Project;

@@ -12,7 +12,6 @@ use super::bookmark::Bookmark;
 use super::positions::{Positions, cursor_in};
 use super::unread::{self, Envelope, Inbox, Line, Union};
 use crate::adapters::anti_hall::db::{Scope, database};
-use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::descriptor;
 use crate::adapters::anti_hall::summary::Totals;
 use crate::adapters::anti_hall::{Reader, Registration, Step, Store};

@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::anti_hall::db::{Scope, database};
-use crate::adapters::anti_hall::registry::{descriptor, lifecycle, rows};
+use crate::adapters::anti_hall::registry::{descriptor, rows};
 use crate::adapters::anti_hall::{Reader, Store, Writer, now_ms};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;

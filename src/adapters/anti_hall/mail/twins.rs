@@ -1,10 +1,8 @@
 //! Finding the store's rows that stand for a line of an inbox file.
 
-use std::iter;
-
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
 
 use super::message::legacy_hash;

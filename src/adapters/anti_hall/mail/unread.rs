@@ -8,10 +8,8 @@ use std::path::Path;
 use anyhow::Result;
 use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::{Connection, OptionalExtension};
-use serde::Deserialize;
 
 use super::bookmark::Bookmark;
-use super::message::legacy_hash;
 use super::positions::Positions;
 use super::twins::twins_by_hash;
 use crate::adapters::anti_hall::files::each_line_from;

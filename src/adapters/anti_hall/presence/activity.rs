@@ -1,7 +1,7 @@
 //! A workspace's unread mail and signs of life.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -16,9 +16,8 @@ use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::files::{each_line, read_hint};
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread::{self, Envelope};
-use crate::adapters::anti_hall::registry::descriptor::{self, Descriptor, registration};
-use crate::adapters::anti_hall::registry::lifecycle;
-use crate::adapters::anti_hall::registry::rows::{self, Registration};
+use crate::adapters::anti_hall::registry::descriptor::{self, registration};
+use crate::adapters::anti_hall::registry::rows;
 use crate::adapters::anti_hall::summary::{Totals, view};
 use crate::adapters::project::mesh_id;
 use crate::sys::files::{modified, read_json};

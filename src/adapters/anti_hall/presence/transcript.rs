@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use reconcilers::names::WorkspaceId;
 use serde_json::Value;
 
-use super::activity;
 use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::registry::descriptor;

@@ -14,7 +14,7 @@ use super::rows::{self, Registration};
 use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::layout::IdFolder;
 use crate::adapters::project::Project;
-use crate::sys::files::{exists, if_found, read_json, reading, real_path};
+use crate::sys::files::{if_found, read_json, reading, real_path};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

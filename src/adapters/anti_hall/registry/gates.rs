@@ -1,18 +1,14 @@
 //! The `gates` table: an append-only log in which the last row for a name wins.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::manifest::policy::Policy;
-use reconcilers::names::{Branch, CommitId, GateName, WorkspaceId};
+use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use rusqlite::{Connection, params};
-use serde::Serialize;
-use serde_json::{Map, Value};
 
 use super::readiness::{Gate, MERGED_VERIFIED, Readiness};
-use crate::adapters::anti_hall::{Store, Writer, now_ms};
-use crate::adapters::git::refs::Refs;
+use crate::adapters::anti_hall::{Writer, now_ms};
 use crate::sys::sqlite::begin_writing;
 
 /// Each id's gates as they stand, in the order in which they first appeared.

@@ -16,7 +16,6 @@ use crate::adapters::anti_hall::db::{Scope, database, migrate, schema};
 use crate::adapters::anti_hall::files::read_hint;
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread;
-use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::{Store, lock, now_ms};
 use crate::sys::files::{exists, reading, real_path};
 

@@ -10,7 +10,7 @@ use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::descriptor::{Descriptor, marker};
+use super::descriptor::Descriptor;
 use super::rows::{self, Registration, UNCLAIMED};
 use crate::adapters::anti_hall::files::write_json;
 use crate::adapters::anti_hall::mail::positions::Positions;

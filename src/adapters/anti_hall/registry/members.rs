@@ -8,7 +8,7 @@ use reconcilers::facts::{GateMark, Member, Membership};
 use reconcilers::names::WorkspaceId;
 
 use super::descriptor::{self, Descriptor};
-use super::{gates, lifecycle, rows};
+use super::{gates, rows};
 use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::files::read_bytes;
 use crate::adapters::anti_hall::{Registry, Store};

@@ -14,7 +14,7 @@ use crate::adapters::anti_hall::mail::message::BROADCASTS;
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread;
 use crate::adapters::anti_hall::registry::descriptor::{self, Descriptor};
-use crate::adapters::anti_hall::registry::{lifecycle, rows};
+use crate::adapters::anti_hall::registry::rows;
 
 /// The summary shows 50 runs of equal broadcasts, and the next tells where the oldest begins.
 const RECENT_RUNS: u32 = 51;

@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
-use rusqlite::{Connection, params};
-use serde::{Deserialize, Serialize};
+use rusqlite::Connection;
+use serde::Serialize;
 
 use super::backlog::Waiting;
 use super::cache::SummaryCache;
 use super::on_disk::OnDisk;
 use crate::adapters::anti_hall::Urgency;
-use crate::adapters::anti_hall::mail::unread;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

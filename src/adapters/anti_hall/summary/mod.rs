@@ -34,7 +34,7 @@ use super::mail::positions::Positions;
 use super::mail::unread;
 use super::registry::readiness::Gate;
 use super::registry::rows::{self, Registry, are_family};
-use super::registry::{descriptor, gates, lifecycle, members};
+use super::registry::{descriptor, gates, members};
 use super::{RequiredGates, Store, Writer, now_ms};
 use crate::adapters::git::refs::Refs;
 use crate::sys::files::Durability;

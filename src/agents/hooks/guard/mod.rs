@@ -13,7 +13,7 @@ use reconcilers::manifest::Rule;
 
 use super::protocol::{Answer, Event, ToolInput};
 use super::session::{Role, Session};
-use super::{bound_resources, shell};
+use super::shell;
 use crate::adapters::anti_hall::switches;
 use crate::adapters::project::Project;
 use crate::adapters::site::home;
@@ -23,7 +23,6 @@ use crate::sys::files::real_path;
 const TELLTALES: [&str; 7] =
     ["hivecontrol", "devswarm", "hiveform", switches::FOLDER, "stash", "worktree", "--confirm"];
 
-/// Its syntax tree takes many times this.
 const LONGEST_COMMAND: usize = 1 << 20;
 
 /// A rule that a call breaks, if the rule holds there.
@@ -73,7 +72,6 @@ fn in_script(script: &str, event: &Event) -> Result<Vec<Suspicion>> {
     if !is_near_mail && !TELLTALES.iter().any(|word| bare.contains(word)) {
         return Ok(Vec::new());
     }
-    bound_resources()?;
     let (home, mut found) = (home()?, Vec::new());
     for call in shell::calls(script, &event.cwd, &home) {
         found.extend(commands::suspicion(&call));
