@@ -100,6 +100,14 @@ name!(
     /// The SHA-256 of a workspace's prompt.
     TaskDigest, "task digest", commit_flaw
 );
+name!(
+    /// A commit's name, or the start of it.
+    ShortCommit, "commit id", short_commit_flaw
+);
+name!(
+    /// The name of a tree, which is all of a commit's files.
+    TreeId, "tree id", commit_flaw
+);
 name!(GateName, "gate name", gate_flaw);
 name!(UnitName, "unit name", unit_flaw);
 name!(VariableName, "variable name", variable_flaw);
@@ -129,6 +137,14 @@ fn ref_flaw(text: &str) -> Option<&'static str> {
 fn commit_flaw(text: &str) -> Option<&'static str> {
     let is_hex = text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
     first_flaw([(!is_hex || !matches!(text.len(), 40 | 64), "it is not 40 or 64 hex digits")])
+}
+
+fn short_commit_flaw(text: &str) -> Option<&'static str> {
+    let is_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    first_flaw([(
+        !is_hex || !(4..=64).contains(&text.len()),
+        "write at least four of its hex digits",
+    )])
 }
 
 fn id_flaw(text: &str) -> Option<&'static str> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::manifest::{Argv, Interval};
-use reconcilers::names::{Branch, VariableName, WorkspaceId};
+use reconcilers::names::{Branch, CommitId, VariableName, WorkspaceId};
 
 use super::git::REPOSITORY_VARIABLES;
 use crate::sys::error::refuse;
@@ -33,7 +33,8 @@ pub struct Identity<'a> {
     pub path: &'a Path,
     pub source: Option<&'a Branch>,
     pub primary: &'a Path,
-    pub id: &'a WorkspaceId,
+    /// None in the queue's own worktrees, which have no mailbox.
+    pub id: Option<&'a WorkspaceId>,
     pub ports: BTreeMap<VariableName, u16>,
 }
 
@@ -47,12 +48,31 @@ impl Identity<'_> {
             .env("HIVEFORM_PATH", self.path)
             .env("HIVEFORM_SOURCE", source)
             .env("HIVEFORM_PRIMARY", self.primary)
-            .env("HIVEFORM_ID", self.id.as_str())
-            .env("DEVSWARM_BUILDER_ID", self.id.as_str())
+            .env("HIVEFORM_ID", self.id.map_or("", WorkspaceId::as_str))
+            .env("DEVSWARM_BUILDER_ID", self.id.map_or("", WorkspaceId::as_str))
             .env("DEVSWARM_SOURCE_BRANCH", source);
         self.ports
             .iter()
             .fold(process, |process, (name, port)| process.env(name.as_str(), port.to_string()))
+    }
+
+    /// A script of `[setup]`.
+    pub fn setup(&self, script: &str) -> Process {
+        self.process("sh").args(["-c", "--", script])
+    }
+
+    /// A check or `land`, which is about one commit.
+    pub fn on_commit(&self, command: &Argv, commit: &CommitId) -> Process {
+        self.process(command.program()).args(command.args()).env("HIVEFORM_COMMIT", commit.as_str())
+    }
+
+    pub fn expand(&self, command: &Argv, commit: &CommitId) -> Result<Argv, String> {
+        command.expand_for(
+            self.branch,
+            self.source.map_or("", Branch::as_str),
+            [self.path, self.primary],
+            Some(commit),
+        )
     }
 
     /// `hiveform start` sets the agent's variables itself. A launcher that calls it gets none, because

@@ -3,6 +3,7 @@
 pub mod anti_hall;
 pub mod commands;
 pub mod devswarm;
+pub mod forge;
 pub mod git;
 pub mod hosts;
 pub mod manifest;

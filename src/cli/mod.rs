@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
     apply, doctor, drift, hook, inspect, manifest, mesh, plan, recover, reference, retention,
-    run_unit, start, undo, wake,
+    review, run_unit, start, supervise, undo, wake,
 };
 use reconcilers::text::quoted;
 
@@ -49,8 +49,12 @@ enum Command {
     Drift(drift::Arguments),
     /// Show the plan, and again whenever it changes
     Watch,
-    /// Run one sweep of the supervisor, as its timer does
-    Supervise,
+    /// Do what the recorded policy allows, and report drift
+    Supervise(supervise::Arguments),
+    /// Set a workspace's manual gates at its HEAD
+    Approve(review::Approve),
+    /// Take back a workspace's `done`, and tell its agent why
+    Reject(review::Message),
     /// Keep moving the Primary's mail from the DevSwarm app to its mailbox
     Ingest,
     /// Take back an apply
@@ -145,7 +149,9 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Apply(arguments) => apply::run(&global, &arguments),
         Command::Drift(arguments) => drift::run(&global, &arguments),
         Command::Watch => drift::watch(&global),
-        Command::Supervise => drift::supervise(&global),
+        Command::Supervise(arguments) => supervise::run(&global, &arguments),
+        Command::Approve(arguments) => review::approve(&global, &arguments),
+        Command::Reject(arguments) => review::reject(&global, &arguments),
         Command::Ingest => crate::agents::mesh::ingest::run().map(|()| Exit::Done),
         Command::Undo(arguments) => undo::run(&global, &arguments),
         Command::History(arguments) => inspect::history(&arguments),

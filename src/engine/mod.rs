@@ -7,4 +7,5 @@ pub mod observe;
 pub mod plan_file;
 pub mod planner;
 pub mod recover;
+pub mod review;
 pub mod supervisor;

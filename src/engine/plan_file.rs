@@ -167,7 +167,7 @@ impl From<&Action> for ActionEntry {
 
 impl From<&Finding> for FindingEntry {
     fn from(finding: &Finding) -> Self {
-        let Finding { address, kind, code, message, hint } = finding.clone();
+        let Finding { address, kind, code, message, hint, .. } = finding.clone();
         Self { address, kind, code: code.to_string(), message, hint }
     }
 }

@@ -75,7 +75,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A plan that is about to run. If it creates a workspace it is made again after a fetch, so
-    /// that it shows the commit that the workspace will really start from.
+    /// that it shows the commit that the workspace will really start from. A fetch also asks the forge.
     pub fn plan_to_run(
         &self,
         facts: &mut Facts,
@@ -84,7 +84,12 @@ impl<'a> Planner<'a> {
         let plan = narrow(self.plan(facts, None))?;
         let creates =
             |it: &Action| matches!(it.change, Change::Create(_)) && it.change.needs_fetch();
-        if facts.is_fetched || !plan.actions.iter().any(creates) {
+        let has_pull_request = facts
+            .ledger
+            .iter()
+            .flatten()
+            .any(|(_, it)| it.proposal.is_some() && it.archived.is_none());
+        if facts.is_fetched || !(has_pull_request || plan.actions.iter().any(creates)) {
             return Ok(plan);
         }
         // The apply fetches again, and then reports the failure with the actions that it stops.
@@ -94,13 +99,23 @@ impl<'a> Planner<'a> {
     }
 
     /// Writes to the ledger what later plans must know of `facts`.
-    pub fn remember(&self, facts: &Facts) -> Result<()> {
-        let notes = self.settle(&mut facts.clone(), |facts| workspace::notes(&self.desired, facts));
+    /// The desire `is_approved` if a person has confirmed it.
+    pub fn remember(&self, facts: &Facts, is_approved: bool) -> Result<()> {
+        let notes = self.settle(&mut facts.clone(), |facts| {
+            workspace::notes(&self.desired, facts, is_approved)
+        });
         let Site { project, state, .. } = self.site;
         for note in &notes {
             note.key.iter().try_for_each(|key| git::admin::set_workspace_key(&note.path, key))?;
         }
-        state.remember(notes)?;
+        state.update_each(
+            notes
+                .iter()
+                .map(|it| (&it.branch, &*it.path, |record: &mut _| it.clone().enter_in(record))),
+        )?;
+        for source in facts.failing_bases.keys().filter(|_| self.desired.retry) {
+            state.note_base(source, None)?;
+        }
         if let Ok(recorded) = state.whole_policy() {
             state.publish_policy(recorded.as_ref())?;
         }

@@ -58,6 +58,8 @@ pub const CRASH_POINTS: &[&str] = &[
     "policy:published", "policy:recorded",
     "prune:archived", "prune:begun", "prune:cleared", "prune:compacted",
     "prune:uncommitted",
+    "pull-request:opened", "pull-request:pushed",
+    "queue:checked", "queue:mailed", "queue:pushed", "queue:recorded",
     "queue:absorbed", "queue:closed", "queue:delivered", "queue:inbox",
     "queue:logged", "queue:opened", "queue:read", "queue:stored",
     "reap:raised", "reap:saved",

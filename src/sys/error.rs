@@ -51,6 +51,11 @@ pub fn hint(error: &anyhow::Error) -> Option<&str> {
     error.downcast_ref::<Refusal>().map(|refusal| refusal.hint.as_str())
 }
 
+/// The cause, and on a line of its own the next step.
+pub fn with_hint(error: &anyhow::Error) -> String {
+    format!("{error:#}{}", hint(error).map(|hint| format!("\nnext: {hint}")).unwrap_or_default())
+}
+
 /// A failed read is an unknown fact, not a failed command.
 pub fn fact<T>(result: anyhow::Result<T>) -> Fact<T> {
     result.map_err(|error| Unknown(format!("{error:#}")))

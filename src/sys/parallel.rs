@@ -13,6 +13,15 @@ pub fn cores() -> usize {
 
 /// Maps `items` in parallel, keeping their order.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    map_on(cores(), items, work)
+}
+
+/// Like [`map`], with all at once.
+pub fn map_all<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    map_on(items.len(), items, work)
+}
+
+fn map_on<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
     let queue = Mutex::new(items.iter().zip(&mut results));
     let next = || queue.lock().expect("no worker panics").next();
@@ -22,7 +31,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
         }
     };
     thread::scope(|scope| {
-        for _ in 1..items.len().min(cores()) {
+        for _ in 1..items.len().min(threads) {
             scope.spawn(worker);
         }
         worker();

@@ -7,12 +7,12 @@ use jiff::Timestamp;
 
 use super::{
     Abilities, Activity, AgentProcess, AgentSigns, Answer, ArchivedMonths, Contents, Extract,
-    HostSettings, Include, Lacking, Listed, Mailboxes, MergeQuestion, Obstacle, Prunable,
-    PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler, StoreHealth, Surroundings,
-    Verdict,
+    ForgeView, HostSettings, Include, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, Obstacle,
+    Prunable, PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler, StoreHealth,
+    Surroundings, Trailers, Verdict,
 };
 use crate::manifest::Host;
-use crate::names::{Branch, CommitId, InnerPath, Month, WorkspaceId};
+use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
 use crate::plan::address::ConfigFile;
 use crate::resources::anti_hall::settings::Values;
 
@@ -43,7 +43,15 @@ costly! {
     merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
     ancestry: Questions<(CommitId, CommitId), bool>,
-    commit_times: Questions<CommitId, Timestamp>,
+    /// The commit that a short name stands for, if there is exactly one.
+commits: Questions<ShortCommit, Option<CommitId>>,
+/// What the history of a commit says has landed.
+trailers: Questions<CommitId, Trailers>,
+/// By its address.
+pull_requests: Questions<String, ForgeView>,
+/// Whether a live run of hiveform has the job in hand.
+running: Questions<LongJob, bool>,
+commit_times: Questions<CommitId, Timestamp>,
     /// For a host and the settings files that are known to matter.
     hosts: Questions<(Host, BTreeSet<PathBuf>), HostSettings>,
     activity: Questions<(PathBuf, Vec<WorkspaceId>, Mailboxes), Activity>,
@@ -58,6 +66,8 @@ former_names: Questions<Branch, Vec<Branch>>,
     titles: Questions<WorkspaceId, Option<String>>,
     /// When a person last had the worktree in front of them.
     focus: Questions<PathBuf, Option<Timestamp>>,
+    /// Whether any process has its working directory in the worktree.
+    in_use: Questions<PathBuf, bool>,
     uncommitted: Questions<PathBuf, Vec<Obstacle>>,
     /// For a worktree and its disposable paths.
     contents: Questions<(PathBuf, Vec<InnerPath>), Contents>,

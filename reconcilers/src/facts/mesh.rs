@@ -44,6 +44,8 @@ pub enum Membership {
 pub struct GateMark {
     /// HEAD when the gate was set. anti-hall leaves it out for most gates.
     pub commit: Option<CommitId>,
+    /// When it was set, in milliseconds.
+    pub at: Option<i64>,
 }
 
 /// Where to look for a workspace's unread mail. What it sent may be in any mailbox.
@@ -57,9 +59,9 @@ pub enum Mailboxes {
 #[derive(Debug, Clone, PartialEq, Default, Deserialize)]
 #[serde(default)]
 pub struct Activity {
-    /// Direct messages to it that are unread.
+    /// Direct messages to it from a person or an agent that are unread.
     pub unread_to: u64,
-    /// Direct messages from it that the Primary or an open workspace has not read. It takes
+    /// Direct messages from it, but for the notice of `done`, that the Primary or an open workspace has not read. It takes
     /// [`Mailboxes::All`].
     pub unread_from: u64,
     /// The newest sign of life that the mesh knows of.

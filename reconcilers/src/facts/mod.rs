@@ -6,6 +6,7 @@ mod mesh;
 mod questions;
 mod repository;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -17,9 +18,11 @@ pub use questions::*;
 pub use repository::*;
 
 use crate::manifest::policy::Policy;
+use crate::names::Branch;
 use crate::resources::anti_hall::settings::Stated;
 pub use crate::resources::app::facts::*;
 pub use crate::resources::hooks::facts::*;
+pub use crate::resources::queue::facts::*;
 pub use crate::resources::retention::facts::*;
 pub use crate::resources::store::facts::*;
 pub use crate::resources::unit::facts::*;
@@ -43,6 +46,8 @@ pub struct Facts {
     pub members: Fact<Vec<Member>>,
     pub ledger: Fact<Ledger>,
     pub trash: Fact<Vec<(TrashId, Trashed)>>,
+    /// The last that was found of each source that failed by itself.
+    pub failing_bases: BTreeMap<Branch, FailingBase>,
     pub units: Fact<Installations>,
     pub policy: Fact<Option<Policy>>,
     pub hooks: Fact<HookFiles>,

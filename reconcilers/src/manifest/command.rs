@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::{Branch, CommitId};
 use crate::text::quoted;
 
 const LONGEST_PLACEHOLDER: usize = 32;
@@ -38,6 +39,22 @@ impl Argv {
 
     pub fn args(&self) -> &[String] {
         &self.0[1..]
+    }
+
+    /// Fills in the placeholders of a command that runs in the workspace at `path`.
+    pub fn expand_for(
+        &self,
+        branch: &Branch,
+        source: &str,
+        [path, primary]: [&Path; 2],
+        commit: Option<&CommitId>,
+    ) -> Result<Self, String> {
+        let (name, path, primary) =
+            (branch.flat_name(), path.to_string_lossy(), primary.to_string_lossy());
+        let values = [branch.as_str(), &name, &path, source, &primary];
+        let mut placeholders = Vec::from_iter(Self::WORKSPACE_PLACEHOLDERS.into_iter().zip(values));
+        placeholders.extend(commit.map(|commit| ("commit", commit.as_str())));
+        self.expand(&placeholders)
     }
 
     /// Fills in the placeholders. A word with a space in it may be a script for `sh -c` or tmux,

@@ -70,6 +70,8 @@ impl Desired {
                 prompt: prompt.filter(|prompt| !prompt.0.is_empty()),
                 after: manifest.after(branch, keys).cloned().collect(),
                 renamed_from: keys.renamed_from.clone(),
+                paused: keys.paused.or(defaults.paused).unwrap_or_default(),
+                merged_as: keys.merged_as.clone(),
             };
             (branch.clone(), declared)
         });

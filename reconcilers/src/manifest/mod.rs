@@ -3,6 +3,7 @@
 mod command;
 pub mod desired;
 mod diagnostic;
+mod gates;
 mod hooks;
 mod parse;
 pub mod policy;
@@ -11,7 +12,7 @@ mod units;
 mod validate;
 mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
 use indexmap::IndexMap;
@@ -21,15 +22,16 @@ use serde::{Deserialize, Serialize};
 pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
+pub use gates::{Gates, LandMethod, LandWith};
 pub use hooks::{Hooks, Host, Rule};
 pub(crate) use parse::parse;
 pub use supervision::{Duty, Liveness};
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
 pub(crate) use values::DEFAULT_TIMEOUT;
+use values::keyword;
 pub use values::{Agent, Interval, Remote, Version};
 
-use crate::names::{Branch, GateName, InnerPath, VariableName, WorkspaceId};
-use values::keyword;
+use crate::names::{Branch, GateName, InnerPath, ShortCommit, VariableName, WorkspaceId};
 
 /// The workspaces of one project, and the rules that they live by.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -78,7 +80,16 @@ impl Manifest {
     }
 
     pub(crate) fn required_gates(&self) -> Vec<GateName> {
-        self.gates.required.clone().unwrap_or_else(GateName::defaults)
+        let mut required = self.gates.required.clone().unwrap_or_else(GateName::defaults);
+        // A manual gate that no list names is required of all.
+        let own_lists =
+            self.workspaces.values().chain([&self.defaults]).filter_map(|keys| keys.gates.as_ref());
+        for gate in &self.gates.manual {
+            if !required.contains(gate) && !own_lists.clone().any(|list| list.contains(gate)) {
+                required.push(gate.clone());
+            }
+        }
+        required
     }
 }
 
@@ -142,6 +153,13 @@ pub struct Setup {
     pub timeout: Option<Interval>,
 }
 
+impl Setup {
+    /// How long `run` may take.
+    pub fn timeout(&self) -> Interval {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+}
+
 /// One workspace. NAME is its branch, in quotes.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -164,6 +182,10 @@ pub struct WorkspaceKeys {
     pub gates: Option<Vec<GateName>>,
     /// Never archive or delete it. Lifting this takes an apply of its own.
     pub protect: Option<bool>,
+    /// Leave it as it is for now: no agent, check or landing.
+    pub paused: Option<bool>,
+    /// Your word that this commit of the source holds its work, up to the HEAD that it has when you apply this.
+    pub merged_as: Option<ShortCommit>,
     /// The branch that this workspace had until now. Its record, mail, ports and agent follow.
     pub renamed_from: Option<Branch>,
 }
@@ -180,20 +202,6 @@ keyword! {
         /// Archive it, then move its worktree to the trash. The branch stays.
         Absent = "absent",
     }
-}
-
-/// What must hold before a workspace is finished.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Gates {
-    /// Default: `["done", "merged", "tests_passed"]`.
-    pub required: Option<Vec<GateName>>,
-    /// Gates that hold only once hiveform has run their command, which it does when `done` holds.
-    pub checks: BTreeMap<GateName, Argv>,
-    /// A command that merges the workspace, run once every other gate holds.
-    pub land: Option<Argv>,
-    /// How long one check, or `land`, may take. Default: `30m`.
-    pub timeout: Option<Interval>,
 }
 
 /// How quiet a workspace must be before it is archived.

@@ -2,16 +2,17 @@
 //! that an apply has recorded.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU8;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, Liveness, Manifest, Project,
-    Remote, Retention, Setup, State, Supervisor, Unmanaged,
+    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, LandWith, Liveness, Manifest,
+    Project, Remote, Retention, SchedulerChoice, Setup, State, Supervisor, Unmanaged,
 };
-use crate::names::{Branch, GateName, TaskDigest, WorkspaceId};
+use crate::names::{Branch, GateName, ShortCommit, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
 
 /// This is a stored format: a new field needs a default.
@@ -41,6 +42,9 @@ pub struct Policy {
     pub liveness: Liveness,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supervisor: Option<Supervisor>,
+    /// `scheduler = "none"`: no sweep is expected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unscheduled: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
     /// In the manifest's order.
@@ -62,7 +66,13 @@ pub struct Resolved {
 pub struct GatePolicy {
     pub required: Vec<GateName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub land: Option<Argv>,
+    pub land: Option<LandWith>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub manual: Vec<GateName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<NonZeroU8>,
     pub timeout: Interval,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub checks: BTreeMap<GateName, Argv>,
@@ -88,6 +98,11 @@ pub struct Declared {
     pub prompt: Option<Prompt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub renamed_from: Option<Branch>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused: bool,
+    /// The ledger records it, together with the HEAD that it was said of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_as: Option<ShortCommit>,
 }
 
 impl Default for Declared {
@@ -100,6 +115,8 @@ impl Default for Declared {
             agent: Agent::default().0,
             prompt: None,
             renamed_from: None,
+            paused: false,
+            merged_as: None,
         }
     }
 }
@@ -155,6 +172,9 @@ impl Policy {
             gates: GatePolicy {
                 required: manifest.required_gates(),
                 land: gates.land.clone(),
+                manual: gates.manual.clone(),
+                retries: gates.retries,
+                jobs: gates.jobs,
                 timeout: gates.timeout.unwrap_or(DEFAULT_TIMEOUT),
                 checks: gates.checks.clone(),
                 workspaces: own_gates.collect(),
@@ -163,6 +183,10 @@ impl Policy {
             hooks: manifest.hooks.clone(),
             liveness: manifest.liveness.clone(),
             supervisor: manifest.units.as_ref().and_then(|units| units.supervisor.clone()),
+            unscheduled: manifest
+                .units
+                .as_ref()
+                .is_some_and(|units| units.scheduler == SchedulerChoice::None),
             retention: manifest.retention.clone(),
             workspaces: IndexMap::new(),
             anti_hall: Values::new(),
@@ -172,7 +196,9 @@ impl Policy {
     /// Without what nothing reads from the record, so that an edit of that needs no new approval.
     pub(crate) fn for_record(&self) -> Self {
         let (mut policy, may) = (self.clone(), |duty| self.duties().contains(&duty));
-        policy.project.disposable.clear();
+        if policy.gates.land.is_none() {
+            policy.project.disposable.clear();
+        }
         // The other keys only ever propose what is destructive.
         policy.retention = policy.retention.filter(|_| may(Duty::Retention)).map(|all| Retention {
             archive_max_mb: 0,
@@ -194,6 +220,11 @@ impl Policy {
     /// Like `==`, but the order of the workspaces counts too, since they are created in it.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         self == other && self.workspaces.keys().eq(other.workspaces.keys())
+    }
+
+    /// The supervisor, if a scheduler is to run it.
+    pub fn timer(&self) -> Option<&Supervisor> {
+        self.supervisor.as_ref().filter(|_| !self.unscheduled)
     }
 
     /// Whether the timer may change any resource.

@@ -36,6 +36,8 @@ keyword! {
         Launchd = "launchd",
         /// The user's crontab.
         Cron = "cron",
+/// Nothing is installed, and you run `hiveform supervise` yourself.
+None = "none",
     }
 }
 

@@ -6,7 +6,7 @@ use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::diagnostic::{MOST_ERRORS, Problem, nearest};
-use super::{Argv, Manifest, WorkspaceKeys};
+use super::{Argv, LandWith, Manifest, WorkspaceKeys};
 use crate::names::{Branch, GateName, RefSpace};
 
 pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
@@ -85,10 +85,13 @@ fn workspace_keys(
 }
 
 fn renames(manifest: &Manifest, problems: &mut Vec<Problem>) {
-    if manifest.defaults.renamed_from.is_some() {
-        let (message, help) =
-            ("`renamed_from` cannot be a default", "put it in one workspace's table");
-        problems.push(Problem::new(&["defaults", "renamed_from"], message, help));
+    let own_keys = [
+        ("renamed_from", manifest.defaults.renamed_from.is_some()),
+        ("merged_as", manifest.defaults.merged_as.is_some()),
+    ];
+    for (key, _) in own_keys.iter().filter(|(_, is_set)| *is_set) {
+        let message = format!("`{key}` cannot be a default");
+        problems.push(Problem::new(&["defaults", key], message, "put it in one workspace's table"));
     }
     let mut taken = BTreeSet::new();
     for (branch, keys) in &manifest.workspaces {
@@ -152,6 +155,18 @@ fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {
         .chain([&manifest.defaults])
         .filter_map(|keys| keys.gates.clone());
     let required: BTreeSet<_> = own_lists.chain([manifest.required_gates()]).flatten().collect();
+    for gate in &manifest.gates.manual {
+        if [GateName::done(), GateName::merged()].contains(gate)
+            || manifest.gates.checks.contains_key(gate)
+        {
+            let help = "give the review a gate of its own, such as \"review\"";
+            problems.push(Problem::new(
+                &["gates", "manual", gate.as_str()],
+                format!("`{gate}` cannot be set by hand"),
+                help,
+            ));
+        }
+    }
     for gate in manifest.gates.checks.keys() {
         if room(problems) == 0 {
             return;
@@ -180,7 +195,12 @@ fn commands(manifest: &Manifest, problems: &mut Vec<Problem>) {
         .checks
         .iter()
         .map(|(gate, check)| (vec!["gates", "checks", gate.as_str()], check));
-    let land = manifest.gates.land.iter().map(|land| (vec!["gates", "land"], land));
+    let land = manifest
+        .gates
+        .land
+        .iter()
+        .filter_map(LandWith::command)
+        .map(|land| (vec!["gates", "land"], land));
     let launch = manifest.setup.launch.iter().map(|launch| (vec!["setup", "launch"], launch));
     for (keys, command) in checks.chain(land).chain(launch) {
         for typed in command.placeholders() {

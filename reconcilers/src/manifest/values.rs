@@ -39,6 +39,27 @@ macro_rules! keyword {
 }
 pub(super) use keyword;
 
+/// Reads a key that takes one of the words of `W`, or else a command.
+pub(super) fn word_or_command<
+    'de,
+    D: serde::Deserializer<'de>,
+    W: serde::de::DeserializeOwned,
+    T,
+>(
+    deserializer: D,
+    word: fn(W) -> T,
+    command: fn(Argv) -> T,
+) -> Result<T, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    let is_word = |text: &&str| {
+        !text.trim().contains(' ') || W::deserialize(toml::Value::from(*text)).is_ok()
+    };
+    match value.as_str().filter(is_word) {
+        Some(text) => W::deserialize(serde::de::value::StrDeserializer::new(text)).map(word),
+        None => Argv::try_from(value).map(command).map_err(serde::de::Error::custom),
+    }
+}
+
 /// Gives a type that parses itself its schema.
 macro_rules! schema {
     ($name:ident, $schema:tt) => {

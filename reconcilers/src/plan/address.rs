@@ -22,6 +22,8 @@ pub enum Address {
     Store,
     Ledger,
     Workspace(Branch),
+    /// A branch that work lands on. As a focus, it stands for every workspace.
+    Base(Branch),
     Trash,
     Unit(UnitName),
     /// The scheduler, and the record of what is installed in it.
@@ -65,6 +67,7 @@ impl fmt::Display for Address {
             Self::Store => f.pad("store"),
             Self::Ledger => f.pad("ledger"),
             Self::Workspace(branch) => f.pad(&format!("workspace.{branch}")),
+            Self::Base(branch) => f.pad(&format!("base.{branch}")),
             Self::Trash => f.pad("trash"),
             Self::Unit(name) => f.pad(&format!("unit.{name}")),
             Self::Units => f.pad("units"),
@@ -84,6 +87,7 @@ impl FromStr for Address {
             Some(("workspace", branch)) => {
                 branch.parse().map(Self::Workspace).map_err(|bad| bad.to_string())
             }
+            Some(("base", branch)) => branch.parse().map(Self::Base).map_err(|bad| bad.to_string()),
             Some(("unit", name)) => name.parse().map(Self::Unit).map_err(|bad| bad.to_string()),
             None if text == "units" => Ok(Self::Units),
             Some(("mesh", id)) => id.parse().map(Self::Mesh).map_err(|bad| bad.to_string()),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,8 @@ pub struct Finding {
     pub message: String,
     /// The next step.
     pub hint: String,
+    /// When time alone will end it.
+    pub due: Option<Timestamp>,
 }
 
 #[derive(
@@ -51,7 +54,12 @@ impl Finding {
         message: impl Into<String>,
         hint: impl Into<String>,
     ) -> Self {
-        Self { address, kind, code, message: message.into(), hint: hint.into() }
+        Self { address, kind, code, message: message.into(), hint: hint.into(), due: None }
+    }
+
+    /// The same finding, which ends by itself after `pause`.
+    pub(crate) fn until(self, since: Timestamp, pause: SignedDuration) -> Self {
+        Self { due: since.checked_add(pause).ok(), ..self }
     }
 
     /// What stops an undo that would overwrite something done since.

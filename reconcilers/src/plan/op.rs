@@ -22,6 +22,8 @@ pub enum Op {
     Prune,
     Reap,
     Migrate,
+    Approve,
+    Reject,
 }
 
 impl fmt::Display for Op {

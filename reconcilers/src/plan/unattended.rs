@@ -1,17 +1,20 @@
 //! The timer's source of desire: the recorded policy, and nothing else.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexSet;
 
 use super::Plan;
 use super::action::{Action, ActionId};
 use super::change::Change;
 use super::op::Op;
 use super::world::World;
+use crate::facts::LongJob;
 use crate::manifest::Duty;
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::Policy;
 use crate::resources::anti_hall::duties::is_pruning;
-use crate::resources::{retention, workspace};
+use crate::resources::{queue, retention, workspace};
 
 impl Policy {
     /// Whether a person's standing approval covers the action. It never covers a destructive one.
@@ -40,6 +43,7 @@ impl Policy {
 pub(crate) fn plan(world: &World) -> Plan {
     let mut plan = world.empty_plan();
     workspace::reconcile(world, &mut plan);
+    queue::reconcile(world, &mut plan);
     if !is_pruning(world) {
         retention::reconcile(world, &mut plan);
     }
@@ -50,33 +54,87 @@ pub(crate) fn plan(world: &World) -> Plan {
     plan.ordered().keeping(|action| world.policy.covers(action))
 }
 
-/// What one sweep has tried, over all of its rounds.
+/// However often an action changes, it is not tried more often than this in one period.
+const MOST_TRIES: usize = 8;
+
+/// What the supervisor has in hand, and what it has tried since the period began.
 #[derive(Default)]
-pub struct Sweep {
+pub struct Attempts {
     /// The remote did not answer.
     pub is_offline: bool,
-    tried: HashSet<ActionId>,
+    /// By the job that runs them. Those of no job hold the apply lock.
+    running: BTreeMap<Option<LongJob>, Vec<ActionId>>,
+    tries: HashMap<ActionId, usize>,
     archives: usize,
 }
 
-impl Sweep {
-    /// The part of `plan` for the next round. No action is tried twice, none that rests on the
-    /// remote runs while that is out of reach, and archives stop at `archive.max_per_sweep`.
-    pub fn next_round(&mut self, plan: Plan, policy: &Policy) -> Plan {
-        plan.keeping(|action| {
-            let op = action.change.op();
-            let needs_remote = matches!(op, Op::Land | Op::Create | Op::Archive);
-            let is_over_limit =
-                op == Op::Archive && self.archives >= policy.archive.max_per_sweep.get();
-            let goes = !(is_over_limit || self.is_offline && needs_remote)
-                && self.tried.insert(action.id());
-            self.archives += usize::from(goes && op == Op::Archive);
-            goes
-        })
+impl Attempts {
+    /// Forgets what was tried, so that what failed gets another try.
+    pub fn begin_period(&mut self) {
+        *self = Self { running: std::mem::take(&mut self.running), ..Self::default() };
     }
 
-    /// Whether any round had something to do.
-    pub fn has_acted(&self) -> bool {
-        !self.tried.is_empty()
+    /// The parts of `plan` to start now, one for each job. Nothing that rests on the remote starts
+    /// while that is out of reach, and archives stop at `archive.max_per_sweep`.
+    pub fn start(
+        &mut self,
+        plan: &Plan,
+        policy: &Policy,
+        has_lock: bool,
+        most_jobs: usize,
+    ) -> Vec<(Option<LongJob>, Plan)> {
+        let mut started = Vec::new();
+        for job in IndexSet::<_>::from_iter(plan.actions.iter().map(|it| it.change.long_job())) {
+            let has_room = match job {
+                None => has_lock,
+                Some(LongJob::Queue) => true,
+                Some(LongJob::Checks(_)) => self.running.len() < most_jobs,
+            };
+            if !has_room || self.running.contains_key(&job) {
+                continue;
+            }
+            let part = Plan { actions: plan.actions.clone(), ..Plan::default() };
+            let part = part
+                .keeping(|action| action.change.long_job() == job && self.admits(action, policy));
+            if !part.actions.is_empty() {
+                self.running.insert(job.clone(), part.actions.iter().map(Action::id).collect());
+                started.push((job, part));
+            }
+        }
+        started
+    }
+
+    fn admits(&mut self, action: &Action, policy: &Policy) -> bool {
+        let op = action.change.op();
+        let needs_remote = matches!(op, Op::Land | Op::Create | Op::Archive);
+        let is_over_limit =
+            op == Op::Archive && self.archives >= policy.archive.max_per_sweep.get();
+        if is_over_limit || self.is_offline && needs_remote || self.has_given_up(action) {
+            return false;
+        }
+        self.archives += usize::from(op == Op::Archive);
+        *self.tries.entry(action.id()).or_default() += 1;
+        true
+    }
+
+    /// Notes the end of a job. What it ran in vain waits for the next period.
+    pub fn end(&mut self, job: &Option<LongJob>, in_vain: Vec<ActionId>) {
+        self.running.remove(job);
+        self.tries.extend(in_vain.into_iter().map(|id| (id, MOST_TRIES)));
+    }
+
+    /// Whether the action has had its tries for this period.
+    pub fn has_given_up(&self, action: &Action) -> bool {
+        self.tries.get(&action.id()).is_some_and(|tries| *tries >= MOST_TRIES)
+    }
+
+    /// Whether the actions that hold the apply lock are running.
+    pub fn holds_lock(&self) -> bool {
+        self.running.contains_key(&None)
+    }
+
+    /// The actions that are running.
+    pub fn running(&self) -> impl Iterator<Item = &ActionId> {
+        self.running.values().flatten()
     }
 }

@@ -46,7 +46,7 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
             }
         }
         let last = plan.actions[planned..].last().filter(|_| undo.has_manifest);
-        if let Some(note) = last.and_then(|last| resources::outlook(&world, last)) {
+        if let Some(note) = last.and_then(|last| resources::after_undo(&world, last)) {
             plan.note(address, note);
         }
     }

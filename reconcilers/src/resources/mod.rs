@@ -8,6 +8,7 @@ pub(crate) mod hooks;
 pub(crate) mod mailbox;
 pub(crate) mod policy;
 pub(crate) mod project;
+pub mod queue;
 pub mod retention;
 pub(crate) mod store;
 pub mod sweep;
@@ -33,6 +34,7 @@ use crate::text::list;
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     project::reconcile(world, plan);
     workspace::reconcile(world, plan);
+    queue::reconcile(world, plan);
     app::reconcile(world, plan);
     store::reconcile(world, plan);
     retention::reconcile(world, plan);
@@ -65,11 +67,13 @@ pub(crate) fn undo(
 }
 
 /// What the unchanged manifest makes of a resource after an undo.
-pub(crate) fn outlook(world: &World, undone_by: &Action) -> Option<&'static str> {
+pub(crate) fn after_undo(world: &World, undone_by: &Action) -> Option<&'static str> {
     match &undone_by.change {
-        Change::RecordPolicy(record) => policy::outlook(world, record),
+        Change::RecordPolicy(record) => policy::after_undo(world, record),
         Change::Unit(_) => Some("the manifest still decides what the next apply does with it"),
-        change => workspace::outlook(&Workspace::new(world, undone_by.address.branch()?), change),
+        change => {
+            workspace::after_undo(&Workspace::new(world, undone_by.address.branch()?), change)
+        }
     }
 }
 

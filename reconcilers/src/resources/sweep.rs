@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::manifest::Interval;
+use crate::manifest::policy::Policy;
 use crate::plan::Plan;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
@@ -12,7 +13,7 @@ use crate::text::roughly;
 
 /// A timer that has stopped reports nothing, so its silence is drift.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
-    let recorded = world.facts.policy.iter().flatten().find_map(|it| it.supervisor.as_ref());
+    let recorded = world.facts.policy.iter().flatten().find_map(Policy::timer);
     let Some(supervisor) = recorded.filter(|_| world.plans(&address())) else { return };
     plan.findings.extend(match world.costly.sweep_expected_since.ask(()) {
         Ok(since) => overdue(supervisor.every, *since, world.facts.now),

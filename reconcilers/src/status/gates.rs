@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::facts::{Marks, Record, Run};
+use crate::facts::{Cause, Marks, Record, Run, Setback};
 use crate::manifest::policy::Policy;
 use crate::names::{Branch, CommitId, GateName};
 
@@ -29,6 +29,8 @@ pub enum GateState<'a> {
     Unset,
     /// It was set at this commit, and HEAD has moved on.
     Outdated(&'a CommitId),
+    /// It is manual, and no person has approved it at HEAD.
+    Unapproved,
     /// Its check has not run at HEAD.
     CheckDue,
     /// Its check passed at HEAD.
@@ -45,10 +47,21 @@ pub enum Progress {
     Working,
     /// It is `done`, and other gates are still to come.
     Done,
-    /// A check failed at its HEAD.
-    Failed,
+    /// Its HEAD was turned away.
+    Failed(Failure),
     /// Every gate but `merged` holds.
     Passed,
+}
+
+/// What a workspace was turned away for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Failure {
+    /// A check failed, on its branch or on the merge result.
+    Check,
+    /// It does not merge.
+    Conflict,
+    /// Its `land` command failed, or the forge will not merge it.
+    Land,
 }
 
 impl GateState<'_> {
@@ -75,14 +88,65 @@ impl<'a> Gates<'a> {
         self.listed().iter().filter(|gate| **gate != GateName::merged())
     }
 
-    /// A gate that has a check holds by that check's result alone.
+    /// A manual gate holds by an approval alone, and one with a check by that check's result.
     pub fn state(&self, gate: &GateName) -> GateState<'a> {
+        if self.policy.gates.manual.contains(gate) {
+            let approved = self.record.and_then(|record| record.approvals.get(gate));
+            return if approved.is_some() && approved == self.head {
+                GateState::Set(approved)
+            } else {
+                GateState::Unapproved
+            };
+        }
         let Some(command) = self.policy.gates.checks.get(gate) else { return self.mark(gate) };
         let run = self.record.and_then(|record| record.checks.get(gate));
-        match run.filter(|run| Some(&run.head) == self.head && run.command == *command) {
+        match run.filter(|run| self.stands(run) && run.command == *command) {
             Some(Run { failure: None, .. }) => GateState::CheckPassed,
             Some(run) => GateState::CheckFailed(run),
             None => GateState::CheckDue,
+        }
+    }
+
+    /// A result is of one commit, and a new `done` asks for another try at a failure.
+    fn stands(&self, run: &Run) -> bool {
+        Some(&run.head) == self.head && (run.failure.is_none() || self.is_answered_by(run.answers))
+    }
+
+    fn is_answered_by(&self, done_at: Option<i64>) -> bool {
+        done_at.zip(self.done_at()).is_none_or(|(then, now)| then == now)
+    }
+
+    /// When `done` was last set, in milliseconds.
+    pub fn done_at(&self) -> Option<i64> {
+        self.marks.iter().filter_map(|marks| marks.get(&GateName::done())?.at).max()
+    }
+
+    /// The run of the `land` command at HEAD.
+    pub fn land_run(&self) -> Option<&'a Run> {
+        self.record?.land.as_ref().filter(|run| self.stands(run))
+    }
+
+    /// Why the queue turned it away, if nothing has changed since.
+    pub fn setback(&self) -> Option<&'a Setback> {
+        let is_asked = |(gate, command)| self.policy.gates.checks.get(gate) == Some(command);
+        let setback = self.record?.setback.as_ref().filter(|it| Some(&it.head) == self.head)?;
+        (self.is_answered_by(setback.answers) && setback.checks.iter().all(is_asked))
+            .then_some(setback)
+    }
+
+    /// Whether a person has still to approve it.
+    pub fn awaits_review(&self) -> bool {
+        self.required().any(|gate| self.state(gate) == GateState::Unapproved)
+    }
+
+    fn failure(&self) -> Option<Failure> {
+        let has_failed = |gate| matches!(self.state(gate), GateState::CheckFailed(_));
+        match self.setback().map(|setback| &setback.cause) {
+            _ if self.required().any(has_failed) => Some(Failure::Check),
+            Some(Cause::Check) => Some(Failure::Check),
+            Some(Cause::Conflict) => Some(Failure::Conflict),
+            Some(Cause::Forge) => Some(Failure::Land),
+            _ => self.land_run().and_then(|run| run.failure.as_ref()).map(|_| Failure::Land),
         }
     }
 
@@ -104,8 +168,8 @@ impl<'a> Gates<'a> {
     pub fn progress(&self) -> Progress {
         let states = Vec::from_iter(self.required().map(|gate| self.state(gate)));
         let is_done = self.is_done();
-        if states.iter().any(|state| matches!(state, GateState::CheckFailed(_))) {
-            Progress::Failed
+        if let Some(failure) = self.failure() {
+            Progress::Failed(failure)
         } else if states.iter().all(|state| state.holds()) && (is_done || !states.is_empty()) {
             Progress::Passed
         } else if is_done {
@@ -117,7 +181,10 @@ impl<'a> Gates<'a> {
 
     /// Each gate that is set or has passed its check, and whether it holds now.
     pub fn all(&self) -> BTreeMap<GateName, bool> {
-        let checked = self.record.iter().flat_map(|record| record.checks.keys());
+        let checked = self
+            .record
+            .iter()
+            .flat_map(|record| record.checks.keys().chain(record.approvals.keys()));
         let names = self.marks.iter().flat_map(|marks| marks.keys()).chain(checked);
         names.map(|gate| (gate.clone(), self.state(gate).holds())).collect()
     }

@@ -1,6 +1,6 @@
 //! Whether a workspace's agent is at work.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::facts::{AgentSigns, Fact, Record};
 use crate::manifest::{Interval, Liveness};
@@ -34,6 +34,11 @@ impl AgentSigns {
     }
 }
 
+/// Whether a silence of this length is no cause for concern.
+pub(crate) fn is_excused(rules: &Liveness, signs: &AgentSigns, silence: SignedDuration) -> bool {
+    rules.silent.0.is_zero() || silence <= signs.patience(rules.silent).0
+}
+
 /// `committed` gives the time of HEAD. It is asked only if nothing else shows life.
 pub fn judge(
     rules: &Liveness,
@@ -47,9 +52,7 @@ pub fn judge(
     }
     let started = record.and_then(|record| record.session.process()).map(|process| process.started);
     let Some(seen) = signs.last_seen().max(started) else { return Ok(AgentHealth::Quiet) };
-    let patience = signs.patience(rules.silent).0;
-    let is_long_ago =
-        |at: Timestamp| !rules.silent.0.is_zero() && now.duration_since(at) > patience;
+    let is_long_ago = |at: Timestamp| !is_excused(rules, signs, now.duration_since(at));
     let since = seen.max(record.and_then(|record| record.created_at).unwrap_or(seen));
     if is_long_ago(since) {
         let since = since.max(committed()?);

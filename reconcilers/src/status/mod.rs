@@ -8,10 +8,11 @@ pub mod liveness;
 
 use std::collections::BTreeMap;
 
-use crate::names::GateName;
-use gates::Progress;
+use gates::{Failure, Progress};
 use health::AgentHealth;
 use liveness::Stuck;
+
+use crate::names::GateName;
 
 /// What the roster, the hooks and the supervisor know of an open workspace.
 #[derive(Debug, Clone, Default)]
@@ -35,6 +36,8 @@ pub enum Headline {
     Stale,
     NotDraining,
     CheckFailed,
+    Conflict,
+    LandFailed,
     Exited,
     ArchiveReady,
     Done,
@@ -50,7 +53,9 @@ impl Brief {
             (Some(Stuck::Escalated), ..) => Headline::Escalated,
             (Some(Stuck::Stale), ..) => Headline::Stale,
             (Some(Stuck::NotDraining), ..) => Headline::NotDraining,
-            (_, Progress::Failed, _) => Headline::CheckFailed,
+            (_, Progress::Failed(Failure::Check), _) => Headline::CheckFailed,
+            (_, Progress::Failed(Failure::Conflict), _) => Headline::Conflict,
+            (_, Progress::Failed(Failure::Land), _) => Headline::LandFailed,
             (_, Progress::Passed, _) => Headline::ArchiveReady,
             (_, Progress::Done, _) => Headline::Done,
             (.., AgentHealth::Exited) => Headline::Exited,

@@ -4,4 +4,5 @@ mod cases;
 mod convergence;
 mod model;
 mod parsers;
+mod queue;
 mod undo;

@@ -42,6 +42,8 @@ pub struct Model {
     pub occupied: BTreeSet<PathBuf>,
     pub includes: BTreeMap<InnerPath, Include>,
     pub lacking: BTreeMap<PathBuf, Lacking>,
+    failing_bases: BTreeMap<Branch, FailingBase>,
+    signs: BTreeMap<PathBuf, AgentSigns>,
 }
 
 pub fn commit(digit: char) -> CommitId {
@@ -141,6 +143,7 @@ impl Model {
             now: NOW,
             repository: self.repository.clone(),
             is_fetched: false,
+            failing_bases: self.failing_bases.clone(),
             worktree_root: ROOT.into(),
             app: Ok(None),
             anti_hall: Ok(Default::default()),
@@ -184,7 +187,10 @@ impl Model {
         self.answer("ancestry", &mut costly.ancestry, |pair| self.ancestry.contains(pair));
         self.answer("commit_times", &mut costly.commit_times, |_| LONG_AGO);
         self.answer("activity", &mut costly.activity, |(path, ..)| at(&self.activity, path));
-        self.answer("signs", &mut costly.signs, |_| Default::default());
+        self.answer("signs", &mut costly.signs, |(path, ..)| at(&self.signs, path));
+        self.answer("in_use", &mut costly.in_use, |_| false);
+        self.answer("running", &mut costly.running, |_| false);
+        self.answer("trailers", &mut costly.trailers, |_| Default::default());
         self.answer("keys", &mut costly.keys, |path| self.keys.get(path).cloned());
         self.answer("former_names", &mut costly.former_names, |branch| {
             self.former_names.get(branch).cloned().unwrap_or_default()
@@ -248,8 +254,9 @@ impl Model {
                     .extend(check.as_written.iter().map(|(gate, it)| (gate.clone(), run(it))));
             }
             Change::Land(land) => {
-                record.land =
-                    Some(Run::after(None, &land.head, &land.command, None, PathBuf::new()));
+                let run = |command| Run::after(None, &land.head, command, None, PathBuf::new());
+                record.land = land.command.command().map(run);
+                record.checks.extend(land.checks.iter().map(|(gate, it)| (gate.clone(), run(it))));
                 let proof = Proof { kind: ProofKind::Squash, commit: commit('0') };
                 self.merges.insert(branch.clone(), Verdict::Merged(proof));
             }

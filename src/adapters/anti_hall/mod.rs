@@ -73,6 +73,11 @@ impl Store {
         [layout.database(), layout.journal(), layout.descriptors().0, layout.markers().0]
     }
 
+    /// The file that every change to the mesh rewrites.
+    pub fn summary_file(&self) -> PathBuf {
+        self.layout.summary()
+    }
+
     /// The same store, whose summary lists these partitions as held too.
     pub fn holding(&self, held: &BTreeSet<WorkspaceId>) -> Self {
         let mut settings = self.settings().clone();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use reconcilers::names::{Branch, CommitId};
+use reconcilers::names::{Branch, CommitId, ShortCommit};
 
 use super::objects::{Objects, object_id};
 use super::refs::{Refs, local_branch};
@@ -16,6 +16,8 @@ pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Res
     match answer.status.code() {
         Some(0) => Ok(true),
         Some(1) => Ok(false),
+        // git has collected it, so nothing reached it.
+        _ if answer.said().contains(&format!("Not a valid commit name {older}")) => Ok(false),
         _ => bail!("git: {}", answer.said()),
     }
 }
@@ -26,6 +28,14 @@ pub fn commit_times(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<Times
     let reader = objects.reader();
     let time = |id| Ok(Timestamp::from_second(reader.commit(&object_id(id))?.time)?);
     commits.iter().map(time).collect()
+}
+
+/// The one commit whose name starts so.
+pub fn commit_named(common_dir: &Path, name: &ShortCommit) -> Result<Option<CommitId>> {
+    let answer = read_common(common_dir)
+        .args(["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")])
+        .output()?;
+    Ok(String::from_utf8_lossy(&answer.stdout).trim_end().parse().ok())
 }
 
 /// The names that a branch has had, as far as its reflog tells.

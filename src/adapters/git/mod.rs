@@ -6,12 +6,14 @@ pub mod contents;
 mod fetch;
 pub mod history;
 pub mod ignored;
+pub mod landing;
 pub mod merge;
 mod objects;
 pub mod refs;
 pub mod repository;
 #[cfg(test)]
 pub mod scratch;
+pub mod slot;
 pub mod status;
 pub mod version;
 pub mod worktree;

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::admin::git_dir;
-use super::{history, read, write};
+use super::{history, landing, read, write};
 use crate::sys::files::exists;
 use crate::sys::process::Keepers;
 use crate::sys::redact::redact;
@@ -74,15 +74,6 @@ pub fn fast_forward(
         .with_context(|| format!("cannot fast-forward {branch}"))
 }
 
-/// The tree that merging two commits gives, or `None` if they conflict. It touches no checkout.
-pub fn merged_tree(folder: &Path, ours: &str, theirs: &CommitId) -> Result<Option<String>> {
-    let output =
-        write(folder).args(["merge-tree", "--write-tree", ours, theirs.as_str()]).output()?;
-    // It also exits with 1 for a name that it cannot resolve, but then prints no tree.
-    ensure!(!output.stdout.is_empty(), "git: {}", output.said());
-    Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned()))
-}
-
 /// Merges `branch` at `commit` into a checkout with no edits, and returns what git said.
 pub fn merge(
     checkout: &Path,
@@ -97,7 +88,7 @@ pub fn merge(
 }
 
 /// Takes back what an unfinished [`merge`] of `commit` left, and nothing of anyone else's.
-pub fn clear_merge(checkout: &Path, commit: &CommitId) -> Result<()> {
+pub fn clear_merge(common_dir: &Path, checkout: &Path, commit: &CommitId) -> Result<()> {
     let ask =
         |words: &[&str]| read(checkout).args(words).text().ok().map(|it| it.trim().to_owned());
     let is_begun =
@@ -106,9 +97,10 @@ pub fn clear_merge(checkout: &Path, commit: &CommitId) -> Result<()> {
         is_begun.then_some(["merge", "--quit"])
     } else {
         // git stages the result and runs a hook before it writes MERGE_HEAD.
-        let result = merged_tree(checkout, "HEAD", commit)?;
-        let is_staged =
-            result.is_some_and(|tree| ask(&["diff-index", "--cached", "--quiet", &tree]).is_some());
+        let result = landing::merge(checkout, &history::head(common_dir, checkout)?, commit)?.ok();
+        let is_staged = result.is_some_and(|tree| {
+            ask(&["diff-index", "--cached", "--quiet", tree.as_str()]).is_some()
+        });
         (is_begun || is_staged).then_some(["reset", "--merge"])
     };
     undo.map_or(Ok(()), |undo| write(checkout).args(undo).stdout().map(drop))

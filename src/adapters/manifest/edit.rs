@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use reconcilers::manifest::policy::{Policy, stated_keys};
-use reconcilers::manifest::{Argv, State};
+use reconcilers::manifest::{Argv, LandWith, State};
 use reconcilers::names::{Branch, GateName};
 use reconcilers::resources::anti_hall::settings::{RETENTION_KEYS, Stated};
 use reconcilers::resources::workspace::Located;
@@ -75,7 +75,12 @@ pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
     let checks = gates.checks.iter().map(|(gate, check)| {
         format!("checks.{} = {}\n", Key::new(gate.as_str()), array(check.words()))
     });
-    let land = gates.land.iter().map(|land| format!("land = {}\n", array(land.words())));
+    let land = gates.land.iter().map(|land| match land {
+        LandWith::Method(method) => format!("land = \"{method}\"\n"),
+        LandWith::Command(command) => format!("land = {}\n", array(command.words())),
+    });
+    let land = land
+        .chain((!gates.manual.is_empty()).then(|| format!("manual = {}\n", array(&gates.manual))));
     let timeout = (gates.timeout != Policy::default().gates.timeout)
         .then(|| format!("timeout = \"{}\"\n", gates.timeout));
     format!(

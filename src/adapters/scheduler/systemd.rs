@@ -98,7 +98,7 @@ pub fn install(site: &Site, id: &str, texts: &Texts) -> Result<()> {
     }
     // Stopped first, so that a crash cannot leave the old daemon running under the new text.
     let driver = format!("{id}.{driver}");
-    systemctl("stop").arg(&driver).output()?;
+    systemctl("stop").arg(format!("{id}.*")).output()?;
     files.write(id, texts)?;
     // By path, so that a manager with another XDG_CONFIG_HOME links them in. It reloads, too.
     systemctl("enable").args(texts.keys().map(|part| files.path(id, *part))).stdout()?;

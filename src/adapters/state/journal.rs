@@ -78,16 +78,33 @@ impl State {
         self.write(|db| Ok(ApplyId(db.query_row(insert, values, |row| row.get(0))?)))
     }
 
-    pub fn begin_step(&self, apply: ApplyId, action: &Action) -> Result<()> {
-        let values =
-            (apply.0, action.id().to_string(), &action.reason, to_json(&action.change.inverse())?);
+    pub fn begin_steps<'a>(
+        &self,
+        apply: ApplyId,
+        actions: impl Iterator<Item = &'a Action>,
+    ) -> Result<()> {
         self.write(|db| {
-            Ok(db.execute("INSERT INTO steps VALUES (?, ?, ?, ?, NULL)", values).map(drop)?)
+            for action in actions {
+                let values = (
+                    apply.0,
+                    action.id().to_string(),
+                    &action.reason,
+                    to_json(&action.change.inverse())?,
+                );
+                db.execute("INSERT INTO steps VALUES (?, ?, ?, ?, NULL)", values)?;
+            }
+            Ok(())
         })
     }
 
-    pub fn end_step(&self, apply: ApplyId, action: &Action, outcome: &Outcome) -> Result<()> {
-        self.write(|db| put_outcome(db, apply, action, outcome))
+    pub fn end_steps<'a>(
+        &self,
+        apply: ApplyId,
+        mut ended: impl Iterator<Item = (&'a Action, &'a Outcome)>,
+    ) -> Result<()> {
+        self.write(|db| {
+            ended.try_for_each(|(action, outcome)| put_outcome(db, apply, action, outcome))
+        })
     }
 
     /// Records the verified outcomes, those of actions that never started included.

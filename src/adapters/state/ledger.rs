@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use reconcilers::facts::{Ledger, Record};
 use reconcilers::names::Branch;
-use reconcilers::resources::workspace::Note;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{State, from_json, to_json};
@@ -77,14 +76,18 @@ impl State {
         self.write(|db| update(db, branch, path, change))
     }
 
-    pub fn remember(&self, notes: Vec<Note>) -> Result<()> {
-        if notes.is_empty() {
+    /// Several such changes, in one transaction.
+    pub fn update_each<'a>(
+        &self,
+        changes: impl Iterator<Item = (&'a Branch, &'a Path, impl FnOnce(&mut Record))>,
+    ) -> Result<()> {
+        let mut changes = changes.peekable();
+        if changes.peek().is_none() {
             return Ok(());
         }
         self.write(|db| {
-            notes.iter().try_for_each(|note| {
-                update(db, &note.branch, &note.path, |it| note.clone().enter_in(it)).map(drop)
-            })
+            changes
+                .try_for_each(|(branch, path, change)| update(db, branch, path, change).map(drop))
         })
     }
 

@@ -40,6 +40,15 @@ impl State {
         Ok(if held.is_some() && self.keepers().are_busy()? { None } else { held })
     }
 
+    /// git's list of worktrees is not safe to read or change while it changes, and the queue runs
+    /// beside an apply.
+    pub fn lock_worktrees(&self, is_to_change: bool) -> Result<Held> {
+        let path = self.folder.join("worktrees.lock");
+        let file = lock_file(&path)?;
+        let locked = if is_to_change { file.lock() } else { file.lock_shared() };
+        locked.map(|()| Held(file)).with_context(|| format!("cannot lock {}", path.display()))
+    }
+
     pub fn try_lock_sweep(&self) -> Result<Option<Held>> {
         try_lock(&self.folder.join("sweep.lock"))
     }
@@ -65,14 +74,18 @@ impl State {
     }
 }
 
-fn try_lock(path: &Path) -> Result<Option<Held>> {
+fn lock_file(path: &Path) -> Result<File> {
     let cannot = || format!("cannot lock {}", path.display());
     create_private_folder(path.parent().with_context(cannot)?)?;
-    let file = private_file().read(true).append(true).open(path).with_context(cannot)?;
+    private_file().read(true).append(true).open(path).with_context(cannot)
+}
+
+pub(super) fn try_lock(path: &Path) -> Result<Option<Held>> {
+    let file = lock_file(path)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(Held(file))),
         Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => bail!("{}: {error}", cannot()),
+        Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
     }
 }
 

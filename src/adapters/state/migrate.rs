@@ -27,6 +27,8 @@ const FORMAT_1: &str = "
 
 const FORMAT_2: &str = "
     CREATE TABLE policy (only INTEGER PRIMARY KEY CHECK (only = 1), policy TEXT NOT NULL);
+    CREATE TABLE green (command TEXT NOT NULL, tree TEXT NOT NULL, UNIQUE (command, tree));
+    CREATE TABLE failing_bases (source TEXT PRIMARY KEY, found TEXT NOT NULL);
 ";
 
 /// A database of format 0 is empty.

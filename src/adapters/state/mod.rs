@@ -8,6 +8,7 @@ mod migrate;
 mod plans;
 mod policy;
 mod projects;
+mod queue;
 mod sweep;
 mod trash;
 mod turns;

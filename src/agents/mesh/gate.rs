@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::policy::GatePolicy;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use reconcilers::resources::workspace::merge_proof;
 use serde::Serialize;
@@ -127,7 +128,11 @@ impl Mesh {
             let cause = format!("`{MERGED_VERIFIED}` records git's proof, and cannot be claimed");
             return Err(Reason::Usage.refuse(cause, "set `merged`, which asks git"));
         }
-        let checks = self.site.policy()?.gates.checks;
+        let GatePolicy { checks, manual, .. } = self.site.policy()?.gates;
+        if let Some(gate) = gates.iter().find(|gate| manual.contains(gate)) {
+            let hint = "run `hiveform done`; a person then sets it with `hiveform approve`";
+            return Err(Reason::Refused.refuse(format!("only a person sets `{gate}`"), hint));
+        }
         match gates.iter().find_map(|gate| checks.get_key_value(gate)) {
             Some((gate, command)) => Err(Reason::GateHasCheck.refuse(
                 format!("`{gate}` holds only when hiveform has run its check, {command}"),

@@ -112,7 +112,7 @@ impl Mesh {
         let source = source.or(defaults.source.clone());
         let declared = Declared { source, agent, prompt, title: title.clone(), ..defaults };
         let desired = policy.one_off(Op::Create, branch.clone(), declared);
-        let ran = self.run_once(&desired, &branch, facts, &lock)?;
+        let ran = self.run_once(&desired, &branch, facts, lock)?;
         let found = self.workspace_on(&desired, &branch)?;
         if ran.apply.is_none() {
             let (cause, verb) = match found {
@@ -182,7 +182,7 @@ impl Mesh {
         let (found, policy) = (self.resolve(name, &mut facts)?, self.site.policy()?);
         let declared = policy.declare(state);
         let desired = policy.one_off(op, found.branch.clone(), declared);
-        let ran = self.run_once(&desired, &found.branch, facts, &lock)?;
+        let ran = self.run_once(&desired, &found.branch, facts, lock)?;
         Ok((found, ran))
     }
 
@@ -196,7 +196,7 @@ impl Mesh {
         desired: &Desired,
         branch: &Branch,
         mut facts: Facts,
-        lock: &Held,
+        lock: Held,
     ) -> Result<OneOff> {
         let planner = Planner::new(&self.site, desired.clone());
         let plan = planner.plan_to_run(&mut facts, Ok)?;
@@ -217,7 +217,8 @@ impl Mesh {
             return Err(Reason::Blocked.refuse_with(cause, &obstacle.hint, details));
         };
         let progress = apply::OnTerminal::new(1);
-        let mut report = apply::run(&planner, &facts, &Approved::plan(plan), &progress, lock)?;
+        let mut report =
+            apply::run(&planner, &facts, &Approved::plan(plan), &progress, Some(lock))?;
         let outcome = report.outcomes.remove(0);
         let ok = outcome.status == Status::Done;
         Ok(OneOff {

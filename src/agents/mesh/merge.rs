@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reconcilers::facts::{Facts, ObstacleClass};
+use reconcilers::manifest::LandWith;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::{Branch, CommitId, sha256_hex};
 use reconcilers::plan::action::ActionId;
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 use super::{Mesh, Reason};
 use crate::adapters::anti_hall::{Posted, Purpose, Urgency};
 use crate::adapters::devswarm::{Answer, Hivecontrol};
-use crate::adapters::git::{history, status, worktree};
+use crate::adapters::git::{self, history, status, worktree};
 use crate::adapters::state::Status;
 use crate::engine::{apply, observe};
 use crate::sys::error::{hint, refuse};
@@ -34,6 +35,9 @@ const PATIENCE: Duration = Duration::from_mins(3);
 pub struct Merged {
     check_merge: Value,
     pub merged: bool,
+    /// It has joined the queue, which lands it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub queued: bool,
     raw: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -55,9 +59,17 @@ impl Mesh {
     /// `arguments` are for the app's `merge-into-source`.
     pub fn merge(&self, arguments: &[String]) -> Result<Merged> {
         let (top, common_dir) = (self.own_child_worktree()?, &self.site.project.common_dir);
+        if let Some(LandWith::Method(_)) = self.site.policy()?.gates.land {
+            self.done(None, None)?;
+            let raw =
+                "it has joined the queue, and lands once its gates hold; a failure comes by mail"
+                    .into();
+            return Ok(Merged { queued: true, raw, ..Merged::default() });
+        }
         let _lock = apply::lock(&self.site)?;
         self.clear_unfinished_merge()?;
-        let desired = Desired::from(self.site.policy()?);
+        let recorded = self.site.state.whole_policy()?;
+        let desired = Desired::from(recorded.unwrap_or_else(|| self.site.fallback_policy()));
         let mut facts = observe::cheap_facts(&self.site)?;
         let mut all = observe::workspaces(&self.site, &desired, &mut facts)?.into_iter();
         let own = all.find(|found| found.worktree.path == top && !found.worktree.detached);
@@ -136,7 +148,7 @@ impl Mesh {
             return Ok(());
         };
         if exists(&checkout)? {
-            worktree::clear_merge(&checkout, &commit)?;
+            worktree::clear_merge(&self.site.project.common_dir, &checkout, &commit)?;
         }
         remove::file(&file)
     }
@@ -165,7 +177,11 @@ impl Mesh {
         merged: &mut Merged,
     ) -> Result<()> {
         let project = &self.site.project;
-        let conflicts = worktree::merged_tree(&project.top, &source.local_ref(), head)?.is_none();
+        let tip = project
+            .refs()?
+            .commit(&source.local_ref())?
+            .with_context(|| format!("there is no local branch {source}"))?;
+        let conflicts = git::landing::merge(&project.top, &tip, head)?.is_err();
         let work_in = |path: &Path| status::uncommitted(&project.common_dir, path);
         let work = checkout.as_deref().map(work_in).transpose()?.unwrap_or_default();
         let edits = work.iter().filter(|work| work.class != ObstacleClass::Untracked);

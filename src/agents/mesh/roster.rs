@@ -10,6 +10,7 @@ use reconcilers::facts::{Builder, BuilderState, Member};
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::{Branch, GateName, RepoKey, WorkspaceId};
 use reconcilers::status::Headline;
+use reconcilers::status::gates::Progress;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -211,11 +212,11 @@ impl Mesh {
             (registration.session_id.is_none(), "phantom".into()),
             (
                 brief.holds.get(&GateName::done()) == Some(&true)
-                    && headline != Headline::CheckFailed,
+                    && !matches!(brief.progress, Progress::Failed(_)),
                 "done".into(),
             ),
             (headline == Headline::ArchiveReady, "archive-pending".into()),
-            (matches!(headline, Headline::CheckFailed | Headline::Exited), headline.to_string()),
+            (headline <= Headline::Exited, headline.to_string()),
             (mail.archive_requested, "archive-requested".into()),
             (days > 0, format!("idle {days}d")),
             (headline == Headline::Dormant, "dormant".into()),

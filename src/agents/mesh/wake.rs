@@ -83,7 +83,7 @@ impl Gap {
     ) -> Option<Self> {
         let id = site.project.primary_id();
         children.find(|(entry, found)| {
-            matches!(found.brief.progress, Progress::Working | Progress::Failed)
+            matches!(found.brief.progress, Progress::Working | Progress::Failed(_))
                 && entry.worktree_path.as_ref().is_some_and(|it| it.exists())
         })?;
         let ticks = has_cron

@@ -54,7 +54,7 @@ impl Run<'_> {
             facts,
             approved,
             &apply::OnTerminal::new(plan.actions.len()),
-            &lock,
+            Some(lock),
         )?;
         let ran = plan.actions.iter().map(|action| action.id()).zip(report.outcomes);
         let results: Vec<_> = ran.chain(approved.stale.iter().cloned()).collect();

@@ -1,4 +1,4 @@
-//! `drift`, `watch` and `supervise`: the commands that keep an eye on a project.
+//! `drift` and `watch`: the commands that keep an eye on a project.
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
@@ -6,7 +6,6 @@ use clap::{Args, ValueEnum};
 use crate::adapters::site::Site;
 use crate::cli::{Exit, Global, render, terminal};
 use crate::engine::drift::{self, Report};
-use crate::engine::supervisor;
 use crate::sys::error::refuse;
 
 #[derive(Args)]
@@ -56,8 +55,4 @@ pub fn run(global: &Global, &Arguments { format, last, all }: &Arguments) -> Res
 
 pub fn watch(global: &Global) -> Result<Exit> {
     crate::cli::commands::watch::run(global.manifest.as_deref()).map(|()| Exit::Done)
-}
-
-pub fn supervise(global: &Global) -> Result<Exit> {
-    supervisor::sweep(&Site::here()?, global.manifest.as_deref()).map(|()| Exit::Done)
 }

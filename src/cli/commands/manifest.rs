@@ -78,7 +78,7 @@ pub fn init(global: &Global) -> Result<Exit> {
     let file = empty.with(&entries)?;
     let planner = Planner::new(&site, file.desired()?);
     file.create()?;
-    planner.remember(&facts)?;
+    planner.remember(&facts, false)?;
     terminal::print(&reconcilers::text::inert(format!(
         "Wrote {}, with {}.\n",
         file.path.display(),
@@ -122,7 +122,7 @@ pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> R
         let file = file.with(&entries)?;
         let planner = Planner::new(&site, file.desired()?);
         file.replace()?;
-        planner.remember(&facts)?;
+        planner.remember(&facts, false)?;
     }
     terminal::print(&reconcilers::text::inert(said));
     Ok(Exit::Done)

@@ -83,7 +83,7 @@ fn restore(global: &Global, site: &Site, month: Month) -> Result<Exit> {
     }
     terminal::print(&render::plan::body(&plan));
     let (id, approved) = (plan.actions[0].id(), Approved::plan(plan));
-    let report = apply::run(&planner, &facts, &approved, &apply::OnTerminal::new(1), &lock)?;
+    let report = apply::run(&planner, &facts, &approved, &apply::OnTerminal::new(1), Some(lock))?;
     let outcome = &report.outcomes[0];
     terminal::print(&render::apply::outcomes([(&id, Some(outcome))].into_iter()));
     Ok(if outcome.status == Status::Done { Exit::Done } else { Exit::Failed })

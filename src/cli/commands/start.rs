@@ -82,8 +82,14 @@ pub fn run(global: &Global, Arguments { branch, with_prompt }: &Arguments) -> Re
         declared.filter(|_| *with_prompt).and_then(|declared| Some(&*declared.prompt.as_ref()?.0));
     let prompt = again.or(waiting.as_deref());
 
-    let identity =
-        Identity { branch, path, source: source.as_ref(), primary, id: &id, ports: record.ports };
+    let identity = Identity {
+        branch,
+        path,
+        source: source.as_ref(),
+        primary,
+        id: Some(&id),
+        ports: record.ports,
+    };
     let error = (identity.process(agent.program()))
         .env("DEVSWARM_AI_AGENT", name)
         .args(agent.args())

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock, RwLockWriteGuard};
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 use reconcilers::facts::{ApplyId, Facts};
+use reconcilers::manifest::policy::Policy;
+use reconcilers::plan::Plan;
+use reconcilers::plan::address::Address;
 
 use super::fact_cache::FactCache;
 use super::mesh::Mesh;
 use super::{Approved, Progress};
 use crate::adapters::site::Site;
+use crate::adapters::state::Held;
 use crate::engine::planner::Planner;
+use crate::sys::error::with_hint;
 
 pub struct Executor<'a> {
     pub planner: &'a Planner<'a>,
@@ -20,11 +25,10 @@ pub struct Executor<'a> {
     pub site: &'a Site,
     pub apply: ApplyId,
     pub primary: &'a Path,
-    pub fetched: OnceLock<Result<(), String>>,
+    fetched: OnceLock<Result<(), String>>,
     pub facts: FactCache<'a>,
     pub mesh: Mesh<'a>,
-    /// Each land starts from what the one before it left.
-    pub landing: Mutex<()>,
+
     pub taken_ports: Mutex<Option<BTreeSet<u16>>>,
     pub may_have_checkout_hook: OnceLock<bool>,
 }
@@ -47,23 +51,39 @@ impl<'a> Executor<'a> {
             fetched: if facts.is_fetched { Ok(()).into() } else { OnceLock::new() },
             facts: FactCache::new(planner.site),
             mesh: Mesh::new(planner.site, approved.plan.actions.len()),
-            landing: Mutex::default(),
+
             taken_ports: Mutex::default(),
             may_have_checkout_hook: OnceLock::new(),
         }
     }
 
     /// One fetch serves every action of the apply.
+    pub fn fetch_once(&self) -> Result<()> {
+        let fetched = self.fetched.get_or_init(|| self.fetch().map_err(|error| with_hint(&error)));
+        fetched.clone().map_err(anyhow::Error::msg)
+    }
+
+    /// Plans again after a long wait, during which a person may have changed the timer's policy.
+    pub fn plan_afresh(&self, focus: &Address, asks_forge: bool) -> Result<Plan> {
+        let mut facts = Facts { is_fetched: asks_forge, ..self.facts.afresh()? };
+        if !self.planner.desired.is_unattended() {
+            return Ok(self.planner.plan(&mut facts, Some(focus)));
+        }
+        let desired = facts.policy.clone().ok().flatten().and_then(Policy::standing_desire);
+        Ok(desired
+            .map(|it| Planner::new(self.site, it).plan(&mut facts, Some(focus)))
+            .unwrap_or_default())
+    }
     pub fn fetch(&self) -> Result<()> {
         let facts = self.facts.afresh()?;
-        let steady = self.changing_worktrees();
+        let steady = self.changing_worktrees()?;
         let fetched = self.planner.fetch(&facts);
         drop(steady);
         self.facts.forget();
         fetched.map(drop)
     }
 
-    pub fn changing_worktrees(&self) -> RwLockWriteGuard<'_, ()> {
-        self.facts.changing_worktrees()
+    pub fn changing_worktrees(&self) -> Result<Held> {
+        self.site.state.lock_worktrees(true)
     }
 }

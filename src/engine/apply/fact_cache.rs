@@ -4,7 +4,7 @@
 //! that come in bulk share an observation for a moment. Costly facts are never shared.
 
 use std::path::Path;
-use std::sync::{Mutex, RwLock, RwLockWriteGuard};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -21,13 +21,11 @@ const SHARED_FOR: Duration = Duration::from_millis(500);
 pub struct FactCache<'a> {
     site: &'a Site,
     shared: Mutex<Option<(Instant, Facts)>>,
-    /// git's list of worktrees is not safe to read or change while it changes.
-    worktrees: RwLock<()>,
 }
 
 impl<'a> FactCache<'a> {
     pub fn new(site: &'a Site) -> Self {
-        Self { site, shared: Mutex::default(), worktrees: RwLock::default() }
+        Self { site, shared: Mutex::default() }
     }
 
     pub fn facts_for(&self, action: &Action) -> Result<Facts> {
@@ -50,7 +48,7 @@ impl<'a> FactCache<'a> {
     }
 
     pub fn afresh(&self) -> Result<Facts> {
-        let _steady = self.worktrees.read().expect("no action panics");
+        let _steady = self.site.state.lock_worktrees(false)?;
         observe::cheap_facts(self.site)
     }
 
@@ -73,10 +71,6 @@ impl<'a> FactCache<'a> {
 
     pub fn forget(&self) {
         *locked(&self.shared) = None;
-    }
-
-    pub fn changing_worktrees(&self) -> RwLockWriteGuard<'_, ()> {
-        self.worktrees.write().expect("no action panics")
     }
 }
 

@@ -8,15 +8,18 @@ use reconcilers::plan::action::Action;
 use reconcilers::resources::verify_all;
 
 use super::executor::Executor;
-use crate::adapters::anti_hall::Writer;
+use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer};
 use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
 use crate::adapters::state::Held;
+use crate::sys::process::Keepers;
 
 pub struct Job<'a> {
     pub executor: &'a Executor<'a>,
     pub site: &'a Site,
     pub action: &'a Action,
+    /// Where its commands are noted, so that a run after a kill can wait for them.
+    pub keepers: Keepers,
 }
 
 impl Job<'_> {
@@ -43,6 +46,24 @@ impl Job<'_> {
         self.executor.mesh.write(|mesh| {
             let result = change(mesh)?;
             mesh.refresh_summary().map(|()| result)
+        })
+    }
+
+    /// Mails a workspace a notice of hiveform's own, once for each `key`.
+    pub fn notify(&self, to: &WorkspaceId, key: &str, body: &str) -> Result<()> {
+        let (from, purpose) =
+            (&self.site.project.primary_id(), Purpose::notice(&format!("{to} {key}")));
+        let body = &body[..body.floor_char_boundary(64 << 10)];
+        self.mesh(|mesh| {
+            mesh.post(&Letter {
+                from,
+                to: Some(to),
+                purpose,
+                urgency: Urgency::High,
+                body,
+                reader: None,
+            })
+            .map(drop)
         })
     }
 

@@ -7,12 +7,14 @@ mod job;
 mod mesh;
 mod perform;
 mod progress;
+mod queue;
 mod recheck;
 mod resources;
 mod schedule;
 
 use anyhow::Result;
 use reconcilers::facts::{ApplyId, Facts};
+use reconcilers::manifest::desired::Goal;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
 use reconcilers::resources::verify_all;
@@ -46,17 +48,21 @@ pub fn lock(site: &Site) -> Result<Held> {
         .lock_apply(|what| crate::sys::progress::remark(format!("Waiting for {what} to end.")))
 }
 
-/// The caller has held the apply lock since before it observed `facts`.
+/// The caller has held the apply `lock` since before it observed `facts`. It is released before the
+/// checks and the queue, which have locks of their own, so a plan of nothing else needs none.
 pub fn run(
     planner: &Planner,
     facts: &Facts,
     approved: &Approved,
     progress: &dyn Progress,
-    _lock: &Held,
+    lock: Option<Held>,
 ) -> Result<Report> {
     let (state, actions) = (&planner.site.state, &approved.plan.actions);
     git::version::require()?;
-    planner.remember(facts)?;
+    if lock.is_some() {
+        planner
+            .remember(facts, planner.desired.goal == Goal::Manifest && planner.undo.is_none())?;
+    }
     let withheld: Option<Vec<_>> = actions.iter().map(|action| approved.withheld(action)).collect();
     if let Some(outcomes) = withheld {
         return Ok(Report {
@@ -69,15 +75,7 @@ pub fn run(
     let apply = state.begin_apply(planner.undo.as_ref().map(|undo| undo.apply))?;
     crash_point("apply:begun");
     let executor = Executor::new(planner, approved, apply, facts, progress);
-    let perform = |action: &Action, unmet| {
-        let outcome = approved
-            .withheld(action)
-            .or(unmet)
-            .unwrap_or_else(|| perform::perform(&executor, action));
-        progress.ended(action);
-        outcome
-    };
-    let mut outcomes = executor.mesh.keeping_pace(|| schedule::run(actions, perform));
+    let mut outcomes = executor.mesh.keeping_pace(|| schedule::run(&executor, lock));
     let summarised = executor.mesh.settle_summary();
     drop(executor);
     let remaining = verified(planner, actions, &mut outcomes);
@@ -91,7 +89,11 @@ pub fn run(
 /// Observes again, and turns each success that does not show into a partial one.
 fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> Result<Plan> {
     resume_after_interrupt();
-    let mut facts = observe::cheap_facts(planner.site)?;
+    let mut facts = planner
+        .site
+        .state
+        .lock_worktrees(false)
+        .and_then(|_steady| observe::cheap_facts(planner.site))?;
     let remaining = planner.plan(&mut facts, None);
     let done = actions.iter().zip(outcomes).filter(|(_, outcome)| outcome.status == Status::Done);
     let (ran, outcomes): (Vec<_>, Vec<_>) = done.unzip();

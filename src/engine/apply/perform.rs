@@ -1,48 +1,69 @@
 //! Takes one approved action through its recheck and the journal to its resource's steps.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
+use reconcilers::facts::LongJob;
+use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::finding::Kind;
-use reconcilers::plan::op::Op;
 
 use super::executor::Executor;
+use super::job::Job;
 use super::recheck::what_moved;
-use super::{Job, resources};
-use crate::adapters::state::{Outcome, Status};
-use crate::sys::parallel::locked;
-use crate::sys::{crash_point, error, name_steps_after};
+use super::resources;
+use crate::adapters::state::{Held, Outcome, Status};
+use crate::sys::error::with_hint;
+use crate::sys::process::Keepers;
+use crate::sys::{crash_point, name_steps_after};
 
 pub fn perform(executor: &Executor, action: &Action) -> Outcome {
     name_steps_after((&action.change).into());
-    let job = Job { executor, site: executor.site, action };
-    let outcome =
-        attempt(executor, &job).unwrap_or_else(|error| Status::Failed.because(with_hint(&error)));
+    let (_alone, keepers) =
+        match action.change.long_job().map(|job| claim(executor, action, &job)).transpose() {
+            Ok(claimed) => claimed.unzip(),
+            Err(outcome) => return outcome,
+        };
+    let job = Job {
+        executor,
+        site: executor.site,
+        action,
+        keepers: keepers.unwrap_or_else(|| executor.site.state.keepers()),
+    };
+    let outcome = attempt(&job).unwrap_or_else(|error| failed(&error));
     executor.facts.ran(&action.change);
     // The end of the apply records it again, and reports a journal that cannot be written.
-    let _ = executor.site.state.end_step(executor.apply, action, &outcome);
+    let _ = executor.site.state.end_steps(executor.apply, [(action, &outcome)].into_iter());
     outcome
 }
 
-fn attempt(executor: &Executor, job: &Job) -> Result<Outcome> {
-    let action = job.action;
-    let _one_land_at_a_time = (action.change.op() == Op::Land).then(|| locked(&executor.landing));
+pub fn failed(error: &anyhow::Error) -> Outcome {
+    Status::Failed.because(with_hint(error))
+}
+
+/// Takes a job's lock, and waits for what a killed run left of the job.
+pub fn claim(
+    executor: &Executor,
+    action: &Action,
+    job: &LongJob,
+) -> Result<(Held, Keepers), Outcome> {
+    let claimed = executor.site.state.claim(job).map_err(|error| failed(&error))?;
+    let (held, keepers) =
+        claimed.ok_or_else(|| Status::Skipped.because("another run of hiveform has it in hand"))?;
+    let say =
+        || executor.progress.notice(action, "waiting for a command that an earlier apply started");
+    keepers.wait(say).map_err(|error| failed(&error))?;
+    Ok((held, keepers))
+}
+
+fn attempt(job @ Job { executor, action, .. }: &Job) -> Result<Outcome> {
     if action.change.needs_fetch() {
-        executor
-            .fetched
-            .get_or_init(|| executor.fetch().map_err(|error| with_hint(&error)))
-            .clone()
-            .map_err(|cause| anyhow!(cause))?;
+        executor.fetch_once()?;
     }
-    let fresh = match recheck(executor, action)? {
+    let plan = executor.planner.plan_again(&mut executor.facts.facts_for(action)?, action);
+    let fresh = match judge(job, &plan) {
         Ok(fresh) => fresh,
-        Err(Moved::Settled(_)) if job.has_had_its_effect() => {
-            return Ok(Status::Done.because("it was so already"));
-        }
-        Err(Moved::Settled(why) | Moved::Otherwise(why)) => {
-            return Ok(Status::Skipped.because(why));
-        }
+        Err(outcome) => return Ok(outcome),
     };
-    executor.site.state.begin_step(executor.apply, &fresh)?;
+    executor.site.state.begin_steps(executor.apply, [fresh].into_iter())?;
     crash_point("apply:journalled");
     job.step(&action.change.op().to_string());
     let note = resources::run(job, &fresh.change, executor.approved.consent_to(&action.address))?;
@@ -50,34 +71,18 @@ fn attempt(executor: &Executor, job: &Job) -> Result<Outcome> {
     Ok(Status::Done.because(note))
 }
 
-/// The action as a fresh plan holds it, or the fact that moved.
-fn recheck(executor: &Executor, action: &Action) -> Result<Result<Action, Moved>> {
-    let mut facts = executor.facts.facts_for(action)?;
-    let plan = executor.planner.plan_again(&mut facts, action);
-    let (id, fresh) = (action.id(), plan.action(&action.id()));
-    let moved = what_moved(&id, &action.change.payload(), fresh, &plan);
+/// The job's action as a fresh `plan` holds it, or how it ends if that is not the approved one.
+pub fn judge<'p>(job: &Job, plan: &'p Plan) -> Result<&'p Action, Outcome> {
+    let (id, fresh) = (job.action.id(), plan.action(&job.action.id()));
     let waits = fresh
         .and_then(|fresh| fresh.after.first())
         .map(|earlier| format!("it now depends on {earlier}"));
-    Ok(match (moved.or(waits), fresh) {
-        (None, Some(fresh)) => Ok(fresh.clone()),
-        (Some(why), None)
-            if plan.obstacle_at(&id.address).is_none_or(|it| it.kind == Kind::Waiting) =>
-        {
-            Err(Moved::Settled(why))
+    let is_unopposed = || plan.obstacle_at(&id.address).is_none_or(|it| it.kind == Kind::Waiting);
+    match (what_moved(&id, &job.action.change.payload(), fresh, plan).or(waits), fresh) {
+        (None, Some(fresh)) => Ok(fresh),
+        (_, None) if is_unopposed() && job.has_had_its_effect() => {
+            Err(Status::Done.because("it was so already"))
         }
-        (why, _) => Err(Moved::Otherwise(why.unwrap_or_default())),
-    })
-}
-
-/// Why an approved action no longer stands.
-enum Moved {
-    /// It is not planned, and nothing is in its way, so its effect may hold already.
-    Settled(String),
-    Otherwise(String),
-}
-
-fn with_hint(error: &anyhow::Error) -> String {
-    let hint = error::hint(error).map(|hint| format!("\nnext: {hint}")).unwrap_or_default();
-    format!("{error:#}{hint}")
+        (why, _) => Err(Status::Skipped.because(why.unwrap_or_default())),
+    }
 }

@@ -120,7 +120,7 @@ impl Checkup {
         let has_manifest = declared.is_some();
         let planner = Planner::new(site, declared.unwrap_or_default());
         let plan = planner.plan(facts, None);
-        for Finding { address, kind, code, message, hint } in plan.findings {
+        for Finding { address, kind, code, message, hint, .. } in plan.findings {
             if address.branch().is_none() || matches!(kind, Kind::Unknown | Kind::Unhealthy) {
                 self.at(topic(&address)).note(kind, code, format!("{address}: {message}"), hint);
             }
@@ -158,7 +158,7 @@ impl Check {
 
 fn topic(address: &Address) -> Topic {
     match address {
-        Address::Project => Topic::Git,
+        Address::Project | Address::Base(_) => Topic::Git,
         Address::Policy | Address::Setup | Address::Config(_) => Topic::Manifest,
         Address::Store | Address::Mesh(_) | Address::Retention => Topic::Store,
         Address::Ledger | Address::Trash => Topic::Store,

@@ -134,7 +134,7 @@ impl From<&Action> for Item {
 }
 
 impl From<&Finding> for Item {
-    fn from(Finding { address, kind, code, message, hint }: &Finding) -> Self {
+    fn from(Finding { address, kind, code, message, hint, .. }: &Finding) -> Self {
         let kind = match kind {
             Kind::Unknown => ItemKind::Unknown,
             Kind::Blocked => ItemKind::Blocked,

@@ -178,5 +178,5 @@ impl Report {
 
 /// The recorded one. A policy that cannot be read is a finding of the plan.
 fn supervisor(state: &State) -> Option<Supervisor> {
-    state.policy().ok()??.supervisor
+    state.policy().ok()??.timer().cloned()
 }

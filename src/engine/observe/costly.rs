@@ -14,6 +14,7 @@ use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::{health, titles};
 use crate::adapters::anti_hall::retention::{archive, restore, survey};
 use crate::adapters::devswarm::Hivecontrol;
+use crate::adapters::forge::Forge;
 use crate::adapters::hosts::settings;
 use crate::adapters::site::Site;
 use crate::adapters::state::State;
@@ -79,6 +80,13 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             each.map(|(path, ids, it)| fact(briefs::signs(site, path, ids, it.as_ref(), occupants)))
                 .collect()
         });
+        each(scope, &mut costly.in_use, |path| Ok(occupants()?.within(path).next().is_some()));
+        each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
+        each(scope, &mut costly.trailers, |tip| git::landing::trailers(common_dir, tip, None));
+        each(scope, &mut costly.pull_requests, |url| Forge { primary }.view(url));
+        costly
+            .running
+            .answer(|jobs| jobs.iter().map(|job| fact(site.state.is_running(job))).collect());
         each(scope, &mut costly.former_names, |branch| {
             git::history::former_names(common_dir, branch)
         });

@@ -39,13 +39,18 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
             fact(state.ledger()),
             fact(state.trash()),
             fact(state.whole_policy()),
+            // Without the database the ledger is unknown too, which holds up everything.
+            state.failing_bases().unwrap_or_default(),
         )
     };
-    let ((app, members, ledger, trash, policy), repository) =
+    let ((app, members, ledger, trash, policy, failing_bases), repository) =
         join(stored, || site.project.repository());
+    let (mut repository, queue) = (repository?, real_path(&site.state.queue_folder()));
+    repository.children.retain(|worktree| !worktree.path.starts_with(&queue));
     Ok(Facts {
         now: Timestamp::now(),
-        repository: repository?,
+        repository,
+        failing_bases,
         is_fetched: false,
         worktree_root: PathBuf::new(),
         app,

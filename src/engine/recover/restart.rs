@@ -65,8 +65,14 @@ impl Recovery<'_> {
         let Located { branch, worktree, source, ids, .. } = self.workspace;
         let (path, ports) = (&worktree.path, known.record.ports.clone());
         let id = &ids.first().cloned().unwrap_or_else(|| child_id(path));
-        let identity =
-            Identity { branch, path, source: source.as_ref(), primary: self.primary, id, ports };
+        let identity = Identity {
+            branch,
+            path,
+            source: source.as_ref(),
+            primary: self.primary,
+            id: Some(id),
+            ports,
+        };
         let log = self.site.state.log_file(branch, "recover");
         let outcome = |failure, what: &str, note: String| {
             let ran = Ran { failure, log: log.clone() };

@@ -1,88 +1,99 @@
-//! The actions that the recorded policy lets the timer take, through the same loop as `apply`.
+//! The actions that the recorded policy lets the supervisor take, through the same loop as `apply`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-
-use anyhow::Result;
-use reconcilers::facts::Facts;
+use jiff::Timestamp;
+use reconcilers::facts::{Facts, LongJob};
 use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
-use reconcilers::plan::action::Action;
-use reconcilers::plan::unattended;
+use reconcilers::plan::Plan;
+use reconcilers::plan::action::{Action, ActionId};
 
 use super::Sweep;
+use super::period::Period;
 use crate::adapters::state::{Held, Status};
 use crate::engine::apply::{self, Approved, Progress};
 use crate::engine::drift::Item;
 use crate::engine::planner::Planner;
-use crate::sys::interrupt::interrupted;
 
-/// One round's check lets the next land, the next archive, and the next create.
-const MOST_ROUNDS: usize = 8;
-/// No round starts later than this; the next sweep goes on.
-const LAST_START: Duration = Duration::from_mins(10);
-
-/// Gives `facts` back if nothing was done that could have changed them.
-pub fn act(
+/// Fetches first, once in each period, if the plan rests on what is merged.
+pub fn plan(
     sweep: &Sweep,
-    desired: Desired,
-    mut facts: Facts,
-    lock: &Held,
-) -> Result<Option<Facts>> {
-    let started = Instant::now();
-    let planner = Planner::new(sweep.site, desired);
-    let policy = &planner.desired.policy;
-    let may = |duty| policy.duties().contains(&duty);
-    let mut plan = planner.plan(&mut facts, None);
-    planner.remember(&facts)?;
-    let mut rounds = unattended::Sweep::default();
-    if facts.costly.merges.was_asked()
-        && [Duty::Land, Duty::Create, Duty::Archive].map(may).contains(&true)
-    {
-        match sweep.duty("fetch", planner.fetch(&facts)) {
-            Some(fetched) => facts = fetched,
-            None => rounds.is_offline = true,
-        }
-        plan = planner.plan(&mut facts, None);
+    planner: &Planner,
+    facts: &mut Facts,
+    period: &mut Period,
+    has_lock: bool,
+) -> Plan {
+    let duties = planner.desired.policy.duties();
+    let mut plan = planner.plan(facts, None);
+    if has_lock {
+        sweep.duty("unattended", planner.remember(facts, false));
     }
-
-    let log = Log { sweep, stopping: AtomicBool::new(false) };
-    for _ in 0..MOST_ROUNDS {
-        let approved = Approved::unattended(rounds.next_round(plan, policy), policy);
-        if approved.plan.actions.is_empty() {
-            break;
+    let needs_remote =
+        [Duty::Land, Duty::Create, Duty::Archive].iter().any(|duty| duties.contains(duty));
+    if needs_remote && !period.has_fetched && facts.costly.merges.was_asked() {
+        let fetched =
+            sweep.site.state.lock_worktrees(false).and_then(|_steady| planner.fetch(facts));
+        let fetched = sweep.duty("fetch", fetched);
+        period.note_fetch(fetched.is_some());
+        if let Some(fetched) = fetched {
+            *facts = fetched;
+            plan = planner.plan(facts, None);
         }
-        let report = apply::run(&planner, &facts, &approved, &log, lock)?;
-        for (action, outcome) in approved.plan.actions.iter().zip(&report.outcomes) {
+    }
+    if let Some(due) = plan.findings.iter().filter_map(|finding| finding.due).min() {
+        period
+            .look_again_within(due.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+    }
+    plan
+}
+
+/// A part of a plan, to be run on a thread of its own.
+pub struct Work<'a> {
+    pub sweep: Sweep<'a>,
+    pub desired: Desired,
+    pub facts: Facts,
+    pub plan: Plan,
+    pub job: Option<LongJob>,
+    pub lock: Option<Held>,
+}
+
+impl Work<'_> {
+    /// Gives its job, and the actions that got nowhere.
+    pub fn run(self) -> (Option<LongJob>, Vec<ActionId>) {
+        let Self { sweep, desired, facts, plan, job, lock } = self;
+        let (approved, planner) =
+            (Approved::unattended(plan, &desired.policy), Planner::new(sweep.site, desired));
+        let actions = &approved.plan.actions;
+        let Some(report) =
+            sweep.duty("unattended", apply::run(&planner, &facts, &approved, &sweep, lock))
+        else {
+            return (job, actions.iter().map(Action::id).collect());
+        };
+        let mut in_vain = Vec::new();
+        for (action, outcome) in actions.iter().zip(&report.outcomes) {
             sweep.log(format!("{}: {} {}", action.id(), outcome.status, outcome.detail).trim_end());
             // A failed check or land is a finding of the plan already.
             let shows = report.remaining.obstacle_at(&action.address).is_some();
             if matches!(outcome.status, Status::Failed | Status::Partial) && !shows {
                 sweep.failed(Item::failed_action(action, &outcome.detail));
             }
+            let again = report.remaining.action(&action.id());
+            if again.is_some_and(|again| {
+                outcome.status != Status::Skipped
+                    && again.change.payload() == action.change.payload()
+            }) {
+                in_vain.push(action.id());
+            }
         }
-        if log.stopping.load(Ordering::Relaxed) || started.elapsed() > LAST_START {
-            break;
-        }
-        (plan, facts.is_fetched) = (report.remaining, false);
+        (job, in_vain)
     }
-    Ok((!rounds.has_acted()).then_some(facts))
 }
 
-struct Log<'a> {
-    sweep: &'a Sweep<'a>,
-    /// The scheduler asked the sweep to stop, which an apply forgets once it has wound down.
-    stopping: AtomicBool,
-}
-
-impl Progress for Log<'_> {
+impl Progress for Sweep<'_> {
     fn step(&self, _: &Action, _: &str) {}
 
     fn notice(&self, action: &Action, notice: &str) {
-        self.sweep.log(&format!("{}: {notice}", action.id()));
+        self.log(&format!("{}: {notice}", action.id()));
     }
 
-    fn ended(&self, _: &Action) {
-        self.stopping.fetch_or(interrupted(), Ordering::Relaxed);
-    }
+    fn ended(&self, _: &Action) {}
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub use inverse::Inverse;
 
 use super::op::Op;
-use crate::facts::Relocation;
+use crate::facts::{LongJob, Relocation};
 use crate::manifest::policy::Resolved;
 pub use crate::resources::config::change::*;
 pub use crate::resources::hooks::change::*;
@@ -32,7 +32,7 @@ pub enum Change {
     Create(Box<Create>),
     Update(Update),
     Check(Check),
-    Land(Land),
+    Land(Box<Land>),
     Archive(Archive),
     Restore(Restore),
     Delete(Delete),
@@ -88,6 +88,15 @@ impl Change {
     /// Whether only a person at a terminal can approve it.
     pub fn is_destructive(&self) -> bool {
         self.nature().1 == Risk::Destructive
+    }
+
+    /// The job that it belongs to, if it runs outside the apply lock.
+    pub fn long_job(&self) -> Option<LongJob> {
+        match self {
+            Self::Check(check) => Some(LongJob::Checks(check.branch.clone())),
+            Self::Land(_) => Some(LongJob::Queue),
+            _ => None,
+        }
     }
 
     /// Whether it must be judged on what the remote holds now.

@@ -122,7 +122,10 @@ impl<'a> World<'a> {
     }
 
     pub fn plans(&self, address: &Address) -> bool {
-        self.focus.is_none_or(|focus| focus == address)
+        self.focus.is_none_or(|focus| {
+            focus == address
+                || matches!((focus, address), (Address::Base(_), Address::Workspace(_)))
+        })
     }
 
     pub fn since(&self, time: Timestamp) -> SignedDuration {

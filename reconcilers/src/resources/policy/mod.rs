@@ -89,7 +89,7 @@ pub(crate) fn undo(world: &World, made: &RecordPolicy, reason: &str) -> Decision
 }
 
 /// What the unchanged manifest makes of it after the undo.
-pub(crate) fn outlook(world: &World, undone_by: &RecordPolicy) -> Option<&'static str> {
+pub(crate) fn after_undo(world: &World, undone_by: &RecordPolicy) -> Option<&'static str> {
     let wanted = wanted(world, &undone_by.to);
     let is_settled = undone_by.to.as_ref().map_or(is_in_force(world, &wanted), |to| *to == wanted);
     (!is_settled).then_some("the manifest will plan its own policy again")

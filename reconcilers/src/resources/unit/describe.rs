@@ -9,7 +9,7 @@ use super::spec::Unit;
 use super::{cron, launchd, systemd};
 use crate::facts::{Installation, Scheduler, Surroundings};
 use crate::manifest::desired::Desired;
-use crate::manifest::{Argv, Interval};
+use crate::manifest::{Argv, Duty, Interval, LandWith};
 use crate::names::UnitName;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
@@ -25,18 +25,23 @@ pub(super) struct Job<'a> {
 
 enum Runs<'a> {
     /// A command of hiveform's own.
-    BuiltIn(&'static str),
+    BuiltIn(&'static [&'static str]),
     Custom(&'a Argv),
 }
 
 pub(super) fn jobs(desired: &Desired) -> BTreeMap<UnitName, Job<'_>> {
-    let Some(units) = &desired.units else { return BTreeMap::new() };
+    let Some(units) = desired.units.as_ref().filter(|_| !desired.policy.unscheduled) else {
+        return BTreeMap::new();
+    };
     let built_in = |name: &str, command, every| {
         (name.parse().expect("a plain name"), Job { runs: Runs::BuiltIn(command), every })
     };
+    // A supervisor that moves work along stays, so that `done` does not wait for the next tick.
+    let stays = [Duty::Check, Duty::Land].iter().any(|duty| desired.policy.duties().contains(duty));
+    let supervise: &[_] = if stays { &["supervise", "--watch"] } else { &["supervise"] };
     let built_ins = [
-        units.supervisor.as_ref().map(|unit| built_in("supervisor", "supervise", Some(unit.every))),
-        units.ingest.as_ref().map(|_| built_in("ingest", "ingest", None)),
+        units.supervisor.as_ref().map(|unit| built_in("supervisor", supervise, Some(unit.every))),
+        units.ingest.as_ref().map(|_| built_in("ingest", &["ingest"], None)),
     ];
     let custom = units.custom.iter().map(|(name, unit)| {
         (name.clone(), Job { runs: Runs::Custom(&unit.command), every: unit.every })
@@ -63,9 +68,11 @@ impl Job<'_> {
             _ => host.hiveform.clone(),
         };
         let command = match self.runs {
-            Runs::BuiltIn(command) => {
-                vec![hiveform.clone(), "-C".into(), host.primary.clone(), command.into()]
-            }
+            Runs::BuiltIn(command) => [&[&*hiveform, "-C", &host.primary], command]
+                .concat()
+                .into_iter()
+                .map(Into::into)
+                .collect(),
             Runs::Custom(command) => {
                 let program = anchored(command.program(), host);
                 let found = find(&program, Some(&path))?.ok_or_else(|| {
@@ -142,11 +149,12 @@ fn programs(desired: &Desired) -> BTreeSet<String> {
     let (policy, setup) = (&desired.policy, &desired.policy.setup);
     let units = desired.units.iter().flat_map(|units| units.commands());
     let agents = desired.policy.workspaces.values().map(|workspace| &workspace.agent);
-    let gates = policy.gates.checks.values().chain(&policy.gates.land);
+    let gates =
+        policy.gates.checks.values().chain(policy.gates.land.iter().filter_map(LandWith::command));
     let declared = units.chain(agents).chain(gates).chain(&setup.launch).map(Argv::program);
     let script = setup.run.iter().flat_map(|run| run.split(['\n', ';', '&', '|']));
     let run = script.filter_map(|command| command.split_whitespace().next());
-    let own = ["git", "hiveform", "hivecontrol", "node"];
+    let own = ["git", "hiveform", "hivecontrol", "node", "gh"];
     let all = declared.chain(run).chain(own).chain(Scheduler::ALL.map(Scheduler::program));
     let names: BTreeSet<_> = all.filter(|program| !program.contains('/')).collect();
     names.into_iter().map(Into::into).collect()

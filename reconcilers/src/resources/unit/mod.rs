@@ -40,7 +40,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
 
 fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     let installed = installations(world)?;
-    if world.desired.units.is_none() && installed.is_empty() {
+    if (world.desired.units.is_none() || world.policy.unscheduled) && installed.is_empty() {
         return Ok(());
     }
     let jobs = jobs(world.desired);
@@ -87,7 +87,7 @@ fn choose(world: &World, installed: &Installations) -> Result<Scheduler, Finding
         SchedulerChoice::Systemd => return Ok(Scheduler::Systemd),
         SchedulerChoice::Launchd => return Ok(Scheduler::Launchd),
         SchedulerChoice::Cron => return Ok(Scheduler::Cron),
-        SchedulerChoice::Auto => {}
+        SchedulerChoice::Auto | SchedulerChoice::None => {}
     }
     if let Some(scheduler) = installed.values().map(|unit| unit.scheduler).min() {
         return Ok(scheduler);

@@ -8,6 +8,10 @@ pub(super) fn texts(unit: &Unit) -> Texts {
     let head = format!("# {mark} (edit hiveform.toml, not this file)\n[Unit]\nDescription={id}\n");
     let kind = match unit.every {
         None => "Type=exec\nRestart=always\nRestartSec=5\n",
+        // The timer starts it again if it ends.
+        Some(_) if unit.is_sweep && unit.command.last().is_some_and(|word| word == "--watch") => {
+            "Type=exec\nKillMode=process\n"
+        }
         Some(_) if unit.is_sweep => "Type=oneshot\nKillMode=process\n",
         Some(_) => "Type=oneshot\n",
     };

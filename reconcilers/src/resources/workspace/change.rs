@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::facts::{Proof, TrashId};
+use crate::facts::{Checks, News, Proof, TrashId};
 use crate::manifest::policy::Prompt;
-use crate::manifest::{Argv, Interval};
+use crate::manifest::{Argv, Interval, LandWith};
 use crate::names::{
-    Branch, BuilderId, CommitId, GateName, InnerPath, RemoteName, VariableName, WorkspaceId,
-    sha256_hex,
+    Branch, BuilderId, CommitId, GateName, InnerPath, RemoteName, TaskDigest, VariableName,
+    WorkspaceId, sha256_hex,
 };
 
 /// After a crash, the same create is planned again and goes on from the ledger's steps.
@@ -130,7 +130,10 @@ pub struct Check {
     pub checks: BTreeMap<GateName, Argv>,
     /// The same commands with their placeholders, by which the ledger knows them.
     #[serde(skip)]
-    pub as_written: BTreeMap<GateName, Argv>,
+    pub as_written: Checks,
+    /// The time of the `done` that asks for it.
+    #[serde(skip)]
+    pub answers: Option<i64>,
     pub timeout: Interval,
     /// The ledger keeps this, since a reflog expires and a merged branch's history does not tell.
     #[serde(skip)]
@@ -147,10 +150,42 @@ pub struct Land {
     pub source: Branch,
     pub remote: Option<RemoteName>,
     pub head: CommitId,
-    pub command: Argv,
+    pub command: LandWith,
     pub timeout: Interval,
+    /// What must pass on the merge result.
+    #[serde(skip_serializing_if = "Checks::is_empty")]
+    pub checks: Checks,
+    /// `setup.run`, which comes before the checks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,
+    #[serde(skip)]
+    pub title: Option<String>,
+    #[serde(skip)]
+    pub task: TaskDigest,
+    /// The time of the `done` that asks for it, which is its place in the queue.
+    #[serde(skip)]
+    pub answers: Option<i64>,
+    /// The HEAD that it last landed at. Only the difference from that lands now.
+    #[serde(skip)]
+    pub since: Option<CommitId>,
+    /// It was tried by itself on this base, which fails with it as without it.
+    #[serde(skip)]
+    pub is_held: bool,
+    #[serde(skip)]
+    pub pull_step: PullStep,
+}
+
+/// What `land = "pull_request"` does next.
+#[derive(Debug, Clone, PartialEq)]
+pub enum PullStep {
+    /// Check, push, open or update it, and ask for its merge.
+    Open,
+    /// Mail what the author has not heard yet.
+    Report(Vec<News>),
+    /// Ask for its merge again.
+    Merge,
 }
 
 /// Until its last step it is planned again, and every step is harmless to repeat.

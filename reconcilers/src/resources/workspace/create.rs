@@ -6,7 +6,7 @@ use super::includes::Includes;
 use super::{Workspace, app, merge, start, task};
 use crate::facts::{Creating, Member, Membership, Step, Verdict};
 use crate::manifest::policy::Prompt;
-use crate::manifest::{DEFAULT_TIMEOUT, Setup, State};
+use crate::manifest::{Setup, State};
 use crate::names::sha256_hex;
 use crate::plan::Decision;
 use crate::plan::change::{Change, Create, Start};
@@ -82,7 +82,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         include: workspace.known("what `setup.include` holds", includes.clone())?,
         ports: setup.ports.clone(),
         run: setup.run.clone(),
-        timeout: setup.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        timeout: setup.timeout(),
         launch: setup
             .launch
             .as_ref()

@@ -1,62 +1,35 @@
 //! When an open workspace is finished.
 
 use super::rest::{self, condition};
-use super::{Workspace, gates, merge, retire};
+use super::{Workspace, attendance, gates, land, merge, retire};
 use crate::facts::Worktree;
-use crate::manifest::State;
+use crate::manifest::{LandWith, State};
 use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
 use crate::plan::code::Code;
 use crate::plan::explanation::Condition;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::anti_hall::duties::is_archiving;
-use crate::status::health;
-use crate::status::health::AgentHealth;
-use crate::text::{list, quoted, roughly};
 
 /// The next step towards being archived. Cheap conditions come first, so that a workspace whose
 /// agent is still at work costs nothing to plan and prints nothing.
 pub(super) fn progress<'a>(workspace: &Workspace<'a>, worktree: &'a Worktree) -> Decision {
     workspace.source_exists()?;
-    let head = merge::final_head(workspace, worktree)?;
-    let done = workspace.gates(Some(head)).is_done();
-    let step = next_step(workspace, worktree, head, done)?;
-    if step.is_none() && !done {
-        agent_is_at_work(workspace, worktree, head)?;
+    if workspace.is_paused() {
+        return Err(workspace.paused());
     }
-    Ok(step)
-}
-
-/// For a workspace that is not `done`. If no agent was ever seen in it, it passes.
-fn agent_is_at_work(
-    workspace: &Workspace,
-    worktree: &Worktree,
-    head: &CommitId,
-) -> Result<(), Finding> {
-    let (world, process) = (workspace.world, workspace.record.and_then(|it| it.session.process()));
-    let signs = world.costly.signs.ask((worktree.path.clone(), workspace.ids(), process.cloned()));
-    let committed = || world.costly.commit_times.ask(head.clone()).copied();
-    let health = signs.and_then(|it| {
-        health::judge(&world.policy.liveness, workspace.record, it, world.facts.now, committed)
+    let step = merge::final_head(workspace, worktree).and_then(|head| {
+        let done = workspace.gates(Some(head)).is_done();
+        Ok((next_step(workspace, worktree, head, done)?, done))
     });
-    let (code, message, first) = match workspace.known("its agent's activity", health)? {
-        AgentHealth::Active | AgentHealth::Quiet => return Ok(()),
-        AgentHealth::Exited => (
-            Code::AgentExited,
-            format!("its agent `{}` exited before it was done", list(process.map(|it| &it.name))),
-            format!("`hiveform recover {}`", quoted(workspace.branch)),
-        ),
-        AgentHealth::Silent(since) => (
-            Code::AgentSilent,
-            format!(
-                "its agent has been silent for {}, and is not done",
-                roughly(world.since(since))
-            ),
-            "see whether it waits for an answer".into(),
-        ),
+    let waits = match step {
+        Ok((None, false)) => None,
+        Err(waits) if waits.kind == Kind::Waiting && attendance::is_for_its_agent(waits.code) => {
+            Some(waits)
+        }
+        step => return step.map(|(action, _)| action),
     };
-    let hint = format!("{first}; or run `hiveform done` in its worktree, or archive it");
-    Err(workspace.finding(Kind::Unhealthy, code, message, hint))
+    attendance::watch_for_stall(workspace, worktree, waits).map(|()| None)
 }
 
 fn next_step<'a>(
@@ -65,7 +38,17 @@ fn next_step<'a>(
     head: &'a CommitId,
     done: bool,
 ) -> Decision {
-    let check = if done { gates::due_checks(workspace, worktree, head) } else { Ok(None) };
+    // The queue checks the merge result. The branch alone is checked only to spare a reviewer, or if
+    // it was merged some other way.
+    let leaves_checks = matches!(workspace.world.policy.gates.land, Some(LandWith::Method(_)))
+        && done
+        && !workspace.gates(Some(head)).awaits_review()
+        && merge::merged(workspace).is_err();
+    let check = if done && !leaves_checks {
+        gates::due_checks(workspace, worktree, head)
+    } else {
+        Ok(None)
+    };
     if let Ok(Some(_)) = check {
         return check;
     }
@@ -78,9 +61,16 @@ fn next_step<'a>(
         .gates(None)
         .required()
         .filter_map(|gate| gates::gate(workspace, gate, head).err());
-    if let Some(unmet) = check.err().into_iter().chain(gates).min_by_key(|f| f.kind) {
+    let gates = gates.filter(|unmet| !(leaves_checks && unmet.code == Code::CheckDue));
+    if let Some(unmet) =
+        check.err().into_iter().chain(gates).min_by_key(|f| (f.kind, f.code == Code::Review))
+    {
+        // Only a person can move it on now.
+        if unmet.code == Code::Review && done {
+            return Err(Finding { kind: Kind::Blocked, ..unmet });
+        }
         if unmet.kind == Kind::Waiting {
-            gates::landed_only_what_was_checked(workspace)?;
+            land::landed_only_what_was_checked(workspace)?;
         }
         return unless_at_work(unmet);
     }
@@ -95,8 +85,8 @@ fn next_step<'a>(
         rest::at_rest(workspace, worktree, head);
     }
     let proof = match (merge::merged(workspace), land) {
-        (Err(unmet), Some(land)) if unmet.code == Code::NotMerged => {
-            return gates::land(workspace, land, worktree, head);
+        (Err(unmet), Some(way)) if unmet.code == Code::NotMerged => {
+            return land::land(workspace, way, worktree, head);
         }
         (Err(unmet), _) => return unless_at_work(unmet),
         (Ok(_), _) if !retires => return Ok(None),

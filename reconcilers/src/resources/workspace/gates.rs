@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::source::FETCH;
 use super::{Workspace, merge, rest};
-use crate::facts::{Run, Verdict, Worktree};
-use crate::manifest::Argv;
+use crate::facts::{LongJob, Run, Verdict, Worktree};
 use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
-use crate::plan::change::{Change, Check, Land};
+use crate::plan::change::{Change, Check};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::status::gates::GateState;
@@ -33,6 +31,14 @@ pub fn gate<'a>(
             let message = format!("the check `{gate}` has not run at {}", head.short());
             let hint = "apply runs it once `done` holds and the worktree is clean";
             return Err(workspace.finding(Kind::Waiting, Code::CheckDue, message, hint));
+        }
+        GateState::Unapproved => {
+            let (message, name) =
+                (format!("`{gate}` is not approved at {}", head.short()), quoted(workspace.branch));
+            let hint = format!(
+                "read `hiveform diff {name}`, then `hiveform approve {name}` or `hiveform reject {name} -m TEXT`"
+            );
+            return Err(workspace.finding(Kind::Waiting, Code::Review, message, hint));
         }
         GateState::Unset => format!("the gate `{gate}` is not set"),
         GateState::Outdated(at) => {
@@ -77,6 +83,7 @@ pub(super) fn due_checks<'a>(
         return Ok(None);
     }
     workspace.head(worktree)?;
+    is_not_running(workspace, LongJob::Checks(workspace.branch.clone()), "its checks are running")?;
     rest::clean(workspace, worktree)?;
     let reason = format!("done at {}; {} not checked there", head.short(), list(checks.keys()));
     let lines = checks
@@ -89,6 +96,7 @@ pub(super) fn due_checks<'a>(
         head: head.clone(),
         checks,
         as_written,
+        answers: workspace.gates(Some(head)).done_at(),
         timeout: policy.timeout,
         head_is_own_work: merge::verdict(workspace)
             .is_ok_and(|verdict| verdict != Verdict::NotStarted),
@@ -97,100 +105,28 @@ pub(super) fn due_checks<'a>(
     Ok(Some(workspace.action(Change::Check(check), reason, lines.added())))
 }
 
-/// For a workspace whose other gates hold, and which has work that is not merged.
-pub(super) fn land(
+/// Hides a job that another run has in hand. A recheck has a focus, and holds the job's lock itself.
+pub(super) fn is_not_running(
     workspace: &Workspace,
-    command: &Argv,
-    worktree: &Worktree,
-    head: &CommitId,
-) -> Decision {
-    let (command, into) =
-        (workspace.expand(command, &worktree.path, Some(head))?, workspace.deciding_source()?);
-    match run_that_stands(
-        workspace,
-        workspace.record.and_then(|record| record.land.as_ref()),
-        head,
-        &command,
-    ) {
-        Some(Run { failure: None, log, .. }) => {
-            let message =
-                format!("`land` succeeded at {}, but {into} does not hold the work", head.short());
-            let hint = format!(
-                "if the merge was queued, run `{FETCH}` later; else read {}",
-                log.display()
-            );
-            return Err(workspace.finding(Kind::Blocked, Code::LandUnproven, message, hint));
-        }
-        Some(run) => return Err(failed(workspace, Code::LandFailed, "`land`", run)),
-        None => rest::clean(workspace, worktree)?,
-    };
-    if command.merges_what_is_pushed() {
-        is_pushed(workspace, worktree, head)?;
+    job: LongJob,
+    message: &str,
+) -> Result<(), Finding> {
+    let world = workspace.world;
+    if world.focus.is_none()
+        && *workspace.known("what is running", world.costly.running.ask(job))?
+    {
+        let hint = format!("hiveform logs {}", quoted(workspace.branch));
+        return Err(workspace.finding(Kind::Waiting, Code::InProgress, message, hint));
     }
-    let diff = Description::default().with("land", &command).added();
-    let land = Land {
-        branch: workspace.branch.clone(),
-        path: worktree.path.clone(),
-        source: workspace.source()?.clone(),
-        remote: workspace.remote()?.cloned(),
-        head: head.clone(),
-        command,
-        timeout: workspace.world.policy.gates.timeout,
-        ids: workspace.ids(),
-    };
-    let reason = format!("every other gate holds at {}; not yet in {into}", head.short());
-    Ok(Some(workspace.action(Change::Land(land), reason, diff)))
+    Ok(())
 }
 
-/// A forge would merge its own copy of the branch, so that must be the commit that was checked.
-fn is_pushed(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Result<(), Finding> {
-    let remotes = workspace.world.facts.repository.remotes.iter();
-    let copies =
-        remotes.filter_map(|(name, refs)| Some((name, refs.branches.get(workspace.branch)?)));
-    let copies = Vec::from_iter(copies);
-    match copies.first() {
-        Some((remote, pushed)) if copies.iter().all(|(_, pushed)| *pushed != head) => {
-            let message = format!(
-                "`land` would merge {remote}/{} at {}, but its gates hold at {}",
-                workspace.branch,
-                pushed.short(),
-                head.short()
-            );
-            let hint = format!("pull and push in {}", quoted(worktree.path.display()));
-            Err(workspace.finding(Kind::Blocked, Code::NotPushed, message, hint))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Work that reached the source without passing the gates is for a person to look at.
-pub(super) fn landed_only_what_was_checked(workspace: &Workspace) -> Result<(), Finding> {
-    let land = workspace.record.and_then(|record| record.land.as_ref());
-    let Some(land) = land.filter(|land| land.overtaken) else { return Ok(()) };
-    let Verdict::Merged(proof) = merge::verdict(workspace)? else { return Ok(()) };
-    let message = format!(
-        "it gained commits while `land` ran at {}, and they were merged {proof} unchecked",
-        land.head.short()
-    );
-    let hint = "look at them; `hiveform done` in its worktree has them checked";
-    Err(workspace.finding(Kind::Blocked, Code::LandedUnchecked, message, hint))
-}
-
-/// A result stands until HEAD or the command changes.
-fn run_that_stands<'a>(
-    workspace: &Workspace<'a>,
-    run: Option<&'a Run>,
-    head: &CommitId,
-    command: &Argv,
-) -> Option<&'a Run> {
-    let is_retried = |run: &Run| workspace.world.desired.retry && run.failure.is_some();
-    run.filter(|run| run.head == *head && run.command == *command && !is_retried(run))
-}
-
-fn failed(workspace: &Workspace, code: Code, what: &str, run: &Run) -> Finding {
+pub(super) fn failed(workspace: &Workspace, code: Code, what: &str, run: &Run) -> Finding {
     let how = run.failure.as_deref().unwrap_or_default();
     let message = format!("{what} failed at {}: {how}", run.head.short());
-    let hint =
-        format!("read {}; it runs again at a new commit, or with `{RETRY}`", run.log.display());
+    let hint = format!(
+        "read {}; a new `hiveform done` in its worktree, or `{RETRY}`, runs it again",
+        run.log.display()
+    );
     workspace.finding(Kind::Blocked, code, message, hint)
 }

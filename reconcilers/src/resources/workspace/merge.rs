@@ -1,7 +1,7 @@
 //! Whether a workspace's work has arrived in its source.
 
-use super::Workspace;
 use super::source::FETCH;
+use super::{Workspace, landed};
 use crate::facts::{MergeQuestion, Proof, Verdict, Worktree};
 use crate::names::{CommitId, GateName};
 use crate::plan::code::Code;
@@ -60,6 +60,21 @@ pub fn final_head<'a>(
 }
 
 pub fn verdict(workspace: &Workspace) -> Result<Verdict, Finding> {
+    if let Some(proof) = landed::by_trailer(workspace)? {
+        return Ok(Verdict::Merged(proof));
+    }
+    let (landing, proven) = (landed::last(workspace), by_content(workspace));
+    match landing?.filter(|landing| tip(workspace).is_none_or(|tip| *tip == landing.head)) {
+        Some(landing)
+            if landing.merged_as.is_some() || !matches!(proven, Ok(Verdict::Reverted { .. })) =>
+        {
+            Ok(Verdict::Merged(landing.proof))
+        }
+        _ => proven,
+    }
+}
+
+fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
     let finished = workspace.record.and_then(|record| record.finished.as_ref());
     let own = workspace.copies(workspace.branch);
     let Some(tip) = tip(workspace) else {

@@ -1,6 +1,7 @@
 //! A workspace's life: from its declared state and where it stands to what happens next.
 
 mod app;
+mod attendance;
 pub mod change;
 mod create;
 mod delete;
@@ -10,7 +11,10 @@ mod finish;
 mod gates;
 pub(crate) mod identity;
 mod includes;
+mod land;
+mod landed;
 mod merge;
+mod outlook;
 pub(crate) mod protect;
 mod rest;
 mod resume;
@@ -29,9 +33,10 @@ use std::collections::HashSet;
 
 pub(crate) use explain::explain;
 use includes::Includes;
+pub use outlook::{Outlook, outlook};
 pub use survey::{Located, Upstream, gates_allow_merge, merge_proof, survey, upstreams};
 pub use task::{Note, notes};
-pub(crate) use undo::{outlook, undo_life, undo_title};
+pub(crate) use undo::{after_undo, undo_life, undo_title};
 pub(crate) use verify::verify;
 pub(crate) use view::{Presence, Workspace};
 

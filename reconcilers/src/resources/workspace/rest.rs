@@ -90,6 +90,17 @@ pub(super) fn not_restored(workspace: &Workspace, activity: &Activity, head: &Co
     ))
 }
 
+/// Mail may change what the work should be, so nothing lands over it.
+pub(super) fn has_read_its_mail(workspace: &Workspace, worktree: &Worktree) -> Outcome {
+    let activity = workspace.world.costly.activity.ask((
+        worktree.path.clone(),
+        workspace.ids(),
+        Mailboxes::Own,
+    ));
+    let unread_to = workspace.known("its mail", activity)?.unread_to;
+    mail_read(workspace, &Activity { unread_to, ..Activity::default() })
+}
+
 fn mail_read(workspace: &Workspace, activity: &Activity) -> Outcome {
     let (message, hint) = match (activity.unread_to, activity.unread_from) {
         (0, 0) => return Ok("nothing to it or from it is unread".into()),
@@ -157,7 +168,7 @@ fn quiet_since(
     }
     let hint =
         format!("it needs {needed} of quiet: {} more", roughly(needed.0.saturating_sub(quiet)));
-    Err(workspace.finding(Kind::Waiting, code, evidence, hint))
+    Err(workspace.finding(Kind::Waiting, code, evidence, hint).until(at, needed.0))
 }
 
 pub(super) fn condition(name: &str, outcome: Outcome) -> Condition {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Presence, Workspace};
+use super::{Presence, Workspace, merge};
 use crate::manifest::Unmanaged;
 use crate::plan::Plan;
 use crate::plan::action::Action;
@@ -26,7 +26,12 @@ pub(super) fn admit(
         matches!(workspace.presence, Presence::Open(_))
             && (workspace.declared.is_some() || world.policy.project.unmanaged != Unmanaged::Ignore)
     };
-    let open: HashSet<_> = workspaces.iter().filter(counts).map(Workspace::address).collect();
+    let mut open = Vec::from_iter(workspaces.iter().filter(counts));
+    // Merged work holds no place. That takes a proof for each, so it is asked only if room is short.
+    if !creates.is_empty() && open.len() + creates.len() > limit {
+        open.retain(|workspace| merge::merged(workspace).is_err());
+    }
+    let open: HashSet<_> = open.into_iter().map(Workspace::address).collect();
     let planned = |op| plan.actions.iter().map(Action::id).filter(move |id| id.op == op);
     let mut taken = open.len() + planned(Op::Restore).count();
     let mut archives = planned(Op::Archive)
@@ -43,7 +48,7 @@ pub(super) fn admit(
             plan.actions.push(create.after(surplus.clone()).after([archive]));
         } else {
             let message = format!("for room under `max_active = {limit}`");
-            let hint = "it is created once another is archived; or raise `max_active`";
+            let hint = "it is created once another is merged or archived; or raise `max_active`";
             plan.find(Finding::new(create.address, Kind::Waiting, Code::MaxActive, message, hint));
         }
     }

@@ -49,6 +49,12 @@ impl<'a> Workspace<'a> {
         }
     }
 
+    /// The commit that the deciding copy of the source is at.
+    pub fn source_tip(&self) -> Result<Option<&'a CommitId>, Finding> {
+        let copies = self.copies(self.source()?);
+        Ok(if self.remote()?.is_some() { copies.remote } else { copies.local })
+    }
+
     /// The name of the copy of the source that decides.
     pub fn deciding_source(&self) -> Result<String, Finding> {
         let source = self.source()?;
@@ -101,12 +107,8 @@ impl<'a> Workspace<'a> {
         path: &Path,
         commit: Option<&CommitId>,
     ) -> Result<Argv, Finding> {
-        let (name, path) = (self.branch.flat_name(), path.to_string_lossy());
-        let primary = self.world.facts.repository.primary.to_string_lossy();
-        let values = [self.branch.as_str(), &name, &path, self.source()?.as_str(), &primary];
-        let mut placeholders = Vec::from_iter(Argv::WORKSPACE_PLACEHOLDERS.into_iter().zip(values));
-        placeholders.extend(commit.map(|commit| ("commit", commit.as_str())));
-        command.expand(&placeholders).map_err(|cause| {
+        let primary = &self.world.facts.repository.primary;
+        command.expand_for(self.branch, self.source()?.as_str(), [path, primary], commit).map_err(|cause| {
             let hint = "use a variable such as \"$HIVEFORM_BRANCH\" in its place, or choose a plainer name";
             self.finding(Kind::Blocked, Code::UnsafePlaceholder, cause, hint)
         })

@@ -11,6 +11,7 @@ use crate::names::{Branch, CommitId, RemoteName};
 use crate::plan::change::Start;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::resources::queue;
 use crate::text::{quoted, some_of};
 
 pub(super) fn start<'a>(
@@ -21,6 +22,21 @@ pub(super) fn start<'a>(
     let needed = merged_dependencies(workspace, declared)?;
     has_room(workspace, path)?;
     workspace.source_exists()?;
+    let world = workspace.world;
+    // This create would start an agent.
+    if workspace.is_paused() && (world.has_app() || world.policy.setup.launch.is_some()) {
+        return Err(workspace.paused());
+    }
+    // The fix may need a workspace too, so `spawn` and `active` go ahead.
+    if declared.state == State::UntilDone && queue::failing(world, workspace.source()?).is_some() {
+        let hint = "it is created then; `state = \"active\"` creates it now";
+        return Err(workspace.finding(
+            Kind::Waiting,
+            Code::BaseFailing,
+            "for its source to pass its checks again",
+            hint,
+        ));
+    }
     let local = workspace.copies(workspace.branch).local;
     // The earlier task's work is in the source already, so its branch is no place to start.
     if task::is_new_task(workspace)? && merge::verdict(workspace)? != Verdict::NotMerged {

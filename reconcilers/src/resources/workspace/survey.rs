@@ -53,16 +53,21 @@ pub fn merge_proof(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<
 }
 
 /// Whether `hiveform merge` may merge the workspace in `worktree`. The call is the agent's own word,
-/// so it stands for the default gates, unless they have a check.
+/// so it stands for `done`, and for the default list of gates unless one of those has a check.
 pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<(), Finding> {
     let world = World::new(desired, facts);
     for workspace in Workspace::all(&world) {
         let Some(worktree) = workspace.worktree().filter(|it| it.path == worktree) else {
             continue;
         };
+        if workspace.is_paused() {
+            return Err(workspace.paused());
+        }
         let head = workspace.head(worktree)?;
         let is_implied = |gate: &&GateName| {
-            GateName::defaults().contains(gate) && !desired.policy.gates.checks.contains_key(*gate)
+            (**gate == GateName::done() || workspace.gates(None).listed() == GateName::defaults())
+                && !desired.policy.gates.manual.contains(gate)
+                && !desired.policy.gates.checks.contains_key(*gate)
         };
         for gate in workspace.gates(None).required().filter(|gate| !is_implied(gate)) {
             gates::gate(&workspace, gate, head)?;

@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{Presence, Workspace, identity, merge};
-use crate::facts::{Facts, Record, Retirement, Verdict, Worktree};
+use super::{Presence, Workspace, identity, landed, merge};
+use crate::facts::{Facts, Landing, Record, Retirement, Verdict, Worktree};
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State};
@@ -53,7 +53,7 @@ fn wanted<'a>(workspace: &Workspace<'a>) -> Option<&'a Declared> {
     workspace.declared.filter(|it| matches!(it.state, State::UntilDone | State::Active))
 }
 
-fn note(workspace: &Workspace) -> Option<Note> {
+fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
     let (desired, record) = (workspace.world.desired, workspace.record);
     // The timer may archive undeclared workspaces too, with nobody there to object.
     let archives = desired.is_unattended() && desired.policy.duties().contains(&Duty::Archive);
@@ -61,7 +61,7 @@ fn note(workspace: &Workspace) -> Option<Note> {
         Presence::Archived(worktree, at) if archives || workspace.declared.is_some() => {
             Some((worktree, at))
         }
-        _ if workspace.declared.is_some() => None,
+        _ if workspace.declared.is_some() || record.is_some_and(|it| it.proposal.is_some()) => None,
         _ => return None,
     };
     let noted = record.and_then(|record| record.archived.as_ref());
@@ -76,7 +76,9 @@ fn note(workspace: &Workspace) -> Option<Note> {
         .map(Declared::task)
         .filter(|task| record.is_none_or(|it| it.task.as_ref() != Some(task)));
     let source = declared.and_then(|it| it.source.clone());
+    let landing = landed::unrecorded(workspace).ok().flatten();
     let note = Note {
+        landing: landing.filter(|it| is_approved || it.merged_as.is_none()),
         branch: workspace.branch.clone(),
         path: workspace.worktree().map(|it| &it.path).or(record.map(|it| &it.path))?.clone(),
         archived: archived.map(|(it, at)| Retirement { head: it.head.clone(), complete: true, at }),
@@ -91,7 +93,8 @@ fn note(workspace: &Workspace) -> Option<Note> {
     let is_news = note.archived.is_some()
         || note.task.is_some()
         || note.source.is_some()
-        || note.key.is_some();
+        || note.key.is_some()
+        || note.landing.is_some();
     (is_news || record.is_none()).then_some(note)
 }
 
@@ -101,6 +104,7 @@ pub struct Note {
     pub branch: Branch,
     pub path: PathBuf,
     pub key: Option<WorkspaceId>,
+    landing: Option<Landing>,
     archived: Option<Retirement>,
     task: Option<TaskDigest>,
     source: Option<Branch>,
@@ -109,6 +113,10 @@ pub struct Note {
 impl Note {
     pub fn enter_in(self, record: &mut Record) {
         record.archived = self.archived.or(record.archived.take());
+        if let Some(landing) = self.landing {
+            record.proposal.take_if(|_| landing.merged_as.is_none());
+            record.landings.push(landing);
+        }
         record.key = self.key.or(record.key.take());
         record.task = self.task.or(record.task.take());
         record.source = self.source.or(record.source.take());
@@ -117,7 +125,8 @@ impl Note {
 
 /// What the ledger lacks: that a declared workspace exists, so that it is not made again if it
 /// vanishes; its task and source; and another tool's archive, so that a restore of it sticks.
-pub fn notes(desired: &Desired, facts: &Facts) -> Vec<Note> {
+/// `merged_as` is a person's word, so it is noted only if the desire `is_approved`.
+pub fn notes(desired: &Desired, facts: &Facts, is_approved: bool) -> Vec<Note> {
     let world = World::new(desired, facts);
     // A note about a workspace that has moved would pass for the move.
     let moving: HashSet<_> =
@@ -125,5 +134,5 @@ pub fn notes(desired: &Desired, facts: &Facts) -> Vec<Note> {
     let is_steady = facts.ledger.is_ok() && facts.repository.relocation.is_none();
     let known =
         Workspace::all(&world).into_iter().filter(|it| is_steady && !moving.contains(it.branch));
-    known.filter_map(|workspace| note(&workspace)).collect()
+    known.filter_map(|workspace| note(&workspace, is_approved)).collect()
 }

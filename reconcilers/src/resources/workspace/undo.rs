@@ -160,7 +160,7 @@ pub(crate) fn undo_title(workspace: &Workspace, made: &Retitle) -> Decision {
 }
 
 /// What the unchanged manifest makes of it after the undo.
-pub(crate) fn outlook(workspace: &Workspace, undone_by: &Change) -> Option<&'static str> {
+pub(crate) fn after_undo(workspace: &Workspace, undone_by: &Change) -> Option<&'static str> {
     Some(match (undone_by, workspace.state()) {
         (Change::Update(update), _) => {
             let restored = update.title.as_ref()?.to.as_ref();

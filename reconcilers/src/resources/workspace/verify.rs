@@ -1,9 +1,10 @@
 //! Whether an action on a workspace has had its effect.
 
-use super::{Workspace, gates, merge, update};
+use super::{Workspace, gates, land, landed, merge, update};
 use crate::plan::action::Action;
 use crate::plan::change::Change;
 use crate::plan::code::Code;
+use crate::plan::finding::Finding;
 use crate::plan::verify::{Verified, is_settled, require};
 use crate::plan::{Existence, Plan};
 
@@ -38,8 +39,21 @@ pub(crate) fn verify(
             let holds = |gate| gates::gate(workspace, gate, &check.head).map(drop);
             Ok(check.checks.keys().try_for_each(holds)?)
         }
-        Change::Land(_) => {
-            gates::landed_only_what_was_checked(workspace)?;
+        Change::Land(land) => {
+            land::landed_only_what_was_checked(workspace)?;
+            // It may only have been handed to a forge, and the branch may have moved on since.
+            let is_handed_over = |it: &Finding| {
+                it.address == action.address
+                    && matches!(
+                        it.code,
+                        Code::LandUnproven | Code::PullRequestOpen | Code::PullRequestBlocked
+                    )
+            };
+            if plan.findings.iter().any(is_handed_over)
+                || landed::last(workspace)?.is_some_and(|it| it.head == land.head)
+            {
+                return Ok(());
+            }
             Ok(merge::merged(workspace).map(drop)?)
         }
         Change::Archive(_) if was_deleted() => Ok(()),

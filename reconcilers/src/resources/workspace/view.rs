@@ -146,6 +146,19 @@ impl<'a> Workspace<'a> {
         (self.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.declared.is_some_and(|declared| declared.paused)
+    }
+
+    pub fn paused(&self) -> Finding {
+        self.finding(
+            Kind::Waiting,
+            Code::Paused,
+            "it is paused",
+            "take out `paused`, and apply that",
+        )
+    }
+
     pub fn is_half_created(&self) -> bool {
         self.record.is_some_and(|record| record.creating.is_some())
     }

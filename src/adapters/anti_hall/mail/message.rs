@@ -69,6 +69,16 @@ pub enum Purpose {
     QuestionOnce(String),
 }
 
+impl Purpose {
+    /// For a notice of hiveform's own, which holds up no landing and no archive.
+    pub fn notice(key: &str) -> Self {
+        Self::Once(format!("failure:{}", sha256_hex(key)))
+    }
+}
+
+/// An SQL test for such a notice, or for that of `done`.
+pub const IS_NOTICE: &str = "(hash GLOB 'failure:*' OR hash GLOB 'done:*') IS TRUE";
+
 #[derive(Debug, Serialize)]
 pub struct Posted {
     /// False if the store already had it.

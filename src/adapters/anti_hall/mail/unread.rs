@@ -10,6 +10,7 @@ use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::bookmark::Bookmark;
+use super::message::IS_NOTICE;
 use super::positions::Positions;
 use super::twins::twins_by_hash;
 use crate::adapters::anti_hall::files::each_line_from;
@@ -19,14 +20,26 @@ use crate::adapters::anti_hall::registry::rows::Registration;
 pub struct Envelope {
     pub ts: i64,
     pub sender: Option<String>,
+    pub is_notice: bool,
 }
 
 impl Envelope {
     pub fn of(db: &Connection, row: i64) -> Result<Self> {
-        let mut query =
-            db.prepare_cached("SELECT CAST(ts AS INTEGER), sender FROM messages WHERE id = ?")?;
-        Ok(query.query_row([row], |it| Ok(Self { ts: it.get(0)?, sender: it.get(1)? }))?)
+        let mut query = db.prepare_cached(&format!(
+            "SELECT CAST(ts AS INTEGER), sender, {IS_NOTICE} FROM messages WHERE id = ?"
+        ))?;
+        Ok(query.query_row([row], |it| {
+            Ok(Self { ts: it.get(0)?, sender: it.get(1)?, is_notice: it.get(2)? })
+        })?)
     }
+}
+
+/// How many of a partition's last `count` rows are notices.
+pub fn notices(db: &Connection, id: &WorkspaceId, count: u64) -> Result<u64> {
+    last_rows(db, id, count)?
+        .into_iter()
+        .map(|row| Ok(u64::from(Envelope::of(db, row)?.is_notice)))
+        .sum()
 }
 
 /// Hops through the index from one partition to the next. The broadcast partition is no valid id.

@@ -48,7 +48,9 @@ pub fn activity(
                 continue;
             }
             for row in unread::last_rows(db, partition, unread_rows(partition)?)? {
-                if let Some(sender) = Envelope::of(db, row)?.sender {
+                if let Envelope { sender: Some(sender), is_notice: false, .. } =
+                    Envelope::of(db, row)?
+                {
                     waiting_in.entry(sender).or_default().push(partition);
                 }
             }
@@ -65,8 +67,8 @@ pub fn activity(
             for id in ids {
                 let rows = unread_rows(id)?;
                 let mailbox = (id, &registration(store, db, id)?);
-                activity.unread_to +=
-                    unread::with_inbox(db, &positions, mailbox, totals.bookmark(id), rows)?;
+                let all = unread::with_inbox(db, &positions, mailbox, totals.bookmark(id), rows)?;
+                activity.unread_to += all.saturating_sub(unread::notices(db, id, rows)?);
                 for row in unread::last_rows(db, id, 1)? {
                     signals.push((at(Envelope::of(db, row)?.ts), Signal::InboundMessage));
                 }

@@ -24,14 +24,14 @@ pub fn of_registered(db: &Connection) -> Result<HashMap<String, Vec<Gate>>> {
 fn replay(db: &Connection, filter: &str) -> Result<HashMap<String, Vec<Gate>>> {
     let mut all: HashMap<String, Vec<Gate>> = HashMap::new();
     let mut query = db.prepare(&format!(
-        "SELECT workspace_id, gate_name, value IS 1, set_by FROM gates {filter} ORDER BY id"
+        "SELECT workspace_id, gate_name, value IS 1, set_by, CAST(set_at AS INTEGER) FROM gates {filter} ORDER BY id"
     ))?;
     let mut rows = query.query([])?;
     while let Some(row) = rows.next()? {
         let Ok(name) = row.get::<_, String>(1)?.try_into() else { continue };
         let by: Option<String> = row.get(3)?;
         let commit = by.and_then(|by| by.rsplit_once('@')?.1.parse().ok());
-        let gate = Gate { name, set: row.get(2)?, commit };
+        let gate = Gate { name, set: row.get(2)?, commit, at: row.get(4)? };
         let gates = all.entry(row.get(0)?).or_default();
         match gates.iter_mut().find(|earlier| earlier.name == gate.name) {
             Some(earlier) => *earlier = gate,

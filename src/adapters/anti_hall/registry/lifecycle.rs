@@ -290,7 +290,9 @@ impl Writer {
         let mailbox = (id, row.filter(|_| own.inbox_path.is_none()).unwrap_or(own));
         let positions = Positions::load(db, &self.store.layout)?;
         let rows = unread::row_count(db, &positions, id)?;
-        match unread::with_inbox(db, &positions, mailbox, None, rows)? {
+        match unread::with_inbox(db, &positions, mailbox, None, rows)?
+            .saturating_sub(unread::notices(db, id, rows)?)
+        {
             0 => Ok(()),
             count => Err(refuse(
                 format!("{id} has unread mail ({count})"),

@@ -73,7 +73,9 @@ pub fn members_if(
             id: id.clone(),
             worktree: resolver.real_path(&worktree),
             membership,
-            gates: set.map(|gate| (gate.name, GateMark { commit: gate.commit })).collect(),
+            gates: set
+                .map(|gate| (gate.name, GateMark { commit: gate.commit, at: gate.at }))
+                .collect(),
         });
     }
     Ok(members)

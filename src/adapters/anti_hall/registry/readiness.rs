@@ -75,4 +75,5 @@ pub struct Gate {
     pub name: GateName,
     pub set: bool,
     pub commit: Option<CommitId>,
+    pub at: Option<i64>,
 }

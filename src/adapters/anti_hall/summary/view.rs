@@ -38,6 +38,7 @@ pub struct WorkspaceSummary {
     pub working_on: Option<String>,
     gates: BTreeMap<String, bool>,
     done_head: Option<CommitId>,
+    done_at: Option<i64>,
     gate_commits: BTreeMap<String, CommitId>,
     #[serde(rename = "archive_requested")]
     pub archive_requested: bool,
@@ -99,7 +100,7 @@ impl WorkspaceSummary {
         let mark = |name: &String| {
             let commit =
                 self.done_head.as_ref().filter(|_| name == "done").or(self.gate_commits.get(name));
-            Some((name.parse().ok()?, GateMark { commit: commit.cloned() }))
+            Some((name.parse().ok()?, GateMark { commit: commit.cloned(), at: self.done_at }))
         };
         self.gates
             .iter()

@@ -53,6 +53,8 @@ pub struct Gates {
     /// The commit that each gate was set at. anti-hall writes only the one of `done`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     gate_commits: BTreeMap<GateName, CommitId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    done_at: Option<i64>,
     #[serde(skip)]
     pub marks: Marks,
 }
@@ -116,8 +118,11 @@ impl Gates {
                 .filter_map(|it| Some((it.name.clone(), it.commit.clone()?)))
                 .collect(),
             marks: set()
-                .map(|it| (it.name.clone(), GateMark { commit: it.commit.clone() }))
+                .map(|it| (it.name.clone(), GateMark { commit: it.commit.clone(), at: it.at }))
                 .collect(),
+            done_at: holding(&GateName::done())
+                .filter(|gate| gate.commit.is_some())
+                .and_then(|gate| gate.at),
             merged_verified: verified.map(|gate| gate.set),
             merged_verified_head: verified.and_then(|gate| gate.commit.clone()),
             done_head: holding(&GateName::done()).and_then(|gate| gate.commit.clone()),

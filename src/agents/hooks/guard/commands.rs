@@ -21,7 +21,9 @@ pub fn suspicion(Call { program, args, cwd, .. }: &Call) -> Option<Suspicion> {
         "devswarm.js" => mesh_verb(args),
         _ if has_flag(args, &HELP_FLAGS) => None,
         "hivecontrol" | "devswarm" => native(args),
-        "hiveform" if has_flag(args, &CONFIRM_FLAGS) => Some(Rule::Confirm),
+        "hiveform" if has_flag(args, &CONFIRM_FLAGS) || verb(args, &["approve"]).is_some() => {
+            Some(Rule::Confirm)
+        }
         "hiveform" if verb(args, &["recover"]).is_some() => Some(Rule::ChildRecover),
         "hiveform" => mesh_verb(args),
         "cargo" => cargo_run(args).and_then(confirms),

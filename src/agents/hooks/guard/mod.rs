@@ -121,9 +121,10 @@ fn reason(rule: Rule, session: &Session) -> String {
         Rule::GitStash => {
             ("This repository protects its stashes.", "Commit your work on your branch instead.")
         }
-        Rule::Confirm => {
-            ("`--confirm` is for people.", "Show a person `hiveform plan`; they confirm it.")
-        }
+        Rule::Confirm => (
+            "`--confirm` and `approve` are for people.",
+            "Show a person `hiveform plan`; they confirm it.",
+        ),
         _ => unreachable!("{rule} guards no tool"),
     };
     format!("hiveform ({rule}): {why} {instead}")

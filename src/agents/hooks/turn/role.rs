@@ -39,7 +39,9 @@ pub fn text(seat: &Seat) -> String {
 fn finishing(seat: &Seat) -> String {
     let policy = &seat.session.policy;
     let required = seat.with_gates(|gates| Vec::from_iter(gates.required().cloned()));
-    let others = required.iter().filter(|gate| **gate != GateName::done());
+    let others = required
+        .iter()
+        .filter(|gate| **gate != GateName::done() && !policy.gates.manual.contains(gate));
     let (checked, claimed): (Vec<_>, Vec<_>) =
         others.partition(|gate| policy.gates.checks.contains_key(*gate));
     let mut text = "When finished, commit everything and run `hiveform done`.".to_owned();

@@ -51,7 +51,7 @@ pub fn spawn(mesh: &Mesh, Spawn { branch, source, agent, prompt, title }: Spawn)
 
 pub fn merge(mesh: &Mesh, Merge { arguments }: Merge) -> Result<Answer> {
     let merged = mesh.merge(&arguments)?;
-    Answer::judged("merge", merged.merged, &merged)
+    Answer::judged("merge", merged.merged || merged.queued, &merged)
 }
 
 pub fn archive(mesh: &Mesh, Workspace { workspace }: Workspace) -> Result<Answer> {

@@ -10,7 +10,7 @@ mod retention;
 mod store;
 mod trash;
 mod unit;
-mod workspace;
+pub(super) mod workspace;
 
 use anyhow::{Context, Result};
 use reconcilers::plan::change::Change;
@@ -32,7 +32,7 @@ pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<Stri
         Change::Create(create) => create::create(job, create),
         Change::Update(update) => update::update(job, update),
         Change::Check(check) => gates::check(job, check),
-        Change::Land(land) => gates::land(job, land),
+        Change::Land(_) => unreachable!("the queue takes these together"),
         Change::Archive(archive) => retire::archive(job, archive),
         Change::Restore(restore) => retire::restore(job, restore),
         Change::Delete(delete) => delete::delete(job, delete, consent()?),

@@ -32,7 +32,7 @@ pub fn relocate(job: &Job, relocation: &Relocation) -> Result<String> {
     crash_point("move:recorded");
     let linked = relocation.worktrees.iter().map(|it| &it.1).filter(|it| it.join(".git").is_file());
     let linked = linked.filter(|it| **it != relocation.to);
-    let _alone = job.executor.changing_worktrees();
+    let _alone = job.executor.changing_worktrees()?;
     worktree::repair(&site.project.common_dir, linked)?;
     crash_point("move:repaired");
     site.project.note(primary)?;
@@ -44,7 +44,7 @@ pub fn follow(job: &Job, change: &Move) -> Result<String> {
     if let Some(old) = old_branch.as_ref().filter(|_| change.is_declared)
         && job.site.project.refs()?.commit(&old.local_ref())?.is_some()
     {
-        let _alone = job.executor.changing_worktrees();
+        let _alone = job.executor.changing_worktrees()?;
         worktree::rename_branch(job.executor.primary, old, branch)?;
     }
     if path != old_path {

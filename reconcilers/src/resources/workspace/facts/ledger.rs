@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Session;
-use crate::facts::Proof;
+use crate::facts::{Landing, Proof, Proposal, Setback};
 use crate::manifest::Argv;
 use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName, WorkspaceId};
 
@@ -37,7 +37,14 @@ pub struct Record {
     pub session: Session,
     pub ports: BTreeMap<VariableName, u16>,
     pub checks: BTreeMap<GateName, Run>,
+    /// The last run of a `land` command.
     pub land: Option<Run>,
+    /// Oldest first.
+    pub landings: Vec<Landing>,
+    pub setback: Option<Setback>,
+    pub proposal: Option<Proposal>,
+    /// The commit at which a person approved each manual gate.
+    pub approvals: BTreeMap<GateName, CommitId>,
     /// The latest archive. It stays after a restore, which is how a restore sticks.
     pub archived: Option<Retirement>,
     /// The tip at which it was finished, and the proof.
@@ -47,6 +54,19 @@ pub struct Record {
 }
 
 impl Record {
+    /// Notes a landing that is about to be pushed. Of the earlier ones only the one that it follows
+    /// `since` is still needed, and a person's word.
+    pub fn add_landing(&mut self, landing: Landing, since: Option<&CommitId>) {
+        self.landings.retain(|it| {
+            it.head == landing.head || Some(&it.head) == since || it.merged_as.is_some()
+        });
+        self.own_work = Some(landing.head.clone());
+        self.landings.push(landing);
+        // A push that is refused again and again adds one each time.
+        if self.landings.len() > 8 {
+            self.landings.remove(self.landings.len() - 4);
+        }
+    }
     /// Whether a create that is under way has done `step`.
     pub fn is_past(&self, step: Step) -> bool {
         self.creating.as_ref().is_some_and(|creating| creating.done.contains(&step))
@@ -89,6 +109,11 @@ pub struct Run {
     /// The branch gained work while it ran.
     #[serde(default)]
     pub overtaken: bool,
+    /// The time of the `done` that asked for it, in milliseconds. A later one asks for another.
+    #[serde(default)]
+    pub answers: Option<i64>,
+    #[serde(default)]
+    pub ended: Option<Timestamp>,
 }
 
 impl Run {
@@ -109,6 +134,8 @@ impl Run {
             log,
             earlier_runs,
             overtaken: false,
+            answers: None,
+            ended: None,
         }
     }
 
@@ -122,6 +149,7 @@ impl Run {
         };
         Self {
             overtaken: true,
+            answers: self.answers,
             ..Self::after(earlier, head, &self.command, Some(failure), self.log.clone())
         }
     }

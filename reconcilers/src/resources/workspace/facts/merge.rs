@@ -53,6 +53,12 @@ pub enum ProofKind {
     Squash,
     /// Several commits of the source did.
     Rebase,
+    /// The forge merged a pull request that was at the branch's tip.
+    PullRequest,
+    /// A commit of the source names the task in its trailers.
+    Trailer,
+    /// A person said so, with `merged_as`.
+    Stated,
 }
 
 impl fmt::Display for Proof {
@@ -61,6 +67,9 @@ impl fmt::Display for Proof {
             ProofKind::Ancestry => "ancestry",
             ProofKind::Squash => "squash",
             ProofKind::Rebase => "rebase",
+            ProofKind::PullRequest => "pull request",
+            ProofKind::Trailer => "its trailer",
+            ProofKind::Stated => "`merged_as`",
         };
         write!(f, "by {kind} at {}", self.commit.short())
     }

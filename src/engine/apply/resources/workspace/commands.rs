@@ -1,8 +1,8 @@
 //! Running the user's commands in a worktree, the launch of its agent among them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use reconcilers::facts::Step;
 use reconcilers::manifest::Interval;
 use reconcilers::names::{Branch, WorkspaceId};
@@ -12,6 +12,7 @@ use crate::adapters::commands::{Identity, LAUNCH_TIMEOUT, Ran};
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
+use crate::sys::interrupt::interrupted;
 use crate::sys::process::{Process, TimedOut};
 
 pub fn identity<'a>(
@@ -22,7 +23,14 @@ pub fn identity<'a>(
     id: &'a WorkspaceId,
 ) -> Result<Identity<'a>> {
     let ports = job.site.state.record(branch)?.map(|record| record.ports).unwrap_or_default();
-    Ok(Identity { branch, path, source: Some(source), primary: job.executor.primary, id, ports })
+    Ok(Identity {
+        branch,
+        path,
+        source: Some(source),
+        primary: job.executor.primary,
+        id: Some(id),
+        ports,
+    })
 }
 
 /// An error means that it could not be started, or was interrupted.
@@ -33,11 +41,35 @@ pub fn run_logged(
     process: Process,
     timeout: Interval,
 ) -> Result<Ran> {
+    run_into(job, name, job.site.state.log_file(branch, name), process, timeout)
+}
+
+/// A program that cannot be started has failed like any other, so that it is not retried for ever.
+pub fn attempt(
+    job: &Job,
+    name: &str,
+    log: PathBuf,
+    process: Process,
+    timeout: Interval,
+) -> Result<Ran> {
+    run_into(job, name, log.clone(), process, timeout).or_else(|error| {
+        ensure!(error.is::<std::io::Error>() && !interrupted(), error);
+        Ok(Ran { failure: Some(format!("{error:#}")), log })
+    })
+}
+
+fn run_into(
+    job: &Job,
+    name: &str,
+    log: PathBuf,
+    process: Process,
+    timeout: Interval,
+) -> Result<Ran> {
     job.step(&format!("running `{name}`"));
     // Its hooks read the summary. The end of the apply reports one that cannot be written.
     let _ = job.executor.mesh.settle_summary();
-    let (log, keepers) = (job.site.state.log_file(branch, name), job.site.state.keepers());
-    let failure = match process.timeout(timeout.to_std()).logged(&keepers, &log) {
+
+    let failure = match process.timeout(timeout.to_std()).logged(&job.keepers, &log) {
         Ok(status) => (!status.success()).then(|| status.to_string()),
         Err(error) => Some(error.downcast::<TimedOut>()?.to_string()),
     };

@@ -17,7 +17,7 @@ pub fn create(job: &Job, create: &Create) -> Result<String> {
     let busy = job.lock_workspace(&create.branch)?;
     // Before the record, after which a local branch would pass for the new workspace's own.
     if let Start::Fork { sets_aside: Some(earlier), .. } = &create.start {
-        let _alone = job.executor.changing_worktrees();
+        let _alone = job.executor.changing_worktrees()?;
         worktree::rename_branch(job.executor.primary, &create.branch, earlier)?;
     }
     record_start(job, create)?;

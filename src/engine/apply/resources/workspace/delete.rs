@@ -13,7 +13,7 @@ use crate::sys::files::exists;
 
 pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
     let (Delete { branch, path, .. }, state) = (delete, &job.site.state);
-    let _alone = job.executor.changing_worktrees();
+    let _alone = job.executor.changing_worktrees()?;
     let item = |state, bytes| Trashed {
         branch: branch.clone(),
         path: path.clone(),

@@ -1,24 +1,21 @@
-//! Running checks and `land`.
+//! Running checks in a workspace's own worktree.
 
-use std::io;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use reconcilers::facts::Run;
 use reconcilers::manifest::{Argv, Interval};
-use reconcilers::names::{CommitId, WorkspaceId, sha256_hex};
-use reconcilers::plan::change::{Check, Land};
+use reconcilers::names::{CommitId, WorkspaceId};
+use reconcilers::plan::change::Check;
 use reconcilers::text::some_of;
 
 use super::commands;
-use crate::adapters::anti_hall::{Letter, Purpose, Urgency};
 use crate::adapters::commands::{Identity, Ran};
 use crate::adapters::git;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
-use crate::sys::interrupt::interrupted;
 
-const AGAIN: &str = "it runs again at a new commit, or with --retry";
+pub const AGAIN: &str = "a new `hiveform done`, or --retry, runs it again";
 
 pub fn check(job: &Job, check: &Check) -> Result<String> {
     let Check { branch, path, head, .. } = check;
@@ -33,8 +30,9 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
             run_command(job, &identity, head, &format!("check-{gate}"), command, check.timeout)?;
         let what = format!("the check `{gate}`");
         let earlier = job.site.state.record(branch)?.and_then(|mut it| it.checks.remove(gate));
-        let result = |ran: &Ran| {
-            Run::after(
+        let result = |ran: &Ran| Run {
+            answers: check.answers,
+            ..Run::after(
                 earlier.as_ref(),
                 head,
                 &check.as_written[gate],
@@ -58,6 +56,10 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
         let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
         let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
         job.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
+        if holds {
+            let tree = git::landing::tip(path, head)?.tree;
+            job.site.state.note_green(&tree, &check.as_written[gate])?;
+        }
         crash_point("check:marked");
         let run = result(&ran);
         mail_failure(job, id, &what, &run, &ran)?;
@@ -71,59 +73,7 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
     passed
 }
 
-pub fn land(job: &Job, land: &Land) -> Result<String> {
-    let Land { branch, path, head, command, .. } = land;
-    let id = &job.registered(&land.ids, path)?[0];
-    // A land may delete the branch, and then only the ledger knows what was merged.
-    let record = job.site.state.update(branch, path, |it| it.own_work = Some(head.clone()))?;
-    let source =
-        land.remote.as_ref().map_or(land.source.local_ref(), |it| land.source.remote_ref(it));
-    let base = job.site.project.refs()?.commit(&source)?;
-    let ran = run_command(
-        job,
-        &commands::identity(job, branch, path, &land.source, id)?,
-        head,
-        "land",
-        command,
-        land.timeout,
-    )?;
-    crash_point("land:ran");
-    let fetched = job.executor.fetch();
-    let run = Run {
-        overtaken: has_gained_work(job, land, base)?,
-        ..Run::after(record.land.as_ref(), head, command, ran.failure.clone(), ran.log.clone())
-    };
-    crash_point("land:fetched");
-    // `gh pr merge --delete-branch` can merge, and then fail to tidy up.
-    let harmless = ran.failure.as_ref().filter(|_| job.has_had_its_effect());
-    if harmless.is_none() {
-        mail_failure(job, id, "`land`", &run, &ran)?;
-    }
-    job.site.state.update(branch, path, |record| record.land = Some(run))?;
-    match harmless {
-        Some(how) => Ok(format!("merged, though `land` failed ({how}); see {}", ran.log.display())),
-        None => ran.or_refuse("`land`", AGAIN).and(fetched).map(|()| String::new()),
-    }
-}
-
-/// Whether the branch now holds more than was checked. A rebase onto the source adds nothing.
-fn has_gained_work(
-    job: &Job,
-    Land { branch, head, .. }: &Land,
-    base: Option<CommitId>,
-) -> Result<bool> {
-    let primary = job.executor.primary;
-    let Some(tip) = job.site.project.refs()?.commit(&branch.local_ref())?.filter(|tip| tip != head)
-    else {
-        return Ok(false);
-    };
-    let Some(base) = base else { return Ok(true) };
-    let merged = |commit| git::worktree::merged_tree(primary, base.as_str(), commit);
-    Ok(merged(head)?.is_none_or(|checked| merged(&tip).ok().flatten() != Some(checked)))
-}
-
-/// A program that cannot be started has failed like any other, so that it is not retried forever.
-fn run_command(
+pub fn run_command(
     job: &Job,
     identity: &Identity,
     commit: &CommitId,
@@ -132,17 +82,8 @@ fn run_command(
     timeout: Interval,
 ) -> Result<Ran> {
     let _busy = job.lock_workspace(identity.branch)?;
-    let process = identity
-        .process(command.program())
-        .args(command.args())
-        .env("HIVEFORM_COMMIT", commit.as_str());
-    commands::run_logged(job, identity.branch, name, process, timeout).or_else(|error| {
-        ensure!(error.is::<io::Error>() && !interrupted(), error);
-        Ok(Ran {
-            failure: Some(format!("{error:#}")),
-            log: job.site.state.log_file(identity.branch, name),
-        })
-    })
+    let log = job.site.state.log_file(identity.branch, name);
+    commands::attempt(job, name, log, identity.on_commit(command, commit), timeout)
 }
 
 fn changed_files(job: &Job, worktree: &Path) -> Result<Option<String>> {
@@ -152,7 +93,7 @@ fn changed_files(job: &Job, worktree: &Path) -> Result<Option<String>> {
 }
 
 /// Each run is mailed once, although a crash may make it run again.
-fn mail_failure(job: &Job, to: &WorkspaceId, what: &str, run: &Run, ran: &Ran) -> Result<()> {
+pub fn mail_failure(job: &Job, to: &WorkspaceId, what: &str, run: &Run, ran: &Ran) -> Result<()> {
     let Run { head, command, earlier_runs, .. } = run;
     let Some(failure) = &ran.failure else { return Ok(()) };
     let body = format!(
@@ -161,14 +102,5 @@ fn mail_failure(job: &Job, to: &WorkspaceId, what: &str, run: &Run, ran: &Ran) -
         ran.last_lines(),
         ran.log.display()
     );
-    let key = sha256_hex(format!("{to} {what} {head} {command} {earlier_runs}"));
-    let letter = Letter {
-        from: &job.site.project.primary_id(),
-        to: Some(to),
-        purpose: Purpose::Once(format!("failure:{key}")),
-        urgency: Urgency::High,
-        body: &body,
-        reader: None,
-    };
-    job.mesh(|mesh| mesh.post(&letter).map(drop))
+    job.notify(to, &format!("{what} {head} {command} {earlier_runs}"), &body)
 }

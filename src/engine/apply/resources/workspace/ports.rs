@@ -1,6 +1,6 @@
 //! Giving a workspace the ports of `setup.ports`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
 use std::path::Path;
@@ -19,21 +19,33 @@ pub fn assign_ports(job: &Job, branch: &Branch, path: &Path, names: &[VariableNa
         return Ok(());
     }
     let state = &job.site.state;
-    let mut taken = locked(&job.executor.taken_ports);
-    let taken = match &mut *taken {
-        Some(taken) => taken,
-        unread => unread.insert(&state.ports()? | &state.ports_of_other_projects()),
-    };
     let mut ports = state.record(branch)?.map(|record| record.ports).unwrap_or_default();
-    for name in names {
-        if !ports.contains_key(name) {
-            ports.insert(
-                name.clone(),
-                take_free_port(&format!("{} {branch} {name}", job.site.project.key), taken)?,
-            );
-        }
-    }
+    ports.extend(free_ports(
+        job,
+        branch.as_str(),
+        names.iter().filter(|name| !ports.contains_key(*name)),
+    )?);
     state.update(branch, path, |record| record.ports = ports).map(drop)
+}
+
+/// A port for each name, which no workspace has and nothing listens on.
+pub fn free_ports<'a>(
+    job: &Job,
+    owner: &str,
+    names: impl Iterator<Item = &'a VariableName>,
+) -> Result<BTreeMap<VariableName, u16>> {
+    let (state, mut taken) = (&job.site.state, locked(&job.executor.taken_ports));
+    let one = |name: &VariableName| {
+        let taken = match &mut *taken {
+            Some(taken) => taken,
+            unread => unread.insert(&state.ports()? | &state.ports_of_other_projects()),
+        };
+        Ok((
+            name.clone(),
+            take_free_port(&format!("{} {owner} {name}", job.site.project.key), taken)?,
+        ))
+    };
+    names.map(one).collect()
 }
 
 /// The search starts at a hash of the name, so that a workspace tends to get the same port anywhere.

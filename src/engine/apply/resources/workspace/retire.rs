@@ -45,7 +45,7 @@ pub fn restore(job: &Job, restore: &Restore) -> Result<String> {
     let (Restore { branch, path, .. }, state) = (restore, &job.site.state);
     if let Some(id) = restore.from_trash {
         let entry = state.mark_in_trash(id, TrashState::Leaving)?;
-        let alone = job.executor.changing_worktrees();
+        let alone = job.executor.changing_worktrees()?;
         if let Err(error) = trash::take_back(&entry) {
             if entry.is_whole()? {
                 state.mark_in_trash(id, TrashState::Kept)?;

@@ -74,7 +74,7 @@ impl<'a> DevSwarm<'a> {
     fn make(&self, job: &Job, create: &Create) -> Result<Result<Answer>> {
         let (Create { branch, source, .. }, primary) = (create, job.executor.primary);
         self.control.reach()?;
-        let _alone = job.executor.changing_worktrees();
+        let _alone = job.executor.changing_worktrees()?;
         let keepers = self.site.state.keepers();
         match &create.start {
             Start::Fork { commit, .. } => {

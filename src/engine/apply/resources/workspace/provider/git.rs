@@ -51,7 +51,7 @@ impl Provider for Git {
         crash_point("create:set-up");
         let identity = commands::identity(job, branch, path, &create.source, &id)?;
         if let Some(script) = create.run.as_ref().filter(|_| !done.contains(&Step::Run)) {
-            let run = identity.process("sh").args(["-c", "--", script]);
+            let run = identity.setup(script);
             let ran = commands::run_logged(job, branch, "run", run, create.timeout)?;
             ran.or_refuse("`run`", "the worktree stays; the next apply runs it again")?;
             crash_point("create:ran");
@@ -94,7 +94,7 @@ fn add_worktree(job: &Job, create: &Create) -> Result<String> {
         Start::RemoteBranch { tip, .. } => (Some(tip), "on the remote's branch".into()),
     };
     job.step("adding the worktree");
-    let _alone = job.executor.changing_worktrees();
+    let _alone = job.executor.changing_worktrees()?;
     hide_from_primary(primary, path)?;
     if let Start::RemoteBranch { remote, .. } = &create.start {
         worktree::track(primary, branch, remote)?;

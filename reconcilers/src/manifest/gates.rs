@@ -1,0 +1,79 @@
+//! `[gates]`: what must hold before work lands, and how it lands.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroU8;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::values::keyword;
+use super::{Argv, Interval};
+use crate::names::GateName;
+
+/// What must hold before a workspace is finished.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gates {
+    /// Default: `["done", "merged", "tests_passed"]`.
+    pub required: Option<Vec<GateName>>,
+    /// Gates that hold only once hiveform has run their command.
+    pub checks: BTreeMap<GateName, Argv>,
+    /// Required gates that only a person sets, with `hiveform approve`.
+    pub manual: Vec<GateName>,
+    /// How finished work reaches its source: one of these words, or a command of your own.
+    pub land: Option<LandWith>,
+    /// How often a failed check of a merge result is run again before anyone is blamed. Default: 1.
+    pub retries: Option<u8>,
+    /// How many merge results are checked at once. Default: 1.
+    pub jobs: Option<NonZeroU8>,
+    /// How long one check, or `land`, may take. Default: `30m`.
+    pub timeout: Option<Interval>,
+}
+
+keyword! {
+    pub enum LandMethod {
+        /// One commit for each workspace.
+        #[default]
+        Squash = "squash",
+        /// A merge commit for each workspace.
+        Merge = "merge",
+        /// Each of a workspace's commits, on top of the source.
+        Rebase = "rebase",
+        /// A pull request, through `gh`.
+        PullRequest = "pull_request",
+    }
+}
+
+/// A built-in way to land, or a command.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum LandWith {
+    Method(LandMethod),
+    Command(Argv),
+}
+
+impl LandWith {
+    /// The user's own command, if it is one.
+    pub fn command(&self) -> Option<&Argv> {
+        match self {
+            Self::Command(command) => Some(command),
+            Self::Method(_) => None,
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for LandWith {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        super::values::word_or_command(deserializer, Self::Method, Self::Command)
+    }
+}
+
+impl fmt::Display for LandWith {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Method(method) => method.fmt(f),
+            Self::Command(command) => command.fmt(f),
+        }
+    }
+}

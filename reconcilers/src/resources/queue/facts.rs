@@ -1,0 +1,134 @@
+//! What is remembered and observed of landing. What the ledger holds is a stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::facts::Proof;
+use crate::manifest::Argv;
+use crate::names::{Branch, CommitId, GateName, ShortCommit, TaskDigest};
+
+/// Checks by their gates, with their placeholders unfilled.
+pub type Checks = BTreeMap<GateName, Argv>;
+
+/// A commit that holds a workspace's work. It is written before the push, so it counts only while
+/// that commit is in the source.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    /// The workspace's HEAD at the time.
+    pub head: CommitId,
+    /// The commit of the source, and how it came about.
+    pub proof: Proof,
+    /// The `merged_as` that said so, if it was a person's word.
+    #[serde(default)]
+    pub merged_as: Option<ShortCommit>,
+}
+
+/// Why the queue turned a workspace away. It stands until a new commit, a new `done` or new checks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setback {
+    /// The commit that was tried.
+    pub head: CommitId,
+    /// The time of the `done` that asked for the try, in milliseconds.
+    pub answers: Option<i64>,
+    /// The checks at the time.
+    pub checks: Checks,
+    /// What kind of trouble it was.
+    pub cause: Cause,
+    /// The trouble in one line.
+    pub message: String,
+    /// Where the whole output is.
+    pub log: Option<PathBuf>,
+    /// How many tries in a row have failed, this one included.
+    pub count: u32,
+}
+
+/// The kinds of [`Setback`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// A check fails once its work is merged in.
+    Check,
+    /// Its work does not merge.
+    Conflict,
+    /// The source fails by itself at this commit, and this work does not mend it. It is no blame.
+    Base(CommitId),
+    /// The forge will not merge its pull request as it is.
+    Forge,
+}
+
+/// A source that fails a check by itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FailingBase {
+    /// The tip that was checked.
+    pub commit: CommitId,
+    /// The checks at the time.
+    pub checks: Checks,
+    /// Which one failed, and how.
+    pub message: String,
+    /// Where the whole output is.
+    pub log: PathBuf,
+}
+
+/// Work that runs outside the apply lock, because it may take long.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum LongJob {
+    /// The queue of the whole project.
+    Queue,
+    /// The checks in one workspace's own worktree.
+    Checks(Branch),
+}
+
+/// For each workspace that a source's history names in a trailer, its tasks and their last commits.
+pub type Trailers = BTreeMap<Branch, BTreeMap<TaskDigest, CommitId>>;
+
+/// The pull request that hiveform opened for a workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// Its address.
+    pub url: String,
+    /// The commit that was pushed for it.
+    pub head: CommitId,
+    /// The time of the `done` that asked for it, in milliseconds.
+    pub answers: Option<i64>,
+    /// The keys of the news that the author has been sent.
+    pub mailed: BTreeSet<String>,
+}
+
+/// What the forge says of a pull request.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct ForgeView {
+    /// The commit that it is at.
+    pub head: CommitId,
+    /// Whether it is open, closed or merged.
+    pub state: ForgeState,
+    /// What its author should hear of.
+    #[serde(default)]
+    pub news: Vec<News>,
+}
+
+/// Where a pull request stands.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ForgeState {
+    /// It waits for CI, a review or the forge's own queue.
+    Open,
+    /// Nothing is in its way, and nothing will merge it unless asked.
+    Mergeable,
+    /// Somebody closed it without merging.
+    Closed,
+    /// It was merged, as this commit.
+    Merged(CommitId),
+}
+
+/// A failed run of CI, a comment or a conflict.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct News {
+    /// Tells it from all other news of the pull request.
+    pub key: String,
+    /// What the author is told.
+    pub text: String,
+    /// Whether it keeps the pull request from being merged.
+    pub is_in_the_way: bool,
+}

@@ -1,0 +1,68 @@
+//! The merge queue: its order, how a run goes, and a source that fails by itself.
+
+pub mod facts;
+pub mod message;
+pub mod run;
+pub mod search;
+
+use crate::facts::FailingBase;
+use crate::names::Branch;
+use crate::plan::Plan;
+use crate::plan::action::Action;
+use crate::plan::address::Address;
+use crate::plan::change::Change;
+use crate::plan::code::Code;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
+
+/// Runs after the workspaces, and puts their `land` actions in the order of `done`.
+pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
+    for source in world.facts.failing_bases.keys() {
+        if let Some(FailingBase { commit, message, log, .. }) = failing(world, source) {
+            let message = format!("{source} fails by itself at {}: {message}", commit.short());
+            let hint = format!(
+                "read {}, and push a fix or have one made with `hiveform spawn`; if the cause lay elsewhere, \
+                 `hiveform apply --retry --confirm`",
+                log.display()
+            );
+            plan.find(Finding::new(
+                Address::Base(source.clone()),
+                Kind::Blocked,
+                Code::BaseFailing,
+                message,
+                hint,
+            ));
+        }
+    }
+    let mut queue =
+        Vec::from_iter(plan.actions.extract_if(.., |it| matches!(it.change, Change::Land(_))));
+    let place = |action: &Action| match &action.change {
+        Change::Land(land) => (land.answers, land.is_held),
+        _ => (None, false),
+    };
+    // Work that has been tried on this base is tried again only together with something new.
+    if world.focus.is_none() && queue.iter().all(|action| place(action).1) {
+        for Action { address, .. } in queue {
+            let (message, hint) =
+                ("for its source to pass its checks again", "it lands by itself then");
+            plan.find(Finding::new(address, Kind::Waiting, Code::BaseFailing, message, hint));
+        }
+        return;
+    }
+    queue.sort_by_key(|action| place(action).0);
+    let length = queue.len();
+    for (index, action) in queue.iter_mut().enumerate().filter(|_| length > 1) {
+        action.reason += &format!("; {} of {length} in the queue", index + 1);
+    }
+    plan.actions.extend(queue);
+}
+
+/// What is wrong with a source, if that was found at its present tip and with the present checks.
+pub(crate) fn failing<'a>(world: &World<'a>, source: &Branch) -> Option<&'a FailingBase> {
+    let pushed = world.remote_refs().and_then(|refs| refs.branches.get(source));
+    let tip = pushed.or(world.facts.repository.branches.get(source))?;
+    let found = world.facts.failing_bases.get(source).filter(|_| !world.desired.retry)?;
+    let is_asked = |(gate, command)| world.policy.gates.checks.get(gate) == Some(command);
+    (found.commit == *tip && found.checks.iter().all(is_asked) && world.policy.gates.land.is_some())
+        .then_some(found)
+}

@@ -1,0 +1,125 @@
+//! Whether anybody is at work in a workspace, and the drift if nobody is.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Workspace, merge};
+use crate::facts::{AgentSigns, Fact, Worktree};
+use crate::manifest::{Duty, State};
+use crate::plan::code::Code;
+use crate::plan::finding::{Finding, Kind};
+use crate::status::health::{self, AgentHealth};
+use crate::text::{list, quoted, roughly};
+
+/// How long a `launch` command may take to bring up its agent.
+const LAUNCH_TIME: SignedDuration = SignedDuration::from_secs(30);
+
+/// Passes if its agent is at work, and also if no agent was ever seen in it.
+fn agent_is_well(
+    workspace: &Workspace,
+    worktree: &Worktree,
+) -> Result<Option<AgentHealth>, Finding> {
+    let (world, process) = (workspace.world, workspace.record.and_then(|it| it.session.process()));
+    let signs = world.costly.signs.ask((worktree.path.clone(), workspace.ids(), process.cloned()));
+    let health = signs.and_then(|signs| {
+        let health = health::judge(
+            &world.policy.liveness,
+            workspace.record,
+            signs,
+            world.facts.now,
+            || committed(workspace, worktree),
+        )?;
+        Ok(Some(health).filter(|_| process.is_some() || signs.last_seen().is_some()))
+    });
+    let (code, message, first) = match workspace.known("its agent's activity", health)? {
+        Some(AgentHealth::Exited) => (
+            Code::AgentExited,
+            format!("its agent `{}` exited", list(process.map(|it| &it.name))),
+            format!("`hiveform recover {}`", quoted(workspace.branch)),
+        ),
+        Some(AgentHealth::Silent(since)) => (
+            Code::AgentSilent,
+            format!("its agent has been silent for {}", roughly(world.since(since))),
+            "see whether it waits for an answer".into(),
+        ),
+        health => return Ok(health),
+    };
+    Err(workspace.finding(Kind::Unhealthy, code, message, format!("{first}; {OR_ELSE}")))
+}
+
+const OR_ELSE: &str = "or run `hiveform done` in its worktree, or archive it";
+
+fn committed(workspace: &Workspace, worktree: &Worktree) -> Fact<Timestamp> {
+    worktree.head.as_ref().map_or(Ok(Timestamp::MIN), |head| {
+        workspace.world.costly.commit_times.ask(head.clone()).copied()
+    })
+}
+
+/// Fails if nobody is at work in it. Where no agent was ever seen, any process counts for a while,
+/// and `grace` is how long it may be empty after its creation or its last commit.
+pub(super) fn is_attended(
+    workspace: &Workspace,
+    worktree: &Worktree,
+    grace: SignedDuration,
+) -> Result<(), Finding> {
+    if agent_is_well(workspace, worktree)?.is_some() {
+        return Ok(());
+    }
+    let world = workspace.world;
+    let created = workspace.record.and_then(|record| record.created_at).unwrap_or(Timestamp::MIN);
+    let is_launched = workspace.builder.is_some() || world.policy.setup.launch.is_some();
+    if world.since(created) < grace.max(if is_launched { LAUNCH_TIME } else { grace }) {
+        return Ok(());
+    }
+    let quiet = world
+        .since(created.max(workspace.known("its last commit", committed(workspace, worktree))?));
+    let is_in_use = || {
+        workspace
+            .known("whether it is in use", world.costly.in_use.ask(worktree.path.clone()).copied())
+    };
+    if quiet < grace
+        || health::is_excused(&world.policy.liveness, &AgentSigns::default(), quiet) && is_in_use()?
+    {
+        return Ok(());
+    }
+    let hint = format!("`hiveform start {}`; {OR_ELSE}", quoted(workspace.branch));
+    Err(workspace.finding(Kind::Unhealthy, Code::NoAgent, "no agent is at work in it", hint))
+}
+
+/// Makes drift of a workspace that would wait for ever. `waits` is what its agent must mend; without
+/// that, it is simply not done.
+pub(super) fn watch_for_stall(
+    workspace: &Workspace,
+    worktree: &Worktree,
+    waits: Option<Finding>,
+) -> Result<(), Finding> {
+    let policy = workspace.world.policy;
+    let is_night =
+        policy.duties().contains(&Duty::Land) && workspace.state() == Some(State::UntilDone);
+    let absence = match (is_night, &waits) {
+        (true, _) => is_attended(workspace, worktree, policy.liveness.idle.0).err(),
+        (false, None) => agent_is_well(workspace, worktree).err(),
+        (false, Some(_)) => None,
+    };
+    match (waits, absence) {
+        (Some(waits), Some(absence))
+            if absence.kind != Kind::Unknown && merge::merged(workspace).is_err() =>
+        {
+            Err(Finding {
+                kind: absence.kind,
+                message: format!("{}, and {}", waits.message, absence.message),
+                ..waits
+            })
+        }
+        (Some(waits), _) => Err(waits),
+        (None, Some(absence)) if absence.kind == Kind::Unknown => Err(absence),
+        (None, Some(absence)) => {
+            Err(Finding { message: format!("{}, and it is not done", absence.message), ..absence })
+        }
+        (None, None) => Ok(()),
+    }
+}
+
+/// Whether only the workspace's own agent ends this kind of wait.
+pub(super) fn is_for_its_agent(code: Code) -> bool {
+    matches!(code, Code::Gate | Code::Dirty | Code::Unread | Code::Detached | Code::NotStarted)
+}

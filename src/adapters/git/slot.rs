@@ -1,0 +1,70 @@
+//! The queue's own worktrees, in which merge results are checked. They hold nobody's work.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use reconcilers::names::{CommitId, InnerPath};
+
+use super::status::{path, records};
+use super::{admin, read, write};
+use crate::sys::process::Keepers;
+use crate::sys::remove;
+
+const LONG: Duration = Duration::from_mins(30);
+
+/// Makes the worktree, with no files yet, unless it is sound. Returns whether it is new.
+pub fn ensure(common_dir: &Path, slot: &Path, commit: &CommitId) -> Result<bool> {
+    if let Ok(admin) = admin::of_linked(common_dir, slot)
+        && slot.exists()
+    {
+        return remove::file(&admin.join("index.lock")).map(|()| false);
+    }
+    remove::tree(slot)?;
+    let add = || {
+        let add = write(common_dir).args([
+            "worktree",
+            "add",
+            "--quiet",
+            "--force",
+            "--detach",
+            "--no-checkout",
+            "--",
+        ]);
+        add.arg(slot).arg(commit.as_str()).stdout()
+    };
+    // git fails if it reads a worktree that another process is just adding.
+    add().or_else(|_| add()).map(|_| true)
+}
+
+/// Makes the tracked files those of `commit`. No branch moves, whatever a check has done to HEAD.
+pub fn check_out(slot: &Path, commit: &CommitId, keepers: &Keepers) -> Result<()> {
+    let git = write(slot).args([
+        "-c",
+        "core.hooksPath=/dev/null",
+        "checkout",
+        "--quiet",
+        "--force",
+        "--detach",
+    ]);
+    git.args(["--no-recurse-submodules", commit.as_str()])
+        .kept_by(keepers)
+        .timeout(LONG)
+        .stdout()
+        .map(drop)
+}
+
+/// Removes what earlier checks left, except caches: `disposable` paths, and folders that say that
+/// they are caches with a `CACHEDIR.TAG`.
+pub fn clear(slot: &Path, disposable: &[InnerPath]) -> Result<()> {
+    let listing = read(slot).args(["ls-files", "-z", "--others", "--directory"]).stdout()?;
+    for left in records(&listing).map(|name| path(name).components().as_path()) {
+        let is_named = |it: &InnerPath| {
+            left == it.to_path() || left.file_name() == Some(it.to_path().as_os_str())
+        };
+        if !disposable.iter().any(is_named) && !slot.join(left).join("CACHEDIR.TAG").exists() {
+            remove::tree(&slot.join(left))?;
+        }
+    }
+    Ok(())
+}

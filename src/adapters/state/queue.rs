@@ -1,0 +1,104 @@
+//! What the queue remembers, and the locks of jobs that run outside the apply lock.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use reconcilers::facts::{FailingBase, LongJob};
+use reconcilers::manifest::Argv;
+use reconcilers::names::{Branch, TreeId, sha256_hex};
+
+use super::lock::{Held, try_lock};
+use super::{State, from_json, to_json};
+use crate::sys::files::if_found;
+use crate::sys::process::Keepers;
+
+const GREEN_KEPT: u32 = 10_000;
+
+impl State {
+    /// Holds the queue's worktrees, lock and logs.
+    pub fn queue_folder(&self) -> PathBuf {
+        self.folder.join("queue")
+    }
+
+    fn job_folder(&self, job: &LongJob) -> PathBuf {
+        match job {
+            LongJob::Queue => self.queue_folder(),
+            LongJob::Checks(branch) => self.workspace_folder(branch),
+        }
+    }
+
+    /// The job's lock, and the commands that it has started. None if another run has the job.
+    pub fn claim(&self, job: &LongJob) -> Result<Option<(Held, Keepers)>> {
+        let folder = self.job_folder(job);
+        // A plan that only looks holds the lock for an instant.
+        for _ in 0..5 {
+            if let Some(held) = try_lock(&folder.join("job.lock"))? {
+                return Ok(Some((held, Keepers(folder.join("running")))));
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+        Ok(None)
+    }
+
+    pub fn is_running(&self, job: &LongJob) -> Result<bool> {
+        let lock = if_found(File::open(self.job_folder(job).join("job.lock")))?;
+        Ok(lock.is_some_and(|file| {
+            file.try_lock_shared()
+                .and_then(|()| file.unlock().map_err(std::fs::TryLockError::Error))
+                .is_err()
+        }))
+    }
+
+    /// The trees on which `check` has passed.
+    pub fn green_trees(&self, check: &Argv) -> Result<Vec<TreeId>> {
+        self.read(|db| {
+            let mut query = db.prepare("SELECT tree FROM green WHERE command = ?")?;
+            query
+                .query_and_then([digest(check)?], |row| Ok(row.get::<_, String>(0)?.try_into()?))?
+                .collect()
+        })
+    }
+
+    pub fn note_green(&self, tree: &TreeId, check: &Argv) -> Result<()> {
+        self.write(|db| {
+            db.execute("REPLACE INTO green VALUES (?, ?)", (digest(check)?, tree.as_str()))?;
+            Ok(db
+                .execute("DELETE FROM green WHERE rowid <= last_insert_rowid() - ?", [GREEN_KEPT])
+                .map(drop)?)
+        })
+    }
+
+    pub fn failing_bases(&self) -> Result<BTreeMap<Branch, FailingBase>> {
+        self.read(|db| {
+            let mut query = db.prepare("SELECT source, found FROM failing_bases")?;
+            query
+                .query_and_then([], |row| {
+                    Ok((row.get::<_, String>(0)?.try_into()?, from_json(row, 1)?))
+                })?
+                .collect()
+        })
+    }
+
+    pub fn note_base(&self, source: &Branch, failure: Option<&FailingBase>) -> Result<()> {
+        self.write(|db| {
+            match failure {
+                Some(found) => db.execute(
+                    "REPLACE INTO failing_bases VALUES (?, ?)",
+                    (source.as_str(), to_json(found)?),
+                )?,
+                None => {
+                    db.execute("DELETE FROM failing_bases WHERE source = ?", [source.as_str()])?
+                }
+            };
+            Ok(())
+        })
+    }
+}
+
+fn digest(check: &Argv) -> Result<String> {
+    Ok(sha256_hex(to_json(check)?))
+}

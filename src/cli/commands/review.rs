@@ -1,0 +1,52 @@
+//! `approve` and `reject`.
+
+use anyhow::Result;
+use clap::Args;
+use reconcilers::names::ShortCommit;
+use reconcilers::text::{inert, list};
+
+use super::named::Named;
+use crate::adapters::site::Site;
+use crate::cli::{Exit, Global, terminal};
+use crate::engine::review;
+
+#[derive(Args)]
+pub struct Approve {
+    #[command(flatten)]
+    workspace: Named,
+    /// Refuse unless its HEAD is still this commit
+    #[arg(long, value_name = "COMMIT")]
+    at: Option<ShortCommit>,
+}
+
+#[derive(Args)]
+pub struct Message {
+    #[command(flatten)]
+    workspace: Named,
+    /// What its agent is told
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: String,
+}
+
+pub fn approve(global: &Global, Approve { workspace, at }: &Approve) -> Result<Exit> {
+    let site = Site::here()?;
+    let found = workspace.open(global, &site)?;
+    let (head, gates) = review::approve(&site, &found, at.as_ref())?;
+    terminal::print(&format!(
+        "Approved {} at {head} ({}). A new commit voids this.\n",
+        inert(&found.branch),
+        list(gates)
+    ));
+    Ok(Exit::Done)
+}
+
+pub fn reject(global: &Global, Message { workspace, message }: &Message) -> Result<Exit> {
+    let site = Site::here()?;
+    let found = workspace.open(global, &site)?;
+    review::reject(&site, &found, message)?;
+    terminal::print(&format!(
+        "Rejected {}. It is no longer done, and its agent has your reason.\n",
+        inert(&found.branch)
+    ));
+    Ok(Exit::Done)
+}

@@ -1,0 +1,112 @@
+//! Merging one workspace's work onto a commit, in the way that `land` names.
+
+use std::path::Path;
+
+use anyhow::Result;
+use reconcilers::manifest::LandMethod;
+use reconcilers::names::{CommitId, TreeId};
+use reconcilers::plan::change::Land;
+
+use crate::adapters::git::landing::{self, Merged, OwnCommit, Tip};
+
+/// The work of one workspace that is still to land.
+pub struct Work<'a> {
+    pub land: &'a Land,
+    primary: &'a Path,
+    pub commits: Vec<OwnCommit>,
+    /// What is merged: its HEAD, or a stand-in that descends from what has landed.
+    theirs: CommitId,
+    /// What has landed, if the work builds on that.
+    since: Option<&'a CommitId>,
+}
+
+impl<'a> Work<'a> {
+    pub fn of(land: &'a Land, primary: &'a Path, base: &CommitId) -> Result<Self> {
+        let (mut theirs, mut since) = (land.head.clone(), land.since.as_ref());
+        if let Some(landed) = since
+            && landing::merge_base(primary, landed, &land.head)?.as_ref() != Some(landed)
+        {
+            // It was amended where it stood, or else rebased onto a source that has what landed.
+            let fork = |commit| landing::merge_base(primary, commit, base);
+            if fork(landed)? == fork(&land.head)? {
+                theirs = landing::grafted(
+                    primary,
+                    &landing::tip(primary, &land.head)?,
+                    &[&land.head, landed],
+                )?;
+            } else {
+                since = None;
+            }
+        }
+        let commits = landing::own_commits(
+            primary,
+            &land.head,
+            &Vec::from_iter(since.into_iter().chain([base])),
+        )?;
+        Ok(Self { land, primary, commits, theirs, since })
+    }
+
+    pub fn authored(&self) -> Vec<reconcilers::resources::queue::message::Authored> {
+        self.commits.iter().map(|commit| commit.authored.clone()).collect()
+    }
+
+    /// The new tip, or the files that conflict.
+    pub fn onto(
+        &self,
+        onto: &Tip,
+        method: LandMethod,
+        signs: bool,
+    ) -> Result<Result<Tip, Vec<String>>> {
+        let tree = match self.merged(onto)? {
+            Ok(tree) => tree,
+            Err(files) => return Ok(Err(files)),
+        };
+        let (land, authored) = (self.land, self.authored());
+        if method == LandMethod::Rebase
+            && let Some(tip) = self.replayed(onto, &tree, signs)?
+        {
+            return Ok(Ok(tip));
+        }
+        let (parents, message, author) = match method {
+            LandMethod::Merge => (
+                vec![&onto.commit, &land.head],
+                land.merge_message(&authored),
+                self.commits.first(),
+            ),
+            _ => (vec![&onto.commit], land.squash_message(&authored), self.commits.first()),
+        };
+        landing::commit(self.primary, tree, &parents, (&message, author), signs).map(Ok)
+    }
+
+    fn merged(&self, onto: &Tip) -> Result<Merged> {
+        let ours = self
+            .since
+            .map(|since| landing::grafted(self.primary, onto, &[&onto.commit, since]))
+            .transpose()?;
+        landing::merge(self.primary, ours.as_ref().unwrap_or(&onto.commit), &self.theirs)
+    }
+
+    /// Each commit in turn. None if that does not lead to `tree`, as when a merge on the branch has
+    /// resolved a conflict; the work is then squashed.
+    fn replayed(&self, onto: &Tip, tree: &TreeId, signs: bool) -> Result<Option<Tip>> {
+        let mut tip = onto.clone();
+        for (index, commit) in self.commits.iter().enumerate() {
+            let ours = landing::grafted(self.primary, &tip, &Vec::from_iter(&commit.parent))?;
+            let Ok(picked) = landing::merge(self.primary, &ours, &commit.id)? else {
+                return Ok(None);
+            };
+            let message = match index + 1 == self.commits.len() {
+                true => self.land.with_trailers(&commit.authored.message, ""),
+                false => commit.authored.message.clone(),
+            };
+            tip = landing::commit(
+                self.primary,
+                picked,
+                &[&tip.commit],
+                (&message, Some(commit)),
+                signs,
+            )?;
+        }
+        Ok(Some(tip).filter(|tip| tip.tree == *tree && tip != onto))
+    }
+}

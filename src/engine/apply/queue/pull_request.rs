@@ -1,0 +1,109 @@
+//! Landing by a pull request, whose forge does the merging.
+
+use anyhow::{Context, Result};
+use reconcilers::facts::{Cause, ForgeState, Proposal};
+use reconcilers::plan::change::{Land, PullStep};
+use reconcilers::resources::queue::run::Landings;
+
+use super::merges::Work;
+use super::{Queue, feedback, push};
+use crate::adapters::forge::Forge;
+use crate::adapters::git::landing;
+use crate::adapters::state::Status;
+use crate::engine::apply::job::Job;
+use crate::sys::crash_point;
+use crate::sys::error::refuse;
+
+/// Each step is harmless to repeat.
+pub fn open(job: &Job, work: &Work) -> Result<String> {
+    let (land @ Land { branch, path, head, source, .. }, primary) =
+        (work.land, job.executor.primary);
+    let remote = land.remote.as_ref().context("a pull request needs a remote")?;
+    let earlier = job.site.state.record(branch)?.and_then(|record| record.proposal);
+    // A rebased branch may replace what hiveform pushed, and never what somebody else has.
+    let pushed = job.site.project.refs()?.commit(&branch.remote_ref(remote))?;
+    let own = earlier
+        .as_ref()
+        .map(|it| &it.head)
+        .or(land.since.as_ref())
+        .filter(|it| Some(*it) == pushed.as_ref());
+    let push = |from| landing::push(primary, (remote, branch), from, head, &job.keepers);
+    if let Err(said) = push(None)?
+        && (own.is_none() || push(own)?.is_err())
+    {
+        let hint = "if somebody else has pushed to the branch, pull in its worktree and run `hiveform done` there";
+        return Err(refuse(format!("cannot push {branch} to {remote}: {said}"), hint));
+    }
+    crash_point("pull-request:pushed");
+    let authored = work.authored();
+    let url = Forge { primary }.open(
+        branch,
+        source,
+        (&land.subject(&authored), &land.body(&authored)),
+        &job.keepers,
+    )?;
+    crash_point("pull-request:opened");
+    job.site.state.update(branch, path, |record| {
+        let mailed = earlier.filter(|it| it.url == url).map(|it| it.mailed).unwrap_or_default();
+        record.proposal =
+            Some(Proposal { url: url.clone(), head: head.clone(), answers: land.answers, mailed });
+        record.own_work = Some(head.clone());
+        push::note_passed(record, land);
+    })?;
+    // A forge that will not queue the merge is asked again once nothing is in the way.
+    merge(job, work, &url)
+        .or_else(|error| Ok(format!("{url} is open; its merge is not queued yet: {error:#}")))
+}
+
+fn merge(job: &Job, work: &Work, url: &str) -> Result<String> {
+    let (land, forge) = (work.land, Forge { primary: job.executor.primary });
+    forge.merge(
+        url,
+        &land.head,
+        &land.with_trailers(&land.body(&work.authored()), ""),
+        &job.keepers,
+    )?;
+    job.executor.fetch()?;
+    Ok(match forge.view(url)?.state {
+        ForgeState::Merged(commit) => format!("{url} was merged as {}", commit.short()),
+        _ => format!("{url} is open, and is merged once the forge's rules are met"),
+    })
+}
+
+impl Queue<'_> {
+    /// Acts on what the forge has said of a pull request that is open already.
+    pub(super) fn follow_pull_request(&mut self) -> Result<()> {
+        if self.still_wanted(&[0])?.is_empty() {
+            return Ok(());
+        }
+        let (job, land) = (&self.jobs[0], self.work[0].land);
+        let proposal = job.site.state.record(&land.branch)?.and_then(|record| record.proposal);
+        let Proposal { url, mailed, .. } =
+            proposal.context("the ledger has lost its pull request")?;
+        let PullStep::Report(news) = &land.pull_step else {
+            let note = merge(job, &self.work[0], &url)?;
+            return self.end([(0, Status::Done.because(note))]);
+        };
+        let id = &job.registered(&land.ids, &land.path)?[0];
+        for news in news.iter().filter(|news| !mailed.contains(&news.key)) {
+            let update =
+                format!("`git merge {}` brings in the source", feedback::source_name(land));
+            let body = format!(
+                "hiveform: news of {url}: {}\nIf that calls for a change, commit it ({update}) and run `hiveform done` again.",
+                news.text
+            );
+            job.notify(id, &news.key, &body)?;
+        }
+        if let Some(obstacle) = news.iter().find(|news| news.is_in_the_way) {
+            let message = format!("{url}: {}", obstacle.text.lines().next().unwrap_or_default());
+            feedback::set_back(job, land, Cause::Forge, &message, None, None)?;
+        }
+        job.site.state.update(&land.branch, &land.path, |record| {
+            record
+                .proposal
+                .iter_mut()
+                .for_each(|it| it.mailed.extend(news.iter().map(|news| news.key.clone())));
+        })?;
+        self.end([(0, Status::Done.because(format!("mailed the news of {url}")))])
+    }
+}

@@ -1,0 +1,128 @@
+//! A person's verdict on a workspace's work.
+
+use std::env;
+
+use anyhow::Result;
+use reconcilers::names::{Branch, CommitId, GateName, ShortCommit};
+use reconcilers::plan::action::ActionId;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::op::Op;
+use reconcilers::resources::workspace::Located;
+use reconcilers::text::quoted;
+
+use super::apply::refuse_automation;
+use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer, check_size};
+use crate::adapters::project::child_id;
+use crate::adapters::site::Site;
+use crate::adapters::state::Status;
+use crate::sys::error::refuse;
+use crate::sys::lineage;
+
+/// What the agent hosts set for the commands that they run.
+const HOST_SIGNS: [&str; 2] = ["CLAUDECODE", "CODEX_THREAD_ID"];
+
+/// Sets the manual gates at HEAD, and gives that commit. With `seen`, HEAD must still be that one.
+pub fn approve(
+    site: &Site,
+    workspace: &Located,
+    seen: Option<&ShortCommit>,
+) -> Result<(CommitId, Vec<GateName>)> {
+    refuse_agents(site)?;
+    let Located { branch, worktree, ids, .. } = workspace;
+    let gates = site.policy()?.gates.manual;
+    if gates.is_empty() {
+        let hint = "name a gate in `manual` under [gates], and run `hiveform apply --confirm`";
+        return Err(refuse("the recorded policy has no gate for a person to set", hint));
+    }
+    let head = worktree
+        .head
+        .clone()
+        .filter(|_| !worktree.detached && worktree.branch.as_ref() == Some(branch));
+    let head = head.ok_or_else(|| {
+        refuse(
+            format!("the worktree of `{branch}` is not on that branch"),
+            "`hiveform plan` says what to do",
+        )
+    })?;
+    if let Some(seen) = seen.filter(|seen| !head.as_str().starts_with(seen.as_str())) {
+        let hint = format!("read `hiveform diff {}` again", quoted(branch));
+        return Err(refuse(
+            format!("`{branch}` has moved on from {seen} to {}", head.short()),
+            hint,
+        ));
+    }
+    site.state.update(branch, &worktree.path, |record| {
+        record.approvals = gates.iter().map(|gate| (gate.clone(), head.clone())).collect()
+    })?;
+    journal(site, branch, Op::Approve, &format!("approved at {}", head.short()))?;
+    // Only for anti-hall to see. hiveform goes by the ledger.
+    let mesh = site.mesh_writer()?;
+    ids.iter().try_for_each(|id| mesh.set_gates(id, &gates, &[], Some(&head), None))?;
+    mesh.refresh_summary().map(|()| (head, gates))
+}
+
+/// Takes back `done` and every approval, and tells the agent why.
+pub fn reject(site: &Site, workspace: &Located, reason: &str) -> Result<()> {
+    let Located { branch, worktree, ids, .. } = workspace;
+    let body = format!(
+        "Your work was not accepted: {reason}\nCommit what that calls for, and run `hiveform done` again."
+    );
+    // First, since unread mail keeps the work from landing even if the rest is cut short.
+    let mesh = send(site, workspace, reason, &body)?;
+    let cleared = [vec![GateName::done()], site.policy()?.gates.manual].concat();
+    ids.iter()
+        .try_for_each(|id| mesh.set_gates(id, &[], &cleared, worktree.head.as_ref(), None))?;
+    site.state.update(branch, &worktree.path, |record| record.approvals.clear())?;
+    journal(site, branch, Op::Reject, reason)?;
+    mesh.refresh_summary()
+}
+
+fn send(
+    site: &Site,
+    Located { worktree, ids, .. }: &Located,
+    text: &str,
+    body: &str,
+) -> Result<Writer> {
+    if text.trim().is_empty() {
+        return Err(refuse("the message is empty", "say in it what the agent should do"));
+    }
+    check_size(body)?;
+    let (mesh, to) =
+        (site.mesh_writer()?, ids.first().cloned().unwrap_or_else(|| child_id(&worktree.path)));
+    if ids.is_empty() {
+        mesh.register(&to, &worktree.path)?;
+    }
+    let from = &site.project.primary_id();
+    mesh.post(&Letter {
+        from,
+        to: Some(&to),
+        purpose: Purpose::Note,
+        urgency: Urgency::High,
+        body,
+        reader: None,
+    })?;
+    Ok(mesh)
+}
+
+fn journal(site: &Site, branch: &Branch, op: Op, detail: &str) -> Result<()> {
+    let action = ActionId { address: Address::Workspace(branch.clone()), op };
+    site.state.journal_alone(&action, "a person's review", &Status::Done.because(detail))
+}
+
+/// An agent that clears its environment is still known by its process.
+fn refuse_agents(site: &Site) -> Result<()> {
+    refuse_automation("`approve`")?;
+    let above = Vec::from_iter(lineage::ancestors(std::process::id()));
+    let ledger = site.state.ledger()?;
+    let mut agents = ledger.values().filter_map(|record| record.session.process());
+    let is_in_agent = agents.any(|agent| {
+        above.contains(&agent.pid) && lineage::still_runs(agent.pid, agent.started.as_millisecond())
+    });
+    if is_in_agent || HOST_SIGNS.iter().any(|name| env::var_os(name).is_some()) {
+        return Err(refuse(
+            "`approve` is for people, and an agent has started this",
+            "a person runs it from their own shell",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! What the supervisor keeps in mind for the length of one `every`.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use reconcilers::manifest::desired::Desired;
+use reconcilers::plan::action::Action;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::code::Code;
+use reconcilers::plan::unattended::Attempts;
+use reconcilers::resources::workspace::{Outlook, outlook};
+
+use super::events::Marks;
+use crate::adapters::site::Site;
+use crate::engine::drift::Item;
+use crate::engine::observe;
+use crate::sys::interrupt::interrupted;
+use crate::sys::parallel::locked;
+
+/// How often a wait looks for an event.
+const GLANCE: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub struct Period {
+    /// None if the next look begins a new one.
+    pub ends: Option<Instant>,
+    pub attempts: Attempts,
+    pub has_fetched: bool,
+    /// Since when every fetch has failed.
+    pub offline_since: Option<Instant>,
+    /// The duties and actions that failed in it.
+    pub failures: Arc<Mutex<Vec<Item>>>,
+    /// What the plan's drift was at the last report. None if a report is due in any case.
+    pub reported: Option<Vec<(Address, Code)>>,
+    marks: Marks,
+    /// When time alone changes the plan.
+    next_look: Cell<Option<Instant>>,
+}
+
+impl Period {
+    /// Comes before each observation, so that no later event is missed. Says whether a new period
+    /// has begun.
+    pub fn begin_look(&mut self, site: &Site) -> bool {
+        (self.marks, self.next_look) = (Marks::take(site), None.into());
+        if self.ends.is_some_and(|ends| Instant::now() < ends) {
+            return false;
+        }
+        let supervisor = site.state.policy().ok().flatten().and_then(|policy| policy.supervisor);
+        self.ends = Some(Instant::now() + supervisor.unwrap_or_default().every.to_std());
+        self.attempts.begin_period();
+        locked(&self.failures).clear();
+        (self.has_fetched, self.reported) = (false, None);
+        true
+    }
+
+    /// A remote that does not answer is asked again soon, and then less and less often.
+    pub fn note_fetch(&mut self, has_answered: bool) {
+        (self.has_fetched, self.attempts.is_offline) = (true, !has_answered);
+        self.offline_since = self.offline_since.or(Some(Instant::now())).filter(|_| !has_answered);
+        if let Some(since) = self.offline_since {
+            self.ends =
+                self.ends.min(Some(Instant::now() + since.elapsed() + Duration::from_secs(2)));
+        }
+    }
+
+    pub fn look_again_within(&self, pause: Duration) {
+        let time = Instant::now() + pause;
+        self.next_look.set(Some(self.next_look.get().map_or(time, |earlier| earlier.min(time))));
+    }
+
+    /// Waits for an event, the time of the next look, or something from `pause`.
+    pub fn wait<T>(&self, mut pause: impl FnMut(Duration) -> Option<T>) -> Option<T> {
+        let is_due = || {
+            [self.ends, self.next_look.get()]
+                .into_iter()
+                .flatten()
+                .any(|time| time <= Instant::now())
+        };
+        loop {
+            let given = pause(GLANCE);
+            if given.is_some() || interrupted() || is_due() || self.marks.are_outdated() {
+                return given;
+            }
+        }
+    }
+
+    /// A remote is waited for as long as a check would be.
+    pub fn outlook(&self, site: &Site, desired: &Desired) -> Result<Outlook> {
+        let policy = &desired.policy;
+        let has_hope =
+            self.offline_since.is_none_or(|since| since.elapsed() < policy.gates.timeout.to_std());
+        let will_run = |action: &Action| {
+            policy.covers(action) && has_hope && !self.attempts.has_given_up(action)
+        };
+        let mut facts = observe::cheap_facts(site)?;
+        Ok(observe::settle(site, desired, &mut facts, |facts| outlook(desired, facts, will_run)))
+    }
+}
