@@ -13,7 +13,7 @@ use crate::sys::error::refuse;
 use crate::sys::process::{Keepers, Process};
 use crate::sys::programs;
 
-const FIELDS: &str = "state,headRefOid,baseRefName,mergeCommit,mergeable,mergeStateStatus,autoMergeRequest,statusCheckRollup,reviews,comments";
+const FIELDS: &str = "state,headRefOid,baseRefName,mergeCommit,mergeable,mergeStateStatus,statusCheckRollup,reviews,comments";
 
 /// `gh`, as it finds the repository from the Primary's remotes.
 pub struct Forge<'a> {
@@ -32,7 +32,7 @@ struct PullRequest {
     mergeable: String,
     #[serde(default)]
     merge_state_status: String,
-    auto_merge_request: Option<serde::de::IgnoredAny>,
+
     status_check_rollup: Option<Vec<CiRun>>,
     #[serde(default)]
     reviews: Vec<Comment>,
@@ -153,9 +153,7 @@ impl Forge<'_> {
                 });
             }
             ("CLOSED", _) => ForgeState::Closed,
-            _ if found.auto_merge_request.is_none()
-                && matches!(&*found.merge_state_status, "CLEAN" | "HAS_HOOKS") =>
-            {
+            _ if matches!(&*found.merge_state_status, "CLEAN" | "HAS_HOOKS") => {
                 ForgeState::Mergeable
             }
             _ => ForgeState::Open,

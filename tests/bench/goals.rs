@@ -21,6 +21,9 @@ const GOALS: &[(&[&str], &str, Goal)] = &[
     (&["`send`", "500000 messages"], "anti-hall", Goal::Faster(250.0)),
     (&["`send`"], "sqlite3", Goal::Within(2.0)),
     (&["Bash guard"], "`true`", Goal::Within(2.0)),
+    (&["landing 20 clean"], "mergetrain", Goal::Faster(3.0)),
+    (&["landing 20 troubled", "`jobs = 4`"], "mergetrain", Goal::Faster(4.0)),
+    (&["landing 20 troubled"], "mergetrain", Goal::Faster(2.0)),
     (&["pruning"], "gzip", Goal::Faster(2.0)),
     (&["`supervise`, quiet"], "`plan`", Goal::Within(2.0)),
 ];

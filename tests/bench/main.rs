@@ -13,6 +13,7 @@ mod matrix;
 mod measure;
 mod mesh;
 mod plan;
+mod queue;
 mod retention;
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
@@ -28,6 +29,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("plan-real", plan::real),
     ("plan-devswarm", devswarm::plan),
     ("apply", apply::create),
+    ("queue-clean", queue::clean),
+    ("queue-troubled", queue::troubled),
     ("mesh", mesh::verbs),
     ("guard", hook::guard),
     ("hooks", hook::turns),

@@ -95,7 +95,7 @@ fn a_land_that_outlives_its_apply_is_not_repeated() {
         drop(first);
 
         let mut second = rig.spawn(&mut rig.hiveform_command(APPLY));
-        assert!(second.first_remark().contains("Waiting for a command"));
+        assert!(second.first_remark().contains("waiting for a command"));
         write(&rig.home.join("go"), "");
         second.wait();
 

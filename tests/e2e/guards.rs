@@ -225,6 +225,6 @@ fn its_own_failures_allow() {
     allows(&mut bash(&format!("{}{DRAIN}", "echo hi;".repeat(150_000)))).says("1 MiB");
 
     let state = rig.home.join(".local/state/hiveform").join(rig.mesh().key);
-    write(&state.join("policy.json"), "{");
+    write(&state.join("policy.json"), r#"{"format": 99}"#);
     allows(&mut bash(DRAIN)).says("policy.json");
 }

@@ -28,6 +28,7 @@ mod overnight;
 mod private;
 mod progress;
 mod promises;
+mod queue;
 mod recover;
 mod retention;
 mod rig;

@@ -68,7 +68,7 @@ fn a_whole_life_leaves_nothing_that_others_can_read() {
     made.extend([api.join(".env"), api.join("build"), rig.repo.join("plan.json")]);
     let names = format!("{made:?}");
     let kinds = "devswarm.db-wal devswarm.db-shm wal/ summaries/ read-receipts/ .ndjson.gz tally \
-        state.db mandate.json drift.json sweep.log run.log sessions/ trash .plist .claude/settings.json";
+        state.db policy.json drift.json sweep.log run.log sessions/ trash .plist .claude/settings.json";
     kinds.split(' ').for_each(|kind| assert!(names.contains(kind), "no {kind} in {names}"));
     made.retain(|path| path.exists() && mode(path) & 0o077 != 0);
     assert_eq!(made, [] as [PathBuf; 0]);

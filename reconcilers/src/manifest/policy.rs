@@ -196,7 +196,7 @@ impl Policy {
     /// Without what nothing reads from the record, so that an edit of that needs no new approval.
     pub(crate) fn for_record(&self) -> Self {
         let (mut policy, may) = (self.clone(), |duty| self.duties().contains(&duty));
-        if policy.gates.land.is_none() {
+        if !matches!(policy.gates.land, Some(LandWith::Method(_))) {
             policy.project.disposable.clear();
         }
         // The other keys only ever propose what is destructive.

@@ -125,7 +125,8 @@ proptest! {
         let mut next = model.plan(&desired);
 
         let was_missing = |branch| plan.workspaces.iter().any(|w| w.branch == branch && w.status == Existence::Missing);
-        let open = next.workspaces.iter().filter(|w| w.status == Existence::Open);
+        let is_merged = |branch| matches!(model.merges.get(branch), Some(Verdict::Merged(_)));
+        let open = next.workspaces.iter().filter(|w| w.status == Existence::Open && !is_merged(&w.branch));
         let counted = open.filter(|w| unmanaged != "ignore" || desired.policy.workspaces.contains_key(&w.branch));
         prop_assert!(counted.clone().count() <= max_active || !counted.clone().any(|w| was_missing(w.branch.clone())));
 

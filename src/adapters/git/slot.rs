@@ -8,6 +8,7 @@ use reconcilers::names::{CommitId, InnerPath};
 
 use super::status::{path, records};
 use super::{admin, read, write};
+use crate::sys::files::list;
 use crate::sys::process::Keepers;
 use crate::sys::remove;
 
@@ -58,13 +59,24 @@ pub fn check_out(slot: &Path, commit: &CommitId, keepers: &Keepers) -> Result<()
 /// they are caches with a `CACHEDIR.TAG`.
 pub fn clear(slot: &Path, disposable: &[InnerPath]) -> Result<()> {
     let listing = read(slot).args(["ls-files", "-z", "--others", "--directory"]).stdout()?;
-    for left in records(&listing).map(|name| path(name).components().as_path()) {
-        let is_named = |it: &InnerPath| {
-            left == it.to_path() || left.file_name() == Some(it.to_path().as_os_str())
-        };
-        if !disposable.iter().any(is_named) && !slot.join(left).join("CACHEDIR.TAG").exists() {
-            remove::tree(&slot.join(left))?;
-        }
+    let left = records(&listing).map(|name| path(name).components().as_path());
+    left.into_iter().try_for_each(|left| remove_unless_cache(slot, left, disposable))
+}
+
+fn remove_unless_cache(slot: &Path, left: &Path, disposable: &[InnerPath]) -> Result<()> {
+    let whole = slot.join(left);
+    let is_named =
+        |it: &InnerPath| left == it.to_path() || left.file_name() == Some(it.to_path().as_os_str());
+    if disposable.iter().any(is_named) || whole.join("CACHEDIR.TAG").exists() {
+        return Ok(());
     }
-    Ok(())
+    if whole.is_symlink()
+        || !whole.is_dir()
+        || !disposable.iter().any(|it| it.to_path().starts_with(left))
+    {
+        return remove::tree(&whole);
+    }
+    list(&whole)?
+        .iter()
+        .try_for_each(|inner| remove_unless_cache(slot, inner.strip_prefix(slot)?, disposable))
 }

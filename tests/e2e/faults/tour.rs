@@ -36,9 +36,15 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
     let is_missed = |step: &String| {
         !killed_at.iter().any(|at| at == step || at.starts_with(&format!("{step} in ")))
     };
-    // These walks follow no move and start from no old state. `identity` and `stored` kill there.
+    // These walks follow no move and start from no old state, and land by a command. `identity`,
+    // `stored` and `queue` kill there.
     let is_elsewhere = |step: &String| {
-        ["move:", "state:", " in Move", " in Relocate"].iter().any(|it| step.contains(it))
+        let built_in =
+            ["queue:checked", "queue:mailed", "queue:pushed", "queue:recorded", "pull-request:"];
+        ["move:", "state:", " in Move", " in Relocate"]
+            .iter()
+            .chain(&built_in)
+            .any(|it| step.contains(it))
     };
     let missed =
         Vec::from_iter(every_step().into_iter().filter(|it| is_missed(it) && !is_elsewhere(it)));

@@ -104,8 +104,9 @@ fn a_command_past_its_time_is_stopped_with_its_children() {
 #[test]
 pub fn a_land_is_believed_only_when_git_proves_it() {
     let shop = Shop::landing("true");
-    shop.confirm().exits(1).says("partial");
-    shop.plans(&["workspace.api blocked land_unproven"]);
+    shop.confirm().exits(0).says("its merge has not arrived yet");
+    shop.plans(&["workspace.api waiting land_unproven"]);
+    shop.confirm();
     assert_eq!(read(&shop.home.join("runs")), "api\n");
     shop.squash("api");
     shop.plans(&[ARCHIVE]);

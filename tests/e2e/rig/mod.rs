@@ -9,6 +9,7 @@ mod hook;
 mod machine;
 pub mod mesh;
 mod run;
+mod server;
 pub mod store;
 pub mod sweep;
 mod terminal;
@@ -28,6 +29,7 @@ pub use app::{App, REPOSITORY, TOKEN, add_row};
 pub use hook::{bash_event, input, tool_event, turn_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS, skip};
 pub use run::Run;
+pub use server::{Reply, Server};
 pub use terminal::Terminal;
 pub use watch::{Running, wait_until, wait_until_ended};
 

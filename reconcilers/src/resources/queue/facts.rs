@@ -114,7 +114,7 @@ pub struct ForgeView {
 pub enum ForgeState {
     /// It waits for CI, a review or the forge's own queue.
     Open,
-    /// Nothing is in its way, and nothing will merge it unless asked.
+    /// Nothing is in its way.
     Mergeable,
     /// Somebody closed it without merging.
     Closed,

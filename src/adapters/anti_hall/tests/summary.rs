@@ -31,6 +31,7 @@ fn the_summary_lists_mail_questions_broadcasts_and_gates() {
         "oldestDirectUnreadTs": 2, "oldestDirectUnreadSender": by_path, "urgencyMax": "high",
         "broadcastUnread": 2, "broadcastUnreadFromOthers": 1, "broadcastUrgencyMax": "high",
         "working_on": "busy", "gates": {"done": true}, "archive_ready": true, "doneHead": head,
+        "doneAt": summary["workspaces"]["a"]["doneAt"].as_i64().unwrap(),
         "archive_requested": true, "archive_request_only_unread": false,
         "pendingQuestions":
             [{"from": "b", "ts": 2, "seq": 2, "occurrences": 2, "firstTs": 1, "lastTs": 2}],

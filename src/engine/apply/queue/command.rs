@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use reconcilers::facts::Run;
 use reconcilers::manifest::Argv;
 use reconcilers::names::CommitId;
+use reconcilers::plan::Plan;
 use reconcilers::plan::change::Land;
+use reconcilers::plan::code::Code;
 
 use crate::adapters::git::landing;
 use crate::engine::apply::job::Job;
@@ -40,7 +42,16 @@ pub fn run(job: &Job, land: &Land, command: &Argv, base: &CommitId) -> Result<St
     job.site.state.update(branch, path, |record| record.land = Some(run))?;
     match harmless {
         Some(how) => Ok(format!("merged, though `land` failed ({how}); see {}", ran.log.display())),
-        None => ran.or_refuse("`land`", gates::AGAIN).and(fetched).map(|()| String::new()),
+        None => {
+            ran.or_refuse("`land`", gates::AGAIN).and(fetched)?;
+            let waits = |plan: Plan| plan.findings.iter().any(|it| it.code == Code::LandUnproven);
+            let is_queued = job.executor.plan_afresh(&job.action.address, false).is_ok_and(waits);
+            Ok(if is_queued {
+                "`land` ran, and its merge has not arrived yet".into()
+            } else {
+                String::new()
+            })
+        }
     }
 }
 

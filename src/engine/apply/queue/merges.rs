@@ -27,8 +27,9 @@ impl<'a> Work<'a> {
             && landing::merge_base(primary, landed, &land.head)?.as_ref() != Some(landed)
         {
             // It was amended where it stood, or else rebased onto a source that has what landed.
-            let fork = |commit| landing::merge_base(primary, commit, base);
-            if fork(landed)? == fork(&land.head)? {
+            if landing::merge_base(primary, &land.head, landed)?
+                == landing::merge_base(primary, &land.head, base)?
+            {
                 theirs = landing::grafted(
                     primary,
                     &landing::tip(primary, &land.head)?,

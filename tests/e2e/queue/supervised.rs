@@ -1,0 +1,113 @@
+//! `supervise --watch` and `--until-done`.
+
+use rustix::process::Signal;
+
+use super::{Rig, Swarm};
+use crate::rig::wait_until;
+
+const NIGHT: &str = "units.scheduler = 'none'\nunits.supervisor = { every = '1h', unattended = ['create', 'check', 'land', 'archive'] }";
+const UNTIL_DONE: &[&str] = &["supervise", "--until-done"];
+
+#[test]
+fn a_watch_acts_on_done_without_waiting_for_its_next_sweep() {
+    let swarm = Swarm::new("'squash'", NIGHT, &["a", "b"]);
+    assert!(!swarm.home.join(".config").exists());
+    let watch = swarm.spawn(&mut swarm.hiveform_command(&["supervise", "--watch"]));
+    wait_until("it has swept", || swarm.hiveform(&["drift", "--last"]).code == Some(0));
+
+    swarm.finish("a", "a");
+    wait_until("a has landed", || swarm.landed() == ["a"]);
+    swarm.finish("b", "red");
+    wait_until("b is reported", || swarm.swept_items() == ["workspace.b:check_failed"]);
+
+    watch.signal(Signal::TERM);
+    watch.wait().exits(0).says("workspace.a:land: done");
+}
+
+#[test]
+fn under_systemd_too_done_does_not_wait_for_the_timer() {
+    let rig = Rig::new();
+    let Some(machine) = rig.machine(&["systemd"]) else { return };
+    rig.manifest(&format!(
+        "gates = {{ land = 'squash', required = ['done'] }}\nworkspaces.a = {{}}\n{}",
+        NIGHT.replace("none", "systemd")
+    ));
+    machine.apply();
+    wait_until("it has swept", || rig.hiveform(&["drift", "--last"]).code != Some(1));
+    rig.commit(&rig.worktree("a"), "a", "a");
+    rig.hiveform_in(&rig.worktree("a"), &["done"]).exits(0);
+    wait_until("it has landed", || {
+        rig.git(&rig.root.join("origin.git"), &["log", "-1", "--format=%s"]) == "Write a"
+    });
+}
+
+/// Its task is the name of the file that it commits. It mends a file named `red` when told.
+fn with_agents(tasks: &str) -> Swarm {
+    let rig = Rig::new();
+    let agent = r#"echo $HIVEFORM_BRANCH > $1; git add .; git commit -qm Work; hiveform done
+[ $1 = red ] || exit 0
+until hiveform inbox read-primary --ack-after-print | grep -q 'red is here'; do sleep 0.1; done
+git mv red green; git commit -qm Mend; hiveform done"#;
+    rig.program("claude", agent);
+    rig.program("background", "hiveform start $1 > /dev/null 2>&1 &");
+    let swarm = Swarm::on(
+        rig,
+        "'squash'",
+        &format!("{NIGHT}\nproject.max_active = 2\nsetup.launch = ['background', '{{branch}}']"),
+        &[],
+    );
+    swarm.declare(tasks);
+    swarm.apply();
+    swarm
+}
+
+#[test]
+fn until_done_ends_with_0_once_the_graph_has_landed() {
+    let swarm = with_agents(
+        "[workspaces]\na.prompt = 'a'\nb.prompt = 'red'\nc = { prompt = 'c', after = ['a', 'b'] }\nd.prompt = 'd'",
+    );
+    swarm.hiveform(UNTIL_DONE).exits(0).says("Every task has landed");
+    assert_eq!(swarm.landed(), ["a", "c", "d", "green"]);
+    swarm.assert_base_was_green();
+}
+
+#[test]
+fn until_done_ends_with_2_and_the_reasons() {
+    let swarm = with_agents(
+        "[workspaces]\na.prompt = 'a'\nb.prompt = 'a'\nc = { prompt = 'c', after = ['a', 'b'] }\nd = { prompt = 'd', paused = true }",
+    );
+    swarm
+        .hiveform(UNTIL_DONE)
+        .exits(2)
+        .says("conflicts with origin/main")
+        .says("workspace.c")
+        .says("it is paused");
+    assert_eq!(swarm.landed(), ["a"]);
+
+    Swarm::new("'squash'", NIGHT, &["a"]).hiveform(UNTIL_DONE).exits(2).says("no agent is at work");
+    Swarm::new("'squash'", "", &["a"])
+        .hiveform(UNTIL_DONE)
+        .exits(1)
+        .says("lets the supervisor do nothing");
+}
+
+#[test]
+fn until_done_waits_for_a_remote_that_is_away() {
+    let swarm = Swarm::new("'squash'", NIGHT, &["a"]);
+    swarm.finish("a", "a");
+    swarm.script(&swarm.root, "mv origin.git away");
+    let night = swarm.spawn(&mut swarm.hiveform_command(UNTIL_DONE));
+    wait_until("it has noticed", || {
+        swarm.hiveform(&["drift", "--last"]).stdout.contains("cannot fetch")
+    });
+    swarm.script(&swarm.root, "mv away origin.git");
+    night.wait().exits(0);
+}
+
+#[test]
+fn where_the_timer_lands_a_wait_that_nobody_will_end_is_drift() {
+    let swarm = Swarm::new("'squash'", &format!("{NIGHT}\nliveness.idle = '0'"), &["a", "b"]);
+    swarm.finish("b", "b");
+    crate::rig::write(&swarm.worktree("b").join("forgotten"), "");
+    assert_eq!(swarm.outline(), ["workspace.a unhealthy no_agent", "workspace.b unhealthy dirty"]);
+}
