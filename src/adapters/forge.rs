@@ -34,10 +34,8 @@ struct PullRequest {
     merge_state_status: String,
 
     status_check_rollup: Option<Vec<CiRun>>,
-    #[serde(default)]
-    reviews: Vec<Comment>,
-    #[serde(default)]
-    comments: Vec<Comment>,
+    reviews: Option<Vec<Comment>>,
+    comments: Option<Vec<Comment>>,
 }
 
 #[derive(Deserialize)]
@@ -142,7 +140,7 @@ impl Forge<'_> {
     }
 
     pub fn view(&self, url: &str) -> Result<ForgeView> {
-        let mut found: PullRequest = json(self.gh()?.args(["pr", "view", url, "--json", FIELDS]))?;
+        let found: PullRequest = json(self.gh()?.args(["pr", "view", url, "--json", FIELDS]))?;
         let head = found.head_ref_oid;
         let state = match (&*found.state, found.merge_commit) {
             ("MERGED", Some(commit)) => {
@@ -182,10 +180,11 @@ impl Forge<'_> {
             (state == ForgeState::Closed).then(|| obstacle("it was closed without a merge".into())),
         );
         // Each comment on a line belongs to a review.
-        if !found.reviews.is_empty() {
-            found.comments.extend(self.line_comments(url)?);
+        let mut said = found.reviews.unwrap_or_default();
+        if !said.is_empty() {
+            said.extend(self.line_comments(url)?);
         }
-        news.extend(found.reviews.iter().chain(&found.comments).filter_map(Comment::news));
+        news.extend(said.iter().chain(found.comments.iter().flatten()).filter_map(Comment::news));
         Ok(ForgeView { head, state, news })
     }
 

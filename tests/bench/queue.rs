@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::process::Command;
 
 use crate::measure::{Ending, Prepare, Trial, compare, is_installed};
+use crate::plan::program;
 use crate::rig::{Rig, write};
-use crate::swarm::{program, repository};
+use crate::swarm::repository;
 
 /// The file that each branch adds.
 type Files = fn(usize) -> String;

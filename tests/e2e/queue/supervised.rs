@@ -57,7 +57,7 @@ git mv red green; git commit -qm Mend; hiveform done"#;
         &[],
     );
     swarm.declare(tasks);
-    swarm.apply();
+    swarm.confirm().says("3 done");
     swarm
 }
 
