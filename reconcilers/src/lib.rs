@@ -26,10 +26,10 @@ pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
         return plan;
     }
     match &desired.goal {
-        Goal::OneOff(op, branch) => plan::one_off::plan(desired, facts, *op, branch),
+        Goal::OneOff(op, branch) => plan::one_off::plan(desired, facts, *op, branch, focus),
         Goal::Unattended => plan::unattended::plan(&world),
         Goal::Manifest | Goal::RestoreMonth(_) => {
-            let mut plan = world.empty_plan();
+            let mut plan = resources::work(&world);
             resources::reconcile(&world, &mut plan);
             plan.ordered()
         }

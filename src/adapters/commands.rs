@@ -7,10 +7,11 @@ use anyhow::Result;
 use reconcilers::manifest::{Argv, Interval};
 use reconcilers::names::{Branch, CommitId, VariableName, WorkspaceId};
 
+use super::env_file::Variables;
 use super::git::REPOSITORY_VARIABLES;
 use crate::sys::error::refuse;
-use crate::sys::files::read_tail;
 use crate::sys::process::Process;
+use crate::sys::screen;
 
 /// Set for everything that hiveform starts. `--confirm` is refused under it.
 pub const AUTOMATION: &str = "HIVEFORM_AUTOMATION";
@@ -36,12 +37,15 @@ pub struct Identity<'a> {
     /// None in the queue's own worktrees, which have no mailbox.
     pub id: Option<&'a WorkspaceId>,
     pub ports: BTreeMap<VariableName, u16>,
+    /// Those of `setup.env_file`.
+    pub variables: Variables,
 }
 
 impl Identity<'_> {
     pub fn process(&self, program: &str) -> Process {
         let source = self.source.map_or("", Branch::as_str);
         let process = anonymous_process(program, self.path)
+            .envs(self.variables.clone())
             .env(AUTOMATION, "1")
             .env("HIVEFORM_BRANCH", self.branch.as_str())
             .env("HIVEFORM_NAME", self.branch.flat_name())
@@ -125,8 +129,6 @@ impl Ran {
     }
 
     pub fn last_lines(&self) -> String {
-        let tail = read_tail(&self.log, 2000).unwrap_or_default();
-        let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
-        lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n| {line}")).collect()
+        screen::quoted_end(&self.log)
     }
 }

@@ -3,6 +3,7 @@
 pub mod anti_hall;
 pub mod commands;
 pub mod devswarm;
+pub mod env_file;
 pub mod forge;
 pub mod git;
 pub mod hosts;
@@ -12,4 +13,5 @@ pub mod scheduler;
 pub mod settings_file;
 pub mod site;
 pub mod state;
+pub mod tmux;
 pub mod trash;

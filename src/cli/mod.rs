@@ -55,6 +55,8 @@ enum Command {
     Approve(review::Approve),
     /// Take back a workspace's `done`, and tell its agent why
     Reject(review::Message),
+    /// Answer a workspace's question, or tell its agent something
+    Reply(review::Message),
     /// Keep moving the Primary's mail from the DevSwarm app to its mailbox
     Ingest,
     /// Take back an apply
@@ -92,6 +94,9 @@ enum Command {
     Man(reference::ManArguments),
     #[command(flatten)]
     Mesh(mesh::Verb),
+    /// Become the agent that an apply has ordered for this worktree
+    #[command(hide = true)]
+    RunAgent,
     /// Run a unit's command for cron, unless it is running already
     #[command(hide = true)]
     RunUnit(run_unit::Arguments),
@@ -151,6 +156,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Watch => drift::watch(&global),
         Command::Supervise(arguments) => supervise::run(&global, &arguments),
         Command::Approve(arguments) => review::approve(&global, &arguments),
+        Command::Reply(arguments) => review::reply(&global, &arguments),
         Command::Reject(arguments) => review::reject(&global, &arguments),
         Command::Ingest => crate::agents::mesh::ingest::run().map(|()| Exit::Done),
         Command::Undo(arguments) => undo::run(&global, &arguments),
@@ -170,6 +176,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Completions(arguments) => reference::completions(&arguments),
         Command::Man(arguments) => reference::man(&arguments),
         Command::Mesh(verb) => Ok(mesh::run(verb, false)),
+        Command::RunAgent => start::run_as_planned(&global),
         Command::RunUnit(arguments) => run_unit::run(&arguments),
     }
 }
@@ -177,6 +184,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
 impl Global {
     fn enter(&self) -> Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
+        let _ = env::current_dir().map(|here| crate::engine::supervisor::STARTED_IN.set(here));
         env::set_current_dir(folder).with_context(|| format!("cannot enter {}", folder.display()))
     }
 

@@ -8,4 +8,5 @@ pub mod plan_file;
 pub mod planner;
 pub mod recover;
 pub mod review;
+pub mod start;
 pub mod supervisor;

@@ -113,6 +113,9 @@ impl<'a> Planner<'a> {
                 .iter()
                 .map(|it| (&it.branch, &*it.path, |record: &mut _| it.clone().enter_in(record))),
         )?;
+        if is_approved && self.desired.policy.supervisor.is_some() {
+            state.note_shell()?;
+        }
         for source in facts.failing_bases.keys().filter(|_| self.desired.retry) {
             state.note_base(source, None)?;
         }

@@ -1,8 +1,9 @@
-//! A person's verdict on a workspace's work.
+//! A person's word to a workspace: an approval, a rejection or an answer.
 
 use std::env;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use reconcilers::names::{Branch, CommitId, GateName, ShortCommit};
 use reconcilers::plan::action::ActionId;
 use reconcilers::plan::address::Address;
@@ -11,15 +12,14 @@ use reconcilers::resources::workspace::Located;
 use reconcilers::text::quoted;
 
 use super::apply::refuse_automation;
+use super::observe;
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer, check_size};
+use crate::adapters::hosts;
 use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
 use crate::adapters::state::Status;
 use crate::sys::error::refuse;
 use crate::sys::lineage;
-
-/// What the agent hosts set for the commands that they run.
-const HOST_SIGNS: [&str; 2] = ["CLAUDECODE", "CODEX_THREAD_ID"];
 
 /// Sets the manual gates at HEAD, and gives that commit. With `seen`, HEAD must still be that one.
 pub fn approve(
@@ -77,6 +77,16 @@ pub fn reject(site: &Site, workspace: &Located, reason: &str) -> Result<()> {
     mesh.refresh_summary()
 }
 
+/// Answers its question, or gives it a new instruction.
+pub fn reply(site: &Site, workspace: &Located, text: &str) -> Result<()> {
+    let mesh = send(site, workspace, text, text)?;
+    workspace
+        .ids
+        .iter()
+        .try_for_each(|id| site.state.note_reply(id, Timestamp::now().as_millisecond()))?;
+    mesh.refresh_summary()
+}
+
 fn send(
     site: &Site,
     Located { worktree, ids, .. }: &Located,
@@ -115,10 +125,8 @@ fn refuse_agents(site: &Site) -> Result<()> {
     let above = Vec::from_iter(lineage::ancestors(std::process::id()));
     let ledger = site.state.ledger()?;
     let mut agents = ledger.values().filter_map(|record| record.session.process());
-    let is_in_agent = agents.any(|agent| {
-        above.contains(&agent.pid) && lineage::still_runs(agent.pid, agent.started.as_millisecond())
-    });
-    if is_in_agent || HOST_SIGNS.iter().any(|name| env::var_os(name).is_some()) {
+    let is_in_agent = agents.any(|agent| above.contains(&agent.pid) && observe::runs(agent));
+    if is_in_agent || hosts::SIGNS.iter().any(|(name, _)| env::var_os(name).is_some()) {
         return Err(refuse(
             "`approve` is for people, and an agent has started this",
             "a person runs it from their own shell",

@@ -37,6 +37,7 @@ pub fn crash_point(step: &str) {
 #[rustfmt::skip]
 pub const CRASH_POINTS: &[&str] = &[
     "ack:begun", "ack:committed",
+    "agent:launched", "agent:ordered", "agent:stopped", "agent:waking",
     "align:recorded",
     "apply:begun", "apply:ended", "apply:journalled", "apply:performed",
     "archive:descriptor", "archive:intent", "archive:marker", "archive:provided",

@@ -15,6 +15,7 @@ pub mod progress;
 pub mod redact;
 pub mod remove;
 pub mod resolver;
+pub mod screen;
 pub mod signal;
 pub mod sqlite;
 

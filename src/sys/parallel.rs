@@ -61,6 +61,23 @@ pub fn meanwhile<T>(pause: Duration, mut tick: impl FnMut() + Send, work: impl F
     })
 }
 
+/// Whether `holds` comes true in time.
+pub fn comes_true(
+    limit: Duration,
+    mut holds: impl FnMut() -> anyhow::Result<bool>,
+) -> anyhow::Result<bool> {
+    let started = std::time::Instant::now();
+    while !holds()? {
+        if started.elapsed() >= limit {
+            return Ok(false);
+        }
+        thread::sleep(
+            (started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(50)),
+        );
+    }
+    Ok(true)
+}
+
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no thread panics")
 }

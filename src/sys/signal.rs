@@ -25,6 +25,11 @@ pub fn leads(leader: u32, member: u32) -> bool {
     both.is_some_and(|(leader, member)| getpgid(Some(member)) == Ok(leader) && getpgrp() != leader)
 }
 
+/// Whether any process is left of the group that `leader` made.
+pub fn has_group(leader: u32) -> bool {
+    to_pid(leader).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
+}
+
 pub fn share_group(one: u32, other: u32) -> bool {
     let group = |pid| getpgid(Some(to_pid(pid)?)).ok();
     group(one).is_some_and(|it| Some(it) == group(other))

@@ -70,7 +70,8 @@ fn race(work: &str, branches: (usize, Files), check: &str, jobs: u8, rounds: usi
             ];
             rig.run(&mut program(&rig, "mergetrain", &enqueue)).exits(0);
         }
-        let command = settled(program(&rig, "mergetrain", &["daemon", "--once"]));
+        let command =
+            settled(program(&rig, "sh", &["-c", "mergetrain daemon --once; [ $? -le 1 ]"]));
         theirs.replace(Some(rig));
         command
     };

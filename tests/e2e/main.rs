@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
 mod accidents;
+mod agents;
 mod apply;
 mod base;
 mod create;
@@ -24,7 +25,6 @@ mod manual;
 mod mesh;
 mod observe;
 mod output;
-mod overnight;
 mod private;
 mod progress;
 mod promises;

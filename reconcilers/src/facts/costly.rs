@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{
-    Abilities, Activity, AgentProcess, AgentSigns, Answer, ArchivedMonths, Contents, Extract,
-    ForgeView, HostSettings, Include, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, Obstacle,
-    Prunable, PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler, StoreHealth,
-    Surroundings, Trailers, Verdict,
+    Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths, Contents,
+    Extract, ForgeView, HostSettings, Inbox, Include, Lacking, Listed, LongJob, Mailboxes,
+    MergeQuestion, Obstacle, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable,
+    Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Verdict,
 };
 use crate::manifest::Host;
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
@@ -57,7 +57,16 @@ commit_times: Questions<CommitId, Timestamp>,
     activity: Questions<(PathBuf, Vec<WorkspaceId>, Mailboxes), Activity>,
     /// For a worktree, its ids and its recorded process.
 signs: Questions<(PathBuf, Vec<WorkspaceId>, Option<AgentProcess>), AgentSigns>,
-/// The id that a worktree was given.
+agents: Questions<AgentQuestion, Sighting>,
+    /// For a workspace's ids.
+    inboxes: Questions<Vec<WorkspaceId>, Inbox>,
+    /// Whether the process still runs.
+    processes: Questions<AgentProcess, bool>,
+    /// The last lines of an agent's output, each on a line of its own.
+    last_output: Questions<Branch, String>,
+    /// Whether the host trusts this repository.
+    trust: Questions<Host, bool>,
+    /// The id that a worktree was given.
 keys: Questions<PathBuf, Option<WorkspaceId>>,
 /// The names that `git branch -m` has taken from a branch.
 former_names: Questions<Branch, Vec<Branch>>,

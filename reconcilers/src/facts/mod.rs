@@ -19,6 +19,8 @@ pub use repository::*;
 
 use crate::manifest::policy::Policy;
 use crate::names::Branch;
+pub use crate::resources::agent::facts::*;
+pub use crate::resources::agent::session::*;
 use crate::resources::anti_hall::settings::Stated;
 pub use crate::resources::app::facts::*;
 pub use crate::resources::hooks::facts::*;
@@ -26,7 +28,6 @@ pub use crate::resources::queue::facts::*;
 pub use crate::resources::retention::facts::*;
 pub use crate::resources::store::facts::*;
 pub use crate::resources::unit::facts::*;
-pub use crate::resources::workspace::facts::agent::*;
 pub use crate::resources::workspace::facts::contents::*;
 pub use crate::resources::workspace::facts::includes::*;
 pub use crate::resources::workspace::facts::ledger::*;

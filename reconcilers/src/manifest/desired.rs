@@ -1,5 +1,6 @@
 //! What should be: the manifest with its defaults applied and its prompt files read.
 
+use super::agents::AgentRules;
 use super::policy::{Declared, Policy, Prompt};
 use super::{AntiHall, Diagnostic, Manifest, Problem, Units, WorkspaceKeys};
 use crate::manifest;
@@ -24,6 +25,8 @@ pub struct Desired {
     pub prune_within: Option<Bounds>,
     /// Whether checks and `land` that failed at the current commit are due again.
     pub retry: bool,
+    /// More arguments for an agent that is started, from `recover`.
+    pub agent_arguments: Vec<String>,
 }
 
 /// What a plan is for.
@@ -33,7 +36,7 @@ pub enum Goal {
     Manifest,
     /// What the recorded policy lets the timer do. Under it, nothing comes back by itself.
     Unattended,
-    /// One kind of action on one workspace: `spawn`, `archive` or `unarchive`.
+    /// One kind of action on one workspace: `spawn`, `archive`, `unarchive` or `recover`.
     OneOff(Op, Branch),
     /// This month's archived bodies back, in place of any pruning.
     RestoreMonth(Month),
@@ -68,6 +71,7 @@ impl Desired {
                     .filter(|title| !title.is_empty()),
                 agent: keys.agent.clone().or_else(|| defaults.agent.clone()).unwrap_or_default().0,
                 prompt: prompt.filter(|prompt| !prompt.0.is_empty()),
+                rules: AgentRules::of(keys, defaults),
                 after: manifest.after(branch, keys).cloned().collect(),
                 renamed_from: keys.renamed_from.clone(),
                 paused: keys.paused.or(defaults.paused).unwrap_or_default(),
@@ -89,6 +93,7 @@ impl From<Policy> for Desired {
             anti_hall: AntiHall::default(),
             prune_within: None,
             retry: false,
+            agent_arguments: Vec::new(),
         }
     }
 }

@@ -1,13 +1,12 @@
 //! `[gates]`: what must hold before work lands, and how it lands.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::num::NonZeroU8;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::values::keyword;
+use super::values::{Way, keyword};
 use super::{Argv, Interval};
 use crate::names::GateName;
 
@@ -46,34 +45,4 @@ keyword! {
 }
 
 /// A built-in way to land, or a command.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-#[serde(untagged)]
-pub enum LandWith {
-    Method(LandMethod),
-    Command(Argv),
-}
-
-impl LandWith {
-    /// The user's own command, if it is one.
-    pub fn command(&self) -> Option<&Argv> {
-        match self {
-            Self::Command(command) => Some(command),
-            Self::Method(_) => None,
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for LandWith {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        super::values::word_or_command(deserializer, Self::Method, Self::Command)
-    }
-}
-
-impl fmt::Display for LandWith {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Method(method) => method.fmt(f),
-            Self::Command(command) => command.fmt(f),
-        }
-    }
-}
+pub type LandWith = Way<LandMethod>;

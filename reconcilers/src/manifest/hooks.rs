@@ -1,10 +1,12 @@
 //! `[hooks]`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Argv;
 use super::values::keyword;
 
 /// Has agent hosts call `hiveform hook`, in every workspace.
@@ -37,6 +39,11 @@ keyword! {
 
 impl Host {
     pub(crate) const ALL: [Self; 2] = [Self::Claude, Self::Codex];
+
+    /// The host that a command runs, going by its program's name.
+    pub fn running(command: &Argv) -> Option<Self> {
+        Self::ALL.into_iter().find(|host| Path::new(command.program()).ends_with(host.to_string()))
+    }
 }
 
 keyword! {
@@ -58,7 +65,7 @@ keyword! {
         ChildRecover = "child_recover",
         /// Denies a mutating `git stash` where that guard is armed.
         GitStash = "git_stash",
-        /// Denies passing `--confirm` to hiveform.
+        /// Denies passing `--confirm` to hiveform, and `hiveform approve`.
         Confirm = "confirm",
         /// Registers a new session, and tells it its role.
         Role = "role",
@@ -74,7 +81,7 @@ keyword! {
         ChildDrain = "child_drain",
         /// Keeps a child from stopping with unread mail or without a report.
         ChildGate = "child_gate",
-        /// Runs `wake-watch`, tells agents how to be woken, and warns a Primary that cannot be.
+        /// Wakes an idle Claude Code session when mail arrives, and lets `wake-watch` run.
         WakePath = "wake_path",
     }
 }

@@ -1,5 +1,6 @@
 //! `hiveform.toml` as it is written. The doc comments become the schema that editors show.
 
+mod agents;
 mod command;
 pub mod desired;
 mod diagnostic;
@@ -19,6 +20,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use agents::{AgentRules, Allowed, LaunchMethod, LaunchWith};
 pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
@@ -29,7 +31,7 @@ pub use supervision::{Duty, Liveness};
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
 pub(crate) use values::DEFAULT_TIMEOUT;
 use values::keyword;
-pub use values::{Agent, Interval, Remote, Version};
+pub use values::{Agent, Interval, Remote, Version, Way};
 
 use crate::names::{Branch, GateName, InnerPath, ShortCommit, VariableName, WorkspaceId};
 
@@ -147,8 +149,11 @@ pub struct Setup {
     pub ports: Vec<VariableName>,
     /// A shell command that runs once in each new worktree.
     pub run: Option<String>,
-    /// A command that starts the agent in the background, at most once.
-    pub launch: Option<Argv>,
+    /// With one of these words, hiveform runs the agents. A command of your own starts each in the background, at most once.
+    pub launch: Option<LaunchWith>,
+    /// A file of `NAME=value` lines that is read at each start of an agent or a command, and never copied or recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env_file: Option<String>,
     /// How long `run` may take. Default: `30m`.
     pub timeout: Option<Interval>,
 }
@@ -180,6 +185,12 @@ pub struct WorkspaceKeys {
     pub after: Option<Vec<Branch>>,
     /// Replaces `gates.required` for this workspace.
     pub gates: Option<Vec<GateName>>,
+    /// Further commands that its agent may run unasked, such as `"npm run *"`.
+    pub allow: Option<Vec<Allowed>>,
+    /// After this much work its agent is stopped, and it is `blocked`.
+    pub time_limit: Option<Interval>,
+    /// The same, in tokens. Reads of the provider's cache do not count.
+    pub token_limit: Option<u64>,
     /// Never archive or delete it. Lifting this takes an apply of its own.
     pub protect: Option<bool>,
     /// Leave it as it is for now: no agent, check or landing.

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::agents::AgentRules;
 use super::{
-    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, LandWith, Liveness, Manifest,
-    Project, Remote, Retention, SchedulerChoice, Setup, State, Supervisor, Unmanaged,
+    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, LandMethod, LandWith,
+    LaunchMethod, Liveness, Manifest, Project, Remote, Retention, SchedulerChoice, Setup, State,
+    Supervisor, Unmanaged, Way,
 };
 use crate::names::{Branch, GateName, ShortCommit, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
@@ -23,6 +25,8 @@ pub struct Policy {
     /// `mesh.held`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub held: BTreeSet<WorkspaceId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rules: AgentRules,
     /// These four are what `spawn`, and the supervisor's creates, make a workspace from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Argv>,
@@ -96,6 +100,8 @@ pub struct Declared {
     pub agent: Argv,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<Prompt>,
+    #[serde(flatten)]
+    pub rules: AgentRules,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub renamed_from: Option<Branch>,
     #[serde(skip_serializing_if = "is_default")]
@@ -114,6 +120,7 @@ impl Default for Declared {
             title: None,
             agent: Agent::default().0,
             prompt: None,
+            rules: AgentRules::default(),
             renamed_from: None,
             paused: false,
             merged_as: None,
@@ -166,6 +173,7 @@ impl Policy {
             held: manifest.mesh.held.clone(),
             agent: defaults.agent.clone().filter(|it| it.0 != Agent::default().0).map(|it| it.0),
             source: defaults.source.clone(),
+            rules: AgentRules::of(defaults, defaults),
             project: manifest.project.clone(),
             resolved: Resolved::default(),
             setup: manifest.setup.clone(),
@@ -210,7 +218,9 @@ impl Policy {
             policy.project.unmanaged = Unmanaged::default();
             policy.workspaces.clear();
         }
-        for declared in policy.workspaces.values_mut().filter(|_| !may(Duty::Create)) {
+        for declared in
+            policy.workspaces.values_mut().filter(|_| !may(Duty::Create) && !may(Duty::Agents))
+        {
             let Declared { agent, after, title, prompt, .. } = Declared::default();
             *declared = Declared { agent, after, title, prompt, ..declared.clone() };
         }
@@ -220,6 +230,27 @@ impl Policy {
     /// Like `==`, but the order of the workspaces counts too, since they are created in it.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         self == other && self.workspaces.keys().eq(other.workspaces.keys())
+    }
+
+    /// The programs that its checks, lands and agents start with.
+    pub fn programs(&self) -> BTreeSet<&str> {
+        let (land, launch) = (self.gates.land.as_ref(), self.setup.launch.as_ref());
+        let agents = self.workspaces.values().map(|it| &it.agent).filter(|_| launch.is_some());
+        let commands = self
+            .gates
+            .checks
+            .values()
+            .chain(land.and_then(Way::command))
+            .chain(launch.and_then(Way::command))
+            .chain(agents);
+        let built_in = [
+            ("gh", land == Some(&Way::Method(LandMethod::PullRequest))),
+            ("tmux", launch == Some(&Way::Method(LaunchMethod::Tmux))),
+        ];
+        commands
+            .map(Argv::program)
+            .chain(built_in.into_iter().filter_map(|(name, is_used)| is_used.then_some(name)))
+            .collect()
     }
 
     /// The supervisor, if a scheduler is to run it.

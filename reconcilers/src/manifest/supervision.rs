@@ -21,6 +21,8 @@ keyword! {
         Archive = "archive",
         /// Archive and prune old message bodies, as `[retention]` says.
         Retention = "retention",
+/// Start, wake and stop agents. Each is then refused, without a dialog, what it was not granted.
+Agents = "agents",
     }
 }
 
@@ -36,8 +38,10 @@ pub struct Liveness {
     pub nudge_window: Interval,
     /// The least time between two nudges. A step that comes sooner escalates.
     pub nudge_cooldown: Interval,
-    /// An unfinished workspace is `unhealthy` once its agent has been silent this long (at least `6h` with no transcript to go by). `0` turns that off.
+    /// After a silence this long, an agent that hiveform runs is started again. Any other is `unhealthy` (after at least `6h`, with no transcript to go by). `0` turns that off.
     pub silent: Interval,
+    /// How often an agent is started again or woken with no new commit in between, before it is `blocked`.
+    pub restarts: u8,
 }
 
 impl Default for Liveness {
@@ -48,6 +52,7 @@ impl Default for Liveness {
             nudge_window: Interval::minutes(3),
             nudge_cooldown: Interval::minutes(2),
             silent: Interval::minutes(30),
+            restarts: 5,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::agents::LaunchWith;
 use super::diagnostic::{MOST_ERRORS, Problem, nearest};
 use super::{Argv, LandWith, Manifest, WorkspaceKeys};
 use crate::names::{Branch, GateName, RefSpace};
@@ -201,7 +202,12 @@ fn commands(manifest: &Manifest, problems: &mut Vec<Problem>) {
         .iter()
         .filter_map(LandWith::command)
         .map(|land| (vec!["gates", "land"], land));
-    let launch = manifest.setup.launch.iter().map(|launch| (vec!["setup", "launch"], launch));
+    let launch = manifest
+        .setup
+        .launch
+        .iter()
+        .filter_map(LaunchWith::command)
+        .map(|launch| (vec!["setup", "launch"], launch));
     for (keys, command) in checks.chain(land).chain(launch) {
         for typed in command.placeholders() {
             if let Some(near) =

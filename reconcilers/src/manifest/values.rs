@@ -39,24 +39,48 @@ macro_rules! keyword {
 }
 pub(super) use keyword;
 
-/// Reads a key that takes one of the words of `W`, or else a command.
-pub(super) fn word_or_command<
-    'de,
-    D: serde::Deserializer<'de>,
-    W: serde::de::DeserializeOwned,
-    T,
->(
-    deserializer: D,
-    word: fn(W) -> T,
-    command: fn(Argv) -> T,
-) -> Result<T, D::Error> {
-    let value = toml::Value::deserialize(deserializer)?;
-    let is_word = |text: &&str| {
-        !text.trim().contains(' ') || W::deserialize(toml::Value::from(*text)).is_ok()
-    };
-    match value.as_str().filter(is_word) {
-        Some(text) => W::deserialize(serde::de::value::StrDeserializer::new(text)).map(word),
-        None => Argv::try_from(value).map(command).map_err(serde::de::Error::custom),
+/// A word for a built-in way, or a command.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Way<W> {
+    /// The word for a built-in way.
+    Method(W),
+    /// A command of your own.
+    Command(Argv),
+}
+
+impl<W> Way<W> {
+    /// The user's own command, if it is one.
+    pub fn command(&self) -> Option<&Argv> {
+        match self {
+            Self::Command(command) => Some(command),
+            Self::Method(_) => None,
+        }
+    }
+}
+
+impl<'de, W: serde::de::DeserializeOwned> Deserialize<'de> for Way<W> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        let is_word = |text: &&str| {
+            !text.trim().contains(' ') || W::deserialize(toml::Value::from(*text)).is_ok()
+        };
+        match value.as_str().filter(is_word) {
+            Some(text) => {
+                W::deserialize(serde::de::value::StrDeserializer::new(text)).map(Self::Method)
+            }
+            None => Argv::try_from(value).map(Self::Command).map_err(serde::de::Error::custom),
+        }
+    }
+}
+
+impl<W: fmt::Display> fmt::Display for Way<W> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Method(method) => method.fmt(f),
+            Self::Command(command) => command.fmt(f),
+        }
     }
 }
 

@@ -22,6 +22,8 @@ pub enum Address {
     Store,
     Ledger,
     Workspace(Branch),
+    /// The agent of the workspace on this branch.
+    Agent(Branch),
     /// A branch that work lands on. As a focus, it stands for every workspace.
     Base(Branch),
     Trash,
@@ -47,6 +49,14 @@ impl Address {
         Self::Retention,
     ];
 
+    /// The branch of the workspace that it is, or whose agent it is.
+    pub fn concerns(&self) -> Option<&Branch> {
+        match self {
+            Self::Workspace(branch) | Self::Agent(branch) => Some(branch),
+            _ => None,
+        }
+    }
+
     pub fn branch(&self) -> Option<&Branch> {
         match self {
             Self::Workspace(branch) => Some(branch),
@@ -67,6 +77,7 @@ impl fmt::Display for Address {
             Self::Store => f.pad("store"),
             Self::Ledger => f.pad("ledger"),
             Self::Workspace(branch) => f.pad(&format!("workspace.{branch}")),
+            Self::Agent(branch) => f.pad(&format!("agent.{branch}")),
             Self::Base(branch) => f.pad(&format!("base.{branch}")),
             Self::Trash => f.pad("trash"),
             Self::Unit(name) => f.pad(&format!("unit.{name}")),
@@ -86,6 +97,9 @@ impl FromStr for Address {
             }
             Some(("workspace", branch)) => {
                 branch.parse().map(Self::Workspace).map_err(|bad| bad.to_string())
+            }
+            Some(("agent", branch)) => {
+                branch.parse().map(Self::Agent).map_err(|bad| bad.to_string())
             }
             Some(("base", branch)) => branch.parse().map(Self::Base).map_err(|bad| bad.to_string()),
             Some(("unit", name)) => name.parse().map(Self::Unit).map_err(|bad| bad.to_string()),

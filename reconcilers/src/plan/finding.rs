@@ -73,7 +73,8 @@ impl Finding {
 
     /// A source that cannot be read may be hiding any resource's actions.
     pub fn concerns_all(&self) -> bool {
-        let is_single = matches!(self.address, Address::Workspace(_) | Address::Unit(_));
+        let is_single =
+            matches!(self.address, Address::Workspace(_) | Address::Agent(_) | Address::Unit(_));
         !is_single && (self.kind == Kind::Unknown || self.code == Code::Moved)
     }
 

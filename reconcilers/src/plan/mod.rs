@@ -8,6 +8,7 @@ pub mod explanation;
 pub mod finding;
 pub mod one_off;
 pub mod op;
+pub mod outlook;
 pub mod unattended;
 pub mod undo;
 pub mod verify;
@@ -41,6 +42,8 @@ pub struct Plan {
     pub workspaces: Vec<Overview>,
     /// Every declared unit, whether or not it changes.
     pub units: Vec<UnitName>,
+    /// Agents run that hiveform looks after, so the plan can change with no event.
+    pub has_agents: bool,
 }
 
 /// What one step of planning comes to: an action, nothing to do, or the reason why not.
@@ -118,7 +121,9 @@ impl Plan {
     pub fn addresses(&self) -> BTreeSet<Address> {
         let workspaces =
             self.workspaces.iter().map(|workspace| Address::Workspace(workspace.branch.clone()));
-        let changing = self.actions.iter().map(|action| action.address.clone());
+        let open = self.workspaces.iter().filter(|it| it.status == Existence::Open);
+        let agents = open.map(|workspace| Address::Agent(workspace.branch.clone()));
+        let changing = self.actions.iter().map(|action| action.address.clone()).chain(agents);
         let found = self.findings.iter().map(|finding| finding.address.clone());
         let changing = changing.chain(Host::ALL.map(Address::Hooks));
         let units = self.units.iter().cloned().map(Address::Unit);
@@ -227,7 +232,7 @@ impl Pattern {
 
     pub fn matches(&self, address: &Address) -> bool {
         self.0.matches(&address.to_string())
-            || address.branch().is_some_and(|branch| self.0.matches(branch.as_str()))
+            || address.concerns().is_some_and(|branch| self.0.matches(branch.as_str()))
     }
 }
 

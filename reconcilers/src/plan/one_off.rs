@@ -1,4 +1,4 @@
-//! The desire of `spawn`, `archive` and `unarchive`: one workspace, under the recorded policy.
+//! The desire of `spawn`, `archive`, `unarchive` and `recover`: one workspace, under the recorded policy.
 
 use super::Plan;
 use super::address::Address;
@@ -11,13 +11,19 @@ use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::{Declared, Policy};
 use crate::manifest::{Agent, State, Unmanaged};
 use crate::names::Branch;
-use crate::resources::{app, workspace};
+use crate::resources::{agent, app, workspace};
 
 impl Policy {
     /// A workspace with nothing but the recorded defaults.
     pub fn declare(&self, state: State) -> Declared {
         let agent = self.agent.clone().unwrap_or_else(|| Agent::default().0);
-        Declared { state, source: self.source.clone(), agent, ..Declared::default() }
+        Declared {
+            state,
+            source: self.source.clone(),
+            agent,
+            rules: self.rules.clone(),
+            ..Declared::default()
+        }
     }
 
     pub fn one_off(mut self, op: Op, branch: Branch, declared: Declared) -> Desired {
@@ -28,7 +34,13 @@ impl Policy {
     }
 }
 
-pub(crate) fn plan(desired: &Desired, facts: &Facts, op: Op, branch: &Branch) -> Plan {
+pub(crate) fn plan(
+    desired: &Desired,
+    facts: &Facts,
+    op: Op,
+    branch: &Branch,
+    focus: Option<&Address>,
+) -> Plan {
     let address = Address::Workspace(branch.clone());
     let world = World::new(desired, facts).focused(Some(&address));
     let mut plan = world.empty_plan();
@@ -42,5 +54,14 @@ pub(crate) fn plan(desired: &Desired, facts: &Facts, op: Op, branch: &Branch) ->
         plan.actions.extend(app::follow(&world.focused(Some(&Address::App)), branch, op));
     }
     plan.actions.iter_mut().for_each(|action| action.after.clear());
+    // Its agent starts with a create, and stops with an archive.
+    let own = Address::Agent(branch.clone());
+    agent::reconcile(&World::new(desired, facts).focused(Some(&own)), &mut plan);
+    let goes_along = |it: Op| matches!((op, it), (Op::Create, Op::Start) | (Op::Archive, Op::Stop));
+    let has_own = plan.actions.iter().any(|action| action.change.op() == op);
+    plan.actions.retain(|action| {
+        action.change.op() == op
+            || (has_own || focus == Some(&own)) && goes_along(action.change.op())
+    });
     plan.ordered()
 }

@@ -22,6 +22,9 @@ pub enum Op {
     Prune,
     Reap,
     Migrate,
+    Start,
+    Wake,
+    Stop,
     Approve,
     Reject,
 }

@@ -14,7 +14,7 @@ use crate::manifest::Duty;
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::Policy;
 use crate::resources::anti_hall::duties::is_pruning;
-use crate::resources::{queue, retention, workspace};
+use crate::resources::{self, retention};
 
 impl Policy {
     /// Whether a person's standing approval covers the action. It never covers a destructive one.
@@ -25,6 +25,7 @@ impl Policy {
             Change::Land(_) => Duty::Land,
             Change::Create(_) => Duty::Create,
             Change::Archive(_) => Duty::Archive,
+            Change::StartAgent(_) | Change::WakeAgent(_) | Change::StopAgent(_) => Duty::Agents,
             Change::Prune(_) => Duty::Retention,
             // It only brings hiveform's records in step with what somebody did.
             Change::Move(it) => return !it.is_declared && self.acts_unattended(),
@@ -41,9 +42,7 @@ impl Policy {
 
 /// Only the actions that the policy covers.
 pub(crate) fn plan(world: &World) -> Plan {
-    let mut plan = world.empty_plan();
-    workspace::reconcile(world, &mut plan);
-    queue::reconcile(world, &mut plan);
+    let mut plan = resources::work(world);
     if !is_pruning(world) {
         retention::reconcile(world, &mut plan);
     }
@@ -113,7 +112,9 @@ impl Attempts {
             return false;
         }
         self.archives += usize::from(op == Op::Archive);
-        *self.tries.entry(action.id()).or_default() += 1;
+        // An agent's restarts have a bound of their own.
+        *self.tries.entry(action.id()).or_default() +=
+            usize::from(!matches!(op, Op::Start | Op::Wake));
         true
     }
 

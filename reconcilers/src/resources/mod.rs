@@ -1,6 +1,7 @@
 //! One module for each kind of resource. Each has a `reconcile` function, and may have `undo`,
 //! `verify` and `explain`. Only this file lists them all.
 
+pub mod agent;
 pub mod anti_hall;
 pub(crate) mod app;
 pub(crate) mod config;
@@ -30,11 +31,18 @@ use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
 use crate::text::list;
 
-/// The order matters: a later one may look at what an earlier one planned.
+/// The workspaces, their landings and their agents, with the actions in no order yet.
+pub(crate) fn work(world: &World) -> Plan {
+    let mut plan = world.empty_plan();
+    workspace::reconcile(world, &mut plan);
+    queue::reconcile(world, &mut plan);
+    agent::reconcile(world, &mut plan);
+    plan
+}
+
+/// Everything else. The order matters: a later one may look at what an earlier one planned.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     project::reconcile(world, plan);
-    workspace::reconcile(world, plan);
-    queue::reconcile(world, plan);
     app::reconcile(world, plan);
     store::reconcile(world, plan);
     retention::reconcile(world, plan);
@@ -94,6 +102,8 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Verif
         return workspace::verify(&Workspace::new(world, branch), plan, action, ran);
     }
     match &action.change {
+        // What the agent then does is the next plan's business.
+        Change::StartAgent(_) | Change::WakeAgent(_) => Ok(()),
         Change::RecordPolicy(made) => policy::verify(world, made),
         Change::Unit(made) => unit::verify(world, made),
         Change::SetHooks(made) => hooks::verify(world, made),
@@ -115,6 +125,7 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
     let world = &World::new(desired, facts);
     let facts = match address {
         Address::Workspace(branch) => return workspace::explain(&Workspace::new(world, branch)),
+        Address::Agent(branch) => agent::explain(&Workspace::new(world, branch)),
         Address::Policy => policy::explain(world),
         Address::Hooks(host) => hooks::explain(world, *host),
         Address::App => app::explain(world),

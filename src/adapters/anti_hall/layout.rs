@@ -153,7 +153,7 @@ impl Layout {
     }
 
     pub fn claude_sessions(&self) -> IdFolder {
-        IdFolder(self.home.join(".claude/sessions"))
+        IdFolder(self.claude_projects().with_file_name("sessions"))
     }
 
     pub fn verdict(&self, id: &WorkspaceId) -> PathBuf {

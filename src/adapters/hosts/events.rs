@@ -8,11 +8,14 @@ pub enum EventKind {
     SessionStart,
     UserPromptSubmit,
     PostToolUse,
+    /// Claude Code sends it in place of `PostToolUse` when a command fails.
+    PostToolUseFailure,
     Stop,
 }
 
 impl EventKind {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
+        Self::PostToolUseFailure,
         Self::PreToolUse,
         Self::SessionStart,
         Self::UserPromptSubmit,
@@ -30,15 +33,20 @@ impl EventKind {
             Self::SessionStart => "SessionStart",
             Self::UserPromptSubmit => "UserPromptSubmit",
             Self::PostToolUse => "PostToolUse",
+            Self::PostToolUseFailure => "PostToolUseFailure",
             Self::Stop => "Stop",
         }
+    }
+
+    pub(super) fn is_sent_by(self, host: Host) -> bool {
+        host == Host::Claude || !matches!(self, Self::PostToolUseFailure)
     }
 
     /// The tools that the hook is called for.
     pub(super) fn matcher(self, host: Host) -> Option<&'static str> {
         match (self, host) {
             (Self::PreToolUse, Host::Claude) => Some("Bash|Read|Grep|SendMessage"),
-            (Self::PreToolUse | Self::PostToolUse, _) => Some("Bash"),
+            (Self::PreToolUse | Self::PostToolUse | Self::PostToolUseFailure, _) => Some("Bash"),
             _ => None,
         }
     }

@@ -46,13 +46,44 @@ pub fn observe(site: &Site, host: Host, known: &BTreeSet<PathBuf>) -> Result<Hos
 
 fn wanted(host: Host, key: &RepoKey, program: &Path) -> Vec<HookEntry> {
     let command = format!("{} hook --project {key}", quoted(program.display()));
-    let entries = EventKind::ALL.map(|kind| HookEntry {
-        event: kind.name().into(),
-        matcher: kind.matcher(host).map(Into::into),
+    let entries =
+        EventKind::ALL.into_iter().filter(|kind| kind.is_sent_by(host)).map(|kind| HookEntry {
+            event: kind.name().into(),
+            matcher: kind.matcher(host).map(Into::into),
+            command: command.clone(),
+            timeout: Some(kind.timeout_seconds()),
+            wakes: false,
+        });
+    let wakes = wake_entries(key, program).into_iter().filter(|_| host == Host::Claude);
+    Vec::from_iter(BTreeSet::from_iter(entries.chain(wakes)))
+}
+
+/// A turn that ends in an error sends `StopFailure` in place of `Stop`.
+pub(super) fn wake_entries(key: &RepoKey, program: &Path) -> [HookEntry; 2] {
+    let command = format!("{} wake-hook --project {key}", quoted(program.display()));
+    ["Stop", "StopFailure"].map(|event| HookEntry {
+        event: event.into(),
+        matcher: None,
         command: command.clone(),
-        timeout: Some(kind.timeout_seconds()),
-    });
-    Vec::from_iter(BTreeSet::from_iter(entries))
+        timeout: Some(86_400),
+        wakes: true,
+    })
+}
+
+/// The entry as a settings file holds it.
+pub(super) fn group(HookEntry { matcher, command, timeout, wakes, .. }: &HookEntry) -> Value {
+    let mut handler = json!({"type": "command", "command": command});
+    if let Some(timeout) = timeout {
+        handler["timeout"] = json!(timeout);
+    }
+    if *wakes {
+        // A release that does not know the second must not wait for it.
+        (handler["async"], handler["asyncRewake"]) = (json!(true), json!(true));
+    }
+    let mut group =
+        Map::from_iter(matcher.iter().map(|matcher| ("matcher".into(), json!(matcher))));
+    group.insert("hooks".into(), json!([handler]));
+    group.into()
 }
 
 /// Makes `entries` this project's only ones. What is right already keeps its place, because Codex
@@ -83,14 +114,8 @@ pub fn set(file: &Path, key: &RepoKey, entries: &[HookEntry]) -> Result<()> {
             as_list(groups).remove(own.group);
         }
     }
-    for HookEntry { event, matcher, command, timeout } in missing {
-        let mut handler = json!({"type": "command", "command": command});
-        if let Some(timeout) = timeout {
-            handler["timeout"] = timeout.into();
-        }
-        let mut group = Map::from_iter(matcher.map(|matcher| ("matcher".into(), matcher.into())));
-        group.insert("hooks".into(), json!([handler]));
-        as_list(&mut settings["hooks"][event]).push(group.into());
+    for entry in missing {
+        as_list(&mut settings["hooks"][&entry.event]).push(group(&entry));
     }
     for own in &stale {
         remove_if(&mut settings["hooks"], &own.entry.event, &json!([]));
@@ -121,7 +146,7 @@ fn read(file: &Path) -> Result<Value> {
     let is_list = |event: &str| hooks[event].is_null() || hooks[event].is_array();
     ensure!(
         (hooks.is_null() || hooks.is_object())
-            && EventKind::ALL.map(EventKind::name).into_iter().all(is_list),
+            && EventKind::ALL.map(EventKind::name).into_iter().chain(["StopFailure"]).all(is_list),
         "{} is not an object whose `hooks` has a list for each event",
         file.display()
     );
@@ -137,19 +162,24 @@ struct Placed {
 
 /// Sorted. An entry is ours if it names this project, wherever the binary was at the time.
 fn own_entries(settings: &Value, key: &RepoKey) -> Vec<Placed> {
+    let mark = format!("hook --project {key}");
+    all_entries(settings).into_iter().filter(|it| it.entry.command.ends_with(&mark)).collect()
+}
+
+fn all_entries(settings: &Value) -> Vec<Placed> {
     fn numbered(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
         list.as_array().into_iter().flatten().enumerate()
     }
-    let (mark, mut own) = (format!(" hook --project {key}"), Vec::new());
+    let mut own = Vec::new();
     for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
         for (group, keys) in numbered(groups) {
             for (handler, fields) in numbered(&keys["hooks"]) {
-                let command = fields["command"].as_str().filter(|it| it.ends_with(&mark));
-                let entry = command.map(|command| HookEntry {
+                let entry = fields["command"].as_str().map(|command| HookEntry {
                     event: event.clone(),
                     matcher: keys["matcher"].as_str().map(Into::into),
                     command: command.into(),
                     timeout: fields["timeout"].as_u64(),
+                    wakes: fields["asyncRewake"] == true,
                 });
                 own.extend(entry.map(|entry| Placed { entry, group, handler }));
             }
@@ -159,23 +189,48 @@ fn own_entries(settings: &Value, key: &RepoKey) -> Vec<Placed> {
     own
 }
 
+pub(super) fn codex_config(folder: &Path) -> Result<DocumentMut> {
+    let path = folder.join("config.toml");
+    let config = settings_file::read_text(&path)?.unwrap_or_default().parse::<DocumentMut>();
+    // The parser's own display would quote the file, which may hold secrets.
+    config.map_err(|error| anyhow::anyhow!("{}", error.message())).with_context(reading(&path))
+}
+
+/// The name under which Codex notes its trust of a handler.
+fn codex_name(file: &Path, Placed { entry, group, handler }: &Placed) -> String {
+    let words = entry.event.chars().flat_map(|c| [c.is_uppercase().then_some('_'), Some(c)]);
+    let event = words.flatten().skip(1).collect::<String>().to_lowercase();
+    format!("{}:{event}:{group}:{handler}", file.display())
+}
+
+/// The names of the handlers that Codex would ask about at its start: other projects' entries, which
+/// do nothing here, and for an agent that nobody watches, all that nobody has reviewed.
+pub(super) fn unreviewed(folder: &Path, key: &RepoKey, is_unwatched: bool) -> Result<Vec<String>> {
+    let (file, config) = (folder.join("hooks.json"), codex_config(folder)?);
+    let is_trusted = |name: &str| {
+        config.get("hooks").and_then(|it| it.get("state")?.get(name)?.get("trusted_hash")).is_some()
+    };
+    let skipped = all_entries(&read(&file)?).into_iter().filter_map(|placed| {
+        let project =
+            placed.entry.command.rsplit_once(" hook --project ").map(|(_, project)| project);
+        let name = codex_name(&file, &placed);
+        (project.is_some_and(|it| it != key.as_str()) || is_unwatched && !is_trusted(&name))
+            .then_some(name)
+    });
+    Ok(skipped.collect())
+}
+
 /// Codex notes each reviewed handler in `config.toml`. The hash there is private to it, so this
 /// sees that one was trusted, and not whether it has changed since.
 fn codex_need(file: &Path, placed: &[Placed]) -> Result<Option<HookNeed>> {
-    let path = file.with_file_name("config.toml");
-    let config = settings_file::read_text(&path)?.unwrap_or_default().parse::<DocumentMut>();
-    // The parser's own display would quote the file, which may hold secrets.
-    let config = config.map_err(|error| anyhow::anyhow!("{}", error.message()));
-    let config = config.with_context(reading(&path))?;
+    let (path, config) =
+        (file.with_file_name("config.toml"), codex_config(&file.with_file_name(""))?);
     let get = |keys: &[&str]| keys.iter().try_fold(config.as_item(), |item, key| item.get(key));
     let is_off = |keys: &[&str]| get(keys).and_then(Item::as_bool) == Some(false);
     if is_off(&["features", "hooks"]) || is_off(&["features", "codex_hooks"]) {
         return Ok(Some(HookNeed::Enabling("[features] hooks = false", path)));
     }
-    for Placed { entry, group, handler } in placed {
-        let words = entry.event.chars().flat_map(|c| [c.is_uppercase().then_some('_'), Some(c)]);
-        let event = words.flatten().skip(1).collect::<String>().to_lowercase();
-        let name = format!("{}:{event}:{group}:{handler}", file.display());
+    for name in placed.iter().map(|it| codex_name(file, it)) {
         if is_off(&["hooks", "state", &name, "enabled"]) {
             return Ok(Some(HookNeed::Enabling("[hooks.state] enabled = false", path)));
         }

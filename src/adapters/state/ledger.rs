@@ -44,6 +44,8 @@ impl State {
                 db.execute("UPDATE ledger SET branch = ?2 WHERE branch = ?1", names)?;
                 db.execute("UPDATE OR REPLACE prompts SET branch = ?2 WHERE branch = ?1", names)?;
                 release_name(db, new)?;
+                // Its logs and its agent's terminal. They are not worth failing for.
+                let _ = std::fs::rename(self.workspace_folder(old), self.workspace_folder(new));
             }
             update(db, new, path, |record| record.former_names.extend(old.cloned())).map(drop)
         })
@@ -116,6 +118,11 @@ impl State {
             };
             Ok(())
         })
+    }
+
+    pub fn prompt(&self, branch: &Branch) -> Result<Option<String>> {
+        let sql = "SELECT prompt FROM prompts WHERE branch = ?";
+        self.read(|db| Ok(db.query_row(sql, [branch.as_str()], |row| row.get(0)).optional()?))
     }
 
     /// Only one caller ever gets it.

@@ -111,9 +111,8 @@ fn upgrade_record(record: &mut Value) {
         _ => json!("unstarted"),
     };
     let mut session = json!({"command": take("agent"), "launch": take("launch"), "state": state});
-    for (old, new) in [("next_arguments", "next_arguments"), ("recoveries", "restarts")] {
-        take(old).into_iter().for_each(|value| session[new] = value);
-    }
+    take("next_arguments").into_iter().for_each(|it| session["next"] = json!({"arguments": it}));
+    take("recoveries").into_iter().for_each(|count| session["restarts"] = count);
     record.insert("session".into(), session);
     if let Some(Value::Object(archive)) = record.get_mut("archived") {
         archive.insert("at".into(), json!(Timestamp::now()));

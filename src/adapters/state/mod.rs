@@ -1,5 +1,6 @@
 //! What hiveform itself remembers about one project, in a folder that is private to the user.
 
+mod agents;
 mod hooks;
 mod journal;
 mod ledger;
@@ -84,7 +85,8 @@ impl State {
         self.folder.join("merging.json")
     }
 
-    fn workspace_folder(&self, branch: &Branch) -> PathBuf {
+    /// Holds its logs, its locks and its agent's terminal.
+    pub fn workspace_folder(&self, branch: &Branch) -> PathBuf {
         let name: String = branch.flat_name().chars().take(48).collect();
         self.folder.join("logs").join(format!("{name}-{}", &sha256_hex(branch.as_str())[..6]))
     }

@@ -7,6 +7,7 @@ mod protocol;
 mod session;
 mod shell;
 mod turn;
+mod wake;
 
 use std::io::{self, Write};
 use std::{panic, process};
@@ -29,6 +30,12 @@ pub fn run(project: Option<&str>) {
     }
 }
 
+/// Whether the session is to be woken, with what this has printed.
+pub fn wait_to_wake(project: &str) -> bool {
+    let text = wake::wait(project).unwrap_or_default();
+    text.is_some_and(|text| writeln!(io::stderr(), "{text}").is_ok())
+}
+
 fn respond(project: Option<&str>) -> Result<()> {
     let event = Event::read(project);
     if switches::hooks_are_off() {
@@ -39,7 +46,7 @@ fn respond(project: Option<&str>) -> Result<()> {
         Some(EventKind::PreToolUse) => guard::answer(&event)?,
         Some(EventKind::SessionStart) => turn::session_start(&event)?,
         Some(EventKind::UserPromptSubmit) => turn::prompt(&event)?,
-        Some(EventKind::PostToolUse) => turn::after_tool(&event)?,
+        Some(EventKind::PostToolUse | EventKind::PostToolUseFailure) => turn::after_tool(&event)?,
         Some(EventKind::Stop) => turn::stop(&event)?,
         None => None,
     };

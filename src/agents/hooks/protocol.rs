@@ -30,7 +30,7 @@ pub struct Event {
     /// Whether the turn runs on because a stop was refused.
     #[serde(default)]
     pub stop_hook_active: bool,
-    pub session_crons: Option<Box<RawValue>>,
+
     /// The project that the calling entry was installed for.
     #[serde(skip)]
     pub installed_for: Option<String>,

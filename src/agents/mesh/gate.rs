@@ -7,12 +7,13 @@ use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::GatePolicy;
 use reconcilers::names::{CommitId, GateName, WorkspaceId};
 use reconcilers::resources::workspace::merge_proof;
+use reconcilers::text::some_of;
 use serde::Serialize;
 
 use super::send::check_body;
-use super::{Failure, Mesh, Reason};
+use super::{Failure, Mesh, Reason, declared_id};
 use crate::adapters::anti_hall::{MERGED_VERIFIED, Purpose, Readiness, Urgency};
-use crate::adapters::git;
+use crate::adapters::{git, hosts};
 use crate::engine::observe;
 use crate::sys::crash_point;
 
@@ -92,6 +93,7 @@ impl Mesh {
         self.refuse_unclaimable(&gates)?;
         let summary = summary.filter(|text| !text.trim().is_empty());
         summary.map(check_body).transpose()?;
+        self.refuse_unfinished()?;
         let (head, id) = (self.head(worktree)?, self.admit_caller()?);
         self.writer()?.set_gates(&id, &gates, &[], Some(&head), None)?;
         crash_point("done:marked");
@@ -121,6 +123,33 @@ impl Mesh {
             return Err(Reason::PrimaryCheckout.refuse("this is the Primary checkout", hint));
         }
         Ok(&self.site.project.top)
+    }
+
+    fn refuse_unfinished(&self) -> Result<()> {
+        let top = &self.site.project.top;
+        let own = declared_id().and_then(|id| self.worktree(&id)).filter(|own| own != top);
+        if let Some(own) = own.filter(|_| hosts::is_own_worktree(&self.site.home, top)) {
+            let hint =
+                format!("merge this branch into the one in {}, and run it there", own.display());
+            return Err(Reason::NotOwnWorkspace.refuse(
+                "this is a worktree that your host has made, and not your workspace",
+                hint,
+            ));
+        }
+        let files =
+            Vec::from_iter(observe::uncommitted(&self.site, top)?.into_iter().map(|it| it.name));
+        if files.is_empty() {
+            return Ok(());
+        }
+        let (cause, hint) = (
+            format!("this work is not committed: {}", some_of(&files, 20)),
+            "commit it or remove it, and run `hiveform done` again",
+        );
+        Err(Reason::Uncommitted.refuse_with(
+            cause,
+            hint,
+            serde_json::json!({"files": files[..files.len().min(200)]}),
+        ))
     }
 
     fn refuse_unclaimable(&self, gates: &[GateName]) -> Result<()> {

@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::archive::primary_is_never_archived;
-use super::wake::Gap;
+
 use super::{Mesh, Reason};
 use crate::adapters::project::mesh_id;
 use crate::adapters::state::{Held, Status};
@@ -127,7 +127,7 @@ impl Mesh {
         let titled = title.is_some() && found.as_ref().is_some_and(|found| found.title == title);
         let path = found.map(|found| found.worktree.path);
         let kept = format!("no manifest declares it until `hiveform adopt {}`", quoted(&branch));
-        let warnings = [Some(kept), Gap::of_caller(&self.site).map(Gap::warning)];
+
         let remarks = match &ran.change {
             Some(Change::Create(create)) => create.remarks.clone(),
             _ => Vec::new(),
@@ -140,12 +140,7 @@ impl Mesh {
             registered: id.is_some(),
             id,
             mesh_id: path.as_deref().map(mesh_id),
-            warnings: warnings
-                .into_iter()
-                .flatten()
-                .chain(remarks)
-                .filter(|_| path.is_some())
-                .collect(),
+            warnings: [kept].into_iter().chain(remarks).filter(|_| path.is_some()).collect(),
             worktree_path: path,
             titled,
         })
@@ -219,7 +214,8 @@ impl Mesh {
         let progress = apply::OnTerminal::new(1);
         let mut report =
             apply::run(&planner, &facts, &Approved::plan(plan), &progress, Some(lock))?;
-        let outcome = report.outcomes.remove(0);
+        let worst = report.outcomes.iter().position(|it| it.status != Status::Done);
+        let outcome = report.outcomes.remove(worst.unwrap_or(0));
         let ok = outcome.status == Status::Done;
         Ok(OneOff {
             ok,

@@ -34,6 +34,7 @@ pub enum Reason {
     Ambiguous,
     Blocked,
     NoHead,
+    Uncommitted,
     GateHasCheck,
     WindowFlagsUnsupportedOnAckingVerb,
     MissingReceipt,

@@ -155,7 +155,11 @@ fn awaiting_start<'a>(plan: &'a Plan, results: &[(ActionId, Outcome)]) -> Option
     let ran = plan.actions.iter().zip(results);
     let mut done = ran.filter(|(_, (_, outcome))| outcome.status == Status::Done);
     done.find_map(|(action, _)| match &action.change {
-        Change::Create(create) if !create.in_app && create.launch.is_none() => Some(&create.branch),
+        Change::Create(create)
+            if !create.in_app && create.launch.is_none() && !create.is_managed =>
+        {
+            Some(&create.branch)
+        }
         _ => None,
     })
 }

@@ -27,6 +27,10 @@ pub fn intercept(parse_and_run: fn() -> Exit) -> Exit {
     match words[..] {
         [Some("hook")] => hooks::run(None),
         [Some("hook"), Some("--project"), Some(key)] => hooks::run(Some(key)),
+        [Some("wake-hook"), Some("--project"), Some(key)] if hooks::wait_to_wake(key) => {
+            return Exit::WorkRemains;
+        }
+        [Some("wake-hook"), ..] => {}
         [Some("hook"), ..] => _ = parse_and_run(),
         _ => return parse_and_run(),
     }

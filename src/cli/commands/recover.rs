@@ -2,17 +2,25 @@
 
 use std::env;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use reconcilers::manifest::{Duty, Interval};
+use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::{Duty, Interval, State, Way};
+use reconcilers::names::Branch;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::op::Op;
 use reconcilers::plan::world::in_charge;
+use reconcilers::text::inert;
 
-use super::start::open_workspace;
+use super::named::Named;
 use crate::adapters::commands::AUTOMATION;
 use crate::adapters::manifest;
 use crate::adapters::site::Site;
-use crate::cli::{Exit, Global};
+use crate::adapters::state::Status;
+use crate::cli::{Exit, Global, terminal};
+use crate::engine::apply::{self, Approved};
 use crate::engine::observe;
+use crate::engine::planner::Planner;
 use crate::engine::recover::Recovery;
 use crate::sys::error::refuse;
 
@@ -34,31 +42,74 @@ pub fn run(global: &Global, Arguments { id, grace, arguments }: &Arguments) -> R
         let cause = format!("{AUTOMATION} says that this is a child's agent, which recovers none");
         return Err(refuse(cause, "tell the Primary with `hiveform send --to-primary`"));
     }
-    let mut facts = observe::cheap_facts(&site)?;
+    let workspace = &Named { name: id.clone() }.open(global, &site)?;
+    let facts = observe::cheap_facts(&site)?;
     // What was approved comes first. The manifest gives only the provider and the prompt.
     let policy = site.state.whole_policy()?.unwrap_or_default();
-    let holds_prompts = policy.duties().contains(&Duty::Create);
+    let holds_prompts =
+        [Duty::Create, Duty::Agents].iter().any(|duty| policy.duties().contains(duty));
+    let is_run_by_hiveform = matches!(policy.setup.launch, Some(Way::Method(_)));
+    let rules = policy.clone();
     let desired = match policy.standing_desire().filter(|_| holds_prompts) {
         Some(approved) => approved,
         None => manifest::desired_if_any(global.manifest.as_deref(), &facts.repository.primary)?
             .unwrap_or_default(),
     };
-    let all = observe::workspaces(&site, &desired, &mut facts)?;
-    let by_id = all.iter().find(|it| it.ids.iter().any(|own| own.as_str() == id));
-    let found =
-        by_id.or_else(|| all.iter().find(|it| it.branch.as_str() == id)).ok_or_else(|| {
-            refuse(format!("no child workspace is called `{id}`"), "`hiveform roster` lists them")
-        })?;
-    let workspace = &open_workspace(&found.branch, Some(found.clone()))?;
     let declared = desired.policy.workspaces.get(&workspace.branch);
+    let app = in_charge(&desired, &facts).ok().flatten();
+    if is_run_by_hiveform && app.is_none() {
+        let mut own = rules
+            .workspaces
+            .get(&workspace.branch)
+            .cloned()
+            .unwrap_or_else(|| rules.declare(State::Active));
+        own.agent = workspace.agent.clone().unwrap_or(own.agent);
+        own.prompt = declared.and_then(|declared| declared.prompt.clone());
+        let desired = Desired {
+            agent_arguments: arguments.clone(),
+            ..rules.one_off(Op::Start, workspace.branch.clone(), own)
+        };
+        return as_planned(&site, desired, &workspace.branch);
+    }
     let recovery = Recovery {
         site: &site,
         primary: &facts.repository.primary,
-        app: in_charge(&desired, &facts).ok().flatten(),
+        app,
         workspace,
         task: declared.and_then(|declared| Some(&*declared.prompt.as_ref()?.0)),
         grace: grace.to_std(),
         arguments,
     };
     recovery.run().map(|()| Exit::Done)
+}
+
+/// An agent that hiveform runs is started again by a plan of that one action.
+fn as_planned(site: &Site, desired: Desired, branch: &Branch) -> Result<Exit> {
+    let (lock, planner) = (apply::lock(site)?, Planner::new(site, desired));
+    let mut facts = observe::cheap_facts(site)?;
+    let plan = planner.plan(&mut facts, None);
+    if plan.actions.is_empty() {
+        let obstacle = plan.obstacle_at(&Address::Agent(branch.clone())).or(plan.findings.first());
+        let (cause, hint) = obstacle
+            .map_or(("it is to have no agent now", "hiveform plan"), |it| (&it.message, &it.hint));
+        return Err(refuse(format!("`{branch}`: {cause}"), hint));
+    }
+    let report = apply::run(
+        &planner,
+        &facts,
+        &Approved::plan(plan),
+        &apply::OnTerminal::new(1),
+        Some(lock),
+    )?;
+    ensure!(
+        report.outcomes[0].status == Status::Done,
+        "its agent did not start: {}",
+        report.outcomes[0].detail
+    );
+    terminal::print(&format!(
+        "Started the agent of {} ({}).\n",
+        inert(branch),
+        report.outcomes[0].detail
+    ));
+    Ok(Exit::Done)
 }

@@ -1,4 +1,4 @@
-//! `approve` and `reject`.
+//! `approve`, `reject` and `reply`.
 
 use anyhow::Result;
 use clap::Args;
@@ -37,6 +37,14 @@ pub fn approve(global: &Global, Approve { workspace, at }: &Approve) -> Result<E
         inert(&found.branch),
         list(gates)
     ));
+    Ok(Exit::Done)
+}
+
+pub fn reply(global: &Global, Message { workspace, message }: &Message) -> Result<Exit> {
+    let site = Site::here()?;
+    let found = workspace.open(global, &site)?;
+    review::reply(&site, &found, message)?;
+    terminal::print(&format!("Sent to {}.\n", inert(&found.branch)));
     Ok(Exit::Done)
 }
 

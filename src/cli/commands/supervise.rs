@@ -20,6 +20,7 @@ pub struct Arguments {
 
 pub fn run(global: &Global, Arguments { watch, until_done }: &Arguments) -> Result<Exit> {
     let manifest = global.manifest.as_deref();
+    supervisor::take_after_the_shell(&Site::here()?)?;
     if *watch {
         return supervisor::watch(manifest).map(|()| Exit::Done);
     } else if !until_done {

@@ -12,6 +12,7 @@ use anyhow::Result;
 use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::address::Address;
+use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::{Finding, Kind};
 use reconcilers::text::{count, list};
 use serde::Serialize;
@@ -92,6 +93,10 @@ pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
     };
     checkup.check(Topic::Queue, |check| queue::intake(site, &facts, check));
     checkup.check(Topic::Queue, |check| processes::consumers(&facts, check));
+    checkup.check(Topic::Scheduler, |check| {
+        tools::timers_programs(site, &desired.policy, &facts, check)
+    });
+    checkup.check(Topic::Agents, |check| tools::trust(site, &desired.policy, &facts, check));
     checkup.check(Topic::Agents, |check| processes::agents(site, &desired, &mut facts, check));
     checkup
 }
@@ -121,7 +126,9 @@ impl Checkup {
         let planner = Planner::new(site, declared.unwrap_or_default());
         let plan = planner.plan(facts, None);
         for Finding { address, kind, code, message, hint, .. } in plan.findings {
-            if address.branch().is_none() || matches!(kind, Kind::Unknown | Kind::Unhealthy) {
+            let is_machinery = matches!(kind, Kind::Unknown | Kind::Unhealthy)
+                || matches!(code, Code::NoProgram | Code::Dialog);
+            if address.concerns().is_none() || is_machinery {
                 self.at(topic(&address)).note(kind, code, format!("{address}: {message}"), hint);
             }
         }
@@ -165,6 +172,6 @@ fn topic(address: &Address) -> Topic {
         Address::App => Topic::App,
         Address::Unit(_) | Address::Units => Topic::Scheduler,
         Address::Hooks(_) => Topic::Hooks,
-        Address::Workspace(_) => Topic::Agents,
+        Address::Workspace(_) | Address::Agent(_) => Topic::Agents,
     }
 }

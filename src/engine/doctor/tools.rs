@@ -1,8 +1,13 @@
 //! The programs that hiveform drives.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use reconcilers::facts::{Facts, Scheduler};
 use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::policy::Policy;
+use reconcilers::manifest::{Duty, Host, Way};
+use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::world::in_charge;
 use reconcilers::text::list;
@@ -10,9 +15,11 @@ use reconcilers::text::list;
 use super::Check;
 use crate::adapters::devswarm::Hivecontrol;
 use crate::adapters::git::version;
+use crate::adapters::hosts;
 use crate::adapters::scheduler::systemd;
 use crate::adapters::site::Site;
 use crate::sys::error::{hint, refuse};
+use crate::sys::programs;
 
 pub fn git(check: &mut Check) -> Result<()> {
     check.summary = version::installed()?;
@@ -38,6 +45,54 @@ pub fn app(site: &Site, desired: &Desired, facts: &Facts, check: &mut Check) -> 
     if !(can.archive && can.delete) {
         let message = format!("hivecontrol {} cannot both archive and delete", can.version);
         check.note(Kind::Unhealthy, "app_too_old", message, "update DevSwarm");
+    }
+    Ok(())
+}
+
+/// Looks each program up as the timer will.
+pub fn timers_programs(
+    site: &Site,
+    policy: &Policy,
+    facts: &Facts,
+    check: &mut Check,
+) -> Result<()> {
+    let units = facts.units.iter().flat_map(|units| units.values());
+    let paths = Vec::from_iter(
+        units
+            .filter_map(|unit| unit.environment.get("PATH").cloned())
+            .chain(site.state.shell().remove("PATH")),
+    );
+    for program in
+        policy.programs().iter().filter(|_| policy.acts_unattended() && !paths.is_empty())
+    {
+        if !program.contains('/') && programs::find(program, Some(&paths.join(":"))).is_none() {
+            let fix = "run `hiveform apply --confirm` in a shell that finds it";
+            check.note(
+                Kind::Unhealthy,
+                Code::NoProgram,
+                format!("the timer does not find `{program}`"),
+                fix,
+            );
+        }
+    }
+    Ok(())
+}
+
+/// An agent that nobody watches would sit at its host's dialog.
+pub fn trust(site: &Site, policy: &Policy, facts: &Facts, check: &mut Check) -> Result<()> {
+    let primary = &facts.repository.primary;
+    let hosts =
+        BTreeSet::from_iter(policy.workspaces.values().filter_map(|it| Host::running(&it.agent)));
+    let is_asked = |host: &Host| match policy.setup.launch {
+        Some(Way::Method(method)) => host.needs_trust(method),
+        Some(Way::Command(_)) => policy.duties().contains(&Duty::Create),
+        None => false,
+    };
+    for host in hosts.into_iter().filter(is_asked) {
+        if !hosts::is_trusted(&site.home, host, primary)? {
+            let (message, fix) = host.untrusted(primary);
+            check.note(Kind::Blocked, Code::Untrusted, message, fix);
+        }
     }
     Ok(())
 }

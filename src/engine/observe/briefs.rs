@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::{AgentProcess, AgentSigns, Marks, Record};
+use reconcilers::manifest::Host;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::status::gates::Gates;
@@ -13,9 +14,9 @@ use reconcilers::status::{Brief, health};
 
 use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::git;
+use crate::adapters::hosts::codex;
 use crate::adapters::site::Site;
 use crate::sys::error::fact;
-use crate::sys::lineage::still_runs;
 use crate::sys::occupants::Occupants;
 
 /// An id of the mesh, with its worktree and the gates that are set for it.
@@ -83,9 +84,15 @@ pub(super) fn signs<'a>(
     process: Option<&AgentProcess>,
     occupants: impl FnOnce() -> Result<&'a Occupants>,
 ) -> Result<AgentSigns> {
-    let has_exited = match process.filter(|it| !still_runs(it.pid, it.started.as_millisecond())) {
+    let has_exited = match process.filter(|it| !super::runs(it)) {
         Some(ended) => !occupants()?.include(worktree, &ended.name),
         None => false,
     };
-    Ok(AgentSigns { has_exited, ..activity::signs(&site.store, worktree, ids)? })
+    let mut signs = AgentSigns { has_exited, ..activity::signs(&site.store, worktree, ids)? };
+    if let Some(codex) = process.filter(|it| it.name == Host::Codex.to_string()) {
+        signs.transcript = signs
+            .transcript
+            .max(codex::rollout(&site.home, worktree, Some(codex.started))?.map(|it| it.0));
+    }
+    Ok(signs)
 }

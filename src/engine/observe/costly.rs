@@ -10,19 +10,20 @@ use reconcilers::facts::{App, Costly, Fact, Mailboxes, Questions, Repository, Un
 use reconcilers::resources::anti_hall::settings::Values;
 
 use super::briefs;
+use crate::adapters::anti_hall::mail::waiting;
 use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::{health, titles};
 use crate::adapters::anti_hall::retention::{archive, restore, survey};
 use crate::adapters::devswarm::Hivecontrol;
 use crate::adapters::forge::Forge;
-use crate::adapters::hosts::settings;
+use crate::adapters::hosts::{self, settings};
 use crate::adapters::site::Site;
 use crate::adapters::state::State;
 use crate::adapters::{git, scheduler, settings_file};
 use crate::sys::error::fact;
 use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
-use crate::sys::{parallel, programs};
+use crate::sys::{parallel, programs, screen};
 
 pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: &mut Costly) {
     let (common_dir, primary) = (&site.project.common_dir, repository.primary.as_path());
@@ -52,9 +53,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             let widest = workspaces.iter().map(|it| it.2).fold(Mailboxes::Own, Ord::max);
             for_all(workspaces.len(), activity::activity(&site.store, &borrowed, widest))
         });
-        each(scope, &mut costly.uncommitted, |worktree| {
-            git::status::uncommitted(common_dir, worktree)
-        });
+        each(scope, &mut costly.uncommitted, |worktree| super::uncommitted(site, worktree));
         each(scope, &mut costly.contents, |(worktree, disposable)| {
             let others = repository.children.iter().map(|other| other.path.as_path());
             git::contents::inspect(common_dir, worktree, disposable, others, occupants()?)
@@ -80,6 +79,17 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             each.map(|(path, ids, it)| fact(briefs::signs(site, path, ids, it.as_ref(), occupants)))
                 .collect()
         });
+        together(scope, &mut costly.agents, |all| {
+            all.iter().map(|it| fact(super::agents::sight(site, it, occupants))).collect()
+        });
+        together(scope, &mut costly.inboxes, |all| {
+            for_all(all.len(), waiting::inboxes(&site.store, all))
+        });
+        costly.processes.answer(|all| all.iter().map(|it| Ok(super::runs(it))).collect());
+        each(scope, &mut costly.last_output, |branch| {
+            Ok(screen::quoted_end(&site.state.agent_log(branch)))
+        });
+        each(scope, &mut costly.trust, |host| hosts::is_trusted(&site.home, *host, primary));
         each(scope, &mut costly.in_use, |path| Ok(occupants()?.within(path).next().is_some()));
         each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
         each(scope, &mut costly.trailers, |tip| git::landing::trailers(common_dir, tip, None));

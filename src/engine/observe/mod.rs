@@ -1,5 +1,6 @@
 //! Turns the world into facts. Nothing here writes.
 
+mod agents;
 mod briefs;
 mod costly;
 
@@ -8,21 +9,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use reconcilers::facts::{Costly, Facts, Repository, Unknown, Worktree};
+use reconcilers::facts::{Costly, Facts, Obstacle, ObstacleClass, Repository, Unknown, Worktree};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::world::in_charge;
 use reconcilers::resources::workspace::{Located, survey};
 
+pub use agents::runs;
 pub use briefs::{Briefed, Registered, briefs};
 
 use crate::adapters::anti_hall::registry::members;
 use crate::adapters::anti_hall::summary::view::{SummaryView, WorkspaceSummary};
 use crate::adapters::devswarm::database;
-use crate::adapters::git;
 use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
+use crate::adapters::{git, hosts};
 use crate::sys::error::{fact, refuse};
 use crate::sys::files::{exists, real_path};
 use crate::sys::parallel::join;
@@ -113,6 +115,20 @@ pub fn children<'a>(
     });
     let briefs = briefs(site, policy, &Vec::from_iter(all));
     listed.into_iter().zip(briefs).map(|((id, entry), brief)| (id, entry, brief)).collect()
+}
+
+/// The work in a worktree that no commit holds. What a host keeps there for itself is none.
+pub fn uncommitted(site: &Site, worktree: &Path) -> Result<Vec<Obstacle>> {
+    let mut found = git::status::uncommitted(&site.project.common_dir, worktree)?;
+    let is_in_host_folder =
+        |it: &Obstacle| it.class == ObstacleClass::Untracked && it.name.starts_with(".claude/");
+    if found.iter().any(is_in_host_folder) {
+        // git names only the outermost folder that is untracked.
+        let files = git::status::untracked(worktree, ".claude")?;
+        found.retain(|it| !is_in_host_folder(it));
+        found.extend(files.into_iter().filter(|it| !hosts::is_local_setting(&it.name)));
+    }
+    Ok(found)
 }
 
 /// Runs one of the planner's pure functions, looking up what it asks for, until it asks no more.

@@ -1,19 +1,21 @@
-//! Starting an agent again, on demand. It is the only path that signals one.
+//! Starting again an agent that a `launch` command, a person or the app has started.
 
 mod restart;
 mod stop;
 
 use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{App, Record};
+use reconcilers::manifest::Host;
+use reconcilers::resources::agent::session::Order;
 use reconcilers::resources::workspace::Located;
 use reconcilers::status::liveness::Verdict;
 use reconcilers::text::quoted;
 
 use crate::adapters::anti_hall::presence::{liveness, transcript};
+use crate::adapters::hosts::codex;
 use crate::adapters::site::Site;
 use crate::sys::error::refuse;
 use crate::sys::progress;
@@ -36,7 +38,7 @@ pub struct Recovery<'a> {
 /// What is on record about the agent.
 struct Known {
     record: Record,
-    /// A Claude session that can be resumed.
+    /// A conversation that can be resumed.
     session: Option<String>,
 }
 
@@ -50,9 +52,14 @@ impl Recovery<'_> {
             refuse(cause, "try again when that has ended")
         })?;
         let _task = progress::task(format!("recovering {branch}"));
+        let record = state.record(branch)?.unwrap_or_default();
+        let (agent, created) = (record.session.command.clone(), record.created_at);
         let known = Known {
-            record: state.record(branch)?.unwrap_or_default(),
-            session: transcript::claude_session(store, &worktree.path, ids)?,
+            record,
+            session: match agent.as_ref().and_then(Host::running) {
+                Some(Host::Codex) => codex::conversation(&self.site.home, &worktree.path, created)?,
+                _ => transcript::claude_session(store, &worktree.path, ids)?,
+            },
         };
         let count = known.record.session.restarts_at(worktree.head.as_ref());
         if count >= MOST_AT_ONE_COMMIT {
@@ -75,7 +82,9 @@ impl Recovery<'_> {
         let started = self.start(&known, &way).context("its agent did not start");
         if started.is_err() {
             // They may grant permissions, which a later `start` must not inherit.
-            state.update(branch, &worktree.path, |record| record.session.prepare(Vec::new()))?;
+            state.update(branch, &worktree.path, |record| {
+                record.session.prepare(Order::default())
+            })?;
         }
         progress::say(started?);
         ids.iter().try_for_each(|id| liveness::set_verdict(store, id, &Verdict::default()))
@@ -88,16 +97,4 @@ impl Recovery<'_> {
         };
         refuse(cause, format!("{first}, then {by_hand}"))
     }
-}
-
-/// Whether `holds` comes true in time.
-fn comes_true(limit: Duration, mut holds: impl FnMut() -> Result<bool>) -> Result<bool> {
-    let started = Instant::now();
-    while !holds()? {
-        if started.elapsed() >= limit {
-            return Ok(false);
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
-    Ok(true)
 }

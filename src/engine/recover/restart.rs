@@ -5,16 +5,20 @@ use std::{env, thread};
 
 use anyhow::Result;
 use reconcilers::facts::SessionState;
-use reconcilers::manifest::Argv;
+use reconcilers::manifest::{Argv, Host};
+use reconcilers::resources::agent::session::Order;
 use reconcilers::resources::workspace::Located;
 
-use super::{CLAUDE, Known, Recovery, comes_true};
+use super::{CLAUDE, Known, Recovery};
 use crate::adapters::commands::{Identity, LAUNCH_TIMEOUT, Ran, name_of};
+use crate::adapters::env_file;
 use crate::adapters::project::child_id;
 use crate::sys::error::refuse;
 use crate::sys::lineage::still_runs;
 use crate::sys::occupants::Occupants;
+use crate::sys::parallel::comes_true;
 use crate::sys::programs::find;
+use crate::sys::remove;
 
 /// For a launcher to notice that its agent has ended, and free the session's name.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -69,11 +73,17 @@ impl Recovery<'_> {
             branch,
             path,
             source: source.as_ref(),
+            variables: env_file::read(
+                &self.site.home,
+                self.primary,
+                self.site.policy()?.setup.env_file.as_deref(),
+            )?,
             primary: self.primary,
             id: Some(id),
             ports,
         };
         let log = self.site.state.log_file(branch, "recover");
+        remove::file(&log)?;
         let outcome = |failure, what: &str, note: String| {
             let ran = Ran { failure, log: log.clone() };
             ran.or_refuse(what, "mend the cause, and try again").map(|()| note)
@@ -113,13 +123,15 @@ impl Recovery<'_> {
     /// Leaves the arguments and the prompt for the next `hiveform start`.
     fn brief(&self, known: &Known, agent: &Argv, is_headless: bool) -> Result<()> {
         let (state, Located { branch, worktree, .. }) = (&self.site.state, self.workspace);
-        let is_claude = name_of(agent) == CLAUDE;
-        let session = known.session.as_deref().filter(|_| is_claude);
-        let mut arguments = self.arguments.to_vec();
-        arguments.extend((is_claude && is_headless).then(|| "-p".into()));
-        arguments.extend(session.iter().flat_map(|id| ["--resume", id]).map(String::from));
+        let session = known.session.clone().filter(|_| Host::running(agent).is_some());
+        let order = Order {
+            arguments: self.arguments.to_vec(),
+            resume: session.clone(),
+            is_headless,
+            ..Order::default()
+        };
         state.update(branch, &worktree.path, |record| {
-            record.session.prepare(arguments);
+            record.session.prepare(order);
             if matches!(record.session.state(), SessionState::Failed(_)) {
                 record.session.fail(None);
             }
@@ -153,7 +165,11 @@ impl Recovery<'_> {
         if !comes_true(APPEAR, has_begun)? {
             return Ok(Some("no agent appeared".into()));
         }
-        let has_ended = comes_true(WATCH, || Ok(!runs()?))?;
+        // One that has no terminal ends with its turn, which may be a short one.
+        let ends_by_itself =
+            agent.args().iter().any(|word| ["-p", "--print", "exec"].contains(&word.as_str()));
+        let has_ended = comes_true(WATCH, || Ok(!runs()?))?
+            && (!ends_by_itself || matches!(record()?.session.state(), SessionState::Failed(_)));
         let cause = match record()?.session.state() {
             SessionState::Failed(cause) => cause.clone(),
             _ => "the agent ended at once".into(),

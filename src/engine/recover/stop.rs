@@ -5,11 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 use reconcilers::text::list;
 
-use super::{CLAUDE, Known, Recovery, comes_true};
+use super::{CLAUDE, Known, Recovery};
 use crate::adapters::commands::name_of;
 use crate::sys::error::refuse;
 use crate::sys::lineage::{ancestors, still_runs};
 use crate::sys::occupants::{Occupant, Occupants};
+use crate::sys::parallel::comes_true;
 use crate::sys::signal::{self, Signal};
 
 const AFTER_KILL: Duration = Duration::from_secs(5);

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use reconcilers::manifest::Argv;
 use reconcilers::names::sha256_hex;
-use reconcilers::text::{count, inert, list, some_of};
+use reconcilers::plan::code::Code;
+use reconcilers::text::{clipped, count, inert, list, some_of};
 
 use super::{Notices, Sweep};
 use crate::adapters::commands::unattended_process;
@@ -71,7 +72,13 @@ fn deliver(
 
 /// One line, which never starts with the `-` of an option.
 fn summary(report: &Report, new: &[&Item]) -> String {
-    let items = some_of(new.iter().map(|item| format!("{} ({})", item.address, item.code)), 3);
+    let items = some_of(
+        new.iter().map(|item| match item.code == Code::Question.to_string() {
+            true => format!("{} asks {:?}", item.address, clipped(&item.message, 200)),
+            false => format!("{} ({})", item.address, item.code),
+        }),
+        3,
+    );
     let (name, count) = (&report.project.name, count(new.len(), "new drift item"));
     inert(format!("hiveform: {name}: {count}: {items}")).replace('\n', " ")
 }

@@ -10,21 +10,25 @@ mod report;
 mod sweep;
 mod unattended;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Result, ensure};
+use indexmap::IndexSet;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::finding::Finding;
-use reconcilers::resources::workspace::Outlook;
+use reconcilers::plan::outlook::Outlook;
 
 pub use notices::Notices;
 pub use nudge::Agent;
 use period::Period;
 use sweep::{Sweep, Swept};
 
+use crate::adapters::commands::AUTOMATION;
 use crate::adapters::site::Site;
+use crate::sys::env::variable;
 use crate::sys::error::refuse;
 use crate::sys::files::modified;
 use crate::sys::interrupt::{interrupted, stop_on_interrupt};
@@ -34,6 +38,37 @@ use crate::sys::progress;
 
 /// How soon to look again when another run of hiveform is in the way.
 const WHILE_BUSY: Duration = Duration::from_millis(250);
+
+/// Starts this command again with the variables of the shell that last applied, if it lacks them. A
+/// person's own come first, and the timer's last.
+pub fn take_after_the_shell(site: &Site) -> Result<()> {
+    let (is_timer, mut changed) = (variable(AUTOMATION).is_some(), Vec::new());
+    for (name, recorded) in site.state.shell() {
+        let own = variable(&name);
+        let both = [&recorded].into_iter().chain(&own);
+        let both = if is_timer { Vec::from_iter(both) } else { both.rev().collect() };
+        let folders = IndexSet::<_>::from_iter(
+            both.iter().flat_map(|path| path.split(':')).filter(|it| it.starts_with('/')),
+        );
+        let wanted =
+            if name == "PATH" { Vec::from_iter(folders).join(":") } else { both[0].clone() };
+        changed.extend((Some(&wanted) != own.as_ref()).then_some((name, wanted)));
+    }
+    if changed.is_empty() {
+        Ok(())
+    } else {
+        Err(start_again(&own_program(None)?).envs(changed).replace_self())
+    }
+}
+
+/// `-C` has been obeyed already, and may have been relative.
+fn start_again(program: &Path) -> Process {
+    Process::new(program, STARTED_IN.get().map_or(Path::new("."), PathBuf::as_path))
+        .args(env::args_os().skip(1))
+}
+
+/// The working directory before any `-C`.
+pub static STARTED_IN: OnceLock<PathBuf> = OnceLock::new();
 
 /// One sweep. An error means that not even a report could be left.
 pub fn once(site: &Site, manifest: Option<&Path>) -> Result<()> {
@@ -52,16 +87,15 @@ pub fn once(site: &Site, manifest: Option<&Path>) -> Result<()> {
 pub fn watch(manifest: Option<&Path>) -> Result<()> {
     stop_on_interrupt()?;
     let (program, mut period) = (own_program(None)?, Period::default());
-    let built = modified(&program)?;
+    let (built, shell) = (modified(&program)?, Site::here()?.state.shell());
     while !interrupted() {
         // A site remembers settings, which may have changed.
         let site = Site::here()?;
         let swept = sweep::sweep(&site, manifest, &mut period)?;
         wait(&period, swept);
-        if modified(&program).is_ok_and(|now| now.is_some() && now != built) && !interrupted() {
-            return Err(Process::new(program, Path::new("."))
-                .args(env::args_os().skip(1))
-                .replace_self());
+        let is_upgraded = modified(&program).is_ok_and(|now| now.is_some() && now != built);
+        if (is_upgraded || site.state.shell() != shell) && !interrupted() {
+            return Err(start_again(&program).replace_self());
         }
     }
     Ok(())

@@ -9,8 +9,8 @@ use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::code::Code;
+use reconcilers::plan::outlook::{Outlook, outlook};
 use reconcilers::plan::unattended::Attempts;
-use reconcilers::resources::workspace::{Outlook, outlook};
 
 use super::events::Marks;
 use crate::adapters::site::Site;

@@ -1,5 +1,7 @@
 //! The actions that the recorded policy lets the supervisor take, through the same loop as `apply`.
 
+use std::time::{Duration, Instant};
+
 use jiff::Timestamp;
 use reconcilers::facts::{Facts, LongJob};
 use reconcilers::manifest::Duty;
@@ -23,6 +25,7 @@ pub fn plan(
     has_lock: bool,
 ) -> Plan {
     let duties = planner.desired.policy.duties();
+    let began = Instant::now();
     let mut plan = planner.plan(facts, None);
     if has_lock {
         sweep.duty("unattended", planner.remember(facts, false));
@@ -38,6 +41,12 @@ pub fn plan(
             *facts = fetched;
             plan = planner.plan(facts, None);
         }
+    }
+    if plan.has_agents {
+        // A host tells nobody that its turn has ended, and neither does a process that dies.
+        period.look_again_within(
+            Duration::from_secs(2).max(began.elapsed() * 200).min(Duration::from_secs(10)),
+        );
     }
     if let Some(due) = plan.findings.iter().filter_map(|finding| finding.due).min() {
         period
@@ -76,11 +85,13 @@ impl Work<'_> {
             if matches!(outcome.status, Status::Failed | Status::Partial) && !shows {
                 sweep.failed(Item::failed_action(action, &outcome.detail));
             }
+            let has_failed = matches!(outcome.status, Status::Failed | Status::Partial);
             let again = report.remaining.action(&action.id());
-            if again.is_some_and(|again| {
-                outcome.status != Status::Skipped
-                    && again.change.payload() == action.change.payload()
-            }) {
+            // An agent that would not start has counted a restart, which spaces its tries.
+            let is_same = |again: &Action| {
+                again.change.payload() == action.change.payload() && again.reason == action.reason
+            };
+            if has_failed && again.is_some_and(is_same) {
                 in_vain.push(action.id());
             }
         }

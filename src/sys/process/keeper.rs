@@ -24,15 +24,15 @@ use super::{GRACE, Output, Process, TICK, TimedOut};
 use crate::sys::files::{create_private_folder, if_found, list};
 use crate::sys::interrupt::{catch_interrupts, interrupted};
 use crate::sys::lineage::still_runs;
+use crate::sys::remove;
 use crate::sys::signal::{self, Signal};
-use crate::sys::{redact, remove};
 
 /// The hidden subcommands by which hiveform calls itself.
 const KEEP: &str = "keep-command";
 const KEEP_LOG: &str = "keep-log";
 /// Variables that carry the keeper's orders, and the credentials that it must mask.
 const ORDERS: &str = "HIVEFORM_KEEPER_ORDERS";
-const SECRETS: &str = "HIVEFORM_KEEPER_SECRET";
+pub(super) const SECRETS: &str = "HIVEFORM_KEEPER_SECRET";
 const LONGEST_OUTPUT: ByteSize = ByteSize::mib(64);
 
 /// A folder with a file for each command that is running under a keeper.
@@ -150,7 +150,7 @@ fn is_running(path: &Path) -> Result<bool> {
 /// hiveform itself. It leaves the terminal's session, which a group's leader could not do.
 fn own_process(subcommand: &str, folder: &Path) -> Result<Process> {
     let own = Process::new(env::current_exe()?, folder).in_foreground();
-    Ok(own.arg(subcommand).env(SECRETS, redact::known_secrets()))
+    Ok(own.arg(subcommand).knowing_secrets())
 }
 
 /// Starts a process that copies `output` to the log until the last writer has closed it.
@@ -158,7 +158,9 @@ pub(super) fn keep_log(output: impl Into<std::process::Stdio>, log: &Path) -> Re
     let mut copier = own_process(KEEP_LOG, Path::new("/"))?.arg(log);
     copier.command.stdin(output).stdout(std::process::Stdio::null());
     copier.command.stderr(std::process::Stdio::null());
-    copier.spawn().map(drop)
+    let mut copier = copier.spawn()?;
+    thread::spawn(move || copier.wait());
+    Ok(())
 }
 
 /// Does a keeper's work if `arguments` ask for that, and says whether they did.

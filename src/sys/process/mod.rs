@@ -105,6 +105,20 @@ impl Process {
         self
     }
 
+    pub fn envs(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.command.envs(variables);
+        self
+    }
+
+    /// For a process that will start `keep-log`, which masks these.
+    pub fn knowing_secrets(self) -> Self {
+        self.env(keeper::SECRETS, crate::sys::redact::known_secrets())
+    }
+
+    pub fn forgetting_secrets(self) -> Self {
+        self.without_env(&[keeper::SECRETS])
+    }
+
     pub fn without_env(mut self, names: &[&str]) -> Self {
         for name in names {
             self.command.env_remove(name);
@@ -210,7 +224,9 @@ impl Process {
     /// For an agent, which outlives hiveform: it has a process group of its own and no timeout.
     pub fn detach(mut self, log: &Path) -> Result<Child> {
         let (reader, writer) = io::pipe()?;
-        Log::create(log)?;
+        if !log.exists() {
+            Log::create(log)?;
+        }
         keeper::keep_log(reader, log)?;
         self.command.process_group(0).stdout(writer.try_clone()?).stderr(writer);
         if let Some(input) = self.input.take() {

@@ -39,8 +39,15 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
     // These walks follow no move and start from no old state, and land by a command. `identity`,
     // `stored` and `queue` kill there.
     let is_elsewhere = |step: &String| {
-        let built_in =
-            ["queue:checked", "queue:mailed", "queue:pushed", "queue:recorded", "pull-request:"];
+        let built_in = [
+            "queue:checked",
+            "queue:mailed",
+            "queue:pushed",
+            "queue:recorded",
+            "pull-request:",
+            "agent:",
+            "Agent",
+        ];
         ["move:", "state:", " in Move", " in Relocate"]
             .iter()
             .chain(&built_in)

@@ -154,3 +154,18 @@ fn an_unreadable_mailbox_holds_the_child_and_the_primary_until_it_is_mended() {
         agent.with("session_id", json!("next")).hears_nothing(STOP);
     }
 }
+
+#[test]
+fn a_turn_that_races_with_the_archive_does_not_reopen_the_workspace() {
+    let rig = Rig::new();
+    rig.manifest("[workspaces.a]");
+    rig.apply();
+    let (id, worktree) = (rig.id("a"), rig.worktree("a"));
+    rig.manifest("workspaces.a.state = 'archived'");
+    rig.crash_at("archive:descriptor", &["apply", "--confirm"]);
+
+    let turn = rig.run(&mut rig.hook_command(turn_event(&worktree, "UserPromptSubmit")));
+    assert_eq!(turn.verdict(), "allow");
+    assert_eq!(rig.hiveform_in(&worktree, &["done"]).exits(2).json()["reason"], "archived");
+    assert!(!rig.mesh().descriptor(&id).exists());
+}

@@ -62,6 +62,9 @@ impl Change {
             Self::Land(_) => {
                 vec![stays(true, "a land cannot be undone; use `git revert` on the source")]
             }
+            Self::StartAgent(_) | Self::WakeAgent(_) | Self::StopAgent(_) => {
+                vec![stays(true, "an agent follows its workspace; `paused = true` stops it")]
+            }
             Self::Archive(_) => vec![Some(Inverse::Reopen)],
             Self::Restore(restore) => {
                 vec![

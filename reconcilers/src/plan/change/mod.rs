@@ -10,6 +10,7 @@ pub use inverse::Inverse;
 use super::op::Op;
 use crate::facts::{LongJob, Relocation};
 use crate::manifest::policy::Resolved;
+pub use crate::resources::agent::change::*;
 pub use crate::resources::config::change::*;
 pub use crate::resources::hooks::change::*;
 pub use crate::resources::mailbox::change::*;
@@ -33,6 +34,9 @@ pub enum Change {
     Update(Update),
     Check(Check),
     Land(Box<Land>),
+    StartAgent(Box<StartAgent>),
+    WakeAgent(Box<WakeAgent>),
+    StopAgent(StopAgent),
     Archive(Archive),
     Restore(Restore),
     Delete(Delete),
@@ -66,6 +70,9 @@ impl Change {
             Self::Update(_) => (Op::Update, Safe),
             Self::Check(_) => (Op::Check, Safe),
             Self::Land(_) => (Op::Land, Safe),
+            Self::StartAgent(start) if !start.is_wake => (Op::Start, Safe),
+            Self::StartAgent(_) | Self::WakeAgent(_) => (Op::Wake, Safe),
+            Self::StopAgent(_) => (Op::Stop, Safe),
             Self::Archive(_) => (Op::Archive, Safe),
             Self::Restore(_) => (Op::Restore, Safe),
             Self::Delete(_) => (Op::Delete, Destructive),

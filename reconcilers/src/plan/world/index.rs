@@ -10,6 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::builders::{Builders, in_charge};
 use super::target::{self, DecidingRemote};
 use crate::facts::{App, Costly, Fact, Facts, Member, Membership, Record, RemoteRefs, Worktree};
+use crate::manifest::LaunchMethod;
+use crate::manifest::Way;
 use crate::manifest::desired::Desired;
 use crate::manifest::policy::{Declared, Policy};
 use crate::names::{Branch, RefSpace, WorkspaceId};
@@ -126,6 +128,14 @@ impl<'a> World<'a> {
             focus == address
                 || matches!((focus, address), (Address::Base(_), Address::Workspace(_)))
         })
+    }
+
+    /// How hiveform runs the agents, if it does.
+    pub fn launch(&self) -> Option<LaunchMethod> {
+        match self.policy.setup.launch {
+            Some(Way::Method(method)) => Some(method),
+            _ => None,
+        }
     }
 
     pub fn since(&self, time: Timestamp) -> SignedDuration {

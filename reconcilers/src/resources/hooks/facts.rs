@@ -17,6 +17,9 @@ pub struct HookEntry {
     pub matcher: Option<String>,
     pub command: String,
     pub timeout: Option<u64>,
+    /// It runs in the background, and may begin a new turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wakes: bool,
 }
 
 #[derive(Debug, Clone)]

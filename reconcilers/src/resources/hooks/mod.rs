@@ -43,7 +43,7 @@ impl Description {
     }
 }
 
-fn describe(HookEntry { event, matcher, command, timeout }: &HookEntry) -> String {
+fn describe(HookEntry { event, matcher, command, timeout, .. }: &HookEntry) -> String {
     let matcher = list(matcher.iter().map(|matcher| format!(" {matcher}")));
     let timeout = list(timeout.map(|seconds| format!(" (timeout {seconds}s)")));
     format!("{event}{matcher}: {command}{timeout}")
@@ -67,7 +67,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         let policy = plan.actions.iter().find(|other| other.address == Address::Policy);
         let action = action.clone().after(policy.map(Action::id));
         for other in &mut plan.actions {
-            if matches!(other.change, Change::Create(_)) {
+            if matches!(other.change, Change::Create(_) | Change::StartAgent(_)) {
                 other.after.push(action.id());
             }
         }

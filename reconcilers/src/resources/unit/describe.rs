@@ -9,7 +9,7 @@ use super::spec::Unit;
 use super::{cron, launchd, systemd};
 use crate::facts::{Installation, Scheduler, Surroundings};
 use crate::manifest::desired::Desired;
-use crate::manifest::{Argv, Duty, Interval, LandWith};
+use crate::manifest::{Argv, Duty, Interval};
 use crate::names::UnitName;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
@@ -37,7 +37,9 @@ pub(super) fn jobs(desired: &Desired) -> BTreeMap<UnitName, Job<'_>> {
         (name.parse().expect("a plain name"), Job { runs: Runs::BuiltIn(command), every })
     };
     // A supervisor that moves work along stays, so that `done` does not wait for the next tick.
-    let stays = [Duty::Check, Duty::Land].iter().any(|duty| desired.policy.duties().contains(duty));
+    let stays = [Duty::Check, Duty::Land, Duty::Agents]
+        .iter()
+        .any(|duty| desired.policy.duties().contains(duty));
     let supervise: &[_] = if stays { &["supervise", "--watch"] } else { &["supervise"] };
     let built_ins = [
         units.supervisor.as_ref().map(|unit| built_in("supervisor", supervise, Some(unit.every))),
@@ -149,12 +151,10 @@ fn programs(desired: &Desired) -> BTreeSet<String> {
     let (policy, setup) = (&desired.policy, &desired.policy.setup);
     let units = desired.units.iter().flat_map(|units| units.commands());
     let agents = desired.policy.workspaces.values().map(|workspace| &workspace.agent);
-    let gates =
-        policy.gates.checks.values().chain(policy.gates.land.iter().filter_map(LandWith::command));
-    let declared = units.chain(agents).chain(gates).chain(&setup.launch).map(Argv::program);
+    let declared = units.chain(agents).map(Argv::program).chain(policy.programs());
     let script = setup.run.iter().flat_map(|run| run.split(['\n', ';', '&', '|']));
     let run = script.filter_map(|command| command.split_whitespace().next());
-    let own = ["git", "hiveform", "hivecontrol", "node", "gh"];
+    let own = ["git", "hiveform", "hivecontrol", "node"];
     let all = declared.chain(run).chain(own).chain(Scheduler::ALL.map(Scheduler::program));
     let names: BTreeSet<_> = all.filter(|program| !program.contains('/')).collect();
     names.into_iter().map(Into::into).collect()

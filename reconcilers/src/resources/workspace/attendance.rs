@@ -2,9 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Workspace, merge};
-use crate::facts::{AgentSigns, Fact, Worktree};
-use crate::manifest::{Duty, State};
+use super::{Workspace, finish, merge, rest, task};
+use crate::facts::Session;
+use crate::facts::{AgentSigns, Fact, Verdict, Worktree};
+use crate::manifest::{Duty, Host, State};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::status::health::{self, AgentHealth};
@@ -26,7 +27,7 @@ fn agent_is_well(
             workspace.record,
             signs,
             world.facts.now,
-            || committed(workspace, worktree),
+            || commit_time(workspace, worktree),
         )?;
         Ok(Some(health).filter(|_| process.is_some() || signs.last_seen().is_some()))
     });
@@ -48,7 +49,11 @@ fn agent_is_well(
 
 const OR_ELSE: &str = "or run `hiveform done` in its worktree, or archive it";
 
-fn committed(workspace: &Workspace, worktree: &Worktree) -> Fact<Timestamp> {
+pub(crate) fn committed(workspace: &Workspace, worktree: &Worktree) -> Result<Timestamp, Finding> {
+    workspace.known("its last commit", commit_time(workspace, worktree))
+}
+
+fn commit_time(workspace: &Workspace, worktree: &Worktree) -> Fact<Timestamp> {
     worktree.head.as_ref().map_or(Ok(Timestamp::MIN), |head| {
         workspace.world.costly.commit_times.ask(head.clone()).copied()
     })
@@ -56,7 +61,7 @@ fn committed(workspace: &Workspace, worktree: &Worktree) -> Fact<Timestamp> {
 
 /// Fails if nobody is at work in it. Where no agent was ever seen, any process counts for a while,
 /// and `grace` is how long it may be empty after its creation or its last commit.
-pub(super) fn is_attended(
+pub(crate) fn is_attended(
     workspace: &Workspace,
     worktree: &Worktree,
     grace: SignedDuration,
@@ -66,12 +71,12 @@ pub(super) fn is_attended(
     }
     let world = workspace.world;
     let created = workspace.record.and_then(|record| record.created_at).unwrap_or(Timestamp::MIN);
-    let is_launched = workspace.builder.is_some() || world.policy.setup.launch.is_some();
+    let is_launched = workspace.builder.is_some()
+        || workspace.record.is_some_and(|it| it.session.launch.is_some());
     if world.since(created) < grace.max(if is_launched { LAUNCH_TIME } else { grace }) {
         return Ok(());
     }
-    let quiet = world
-        .since(created.max(workspace.known("its last commit", committed(workspace, worktree))?));
+    let quiet = world.since(created.max(committed(workspace, worktree)?));
     let is_in_use = || {
         workspace
             .known("whether it is in use", world.costly.in_use.ask(worktree.path.clone()).copied())
@@ -95,7 +100,21 @@ pub(super) fn watch_for_stall(
     let policy = workspace.world.policy;
     let is_night =
         policy.duties().contains(&Duty::Land) && workspace.state() == Some(State::UntilDone);
+    // `launch` runs only in a create.
+    let is_unlaunched =
+        |it: &Session| it.command.is_some() && it.launch.is_none() && it.process().is_none();
+    let missed_launch = policy.setup.launch.is_some()
+        && workspace.builder.is_none()
+        && workspace.record.is_some_and(|it| is_unlaunched(&it.session));
+    let has_prompt = workspace
+        .declared
+        .is_none_or(|it| it.prompt.is_some() || Host::running(&it.agent).is_none());
     let absence = match (is_night, &waits) {
+        // The agent's own resource says what is wrong with it.
+        _ if workspace.has_managed_agent() && (has_prompt || waits.is_some()) => None,
+        (_, None) if missed_launch && !workspace.has_managed_agent() => {
+            is_attended(workspace, worktree, SignedDuration::ZERO).err()
+        }
         (true, _) => is_attended(workspace, worktree, policy.liveness.idle.0).err(),
         (false, None) => agent_is_well(workspace, worktree).err(),
         (false, Some(_)) => None,
@@ -119,7 +138,34 @@ pub(super) fn watch_for_stall(
     }
 }
 
-/// Whether only the workspace's own agent ends this kind of wait.
-pub(super) fn is_for_its_agent(code: Code) -> bool {
-    matches!(code, Code::Gate | Code::Dirty | Code::Unread | Code::Detached | Code::NotStarted)
+/// Whether a finding is one that the workspace's own agent must mend.
+pub(crate) fn is_chore(code: Code) -> bool {
+    matches!(
+        code,
+        Code::Gate
+            | Code::Dirty
+            | Code::Detached
+            | Code::CheckFailed
+            | Code::Conflict
+            | Code::LandFailed
+    )
+}
+
+/// What keeps its work from landing, if that is for its agent to mend.
+pub(crate) fn chore<'a>(
+    workspace: &Workspace<'a>,
+    worktree: &'a Worktree,
+) -> Result<Option<Finding>, Finding> {
+    match finish::progress(workspace, worktree) {
+        Err(finding) if is_chore(finding.code) && !has_landed(workspace)? => Ok(Some(finding)),
+        _ => Ok(None),
+    }
+}
+
+pub(crate) fn has_landed(workspace: &Workspace) -> Result<bool, Finding> {
+    Ok(matches!(merge::verdict(workspace)?, Verdict::Merged(_)) && !task::is_new_task(workspace)?)
+}
+
+pub(crate) fn is_clean(workspace: &Workspace, worktree: &Worktree) -> bool {
+    rest::clean(workspace, worktree).is_ok()
 }

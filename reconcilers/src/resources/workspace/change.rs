@@ -36,6 +36,9 @@ pub struct Create {
     pub run: Option<String>,
     pub timeout: Interval,
     pub launch: Option<Argv>,
+    /// hiveform runs its agent, which is an action of its own.
+    #[serde(skip)]
+    pub is_managed: bool,
     /// Not part of the approval, because apply fetches first.
     #[serde(skip)]
     pub start: Start,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::includes::Includes;
 use super::{Workspace, app, merge, start, task};
 use crate::facts::{Creating, Member, Membership, Step, Verdict};
+use crate::manifest::LaunchWith;
 use crate::manifest::policy::Prompt;
 use crate::manifest::{Setup, State};
 use crate::names::sha256_hex;
@@ -83,9 +84,11 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         ports: setup.ports.clone(),
         run: setup.run.clone(),
         timeout: setup.timeout(),
+        is_managed: !in_app && workspace.world.launch().is_some(),
         launch: setup
             .launch
             .as_ref()
+            .and_then(LaunchWith::command)
             .map(|launch| workspace.expand(launch, &path, None))
             .transpose()?,
         path,

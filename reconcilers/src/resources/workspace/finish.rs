@@ -10,6 +10,7 @@ use crate::plan::code::Code;
 use crate::plan::explanation::Condition;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::anti_hall::duties::is_archiving;
+use crate::text::quoted;
 
 /// The next step towards being archived. Cheap conditions come first, so that a workspace whose
 /// agent is still at work costs nothing to plan and prints nothing.
@@ -24,7 +25,10 @@ pub(super) fn progress<'a>(workspace: &Workspace<'a>, worktree: &'a Worktree) ->
     });
     let waits = match step {
         Ok((None, false)) => None,
-        Err(waits) if waits.kind == Kind::Waiting && attendance::is_for_its_agent(waits.code) => {
+        Err(waits)
+            if waits.kind == Kind::Waiting
+                && (attendance::is_chore(waits.code) || waits.code == Code::Unread) =>
+        {
             Some(waits)
         }
         step => return step.map(|(action, _)| action),
@@ -87,6 +91,18 @@ fn next_step<'a>(
     let proof = match (merge::merged(workspace), land) {
         (Err(unmet), Some(way)) if unmet.code == Code::NotMerged => {
             return land::land(workspace, way, worktree, head);
+        }
+        (Err(unmet), _) if unmet.code == Code::NotStarted && done => {
+            let name = quoted(workspace.branch);
+            let hint = format!(
+                "if nothing was to be done, set `state = \"archived\"`; else `hiveform reject {name} -m TEXT`"
+            );
+            return Err(workspace.finding(
+                Kind::Blocked,
+                Code::NotStarted,
+                "it is done, and has made no commit",
+                hint,
+            ));
         }
         (Err(unmet), _) => return unless_at_work(unmet),
         (Ok(_), _) if !retires => return Ok(None),

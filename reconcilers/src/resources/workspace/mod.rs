@@ -14,7 +14,7 @@ mod includes;
 mod land;
 mod landed;
 mod merge;
-mod outlook;
+
 pub(crate) mod protect;
 mod rest;
 mod resume;
@@ -31,9 +31,9 @@ mod view;
 
 use std::collections::HashSet;
 
+pub(crate) use attendance::{chore, committed, has_landed, is_attended, is_chore, is_clean};
 pub(crate) use explain::explain;
 use includes::Includes;
-pub use outlook::{Outlook, outlook};
 pub use survey::{Located, Upstream, gates_allow_merge, merge_proof, survey, upstreams};
 pub use task::{Note, notes};
 pub(crate) use undo::{after_undo, undo_life, undo_title};

@@ -1,8 +1,8 @@
 //! Keeping an open workspace's title, agent, included files and ports as declared.
 
-use super::facts::agent::SessionState;
 use super::includes::{self, Includes};
 use super::{Workspace, app};
+use crate::facts::SessionState;
 use crate::facts::Worktree;
 use crate::names::{Branch, VariableName};
 use crate::plan::Plan;
@@ -116,18 +116,19 @@ fn retitle(workspace: &Workspace, declared: Option<&String>) -> Result<Option<Re
 
 pub(crate) fn start_failed(workspace: &Workspace) -> Option<Finding> {
     let start = format!("hiveform start {}", quoted(workspace.branch));
-    let (code, message, hint) = match workspace.record?.session.state() {
-        SessionState::Failed(cause) => (
-            Code::StartFailed,
-            format!("its agent did not start: {cause}"),
-            format!("install it or change `agent`, then run `{start}`"),
-        ),
-        SessionState::Launching => (
-            Code::LaunchInDoubt,
-            "its launch failed or was cut short, and an agent is launched at most once".into(),
-            format!("if no agent runs there: {start}"),
-        ),
-        SessionState::Unstarted | SessionState::Started(_) => return None,
-    };
+    let (code, message, hint) =
+        match workspace.record.filter(|_| !workspace.has_managed_agent())?.session.state() {
+            SessionState::Failed(cause) => (
+                Code::StartFailed,
+                format!("its agent did not start: {cause}"),
+                format!("install it or change `agent`, then run `{start}`"),
+            ),
+            SessionState::Launching => (
+                Code::LaunchInDoubt,
+                "its launch failed or was cut short, and an agent is launched at most once".into(),
+                format!("if no agent runs there: {start}"),
+            ),
+            SessionState::Unstarted | SessionState::Started(_) => return None,
+        };
     Some(workspace.finding(Kind::Unhealthy, code, message, hint))
 }

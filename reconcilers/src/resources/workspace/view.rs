@@ -9,7 +9,7 @@ use crate::facts::{
     Builder, Creating, Fact, GateMark, Member, Membership, Record, Step, TrashState, Worktree,
 };
 use crate::manifest::policy::Declared;
-use crate::manifest::{State, Unmanaged};
+use crate::manifest::{Duty, State, Unmanaged};
 use crate::names::{Branch, CommitId, GateName, WorkspaceId};
 use crate::plan::Existence;
 use crate::plan::action::Action;
@@ -148,6 +148,24 @@ impl<'a> Workspace<'a> {
 
     pub fn is_paused(&self) -> bool {
         self.declared.is_some_and(|declared| declared.paused)
+    }
+
+    /// Whether hiveform runs its agent or, in the app, wakes it.
+    pub fn has_managed_agent(&self) -> bool {
+        let is_own =
+            self.declared.is_some() || self.record.is_some_and(|record| record.session.is_managed);
+        let wakes_in_app =
+            self.builder.is_some() && self.world.policy.duties().contains(&Duty::Agents);
+        is_own && (self.world.launch().is_some() || wakes_in_app)
+    }
+
+    /// Whether its record is still under another branch or path.
+    pub fn is_moving(&self) -> bool {
+        self.worktree().is_some_and(|it| {
+            self.record.map_or(!self.world.recorded_at(&it.path).is_empty(), |record| {
+                record.path != it.path
+            })
+        })
     }
 
     pub fn paused(&self) -> Finding {

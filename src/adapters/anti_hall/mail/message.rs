@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use reconcilers::names::{WorkspaceId, sha256_hex};
 use rusqlite::types::ValueRef;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::anti_hall::db::{Scope, database};
@@ -113,13 +113,24 @@ pub fn check_size(body: &str) -> Result<()> {
     Ok(())
 }
 
-/// When `from` last sent `to` something that was no question.
+/// When `from` last sent `to` something that was no question, and no notice of hiveform's own.
 pub fn last_note(store: &Store, from: &WorkspaceId, to: &WorkspaceId) -> Result<Option<i64>> {
-    let sql = "SELECT CAST(ts AS INTEGER) FROM messages
-               WHERE workspace_id = ? AND needs_reply = 0 AND sender = ? ORDER BY id DESC";
-    database::read(store, Scope::Mail, |db| {
-        Ok(db.query_row(sql, [to.as_str(), from.as_str()], |row| row.get(0)).optional()?)
-    })
+    database::read(store, Scope::Mail, |db| Ok(last_note_in(db, from, to)?.map(|(_, at)| at)))
+}
+
+/// The row of that message, and its time.
+pub fn last_note_in(
+    db: &Connection,
+    from: &WorkspaceId,
+    to: &WorkspaceId,
+) -> Result<Option<(i64, i64)>> {
+    let mut query = db.prepare_cached(&format!(
+        "SELECT id, CAST(ts AS INTEGER) FROM messages
+         WHERE workspace_id = ? AND needs_reply = 0 AND sender = ? AND NOT {IS_NOTICE} ORDER BY id DESC"
+    ))?;
+    Ok(query
+        .query_row([to.as_str(), from.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))
+        .optional()?)
 }
 
 impl Writer {

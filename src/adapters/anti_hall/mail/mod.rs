@@ -12,3 +12,4 @@ pub mod reap;
 pub mod receipt;
 mod twins;
 pub mod unread;
+pub mod waiting;

@@ -1,7 +1,7 @@
 //! Readers: the Claude sessions that keep a position of their own in a mailbox.
 
 use std::iter::successors;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -25,6 +25,9 @@ pub struct Reader {
     started_at: Option<i64>,
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
+    /// `busy`, `idle`, `shell` or `waiting`, and then what for.
+    pub status: Option<String>,
+    pub waiting_for: Option<String>,
 }
 
 impl Reader {
@@ -57,6 +60,16 @@ pub fn reader(store: &Store) -> Option<Reader> {
 pub fn live_sessions(store: &Store) -> Result<Vec<Reader>> {
     let stems = store.layout.claude_sessions().stems()?;
     Ok(stems.iter().filter_map(|stem| session(store, stem.parse().ok()?)).collect())
+}
+
+/// The session of the process, or else any in the worktree: a wrapper has another pid.
+pub fn session_in(store: &Store, worktree: &Path, pid: Option<u32>) -> Result<Option<Reader>> {
+    match pid.and_then(|pid| session(store, pid)) {
+        None => {
+            Ok(live_sessions(store)?.into_iter().find(|it| it.cwd.as_deref() == Some(worktree)))
+        }
+        own => Ok(own),
+    }
 }
 
 fn session(store: &Store, pid: u32) -> Option<Reader> {

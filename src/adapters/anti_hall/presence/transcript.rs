@@ -51,7 +51,7 @@ pub fn claude_session(
 }
 
 /// Any Claude session in the worktree counts, whether or not it has registered.
-fn transcripts(store: &Store, worktree: &Path) -> Result<Vec<PathBuf>> {
+pub fn transcripts(store: &Store, worktree: &Path) -> Result<Vec<PathBuf>> {
     let (projects, name) = (store.layout.claude_projects(), claude_folder_name(worktree));
     let folders = if name.len() <= CLAUDE_NAME_LIMIT {
         vec![projects.join(name)]
@@ -74,9 +74,11 @@ fn claude_folder_name(worktree: &Path) -> String {
     worktree.to_string_lossy().encode_utf16().map(|unit: u16| keep(unit).unwrap_or('-')).collect()
 }
 
-/// Whether a prompt or a command is about the tick or the watcher.
+/// Whether a prompt or a command is about the tick or the watcher, or says that a Monitor has expired.
 pub fn is_about_waking(text: &str) -> bool {
-    text.contains("inbox tick") || text.contains("wake-watch")
+    text.contains("inbox tick")
+        || text.contains("wake-watch")
+        || text.contains("<task-notification>") && text.contains("Monitor")
 }
 
 /// The time of the last entry before the closing turns that only kept the wake paths up. None if

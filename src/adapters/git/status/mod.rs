@@ -29,6 +29,14 @@ pub fn uncommitted(common_dir: &Path, worktree: &Path) -> Result<Vec<Obstacle>> 
     Ok(Checkout { git_dir: &git_dir, top: worktree }.changes()?.obstacles)
 }
 
+/// Each untracked file in one folder of a worktree.
+pub fn untracked(worktree: &Path, folder: &str) -> Result<Vec<Obstacle>> {
+    let listing = super::read(worktree)
+        .args(["ls-files", "-z", "--others", "--exclude-standard", "--", folder])
+        .stdout()?;
+    Ok(records(&listing).map(|name| at(ObstacleClass::Untracked, path(name))).collect())
+}
+
 /// Files and the git directory to judge them by. The two need not point to each other.
 #[derive(Clone, Copy)]
 pub struct Checkout<'a> {

@@ -63,8 +63,17 @@ fn native(args: &[String]) -> Option<Rule> {
 }
 
 fn mesh_verb(args: &[String]) -> Option<Rule> {
-    let verbs =
-        ["inbox", "mesh", "roster", "heartbeat", "register", "archive", "reap-orphans", "spawn"];
+    let verbs = [
+        "inbox",
+        "mesh",
+        "roster",
+        "heartbeat",
+        "register",
+        "archive",
+        "reap-orphans",
+        "spawn",
+        "done",
+    ];
     let changes_mailbox = match verb(args, &verbs)? {
         ("spawn", _) => return Some(Rule::ChildCreate),
         ("inbox", rest) => {

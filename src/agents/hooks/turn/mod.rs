@@ -97,6 +97,11 @@ pub fn stop(event: &Event) -> Result<Option<Answer>> {
     })
 }
 
+/// Whether the session speaks for its workspace.
+pub fn has_seat(event: &Event, session: &Session) -> Result<bool> {
+    Ok(Seat::find(event, session)?.is_some())
+}
+
 /// The session, if it is a swarm's main thread and obeys the rule for its role.
 fn session(event: &Event, [primary, child]: [Rule; 2]) -> Result<Option<Session>> {
     if event.agent_id.is_some() {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::manifest::{Host, Rule};
+use reconcilers::manifest::Rule;
 use reconcilers::names::WorkspaceId;
 use reconcilers::status::Headline;
 use reconcilers::status::liveness::{Pulse, stuck};
@@ -15,7 +15,6 @@ use crate::adapters::anti_hall::presence::liveness;
 use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::registry::{advice, titles};
 use crate::adapters::anti_hall::summary::view::WorkspaceSummary;
-use crate::agents::mesh::wake::Gap;
 use crate::engine::observe::{self, Briefed};
 use crate::sys::files::modified;
 
@@ -30,7 +29,6 @@ const BUSY: i64 = 5 * MINUTE;
 struct Child<'a> {
     id: &'a WorkspaceId,
     entry: &'a WorkspaceSummary,
-    found: Briefed,
     status: Headline,
     /// When its oldest unread mail came, unless there is none or it is within the grace.
     waiting_since: Option<i64>,
@@ -67,7 +65,6 @@ impl<'a> Child<'a> {
                     .signs
                     .last_seen()
                     .is_some_and(|at| is_within(at.as_millisecond(), BUSY)),
-                found,
             }
         };
         observe::children(seat.site, policy, &seat.summary).into_iter().map(one).collect()
@@ -118,14 +115,9 @@ pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
     let ingest = (consumer::ingest_is_fresh(store) == Some(false)).then(|| {
         "Ingest has stopped, so the app's mail is not arriving: `hiveform doctor`.".into()
     });
-    let wake = wake_gap(seat, &children).map(Gap::warning);
-    let thinned = [
-        ("table", table),
-        ("archive", archive),
-        ("orphans", orphans),
-        ("ingest", ingest),
-        ("wake", wake),
-    ];
+
+    let thinned =
+        [("table", table), ("archive", archive), ("orphans", orphans), ("ingest", ingest)];
     let mut lines = vec![seat.mail(), questions(&askers)];
     lines.extend(thinned.map(|(topic, text)| seat.if_news(topic, text)));
     lines
@@ -141,12 +133,11 @@ pub fn holds(seat: &Seat) -> Vec<Hold> {
             "Stuck, or not reading mail: {ids}. See `hiveform roster`, and `hiveform nudge ID`."
         )
     });
-    let wake = wake_gap(seat, &all).filter(|gap| *gap == Gap::Both).map(Gap::warning);
+
     let last_words = " This is the last reminder: if you cannot settle it, tell a person.";
     let hold = |(cause, text)| Hold { cause, text, cap: CAP + 1, last_words };
     let holds = [("inbox", seat.mail()), ("questions", questions(&askers)), ("children", children)];
-    let wake = Hold { cause: "wake", text: wake, cap: CAP, last_words: "" };
-    holds.map(hold).into_iter().chain([wake]).collect()
+    holds.map(hold).into()
 }
 
 /// Records the replies that another program sent. It opens the store only for an open question.
@@ -174,13 +165,6 @@ fn questions(askers: &[WorkspaceId]) -> Option<String> {
     Some(format!(
         "Unanswered questions from {ids}. Reply with `hiveform send --to ID --message TEXT`."
     ))
-}
-
-fn wake_gap(seat: &Seat, children: &[Child]) -> Option<Gap> {
-    let applies = seat.event.host() == Host::Claude && seat.session.obeys(Rule::WakePath);
-    let has_cron = seat.event.session_crons.iter().any(|crons| crons.get().contains("inbox tick"));
-    applies
-        .then(|| Gap::of(seat.site, children.iter().map(|it| (it.entry, &it.found)), has_cron))?
 }
 
 fn names<'a>(ids: impl Iterator<Item = &'a WorkspaceId>) -> Option<String> {

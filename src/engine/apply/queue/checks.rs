@@ -144,6 +144,7 @@ fn prepare<'a>(
         primary,
         id: None,
         ports,
+        variables: commands::variables(job)?,
     })
 }
 

@@ -1,5 +1,6 @@
 //! The executors: the steps of each kind of resource. They hold no rules.
 
+mod agent;
 mod app;
 mod config;
 mod hooks;
@@ -33,6 +34,9 @@ pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<Stri
         Change::Update(update) => update::update(job, update),
         Change::Check(check) => gates::check(job, check),
         Change::Land(_) => unreachable!("the queue takes these together"),
+        Change::StartAgent(start) => agent::start(job, start),
+        Change::WakeAgent(wake) => agent::wake(job, wake),
+        Change::StopAgent(stop) => agent::stop(job, stop),
         Change::Archive(archive) => retire::archive(job, archive),
         Change::Restore(restore) => retire::restore(job, restore),
         Change::Delete(delete) => delete::delete(job, delete, consent()?),

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Session;
+use crate::facts::Session;
 use crate::facts::{Landing, Proof, Proposal, Setback};
 use crate::manifest::Argv;
 use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName, WorkspaceId};

@@ -9,6 +9,7 @@ use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::change::Create;
 
 use crate::adapters::commands::{Identity, LAUNCH_TIMEOUT, Ran};
+use crate::adapters::env_file::{self, Variables};
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
@@ -30,7 +31,16 @@ pub fn identity<'a>(
         primary: job.executor.primary,
         id: Some(id),
         ports,
+        variables: variables(job)?,
     })
+}
+
+pub fn variables(job: &Job) -> Result<Variables> {
+    env_file::read(
+        &job.site.home,
+        job.executor.primary,
+        job.executor.planner.desired.policy.setup.env_file.as_deref(),
+    )
 }
 
 /// An error means that it could not be started, or was interrupted.

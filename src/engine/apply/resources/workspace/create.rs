@@ -81,7 +81,8 @@ fn record_start(job: &Job, create: &Create) -> Result<()> {
                 from: create.from.clone(),
                 ..Creating::default()
             }),
-            session: Session::of(create.agent.clone()),
+            session: Session::of(create.agent.clone())
+                .with_task(prompt.is_some(), create.is_managed),
             ports: std::mem::take(&mut record.ports),
             ..Record::default()
         };

@@ -3,8 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::facts::TokenCount;
 use crate::manifest::Argv;
+use crate::manifest::LaunchMethod;
 use crate::names::CommitId;
+use crate::plan::change::{Call, Grant};
 
 /// The agent of one workspace. This is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -15,10 +18,60 @@ pub struct Session {
     /// The approved command that starts it in the background.
     pub launch: Option<Argv>,
     state: SessionState,
-    /// For the next start only, after the agent's own.
-    next_arguments: Vec<String>,
+    /// For the next start only.
+    next: Order,
+    /// hiveform runs it, whether or not the manifest declares its workspace.
+    pub is_managed: bool,
+    /// It was given a prompt when its workspace was made.
+    pub has_task: bool,
+    /// The conversation that hiveform began for it.
+    pub conversation: Option<String>,
+    /// Its last start or wake.
+    pub prompted: Prompted,
+    /// How often it was started again in all.
+    pub restarts_in_all: u32,
+    /// Its tokens, as far as they have been counted.
+    pub tokens: TokenCount,
     /// How often it was started again at this commit.
     restarts: (Option<CommitId>, u8),
+}
+
+/// How the next `hiveform start` is to run the agent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Order {
+    /// More arguments, after the agent's own.
+    pub arguments: Vec<String>,
+    /// The conversation to go on with.
+    pub resume: Option<String>,
+    /// It gets no terminal.
+    pub is_headless: bool,
+    /// The rest is for an agent that hiveform runs itself.
+    pub launch: Option<LaunchMethod>,
+    /// What it may do unasked.
+    pub grant: Option<Grant>,
+    /// What it is told.
+    pub prompt: Option<String>,
+    /// The file that more of its variables come from.
+    pub env_file: Option<String>,
+}
+
+/// A start or a wake of an agent that hiveform runs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Prompted {
+    /// None if there never was one.
+    pub at: Option<Timestamp>,
+    /// It was a wake of a process that ran already.
+    pub is_wake: bool,
+    /// The agent was told anything.
+    pub has_text: bool,
+    /// The row of the newest message that it has been told of.
+    pub mail: Option<i64>,
+    /// How long it had worked before.
+    pub worked_seconds: i64,
+    /// How many failed landings a person has seen, and let it go on after.
+    pub forgiven: u32,
 }
 
 /// How the last attempt to start an agent went.
@@ -40,6 +93,11 @@ impl Session {
     /// An agent that is still to be started.
     pub fn of(command: Argv) -> Self {
         Self { command: Some(command), ..Self::default() }
+    }
+
+    /// Notes whether it has a prompt, and whether hiveform is to run it.
+    pub fn with_task(self, has_task: bool, is_managed: bool) -> Self {
+        Self { has_task, is_managed, ..self }
     }
 
     /// How the last attempt to start it went.
@@ -67,10 +125,30 @@ impl Session {
         }
     }
 
-    /// Notes the agent's process, and gives the arguments that were left for this start.
-    pub fn start(&mut self, process: AgentProcess) -> Vec<String> {
+    /// Notes the agent's process, and gives the order that was left for this start.
+    pub fn start(&mut self, process: AgentProcess) -> Order {
         self.state = SessionState::Started(process);
-        std::mem::take(&mut self.next_arguments)
+        std::mem::take(&mut self.next)
+    }
+
+    /// What was left for the next start.
+    pub fn order(&self) -> &Order {
+        &self.next
+    }
+
+    /// Notes a start or a wake that is about to happen.
+    pub fn note_call(&mut self, call: &Call, now: Timestamp, has_text: bool) {
+        self.restarts_in_all += u32::from(
+            call.restarts.1 > self.restarts_at(call.restarts.0.as_ref()) && !call.note.is_wake,
+        );
+        (self.restarts, self.prompted) =
+            (call.restarts.clone(), Prompted { at: Some(now), has_text, ..call.note.clone() });
+    }
+
+    /// Notes that hiveform has stopped it. Its work up to now counts, and its restarts no longer do.
+    pub fn note_stop(&mut self, now: Timestamp, worked_seconds: i64) {
+        (self.state, self.restarts) = (SessionState::Unstarted, Default::default());
+        (self.prompted.at, self.prompted.worked_seconds) = (Some(now), worked_seconds);
     }
 
     /// Notes that the program could not be run. With no cause, that is no finding.
@@ -88,9 +166,9 @@ impl Session {
         self.restarts = (head.cloned(), self.restarts_at(head).saturating_add(1));
     }
 
-    /// Leaves arguments for the next start alone.
-    pub fn prepare(&mut self, arguments: Vec<String>) {
-        self.next_arguments = arguments;
+    /// Leaves an order for the next start alone.
+    pub fn prepare(&mut self, order: Order) {
+        self.next = order;
     }
 }
 
@@ -103,6 +181,9 @@ pub struct AgentProcess {
     pub started: Timestamp,
     /// The file name of the agent's program.
     pub name: String,
+    /// How hiveform runs it. None if a person or a `launch` command started it.
+    #[serde(default)]
+    pub launch: Option<LaunchMethod>,
 }
 
 /// The signs of an agent's life, over all of its ids.

@@ -1,0 +1,133 @@
+//! Whether the declared tasks can still land without a person.
+
+use jiff::SignedDuration;
+
+use super::Plan;
+use super::action::Action;
+use super::address::Address;
+use super::code::Code;
+use super::finding::{Finding, Kind};
+use super::op::Op;
+use super::world::World;
+use crate::facts::Facts;
+use crate::manifest::State;
+use crate::manifest::desired::Desired;
+use crate::resources::agent::{self, AgentView};
+use crate::resources::workspace::{self, Presence, Workspace};
+use crate::resources::{self};
+use crate::text::quoted;
+
+/// Where the tasks stand as a whole.
+#[derive(Debug, PartialEq)]
+pub enum Outlook {
+    /// Every one has landed.
+    Landed,
+    /// At least one is on its way.
+    Going,
+    /// Nothing more can land. There is a reason for each that has not.
+    Stuck(Vec<Finding>),
+}
+
+/// `will_run` says whether the supervisor is still going to take an action.
+pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> bool) -> Outlook {
+    let world = World::new(desired, facts);
+    let plan = resources::work(&world);
+    let is_task = |it: &Workspace| {
+        matches!(it.state(), Some(State::UntilDone | State::Active))
+            && !matches!(it.presence, Presence::Archived(..))
+    };
+    let (mut is_going, mut reasons) = (false, Vec::new());
+    for workspace in Workspace::all(&world).iter().filter(|it| is_task(it)) {
+        let agent_is_going = agent_is_going(workspace, &will_run);
+        if workspace::has_landed(workspace) == Ok(true) {
+            is_going |= agent_is_going == Some(true);
+            continue;
+        }
+        match goes_on(workspace, &plan, agent_is_going, &will_run) {
+            Ok(()) => is_going = true,
+            Err(reason) => reasons.push(reason),
+        }
+    }
+    if is_going {
+        return Outlook::Going;
+    } else if reasons.is_empty() {
+        return Outlook::Landed;
+    }
+    reasons.extend(plan.findings.into_iter().filter(|it| matches!(it.address, Address::Base(_))));
+    reasons.sort_by_key(|finding| finding.kind);
+    reasons.dedup();
+    Outlook::Stuck(reasons)
+}
+
+/// None if hiveform does not run its agent.
+fn agent_is_going(workspace: &Workspace, will_run: impl Fn(&Action) -> bool) -> Option<bool> {
+    let worktree = agent::wanted(workspace).ok().filter(|_| workspace.has_managed_agent())?;
+    Some(AgentView::of(workspace, worktree, false).is_ok_and(|agent| match agent.decide() {
+        Ok(Some(action)) => will_run(&action),
+        decision => agent::is_going(&agent, &decision),
+    }))
+}
+
+fn goes_on(
+    workspace: &Workspace,
+    plan: &Plan,
+    agent_is_going: Option<bool>,
+    will_run: impl Fn(&Action) -> bool,
+) -> Result<(), Finding> {
+    let (own, agent) = (workspace.address(), Address::Agent(workspace.branch.clone()));
+    let undone = |action: &Action| {
+        let message =
+            format!("its `{}` is still to be done: {}", action.change.op(), action.reason);
+        Finding::new(
+            action.address.clone(),
+            Kind::Blocked,
+            Code::Failed,
+            message,
+            "hiveform apply --confirm",
+        )
+    };
+    let planned = |address: &Address| {
+        plan.actions.iter().find(|it| it.address == *address && it.change.op() != Op::Update)
+    };
+    if let Some(action) = planned(&own) {
+        return if will_run(action) { Ok(()) } else { Err(undone(action)) };
+    }
+    let finding = plan.obstacle_at(&own);
+    match finding.map(|it| (it.kind, it.code)) {
+        Some((Kind::Waiting, Code::InProgress | Code::PullRequestOpen | Code::LandUnproven)) => {
+            return Ok(());
+        }
+        Some((_, code))
+            if !workspace::is_chore(code)
+                && !matches!(code, Code::Unread | Code::PullRequestBlocked) =>
+        {
+            return finding.cloned().map_or(Ok(()), Err);
+        }
+        _ => {}
+    }
+    // The rest is up to its agent.
+    let of_agent = plan.obstacle_at(&agent).cloned().or(planned(&agent).map(undone));
+    let absence = match (agent_is_going, workspace.worktree()) {
+        (Some(true), _) => return Ok(()),
+        (None, Some(worktree)) if of_agent.is_none() => {
+            match workspace::is_attended(workspace, worktree, SignedDuration::ZERO) {
+                Ok(())
+                    if finding.is_some() || !workspace.gates(worktree.head.as_ref()).is_done() =>
+                {
+                    return Ok(());
+                }
+                attendance => attendance.err(),
+            }
+        }
+        _ => None,
+    };
+    let unmerged = || {
+        workspace.finding(
+            Kind::Blocked,
+            Code::NotMerged,
+            "it has not landed",
+            format!("hiveform explain {}", quoted(workspace.branch)),
+        )
+    };
+    Err(of_agent.or(finding.cloned()).or(absence).unwrap_or_else(unmerged))
+}

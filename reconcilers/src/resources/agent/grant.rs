@@ -1,0 +1,73 @@
+//! What an agent is allowed, and what it is told of its role.
+
+use std::path::Path;
+
+use crate::manifest::{Allowed, Host, LaunchMethod};
+use crate::names::GateName;
+use crate::plan::change::Grant;
+use crate::status::gates::Gates;
+use crate::text::{list, quoted};
+
+/// Enough to commit and to merge its source in. Nothing here pushes.
+const GIT: [&str; 11] =
+    ["add", "commit", "diff", "fetch", "log", "merge", "mv", "restore", "rm", "show", "status"];
+const VERBS: [&str; 8] = ["done", "gate", "heartbeat", "inbox", "merge", "mesh", "roster", "send"];
+
+impl Grant {
+    /// `own` are its checks and its `allow`.
+    pub(super) fn new(own: &[Allowed], refuses_the_rest: bool) -> Self {
+        let git = GIT.map(|verb| Allowed::starting(["git", verb]));
+        let verbs = VERBS.map(|verb| Allowed::starting(["hiveform", verb]));
+        Self { commands: [&git[..], &verbs, own].concat(), refuses_the_rest }
+    }
+
+    /// For the plan.
+    pub(super) fn describe(&self) -> String {
+        let own = self.commands[GIT.len() + VERBS.len()..].iter().map(|it| format!(", run `{it}`"));
+        let rest = if self.refuses_the_rest { "is refused" } else { "asks you" };
+        format!(
+            "edit its worktree, commit, merge, use the agents' verbs{}; anything else {rest}",
+            String::from_iter(own)
+        )
+    }
+}
+
+impl Host {
+    /// Claude Code asks only in a terminal. Codex reads the grant only in a folder that it trusts.
+    pub fn needs_trust(self, launch: LaunchMethod) -> bool {
+        self == Self::Codex || launch == LaunchMethod::Tmux
+    }
+
+    /// What to say of a missing trust, and the step that mends it.
+    pub fn untrusted(self, primary: &Path) -> (String, String) {
+        let hint = format!(
+            "run `{self}` once in {}, and say that you trust the folder",
+            quoted(primary.display())
+        );
+        (format!("`{self}` does not trust this repository yet"), hint)
+    }
+}
+
+/// What a child's agent must know, in a few lines. `read` is the command that takes its mail.
+pub fn role(gates: &Gates, read: &str) -> String {
+    let rules = &gates.policy.gates;
+    let others =
+        gates.required().filter(|gate| **gate != GateName::done() && !rules.manual.contains(gate));
+    let (checked, claimed): (Vec<_>, Vec<_>) =
+        others.partition(|gate| rules.checks.contains_key(*gate));
+    let mut finishing = "When finished, commit everything and run `hiveform done`. Run it again after any later commit.".to_owned();
+    if !claimed.is_empty() {
+        finishing +=
+            &format!(" Once it is true, run `hiveform gate --set NAME` for: {}.", list(claimed));
+    }
+    if !checked.is_empty() {
+        let checks = list(checked.iter().map(|gate| format!("`{}`", rules.checks[*gate])));
+        finishing += &format!(" hiveform runs {checks} on your work, and mails you a failure.");
+    }
+    format!(
+        "- {finishing}\n\
+         - Read mail with {read}.\n\
+         - Nobody watches this terminal. Decide what you can yourself. If you cannot go on, ask with \
+         `hiveform send --to-primary --question --message TEXT`, and end your turn."
+    )
+}

@@ -1,0 +1,77 @@
+//! What waits for an agent, and what it waits for.
+
+use std::collections::HashMap;
+use std::iter;
+
+use anyhow::Result;
+use reconcilers::facts::Inbox;
+use reconcilers::names::WorkspaceId;
+use rusqlite::Connection;
+
+use super::message;
+use super::positions::Positions;
+use super::unread::{self, Envelope};
+use crate::adapters::anti_hall::Store;
+use crate::adapters::anti_hall::db::{Scope, database};
+use crate::adapters::anti_hall::summary::Totals;
+
+/// Takes each workspace as its ids, and answers in the same order.
+pub fn inboxes(store: &Store, workspaces: &[Vec<WorkspaceId>]) -> Result<Vec<Inbox>> {
+    let found = database::read(store, Scope::Mail, |db| {
+        let (unread, questions) = (unread_rows(store, db)?, questions(db, &store.primary)?);
+        let one = |ids: &Vec<WorkspaceId>| {
+            let mut inbox = Inbox::default();
+            for id in ids {
+                for row in unread(id)? {
+                    inbox.newest = inbox.newest.max(Some(row));
+                    if !Envelope::of(db, row)?.is_notice {
+                        inbox.newest_personal = inbox.newest_personal.max(Some(row));
+                    }
+                }
+                if let Some(&asked) = questions.get(id.as_str())
+                    && message::last_note_in(db, &store.primary, id)?
+                        .is_none_or(|(row, _)| row < asked)
+                {
+                    inbox.question = Some(body(db, asked)?);
+                }
+            }
+            Ok(inbox)
+        };
+        workspaces.iter().map(one).collect::<Result<Vec<_>>>()
+    })?;
+    Ok(found.into_iter().chain(iter::repeat_with(Inbox::default)).take(workspaces.len()).collect())
+}
+
+/// The bodies of a workspace's unread messages, oldest first.
+pub fn unread_bodies(store: &Store, ids: &[WorkspaceId]) -> Result<Vec<String>> {
+    database::read(store, Scope::Mail, |db| {
+        let rows = ids.iter().map(unread_rows(store, db)?).collect::<Result<Vec<_>>>()?;
+        rows.concat().into_iter().map(|row| body(db, row)).collect()
+    })
+}
+
+fn unread_rows<'a>(
+    store: &'a Store,
+    db: &'a Connection,
+) -> Result<impl Fn(&WorkspaceId) -> Result<Vec<i64>>> {
+    let (positions, totals) =
+        (Positions::load(db, &store.layout)?, Totals::load(db, &store.layout.summary_cache())?);
+    Ok(move |id: &WorkspaceId| {
+        unread::last_rows(db, id, totals.of(db, id)?.saturating_sub(positions.in_store(id)?))
+    })
+}
+
+/// The row of each sender's last question.
+fn questions(db: &Connection, to: &WorkspaceId) -> Result<HashMap<String, i64>> {
+    let sql = "SELECT sender, max(id) FROM messages WHERE workspace_id = ? AND needs_reply = 1 AND sender IS NOT NULL GROUP BY sender";
+    Ok(db
+        .prepare(sql)?
+        .query_map([to.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?
+        .collect::<Result<_, _>>()?)
+}
+
+fn body(db: &Connection, row: i64) -> Result<String> {
+    Ok(db
+        .prepare_cached("SELECT coalesce(body, '') FROM messages WHERE id = ?")?
+        .query_row([row], |it| it.get(0))?)
+}

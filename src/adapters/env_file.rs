@@ -1,0 +1,37 @@
+//! `setup.env_file`. Its values go into the environment of commands, and nowhere else.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use crate::sys::error::refuse;
+use crate::sys::files::read_users_text;
+use crate::sys::redact;
+
+/// A value this long is masked in output, whatever its name.
+const LIKE_A_SECRET: usize = 20;
+
+pub type Variables = Vec<(String, String)>;
+
+/// The `file` is relative to the Primary, or starts with `~/`.
+pub fn read(home: &Path, primary: &Path, file: Option<&str>) -> Result<Variables> {
+    let Some(file) = file else { return Ok(Vec::new()) };
+    let path = file.strip_prefix("~/").map_or_else(|| primary.join(file), |rest| home.join(rest));
+    let text = read_users_text(&path, ByteSize::mib(1)).map_err(|error| {
+        refuse(format!("`env_file`: {error:#}"), "make the file, or mend `env_file` and apply that")
+    })?;
+    let mut variables = Variables::new();
+    for entry in dotenvy::from_read_iter(text.replace("\r\n", "\n").as_bytes()) {
+        // The parser's own error would quote the line.
+        let place = variables
+            .last()
+            .map_or("its first entry".into(), |(name, _)| format!("the entry after {name}"));
+        let hint = "write each as NAME=value, with a value that has a space in quotes";
+        let (name, value) = entry
+            .map_err(|_| refuse(format!("{}: {place} cannot be read", path.display()), hint))?;
+        redact::learn(if value.len() >= LIKE_A_SECRET { "secret" } else { &name }, &value);
+        variables.push((name, value));
+    }
+    Ok(variables)
+}

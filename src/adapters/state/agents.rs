@@ -1,0 +1,59 @@
+//! The files of agents: their output, their wakes, and the shell that they take after.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use reconcilers::names::{Branch, WorkspaceId};
+
+use super::State;
+use crate::sys::env::variable;
+use crate::sys::files::{Durability, read_json, write_atomic};
+
+/// What the timer takes from the shell that last applied. None of these holds a credential.
+const FROM_THE_SHELL: [&str; 14] = [
+    "PATH",
+    "SHELL",
+    "LANG",
+    "LC_ALL",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "JAVA_HOME",
+    "GOROOT",
+    "GOPATH",
+    "PYENV_ROOT",
+    "ASDF_DATA_DIR",
+    "XDG_CONFIG_HOME",
+];
+
+impl State {
+    pub fn agent_log(&self, branch: &Branch) -> PathBuf {
+        self.log_file(branch, "agent")
+    }
+
+    /// The text that a waiting hook hands to an idle Claude Code session.
+    pub fn wake_file(&self, id: &WorkspaceId) -> PathBuf {
+        self.folder.join("wakes").join(format!("{id}.text"))
+    }
+
+    pub fn shell_file(&self) -> PathBuf {
+        self.folder.join("shell.json")
+    }
+
+    pub fn shell(&self) -> BTreeMap<String, String> {
+        read_json(&self.shell_file()).ok().flatten().unwrap_or_default()
+    }
+
+    pub fn note_shell(&self) -> Result<()> {
+        let now = BTreeMap::from_iter(
+            FROM_THE_SHELL.iter().filter_map(|name| Some((name.to_string(), variable(name)?))),
+        );
+        if now == self.shell() {
+            Ok(())
+        } else {
+            write_atomic(&self.shell_file(), serde_json::to_vec(&now)?, Durability::Unsynced)
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What an agent is doing, from its process and from what its host publishes.
+
+use anyhow::Result;
+use reconcilers::facts::{AgentProcess, AgentQuestion, Sighting};
+
+use crate::adapters::hosts;
+use crate::adapters::site::Site;
+use crate::sys::files::modified;
+use crate::sys::lineage::still_runs;
+use crate::sys::occupants::{Occupant, Occupants};
+use crate::sys::signal;
+
+pub fn sight<'a>(
+    site: &Site,
+    question: &AgentQuestion,
+    occupants: impl FnOnce() -> Result<&'a Occupants>,
+) -> Result<Sighting> {
+    let is_running = question.process.as_ref().is_some_and(runs);
+    let Some(host) = question.host else {
+        let last_sign = modified(&site.state.agent_log(&question.branch))?;
+        return Ok(Sighting { is_running, last_sign, ..Sighting::default() });
+    };
+    // What a killed wrapper has left running is still hiveform's own.
+    let is_left_over = |it: &Occupant| {
+        question
+            .process
+            .as_ref()
+            .is_some_and(|own| own.launch.is_some() && signal::leads(own.pid, it.pid))
+    };
+    let is_other = |it: &Occupant| it.is_named(&host.to_string()) && !is_left_over(it);
+    let has_other = !is_running && occupants()?.within(&question.path).any(is_other);
+    Ok(Sighting { is_running, has_other, ..hosts::sight(site, host, question)? })
+}
+
+pub fn runs(process: &AgentProcess) -> bool {
+    still_runs(process.pid, process.started.as_millisecond())
+}

@@ -1,0 +1,118 @@
+//! A seeded night of scripted tasks that go wrong in every way, while the supervisor is killed.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use super::{ALL_DUTIES, Crew, UNTIL_DONE};
+use crate::rig::Rig;
+
+/// Its prompt starts with how it behaves.
+const AGENT: &str = r#"
+name=$HIVEFORM_NAME
+if [ -s ~/pids/$name ] && grep -qs '^State:.[RSD]' /proc/$(cat ~/pids/$name)/status; then echo $name >> ~/doubled; fi
+echo $$ > ~/pids/$name
+echo $name >> ~/starts
+starts=$(grep -cx $name ~/starts)
+rm -f "$(git rev-parse --git-dir)/index.lock"
+finish() { echo $name; git add -A; git commit -qm Work; echo $name; hiveform done; }
+case $1:$starts in
+  crash*:1) kill -9 $$ ;;
+  hang*:1) sleep 600 ;;
+  quit*:1) exit 0 ;;
+  forget*:1) echo $name > $name; hiveform done; exit ;;
+  mend*:1) touch red-$name; finish; exit ;;
+  dead*) echo 'out of order'; exit 1 ;;
+  loop*) echo $starts > red-$name; finish; exit ;;
+  ask*) hiveform send --to-primary --question --message "What is $name?"; exit ;;
+  clash*) git merge -q origin/main; git checkout -q origin/main -- shared; echo $name >> shared; finish; exit ;;
+esac
+rm -f red-$name
+echo $name > $name
+finish
+"#;
+
+const RECOVERS: [&str; 5] = ["crash", "hang", "quit", "forget", "mend"];
+const NEVER_LANDS: [&str; 3] = ["dead", "loop", "ask"];
+
+#[test]
+fn a_small_night_ends_with_each_task_landed_or_named() {
+    night(1, 18);
+}
+
+#[test]
+#[ignore = "slow; .ci/run runs it"]
+fn a_night_of_100_ends_with_each_task_landed_or_named() {
+    night(std::env::var("NIGHT_SEED").map_or(2, |seed| seed.parse().unwrap()), 100);
+}
+
+fn night(seed: u64, size: usize) {
+    let (crew, mut random) = (Crew(Rig::new()), fastrand::Rng::with_seed(seed));
+    crew.program("agent", AGENT);
+    crew.program("check", "git rev-parse 'HEAD^{tree}' >> ~/checked; ! ls red-*");
+    std::fs::create_dir(crew.home.join("pids")).unwrap();
+    let kinds = [&RECOVERS[..], &NEVER_LANDS, &["clash", "clash", "clash"], &["good"; 7]].concat();
+    let (mut tables, mut doomed, mut may_fail) = (String::new(), BTreeSet::new(), BTreeSet::new());
+    for number in 0..size {
+        let (name, kind) = (format!("t{number}"), kinds[number % kinds.len()]);
+        let after = Vec::from_iter(
+            (number > 8 && random.u8(..4) == 0).then(|| format!("t{}", random.usize(..number))),
+        );
+        tables += &format!("{name} = {{ prompt = '{kind}', after = {after:?} }}\n");
+        if NEVER_LANDS.contains(&kind) || after.iter().any(|it| doomed.contains(it)) {
+            doomed.insert(name);
+        } else if kind == "clash" || after.iter().any(|it| may_fail.contains(it)) {
+            // It may lose the race for the shared file more often than it is restarted.
+            may_fail.insert(name);
+        }
+    }
+    let gates = "gates = { land = 'squash', jobs = 2, required = ['done', 'tests'], checks.tests = ['check'] }";
+    let rules = "setup.launch = 'headless'\ndefaults.agent = 'agent'\nliveness = { silent = '20s', restarts = 2 }";
+    crew.manifest(&format!("{gates}\n{rules}\n{ALL_DUTIES}\n[workspaces]\n{tables}"));
+    crew.hiveform(&["apply", "--confirm", "--target", "policy"]).exits(0);
+
+    for _ in 0..size / 4 {
+        let supervisor = crew.spawn(&mut crew.hiveform_command(&["supervise", "--watch"]));
+        std::thread::sleep(Duration::from_millis(random.u64(100..2500)));
+        supervisor.signal(Signal::KILL);
+    }
+    let end = crew.hiveform(UNTIL_DONE).exits(2);
+
+    assert_eq!(crew.noted("doubled"), [""; 0], "promise 14");
+    let landed = crew.landed();
+    assert_eq!(BTreeSet::from_iter(&landed).len(), landed.len(), "promise 12: {landed:?}");
+    let pushes = crew.git(&crew.repo, &["reflog", "--format=%T", "origin/main"]);
+    let checked = crew.noted("checked");
+    assert!(
+        pushes.lines().rev().skip(1).all(|tree| checked.iter().any(|it| it == tree)),
+        "promise 12"
+    );
+    assert!(
+        !crew.git(&crew.root.join("origin.git"), &["ls-tree", "main"]).contains("red-"),
+        "promise 12"
+    );
+
+    let report = crew.drift(&[]);
+    for name in (0..size).map(|number| format!("t{number}")) {
+        let is_own = |item: &&serde_json::Value| {
+            item["address"].as_str().unwrap().ends_with(&format!(".{name}"))
+        };
+        let is_named =
+            report["items"].as_array().unwrap().iter().filter(is_own).any(|it| it["hint"] != "");
+        let node = report["workspaces"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["branch"] == *name)
+            .unwrap();
+        let waits =
+            node["after"][0].as_str().is_some_and(|it| !landed.iter().any(|done| done == it));
+        assert!(landed.contains(&name) != (is_named || waits), "promise 13: {name}\n{end}");
+        assert!(
+            may_fail.contains(&name) || landed.contains(&name) != doomed.contains(&name),
+            "{name}\n{end}"
+        );
+    }
+    println!("{} of {size} landed, after {} starts", landed.len(), crew.noted("starts").len());
+}
