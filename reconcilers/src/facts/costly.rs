@@ -58,8 +58,8 @@ commit_times: Questions<CommitId, Timestamp>,
     /// For a worktree, its ids and its recorded process.
 signs: Questions<(PathBuf, Vec<WorkspaceId>, Option<AgentProcess>), AgentSigns>,
 agents: Questions<AgentQuestion, Sighting>,
-    /// For a workspace's ids.
-    inboxes: Questions<Vec<WorkspaceId>, Inbox>,
+    /// For a worktree and its ids.
+    inboxes: Questions<(PathBuf, Vec<WorkspaceId>), Inbox>,
     /// Whether the process still runs.
     processes: Questions<AgentProcess, bool>,
     /// The last lines of an agent's output, each on a line of its own.

@@ -114,5 +114,6 @@ fn night(seed: u64, size: usize) {
             "{name}\n{end}"
         );
     }
+    assert!(end.stdout.contains("What is t7?"), "{end}");
     println!("{} of {size} landed, after {} starts", landed.len(), crew.noted("starts").len());
 }

@@ -29,9 +29,10 @@ pub fn sealed_in() -> Option<PathBuf> {
         "--pid",
         "--mount-proc",
         "--kill-child",
+        "setsid",
         "sh",
         "-c",
-        "ip link set lo up && \"$@\"; exit",
+        "ip link set lo up && timeout 300 \"$@\"; exit",
         "sh",
     ]);
     again.arg(env::current_exe().unwrap()).args([

@@ -72,8 +72,10 @@ impl<'a> AgentView<'a> {
             since: workspace.record.and_then(|record| record.created_at),
             counted: (counts_tokens || rules.token_limit.is_some()).then(|| session.tokens.clone()),
         };
-        let (seen, inbox) =
-            (world.costly.agents.ask(question), world.costly.inboxes.ask(workspace.ids()));
+        let (seen, inbox) = (
+            world.costly.agents.ask(question),
+            world.costly.inboxes.ask((worktree.path.clone(), workspace.ids())),
+        );
         let unknown =
             |what, cause| Finding::unknown(Address::Agent(workspace.branch.clone()), what, &cause);
         let (seen, inbox) = (

@@ -21,15 +21,21 @@ pub struct Envelope {
     pub ts: i64,
     pub sender: Option<String>,
     pub is_notice: bool,
+    pub is_question: bool,
 }
 
 impl Envelope {
     pub fn of(db: &Connection, row: i64) -> Result<Self> {
         let mut query = db.prepare_cached(&format!(
-            "SELECT CAST(ts AS INTEGER), sender, {IS_NOTICE} FROM messages WHERE id = ?"
+            "SELECT CAST(ts AS INTEGER), sender, {IS_NOTICE}, needs_reply IS 1 FROM messages WHERE id = ?"
         ))?;
         Ok(query.query_row([row], |it| {
-            Ok(Self { ts: it.get(0)?, sender: it.get(1)?, is_notice: it.get(2)? })
+            Ok(Self {
+                ts: it.get(0)?,
+                sender: it.get(1)?,
+                is_notice: it.get(2)?,
+                is_question: it.get(3)?,
+            })
         })?)
     }
 }

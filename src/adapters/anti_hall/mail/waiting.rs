@@ -1,7 +1,7 @@
 //! What waits for an agent, and what it waits for.
 
 use std::collections::HashMap;
-use std::iter;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use reconcilers::facts::Inbox;
@@ -14,12 +14,13 @@ use super::unread::{self, Envelope};
 use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::summary::Totals;
+use crate::adapters::project::mesh_id;
 
-/// Takes each workspace as its ids, and answers in the same order.
-pub fn inboxes(store: &Store, workspaces: &[Vec<WorkspaceId>]) -> Result<Vec<Inbox>> {
-    let found = database::read(store, Scope::Mail, |db| {
+/// Takes each workspace as its worktree and its ids, and answers in the same order.
+pub fn inboxes(store: &Store, workspaces: &[(PathBuf, Vec<WorkspaceId>)]) -> Result<Vec<Inbox>> {
+    database::read(store, Scope::Mail, |db| {
         let (unread, questions) = (unread_rows(store, db)?, questions(db, &store.primary)?);
-        let one = |ids: &Vec<WorkspaceId>| {
+        let one = |(worktree, ids): &(PathBuf, Vec<WorkspaceId>)| {
             let mut inbox = Inbox::default();
             for id in ids {
                 for row in unread(id)? {
@@ -28,7 +29,9 @@ pub fn inboxes(store: &Store, workspaces: &[Vec<WorkspaceId>]) -> Result<Vec<Inb
                         inbox.newest_personal = inbox.newest_personal.max(Some(row));
                     }
                 }
-                if let Some(&asked) = questions.get(id.as_str())
+                // A question is signed with the id that anti-hall derives from the worktree.
+                if let Some(&asked) =
+                    questions.get(id.as_str()).max(questions.get(mesh_id(worktree).as_str()))
                     && message::last_note_in(db, &store.primary, id)?
                         .is_none_or(|(row, _)| row < asked)
                 {
@@ -37,9 +40,8 @@ pub fn inboxes(store: &Store, workspaces: &[Vec<WorkspaceId>]) -> Result<Vec<Inb
             }
             Ok(inbox)
         };
-        workspaces.iter().map(one).collect::<Result<Vec<_>>>()
-    })?;
-    Ok(found.into_iter().chain(iter::repeat_with(Inbox::default)).take(workspaces.len()).collect())
+        workspaces.iter().map(one).collect()
+    })
 }
 
 /// The bodies of a workspace's unread messages, oldest first.

@@ -14,6 +14,7 @@ use super::transcript;
 use crate::adapters::anti_hall::Store;
 use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::files::{each_line, read_hint};
+use crate::adapters::anti_hall::mail::message;
 use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread::{self, Envelope};
 use crate::adapters::anti_hall::registry::descriptor::{self, registration};
@@ -42,16 +43,19 @@ pub fn activity(
             Mailboxes::Own => Default::default(),
             Mailboxes::All => unread::partitions(db)?,
         };
-        let mut waiting_in: HashMap<String, Vec<&WorkspaceId>> = HashMap::new();
+        let mut waiting_in: HashMap<String, Vec<(&WorkspaceId, Option<i64>)>> = HashMap::new();
         for partition in &partitions {
             if !has_reader(store, db, partition)? {
                 continue;
             }
             for row in unread::last_rows(db, partition, unread_rows(partition)?)? {
-                if let Envelope { sender: Some(sender), is_notice: false, .. } =
+                if let Envelope { sender: Some(sender), is_notice: false, is_question, .. } =
                     Envelope::of(db, row)?
                 {
-                    waiting_in.entry(sender).or_default().push(partition);
+                    waiting_in
+                        .entry(sender)
+                        .or_default()
+                        .push((partition, is_question.then_some(row)));
                 }
             }
         }
@@ -86,7 +90,19 @@ pub fn activity(
 
             let by_path = Some(mesh_id(worktree)).filter(|id| !ids.contains(id));
             let sent = ids.iter().chain(&by_path).filter_map(|id| waiting_in.get(id.as_str()));
-            activity.unread_from = sent.flatten().filter(|to| !ids.contains(to)).count() as u64;
+            for (to, question) in sent.flatten().filter(|(to, _)| !ids.contains(to)) {
+                // A person may answer a question with `reply`, and never open the mailbox.
+                let answers = ids
+                    .iter()
+                    .filter(|_| question.is_some())
+                    .map(|id| message::last_note_in(db, to, id));
+                let is_answered = answers
+                    .collect::<Result<Vec<_>>>()?
+                    .into_iter()
+                    .flatten()
+                    .any(|(row, _)| Some(row) > *question);
+                activity.unread_from += u64::from(!is_answered);
+            }
             Ok(activity)
         };
         workspaces.iter().map(observe).collect()
