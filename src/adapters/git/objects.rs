@@ -1,28 +1,31 @@
 //! Commits, trees and blobs, read in-process. Nothing is fetched, and replace refs have no say.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use gix_hash::{ObjectId, oid};
 use gix_object::commit::ref_iter::Token;
 use gix_object::{CommitRefIter, Find, FindHeader, Kind, TreeRefIter};
-use gix_odb::{HandleArc, Store};
+use gix_odb::{HandleArc, Store, loose};
 use gix_pack::cache::{lru, object};
 use reconcilers::names::CommitId;
 
 use crate::sys::interrupt::interrupted;
 
-/// For each reader: the recent objects that others are stored as deltas of.
+/// Each reader's cache of the objects that packs store others as deltas of.
 const DELTA_BASE_BYTES: usize = 4 << 20;
-/// For each reader: enough that the trees of one commit are still there for the next.
+/// Each reader's cache of whole objects. It keeps the trees of one commit for the next.
 const RECENT_BYTES: usize = 256 << 10;
 
+/// The objects of one repository.
 pub struct Objects {
     pub common_dir: PathBuf,
     store: Arc<Store>,
     /// git's optional index of commits, which saves inflating each.
     commit_graph: Option<gix_commitgraph::Graph>,
+    /// What trial merges have made, outside the repository.
+    temporary: OnceLock<loose::Store>,
 }
 
 /// One thread's access to the objects.
@@ -31,6 +34,7 @@ pub struct Reader<'a> {
     handle: HandleArc,
 }
 
+/// The parts of a commit that place it in history.
 pub struct Commit {
     pub tree: ObjectId,
     pub parents: Vec<ObjectId>,
@@ -38,6 +42,7 @@ pub struct Commit {
     pub time: i64,
 }
 
+/// The same id, in the form that a [`Reader`] takes.
 pub fn object_id(commit: &CommitId) -> ObjectId {
     commit.as_str().parse().expect("a commit id is an object id")
 }
@@ -49,9 +54,16 @@ impl Objects {
         let commit_graph = gix_commitgraph::Graph::from_info_dir(&folder.join("info"), hash).ok();
         let store = Store::at_opts(folder, hash, &mut [].into_iter(), Default::default())
             .with_context(|| format!("cannot read the objects of {}", common_dir.display()))?;
-        Ok(Self { common_dir: common_dir.to_owned(), store: Arc::new(store), commit_graph })
+        let (common_dir, store) = (common_dir.to_owned(), Arc::new(store));
+        Ok(Self { common_dir, store, commit_graph, temporary: OnceLock::new() })
     }
 
+    /// Lets every reader find the objects of `temporary` too. Only the first call counts.
+    pub fn also_read(&self, temporary: loose::Store) {
+        self.temporary.get_or_init(|| temporary);
+    }
+
+    /// A reader with caches of its own.
     pub fn reader(&self) -> Reader<'_> {
         let handle = (self.store.to_cache_arc())
             .with_pack_cache(|| Box::new(lru::MemoryCappedHashmap::new(DELTA_BASE_BYTES)))
@@ -61,6 +73,7 @@ impl Objects {
 }
 
 impl Reader<'_> {
+    /// A commit that the repository lacks is an error.
     pub fn commit(&self, id: &oid) -> Result<Commit> {
         ensure!(id.kind() == self.objects.store.object_hash(), missing(Kind::Commit, id));
         if let Some(graph) = &self.objects.commit_graph
@@ -90,6 +103,7 @@ impl Reader<'_> {
         Ok(commit)
     }
 
+    /// The entries of a tree, which is read into `buffer`.
     pub fn tree<'b>(&self, id: &oid, buffer: &'b mut Vec<u8>) -> Result<TreeRefIter<'b>> {
         // The empty tree need not be stored.
         let bytes = if id.is_empty_tree() { &[] } else { self.read(Kind::Tree, id, buffer)? };
@@ -109,8 +123,11 @@ impl Reader<'_> {
     fn read<'b>(&self, kind: Kind, id: &oid, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
         ensure!(!interrupted(), "interrupted");
         let found = self.handle.try_find(id, buffer);
-        match found.with_context(|| format!("cannot read {kind} {id}; run `git fsck`"))? {
-            Some(object) => ensure!(object.kind == kind, missing(kind, id)),
+        let found = found.with_context(|| format!("cannot read {kind} {id}; run `git fsck`"))?;
+        match found.map(|object| object.kind) {
+            Some(found) => ensure!(found == kind, missing(kind, id)),
+            None if let Some(temporary) = self.objects.temporary.get()
+                && temporary.try_find(id, buffer)?.is_some() => {}
             // Only git finds a pack that is a symlink, or an alternate's own relative alternate.
             None => {
                 let ask = super::read_common(&self.objects.common_dir).arg("cat-file");

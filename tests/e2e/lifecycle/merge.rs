@@ -58,12 +58,61 @@ fn work_that_only_looks_merged_is_not() {
         "put a 'if x:\\n  go\\n'; cd $P; put a 'if x:\\n    go\\n'; git push",
         "put README.md mine; cd $P; git config merge.keep.driver true
          put .gitattributes '* merge=keep'; put README.md theirs; git push",
+        // The user's own driver, on lines that only a merge can judge.
+        "(cd $P; put a 'x\\nx\\nx\\n'; git push); git merge main; put a 'x\\nx\\n'
+         git config --global merge.keep.driver true; git config --global merge.default keep
+         mkdir -p ~/.config/git; echo '* merge=keep' > ~/.config/git/attributes
+         cd $P; put a 'x\\nx\\nx\\ny\\n'; git push",
         "put a 1; git push -u origin api; git push origin :api
          cd $P; git commit --allow-empty -m 'Merge pull request #1 from api'; git push",
     ];
     judge(
         &scripts.map(|it| (it, "workspace.api waiting not_merged", "not merged into origin/main")),
     );
+}
+
+#[test]
+fn work_that_was_withdrawn_after_its_squash_is_not_merged() {
+    let script = "(cd $P; put settings 'debug=off\\nport=1\\n'; git push); git merge main
+        put a 1; put settings 'debug=on\\nport=1\\n'; (squash; git push)
+        put settings 'debug=off\\nport=1\\n'
+        cd $P; put settings 'debug=on\\nport=2\\n'; git push";
+    judge(&[(script, "workspace.api waiting not_merged", "not merged into origin/main")]);
+}
+
+#[test]
+fn commits_that_it_only_took_are_not_its_work() {
+    let scripts = [
+        "(cd $P; git switch -c sibling; put a 1; git switch main); git merge sibling
+         squash; git push",
+        "(cd $P; put a 1; git push); git merge main",
+        "cd $P; git commit --amend -m Reworded; git push --force",
+    ];
+    judge(&scripts.map(|it| (it, "workspace.api waiting not_started", "no work of its own")));
+}
+
+#[test]
+fn a_squash_of_a_reviewers_edits_is_a_merge() {
+    let script = "put a 1; git push -u origin api
+        cd $P; git switch --detach api; put a 2; git push origin HEAD:api; git switch main
+        git merge --squash origin/api; git commit -m Squash; git push";
+    judge(&[(script, ARCHIVE, "merged by squash at")]);
+}
+
+#[test]
+fn a_workspace_on_an_existing_branch_owns_its_commits() {
+    for make_branch in ["git branch ui other", "git push origin other:ui"] {
+        let shop = Shop::new();
+        shop.sh(&format!(
+            "{PRELUDE}cd $P; git switch -c other; put a 1; git switch main; {make_branch}"
+        ));
+        shop.declare("[workspaces.ui]");
+        shop.apply();
+        shop.set_gates("ui", &["done"]);
+        shop.plans(&["workspace.ui waiting not_merged"]);
+        shop.squash("ui");
+        shop.plans(&["workspace.ui:archive"]);
+    }
 }
 
 #[test]

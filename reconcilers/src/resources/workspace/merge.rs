@@ -87,6 +87,10 @@ fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
     let question = MergeQuestion {
         branch: workspace.branch.clone(),
         tip: tip.clone(),
+        remote: remote.cloned(),
+        remote_tip: own.remote.cloned(),
+        source_branch: source.clone(),
+        has_workspace: workspace.record.is_some() || workspace.worktree().is_some(),
         source: deciding.clone(),
         local_source: copies.local.filter(|local| *local != deciding).cloned(),
         fork: workspace.record.and_then(|record| record.fork.clone()),

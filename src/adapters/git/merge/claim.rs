@@ -1,89 +1,110 @@
 //! What has to be found in the source for a branch to be merged.
 
 use anyhow::Result;
-use reconcilers::facts::Fact;
+use gix_hash::ObjectId;
 
-use super::diffs::Span;
-use super::evidence::{Case, Evidence, Run};
+use super::Repo;
 use super::graph::{Graph, Node};
+use super::ownership::{OwnWork, Run};
+use super::trees::Diff;
+use crate::adapters::git::objects::Reader;
 
-pub enum Claim {
-    /// The work ends at `end`, off the source, so only its content can be there.
-    Content { bases: Vec<Node>, end: Node },
-    /// The work ends at `end`, which `landing` brought to the source's first-parent line.
-    Ancestry { base: Option<Node>, end: Node, landing: Node },
+/// Some work of a branch.
+pub struct Claim {
+    /// Its last commit.
+    pub end: Node,
+    /// Where it left the source: several commits after criss-cross merges, and none if unknown.
+    pub bases: Vec<Node>,
+    /// Its changes since then.
+    pub work: Option<Diff>,
+    /// Set if its commits are in the source's history.
+    pub landing: Option<Landing>,
+    /// Set if the branch no longer shows this work as a change. That is fine if it has taken the
+    /// work back in from the source, so this tip must descend from the proof.
+    pub moved_on_to: Option<Node>,
+}
+
+/// The commit that brought some work to the source's first-parent line.
+pub struct Landing {
+    pub commit: Node,
+    /// What it changed. That differs from the work if a conflict was resolved.
+    pub diff: Option<Diff>,
 }
 
 impl Claim {
-    /// The diffs that are the work. The first is the closest account of it.
-    pub fn spans(&self, graph: &Graph) -> Vec<Span> {
-        match *self {
-            Self::Content { ref bases, end } => bases.iter().map(|&base| (base, end)).collect(),
-            Self::Ancestry { base, end, landing } => {
-                // What landed differs from what was written when a conflict was resolved.
-                let before = graph.parents(landing).first();
-                let landed = before.filter(|_| landing != end || base.is_none());
-                let landed = landed.map(|&before| (before, landing));
-                base.map(|base| (base, end)).into_iter().chain(landed).collect()
-            }
-        }
+    /// The accounts of what it changed, the closest first.
+    pub fn diffs(&self) -> impl Iterator<Item = &Diff> {
+        self.work.iter().chain(self.landing.iter().flat_map(|landing| &landing.diff))
     }
 
-    fn content(graph: &Graph, end: Node) -> Self {
-        Self::Content { bases: graph.merge_bases(end, graph.source), end }
-    }
-
-    fn of(graph: &Graph, start: Option<Node>, end: Node) -> Self {
-        if !graph.on_source(end) {
-            return Self::content(graph, end);
-        }
-        let base = start.and_then(|start| graph.merge_bases(start, end).first().copied());
-        Self::Ancestry { base: base.filter(|&base| base != end), end, landing: landing(graph, end) }
+    fn is_empty(&self) -> bool {
+        self.diffs().next().map_or(self.landing.is_some(), |diff| diff.changes.is_empty())
     }
 }
 
-/// The accounts of a branch's work, best first. The first that changes anything is judged.
-pub fn candidates(graph: &Graph, case: &Case) -> Result<Vec<Fact<Claim>>> {
-    let tip = graph.node(&case.question.tip)?;
-    // Forked from a local source that is ahead, a branch is off the source before it does anything.
-    let unmoved = case.question.fork.as_ref() == Some(&case.question.tip);
-    if unmoved && matches!(case.evidence, Ok(Evidence::Idle | Evidence::Done(_))) {
-        return Ok(Vec::new());
-    }
-    // Merging the source back in after a squash leaves no diff: the work is before that merge.
-    let merges = graph.first_parents(tip).take_while(|&node| !graph.on_source(node));
-    let before_merges = merges.filter_map(|node| match graph.parents(node) {
+/// Everything that must be merged for a branch at `tip`. It is empty if the branch has no work.
+pub fn claims(repo: &Repo, graph: &Graph, own: &OwnWork, tip: Node) -> Result<Vec<Claim>> {
+    let Some(latest) = own.latest.first() else { return Ok(Vec::new()) };
+    let maker = Maker { repo, graph, reader: repo.objects.reader() };
+    // Merging the source back in after a squash leaves no change: the work is before that merge.
+    let own_line = graph.first_parents(tip).take_while(|&node| !graph.on_source(node));
+    let before_merges = own_line.filter_map(|node| match graph.parents(node) {
         [first, _, ..] => Some(*first),
         _ => None,
     });
     let ends = [tip].into_iter().chain(before_merges).filter(|&end| !graph.on_source(end));
-    let mut claims: Vec<_> = ends.map(|end| Ok(Claim::content(graph, end))).collect();
-
-    let nodes = |run: &Run| -> Result<_> {
-        Ok((run.start.as_ref().map(|id| graph.node(id)).transpose()?, graph.node(&run.end)?))
-    };
-    let past = match &case.evidence {
-        Err(unknown) => {
-            claims.push(Err(unknown.clone()));
-            None
-        }
-        Ok(Evidence::Worked(run)) => Some(nodes(run)?),
-        Ok(Evidence::Done(run)) => Some(nodes(run)?)
-            .filter(|&(fork, end)| fork.is_some_and(|fork| !graph.ancestors(fork)[end])),
-        Ok(Evidence::Idle) => None,
-        Ok(Evidence::Nothing) => was_merged_in(graph, tip).then_some((None, tip)),
-    };
-    claims.extend(past.map(|(start, end)| Ok(Claim::of(graph, start, end))));
+    let mut claims = Vec::from_iter(maker.first_of(ends.map(|end| Run { start: None, end }))?);
+    // A branch that was moved to the commits of others is not merged because those are.
+    if claims.is_empty() || !graph.is_ancestor(latest.end, tip) {
+        claims.extend(maker.first_of(own.latest.iter().copied())?);
+    }
+    if let Some(first) = claims.first_mut() {
+        let has_landed_commits = first.landing.is_some() && graph.is_ancestor(first.end, tip);
+        first.moved_on_to = (first.end != tip && !has_landed_commits).then_some(tip);
+    }
     Ok(claims)
 }
 
-fn landing(graph: &Graph, end: Node) -> Node {
-    let holds = graph.descendants(end);
-    graph.first_parents(graph.source).take_while(|&node| holds[node]).last().unwrap_or(end)
+struct Maker<'a> {
+    repo: &'a Repo<'a>,
+    graph: &'a Graph,
+    reader: Reader<'a>,
 }
 
-/// A commit of the source's own line is a second parent too, once a branch has merged it.
-fn was_merged_in(graph: &Graph, tip: Node) -> bool {
-    (tip..=graph.source).any(|node| graph.parents(node).iter().skip(1).any(|&other| other == tip))
-        && landing(graph, tip) != tip
+impl Maker<'_> {
+    /// The claim of the first run that changes anything.
+    fn first_of(&self, runs: impl Iterator<Item = Run>) -> Result<Option<Claim>> {
+        let mut claims = runs.map(|run| self.claim(run));
+        claims.find(|claim| !claim.as_ref().is_ok_and(Claim::is_empty)).transpose()
+    }
+
+    fn claim(&self, Run { start, end }: Run) -> Result<Claim> {
+        let graph = self.graph;
+        let diff = |from, to| Diff::between(&self.reader, from, graph.tree(to));
+        let left_from = if graph.on_source(end) { start } else { Some(graph.source) };
+        let mut bases = left_from.map_or(Vec::new(), |from| graph.merge_bases(from, end));
+        bases.retain(|&base| base != end);
+        let work = self.base_tree(&bases)?.map(|base| diff(base, end)).transpose()?;
+        let mut claim = Claim { end, bases, work, landing: None, moved_on_to: None };
+        if graph.on_source(end) {
+            let commit = graph.landing(end);
+            let before = graph.parents(commit).first();
+            let before = before.filter(|_| commit != end || claim.work.is_none());
+            let diff = before.map(|&before| diff(graph.tree(before), commit)).transpose()?;
+            claim.landing = Some(Landing { commit, diff });
+        }
+        Ok(claim)
+    }
+
+    /// The tree that a merge starts from. Like git, this merges several bases into one.
+    fn base_tree(&self, bases: &[Node]) -> Result<Option<ObjectId>> {
+        let Some((&first, others)) = bases.split_first() else { return Ok(None) };
+        let mut tree = self.graph.tree(first);
+        for &other in others {
+            let base = self.base_tree(&self.graph.merge_bases(first, other))?;
+            let base = base.unwrap_or(ObjectId::empty_tree(tree.kind()));
+            tree = self.repo.sandbox.merge(base, tree, self.graph.tree(other))?.tree;
+        }
+        Ok(Some(tree))
+    }
 }

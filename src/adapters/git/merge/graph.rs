@@ -3,18 +3,21 @@
 use std::collections::HashMap;
 use std::iter::successors;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use gix_hash::ObjectId;
 use reconcilers::names::CommitId;
 
-use super::Repo;
 use super::walk::Walk;
-use crate::adapters::git::objects::object_id;
+use crate::adapters::git::objects::{Objects, object_id};
 
 /// A commit's place in the graph. Parents come before their children, and the source's commits
 /// before all others.
 pub type Node = usize;
 
+/// From one commit to a later one.
+pub type Span = (Node, Node);
+
+/// Commits with their trees and parents.
 pub struct Graph {
     ids: Vec<ObjectId>,
     trees: Vec<ObjectId>,
@@ -27,9 +30,12 @@ pub struct Graph {
 
 impl Graph {
     /// Holds `source` and all of `commits`.
-    pub fn load(repo: Repo, source: &CommitId, commits: &[&CommitId]) -> Result<Self> {
-        let source = object_id(source);
-        let walk = Walk::between(repo, source, commits.iter().map(|id| object_id(id)))?;
+    pub fn load(
+        objects: &Objects,
+        source: ObjectId,
+        commits: impl Iterator<Item = ObjectId>,
+    ) -> Result<Self> {
+        let walk = Walk::between(objects, source, commits)?;
         let commits = Vec::from_iter(walk.oldest_first());
         let ids = Vec::from_iter(commits.iter().map(|commit| commit.id));
         let nodes: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
@@ -44,28 +50,44 @@ impl Graph {
         })
     }
 
-    pub fn node(&self, id: &CommitId) -> Result<Node> {
-        self.nodes.get(&object_id(id)).copied().with_context(|| format!("{id} is not a commit"))
+    /// `None` for a commit that was not read.
+    pub fn node(&self, id: ObjectId) -> Option<Node> {
+        self.nodes.get(&id).copied()
     }
 
-    pub fn id(&self, node: Node) -> CommitId {
+    /// Like [`Self::node`], for an id from a question.
+    pub fn find(&self, id: &CommitId) -> Option<Node> {
+        self.node(object_id(id))
+    }
+
+    /// Its commit id.
+    pub fn id(&self, node: Node) -> ObjectId {
+        self.ids[node]
+    }
+
+    /// Its id, for a verdict.
+    pub fn commit_id(&self, node: Node) -> CommitId {
         self.ids[node].to_string().parse().expect("an object id is a commit id")
     }
 
+    /// The id of its tree.
     pub fn tree(&self, node: Node) -> ObjectId {
         self.trees[node]
     }
 
+    /// Empty for a commit at which the reading stopped.
     pub fn parents(&self, node: Node) -> &[Node] {
         &self.parents[node]
     }
 
+    /// Whether it is in the source's history.
     pub fn on_source(&self, node: Node) -> bool {
         node <= self.source
     }
 
-    pub fn is_off_source(&self, id: &CommitId) -> bool {
-        self.node(id).is_ok_and(|node| !self.on_source(node))
+    /// Whether `older` is `newer` or one of its ancestors.
+    pub fn is_ancestor(&self, older: Node, newer: Node) -> bool {
+        older == newer || older < newer && self.ancestors(newer)[older]
     }
 
     /// `node`, its first parent, and so on.
@@ -87,7 +109,7 @@ impl Graph {
 
     /// The source's commits that descend from `node`, oldest first, each as `(parent, commit)`
     /// with the first of its parents that is `node` or descends from it.
-    pub fn steps_from(&self, node: Node) -> Vec<(Node, Node)> {
+    pub fn steps_from(&self, node: Node) -> Vec<Span> {
         let mut reached = vec![false; self.ids.len()];
         reached[node] = true;
         let step = |commit: Node| {
@@ -106,6 +128,12 @@ impl Graph {
             marks[commit] = true;
         }
         marks
+    }
+
+    /// The oldest commit of the source's first-parent line that has `node` in its history.
+    pub fn landing(&self, node: Node) -> Node {
+        let has_it = self.descendants(node);
+        self.first_parents(self.source).take_while(|&it| has_it[it]).last().unwrap_or(node)
     }
 
     /// The best common ancestors, newest first: several after criss-cross merges.

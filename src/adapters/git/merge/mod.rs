@@ -1,21 +1,31 @@
 //! The merge proof: whether a branch's work is in its source, from the repository alone.
 //!
-//! History is read once for all of a source's branches. The merging is done here, in memory, so
-//! nothing is written and no merge driver has a say. git only lists reflogs and finds renames.
+//! A commit *holds* some work if merging the work into it would change nothing. The proof is such
+//! a commit, or one that is just the merge of the work into its parent. Ids decide that where they
+//! can, and `git merge-tree` decides the rest.
+//!
+//! | Module | Answers |
+//! |---|---|
+//! | `reflog`, `ownership` | Which commits are the branch's own? |
+//! | `claim` | What must be found in the source? |
+//! | `walk`, `graph`, `trees`, `history` | Which commits changed those files? |
+//! | `text`, `search`, `sandbox` | Which of those commits hold the work? |
+//! | `withdrawal`, `prove` | Was any of it withdrawn or reverted since? |
 
 mod claim;
-mod diffs;
-mod evidence;
 mod graph;
 mod history;
-mod lines;
+mod ownership;
 mod prove;
-mod renames;
-mod scan;
+mod reflog;
+mod sandbox;
+mod search;
 #[cfg(test)]
 mod tests;
+mod text;
 mod trees;
 mod walk;
+mod withdrawal;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -24,14 +34,15 @@ use anyhow::Result;
 use reconcilers::facts::{Fact, MergeQuestion, Verdict};
 use reconcilers::names::CommitId;
 
-use evidence::Case;
 use graph::Graph;
+use ownership::OwnWork;
+use reflog::Reflogs;
+use sandbox::Sandbox;
 
-use super::objects::Objects;
+use super::objects::{Objects, object_id};
 use crate::sys::error::fact;
 use crate::sys::interrupt::interrupted;
-use crate::sys::parallel;
-use crate::sys::process::{Process, TimedOut};
+use crate::sys::process::TimedOut;
 
 /// One verdict per question, in their order.
 pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {
@@ -39,68 +50,83 @@ pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict
         .unwrap_or_else(|unknown| vec![Err(unknown); questions.len()])
 }
 
-fn judge_by_source(common_dir: &Path, questions: &[MergeQuestion]) -> Result<Vec<Fact<Verdict>>> {
-    let Some(first) = questions.first() else { return Ok(Vec::new()) };
-    let repo = Repo { objects: &Objects::open(common_dir, &first.tip)? };
-    let cases = evidence::gather(repo, questions)?;
-    let mut verdicts: Vec<_> =
-        cases.iter().map(|case| case.clone().map(|_| Verdict::NotMerged)).collect();
-    let mut by_source = BTreeMap::<_, (Vec<usize>, Vec<&Case>)>::new();
-    for (place, case) in cases.iter().enumerate() {
-        if let Ok(case) = case {
-            let copies = (&case.question.source, case.question.local_source.as_ref());
-            let (places, group) = by_source.entry(copies).or_default();
-            places.push(place);
-            group.push(case);
-        }
-    }
-    let groups = Vec::from_iter(by_source);
-    let judged = parallel::map(&groups, |((source, local), (_, cases))| {
-        isolating(repo, source, *local, cases)
-    });
-    for ((_, (places, _)), judged) in groups.iter().zip(judged) {
-        for (&place, verdict) in places.iter().zip(judged) {
-            verdicts[place] = verdict;
-        }
-    }
-    Ok(verdicts)
+/// What all of the questions share.
+struct Repo<'a> {
+    objects: &'a Objects,
+    reflogs: Reflogs<'a>,
+    sandbox: Sandbox<'a>,
 }
 
-/// One unreadable object fails a whole group, so that is halved until the failure is with the
-/// branches that it concerns.
-fn isolating(
-    repo: Repo,
+/// History is read once for all of the branches that have the same source.
+fn judge_by_source(common_dir: &Path, questions: &[MergeQuestion]) -> Result<Vec<Fact<Verdict>>> {
+    let Some(first) = questions.first() else { return Ok(Vec::new()) };
+    let objects = &Objects::open(common_dir, &first.tip)?;
+    let reflogs = Reflogs::load(common_dir, questions)?;
+    let repo = Repo { objects, reflogs, sandbox: Sandbox::new(objects) };
+    let mut by_source = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    for (place, question) in questions.iter().enumerate() {
+        let copies = (&question.source, question.local_source.as_ref());
+        let (places, group) = by_source.entry(copies).or_default();
+        places.push(place);
+        group.push(question);
+    }
+    let mut verdicts = BTreeMap::new();
+    for ((source, local), (places, group)) in by_source {
+        verdicts.extend(places.into_iter().zip(isolate_failures(&repo, source, local, &group)));
+    }
+    Ok(verdicts.into_values().collect())
+}
+
+/// One unreadable object fails a whole group. The group is then halved until only the branches
+/// that need the object are unknown.
+fn isolate_failures(
+    repo: &Repo,
     source: &CommitId,
     local: Option<&CommitId>,
-    cases: &[&Case],
+    questions: &[&MergeQuestion],
 ) -> Vec<Fact<Verdict>> {
-    match judge_together(repo, source, local, cases) {
+    match judge_together(repo, source, local, questions) {
         Ok(verdicts) => verdicts,
-        Err(error) if cases.len() == 1 || error.is::<TimedOut>() || interrupted() => {
-            vec![fact(Err(error)); cases.len()]
+        Err(error) if questions.len() == 1 || error.is::<TimedOut>() || interrupted() => {
+            vec![fact(Err(error)); questions.len()]
         }
         Err(_) => {
-            let halves = cases.chunks(cases.len().div_ceil(2));
-            halves.flat_map(|half| isolating(repo, source, local, half)).collect()
+            let halves = questions.chunks(questions.len().div_ceil(2));
+            halves.flat_map(|half| isolate_failures(repo, source, local, half)).collect()
         }
     }
 }
 
 fn judge_together(
-    repo: Repo,
+    repo: &Repo,
     source: &CommitId,
     local: Option<&CommitId>,
-    cases: &[&Case],
+    questions: &[&MergeQuestion],
 ) -> Result<Vec<Fact<Verdict>>> {
-    let commits: Vec<_> = cases.iter().flat_map(|case| case.commits()).chain(local).collect();
-    let graph = Graph::load(repo, source, &commits)?;
-    let mut verdicts = prove::verdicts(repo, &graph, cases)?;
+    let reader = repo.objects.reader();
+    let commits = questions.iter().flat_map(|it| ownership::commits(repo, &reader, it));
+    let graph = Graph::load(repo.objects, object_id(source), commits.chain(local.map(object_id)))?;
+    let own_work = questions.iter().map(|question| OwnWork::find(repo, &graph, question));
+    let own_work = own_work.collect::<Result<Vec<_>>>()?;
+    let tips = Vec::from_iter(own_work.iter().map(|own| (own, own.tip)));
+    let mut verdicts = prove::verdicts(repo, &graph, &tips)?;
 
-    let (open, unmerged): (Vec<_>, Vec<_>) = (verdicts.iter_mut().zip(cases))
-        .filter(|(verdict, _)| **verdict == Ok(Verdict::NotMerged))
+    // A reviewer may have edited the work on the remote before it was merged.
+    let (open, reviewed): (Vec<_>, Vec<_>) = not_merged(&mut verdicts, &own_work)
+        .filter_map(|(verdict, own)| Some((verdict, (own, own.reviewed_tip?))))
         .unzip();
-    if let Some(local) = local.filter(|local| graph.is_off_source(local) && !open.is_empty()) {
-        for (verdict, locally) in open.into_iter().zip(isolating(repo, local, None, &unmerged)) {
+    for (verdict, reviewed) in open.into_iter().zip(prove::verdicts(repo, &graph, &reviewed)?) {
+        if reviewed != Ok(Verdict::NotStarted) {
+            *verdict = reviewed;
+        }
+    }
+
+    let (open, unmerged): (Vec<_>, Vec<_>) =
+        not_merged(&mut verdicts, questions.iter().copied()).unzip();
+    let is_ahead = |local: &&_| graph.find(local).is_some_and(|node| !graph.on_source(node));
+    if let Some(local) = local.filter(|local| is_ahead(local) && !open.is_empty()) {
+        let local_verdicts = isolate_failures(repo, local, None, &unmerged);
+        for (verdict, locally) in open.into_iter().zip(local_verdicts) {
             *verdict = locally.map(|locally| match locally {
                 Verdict::Merged(proof) => Verdict::MergedLocally(proof),
                 // Its commits are the local source's own, not yet pushed.
@@ -112,14 +138,10 @@ fn judge_together(
     Ok(verdicts)
 }
 
-#[derive(Clone, Copy)]
-struct Repo<'a> {
-    objects: &'a Objects,
-}
-
-impl Repo<'_> {
-    fn git_with_lines(self, args: &[&str], lines: impl IntoIterator<Item: AsRef<str>>) -> Process {
-        let input = lines.into_iter().fold(String::new(), |all, line| all + line.as_ref() + "\n");
-        super::read_common(&self.objects.common_dir).args(args).input(input)
-    }
+/// The verdicts that are still "not merged", each with its item.
+fn not_merged<T>(
+    verdicts: &mut [Fact<Verdict>],
+    items: impl IntoIterator<Item = T>,
+) -> impl Iterator<Item = (&mut Fact<Verdict>, T)> {
+    verdicts.iter_mut().zip(items).filter(|(verdict, _)| **verdict == Ok(Verdict::NotMerged))
 }

@@ -1,216 +1,204 @@
-//! Looks for each branch's work in the source, and then for its revert.
+//! Looks for each branch's work in the source, and then for what would overturn the proof: a part
+//! that the branch has withdrawn, or a revert.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
-use anyhow::Result;
-use reconcilers::facts::{Fact, Proof, ProofKind, Unknown, Verdict};
+use anyhow::{Result, bail};
+use gix_object::bstr::BString;
+use reconcilers::facts::ProofKind::{Ancestry, Rebase, Squash};
+use reconcilers::facts::{Fact, Proof, Verdict};
 
 use super::Repo;
-use super::claim::{self, Claim};
-use super::diffs::{Diffs, Span};
-use super::evidence::Case;
-use super::graph::{Graph, Node};
-use super::history::History;
-use super::lines::Texts;
-use super::scan::{Look, Scan};
-use super::trees::Change;
+use super::claim::{Claim, claims};
+use super::graph::{Graph, Node, Span};
+use super::history::{History, Touch};
+use super::ownership::OwnWork;
+use super::search::{Search, first};
+use super::text::Texts;
+use super::trees::Diff;
+use crate::sys::error::fact;
 use crate::sys::parallel;
 
-pub fn verdicts(repo: Repo, graph: &Graph, cases: &[&Case]) -> Result<Vec<Fact<Verdict>>> {
-    let candidates = cases.iter().map(|case| claim::candidates(graph, case));
-    let candidates = candidates.collect::<Result<Vec<_>>>()?;
-    let spans = candidates.iter().flatten().flatten().flat_map(|claim| claim.spans(graph));
-    let work = Diffs::load(repo, graph, spans.collect())?;
-    let is_empty = |claim: &Claim| match claim {
-        Claim::Content { bases, end } => {
-            !bases.is_empty() && bases.iter().all(|&base| work.of((base, *end)).is_empty())
-        }
-        Claim::Ancestry { .. } => {
-            claim.spans(graph).first().is_none_or(|&span| work.of(span).is_empty())
-        }
-    };
-    let claims: Vec<_> = (candidates.into_iter())
-        .map(|claims| claims.into_iter().find(|claim| !claim.as_ref().is_ok_and(is_empty)))
-        .collect();
-    let judged = || claims.iter().flatten().flatten();
-
-    let spans: BTreeSet<_> = judged().flat_map(|claim| claim.spans(graph)).collect();
-    let bases: BTreeSet<_> = spans.iter().map(|&(base, _)| base).collect();
-    let steps = bases.into_iter().flat_map(|base| graph.steps_from(base)).collect();
-    let mut history = History::new(repo, graph, steps);
-    history.follow(spans.iter().flat_map(|&span| work.of(span)))?;
-
-    // The source cannot hold a change to a path that it never touched.
-    let touched = history.touched_paths();
-    let is_touched = |change: &Change| change.files().any(|file| touched.contains(&file.path));
-    let may_hold = |claim: &Claim| {
-        let spans = claim.spans(graph);
-        !spans.is_empty() && spans.into_iter().all(|span| work.of(span).iter().all(is_touched))
-    };
-    let drafts = judged().filter(|claim| may_hold(claim)).flat_map(|claim| drafts(graph, claim));
-    let drafts = Diffs::load(repo, graph, drafts.collect())?;
-    history.follow(drafts.changes())?;
-
-    let verdict = |claim: &Option<Fact<Claim>>| match claim {
-        None => Ok(Verdict::NotStarted),
-        Some(Err(unknown)) => Err(unknown.clone()),
-        Some(Ok(claim @ Claim::Content { bases, .. })) if !may_hold(claim) => {
-            not_found(graph, bases)
-        }
-        Some(Ok(claim)) => {
-            let texts = Texts::new(repo.objects.reader());
-            Prover { graph, work: &work, drafts: &drafts, history: &history, texts }.prove(claim)
-        }
-    };
-    Ok(parallel::map(&claims, verdict))
+/// A claim that the source holds, or held at one time.
+struct Found {
+    commit: Node,
+    /// The earlier versions of its work.
+    drafts: Vec<Span>,
+    /// The files that those changed.
+    draft_files: BTreeSet<BString>,
 }
 
-/// The work as it stood at each of the branch's earlier commits since its base.
-fn drafts(graph: &Graph, claim: &Claim) -> Vec<Span> {
-    let Claim::Content { bases, end } = claim else { return Vec::new() };
-    let is_own = |&node: &Node| !graph.on_source(node) && graph.ancestors(node)[bases[0]];
-    graph.first_parents(*end).skip(1).take_while(is_own).map(|node| (bases[0], node)).collect()
+/// The verdict on each branch, taken at the tip that comes with it.
+pub fn verdicts(
+    repo: &Repo,
+    graph: &Graph,
+    branches: &[(&OwnWork, Node)],
+) -> Result<Vec<Fact<Verdict>>> {
+    let mut all = Vec::new();
+    for (branch, &(own, tip)) in branches.iter().enumerate() {
+        all.extend(claims(repo, graph, own, tip)?.into_iter().map(|claim| (branch, own, claim)));
+    }
+    let claims = || all.iter().map(|(.., claim)| claim);
+    let starts = claims().map(|claim| *claim.bases.first().unwrap_or(&claim.end));
+    let mut history = History::after(repo.objects, graph, starts.collect());
+    history.follow(claims().flat_map(Claim::diffs).flat_map(|diff| diff.changes.keys()))?;
+    let found = search_each(repo, graph, &history, &all, |search, (_, own, claim)| {
+        search.locate(own, claim)
+    });
+
+    history.follow(found.iter().flatten().flatten().flat_map(|found| &found.draft_files))?;
+    let found = Vec::from_iter(claims().zip(found));
+    let judged = search_each(repo, graph, &history, &found, |search, (claim, found)| match found {
+        Ok(Some(found)) => search.confirm(claim, found),
+        Ok(None) => not_found(graph, &claim.bases),
+        Err(unknown) => bail!(unknown.0.clone()),
+    });
+
+    // A branch is merged if all of its claims are, and then has the proof of the first.
+    let mut verdicts = vec![Ok(Verdict::NotStarted); branches.len()];
+    for (&(branch, ..), verdict) in all.iter().zip(judged) {
+        match (&verdicts[branch], &verdict) {
+            (Ok(Verdict::Merged(_)), Ok(Verdict::Merged(_))) => {}
+            (Ok(Verdict::NotStarted | Verdict::Merged(_)), _) => verdicts[branch] = verdict,
+            _ => {}
+        }
+    }
+    Ok(verdicts)
 }
 
-/// Not finding the work says nothing if history is cut anywhere but behind its base.
-fn not_found(graph: &Graph, bases: &[Node]) -> Fact<Verdict> {
-    let behind: Vec<_> = bases.iter().map(|&base| graph.ancestors(base)).collect();
+fn search_each<T: Sync, R: Send>(
+    repo: &Repo,
+    graph: &Graph,
+    history: &History,
+    items: &[T],
+    work: impl Fn(&Search, &T) -> Result<R> + Sync,
+) -> Vec<Fact<R>> {
+    parallel::map(items, |item| {
+        let (reader, sandbox) = (&repo.objects.reader(), &repo.sandbox);
+        fact(work(&Search { graph, history, sandbox, reader, texts: Texts::new(reader) }, item))
+    })
+}
+
+/// In a shallow clone, the work may be in the part of the source that is missing.
+fn not_found(graph: &Graph, bases: &[Node]) -> Result<Verdict> {
+    let is_before_work = |cut| bases.iter().any(|&base| graph.is_ancestor(cut, base));
     let mut cuts = graph.cuts.iter().filter(|&&cut| bases.is_empty() || graph.on_source(cut));
-    match cuts.find(|&&cut| !behind.iter().any(|marks| marks[cut])) {
+    match cuts.find(|&&cut| !is_before_work(cut)) {
         None => Ok(Verdict::NotMerged),
-        Some(&cut) => Err(Unknown(format!(
+        Some(&cut) => bail!(
             "this shallow clone has no history before {}; run `git fetch --unshallow`",
-            graph.id(cut).short()
-        ))),
+            graph.commit_id(cut).short()
+        ),
     }
 }
 
-struct Prover<'a> {
-    graph: &'a Graph,
-    work: &'a Diffs,
-    drafts: &'a Diffs,
-    history: &'a History<'a>,
-    texts: Texts<'a>,
-}
-
-impl<'a> Prover<'a> {
-    fn prove(&mut self, claim: &Claim) -> Fact<Verdict> {
-        let spans = claim.spans(self.graph).into_iter();
-        let spans = spans.filter(|&span| !self.work.of(span).is_empty());
-        let scans: Vec<_> = spans.map(|span| self.scan(self.work, span)).collect();
-        let (bases, end) = match *claim {
-            Claim::Content { ref bases, end } => (bases, end),
-            Claim::Ancestry { end, landing, .. } => {
-                return self.unless_reverted(&scans, end, ProofKind::Ancestry, landing);
-            }
+impl Search<'_> {
+    fn locate(&self, own: &OwnWork, claim: &Claim) -> Result<Option<Found>> {
+        let graph = self.graph;
+        let commit = match (&claim.landing, &claim.work) {
+            (Some(landing), _) => Some(landing.commit),
+            (None, Some(work)) => self.first_holder(work, claim.bases[0], |_| true)?,
+            (None, None) => None,
         };
-        let Some((parent, commit)) = self.first_holder(claim, &scans)? else {
-            return not_found(self.graph, bases);
+        let Some(commit) = commit else { return Ok(None) };
+        let drafts = claim.bases.first().map(|&base| own.drafts(graph, (base, claim.end)));
+        let (drafts, mut draft_files) = (drafts.transpose()?.unwrap_or_default(), BTreeSet::new());
+        for &(from, to) in &drafts {
+            let draft = Diff::between(self.reader, graph.tree(from), graph.tree(to))?;
+            draft_files.extend(draft.changes.into_keys());
+        }
+        Ok(Some(Found { commit, drafts, draft_files }))
+    }
+
+    fn confirm(&self, claim: &Claim, found: &Found) -> Result<Verdict> {
+        let (graph, mut commit) = (self.graph, found.commit);
+        for &draft in &found.drafts {
+            match self.first_without(draft, claim, found.commit)? {
+                Some(without) => commit = commit.max(without),
+                None => return Ok(Verdict::NotMerged),
+            }
+        }
+        if claim.moved_on_to.is_some_and(|tip| !graph.is_ancestor(commit, tip)) {
+            return Ok(Verdict::NotMerged);
+        }
+        let squash = match (&claim.landing, &claim.work) {
+            (None, Some(work)) if commit == found.commit => {
+                self.squash(work, claim.bases[0], commit)?
+            }
+            _ => None,
         };
-        let own = if bases.len() == 1 { scans } else { vec![self.scan_own(bases, end)] };
-        let at_once = self.any(&own, Look::Undone, parent) != Ok(false);
-        let kind = if at_once { ProofKind::Squash } else { ProofKind::Rebase };
-        self.unless_reverted(&own, commit, kind, commit)
-    }
-
-    fn scan(&self, diffs: &'a Diffs, span: Span) -> Scan<'a> {
-        Scan::new(self.graph, self.history, span.0, diffs.of(span))
-    }
-
-    /// After criss-cross merges, the diff from each base also has what the others brought.
-    fn scan_own(&self, bases: &[Node], end: Node) -> Scan<'a> {
-        let mut own = Vec::from_iter(self.work.of((bases[0], end)));
-        for &base in &bases[1..] {
-            let files = self.work.of((base, end)).iter().flat_map(Change::files);
-            let paths: HashSet<_> = files.map(|file| &file.path).collect();
-            own.retain(|change| change.files().any(|file| paths.contains(&file.path)));
-        }
-        Scan::new(self.graph, self.history, bases[0], own)
-    }
-
-    /// The first step of the source after which it holds the work, seen from every base.
-    fn first_holder(&mut self, claim: &Claim, scans: &[Scan<'a>]) -> Fact<Option<Span>> {
-        let span = claim.spans(self.graph)[0];
-        let mut withdrawn = None;
-        let mut unreadable = None;
-        'steps: for step @ (_, commit) in self.graph.steps_from(span.0) {
-            let look = if unreadable.is_some() { Look::HeldExactly } else { Look::Held };
-            for scan in scans {
-                match scan.is(look, commit, &mut self.texts) {
-                    Ok(true) => continue,
-                    Ok(false) => {}
-                    Err(unknown) => unreadable = Some(unknown),
-                }
-                continue 'steps;
+        let diffs = Vec::from_iter(claim.diffs().filter(|diff| !diff.changes.is_empty()));
+        let (kind, revert) = match &squash {
+            _ if claim.landing.is_some() => (Ancestry, self.standing_revert(&diffs, claim.end)?),
+            // A revert undoes the squash's own diff, which may place lines otherwise than the work.
+            Some(squash) if squash.changes.len() <= diffs[0].changes.len() => {
+                (Squash, self.standing_revert(&[squash], commit)?)
             }
-            if withdrawn.is_none() {
-                withdrawn = Some(self.withdrawn(claim, span)?);
-            }
-            if !self.any(withdrawn.as_deref().unwrap_or_default(), Look::Held, commit)? {
-                return Ok(Some(step));
-            }
-        }
-        unreadable.map_or(Ok(None), Err)
-    }
-
-    /// Drafts of which the branch later took something back. A source that has one of them
-    /// lacks that later commit, although merging it would change nothing.
-    fn withdrawn(&mut self, claim: &Claim, span: Span) -> Fact<Vec<Scan<'a>>> {
-        let mut withdrawn = Vec::new();
-        for draft in drafts(self.graph, claim) {
-            let scan = self.scan(self.drafts, draft);
-            if !scan.is_held_after(span.0, self.work.of(span), &mut self.texts)? {
-                withdrawn.push(scan);
-            }
-        }
-        Ok(withdrawn)
-    }
-
-    fn unless_reverted(
-        &mut self,
-        scans: &[Scan<'a>],
-        since: Node,
-        kind: ProofKind,
-        commit: Node,
-    ) -> Fact<Verdict> {
-        let merged = Proof { kind, commit: self.graph.id(commit) };
-        Ok(match self.standing_revert(scans, since)? {
-            Some(by) => Verdict::Reverted { merged, by: self.graph.id(by) },
+            Some(_) => (Squash, self.standing_revert(&diffs, commit)?),
+            None => (Rebase, self.standing_revert(&diffs, commit)?),
+        };
+        let merged = Proof { kind, commit: graph.commit_id(commit) };
+        Ok(match revert {
+            Some(revert) => Verdict::Reverted { merged, by: graph.commit_id(revert) },
             None => Verdict::Merged(merged),
         })
     }
 
-    /// A commit after `since` that undid the work, with none after it that holds the work again.
-    fn standing_revert(&mut self, scans: &[Scan<'a>], since: Node) -> Fact<Option<Node>> {
+    /// All that `commit` changed, if it alone brought the whole of `work`.
+    fn squash(&self, work: &Diff, base: Node, commit: Node) -> Result<Option<Diff>> {
+        let touches = self.history.touches(self.reader, work, base)?;
+        let touch = touches.iter().find(|touch| touch.commit == commit);
+        let has_every_line = |touch| -> Result<bool> {
+            let Some(made) = self.lines_of(touch, work)? else { return Ok(false) };
+            Ok(made.include(&self.texts.counts(work.changes.values())?))
+        };
+        let is_whole = touch.is_none_or(|touch| {
+            touches[0].commit == commit
+                || touch.changes.values().eq(work.changes.values())
+                // Lines that a partial clone lacks must not spoil a proof that stands without them.
+                || has_every_line(touch).unwrap_or(false)
+        });
+        let parent = touch.map(|touch| touch.parent).or(self.graph.first_parents(commit).nth(1));
+        let diff =
+            |from| Diff::between(self.reader, self.graph.tree(from), self.graph.tree(commit));
+        parent.filter(|_| is_whole).map(diff).transpose()
+    }
+
+    /// A commit after `since` that undid one of `diffs`, with none after it that has the work again.
+    fn standing_revert(&self, diffs: &[&Diff], since: Node) -> Result<Option<Node>> {
         let graph = self.graph;
-        if self.any(scans, Look::Held, graph.source) == Ok(true) {
+        if first(diffs, |diff| self.has_files(graph.source, diff))?.is_some() {
             return Ok(None);
         }
-        let mut undone = vec![false; graph.source + 1];
-        let mut reverts = Vec::new();
-        for (_, commit) in graph.steps_from(since) {
-            undone[commit] = self.any(scans, Look::Undone, commit)?;
-            if undone[commit] && !graph.parents(commit).iter().any(|&parent| undone[parent]) {
-                reverts.push(commit);
+        let is_later = graph.descendants(since);
+        let is_redone = |revert| {
+            let redone =
+                first(diffs, |diff| Ok(self.first_holder(diff, revert, |_| true)?.is_some()));
+            redone.map(|diff| diff.is_some())
+        };
+        for diff in diffs {
+            let undo = diff.reversed();
+            let is_undone = |&commit: &Node| self.holds(graph.tree(commit), &undo);
+            let revert = self.find(&undo, since, Self::may_complete, |touch| {
+                let parents = graph.parents(touch.commit).iter().copied();
+                let parents = parents.filter(|&parent| parent != since && is_later[parent]);
+                Ok((self.has_after(touch, &undo)? || self.removes_its_lines(touch, diff, &undo)?)
+                    && first(parents, is_undone)?.is_none()
+                    && !is_redone(touch.commit)?)
+            })?;
+            if revert.is_some() {
+                return Ok(revert);
             }
-        }
-        'reverts: for revert in reverts {
-            for (_, commit) in graph.steps_from(revert) {
-                if !undone[commit] && self.any(scans, Look::Held, commit)? {
-                    continue 'reverts;
-                }
-            }
-            return Ok(Some(revert));
         }
         Ok(None)
     }
 
-    fn any(&mut self, scans: &[Scan<'a>], look: Look, commit: Node) -> Fact<bool> {
-        for scan in scans {
-            if scan.is(look, commit, &mut self.texts)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    /// A merge does not recognise a revert that was made through a conflict, but its lines show.
+    fn removes_its_lines(&self, touch: &Touch, work: &Diff, undo: &Diff) -> Result<bool> {
+        let Some(made) = self.lines_of(touch, undo)? else { return Ok(false) };
+        Ok(!made.is_empty()
+            && made == self.texts.counts(undo.changes.values())?
+            && !self.holds(self.graph.tree(touch.parent), work)?
+            && !self.holds(self.graph.tree(touch.commit), work)?)
     }
 }

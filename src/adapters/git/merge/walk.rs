@@ -9,10 +9,10 @@ use gix_hash::ObjectId;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, DfsPostOrder, Walker};
 
-use super::Repo;
-use crate::adapters::git::objects::Reader;
+use crate::adapters::git::objects::{Objects, Reader};
 use crate::sys::files::read_text;
 
+/// The commits that have been read.
 pub struct Walk<'a> {
     reader: Reader<'a>,
     /// Edges lead to parents.
@@ -24,6 +24,7 @@ pub struct Walk<'a> {
     pub shallow: HashSet<ObjectId>,
 }
 
+/// A commit that has been read.
 pub struct Visited {
     pub id: ObjectId,
     pub tree: ObjectId,
@@ -33,21 +34,22 @@ pub struct Visited {
 }
 
 impl Visited {
-    /// None where the walk ended.
+    /// Its parents, or none if the walk ended at this commit.
     pub fn read_parents(&self) -> &[ObjectId] {
         if self.has_read_parents { &self.parents } else { &[] }
     }
 }
 
 impl<'a> Walk<'a> {
+    /// Reads back from `source` and `others` to the commits that they all descend from.
     pub fn between(
-        repo: Repo<'a>,
+        objects: &'a Objects,
         source: ObjectId,
         others: impl Iterator<Item = ObjectId>,
     ) -> Result<Self> {
-        let shallow = read_text(&repo.objects.common_dir.join("shallow"))?.unwrap_or_default();
+        let shallow = read_text(&objects.common_dir.join("shallow"))?.unwrap_or_default();
         let mut walk = Self {
-            reader: repo.objects.reader(),
+            reader: objects.reader(),
             commits: DiGraph::new(),
             places: HashMap::new(),
             tips: Vec::new(),
@@ -56,7 +58,7 @@ impl<'a> Walk<'a> {
         let tips = [source].into_iter().chain(BTreeSet::from_iter(others));
         walk.tips = tips.map(|id| walk.place(id)).collect::<Result<_>>()?;
         walk.until_tips_meet()?;
-        // Which of two merge bases is the better shows only once they have met too.
+        // To tell which of two merge bases is the newer, the walk must reach their common past.
         let forks = Vec::from_iter(walk.forks().filter(|fork| !walk.tips.contains(fork)));
         if !forks.is_empty() {
             walk.tips.extend(forks);
@@ -87,8 +89,8 @@ impl<'a> Walk<'a> {
         BTreeSet::from_iter(forks.chain(roots)).into_iter()
     }
 
-    /// Ends once every commit that waits is an ancestor of every tip. No tip can lie behind those,
-    /// so wrong commit times cost time, but never hide one tip from another.
+    /// Stops once every commit in the queue is an ancestor of every tip. No tip can be older than
+    /// those, so wrong commit dates make the walk longer, but do not change its result.
     fn until_tips_meet(&mut self) -> Result<()> {
         let none = FixedBitSet::with_capacity(self.tips.len());
         let mut reached_by = HashMap::<NodeIndex, FixedBitSet>::new();
@@ -105,7 +107,7 @@ impl<'a> Walk<'a> {
             queue.pop();
             let tips = reached_by[&place].clone();
             if !tips.is_full() {
-                // A commit of the same second may yet lead here.
+                // Another commit with the same date may still turn out to be its child.
                 horizon = time;
             }
             for parent in self.read_parents(place)? {
@@ -116,7 +118,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        // The work of a commit where they meet is its difference from its parent.
+        // A tip may be the commit where they meet, and its work is its diff from its parent.
         queue.into_iter().try_for_each(|(.., place)| self.read_parents(place).map(drop))
     }
 

@@ -4,13 +4,18 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::names::{Branch, CommitId};
+use crate::names::{Branch, CommitId, RemoteName};
 
 /// Everything that a verdict depends on, apart from the repository's objects and reflogs.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MergeQuestion {
     pub branch: Branch,
     pub tip: CommitId,
+    /// The remote whose copy of the source decides.
+    pub remote: Option<RemoteName>,
+    /// The branch's tip on that remote. It counts as the work only if it descends from `tip`.
+    pub remote_tip: Option<CommitId>,
+    pub source_branch: Branch,
     /// The copy of the source that decides: the remote's, or the local one without a remote.
     pub source: CommitId,
     /// The local copy, when it does not decide and differs from `source`.
@@ -21,22 +26,29 @@ pub struct MergeQuestion {
     pub own_work: Option<CommitId>,
     /// The commit that the `done` gate is stamped with.
     pub done_at: Option<CommitId>,
+    /// False if the branch has never had a workspace. One that is made for it owns its commits.
+    pub has_workspace: bool,
 }
 
+/// What has become of a branch's work.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    /// It has no work of its own.
     NotStarted,
+    /// The source lacks some of its work, or has some that it has withdrawn.
     NotMerged,
     Merged(Proof),
     /// In the local source, but not in the remote's.
     MergedLocally(Proof),
+    /// It was merged, and the commit `by` undid all of it.
     Reverted {
         merged: Proof,
         by: CommitId,
     },
 }
 
+/// How and where the work reached the source.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Proof {
     pub kind: ProofKind,
@@ -44,6 +56,7 @@ pub struct Proof {
     pub commit: CommitId,
 }
 
+/// The way in which work was merged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofKind {

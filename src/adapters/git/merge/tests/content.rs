@@ -58,6 +58,10 @@ verdicts! {
     a_repeated_line_that_the_source_still_has:
         r"on main; printf '%s\n' p q r x x x s > c; save; on -B topic
           printf '%s\n' p q r x x s > c; save; on main; change c 1 y" => NotMerged;
+    squashed_after_the_source_appended:
+        r"on main; printf '%s\n' 'a()' '' '' 'b()' '' > c; save; on -B topic
+          printf '%s\n' 'a()' '' '' 'x()' '' '' 'b()' '' > c; save
+          on main; printf '%s\n' '' 'y()' '' >> c; save; squash; git tag proof" => Merged(Squash);
     a_driver_that_keeps_ours:
         "git config merge.ours.driver true; git config merge.default ours; mkdir .git/info
          echo '* merge=ours' > .git/info/attributes; change a 3 x; on main; change a 3 y"
@@ -83,6 +87,9 @@ verdicts! {
         => Merged(Squash);
     an_edit_of_what_the_source_moved:
         "change a 3 x; on main; git mv a c; change c 9 y; squash; git tag proof" => Merged(Squash);
+    an_edit_of_what_the_source_copied_and_then_deleted:
+        "change a 3 x; on main; cp a c; save; git rm -q a; save; squash; git tag proof"
+        => Merged(Squash);
     renames_to_different_names: "git mv a c; save; on main; git mv a d; save" => NotMerged;
     a_copy_in_place_of_a_rename: "git mv a c; save; on main; cp a c; change a 3 x" => NotMerged;
     a_link_in_place_of_a_file: "ln -s a c; save; on main; printf a > c; save" => NotMerged;
@@ -101,6 +108,15 @@ verdicts! {
     reverted:
         "change a 3 x; add c; squash; git tag proof; change a 9 y; revert proof; git tag undo
          change a 3 z" => Reverted(Squash);
+    reverted_through_a_conflict:
+        "change a 3 x; squash; git tag proof; change a 4 y; change a 3 'line 3 of a'; git tag undo"
+        => Reverted(Squash);
+    added_lines_rewritten_later: "echo x >> a; save; squash; git tag proof; change a 21 y"
+        => Merged(Squash);
+    reverted_while_the_same_lines_came_elsewhere:
+        r"on main; printf '%s\n' p q m n p q > c; save; on -B topic
+          printf '%s\n' p x q m n p q > c; save; squash; git tag proof
+          printf '%s\n' p x q m n p x q > c; save; revert proof; git tag undo" => Reverted(Squash);
     reverted_and_applied_again:
         "change a 3 x; squash; git tag proof; revert HEAD; add c; revert HEAD~; change a 3 y"
         => Merged(Squash);

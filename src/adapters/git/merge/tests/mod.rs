@@ -1,9 +1,11 @@
 //! Verdicts on real repositories.
 
 mod content;
+mod differential;
 mod random;
 mod repositories;
 mod started;
+mod withdrawn;
 
 use std::fs;
 use std::path::PathBuf;
@@ -25,6 +27,11 @@ on() { git checkout -q "$@"; }
 squash() { on main; git merge -q --squash "${1:-topic}"; save squash; }
 merge() { git merge -q --no-ff --no-edit "$@"; }
 revert() { git revert --no-edit "$@"; }
+remote() { git clone -q --bare . .git/remote; git remote add origin .git/remote; git push -qu origin topic; }
+colleague() {
+    git clone -q -b topic .git/remote .git/theirs; (cd .git/theirs; "$@"; git push -q)
+    rm -rf .git/theirs; git fetch -q
+}
 "#;
 
 /// `main` with the files `a` and `b` of twenty lines, and `topic` checked out at the same commit.
@@ -71,7 +78,9 @@ impl Lab {
 
     /// About `branch` and `main`, with no ledger.
     fn question(&self, branch: &str) -> MergeQuestion {
-        question(branch, self.id(branch), self.id("main"))
+        let tracking = format!("git rev-parse -q --verify refs/remotes/origin/{branch} || true");
+        let remote_tip = self.run(&tracking).trim().parse().ok();
+        MergeQuestion { remote_tip, ..question(branch, self.id(branch), self.id("main")) }
     }
 
     fn ask(&self, question: MergeQuestion) -> Fact<Verdict> {
@@ -80,6 +89,15 @@ impl Lab {
 
     fn ask_in(&self, common_dir: &str, question: MergeQuestion) -> Fact<Verdict> {
         super::judge(&self.path(common_dir), &[question]).remove(0)
+    }
+
+    /// The verdict must be the same with a ledger, and with `done` stamped at the tip.
+    #[track_caller]
+    fn assert_with_any_records(&self, expected: Expect) {
+        let (question, expected) = (self.question("topic"), self.verdict(expected));
+        let (fork, done_at) = (Some(self.id("start")), Some(question.tip.clone()));
+        assert_eq!(self.ask(question.clone()), expected);
+        assert_eq!(self.ask(MergeQuestion { fork, done_at, ..question }), expected);
     }
 
     fn proof(&self, kind: ProofKind) -> Proof {
@@ -106,9 +124,19 @@ impl Lab {
 }
 
 fn question(branch: &str, tip: CommitId, source: CommitId) -> MergeQuestion {
-    let branch = branch.parse().unwrap();
-    let (local_source, fork, own_work, done_at) = (None, None, None, None);
-    MergeQuestion { branch, tip, source, local_source, fork, own_work, done_at }
+    MergeQuestion {
+        branch: branch.parse().unwrap(),
+        tip,
+        remote: "origin".parse().ok(),
+        remote_tip: None,
+        source_branch: "main".parse().unwrap(),
+        source,
+        local_source: None,
+        fork: None,
+        own_work: None,
+        done_at: None,
+        has_workspace: true,
+    }
 }
 
 /// A script tags the proving commit `proof`, and the reverting one `undo`.
@@ -131,3 +159,14 @@ macro_rules! verdicts {
     )*};
 }
 use verdicts;
+
+/// Like `verdicts`, for a script that keeps the reflog and forks `topic` at `start`.
+macro_rules! firm_verdicts {
+    ($($name:ident: $script:expr => $expected:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            super::Lab::new($script).assert_with_any_records($expected);
+        }
+    )*};
+}
+use firm_verdicts;

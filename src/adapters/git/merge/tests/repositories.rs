@@ -59,6 +59,13 @@ fn objects_wherever_git_keeps_them() {
 }
 
 #[test]
+fn a_path_with_odd_characters() {
+    let (lab, odd) = (Lab::new(SQUASHED), "a:b \"é\n\\n");
+    lab.run(&format!("git clone -q --bare . '{odd}'"));
+    assert_eq!(lab.ask_in(odd, lab.question("topic")), lab.verdict(Merged(Squash)));
+}
+
+#[test]
 fn a_damaged_object_is_unknown() {
     let lab = Lab::new(SQUASHED);
     lab.run(

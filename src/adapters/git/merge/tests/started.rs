@@ -1,10 +1,10 @@
-//! Branches whose tip is in the source, where only evidence tells work from idleness.
+//! Which commits are a branch's own work.
 
-use reconcilers::facts::ProofKind::{Ancestry, Squash};
+use reconcilers::facts::ProofKind::{Ancestry, Rebase, Squash};
 use reconcilers::facts::{MergeQuestion, Verdict};
 
 use super::Expect::{Merged, NotMerged, NotStarted, Reverted};
-use super::{Lab, verdicts};
+use super::{Lab, firm_verdicts, verdicts};
 
 verdicts! {
     no_commits: "on main; add c" => NotStarted;
@@ -37,6 +37,8 @@ verdicts! {
         => NotMerged;
     squashed_then_rebased:
         "add c; squash; git tag proof; on topic; git rebase -q main" => Merged(Squash);
+    squashed_then_rebased_with_an_empty_commit:
+        "add c; save; squash; git tag proof; on topic; git rebase -q main" => Merged(Squash);
     reset_away: "add c; on main; add d; on topic; git reset -q --hard main" => NotMerged;
     squashed_then_reset:
         "add c; squash; git tag proof; on topic; git reset -q --hard main" => Merged(Squash);
@@ -67,6 +69,117 @@ verdicts! {
          on main; merge other; rm -r .git/logs" => NotStarted;
 }
 
+/// Makes a sibling with one commit, runs a script on `topic`, and squashes the sibling.
+macro_rules! beside_a_sibling {
+    ($script:literal) => {
+        concat!("on -b sibling; add c; on topic\n", $script, "\nsquash sibling")
+    };
+}
+
+firm_verdicts! {
+    fast_forwarded_to_a_sibling: beside_a_sibling!("git merge -q sibling") => NotStarted;
+    reset_to_a_sibling: beside_a_sibling!("git reset -q --hard sibling") => NotStarted;
+    rebased_onto_a_sibling: beside_a_sibling!("git rebase -q sibling") => NotStarted;
+    merged_a_sibling: beside_a_sibling!("merge sibling") => NotStarted;
+    pulled_a_sibling: beside_a_sibling!("git pull -q . sibling") => NotStarted;
+    forced_to_a_sibling: beside_a_sibling!("on -B topic sibling") => NotStarted;
+    moved_to_a_sibling_by_plumbing:
+        beside_a_sibling!("on main; git update-ref refs/heads/topic sibling") => NotStarted;
+    forked_from_a_sibling: beside_a_sibling!("on main; git branch -D topic; on -b topic sibling")
+        => NotStarted;
+    took_a_sibling_and_pushed: beside_a_sibling!("remote; git merge -q sibling; git push -q")
+        => NotStarted;
+    took_a_sibling_and_added_nothing: beside_a_sibling!("git merge -q sibling; save") => NotStarted;
+    took_a_sibling_and_reworded_it:
+        beside_a_sibling!("git merge -q sibling; git commit -q --amend -m other") => NotStarted;
+    took_a_sibling_and_rebased_it:
+        beside_a_sibling!("git merge -q sibling; on main; add d; on topic; git rebase -q main")
+        => NotStarted;
+    gave_up_its_work_for_a_sibling: beside_a_sibling!("add d; git reset -q --hard sibling")
+        => NotMerged;
+    took_a_sibling_that_is_merged_and_deleted:
+        "on -b sibling; add c; on topic; git merge -q sibling; on main; merge sibling
+         git branch -D sibling" => NotStarted;
+    took_the_source: "on main; add c; on topic; git merge -q main" => NotStarted;
+    took_the_source_and_the_source_was_amended:
+        "on main; add c; on topic; git merge -q main; on main; git commit -q --amend -m other"
+        => NotStarted;
+    took_the_source_by_way_of_its_remote_branch:
+        "remote; on main; add c; git push -q origin main:topic; on topic; git pull -q" => NotStarted;
+    built_on_a_sibling:
+        "on -b sibling; add c; on topic; git merge -q sibling; add d; squash sibling
+         squash; git tag proof" => Merged(Rebase);
+    moved_off_a_sibling_that_is_merged_first:
+        "on -b sibling; add c; on topic; git merge -q sibling; add d
+         git rebase -q --onto main sibling; squash sibling; squash; git tag proof" => Merged(Squash);
+    dropped_a_commit_after_a_rebase:
+        "add c; add d; on main; add e; on topic; git rebase -q main; git reset -q --hard HEAD~
+         squash; git tag proof" => Merged(Squash);
+    committed_by_plumbing:
+        "echo x > c; git add c; git update-ref HEAD $(git commit-tree -p HEAD -m c $(git write-tree))
+         squash; git tag proof" => Merged(Squash);
+
+    pulled_its_remote_branch: "remote; colleague add c; git pull -q; squash; git tag proof"
+        => Merged(Squash);
+    pulled_its_remote_branch_and_is_open: "remote; colleague add c; git pull -q" => NotMerged;
+    pulled_its_remote_branch_and_was_merged:
+        "remote; colleague add c; git pull -q; on main; merge topic; git tag proof"
+        => Merged(Ancestry);
+    rebased_onto_its_remote_branch:
+        "remote; colleague add c; git rebase -q origin/topic; squash; git tag proof"
+        => Merged(Squash);
+    merged_its_remote_branch_which_is_gone:
+        "remote; colleague add c; merge origin/topic; git branch -dr origin/topic
+         squash; git tag proof" => Merged(Squash);
+    did_not_pull_its_remote_branch: "remote; colleague add c; squash origin/topic" => NotStarted;
+
+    edited_by_a_reviewer:
+        "change a 3 x; remote; colleague change a 3 y; squash origin/topic; git tag proof"
+        => Merged(Squash);
+    cut_down_by_a_reviewer:
+        "change a 3 x; add c; remote; colleague revert HEAD; squash origin/topic; git tag proof"
+        => Merged(Squash);
+    edited_by_a_reviewer_and_open: "change a 3 x; remote; colleague change a 3 y" => NotMerged;
+    edited_by_a_reviewer_and_continued_here:
+        "change a 3 x; remote; colleague change a 3 y; add c; squash origin/topic" => NotMerged;
+    reset_behind_its_remote_branch:
+        "change a 3 x; change a 3 y; remote; git reset -q --hard HEAD~; squash origin/topic"
+        => NotMerged;
+}
+
+#[test]
+fn an_untouched_branch_whose_base_was_amended() {
+    let lab = Lab::new("on main; add c; git branch idle; git commit -q --amend -m other");
+    let (question, tip) = (lab.question("idle"), Some(lab.id("idle")));
+    for fork in [None, tip.clone()] {
+        for has_workspace in [false, true] {
+            let (fork, done_at) = (fork.clone(), tip.clone());
+            let question = MergeQuestion { fork, done_at, has_workspace, ..question.clone() };
+            assert_eq!(lab.ask(question), Ok(Verdict::NotStarted));
+        }
+    }
+}
+
+#[test]
+fn an_untouched_branch_in_a_fresh_clone_whose_base_was_amended() {
+    let lab = Lab::new(
+        "on main; add c; on topic; git clone -q . copy; git -C copy branch idle origin/main
+         on main; git commit -q --amend -m other; git -C copy fetch -q",
+    );
+    let question = super::question("idle", lab.id("main@{1}"), lab.id("main"));
+    assert_eq!(lab.ask_in("copy/.git", question), Ok(Verdict::NotStarted));
+}
+
+#[test]
+fn a_workspace_owns_the_commits_of_the_branch_that_it_is_made_for() {
+    let lab = Lab::new("on -b other; add c; git branch -f topic");
+    let before = MergeQuestion { has_workspace: false, ..lab.question("topic") };
+    assert_eq!(lab.ask(before), Ok(Verdict::NotMerged));
+    lab.run("squash; git tag proof");
+    let after = MergeQuestion { own_work: Some(lab.id("topic")), ..lab.question("topic") };
+    assert_eq!(lab.ask(after), lab.verdict(Merged(Squash)));
+}
+
 #[test]
 fn the_ledger_and_the_done_gate_stand_in_for_a_reflog() {
     let lab = Lab::new("add c; git tag proof; on main; git merge -q topic; add d");
@@ -80,6 +193,14 @@ fn the_ledger_and_the_done_gate_stand_in_for_a_reflog() {
     assert_eq!(ask(None, Some("start")), lab.verdict(NotStarted));
     assert_eq!(ask(None, Some("proof")), lab.verdict(Merged(Ancestry)));
     assert_eq!(ask(Some("proof"), None), lab.verdict(Merged(Ancestry)));
+}
+
+#[test]
+fn done_alone_does_not_make_a_commit_of_the_source_its_work() {
+    let lab = Lab::new("on main; add c; on topic; git merge -q main; rm -r .git/logs");
+    let (fork, done_at) = (Some(lab.id("start")), Some(lab.id("topic")));
+    let verdict = lab.ask(MergeQuestion { fork, done_at, ..lab.question("topic") });
+    assert!(verdict.unwrap_err().0.contains("no reflog"));
 }
 
 #[test]
