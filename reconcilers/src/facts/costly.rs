@@ -9,7 +9,7 @@ use super::{
     Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths, Contents,
     Extract, ForgeView, HostSettings, Inbox, Include, Lacking, Listed, LongJob, Mailboxes,
     MergeQuestion, Obstacle, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable,
-    Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Verdict,
+    Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Trust, Verdict,
 };
 use crate::manifest::Host;
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
@@ -65,7 +65,7 @@ agents: Questions<AgentQuestion, Sighting>,
     /// The last lines of an agent's output, each on a line of its own.
     last_output: Questions<Branch, String>,
     /// Whether the host trusts this repository.
-    trust: Questions<Host, bool>,
+    trust: Questions<Host, Trust>,
     /// The id that a worktree was given.
 keys: Questions<PathBuf, Option<WorkspaceId>>,
 /// The names that `git branch -m` has taken from a branch.

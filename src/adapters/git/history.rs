@@ -1,25 +1,38 @@
 //! Small questions about commits.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use reconcilers::names::{Branch, CommitId, ShortCommit};
 
+use super::graph::Graph;
 use super::objects::{Objects, object_id};
 use super::refs::{Refs, local_branch};
 use super::{admin, read_common};
 
 pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Result<bool> {
-    let ask = ["merge-base", "--is-ancestor", older.as_str(), newer.as_str()];
-    let answer = read_common(common_dir).args(ask).output()?;
-    match answer.status.code() {
-        Some(0) => Ok(true),
-        Some(1) => Ok(false),
-        // git has collected it, so nothing reached it.
-        _ if answer.said().contains(&format!("Not a valid commit name {older}")) => Ok(false),
-        _ => bail!("git: {}", answer.said()),
+    Ok(are_ancestors(common_dir, &[(older.clone(), newer.clone())])?[0])
+}
+
+/// For each pair, whether the first is the second or one of its ancestors.
+pub fn are_ancestors(common_dir: &Path, pairs: &[(CommitId, CommitId)]) -> Result<Vec<bool>> {
+    let Some((_, any)) = pairs.first() else { return Ok(Vec::new()) };
+    let objects = Objects::open(common_dir, any)?;
+    let (reader, mut graphs) = (objects.reader(), HashMap::new());
+    for newer in BTreeSet::from_iter(pairs.iter().map(|(_, newer)| newer)) {
+        let older = pairs.iter().filter(|pair| pair.1 == *newer).map(|(older, _)| object_id(older));
+        // git has collected one that is gone, so nothing reached it.
+        let older = older.filter(|id| reader.commit(id).is_ok());
+        graphs.insert(newer, Graph::load(&objects, object_id(newer), older)?);
     }
+    Ok(pairs
+        .iter()
+        .map(|(older, newer)| {
+            graphs[newer].find(older).is_some_and(|it| graphs[newer].on_source(it))
+        })
+        .collect())
 }
 
 pub fn commit_times(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<Timestamp>> {

@@ -4,6 +4,7 @@
 pub mod admin;
 pub mod contents;
 mod fetch;
+mod graph;
 pub mod history;
 pub mod ignored;
 pub mod landing;

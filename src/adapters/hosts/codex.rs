@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use reconcilers::facts::{AgentQuestion, Sighting, Turn};
+use reconcilers::facts::{AgentQuestion, Sighting, Trust, Turn};
 use reconcilers::manifest::{Allowed, Host};
 use reconcilers::plan::change::Grant;
 use reconcilers::resources::agent::session::Order;
@@ -21,7 +21,7 @@ use crate::sys::files::{Durability, exists, list, modified, write_atomic};
 use crate::sys::parallel::locked;
 use crate::sys::process::Process;
 
-pub(super) fn arguments(site: &Site, mut words: Words, order: &Order) -> Result<Words> {
+pub(super) fn arguments(mut words: Words, order: &Order) -> Words {
     let is_exec = words.0.iter().any(|word| word == "exec");
     let mut first = Words(Vec::new());
     // The shared daemon would give it the variables of whoever started that, and outlive it.
@@ -39,17 +39,7 @@ pub(super) fn arguments(site: &Site, mut words: Words, order: &Order) -> Result<
             first.add(&["-c", "approval_policy=\"never\""]);
         }
     }
-    // Codex would skip these anyway, but only after a dialog.
-    let skipped = super::settings::unreviewed(
-        &super::folder(&site.home, Host::Codex),
-        &site.project.key,
-        order.launch.is_some(),
-    )?;
-    if !skipped.is_empty() {
-        let entries =
-            Vec::from_iter(skipped.iter().map(|name| format!("{}={{enabled=false}}", json!(name))));
-        first.add(&["-c", &format!("hooks.state={{{}}}", entries.join(","))]);
-    }
+
     // An option with a list of values would take the next word for one of them.
     if words.ends_in_list() && (order.is_headless || order.resume.is_some()) {
         words.add(&["-c", "check_for_update_on_startup=false"]);
@@ -58,7 +48,7 @@ pub(super) fn arguments(site: &Site, mut words: Words, order: &Order) -> Result<
         words.add(&["exec"]);
     }
     order.resume.iter().for_each(|earlier| words.add(&["resume", earlier]));
-    Ok(Words([first.0, words.0].concat()))
+    Words([first.0, words.0].concat())
 }
 
 /// Writes the grant where Codex reads it for this worktree alone. git ignores both files.
@@ -86,12 +76,18 @@ pub fn wake(codex: Process, conversation: &str, text: &str) -> Result<()> {
     codex.args(queue).timeout(Duration::from_secs(20)).stdout().map(drop)
 }
 
-pub(super) fn is_trusted(home: &Path, primary: &Path) -> Result<bool> {
+pub(super) fn trust(home: &Path, primary: &Path) -> Result<Trust> {
     let config = super::settings::codex_config(&super::folder(home, Host::Codex))?;
     let level = config
         .get("projects")
         .and_then(|all| all.get(&*primary.to_string_lossy())?.get("trust_level")?.as_str());
-    Ok(level == Some("trusted"))
+    Ok(match level {
+        Some("trusted") if super::settings::has_unreviewed(&super::folder(home, Host::Codex))? => {
+            Trust::NotItsHooks
+        }
+        Some("trusted") => Trust::Given,
+        _ => Trust::Missing,
+    })
 }
 
 /// The newest rollout of a main session in the worktree, with the time of its last entry.

@@ -9,7 +9,7 @@ mod words;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{AgentQuestion, Sighting};
+use reconcilers::facts::{AgentQuestion, Sighting, Trust};
 use reconcilers::manifest::{Argv, Host};
 use reconcilers::resources::agent::session::Order;
 use serde::de::DeserializeOwned;
@@ -49,7 +49,7 @@ pub fn arguments(
     let own = words::Words([agent.args(), &order.arguments].concat());
     let mut words = match Host::running(agent) {
         Some(Host::Claude) => claude::arguments(site, own, order, conversation)?,
-        Some(Host::Codex) => codex::arguments(site, own, order)?,
+        Some(Host::Codex) => codex::arguments(own, order),
         None => own,
     };
     if let Some(prompt) = prompt {
@@ -70,10 +70,12 @@ pub fn sight(site: &Site, host: Host, question: &AgentQuestion) -> Result<Sighti
 }
 
 /// Whether a person has told the host to trust the repository. hiveform never does.
-pub fn is_trusted(home: &Path, host: Host, primary: &Path) -> Result<bool> {
+pub fn trust(home: &Path, host: Host, primary: &Path) -> Result<Trust> {
     match host {
-        Host::Claude => claude::is_trusted(home, primary),
-        Host::Codex => codex::is_trusted(home, primary),
+        Host::Claude => {
+            Ok(if claude::is_trusted(home, primary)? { Trust::Given } else { Trust::Missing })
+        }
+        Host::Codex => codex::trust(home, primary),
     }
 }
 

@@ -31,12 +31,20 @@ pub fn observe(site: &Site, host: Host, known: &BTreeSet<PathBuf>) -> Result<Hos
     let files = paths.into_iter().map(|path| {
         let settings = read(&path)?;
         let placed = own_entries(&settings, key);
+        let lender = lender(&settings, key).filter(|_| host == Host::Codex);
         let need = match host {
             Host::Claude => (settings["disableAllHooks"] == true)
                 .then(|| HookNeed::Enabling("disableAllHooks", path.clone())),
-            Host::Codex => codex_need(&path, &placed)?,
+            Host::Codex => {
+                codex_need(&path, &own_entries(&settings, lender.as_ref().unwrap_or(key)))?
+            }
         };
-        Ok(SettingsFile { path, entries: placed.into_iter().map(|it| it.entry).collect(), need })
+        Ok(SettingsFile {
+            path,
+            entries: placed.into_iter().map(|it| it.entry).collect(),
+            need,
+            is_shared: lender.is_some(),
+        })
     });
     let files: Vec<SettingsFile> = files.collect::<Result<_>>()?;
     let entries = files.iter().flat_map(|file| &file.entries);
@@ -203,21 +211,32 @@ fn codex_name(file: &Path, Placed { entry, group, handler }: &Placed) -> String 
     format!("{}:{event}:{group}:{handler}", file.display())
 }
 
-/// The names of the handlers that Codex would ask about at its start: other projects' entries, which
-/// do nothing here, and for an agent that nobody watches, all that nobody has reviewed.
-pub(super) fn unreviewed(folder: &Path, key: &RepoKey, is_unwatched: bool) -> Result<Vec<String>> {
+/// Whether Codex would open with its dialog about new hooks.
+pub(super) fn has_unreviewed(folder: &Path) -> Result<bool> {
     let (file, config) = (folder.join("hooks.json"), codex_config(folder)?);
+    let all = all_entries(&read(&file)?);
     let is_trusted = |name: &str| {
         config.get("hooks").and_then(|it| it.get("state")?.get(name)?.get("trusted_hash")).is_some()
     };
-    let skipped = all_entries(&read(&file)?).into_iter().filter_map(|placed| {
-        let project =
-            placed.entry.command.rsplit_once(" hook --project ").map(|(_, project)| project);
-        let name = codex_name(&file, &placed);
-        (project.is_some_and(|it| it != key.as_str()) || is_unwatched && !is_trusted(&name))
-            .then_some(name)
-    });
-    Ok(skipped.collect())
+    let is_off = config.get("features").and_then(|it| it.get("hooks")?.as_bool()) == Some(false);
+    Ok(!is_off && all.iter().any(|it| !is_trusted(&codex_name(&file, it))))
+}
+
+/// Codex stops every session to ask about a new entry. So a project that has none there goes by
+/// those of the first project that has.
+fn lender(settings: &Value, key: &RepoKey) -> Option<RepoKey> {
+    let all = all_entries(settings);
+    let keys = BTreeSet::<RepoKey>::from_iter(
+        all.iter()
+            .filter_map(|it| it.entry.command.rsplit_once(" hook --project ")?.1.parse().ok()),
+    );
+    keys.first().filter(|_| !keys.contains(key)).cloned()
+}
+
+/// Whether Codex's entries for the project `installed_for` answer for this one too.
+pub fn is_lent_by(site: &Site, installed_for: &str) -> Result<bool> {
+    let settings = read(&super::folder(&site.home, Host::Codex).join("hooks.json"))?;
+    Ok(lender(&settings, &site.project.key).is_some_and(|key| key.as_str() == installed_for))
 }
 
 /// Codex notes each reviewed handler in `config.toml`. The hash there is private to it, so this

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use reconcilers::manifest::Rule;
 use reconcilers::manifest::policy::Policy;
+use reconcilers::manifest::{Host, Rule};
 use reconcilers::names::WorkspaceId;
 
 use super::protocol::Event;
 use crate::adapters::anti_hall::registry::members;
 use crate::adapters::anti_hall::switches;
 use crate::adapters::git;
+use crate::adapters::hosts::settings;
 use crate::adapters::project::{child_id, mesh_id};
 use crate::adapters::site::{Site, home};
 use crate::agents::mesh::declared_id;
@@ -36,10 +37,22 @@ impl Session {
     pub fn of(event: &Event) -> Result<Option<Self>> {
         let site = Site::containing(&event.cwd).ok();
         let key = site.as_ref().map(|site| site.project.key.as_str());
-        if event.installed_for.as_deref().is_some_and(|project| Some(project) != key) {
+        let other = event.installed_for.as_deref().filter(|project| Some(*project) != key);
+        if other.is_some() && event.host() != Host::Codex {
             return Ok(None);
         }
         let recorded = site.as_ref().map(|site| site.state.policy()).transpose()?.flatten();
+        if let Some(other) = other {
+            let wants_hooks =
+                recorded.as_ref().is_some_and(|policy| policy.hooks.agents.contains(&Host::Codex));
+            if !site
+                .as_ref()
+                .filter(|_| wants_hooks)
+                .map_or(Ok(false), |site| settings::is_lent_by(site, other))?
+            {
+                return Ok(None);
+            }
+        }
         let is_active = recorded.is_some() || switches::is_in_app();
         let policy = recorded.or_else(|| site.as_ref().map(Site::fallback_policy));
         Ok(Some(Self { home: home()?, site, is_active, policy: policy.unwrap_or_default() }))

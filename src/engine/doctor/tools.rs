@@ -6,7 +6,7 @@ use anyhow::Result;
 use reconcilers::facts::{Facts, Scheduler};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::manifest::{Duty, Host, Way};
+use reconcilers::manifest::{Duty, Host, LaunchMethod, Way};
 use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::world::in_charge;
@@ -83,14 +83,15 @@ pub fn trust(site: &Site, policy: &Policy, facts: &Facts, check: &mut Check) -> 
     let primary = &facts.repository.primary;
     let hosts =
         BTreeSet::from_iter(policy.workspaces.values().filter_map(|it| Host::running(&it.agent)));
-    let is_asked = |host: &Host| match policy.setup.launch {
-        Some(Way::Method(method)) => host.needs_trust(method),
-        Some(Way::Command(_)) => policy.duties().contains(&Duty::Create),
-        None => false,
+    let launch = match policy.setup.launch {
+        Some(Way::Method(method)) => method,
+        Some(Way::Command(_)) if policy.duties().contains(&Duty::Create) => LaunchMethod::Tmux,
+        _ => return Ok(()),
     };
-    for host in hosts.into_iter().filter(is_asked) {
-        if !hosts::is_trusted(&site.home, host, primary)? {
-            let (message, fix) = host.untrusted(primary);
+    for host in hosts {
+        if let Some((message, fix)) =
+            hosts::trust(&site.home, host, primary)?.lacking(host, launch, primary)
+        {
             check.note(Kind::Blocked, Code::Untrusted, message, fix);
         }
     }

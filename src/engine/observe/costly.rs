@@ -58,8 +58,8 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             let others = repository.children.iter().map(|other| other.path.as_path());
             git::contents::inspect(common_dir, worktree, disposable, others, occupants()?)
         });
-        each(scope, &mut costly.ancestry, |(older, newer)| {
-            git::history::is_ancestor(common_dir, older, newer)
+        together(scope, &mut costly.ancestry, |pairs| {
+            for_all(pairs.len(), git::history::are_ancestors(common_dir, pairs))
         });
         each(scope, &mut costly.hosts, |(host, known)| settings::observe(site, *host, known));
         each(scope, &mut costly.includes, |entry| git::ignored::include(primary, entry));
@@ -89,7 +89,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         each(scope, &mut costly.last_output, |branch| {
             Ok(screen::quoted_end(&site.state.agent_log(branch)))
         });
-        each(scope, &mut costly.trust, |host| hosts::is_trusted(&site.home, *host, primary));
+        each(scope, &mut costly.trust, |host| hosts::trust(&site.home, *host, primary));
         each(scope, &mut costly.in_use, |path| Ok(occupants()?.within(path).next().is_some()));
         each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
         each(scope, &mut costly.trailers, |tip| git::landing::trailers(common_dir, tip, None));

@@ -214,7 +214,9 @@ fn copy_to_log(path: &Path) -> Result<()> {
     let pipe = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut streams = [super::Stream::logged(pipe, Log::resume(path)?)];
     while streams[0].pipe.is_some() {
-        super::read_some(&mut streams, Duration::from_secs(1))?;
+        if !super::read_some(&mut streams, Duration::from_secs(1))? {
+            streams[0].log.iter_mut().for_each(Log::flush);
+        }
     }
     Ok(())
 }

@@ -78,6 +78,13 @@ impl Log {
         }
     }
 
+    /// Writes a line that has no end yet, such as a prompt or a dialog.
+    pub fn flush(&mut self) {
+        if self.start < KEPT as u64 {
+            self.extend_start(self.rest.len());
+        }
+    }
+
     fn extend_start(&mut self, length: usize) {
         if length > 0 {
             let text = cleaned(&Vec::from_iter(self.rest.drain(..length)));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::model::{Model, Step};
 use super::real::{crew, finish, run, sealed_in};
 use super::{ALL_DUTIES, Crew, UNTIL_DONE};
-use crate::rig::{wait_until, write};
+use crate::rig::wait_until;
 
 fn declare(crew: &Crew, host: &str, launch: &str, more: &str) {
     crew.program("check", "! grep broken ./*.task");
@@ -82,14 +82,12 @@ fn it_keeps_to_its_grant(hosts: &std::path::Path, host: &str) {
     let crew = crew(hosts, &model);
     crew.program("deploy", "touch ~/deployed");
     crew.program("tool", "touch ~/built");
-    // Another project's entries, which nobody has reviewed, must bring up no dialog.
-    let other = serde_json::json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "hiveform hook --project other-123456"}]}]}});
-    write(&crew.home.join(".codex/hooks.json"), &other.to_string());
+
     declare(
         &crew,
         host,
         "tmux",
-        "hooks.agents = ['claude', 'codex']\nworkspaces.a = { prompt = 'Build it', allow = ['tool *'] }",
+        "hooks.agents = ['claude']\nworkspaces.a = { prompt = 'Build it', allow = ['tool *'] }",
     );
     crew.confirm().says("run `tool *`; anything else is refused");
 

@@ -214,6 +214,32 @@ fn a_missing_program_or_trust_holds_up_the_create() {
         ["policy:create", "workspace.a blocked no_program", "workspace.b blocked untrusted"]
     );
     crew.hiveform(&["doctor"]).exits(2).says("`claude` does not trust").says("needs `absent`");
+
+    crew.program("codex", "");
+    write(
+        &crew.home.join(".codex/config.toml"),
+        &format!("projects.'{}'.trust_level = 'trusted'", crew.repo.display()),
+    );
+    edit(&crew, "'claude' }", "'codex' }\nhooks.agents = ['codex']");
+    crew.hiveform(&["plan"]).says("has hooks that you have not reviewed");
+}
+
+#[test]
+fn a_second_project_goes_by_the_first_ones_codex_hooks() {
+    let rig = Rig::new();
+    rig.manifest("hooks.agents = ['codex']");
+    rig.apply();
+    let (file, other) = (rig.home.join(".codex/hooks.json"), rig.root.join("other"));
+    let installed = read(&file);
+    rig.script(&rig.root, "git clone -q origin.git other; cp shop/hiveform.toml other");
+
+    rig.hiveform_in(&other, &["apply", "--confirm"]).exits(0);
+
+    assert_eq!(read(&file), installed);
+    let mut event = crate::rig::bash_event(&other, "hiveform apply --confirm");
+    event["turn_id"] = "1".into();
+    let key = rig.plan()["project"]["key"].as_str().unwrap().to_owned();
+    assert_eq!(rig.run(rig.hook_command(event).args(["--project", &key])).verdict(), "confirm");
 }
 
 #[test]

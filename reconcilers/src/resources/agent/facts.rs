@@ -72,6 +72,17 @@ pub enum Turn {
     },
 }
 
+/// What a person has told a host to trust.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Trust {
+    /// The repository, and every hook.
+    Given,
+    /// The repository, but a hook has not been reviewed.
+    NotItsHooks,
+    /// Not the repository.
+    Missing,
+}
+
 /// A workspace's own mailbox.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::facts::Trust;
 use crate::manifest::{Allowed, Host, LaunchMethod};
 use crate::names::GateName;
 use crate::plan::change::Grant;
@@ -32,19 +33,28 @@ impl Grant {
     }
 }
 
-impl Host {
-    /// Claude Code asks only in a terminal. Codex reads the grant only in a folder that it trusts.
-    pub fn needs_trust(self, launch: LaunchMethod) -> bool {
-        self == Self::Codex || launch == LaunchMethod::Tmux
-    }
-
-    /// What to say of a missing trust, and the step that mends it.
-    pub fn untrusted(self, primary: &Path) -> (String, String) {
-        let hint = format!(
-            "run `{self}` once in {}, and say that you trust the folder",
-            quoted(primary.display())
-        );
-        (format!("`{self}` does not trust this repository yet"), hint)
+impl Trust {
+    /// What would stop an agent of this host, and the step that mends it. Only a terminal has dialogs,
+    /// but Codex reads the grant only in a folder that it trusts.
+    pub fn lacking(
+        self,
+        host: Host,
+        launch: LaunchMethod,
+        primary: &Path,
+    ) -> Option<(String, String)> {
+        let (what, step) = match (self, launch) {
+            (Self::Missing, _) if host == Host::Codex || launch == LaunchMethod::Tmux => {
+                ("does not trust this repository yet", "say that you trust the folder")
+            }
+            (Self::NotItsHooks, LaunchMethod::Tmux) => {
+                ("has hooks that you have not reviewed", "review them")
+            }
+            _ => return None,
+        };
+        Some((
+            format!("`{host}` {what}"),
+            format!("run `{host}` once in {}, and {step}", quoted(primary.display())),
+        ))
     }
 }
 

@@ -16,8 +16,9 @@ pub use grant::role;
 pub use view::AgentState;
 pub(crate) use view::AgentView;
 
+use super::hooks;
 use super::workspace::{self, Presence, Workspace};
-use crate::facts::{AgentProcess, Worktree};
+use crate::facts::{AgentProcess, Trust, Worktree};
 use crate::manifest::{Allowed, Argv, Duty, Host, LaunchMethod, State};
 use crate::plan::action::{Action, ActionId};
 use crate::plan::address::Address;
@@ -193,11 +194,17 @@ fn start(workspace: &Workspace, agent: &Argv, path: &Path) -> Result<StartAgent,
             ));
         }
     }
-    if let Some(host) = host.filter(|host| host.needs_trust(launch))
-        && !*workspace.known("whether its host trusts it", world.costly.trust.ask(host))?
-    {
-        let (message, hint) = host.untrusted(&world.facts.repository.primary);
-        return Err(blocked(Code::Untrusted, message, hint));
+    if let Some(host) = host {
+        let mut trust =
+            *workspace.known("whether its host trusts it", world.costly.trust.ask(host))?;
+        // Hooks that this plan installs are not reviewed either.
+        if host == Host::Codex && trust == Trust::Given && hooks::need_trust(world, host) {
+            trust = Trust::NotItsHooks;
+        }
+        if let Some((message, hint)) = trust.lacking(host, launch, &world.facts.repository.primary)
+        {
+            return Err(blocked(Code::Untrusted, message, hint));
+        }
     }
     let checks = policy
         .gates

@@ -35,6 +35,8 @@ pub struct SettingsFile {
     /// This project's own, sorted.
     pub entries: Vec<HookEntry>,
     pub need: Option<HookNeed>,
+    /// Another project's entries in it answer for this one too.
+    pub is_shared: bool,
 }
 
 /// What keeps the host from running the entries, which only the user may change.

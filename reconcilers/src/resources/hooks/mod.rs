@@ -80,9 +80,10 @@ fn decide(world: &World, host: Host, is_declared: bool, plan: &mut Plan) -> Deci
     let settings = settings(world, host, written.clone())?;
     let to = if is_declared { settings.wanted.clone() } else { Vec::new() };
     let mut edits = Vec::new();
-    for SettingsFile { path, entries, need } in &settings.files {
+    for SettingsFile { path, entries, need, is_shared } in &settings.files {
         // An edit also notes or forgets the file, so one is due even if the entries are right.
-        if *entries != to || written.contains(path) != is_declared {
+        if !(*is_shared && is_declared) && (*entries != to || written.contains(path) != is_declared)
+        {
             edits.push(HooksEdit { file: path.clone(), from: entries.clone(), to: to.clone() });
         }
         plan.findings.extend(need.iter().filter(|_| is_declared).map(|need| need.finding(host)));
@@ -94,6 +95,15 @@ fn decide(world: &World, host: Host, is_declared: bool, plan: &mut Plan) -> Deci
         _ => "the installed entries differ",
     };
     Ok(set.into_action(reason))
+}
+
+/// Whether the entries that are declared for a host wait for a person's trust.
+pub(crate) fn need_trust(world: &World, host: Host) -> bool {
+    let waits = |settings: &HostSettings| {
+        settings.files.iter().any(|it| matches!(it.need, Some(HookNeed::Trust)))
+    };
+    world.policy.hooks.agents.contains(&host)
+        && written(world, host).and_then(|files| settings(world, host, files)).is_ok_and(waits)
 }
 
 pub(crate) fn undo(world: &World, made: &SetHooks, reason: &str) -> Decision {

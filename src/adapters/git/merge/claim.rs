@@ -4,9 +4,9 @@ use anyhow::Result;
 use gix_hash::ObjectId;
 
 use super::Repo;
-use super::graph::{Graph, Node};
 use super::ownership::{OwnWork, Run};
 use super::trees::Diff;
+use crate::adapters::git::graph::{Graph, Node};
 use crate::adapters::git::objects::Reader;
 
 /// Some work of a branch.

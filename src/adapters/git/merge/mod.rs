@@ -8,12 +8,11 @@
 //! |---|---|
 //! | `reflog`, `ownership` | Which commits are the branch's own? |
 //! | `claim` | What must be found in the source? |
-//! | `walk`, `graph`, `trees`, `history` | Which commits changed those files? |
+//! | `trees`, `history` | Which commits changed those files? |
 //! | `text`, `search`, `sandbox` | Which of those commits hold the work? |
 //! | `withdrawal`, `prove` | Was any of it withdrawn or reverted since? |
 
 mod claim;
-mod graph;
 mod history;
 mod ownership;
 mod prove;
@@ -24,7 +23,6 @@ mod search;
 mod tests;
 mod text;
 mod trees;
-mod walk;
 mod withdrawal;
 
 use std::collections::BTreeMap;
@@ -34,7 +32,7 @@ use anyhow::Result;
 use reconcilers::facts::{Fact, MergeQuestion, Verdict};
 use reconcilers::names::CommitId;
 
-use graph::Graph;
+use crate::adapters::git::graph::Graph;
 use ownership::OwnWork;
 use reflog::Reflogs;
 use sandbox::Sandbox;

@@ -8,8 +8,8 @@ use gix_hash::ObjectId;
 use reconcilers::facts::MergeQuestion;
 
 use super::Repo;
-use super::graph::{Graph, Node, Span};
 use super::reflog::{Action, Entry};
+use crate::adapters::git::graph::{Graph, Node, Span};
 use crate::adapters::git::objects::{Reader, object_id};
 
 /// Comparing more earlier versions than this would hold up the plan for minutes.

@@ -10,12 +10,12 @@ use reconcilers::facts::{Fact, Proof, Verdict};
 
 use super::Repo;
 use super::claim::{Claim, claims};
-use super::graph::{Graph, Node, Span};
 use super::history::{History, Touch};
 use super::ownership::OwnWork;
 use super::search::{Search, first};
 use super::text::Texts;
 use super::trees::Diff;
+use crate::adapters::git::graph::{Graph, Node, Span};
 use crate::sys::error::fact;
 use crate::sys::parallel;
 

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use gix_hash::ObjectId;
 
-use super::graph::{Graph, Node};
 use super::history::{History, Touch};
 use super::sandbox::Sandbox;
 use super::text::{LineCounts, Texts};
 use super::trees::{Change, Diff, File};
+use crate::adapters::git::graph::{Graph, Node};
 use crate::adapters::git::objects::Reader;
 
 /// One thread's means of searching.

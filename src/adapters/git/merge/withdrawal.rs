@@ -7,10 +7,10 @@
 use anyhow::Result;
 
 use super::claim::Claim;
-use super::graph::{Node, Span};
 use super::history::Touch;
 use super::search::{Filter, Search};
 use super::trees::Diff;
+use crate::adapters::git::graph::{Node, Span};
 
 impl Search<'_> {
     /// The first commit, from the claim's `holder` on, that has nothing which the branch withdrew

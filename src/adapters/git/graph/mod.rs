@@ -1,5 +1,7 @@
 //! The commits of a source and its branches, back to where they all meet.
 
+mod walk;
+
 use std::collections::HashMap;
 use std::iter::successors;
 
@@ -7,8 +9,8 @@ use anyhow::Result;
 use gix_hash::ObjectId;
 use reconcilers::names::CommitId;
 
-use super::walk::Walk;
 use crate::adapters::git::objects::{Objects, object_id};
+use walk::Walk;
 
 /// A commit's place in the graph. Parents come before their children, and the source's commits
 /// before all others.
