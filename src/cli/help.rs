@@ -6,18 +6,28 @@ use super::commands::mesh::Verb;
 use super::render::column_width;
 use super::terminal::BOLD;
 
-const FOR_PROGRAMS: [&str; 4] = ["supervise", "ingest", "wake-watch", "hook"];
+const EVERY_DAY: [&str; 12] = [
+    "init", "add", "plan", "apply", "status", "ui", "attach", "logs", "diff", "reply", "approve",
+    "clean",
+];
+const FOR_PROGRAMS: [&str; 3] = ["ingest", "wake-watch", "hook"];
 
 pub fn grouped(cli: Command) -> Command {
-    let commands: Vec<_> = cli.get_subcommands().filter(|it| !it.is_hide_set()).collect();
+    let mut commands: Vec<_> = cli.get_subcommands().filter(|it| !it.is_hide_set()).collect();
+    commands.sort_by_key(|it| EVERY_DAY.iter().position(|name| *name == it.get_name()));
     let width = column_width(commands.iter().map(|command| command.get_name()));
-    let headings = ["For people", "For agents", "For timers and agent hosts"];
+    let headings = ["Every day", "More for people", "For agents", "For timers and agent hosts"];
     let mut groups = headings.map(|heading| (heading, String::new()));
     for command in commands {
         let (name, about) = (command.get_name(), command.get_about().cloned().unwrap_or_default());
-        let group =
-            if FOR_PROGRAMS.contains(&name) { 2 } else { Verb::has_subcommand(name).into() };
-        groups[group].1 += &format!("  {BOLD}{name:width$}{BOLD:#}  {about}\n");
+        let group = [
+            EVERY_DAY.contains(&name),
+            false,
+            Verb::has_subcommand(name),
+            FOR_PROGRAMS.contains(&name),
+        ];
+        groups[group.iter().position(|is_in| *is_in).unwrap_or(1)].1 +=
+            &format!("  {BOLD}{name:width$}{BOLD:#}  {about}\n");
     }
     let style = BOLD.underline();
     let groups = groups.iter().filter(|(_, lines)| !lines.is_empty());

@@ -1,9 +1,11 @@
 //! The command line: one module for each group of commands.
 
 mod commands;
+mod events;
 mod help;
 mod render;
 mod terminal;
+mod ui;
 
 use std::env;
 use std::path::PathBuf;
@@ -12,12 +14,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    apply, doctor, drift, hook, inspect, manifest, mesh, plan, recover, reference, retention,
-    review, run_unit, start, supervise, undo, wake,
+    apply, clean, doctor, drift, exec, hook, inspect, manifest, mesh, named, plan, recover,
+    reference, retention, review, run_unit, start, status, supervise, undo, wake,
 };
 use reconcilers::text::quoted;
 
-/// Keeps a swarm of agent workspaces in the state that hiveform.toml declares.
+/// Runs coding agents in git worktrees, and lands their work on a base that stays green.
 #[derive(Parser)]
 #[command(name = "hiveform", version, max_term_width = 100)]
 struct Cli {
@@ -45,6 +47,27 @@ enum Command {
     Plan(plan::Arguments),
     /// Make the changes that the plan shows
     Apply(apply::Arguments),
+    /// Show each workspace, with what needs you first
+    Status(status::Arguments),
+    /// Show the same live, with each workspace's output, diff and mail
+    Ui,
+    /// Declare a new workspace with its task, and show the plan
+    Add(manifest::AddArguments),
+    /// Show a workspace's commits as a diff against its source
+    Diff(status::Diff),
+    /// Show the output of a workspace's agent, setup and checks
+    Logs(status::Logs),
+    /// Open the terminal of a workspace's agent
+    Attach(named::Named),
+    /// Print a workspace's folder
+    Path(named::Named),
+    /// Run a command in several workspaces at once
+    Exec(exec::Arguments),
+    /// Delete the workspaces that are merged and archived, after asking
+    Clean(clean::Arguments),
+    /// Print the branches, for a shell's completion
+    #[command(hide = true)]
+    Branches,
     /// Report what has left the manifest, and since when
     Drift(drift::Arguments),
     /// Show the plan, and again whenever it changes
@@ -80,7 +103,7 @@ enum Command {
     Retention(retention::Command),
     /// Print a line whenever mail arrives, for an agent's Monitor
     WakeWatch(wake::Arguments),
-    /// Write a manifest from what exists
+    /// Write a manifest that fits this repository
     Init,
     /// Add existing workspaces to the manifest
     Adopt(manifest::AdoptArguments),
@@ -124,8 +147,10 @@ pub fn main() -> Exit {
 }
 
 fn parse_and_run() -> Exit {
-    // A hook's streams belong to the agent's host.
-    if env::args_os().nth(1).is_none_or(|command| command != "hook") {
+    // A hook's streams belong to the agent's host, and `ui` draws the whole screen itself.
+    if env::args_os().nth(1).is_none_or(|command| command != "hook")
+        && env::args_os().all(|word| word != "ui")
+    {
         crate::sys::progress::watch(&terminal::Terminal);
     }
     if let Some(exit) = mesh::main(env::args_os().collect()) {
@@ -153,6 +178,16 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Plan(arguments) => plan::run(&global, &arguments),
         Command::Apply(arguments) => apply::run(&global, &arguments),
         Command::Drift(arguments) => drift::run(&global, &arguments),
+        Command::Status(arguments) => status::run(&global, &arguments),
+        Command::Ui => ui::run(&global),
+        Command::Add(arguments) => manifest::add(&global, arguments),
+        Command::Diff(arguments) => status::diff(&global, &arguments),
+        Command::Logs(arguments) => status::logs(&global, &arguments),
+        Command::Attach(workspace) => status::attach(&global, &workspace),
+        Command::Path(workspace) => status::path(&global, &workspace),
+        Command::Exec(arguments) => exec::run(&global, &arguments),
+        Command::Clean(arguments) => clean::run(&global, &arguments),
+        Command::Branches => status::branches(),
         Command::Watch => drift::watch(&global),
         Command::Supervise(arguments) => supervise::run(&global, &arguments),
         Command::Approve(arguments) => review::approve(&global, &arguments),

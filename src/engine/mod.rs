@@ -9,4 +9,5 @@ pub mod planner;
 pub mod recover;
 pub mod review;
 pub mod start;
+pub mod status;
 pub mod supervisor;

@@ -43,7 +43,9 @@ pub fn commands(rig: &Rig) -> Vec<Vec<String>> {
     let all = script
         .lines()
         .filter_map(|line| line.trim().strip_prefix("&'hiveform")?.strip_suffix("'= {"));
-    let shown = all.filter(|command| !command.contains(";help") && *command != ";run-unit");
+    let shown = all.filter(|command| {
+        !command.contains(";help") && ![";run-unit", ";run-agent", ";branches"].contains(command)
+    });
     shown.map(|command| command.split(';').skip(1).map(String::from).collect()).collect()
 }
 

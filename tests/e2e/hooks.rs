@@ -38,7 +38,7 @@ fn a_new_workspaces_agent_is_guarded_from_its_launch_and_no_worktree_changes() {
     });
     rig.apply().says("4 done");
 
-    assert_eq!(read(&rig.home.join("seen")).matches(" hook --project ").count(), 10);
+    assert_eq!(read(&rig.home.join("seen")).matches(" hook --project ").count(), 11);
     assert_eq!(rig.outline(), ["hooks.codex waiting untrusted"]);
     for worktree in [rig.repo.clone(), rig.worktree("a")] {
         assert_eq!(rig.git(&worktree, &["status", "--porcelain"]), "");

@@ -145,7 +145,7 @@ fn nothing_is_signalled_or_doubled_when_it_cannot_be_started_or_identified() {
     rig.hiveform(&["recover", "a"]).exits(1).says("`worker` runs in its worktree");
     assert_eq!((by_hand.ended(), rig.noted("up").len()), (None, 2));
 
-    rig.hiveform(&["recover", "b"]).exits(1).says("hiveform roster");
+    rig.hiveform(&["recover", "b"]).exits(1).says("did you mean `a`?");
     rig.manifest("workspaces.a.state = 'archived'");
     rig.apply();
     rig.hiveform(&["recover", "a"]).exits(1).says("is archived");

@@ -13,9 +13,13 @@ fn in_api(rig: &Rig, args: &[&str]) -> Value {
     rig.hiveform_in(&rig.worktree("feat/api"), args).exits(0).json()
 }
 
-/// A unit's PATH grows with the programs that this machine has.
+/// What runs the supervisor and the hooks has changed since, and a unit's PATH grows with the
+/// programs that this machine has.
 fn outline_without_units(rig: &Rig) -> Vec<String> {
-    rig.outline().into_iter().filter(|line| line != "unit.supervisor:update").collect()
+    rig.outline()
+        .into_iter()
+        .filter(|line| !["unit.supervisor:update", "hooks.claude:update"].contains(&&**line))
+        .collect()
 }
 
 #[test]

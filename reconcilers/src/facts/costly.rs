@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{
-    Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths, Contents,
-    Extract, ForgeView, HostSettings, Inbox, Include, Lacking, Listed, LongJob, Mailboxes,
-    MergeQuestion, Obstacle, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable,
-    Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Trust, Verdict,
+    Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths, Clashes,
+    Comparison, Contents, Extract, ForgeView, HostSettings, Inbox, Include, Lacking, Listed,
+    LongJob, Mailboxes, MergeQuestion, Obstacle, Prunable, PruneQuestion, Questions, RegisteredIds,
+    Restorable, Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Trust, Verdict, Work,
 };
 use crate::manifest::Host;
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
@@ -43,6 +43,8 @@ costly! {
     merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
     ancestry: Questions<(CommitId, CommitId), bool>,
+    /// For a source's tip and all the work that is to land on it, one answer for each.
+    comparisons: Questions<(CommitId, Vec<Work>), Vec<(Comparison, Clashes)>>,
     /// The commit that a short name stands for, if there is exactly one.
 commits: Questions<ShortCommit, Option<CommitId>>,
 /// What the history of a commit says has landed.

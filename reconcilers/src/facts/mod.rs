@@ -28,6 +28,7 @@ pub use crate::resources::queue::facts::*;
 pub use crate::resources::retention::facts::*;
 pub use crate::resources::store::facts::*;
 pub use crate::resources::unit::facts::*;
+pub use crate::resources::workspace::facts::comparison::*;
 pub use crate::resources::workspace::facts::contents::*;
 pub use crate::resources::workspace::facts::includes::*;
 pub use crate::resources::workspace::facts::ledger::*;

@@ -29,6 +29,11 @@ impl Argv {
             && self.args().windows(2).any(|pair| pair == ["pr", "merge"])
     }
 
+    /// None if there are no words.
+    pub fn of(words: &[&str]) -> Option<Self> {
+        Self::try_from(toml::Value::from(words.to_vec())).ok()
+    }
+
     pub fn words(&self) -> &[String] {
         &self.0
     }

@@ -38,6 +38,8 @@ pub enum Goal {
     Unattended,
     /// One kind of action on one workspace: `spawn`, `archive`, `unarchive` or `recover`.
     OneOff(Op, Branch),
+    /// No worktrees, or only no caches, for the workspaces that are merged and archived.
+    Clean { only_caches: bool },
     /// This month's archived bodies back, in place of any pruning.
     RestoreMonth(Month),
 }

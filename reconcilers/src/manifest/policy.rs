@@ -148,10 +148,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 /// The keys of a flat table that differ from their defaults, as a manifest would write them.
 pub fn stated_keys<T: Default + Serialize>(table: &T) -> String {
+    stated_table(table).to_string()
+}
+
+fn stated_table<T: Default + Serialize>(table: &T) -> toml::Table {
     let keys = |table: &T| toml::Table::try_from(table).expect("a plain table");
     let (mut stated, defaults) = (keys(table), keys(&T::default()));
     stated.retain(|key, value| defaults.get(key) != Some(value));
-    stated.to_string()
+    stated
 }
 
 impl Default for Policy {
@@ -266,6 +270,34 @@ impl Policy {
     pub fn duties(&self) -> &BTreeSet<Duty> {
         static NONE: BTreeSet<Duty> = BTreeSet::new();
         self.supervisor.as_ref().map_or(&NONE, |supervisor| &supervisor.unattended)
+    }
+
+    /// What differs from the defaults, with a line for each key and each workspace.
+    pub(crate) fn stated(&self) -> String {
+        fn lines(prefix: &str, table: toml::Table, usual: Option<&toml::Value>, text: &mut String) {
+            for (key, value) in table {
+                let usual = usual.and_then(|usual| usual.get(&key));
+                match value {
+                    _ if usual == Some(&value) => {}
+                    toml::Value::Table(inner) => {
+                        lines(&format!("{prefix}{key}."), inner, usual, text)
+                    }
+                    value => *text += &format!("{prefix}{key} = {value}\n"),
+                }
+            }
+        }
+        let rules = Self { workspaces: IndexMap::new(), ..self.clone() };
+        let (rules, usual) = (toml::Table::try_from(rules), toml::Value::try_from(Self::default()));
+        let mut text = String::new();
+        lines("", rules.expect("a policy is plain tables"), usual.ok().as_ref(), &mut text);
+        for (branch, declared) in &self.workspaces {
+            text += &format!(
+                "workspaces.{} = {}\n",
+                toml::Value::from(branch.as_str()),
+                toml::Value::from(stated_table(declared))
+            );
+        }
+        text
     }
 
     pub fn to_toml(&self) -> String {

@@ -3,6 +3,7 @@
 pub mod action;
 pub mod address;
 pub mod change;
+pub(crate) mod clean;
 pub mod code;
 pub mod explanation;
 pub mod finding;

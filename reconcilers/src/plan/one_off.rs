@@ -60,7 +60,8 @@ pub(crate) fn plan(
     let goes_along = |it: Op| matches!((op, it), (Op::Create, Op::Start) | (Op::Archive, Op::Stop));
     let has_own = plan.actions.iter().any(|action| action.change.op() == op);
     plan.actions.retain(|action| {
-        action.change.op() == op
+        !matches!(action.address, Address::Agent(_))
+            || action.change.op() == op
             || (has_own || focus == Some(&own)) && goes_along(action.change.op())
     });
     plan.ordered()

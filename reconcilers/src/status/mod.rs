@@ -5,6 +5,7 @@
 pub mod gates;
 pub mod health;
 pub mod liveness;
+pub mod table;
 
 use std::collections::BTreeMap;
 

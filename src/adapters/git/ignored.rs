@@ -77,3 +77,14 @@ fn paths(listing: &[u8]) -> Vec<PathBuf> {
     let paths = records(listing).map(|name| path(name.strip_prefix(b"./").unwrap_or(name)));
     paths.map(|path| path.iter().collect()).collect()
 }
+
+/// The ignored `.env` files, outside ignored folders.
+pub fn env_files(primary: &Path) -> Result<Vec<String>> {
+    let listing = super::read(primary)
+        .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+        .text()?;
+    let is_env = |file: &&str| {
+        file.rsplit('/').next().is_some_and(|name| name == ".env" || name.starts_with(".env."))
+    };
+    Ok(listing.split('\0').filter(is_env).map(String::from).collect())
+}

@@ -23,6 +23,8 @@ pub struct Declaration {
     agent: Option<Argv>,
     gates: Option<Vec<GateName>>,
     protect: bool,
+    prompt: Option<String>,
+    after: Vec<Branch>,
 }
 
 impl Declaration {
@@ -35,7 +37,19 @@ impl Declaration {
             agent: found.agent.clone(),
             gates: policy.gates.workspaces.get(&found.branch).cloned(),
             protect: policy.protected.contains(&found.branch),
+            prompt: None,
+            after: Vec::new(),
         }
+    }
+
+    /// A workspace that does not exist yet.
+    pub fn task(
+        branch: Branch,
+        title: Option<String>,
+        prompt: Option<String>,
+        after: Vec<Branch>,
+    ) -> Self {
+        Self { branch, state: None, title, agent: None, gates: None, protect: false, prompt, after }
     }
 
     fn table(&self) -> Table {
@@ -48,6 +62,8 @@ impl Declaration {
         table.extend(self.agent.as_ref().map(|agent| ("agent", value(array(agent.words())))));
         table.extend(self.gates.as_ref().map(|gates| ("gates", value(array(gates)))));
         table.extend(self.protect.then(|| ("protect", value(true))));
+        table.extend((!self.after.is_empty()).then(|| ("after", value(array(&self.after)))));
+        table.extend(self.prompt.as_ref().map(|prompt| ("prompt", value(prompt))));
         table
     }
 }
@@ -68,9 +84,20 @@ pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
         .then(|| format!("\n# As in anti-hall's settings.\n[retention]\n{retention}"));
     let agent = policy.agent.iter().map(|agent| format!("agent = {}\n", array(agent.words())));
     let source = policy.source.iter().map(|it| format!("source = {}\n", value(it.as_str())));
-    let tables =
-        [("setup", stated_keys(&policy.setup)), ("defaults", agent.chain(source).collect())];
-    let tables = tables.iter().filter(|(_, keys)| !keys.is_empty());
+    let defaults = Some(String::from_iter(agent.chain(source))).filter(|keys| !keys.is_empty());
+    let examples = [
+        ("include", "[\".env\"]"),
+        ("ports", "[\"WEB_PORT\"]"),
+        ("run", "\"npm ci\""),
+        ("launch", "\"tmux\""),
+    ];
+    let setup = stated_keys(&policy.setup);
+    let unset = examples.iter().filter(|(key, _)| !setup.lines().any(|line| line.starts_with(key)));
+    let heading = if setup.is_empty() { "# [setup]" } else { "[setup]" };
+    let setup = format!(
+        "{heading}\n{setup}{}",
+        String::from_iter(unset.map(|(key, value)| format!("# {key} = {value}\n")))
+    );
     let gates = &policy.gates;
     let checks = gates.checks.iter().map(|(gate, check)| {
         format!("checks.{} = {}\n", Key::new(gate.as_str()), array(check.words()))
@@ -83,12 +110,23 @@ pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
         .chain((!gates.manual.is_empty()).then(|| format!("manual = {}\n", array(&gates.manual))));
     let timeout = (gates.timeout != Policy::default().gates.timeout)
         .then(|| format!("timeout = \"{}\"\n", gates.timeout));
+    let examples = [
+        gates.checks.is_empty().then(|| "# checks.tests_passed = [\"npm\", \"test\"]\n".into()),
+        gates.land.is_none().then(|| {
+            "# land = \"squash\"        # hiveform merges finished work, and pushes it\n".into()
+        }),
+    ];
     format!(
         include_str!("template.toml"),
         project = stated_keys(&policy.project),
-        creation = tables.map(|(name, keys)| format!("\n[{name}]\n{keys}")).collect::<String>(),
+        setup = setup,
+        defaults = defaults.map(|keys| format!("\n[defaults]\n{keys}")).unwrap_or_default(),
         required = array(&gates.required),
-        commands = checks.chain(land).chain(timeout).collect::<String>(),
+        commands = checks
+            .chain(land)
+            .chain(timeout)
+            .chain(examples.into_iter().flatten())
+            .collect::<String>(),
         idle = policy.archive.idle,
         unfocused = policy.archive.unfocused,
         more = per_sweep.into_iter().chain(retention).collect::<String>(),

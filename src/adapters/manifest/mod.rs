@@ -1,6 +1,7 @@
 //! Finding and reading the manifest file.
 
 mod edit;
+pub mod proposal;
 
 use std::cell::RefCell;
 use std::fmt;

@@ -159,7 +159,7 @@ pub fn copy_for(
 }
 
 /// What cannot be judged or deleted, such as a container's files, stays in the trash.
-fn dispose(checkout: Checkout, disposable: &[InnerPath]) {
+pub fn dispose(checkout: Checkout, disposable: &[InnerPath]) {
     if !disposable.is_empty()
         && let Ok(survey) = Survey::of(checkout, disposable)
     {

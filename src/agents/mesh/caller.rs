@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::facts::Member;
-use reconcilers::names::WorkspaceId;
+use reconcilers::manifest::nearest;
+use reconcilers::names::{Branch, WorkspaceId};
 use serde::Serialize;
 use serde_json::json;
 
@@ -106,25 +107,51 @@ impl Mesh {
         best(&self.site, &self.rows, &there).cloned().or((*address == primary).then_some(primary))
     }
 
+    /// The id for what a person or an agent has typed: an id as it is, or a workspace's branch.
+    pub fn named(&self, name: &str) -> Result<WorkspaceId> {
+        let id = name.parse::<WorkspaceId>();
+        if id.as_ref().is_ok_and(|id| self.route(id).is_some()) {
+            return Ok(id?);
+        }
+        let on_branch = self.branches()?.into_iter().find(|(branch, _)| branch.as_str() == name);
+        let found = on_branch.and_then(|(_, worktree)| self.route(&mesh_id(worktree)));
+        found.or(id.ok()).ok_or_else(|| self.unknown(name, Reason::Usage))
+    }
+
+    fn branches(&self) -> Result<Vec<(Branch, &Path)>> {
+        let refs = self.site.project.refs()?;
+        Ok(self
+            .rows
+            .keys()
+            .filter_map(|id| self.worktree(id))
+            .filter_map(|it| Some((refs.branch_of(it)?, it)))
+            .collect())
+    }
+
+    fn unknown(&self, name: &str, reason: Reason) -> anyhow::Error {
+        let branches = self.branches().unwrap_or_default();
+        let names = branches
+            .iter()
+            .map(|it| it.0.as_str())
+            .chain(self.rows.keys().map(WorkspaceId::as_str));
+        let hint = nearest(name, names)
+            .map_or("`hiveform roster` lists the workspaces".into(), |near| {
+                format!("did you mean `{near}`?")
+            });
+        reason.refuse_with(
+            format!("{name} is not an open workspace of this project"),
+            hint,
+            json!({"id": name, "known": false, "tracked": false}),
+        )
+    }
+
     /// Like [`Self::route`], with the reason why an address reaches nobody.
     pub fn find(&self, address: &WorkspaceId, unknown: Reason) -> Result<WorkspaceId> {
         if let Some(id) = self.route(address) {
             return Ok(id);
         }
         self.refuse_if_foreign(address)?;
-        let cause = format!("{address} is not an open workspace of this project");
-        let details = json!({"id": address, "known": false, "tracked": false});
-        let refs = self.site.project.refs()?;
-        let is_on_branch = |id: &&WorkspaceId| {
-            self.worktree(id)
-                .and_then(|it| refs.branch_of(it))
-                .is_some_and(|it| it.as_str() == address.as_str())
-        };
-        let hint = match self.rows.keys().find(is_on_branch) {
-            Some(id) => format!("that is a branch; its workspace has the id {id}"),
-            None => "`hiveform roster` lists the ids".into(),
-        };
-        Err(unknown.refuse_with(cause, hint, details))
+        Err(self.unknown(address.as_str(), unknown))
     }
 
     pub fn refuse_if_foreign(&self, id: &WorkspaceId) -> Result<()> {

@@ -1,11 +1,20 @@
 //! `drift` and `watch`: the commands that keep an eye on a project.
 
+use std::io::{IsTerminal, Write, stdout};
+use std::path::Path;
+use std::time::Duration;
+
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+use reconcilers::status::table::Status;
 
 use crate::adapters::site::Site;
-use crate::cli::{Exit, Global, render, terminal};
+use crate::cli::terminal::{self, DIM, paint};
+use crate::cli::{Exit, Global, events, render};
 use crate::engine::drift::{self, Report};
+use crate::engine::planner::Planner;
+use crate::engine::status;
 use crate::sys::error::refuse;
 
 #[derive(Args)]
@@ -47,12 +56,49 @@ pub fn run(global: &Global, &Arguments { format, last, all }: &Arguments) -> Res
         Format::Json if all => terminal::print_json(&reports)?,
         Format::Json => terminal::print_json(&reports[0])?,
         Format::Markdown => terminal::print_data(&render::drift::markdown(&reports)),
-        Format::Html => terminal::print_data(&render::drift::html(&reports)?),
+        Format::Html => terminal::print_data(&render::drift::html(
+            &reports,
+            &Vec::from_iter(reports.iter().map(status_of)),
+        )?),
         Format::Prometheus => terminal::print_data(&render::drift::prometheus(&reports)),
     }
     Ok(if reports.iter().all(|it| it.items.is_empty()) { Exit::Done } else { Exit::WorkRemains })
 }
 
+/// Runs until it is interrupted or its reader goes away.
 pub fn watch(global: &Global) -> Result<Exit> {
-    crate::cli::commands::watch::run(global.manifest.as_deref()).map(|()| Exit::Done)
+    let (manifest, mut shown) = (global.manifest.as_deref(), String::new());
+    events::follow(manifest, || {
+        let text = plan_text(manifest).unwrap_or_else(|error| render::error::error(&error));
+        let is_read = text == shown || show(&text);
+        shown = text;
+        // Time alone changes a plan, as when a workspace has been idle long enough.
+        is_read.then_some(Duration::from_secs(60))
+    })?;
+    Ok(Exit::Done)
+}
+
+fn plan_text(manifest: Option<&Path>) -> Result<String> {
+    // A site remembers settings, which may have changed.
+    let site = Site::here()?;
+    let (planner, mut facts) = Planner::open(&site, manifest)?;
+    Ok(render::plan::plan(&planner.plan(&mut facts, None)))
+}
+
+/// False once nobody reads.
+fn show(text: &str) -> bool {
+    if stdout().is_terminal() {
+        terminal::print_data("\x1b[H\x1b[2J");
+    }
+    let heading = paint(DIM, format!("Plan at {:.0}; Ctrl-C stops watching.", Timestamp::now()));
+    let mut out = anstream::stdout();
+    write!(out, "{heading}\n\n{text}\n").and_then(|()| out.flush()).is_ok()
+}
+
+/// What cannot be read is an item of the report already.
+fn status_of(Report { project, .. }: &Report) -> Status {
+    let manifest = Some(&*project.manifest).filter(|it| it.exists());
+    Site::containing(&project.primary)
+        .and_then(|site| status::status(&site, manifest, false))
+        .unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! `init`, `adopt` and `validate`.
+//! `init`, `add`, `adopt` and `validate`.
 
 use std::path::PathBuf;
 
@@ -9,9 +9,10 @@ use reconcilers::manifest::{State, nearest};
 use reconcilers::names::Branch;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::finding::Kind;
-use reconcilers::text::count;
+use reconcilers::text::{count, quoted};
 
-use crate::adapters::manifest::{self, Declaration, ManifestFile};
+use super::show::{Commands, show};
+use crate::adapters::manifest::{self, Declaration, ManifestFile, proposal};
 use crate::adapters::site::Site;
 use crate::cli::{Exit, Global, suggest, terminal};
 use crate::engine::observe;
@@ -26,12 +27,60 @@ pub struct AdoptArguments {
     branches: Vec<Branch>,
 }
 
+#[derive(Args)]
+pub struct AddArguments {
+    /// The new workspace's branch
+    branch: Branch,
+    /// Its agent's task
+    #[arg(short, long, allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// A workspace that must have landed first; give it once for each
+    #[arg(long, value_name = "BRANCH")]
+    after: Vec<Branch>,
+    /// Its title, which is also the subject of its squashed commit
+    #[arg(short, long, allow_hyphen_values = true)]
+    title: Option<String>,
+}
+
+pub fn add(
+    global: &Global,
+    AddArguments { branch, prompt, after, title }: AddArguments,
+) -> Result<Exit> {
+    let site = Site::here()?;
+    let mut facts = observe::cheap_facts(&site)?;
+    let file = ManifestFile::read(manifest::locate(
+        global.manifest.as_deref(),
+        &facts.repository.primary,
+    ))?;
+    if file.desired()?.policy.workspaces.contains_key(&branch) {
+        return Err(refuse(
+            format!("`{branch}` is declared already"),
+            format!("choose another name, or edit {}", file.path.display()),
+        ));
+    }
+    let file = file.with(&[Declaration::task(branch, title, prompt, after)])?;
+    let planner = Planner::new(&site, file.desired()?);
+    file.replace()?;
+    let commands = Commands { global, confirm: "apply", save: "plan", arguments: String::new() };
+    show(&planner, &planner.plan(&mut facts, None), &facts, false, None, &commands)
+        .map(|()| Exit::Done)
+}
+
 pub fn validate(global: &Global) -> Result<Exit> {
     let primary = match global.manifest {
         Some(_) => PathBuf::new(),
         None => Site::here()?.project.repository()?.primary,
     };
     let file = ManifestFile::read(manifest::locate(global.manifest.as_deref(), &primary))?;
+    let own = Site::here().map(|site| manifest::locate(None, &site.project.top));
+    if let Some(own) =
+        own.ok().filter(|own| global.manifest.is_none() && *own != file.path && own.exists())
+    {
+        suggest(
+            "Only the Primary's manifest counts. To check this worktree's",
+            &format!("hiveform validate --manifest {}", quoted(own.display())),
+        );
+    }
     let workspaces = count(file.desired()?.policy.workspaces.len(), "workspace");
     terminal::print(&reconcilers::text::inert(format!(
         "{} is valid, with {workspaces}.\n",
@@ -57,10 +106,22 @@ pub fn init(global: &Global) -> Result<Exit> {
             || !(found.archived || found.worktree.gone)
     });
     let mut entries: Vec<_> = found.iter().map(|found| Declaration::of(found, &policy)).collect();
-    let empty = ManifestFile {
-        path,
-        text: manifest::template(&policy, &facts.anti_hall.clone().unwrap_or_default()),
+    let template =
+        |policy| manifest::template(policy, &facts.anti_hall.clone().unwrap_or_default());
+    let proposed = proposal::propose(&facts.repository.primary, &policy)?;
+    let (plain, fitted) = (template(&policy), template(&proposed));
+    let proposals = Vec::from_iter(fitted.lines().filter(|line| {
+        line.contains(" = ") && !line.starts_with('#') && !plain.lines().any(|it| it == *line)
+    }));
+    // A project that is under way goes on as it is.
+    let is_new = entries.is_empty() && matches!((&facts.policy, &facts.app), (Ok(None), Ok(None)));
+    let heading = if is_new {
+        "From what it found here, it has set"
+    } else {
+        "These would fit this repository, if you add them"
     };
+    let proposals = String::from_iter(proposals.iter().map(|line| format!("  {line}\n")));
+    let empty = ManifestFile { path, text: if is_new { fitted } else { plain } };
 
     // Whatever the default state would act on is pinned, so that the first plan is empty.
     let trial = Planner::new(&site, empty.with(&entries)?.desired()?).plan(&mut facts, None);
@@ -84,7 +145,10 @@ pub fn init(global: &Global) -> Result<Exit> {
         file.path.display(),
         count(entries.len(), "workspace")
     )));
-    suggest("Declare your workspaces in it, then run", &global.command("plan"));
+    if !proposals.is_empty() {
+        terminal::print(&reconcilers::text::inert(format!("{heading}:\n{proposals}")));
+    }
+    suggest("To add a task", &global.command("add BRANCH -p PROMPT"));
     Ok(Exit::Done)
 }
 

@@ -1,9 +1,11 @@
 //! The arguments of each command, and what it prints.
 
 pub mod apply;
+pub mod clean;
 pub mod confirm;
 pub mod doctor;
 pub mod drift;
+pub mod exec;
 pub mod hook;
 pub mod inspect;
 pub mod manifest;
@@ -18,7 +20,7 @@ pub mod run_unit;
 pub mod selection;
 pub mod show;
 pub mod start;
+pub mod status;
 pub mod supervise;
 pub mod undo;
 pub mod wake;
-pub mod watch;

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::nearest;
 use reconcilers::resources::workspace::Located;
@@ -20,30 +19,35 @@ pub struct Named {
     pub name: String,
 }
 
+/// A half-edited manifest must stop nothing here.
+fn declared(global: &Global, site: &Site) -> Option<Desired> {
+    manifest::desired_if_any(global.manifest.as_deref(), &site.project.repository().ok()?.primary)
+        .ok()?
+}
+
 impl Named {
-    /// It must have a worktree, and may be archived.
-    pub fn find(&self, global: &Global, site: &Site) -> Result<Located> {
-        let mut facts = observe::cheap_facts(site)?;
-        // Only the manifest can rule the app out, but a half-edited one must stop nothing.
-        let declared = |facts: &Facts| {
-            manifest::desired_if_any(global.manifest.as_deref(), &facts.repository.primary)
-                .ok()
-                .flatten()
-        };
-        let mut choice = Desired::default();
-        if let Some(desired) =
-            Some(&facts).filter(|it| !matches!(it.app, Ok(None))).and_then(declared)
+    /// Every workspace that has a worktree.
+    pub fn all(global: &Global, site: &Site) -> Result<Vec<Located>> {
+        let (mut facts, mut choice) = (observe::cheap_facts(site)?, Desired::default());
+        // Only the manifest can rule the app out.
+        if !matches!(facts.app, Ok(None))
+            && let Some(desired) = declared(global, site)
         {
             choice.policy.project.provider = desired.policy.project.provider;
         }
-        let (all, name) = (observe::workspaces(site, &choice, &mut facts)?, &*self.name);
+        observe::workspaces(site, &choice, &mut facts)
+    }
+
+    /// It must have a worktree, and may be archived.
+    pub fn find(&self, global: &Global, site: &Site) -> Result<Located> {
+        let (all, name) = (Self::all(global, site)?, &*self.name);
         let by_branch = all.iter().find(|it| it.branch.as_str() == name);
         if let Some(found) =
             by_branch.or_else(|| all.iter().find(|it| it.ids.iter().any(|id| id.as_str() == name)))
         {
             return Ok(found.clone());
         }
-        let is_declared = declared(&facts)
+        let is_declared = declared(global, site)
             .is_some_and(|it| it.policy.workspaces.keys().any(|branch| branch.as_str() == name));
         let hint = match nearest(name, all.iter().map(|it| it.branch.as_str())).filter(|_| !is_declared) {
             Some(near) => format!("did you mean `{near}`?"),

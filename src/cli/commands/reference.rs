@@ -26,6 +26,7 @@ enum SchemaName {
     Manifest,
     Plan,
     Drift,
+    Status,
 }
 
 pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
@@ -34,6 +35,9 @@ pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
     let schema = match arguments.name {
         SchemaName::Manifest => generator.into_root_schema_for::<Manifest>(),
         SchemaName::Plan => generator.into_root_schema_for::<PlanFile>(),
+        SchemaName::Status => {
+            generator.into_root_schema_for::<reconcilers::status::table::Status>()
+        }
         SchemaName::Drift => generator.into_root_schema_for::<Report>(),
     };
     terminal::print_json(&schema)?;
@@ -49,8 +53,43 @@ pub struct CompletionsArguments {
 pub fn completions(arguments: &CompletionsArguments) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut all_commands(), "hiveform", &mut script);
-    terminal::print_data(&String::from_utf8(script)?);
+    terminal::print_data(&with_branches(arguments.shell, String::from_utf8(script)?));
     Ok(Exit::Done)
+}
+
+/// clap's scripts know only fixed words, so these ask `hiveform branches` for a workspace's name.
+fn with_branches(shell: Shell, script: String) -> String {
+    let names = "approve attach diff exec explain logs path recover reject reply start archive unarchive archive-request archive-ignore archive-unignore gate nudge";
+    match shell {
+        Shell::Bash => {
+            script + &format!(include_str!("branches.bash"), names = names.replace(' ', "|"))
+        }
+        Shell::Fish => {
+            let branches = "-f -a '(hiveform branches 2>/dev/null)'";
+            format!(
+                "{script}complete -c hiveform -n '__fish_seen_subcommand_from {names}' {branches}\ncomplete -c hiveform -l to -l after -r {branches}\n"
+            )
+        }
+        Shell::Zsh => {
+            let is_workspace = |line: &str| {
+                ["branch, or its id", "a branch will do", "--to=", "--after="]
+                    .iter()
+                    .any(|it| line.contains(it))
+            };
+            let line = |line: &str| {
+                if is_workspace(line) {
+                    line.replace(
+                        ":_default'",
+                        ":{compadd -- ${(f)\"$(hiveform branches 2>/dev/null)\"}}'",
+                    )
+                } else {
+                    line.into()
+                }
+            };
+            script.lines().map(|it| line(it) + "\n").collect()
+        }
+        _ => script,
+    }
 }
 
 #[derive(Args)]

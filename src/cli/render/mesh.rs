@@ -2,27 +2,26 @@
 
 use std::collections::HashMap;
 
-use anstyle::Style;
 use jiff::SignedDuration;
 use reconcilers::names::GateName;
 use reconcilers::text::{clipped, count, inert, list, roughly};
 
 use super::hanging;
+use super::table::{Cell, PLAIN, table};
+use crate::adapters::anti_hall::summary::Question;
 use crate::adapters::anti_hall::{Urgency, now_ms};
 use crate::agents::mesh::diagnose::{Diagnosis, Faults};
 use crate::agents::mesh::receipts::Taken;
 use crate::agents::mesh::roster::{Roster, Row};
 use crate::cli::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 
-const PLAIN: Style = Style::new();
 const RECENT_SHOWN: usize = 3;
 
-type Cell = (Style, String);
-
-pub fn roster(roster: &Roster) -> String {
+pub fn roster(roster: &Roster, is_answered: impl Fn(&Question) -> bool) -> String {
     let headings = ["WORKSPACE", "ID", "MAIL", "GATES", "SEEN", "NOTES", "WORKING ON"];
     let mut asked = HashMap::new();
-    for question in roster.workspaces.iter().flat_map(|row| &row.questions.pending_questions) {
+    let questions = roster.workspaces.iter().flat_map(|row| &row.questions.pending_questions);
+    for question in questions.filter(|it| !is_answered(it)) {
         let last = asked.entry(question.from.as_str()).or_insert(question.ts);
         *last = question.ts.max(*last);
     }
@@ -93,10 +92,14 @@ pub fn mail(taken: &Taken) -> String {
             message.urgency.clone().filter(|urgency| urgency != "normal"),
             message.needs_reply.then(|| "question".into()),
         ];
-        let from = clipped(message.from.as_deref().unwrap_or("unknown"), 80);
+        let from = clipped(message.from.as_deref().unwrap_or("hiveform"), 80);
         let notes = paint(DIM, clipped(&list(notes.into_iter().flatten()), 80));
         // Indented, so that no body passes for the heading of another message.
-        text += &format!("{}  {notes}\n  {}\n\n", paint(BOLD, from), hanging(2, &message.text));
+        text += &format!(
+            "{}  {notes}\n  {}\n\n",
+            paint(BOLD, from),
+            hanging(2, for_people(&message.text))
+        );
     }
     let shown = taken.messages.messages.len();
     text += &count(shown, "unread message");
@@ -110,6 +113,13 @@ pub fn mail(taken: &Taken) -> String {
         text += &format!("\nOnce handled: {}", paint(CYAN, &taken.ack_command));
     }
     text + "\n"
+}
+
+/// Without a first word such as `[[ANTIHALL_DONE]]`, which is for anti-hall.
+pub fn for_people(body: &str) -> &str {
+    body.strip_prefix("[[ANTIHALL_")
+        .and_then(|rest| rest.split_once("]]"))
+        .map_or(body, |(_, text)| text.trim_start())
 }
 
 pub fn diagnosis(diagnosis: &Diagnosis) -> String {
@@ -145,29 +155,6 @@ pub fn faults(faults: &Faults) -> String {
     lines.map(|line| format!("{} {line}\n", paint(YELLOW, "!"))).collect()
 }
 
-/// Without the columns that are empty, and with a blank line after it. No rows, no table.
-fn table<const N: usize>(headings: [&str; N], mut rows: Vec<[Cell; N]>) -> String {
-    if rows.is_empty() {
-        return String::new();
-    }
-    let length = |(_, text): &Cell| inert(text).chars().count();
-    let widths = (0..N).filter_map(|at| {
-        let widest = rows.iter().map(|row| length(&row[at])).max().filter(|width| *width > 0)?;
-        Some((at, widest.max(headings[at].len())))
-    });
-    let widths: Vec<_> = widths.collect();
-    rows.insert(0, headings.map(|heading| (DIM, heading.to_owned())));
-    let line = |row: &[Cell; N]| {
-        let cell = |&(at, width): &(usize, usize)| {
-            let text =
-                if row[at].1.is_empty() { String::new() } else { paint(row[at].0, &row[at].1) };
-            text + &" ".repeat(width - length(&row[at]) + 2)
-        };
-        widths.iter().map(cell).collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect::<String>() + "\n"
-}
-
-fn ago(ms: i64) -> String {
+pub fn ago(ms: i64) -> String {
     format!("{} ago", roughly(SignedDuration::from_millis(now_ms().saturating_sub(ms))))
 }

@@ -9,6 +9,8 @@ pub mod graph;
 pub mod history;
 pub mod mesh;
 pub mod plan;
+pub mod status;
+pub mod table;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;

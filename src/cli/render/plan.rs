@@ -18,7 +18,11 @@ pub fn body(plan: &Plan) -> String {
     let addresses =
         plan.actions.iter().map(|a| &a.address).chain(plan.findings.iter().map(|f| &f.address));
     let width = column_width(addresses.chain(plan.notes.iter().map(|(address, _)| address)));
-    let mut text: String = plan.actions.iter().map(|planned| action(planned, width)).collect();
+    // The work comes before the machinery.
+    let (work, rest): (Vec<_>, Vec<_>) =
+        plan.actions.iter().partition(|it| it.address.concerns().is_some());
+    let mut text: String =
+        work.into_iter().chain(rest).map(|planned| action(planned, width)).collect();
     let mut remarks = findings(&plan.findings, width);
     for (address, note) in &plan.notes {
         remarks += &line(DIM, ' ', address, width, "note", note);
@@ -55,7 +59,10 @@ fn action(action: &Action, width: usize) -> String {
         _ => (YELLOW, '~'),
     };
     let mut text = line(style, sign, &action.address, width, &op.to_string(), &action.reason);
-    let elsewhere = list(action.after.iter().filter(|earlier| earlier.address != action.address));
+    let elsewhere = list(action.after.iter().filter(|earlier| {
+        earlier.address.concerns().is_none()
+            || earlier.address.concerns() != action.address.concerns()
+    }));
     if !elsewhere.is_empty() {
         text += &format!("    {}\n", paint(DIM, format!("after {elsewhere}")));
     }

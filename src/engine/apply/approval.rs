@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::env;
-use std::io::{IsTerminal, stdin};
+use std::io::{IsTerminal, Write, stdin};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -32,10 +32,11 @@ pub fn refuse_automation(what: &str) -> Result<()> {
     }
 }
 
-/// Proof that a person at a terminal named these addresses of a plan that they just saved.
+/// Proof that a person at a terminal approved these addresses of a plan that they just saw.
 pub struct Consent {
     addresses: BTreeSet<Address>,
-    digest: String,
+    /// Of the saved plan, which it uses up.
+    digest: Option<String>,
 }
 
 impl Consent {
@@ -64,7 +65,23 @@ impl Consent {
         {
             return Err(refuse("this plan was not saved within the last 15 minutes", again));
         }
-        Ok(Self { addresses, digest })
+        Ok(Self { addresses, digest: Some(digest) })
+    }
+
+    /// For all of a plan that has just been shown. None unless a person at a terminal says yes.
+    pub fn by_asking(shown: &PlanFile, question: &str) -> Result<Option<Self>> {
+        if refuse_automation("deleting").is_err() || !stdin().is_terminal() {
+            return Ok(None);
+        }
+        let (asked, mut answer) = (Timestamp::now(), String::new());
+        write!(std::io::stderr(), "{question} [y/N] ")?;
+        stdin().read_line(&mut answer)?;
+        let is_yes = ["y", "yes"].contains(&&*answer.trim().to_lowercase())
+            && Timestamp::now().duration_since(asked) < PLAN_LIFE;
+        Ok(is_yes.then(|| Self {
+            addresses: shown.actions.iter().map(|it| it.address.clone()).collect(),
+            digest: None,
+        }))
     }
 }
 
@@ -154,6 +171,9 @@ impl Approved {
 
     /// Called last, so that after a crash the same command finishes the job.
     pub(super) fn use_up(&self, state: &State) -> Result<()> {
-        self.consent.as_ref().map_or(Ok(()), |consent| state.use_up_plan(&consent.digest))
+        self.consent
+            .iter()
+            .filter_map(|consent| consent.digest.as_ref())
+            .try_for_each(|digest| state.use_up_plan(digest))
     }
 }

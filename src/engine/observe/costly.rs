@@ -91,6 +91,9 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         });
         each(scope, &mut costly.trust, |host| hosts::trust(&site.home, *host, primary));
         each(scope, &mut costly.in_use, |path| Ok(occupants()?.within(path).next().is_some()));
+        each(scope, &mut costly.comparisons, |(source, all)| {
+            git::merge::compare(common_dir, source, all)
+        });
         each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
         each(scope, &mut costly.trailers, |tip| git::landing::trailers(common_dir, tip, None));
         each(scope, &mut costly.pull_requests, |url| Forge { primary }.view(url));

@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Facts, LongJob};
+use reconcilers::facts::{Facts, LongJob, Record};
 use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
+use reconcilers::status::table;
 
 use super::Sweep;
 use super::period::Period;
@@ -53,6 +55,13 @@ pub fn plan(
             .look_again_within(due.duration_since(Timestamp::now()).try_into().unwrap_or_default());
     }
     plan
+}
+
+pub fn note_tokens(planner: &Planner, facts: &mut Facts) -> Result<()> {
+    let counts = planner.settle(facts, |facts| table::token_counts(&planner.desired, facts));
+    planner.site.state.update_each(counts.iter().map(|(branch, path, count)| {
+        (branch, &**path, |record: &mut Record| record.session.tokens = count.clone())
+    }))
 }
 
 /// A part of a plan, to be run on a thread of its own.

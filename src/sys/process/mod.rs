@@ -216,6 +216,25 @@ impl Process {
         Ok(keepers.run(&self, Some(log))?.status)
     }
 
+    /// Lets it read hiveform's own input.
+    pub fn with_terminal(mut self) -> Self {
+        self.command.stdin(Stdio::inherit());
+        self
+    }
+
+    /// Hands on each line of both streams as it comes. It has no timeout, and Ctrl-C reaches it.
+    pub fn each_line(mut self, mut take: impl FnMut(&str)) -> Result<ExitStatus> {
+        anyhow::ensure!(!interrupted(), "interrupted");
+        let (reader, writer) = io::pipe()?;
+        let child = self.command.stdout(writer.try_clone()?).stderr(writer).spawn();
+        let mut child = child.with_context(|| self.cannot_run())?;
+        drop(self);
+        for line in io::BufRead::split(io::BufReader::new(reader), b'\n') {
+            take(String::from_utf8_lossy(&line?).trim_end_matches('\r'));
+        }
+        Ok(child.wait()?)
+    }
+
     /// For a unit's own command: it shares hiveform's streams and process group, and has no timeout.
     pub fn wait_for_ever(mut self) -> Result<ExitStatus> {
         self.command.status().with_context(|| self.cannot_run())

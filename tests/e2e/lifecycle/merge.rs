@@ -44,7 +44,7 @@ pub fn a_squash_stays_proven_after_main_edits_the_same_lines() {
 
 #[test]
 pub fn a_branch_with_no_work_has_not_started() {
-    let row = |script| (script, "workspace.api waiting not_started", "no work of its own");
+    let row = |script| (script, "workspace.api blocked not_started", "no work of its own");
     judge(&["true", "git commit --allow-empty -m Nothing"].map(row));
 }
 
@@ -88,7 +88,7 @@ fn commits_that_it_only_took_are_not_its_work() {
         "(cd $P; put a 1; git push); git merge main",
         "cd $P; git commit --amend -m Reworded; git push --force",
     ];
-    judge(&scripts.map(|it| (it, "workspace.api waiting not_started", "no work of its own")));
+    judge(&scripts.map(|it| (it, "workspace.api blocked not_started", "no work of its own")));
 }
 
 #[test]
@@ -143,8 +143,8 @@ pub fn a_proof_outlives_the_reflog_once_a_check_has_run() {
     shop.mesh().set_gate(&shop.id("api"), "done", None);
     shop.commit(&shop.repo, "other.txt", "not its work\n");
     shop.sh("(cd $P; git push); git merge main");
-    shop.apply();
-    shop.plans(&["workspace.api waiting not_started"]);
+    shop.confirm().exits(2);
+    shop.plans(&["workspace.api blocked not_started"]);
 
     shop.work();
     shop.apply();

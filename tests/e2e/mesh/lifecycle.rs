@@ -111,12 +111,3 @@ fn merge_lands_committed_work_and_never_leaves_the_primary_in_a_merge() {
     let told = swarm.column("SELECT urgency FROM messages ORDER BY id");
     assert_eq!(told, ["high", "high", "normal", "high"]);
 }
-
-#[test]
-fn spawn_warns_a_claude_primary_that_mail_cannot_wake() {
-    let swarm = Swarm::of(&[]);
-    let spawn = |line, sign| swarm.run_with("shop", line, &[(sign, "1")]).exits(0).json();
-    let warning = spawn("spawn api", "CLAUDECODE")["warnings"][1].to_string();
-    assert!(warning.contains("NO MAILBOX WAKE PATH"), "{warning}");
-    assert!(spawn("spawn ui", "CODEX_THREAD_ID")["warnings"][1].is_null());
-}

@@ -10,7 +10,7 @@ fn a_session_is_registered_and_told_its_own_gates() {
          gates = ['done', 'merged', 'reviewed']",
     );
     let (a, b) = (Agent::claude(&rig, "a"), Agent::codex(&rig, "b"));
-    let parts = [&*rig.id("a"), "--question", "checks tests_passed itself", "CronCreate"];
+    let parts = [&*rig.id("a"), "--question", "runs `true` on your work", "hooks wake you"];
     let text = a.hears(START, &parts);
     assert!(text.len() < 1200 && !text.contains("--set"), "{text}");
     assert!(!b.hears(START, &["for: reviewed.", "Nothing wakes you"]).contains("Monitor"));

@@ -29,7 +29,7 @@ fn the_watcher_speaks_once_for_each_piece_of_news_and_ends_with_its_reader() {
     let (mut monitor, mut watcher) = Monitor::start(&child);
     monitor.wakes("armed");
     assert_eq!(child.run("wake-watch").says("has a watcher already").stdout, "");
-    child.run("inbox tick --quiet").says("watcherArmed true");
+    child.run("hooks wake you").says("watcherArmed true");
     child.run("send --broadcast --message 'my own'");
     primary.run(&format!("send --to {} --message hi", child.id()));
     monitor.wakes("1 unread");
@@ -50,32 +50,6 @@ fn the_watcher_speaks_once_for_each_piece_of_news_and_ends_with_its_reader() {
 }
 
 #[test]
-fn a_primary_with_a_child_at_work_is_warned_until_it_can_be_woken() {
-    let rig = swarm("[workspaces.a]");
-    let primary = Agent::claude(&rig, "main");
-    primary.hears(PROMPT, &["NO MAILBOX WAKE PATH"]);
-    Agent::codex(&rig, "main").hears_nothing(STOP);
-    let crons = json!([{"prompt": "run hiveform inbox tick --quiet"}]);
-    primary.with("session_crons", crons).hears_nothing(STOP);
-    assert_eq!(primary.blocks(), 3);
-
-    primary.run("inbox tick");
-    primary.hears(PROMPT, &["NO MAILBOX WATCHER"]);
-    primary.hears_nothing(STOP);
-    let (mut monitor, mut watcher) = Monitor::start(&primary);
-    monitor.wakes("armed");
-    primary.hears_nothing(PROMPT);
-    write(&primary.file("wake-tick"), &json!({"ts": minutes_ago(61)}).to_string());
-    primary.hears(PROMPT, &["NO MAILBOX TICK"]);
-    watcher.kill().and_then(|()| watcher.wait()).unwrap();
-    primary.hears(STOP, &["NO MAILBOX WAKE PATH"]);
-
-    Agent::claude(&rig, "a").run("done");
-    primary.read_mail();
-    primary.hears_nothing(STOP);
-}
-
-#[test]
 fn a_primary_with_no_child_needs_no_watcher() {
     let rig = swarm("gates.required = ['done']");
     let primary = Agent::claude(&rig, "main");
@@ -92,7 +66,7 @@ fn the_directive_fits_the_agent_and_the_role() {
         let agent = Agent { variables: variables.into(), ..Agent::claude(&rig, branch) };
         agent.run("wake-directive").json()["directive"].as_str().unwrap().to_owned()
     };
-    assert!(directive("a", &[("CLAUDECODE", "1")]).contains("inbox tick --child --quiet"));
+    assert!(directive("a", &[("CLAUDECODE", "1")]).contains("hooks wake you"));
     assert!(directive("main", &[("DEVSWARM_AI_AGENT", "Claude")]).contains("inbox tick --quiet"));
     assert!(directive("a", &[("DEVSWARM_AI_AGENT", "codex")]).starts_with("Nothing wakes you"));
     assert_eq!(directive("a", &[]), "");

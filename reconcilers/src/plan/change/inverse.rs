@@ -77,6 +77,7 @@ impl Change {
                 stays(!delete.disposable.is_empty(), "its disposable files were not kept"),
             ],
             Self::Unit(change) => vec![Some(change.inverse())],
+            Self::ClearCaches(_) => vec![stays(true, "disposable files are not kept")],
             Self::EmptyTrash(_) => vec![stays(true, "emptying the trash cannot be undone")],
             Self::Prune(prune) => vec![
                 prune.extract().map(Inverse::Unprune),

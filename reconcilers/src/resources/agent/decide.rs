@@ -163,7 +163,7 @@ impl AgentView<'_> {
         }
     }
 
-    pub(super) fn is_not_asking(&self) -> Result<(), Finding> {
+    pub fn is_not_asking(&self) -> Result<(), Finding> {
         let name = quoted(self.workspace.branch);
         if let Some(dialog) = self.dialog() {
             let message = format!("it waits at {dialog}{}", self.last_lines());

@@ -66,7 +66,13 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         };
         let policy = plan.actions.iter().find(|other| other.address == Address::Policy);
         let action = action.clone().after(policy.map(Action::id));
-        for other in &mut plan.actions {
+        // An upgrade that only adds entries leaves the guards as they are.
+        let only_adds = |edit: &HooksEdit| {
+            !edit.from.is_empty() && edit.from.iter().all(|it| edit.to.contains(it))
+        };
+        let is_needed =
+            !matches!(&action.change, Change::SetHooks(set) if set.edits.iter().all(only_adds));
+        for other in plan.actions.iter_mut().filter(|_| is_needed) {
             if matches!(other.change, Change::Create(_) | Change::StartAgent(_)) {
                 other.after.push(action.id());
             }

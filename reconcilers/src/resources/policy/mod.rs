@@ -21,7 +21,7 @@ use crate::text::unified_diff;
 impl RecordPolicy {
     fn into_action(self, reason: &str) -> Action {
         let text =
-            |policy: &Option<Policy>| policy.as_ref().map(Policy::to_toml).unwrap_or_default();
+            |policy: &Option<Policy>| policy.as_ref().map(Policy::stated).unwrap_or_default();
         let diff = unified_diff(&text(&self.from), &text(&self.to));
         Action::new(Address::Policy, Change::RecordPolicy(Box::new(self)), reason, diff)
     }

@@ -2,9 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Workspace, finish, merge, rest, task};
-use crate::facts::Session;
-use crate::facts::{AgentSigns, Fact, Verdict, Worktree};
+use super::{Workspace, finish, landed, merge, rest};
+use crate::facts::{AgentSigns, Fact, Session, Worktree};
 use crate::manifest::{Duty, Host, State};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
@@ -157,13 +156,11 @@ pub(crate) fn chore<'a>(
     worktree: &'a Worktree,
 ) -> Result<Option<Finding>, Finding> {
     match finish::progress(workspace, worktree) {
-        Err(finding) if is_chore(finding.code) && !has_landed(workspace)? => Ok(Some(finding)),
+        Err(finding) if is_chore(finding.code) && !landed::has_landed(workspace)? => {
+            Ok(Some(finding))
+        }
         _ => Ok(None),
     }
-}
-
-pub(crate) fn has_landed(workspace: &Workspace) -> Result<bool, Finding> {
-    Ok(matches!(merge::verdict(workspace)?, Verdict::Merged(_)) && !task::is_new_task(workspace)?)
 }
 
 pub(crate) fn is_clean(workspace: &Workspace, worktree: &Worktree) -> bool {

@@ -234,3 +234,12 @@ pub struct Delete {
     #[serde(skip)]
     pub bytes: u64,
 }
+
+/// Deletes a worktree's disposable paths for good.
+#[derive(Debug, Clone, Serialize)]
+pub struct ClearCaches {
+    /// The worktree.
+    pub path: PathBuf,
+    /// `project.disposable`.
+    pub disposable: Vec<InnerPath>,
+}

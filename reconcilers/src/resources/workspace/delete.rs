@@ -9,10 +9,10 @@ use crate::facts::{
     Contents, Obstacle, ObstacleClass, TrashId, TrashState, Trashed, Unknown, Worktree,
 };
 use crate::plan::Decision;
-use crate::plan::change::{Change, Delete};
+use crate::plan::change::{Change, ClearCaches, Delete};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::text::{Description, some_of};
+use crate::text::{Description, list, some_of};
 
 pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -> Decision {
     protect::unprotected(workspace)?;
@@ -51,6 +51,41 @@ pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -
     let delete =
         deleting(workspace, &worktree.path, entering_trash(workspace)?.map(|(id, _)| *id), kept)?;
     Ok(Some(workspace.action(Change::Delete(delete), reason, description.removed())))
+}
+
+/// What `clean` does with an archived workspace. It leaves one alone that is protected or not merged.
+pub(crate) fn clean(workspace: &Workspace, worktree: &Worktree, only_caches: bool) -> Decision {
+    let proof = match protect::unprotected(workspace).and_then(|()| merge::merged(workspace)) {
+        Err(finding) if finding.kind == Kind::Unknown => return Err(finding),
+        Err(_) => return Ok(None),
+        Ok(proof) => proof,
+    };
+    let (reason, disposable) =
+        (format!("archived, and merged {proof}"), &workspace.world.policy.project.disposable);
+    if !only_caches {
+        return delete(workspace, worktree, &reason);
+    }
+    let contents = workspace.known(
+        "what its worktree holds",
+        workspace.world.costly.contents.ask((worktree.path.clone(), disposable.clone())),
+    )?;
+    let is_in_use = contents.obstacles.iter().any(|it| it.class == ObstacleClass::Process);
+    let diff = Description::default()
+        .with("paths", list(disposable))
+        .with("frees", ByteSize(contents.disposable_bytes));
+    let clear = Change::ClearCaches(ClearCaches {
+        path: worktree.path.clone(),
+        disposable: disposable.clone(),
+    });
+    match contents.disposable_bytes {
+        0 => Ok(None),
+        _ if is_in_use => Err(blocked_by(workspace, contents)),
+        _ => Ok(Some(workspace.action(
+            clear,
+            format!("{reason}; its disposable paths go for good"),
+            diff.removed(),
+        ))),
+    }
 }
 
 /// A delete that moved the worktree, but stopped before its last step.

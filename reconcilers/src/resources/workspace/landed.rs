@@ -1,7 +1,7 @@
 //! What a workspace is known to have landed, beyond what its content proves.
 
-use super::Workspace;
-use crate::facts::{ForgeState, ForgeView, Landing, Proof, ProofKind};
+use super::{Workspace, merge, task};
+use crate::facts::{ForgeState, ForgeView, Landing, Proof, ProofKind, Verdict, Work};
 use crate::manifest::LandWith;
 use crate::names::CommitId;
 use crate::plan::code::Code;
@@ -85,6 +85,24 @@ pub(super) fn by_trailer(workspace: &Workspace) -> Result<Option<Proof>, Finding
         .known("what its source has landed", workspace.world.costly.trailers.ask(tip.clone()))?;
     let commit = trailers.get(workspace.branch).and_then(|tasks| tasks.get(&declared.task()));
     Ok(commit.map(|commit| Proof { kind: ProofKind::Trailer, commit: commit.clone() }))
+}
+
+pub(crate) fn has_landed(workspace: &Workspace) -> Result<bool, Finding> {
+    Ok(matches!(merge::verdict(workspace)?, Verdict::Merged(_)) && !task::is_new_task(workspace)?)
+}
+
+pub(crate) fn landed_as(workspace: &Workspace) -> Option<Proof> {
+    merge::merged(workspace).ok().filter(|_| has_landed(workspace) == Ok(true))
+}
+
+/// Its source's tip, and its own commits.
+pub(crate) fn work<'a>(workspace: &Workspace<'a>) -> Option<(&'a CommitId, Work)> {
+    let tip = workspace.worktree()?.head.clone()?;
+    let (since, fork) = (
+        last(workspace).ok().flatten().map(|it| it.head),
+        workspace.record.and_then(|it| it.fork.clone()),
+    );
+    Some((workspace.source_tip().ok()??, Work { tip, since, fork }))
 }
 
 fn is_in_source(workspace: &Workspace, commit: &CommitId) -> Result<bool, Finding> {

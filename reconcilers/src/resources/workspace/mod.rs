@@ -31,9 +31,11 @@ mod view;
 
 use std::collections::HashSet;
 
-pub(crate) use attendance::{chore, committed, has_landed, is_attended, is_chore, is_clean};
+pub(crate) use attendance::{chore, committed, is_attended, is_chore, is_clean};
+pub(crate) use delete::clean;
 pub(crate) use explain::explain;
 use includes::Includes;
+pub(crate) use landed::{has_landed, landed_as, work};
 pub use survey::{Located, Upstream, gates_allow_merge, merge_proof, survey, upstreams};
 pub use task::{Note, notes};
 pub(crate) use undo::{after_undo, undo_life, undo_title};

@@ -1,7 +1,7 @@
 //! What waits for an agent, and what it waits for.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::facts::Inbox;
@@ -76,4 +76,25 @@ fn body(db: &Connection, row: i64) -> Result<String> {
     Ok(db
         .prepare_cached("SELECT coalesce(body, '') FROM messages WHERE id = ?")?
         .query_row([row], |it| it.get(0))?)
+}
+
+/// The last messages to a workspace, and from it to the Primary, oldest first. Each says whether it
+/// is the workspace's own, and has its time.
+pub fn exchange(
+    store: &Store,
+    worktree: &Path,
+    ids: &[WorkspaceId],
+) -> Result<Vec<(bool, i64, String)>> {
+    let sql = "SELECT workspace_id = ?2, CAST(ts AS INTEGER), coalesce(body, '') FROM messages WHERE id IN (
+                 SELECT id FROM messages WHERE workspace_id IN (SELECT value FROM json_each(?1))
+                   OR workspace_id = ?2 AND sender IN (SELECT value FROM json_each(?1))
+                 ORDER BY id DESC LIMIT 50) ORDER BY id";
+    let names = serde_json::json!([ids, &[mesh_id(worktree)]].concat());
+    database::read(store, Scope::Mail, |db| {
+        let row = |it: &rusqlite::Row| Ok((it.get(0)?, it.get(1)?, it.get(2)?));
+        Ok(db
+            .prepare(sql)?
+            .query_map((names.to_string(), store.primary.as_str()), row)?
+            .collect::<Result<_, _>>()?)
+    })
 }

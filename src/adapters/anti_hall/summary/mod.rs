@@ -23,8 +23,8 @@ pub use broadcasts::Recent;
 use cache::SummaryCache;
 pub use cache::Totals;
 use mail::Mail;
-pub use questions::Questions;
 use questions::Senders;
+pub use questions::{Question, Questions};
 pub use workspace::{Stale, Workspace};
 
 use super::db::Scope;

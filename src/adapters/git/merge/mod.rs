@@ -13,6 +13,7 @@
 //! | `withdrawal`, `prove` | Was any of it withdrawn or reverted since? |
 
 mod claim;
+mod compare;
 mod history;
 mod ownership;
 mod prove;
@@ -41,6 +42,8 @@ use super::objects::{Objects, object_id};
 use crate::sys::error::fact;
 use crate::sys::interrupt::interrupted;
 use crate::sys::process::TimedOut;
+
+pub use compare::{compare, start};
 
 /// One verdict per question, in their order.
 pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {

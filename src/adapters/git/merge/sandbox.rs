@@ -29,6 +29,7 @@ pub struct Merge {
     /// After a conflict, its files have conflict markers.
     pub tree: ObjectId,
     pub is_clean: bool,
+    pub conflicts: Vec<String>,
 }
 
 impl<'a> Sandbox<'a> {
@@ -54,12 +55,14 @@ impl<'a> Sandbox<'a> {
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_ATTR_NOSYSTEM", "1")
-            .args(["merge-tree", "--write-tree", "--name-only", "--no-messages"])
+            .args(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"])
             .args([commit(ours, &parent)?, commit(theirs, &parent)?].map(|id| id.to_string()))
             .output()?;
-        let first_line = output.stdout.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let mut fields = crate::adapters::git::status::records(&output.stdout);
+        let first_line = fields.next().unwrap_or_default();
+        let conflicts = fields.map(|name| String::from_utf8_lossy(name).into_owned()).collect();
         match (ObjectId::from_hex(first_line), output.status.code()) {
-            (Ok(tree), Some(code @ (0 | 1))) => Ok(Merge { tree, is_clean: code == 0 }),
+            (Ok(tree), Some(code @ (0 | 1))) => Ok(Merge { tree, is_clean: code == 0, conflicts }),
             _ => {
                 version::require()?;
                 bail!("git merge-tree failed ({}): {}", output.status, output.said())

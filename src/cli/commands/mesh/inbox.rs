@@ -68,8 +68,8 @@ pub enum Verb {
 
 #[derive(Args)]
 pub struct Mailbox {
-    /// The mailbox, by id or mesh id; by default the caller's own
-    id: Option<WorkspaceId>,
+    /// The workspace's branch, or its id; by default the caller's own
+    id: Option<String>,
 }
 
 #[derive(Args)]
@@ -137,14 +137,18 @@ impl Verb {
 }
 
 impl Mailbox {
+    fn address(&self, mesh: &Mesh) -> Result<Option<WorkspaceId>> {
+        self.id.as_deref().map(|name| mesh.named(name)).transpose()
+    }
+
     pub(super) fn id(&self, mesh: &Mesh) -> Result<WorkspaceId> {
-        Ok(mesh.target(self.id.as_ref())?.id)
+        Ok(mesh.target(self.address(mesh)?.as_ref())?.id)
     }
 }
 
 impl Owner {
     fn id(&self, mesh: &Mesh) -> Result<WorkspaceId> {
-        mesh.claim(self.mailbox.id.as_ref(), self.ack_as_owner)
+        mesh.claim(self.mailbox.address(mesh)?.as_ref(), self.ack_as_owner)
     }
 }
 
@@ -164,11 +168,11 @@ pub fn run(mesh: &Mesh, verb: Verb) -> Result<Answer> {
         Verb::Read(mailbox) => Answer::new("read", &mesh.read(&mailbox.id(mesh)?)?),
         Verb::Ack { owner, to } => Answer::new("ack", &mesh.acknowledge(&owner.id(mesh)?, to)?),
         Verb::Pull { mailbox, session } => {
-            let pulled = mesh.pull(mailbox.id.as_ref(), session)?;
+            let pulled = mesh.pull(mailbox.address(mesh)?.as_ref(), session)?;
             Answer::judged("pull", pulled.error.is_none(), &pulled)
         }
         Verb::Tick { mailbox, child, .. } => {
-            let tick = mesh.tick(mailbox.id.as_ref(), child)?;
+            let tick = mesh.tick(mailbox.address(mesh)?.as_ref(), child)?;
             let armed = match tick.watcher_armed {
                 Watcher::Armed(armed) => &armed.to_string(),
                 Watcher::Skipped(why) => why,

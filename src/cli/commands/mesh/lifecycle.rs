@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use reconcilers::manifest::Agent;
 use reconcilers::manifest::policy::Prompt;
-use reconcilers::names::{Branch, WorkspaceId};
+use reconcilers::names::Branch;
 
 use super::Answer;
 use crate::agents::mesh::{Mesh, lifecycle};
@@ -66,8 +66,8 @@ pub fn unarchive(mesh: &Mesh, Workspace { workspace }: Workspace) -> Result<Answ
 
 #[derive(Args)]
 pub struct ArchiveRequest {
-    /// The workspace
-    id: WorkspaceId,
+    /// The workspace's branch, or its id
+    id: String,
     /// Why, for its agent
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -77,16 +77,16 @@ pub fn archive_request(
     mesh: &Mesh,
     ArchiveRequest { id, reason }: ArchiveRequest,
 ) -> Result<Answer> {
-    Answer::new("archive-request", &mesh.request_archive(&id, reason)?)
+    Answer::new("archive-request", &mesh.request_archive(&mesh.named(&id)?, reason)?)
 }
 
 #[derive(Args)]
 pub struct Named {
-    /// The workspace
-    id: WorkspaceId,
+    /// The workspace's branch, or its id
+    id: String,
 }
 
 pub fn archive_ignore(mesh: &Mesh, Named { id }: Named, ignore: bool) -> Result<Answer> {
     let action = if ignore { "archive-ignore" } else { "archive-unignore" };
-    Answer::new(action, &mesh.ignore_archive(id, ignore)?)
+    Answer::new(action, &mesh.ignore_archive(mesh.named(&id)?, ignore)?)
 }

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
-use reconcilers::names::WorkspaceId;
 use reconcilers::status::liveness::Step;
 use serde_json::json;
 
@@ -13,12 +12,12 @@ use crate::engine::supervisor::{Agent, Notices};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The workspace, whether or not it is stale
-    id: WorkspaceId,
+    /// The workspace's branch, or its id, whether or not it is stale
+    id: String,
 }
 
 pub fn run(mesh: &Mesh, Arguments { id }: &Arguments) -> Result<Answer> {
-    let (site, id) = (&mesh.site, &mesh.find(id, Reason::UnregisteredWorkspace)?);
+    let (site, id) = (&mesh.site, &mesh.find(&mesh.named(id)?, Reason::UnregisteredWorkspace)?);
     let worktree = mesh.worktree(id).context("it has no worktree")?;
     let (policy, primary) = (&site.policy()?, &site.project.repository()?.primary);
     let notices = Notices::new(site, primary);

@@ -16,9 +16,9 @@ use crate::sys::files::{read_users_stream, read_users_text};
 #[command(group = ArgGroup::new("target").required(true))]
 #[command(group = ArgGroup::new("body").required(true))]
 pub struct Arguments {
-    /// The recipients, by id or mesh id
+    /// The recipients, each by its branch, or its id
     #[arg(long, value_name = "ID", value_delimiter = ',', group = "target")]
-    to: Vec<WorkspaceId>,
+    to: Vec<String>,
     /// Send it to the Primary
     #[arg(long, group = "target")]
     to_primary: bool,
@@ -58,7 +58,8 @@ pub struct Arguments {
 }
 
 pub fn run(mesh: &Mesh, arguments: Arguments) -> Result<Answer> {
-    let Arguments { mut to, question, answers, from, once, .. } = arguments;
+    let mut to = arguments.to.iter().map(|name| mesh.named(name)).collect::<Result<Vec<_>>>()?;
+    let Arguments { question, answers, from, once, .. } = arguments;
     let urgency = urgency(&arguments.urgency)?;
     let body = match (arguments.message, arguments.message_file) {
         (Some(text), _) => Ok(text),

@@ -24,8 +24,8 @@ pub fn done(mesh: &Mesh, Done { id, summary }: Done) -> Result<Answer> {
 #[derive(Args)]
 #[command(group = ArgGroup::new("change").required(true).multiple(true))]
 pub struct Gate {
-    /// The workspace; by default the one that this runs in
-    id: Option<WorkspaceId>,
+    /// The workspace's branch, or its id; by default the one that this runs in
+    id: Option<String>,
     /// Set these gates, at the workspace's HEAD
     #[arg(long, value_name = "GATE", value_delimiter = ',', value_parser = gate_name, group = "change")]
     set: Vec<GateName>,
@@ -42,7 +42,8 @@ fn gate_name(text: &str) -> Result<GateName, BadName> {
 }
 
 pub fn gate(mesh: &Mesh, Gate { id, set, clear, by }: Gate) -> Result<Answer> {
-    let request = gate::Request { id, set, clear, by };
+    let request =
+        gate::Request { id: id.map(|name| mesh.named(&name)).transpose()?, set, clear, by };
     Answer::new("gate", &mesh.gate(request)?)
 }
 

@@ -1,5 +1,6 @@
 //! The verbs that show the mesh.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use reconcilers::text::inert;
 use serde_json::json;
 
 use super::{Answer, absolute, broadcasts};
+use crate::adapters::anti_hall::summary::Question;
 use crate::agents::mesh::roster::Listing;
 use crate::agents::mesh::{Failure, Mesh, Reason};
 use crate::cli::render;
@@ -27,7 +29,15 @@ pub fn roster(mesh: &Mesh, arguments: &Roster) -> Result<Answer> {
         return broadcasts::read(mesh, &Default::default());
     }
     let roster = mesh.roster(arguments.all)?;
-    Ok(Answer::new("roster", &roster)?.with_text(move || render::mesh::roster(&roster)))
+    let questions = roster.workspaces.iter().flat_map(|row| &row.questions.pending_questions);
+    let replies = HashMap::<_, _>::from_iter(questions.filter_map(|it| {
+        Some((it.from.clone(), mesh.site.state.last_reply(&it.from.parse().ok()?)))
+    }));
+    let is_answered = move |question: &Question| {
+        replies.get(&question.from).is_some_and(|at| *at >= Some(question.ts))
+    };
+    Ok(Answer::new("roster", &roster)?
+        .with_text(move || render::mesh::roster(&roster, is_answered)))
 }
 
 #[derive(Args)]

@@ -40,6 +40,7 @@ pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<Stri
         Change::Archive(archive) => retire::archive(job, archive),
         Change::Restore(restore) => retire::restore(job, restore),
         Change::Delete(delete) => delete::delete(job, delete, consent()?),
+        Change::ClearCaches(clear) => delete::clear_caches(job, clear, consent()?),
         Change::EmptyTrash(empty) => trash::empty_trash(job, empty, consent()?),
         Change::Unit(change) => unit::change_unit(job, change),
         Change::Prune(prune) if prune.archive => retention::prune(job, prune),

@@ -3,10 +3,12 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::{TrashState, Trashed};
-use reconcilers::plan::change::Delete;
+use reconcilers::plan::change::{ClearCaches, Delete};
 
 use super::provider;
+use crate::adapters::git::status::Checkout;
 use crate::adapters::trash;
+use crate::engine::apply::git::admin;
 use crate::engine::apply::{Consent, Job};
 use crate::sys::crash_point;
 use crate::sys::files::exists;
@@ -55,4 +57,14 @@ pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
     state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
     let what = if delete.builder.is_some() { "its files" } else { "it" };
     Ok(format!("in the trash; `hiveform undo {}` brings {what} back", job.executor.apply))
+}
+
+pub fn clear_caches(
+    job: &Job,
+    ClearCaches { path, disposable }: &ClearCaches,
+    _: &Consent,
+) -> Result<String> {
+    let git_dir = admin::of_linked(&job.site.project.common_dir, path)?;
+    trash::dispose(Checkout { git_dir: &git_dir, top: path }, disposable);
+    Ok(String::new())
 }

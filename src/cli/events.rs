@@ -1,68 +1,40 @@
-//! A live plan. A file event only prompts a fresh observation.
+//! Following a project, for `watch` and `ui`. A file event only prompts a fresh observation.
 
 use std::collections::BTreeMap;
-use std::io::{IsTerminal, Write, stdout};
 use std::path::{self, Path, PathBuf};
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use notify::event::ModifyKind;
 use notify::{ErrorKind, Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::adapters::devswarm;
 use crate::adapters::manifest::{self, ManifestFile};
 use crate::adapters::site::Site;
-use crate::cli::render;
-use crate::cli::terminal::{self, DIM, paint};
-use crate::engine::planner::Planner;
 use crate::sys::error;
 use crate::sys::files::real_path;
 
 /// A burst of events is over after this much quiet, and is cut short after `LONGEST_BURST`.
 const QUIET: Duration = Duration::from_millis(100);
 const LONGEST_BURST: Duration = Duration::from_secs(1);
-/// Time alone changes a plan, as when a workspace has been idle long enough.
-const WITHOUT_EVENTS: Duration = Duration::from_secs(60);
 
-/// Runs until it is interrupted or its reader goes away.
-pub fn run(chosen: Option<&Path>) -> Result<()> {
+/// Calls `look` now and after each event. It says how long to wait at most, or none to end this.
+pub fn follow(chosen: Option<&Path>, mut look: impl FnMut() -> Option<Duration>) -> Result<()> {
     let site = Site::here()?;
     let primary = site.project.repository()?.primary;
     let manifest = path::absolute(manifest::locate(chosen, &primary))?;
     let (wake, woken) = mpsc::channel();
-    let mut shown = String::new();
+
     loop {
         // Watching starts before looking, and anew each time, since folders come and go.
         let _watcher = watcher(sources(&site, &manifest), wake.clone())?;
-        let text = look(&manifest).unwrap_or_else(|error| render::error::error(&error));
-        if text != shown && !show(&text) {
-            return Ok(());
-        }
-        shown = text;
-        if woken.recv_timeout(WITHOUT_EVENTS).is_ok() {
+        let Some(patience) = look() else { return Ok(()) };
+        if woken.recv_timeout(patience).is_ok() {
             let began = Instant::now();
             while began.elapsed() < LONGEST_BURST && woken.recv_timeout(QUIET).is_ok() {}
         }
     }
-}
-
-fn look(manifest: &Path) -> Result<String> {
-    // A site remembers settings, which may have changed.
-    let site = Site::here()?;
-    let (planner, mut facts) = Planner::open(&site, Some(manifest))?;
-    Ok(render::plan::plan(&planner.plan(&mut facts, None)))
-}
-
-/// False once nobody reads.
-fn show(text: &str) -> bool {
-    if stdout().is_terminal() {
-        terminal::print_data("\x1b[H\x1b[2J");
-    }
-    let heading = paint(DIM, format!("Plan at {:.0}; Ctrl-C stops watching.", Timestamp::now()));
-    let mut out = anstream::stdout();
-    write!(out, "{heading}\n\n{text}\n").and_then(|()| out.flush()).is_ok()
 }
 
 /// The files and folders that a plan is made from, whether or not they are there.

@@ -1,0 +1,323 @@
+//! One row for each workspace, as `status`, `ui` and the HTML report show it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::gates::{Failure, GateState, Progress};
+use crate::facts::{Comparison, Facts, TokenCount, Work};
+use crate::manifest::State;
+use crate::manifest::desired::Desired;
+use crate::names::{Branch, CommitId, GateName};
+use crate::plan::action::Action;
+use crate::plan::code::Code;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::op::Op;
+use crate::plan::world::World;
+use crate::resources::agent::{self, AgentState, AgentView};
+use crate::resources::workspace::{self, Presence, Workspace};
+use crate::resources::{self};
+
+/// What `hiveform status --json` prints.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[schemars(title = "hiveform status")]
+pub struct Status {
+    /// The version of this format.
+    pub format: u32,
+    /// What needs a person comes first, and the rest is in the manifest's order.
+    pub workspaces: Vec<Row>,
+    /// What needs a person and belongs to no one workspace, such as a base that fails.
+    pub needs_you: Vec<Need>,
+    /// The actions on workspaces and agents that only `hiveform apply --confirm` will take.
+    pub to_apply: Vec<String>,
+}
+
+/// One workspace.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Row {
+    /// Its name.
+    pub branch: Branch,
+    /// Its title in the manifest.
+    pub title: Option<String>,
+    /// How far it has come.
+    pub stage: Stage,
+    /// When it reached that stage, if that is known.
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Timestamp>,
+    /// Null when nothing does.
+    pub needs_you: Option<Need>,
+    /// What it waits for, which needs nobody.
+    pub waiting: Option<String>,
+    /// Its place in the merge queue, from 1.
+    pub place: Option<usize>,
+    /// Its agent.
+    pub agent: AgentRow,
+    /// The commit that it is at.
+    pub head: Option<CommitId>,
+    /// The commit of the source that holds its work.
+    pub landed_as: Option<CommitId>,
+    /// When that commit was made.
+    #[schemars(with = "Option<String>")]
+    pub landed_at: Option<Timestamp>,
+    /// How it compares with its source.
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    /// Whether it has work that no commit holds.
+    pub dirty: bool,
+    /// The result of each check at its HEAD.
+    pub checks: BTreeMap<GateName, CheckResult>,
+    /// The source, or the other open workspaces, with which its commits would not merge.
+    pub conflicts: Vec<Conflict>,
+}
+
+/// How far a workspace has come.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Stage {
+    /// It is declared, and has no worktree yet.
+    Queued,
+    /// It is not done, or its work was turned away.
+    Working,
+    /// It is done, and waits for a person's approval.
+    Review,
+    /// It is done, and its work is not in its source yet.
+    Landing,
+    /// Its work is in its source.
+    Landed,
+    /// It is retired.
+    Archived,
+}
+
+/// Something that only a person can settle.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Need {
+    /// The finding's code in the plan.
+    #[schemars(with = "String")]
+    pub code: Code,
+    /// The question or the cause.
+    pub message: String,
+    /// The command that answers it.
+    pub hint: String,
+}
+
+/// A workspace's agent.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+pub struct AgentRow {
+    /// What it is doing.
+    pub state: AgentState,
+    /// Null for a program whose use of tokens is not known.
+    pub tokens: Option<u64>,
+    /// How often it was started again.
+    pub restarts: u32,
+}
+
+/// How a check stands.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CheckResult {
+    /// It failed, on the branch or on the merge result.
+    Failed,
+    /// It has not run at this commit.
+    Due,
+    /// It passed.
+    Passed,
+}
+
+/// A branch with which a workspace's commits would not merge.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Conflict {
+    /// The source, or another workspace.
+    pub with: Branch,
+    /// Where.
+    pub files: Vec<String>,
+}
+
+impl From<&Finding> for Need {
+    fn from(Finding { code, message, hint, .. }: &Finding) -> Self {
+        Self { code: *code, message: message.clone(), hint: hint.clone() }
+    }
+}
+
+/// With `all`, archived workspaces that are not declared have rows too.
+pub fn status(desired: &Desired, facts: &Facts, all: bool) -> Status {
+    let world = World::new(desired, facts);
+    let plan =
+        resources::project::after_move(&world, true).unwrap_or_else(|| resources::work(&world));
+    let mut workspaces = Workspace::all(&world);
+    workspaces.retain(|it| {
+        all || it.declared.is_some() || !matches!(it.presence, Presence::Archived(..))
+    });
+    let mut findings = HashMap::<_, Vec<_>>::new();
+    plan.findings.iter().for_each(|it| findings.entry(it.address.concerns()).or_default().push(it));
+    let queue = Vec::from_iter(
+        plan.actions.iter().filter(|it| it.change.op() == Op::Land).map(|it| it.address.branch()),
+    );
+    let places = HashMap::<_, _>::from_iter(queue.into_iter().zip(1..));
+    let mut rows = Vec::from_iter(workspaces.iter().map(|it| {
+        let own = findings.get(&Some(it.branch)).map_or(&[][..], Vec::as_slice);
+        Row { place: places.get(&Some(it.branch)).copied(), ..row(it, own) }
+    }));
+    compare(&world, &workspaces, &mut rows);
+    rows.sort_by_key(|row| row.needs_you.is_none());
+
+    let is_left =
+        |action: &&Action| !facts.policy.iter().flatten().any(|recorded| recorded.covers(action));
+    let general = findings.remove(&None).into_iter().flatten();
+    Status {
+        format: 1,
+        workspaces: rows,
+        needs_you: general.filter(|it| it.kind < Kind::Unmanaged).map(Need::from).collect(),
+        to_apply: plan
+            .actions
+            .iter()
+            .filter(is_left)
+            .map(|action| action.id().to_string())
+            .collect(),
+    }
+}
+
+fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
+    let worktree = workspace.worktree().filter(|it| !it.gone);
+    let open = worktree.filter(|_| matches!(workspace.presence, Presence::Open(_)));
+    let (head, record) = (worktree.and_then(|it| it.head.as_ref()), workspace.record);
+    let (gates, proof) = (workspace.gates(head), workspace::landed_as(workspace));
+    let has_run = record.is_some_and(|it| it.session.prompted.at.is_some());
+    let agent = open
+        .or(worktree.filter(|_| has_run))
+        .and_then(|it| AgentView::of(workspace, it, true).ok());
+
+    let mut trouble = Vec::from_iter(
+        findings.iter().filter(|it| it.kind < Kind::Unmanaged).map(|it| (*it).clone()),
+    );
+    trouble
+        .extend(agent.iter().filter(|_| open.is_some()).filter_map(|it| it.is_not_asking().err()));
+    let done_at = gates.done_at().and_then(|at| Timestamp::from_millisecond(at).ok());
+    let has_failed = matches!(gates.progress(), Progress::Failed(_));
+    let landed_at = proof
+        .as_ref()
+        .and_then(|it| workspace.world.costly.commit_times.ask(it.commit.clone()).ok().copied());
+    let (stage, since) = match (workspace.presence, &proof) {
+        (Presence::Archived(_, at), _) => (Stage::Archived, Some(at)),
+        (Presence::Missing, _) if record.is_some_and(|it| it.archived.is_some() || it.deleted) => {
+            (Stage::Archived, record.and_then(|it| Some(it.archived.as_ref()?.at)))
+        }
+        (Presence::Missing, None)
+            if matches!(workspace.state(), Some(State::Archived | State::Absent)) =>
+        {
+            (Stage::Archived, None)
+        }
+        (_, Some(_)) => (Stage::Landed, landed_at),
+        (Presence::Missing | Presence::Unknown, _) => (Stage::Queued, None),
+        _ if !gates.is_done() || has_failed => {
+            (Stage::Working, record.and_then(|it| it.created_at))
+        }
+        _ if gates.awaits_review() => (Stage::Review, done_at),
+        _ => (Stage::Landing, done_at),
+    };
+    let check = |gate: &GateName| match gates.state(gate) {
+        GateState::CheckFailed(_) => CheckResult::Failed,
+        _ if gates.progress() == Progress::Failed(Failure::Check) => CheckResult::Failed,
+        GateState::CheckPassed => CheckResult::Passed,
+        _ => CheckResult::Due,
+    };
+    let checked = gates
+        .required()
+        .filter(|gate| head.is_some() && workspace.world.policy.gates.checks.contains_key(*gate));
+    Row {
+        branch: workspace.branch.clone(),
+        title: workspace.declared.and_then(|declared| declared.title.clone()),
+        stage,
+        since,
+        needs_you: trouble
+            .iter()
+            .min_by_key(|it| (it.code != Code::Question, it.kind, it.address.branch().is_some()))
+            .map(Need::from),
+        waiting: findings
+            .iter()
+            .find(|it| it.kind == Kind::Waiting && proof.is_none())
+            .map(|it| it.message.clone()),
+        place: None,
+        agent: agent.map_or_else(AgentRow::default, |it| AgentRow {
+            state: if proof.is_some() && !it.is_there() { AgentState::None } else { it.state() },
+            tokens: it.tokens().filter(|tokens| *tokens > 0),
+            restarts: it.session.restarts_in_all,
+        }),
+        head: head.cloned(),
+        landed_at,
+        landed_as: proof.map(|proof| proof.commit),
+        comparison: Comparison::default(),
+        dirty: open.is_some_and(|it| {
+            workspace
+                .world
+                .costly
+                .uncommitted
+                .ask(it.path.clone())
+                .is_ok_and(|work| !work.is_empty())
+        }),
+        checks: checked.map(|gate| (gate.clone(), check(gate))).collect(),
+        conflicts: Vec::new(),
+    }
+}
+
+/// Compares all that are still to land on one source at once.
+fn compare(world: &World, workspaces: &[Workspace], rows: &mut [Row]) {
+    let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Work>)>::new();
+    for (at, workspace) in
+        workspaces.iter().enumerate().filter(|(at, _)| rows[*at].stage < Stage::Landed)
+    {
+        if let (Ok(source), Some((tip, work))) = (workspace.source(), workspace::work(workspace)) {
+            let (places, all) = groups.entry((source, tip)).or_default();
+            places.push(at);
+            all.push(work);
+        }
+    }
+    // Until every stage is known, the question would be another one.
+    if world.costly.merges.has_open() || world.costly.ancestry.has_open() {
+        return;
+    }
+    for ((source, tip), (places, all)) in groups {
+        let Ok(found) = world.costly.comparisons.ask((tip.clone(), all)) else { continue };
+        for (at, (comparison, clashes)) in places.iter().zip(found) {
+            let name = |other: Option<usize>| {
+                other.map_or(source, |it| workspaces[places[it]].branch).clone()
+            };
+            rows[*at].comparison = comparison.clone();
+            rows[*at].conflicts = clashes
+                .iter()
+                .map(|(other, files)| Conflict { with: name(*other), files: files.clone() })
+                .collect();
+        }
+    }
+}
+
+/// The source's tip, and the work of the workspace on `branch`.
+pub fn work_of(desired: &Desired, facts: &Facts, branch: &Branch) -> Option<(CommitId, Work)> {
+    let world = World::new(desired, facts);
+    workspace::work(&Workspace::new(&world, branch)).map(|(tip, work)| (tip.clone(), work))
+}
+
+/// The counts of tokens that are worth noting, so that the transcripts need not be read again.
+pub fn token_counts(desired: &Desired, facts: &Facts) -> Vec<(Branch, PathBuf, TokenCount)> {
+    let world = World::new(desired, facts);
+    let read = |count: &TokenCount| count.values().map(|(bytes, _)| bytes).sum::<u64>();
+    let one = |workspace: &Workspace| {
+        let worktree = agent::wanted(workspace).ok().filter(|_| workspace.record.is_some())?;
+        let agent = AgentView::of(workspace, worktree, true).ok()?;
+        let count = agent
+            .seen
+            .tokens
+            .clone()
+            .filter(|now| read(now) > read(&agent.session.tokens) + (64 << 10))?;
+        Some((workspace.branch.clone(), worktree.path.clone(), count))
+    };
+    Workspace::all(&world).iter().filter_map(one).collect()
+}

@@ -1,0 +1,109 @@
+//! `status`, and the commands that look at one workspace: `diff`, `logs`, `attach` and `path`.
+
+use anyhow::Result;
+use clap::Args;
+use reconcilers::resources::workspace::Located;
+use reconcilers::text::{count, inert};
+
+use super::named::Named;
+use crate::adapters::site::Site;
+use crate::cli::terminal::{self, BOLD, paint};
+use crate::cli::{Exit, Global, render, suggest};
+use crate::engine::{observe, status};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also list archived workspaces that are not declared
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(global: &Global, Arguments { json, all }: &Arguments) -> Result<Exit> {
+    let status = status::status(&Site::here()?, global.manifest.as_deref(), *all)?;
+    if *json {
+        return terminal::print_json(&status).map(|()| Exit::Done);
+    }
+    terminal::print(&render::status::status(&status));
+    if !status.to_apply.is_empty() {
+        suggest(
+            &format!("To see the {} to apply", count(status.to_apply.len(), "action")),
+            &global.command("plan"),
+        );
+    }
+    Ok(Exit::Done)
+}
+
+#[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    workspace: Named,
+    /// Arguments for `git diff`, such as --stat or a path
+    #[arg(last = true, value_name = "ARGUMENT")]
+    arguments: Vec<String>,
+}
+
+pub fn diff(global: &Global, Diff { workspace, arguments }: &Diff) -> Result<Exit> {
+    let site = Site::here()?;
+    let Located { branch, worktree, .. } = workspace.find(global, &site)?;
+    if observe::uncommitted(&site, &worktree.path).is_ok_and(|work| !work.is_empty()) {
+        terminal::remark("It also has uncommitted work, which this leaves out.\n");
+    }
+    let diff = status::diff(&site, global.manifest.as_deref(), &branch)?.args(arguments);
+    // git dies of a closed pipe, which is no failure here.
+    let ended = diff.with_terminal().wait_for_ever()?;
+    Ok(if ended.code().is_some_and(|code| code != 0 && code != 141) {
+        Exit::Failed
+    } else {
+        Exit::Done
+    })
+}
+
+#[derive(Args)]
+pub struct Logs {
+    #[command(flatten)]
+    workspace: Named,
+    /// How many lines of each log to show
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 100)]
+    lines: usize,
+}
+
+pub fn logs(global: &Global, Logs { workspace, lines }: &Logs) -> Result<Exit> {
+    let site = Site::here()?;
+    let logs = status::logs(&site, &workspace.find(global, &site)?.branch, *lines)?;
+    if logs.is_empty() {
+        terminal::remark("Nothing has printed anything for it yet.\n");
+    }
+    for (file, lines) in logs {
+        terminal::print(&format!(
+            "{}\n{}\n\n",
+            paint(BOLD, format!("==> {}", file.display())),
+            inert(lines.join("\n"))
+        ));
+    }
+    Ok(Exit::Done)
+}
+
+pub fn attach(global: &Global, workspace: &Named) -> Result<Exit> {
+    let site = Site::here()?;
+    Err(status::attach(&site, &workspace.open(global, &site)?.branch)?.replace_self())
+}
+
+pub fn path(global: &Global, workspace: &Named) -> Result<Exit> {
+    terminal::print_data(&format!(
+        "{}\n",
+        workspace.find(global, &Site::here()?)?.worktree.path.display()
+    ));
+    Ok(Exit::Done)
+}
+
+/// For a shell's completion.
+pub fn branches() -> Result<Exit> {
+    let children = Site::here()?.project.repository()?.children;
+    terminal::print_data(&String::from_iter(
+        children.iter().filter_map(|it| Some(format!("{}\n", it.branch.as_ref()?))),
+    ));
+    Ok(Exit::Done)
+}

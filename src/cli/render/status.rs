@@ -1,0 +1,197 @@
+//! The status as a table that fits 80 columns.
+
+use anstyle::Style;
+use jiff::Timestamp;
+use reconcilers::facts::Comparison;
+use reconcilers::resources::agent::AgentState;
+use reconcilers::status::table::{CheckResult, Row, Stage, Status};
+use reconcilers::text::{clipped, roughly, some_of};
+
+use super::table::{Cell, PLAIN, table};
+use super::tally;
+use crate::cli::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
+
+pub const HEADINGS: [&str; 8] =
+    ["BRANCH", "STAGE", "FOR", "AGENT", "TOKENS", "COMMITS", "DIFF", "CHECKS"];
+const WIDTH: usize = 80;
+
+pub fn status(status: &Status) -> String {
+    let needs = status
+        .workspaces
+        .iter()
+        .filter_map(|row| Some((row.branch.as_str(), row.needs_you.as_ref()?)));
+    let mut text = String::new();
+    for (name, need) in status.needs_you.iter().map(|need| ("project", need)).chain(needs) {
+        let (first, more) = need.message.split_once('\n').unwrap_or((&need.message, ""));
+        text +=
+            &format!("{} {}\n{}", paint(RED, '!'), paint(BOLD, name), wrapped("  ", first, PLAIN));
+        text.extend(
+            more.lines()
+                .rev()
+                .take(5)
+                .collect::<Vec<_>>()
+                .iter()
+                .rev()
+                .map(|line| format!("  {}\n", paint(DIM, clipped(line, WIDTH - 4)))),
+        );
+        // A command stays on one line, so that it can be pasted.
+        text += &if need.hint.starts_with("hiveform ") {
+            format!("  {}\n", paint(CYAN, &need.hint))
+        } else {
+            wrapped("  ", &need.hint, CYAN)
+        };
+        text += "\n";
+    }
+    let mut rows = Vec::from_iter(status.workspaces.iter().map(cells));
+    let widths = (1..HEADINGS.len()).filter_map(|at| {
+        Some(
+            rows.iter()
+                .map(|row| row[at].1.chars().count())
+                .max()
+                .filter(|it| *it > 0)?
+                .max(HEADINGS[at].len())
+                + 2,
+        )
+    });
+    let room = WIDTH.saturating_sub(widths.sum()).max(16);
+    let mut notes = String::new();
+    for (cells, row) in rows.iter_mut().zip(&status.workspaces) {
+        cells[0].1 = shortened(row.branch.as_str(), room);
+        notes.extend(
+            self::notes(row)
+                .iter()
+                .map(|(style, note)| wrapped("", &format!("{}: {note}", row.branch), *style)),
+        );
+    }
+    text + &table(HEADINGS, rows)
+        + &notes
+        + if notes.is_empty() { "" } else { "\n" }
+        + &paint(BOLD, total(status))
+        + "\n"
+}
+
+pub fn cells(row: &Row) -> [Cell; 8] {
+    let Row { stage, agent, comparison: Comparison { ahead, behind, diff }, .. } = row;
+    let tone = match stage {
+        Stage::Queued | Stage::Archived => DIM,
+        Stage::Working => PLAIN,
+        Stage::Review => YELLOW,
+        Stage::Landing => CYAN,
+        Stage::Landed => GREEN,
+    };
+    let state = match agent.state {
+        AgentState::None => (DIM, "-".into()),
+        AgentState::Busy => (GREEN, agent.state.to_string()),
+        AgentState::Idle => (PLAIN, agent.state.to_string()),
+        state => (if row.needs_you.is_some() { RED } else { YELLOW }, state.to_string()),
+    };
+    let is_compared = row.head.is_some() && *stage < Stage::Landed;
+    let commits = format!("+{ahead} -{behind}{}", if row.dirty { " *" } else { "" });
+    let checks = match row
+        .checks
+        .values()
+        .min()
+        .filter(|it| **it != CheckResult::Due || *stage == Stage::Landing)
+    {
+        Some(CheckResult::Failed) => (RED, "failed".into()),
+        Some(result) => {
+            (if *result == CheckResult::Passed { GREEN } else { PLAIN }, result.to_string())
+        }
+        None => (PLAIN, String::new()),
+    };
+    [
+        (if row.needs_you.is_some() { RED.bold() } else { BOLD }, row.branch.to_string()),
+        (tone, stage.to_string()),
+        (
+            DIM,
+            row.since
+                .map(|since| roughly(Timestamp::now().duration_since(since)))
+                .unwrap_or_default(),
+        ),
+        state,
+        (PLAIN, agent.tokens.map(short_number).unwrap_or_default()),
+        (PLAIN, if is_compared { commits } else { if row.dirty { "*" } else { "" }.into() }),
+        (
+            PLAIN,
+            if diff.files > 0 {
+                format!(
+                    "+{} -{}",
+                    short_number(diff.added as u64),
+                    short_number(diff.removed as u64)
+                )
+            } else {
+                String::new()
+            },
+        ),
+        checks,
+    ]
+}
+
+/// What does not fit a cell.
+pub fn notes(row: &Row) -> Vec<Cell> {
+    let conflicts =
+        row.conflicts.iter().take(3).map(|it| format!("{} in {}", it.with, some_of(&it.files, 2)));
+    let more = (row.conflicts.len() > 3).then(|| format!("and {} more", row.conflicts.len() - 3));
+    let conflicts = Vec::from_iter(conflicts.chain(more)).join("; ");
+    let waiting =
+        row.waiting.as_ref().filter(|_| row.needs_you.is_none()).and_then(|it| it.lines().next());
+    let waits = |it: &str| {
+        if it.starts_with("for ") || it.starts_with("until ") {
+            format!("waits {it}")
+        } else {
+            it.into()
+        }
+    };
+    let notes = [
+        (!conflicts.is_empty()).then(|| (YELLOW, format!("conflicts with {conflicts}"))),
+        waiting.map(|it| (DIM, waits(it))),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+pub fn total(status: &Status) -> String {
+    let needy = status.needs_you.len()
+        + status.workspaces.iter().filter(|row| row.needs_you.is_some()).count();
+    match (tally(status.workspaces.iter().map(|row| row.stage), Stage::to_string), needy) {
+        (stages, 0) if stages.is_empty() => "No workspaces.".into(),
+        (stages, 0) => format!("{stages}. Nothing needs you."),
+        (stages, 1) => format!("{stages}. 1 needs you."),
+        (stages, _) => format!("{stages}. {needy} need you."),
+    }
+}
+
+pub fn short_number(number: u64) -> String {
+    match number {
+        0..10_000 => number.to_string(),
+        10_000..1_000_000 => format!("{}k", number / 1000),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// Branches tend to differ at their end.
+fn shortened(name: &str, most: usize) -> String {
+    let letters = Vec::from_iter(name.chars());
+    if letters.len() <= most {
+        name.into()
+    } else {
+        format!(
+            "{}…{}",
+            String::from_iter(&letters[..most / 3]),
+            String::from_iter(&letters[letters.len() + most / 3 + 1 - most..])
+        )
+    }
+}
+
+fn wrapped(indent: &str, text: &str, style: Style) -> String {
+    let mut lines = vec![String::from(indent)];
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.trim().is_empty() => *line += word,
+            Some(line) if line.chars().count() + word.chars().count() < WIDTH => {
+                *line += &format!(" {word}")
+            }
+            _ => lines.push(format!("  {word}")),
+        }
+    }
+    lines.iter().map(|line| paint(style, line) + "\n").collect()
+}
