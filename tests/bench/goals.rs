@@ -11,7 +11,8 @@ pub enum Goal {
 
 /// Words of the row's work, words of its peer, and the goal.
 const GOALS: &[(&[&str], &str, Goal)] = &[
-    (&["`plan`, usual swarm"], "wt list", Goal::Faster(5.0)),
+    (&["`plan`, usual swarm"], "wt list", Goal::Faster(7.0)),
+    (&["`plan`"], "wt list", Goal::Faster(2.0)),
     (&["`plan`, no changes"], "tofu", Goal::Faster(10.0)),
     (&["creating 10 worktrees of 2000 files"], "wt switch", Goal::Faster(2.0)),
     (&["`send`", " 30 workspaces, 50000 messages"], "anti-hall", Goal::Faster(50.0)),
@@ -24,6 +25,8 @@ const GOALS: &[(&[&str], &str, Goal)] = &[
     (&["landing 20 clean"], "mergetrain", Goal::Faster(3.0)),
     (&["landing 20 troubled", "`jobs = 4`"], "mergetrain", Goal::Faster(4.0)),
     (&["landing 20 troubled"], "mergetrain", Goal::Faster(2.0)),
+    (&["`status`, 30 workspaces"], "wt list", Goal::Faster(2.0)),
+    (&["`status`, 5 conflicts"], "clash", Goal::Faster(20.0)),
     (&["pruning"], "gzip", Goal::Faster(2.0)),
     (&["`supervise`, quiet"], "`plan`", Goal::Within(2.0)),
 ];

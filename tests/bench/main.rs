@@ -18,6 +18,7 @@ mod retention;
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 mod shapes;
+mod status;
 mod supervise;
 mod swarm;
 
@@ -35,6 +36,10 @@ const GROUPS: &[(&str, fn())] = &[
     ("guard", hook::guard),
     ("hooks", hook::turns),
     ("supervise", supervise::quiet),
+    ("night-chain", supervise::chain),
+    ("night-idle", supervise::idle),
+    ("status-sizes", status::sizes),
+    ("status-conflicts", status::conflicts),
     ("retention-usual", retention::usual),
     ("retention-large", retention::large),
     ("matrix", commands::all),

@@ -1,6 +1,13 @@
 //! A sweep with nothing to do, beside a plan of the same swarm. The scheduler is a stand-in.
 
+use std::cell::RefCell;
+use std::path::Path;
+use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
+
 use crate::measure::compare;
+use crate::rig::{Crew, Rig, read};
 use crate::swarm::{Size, Swarm, USUAL};
 
 pub fn quiet() {
@@ -23,4 +30,60 @@ pub fn quiet() {
         let plan = || rig.hiveform_command(&["plan"]);
         compare(&work, 15, &|| rig.hiveform_command(&["supervise"]), Some(("`plan`", &plan)));
     }
+}
+
+fn crew(script: &str, tasks: String) -> Crew {
+    let crew = Crew(Rig::new());
+    crew.program("agent", script);
+    let night = "units = { scheduler = 'none', supervisor.unattended = ['create', 'agents', 'check', 'land', 'archive'] }";
+    let gates = "gates = { land = 'squash', checks.tests_passed = ['true'] }";
+    crew.manifest(&format!(
+        "setup.launch = 'tmux'\ndefaults.agent = 'agent'\n{night}\n{gates}\n[workspaces]\n{tasks}"
+    ));
+    crew
+}
+
+/// From the approval to the last landing.
+pub fn chain() {
+    for length in [10, 100] {
+        let kept = RefCell::new(None);
+        let night = || {
+            let tasks = (1..length).map(|n| format!("t{n}.after = ['t{}']\n", n - 1));
+            let crew = crew(
+                "touch $HIVEFORM_NAME; git add .; git commit -qm Work; hiveform done",
+                format!("t0 = {{}}\n{}", String::from_iter(tasks)),
+            );
+            let command =
+                crew.hiveform_within("\"$@\" apply --confirm; \"$@\" supervise --until-done", &[]);
+            kept.replace(Some(crew));
+            command
+        };
+        compare(
+            &format!("a chain of {length} instant tasks"),
+            if length == 10 { 3 } else { 1 },
+            &night,
+            None,
+        );
+    }
+}
+
+/// The CPU time of the supervisor and all that it runs, as Linux counts it.
+pub fn idle() {
+    let crew = crew("sleep 600", (0..30).map(|n| format!("t{n} = {{}}\n")).collect());
+    crew.apply();
+    let watch =
+        crew.hiveform_command(&["supervise", "--watch"]).stdout(Stdio::null()).spawn().unwrap();
+    let ticks = || -> u64 {
+        let fields = read(Path::new(&format!("/proc/{}/stat", watch.id())));
+        fields.split(' ').skip(13).take(4).map(|it| it.parse::<u64>().unwrap()).sum()
+    };
+    thread::sleep(Duration::from_secs(3));
+    let before = ticks();
+    thread::sleep(Duration::from_secs(100));
+    println!(
+        "| `supervise --watch`, idle, 30 agents | {:.2}% of a core | | | | | 1% |",
+        (ticks() - before) as f64 / 100.0
+    );
+    drop(crew);
+    watch.wait_with_output().unwrap();
 }

@@ -129,6 +129,34 @@ fn shells_complete_commands_and_flags() {
 }
 
 #[test]
+fn shells_complete_branches() {
+    let rig = Rig::new();
+    rig.manifest("workspaces = { 'feat/api' = {}, other = {} }");
+    rig.apply();
+    let run = |shell, script: &str| {
+        rig.run(rig.command(shell, &rig.repo).args(["-c", script])).exits(0).stdout
+    };
+    let bash = "eval \"$(hiveform completions bash)\"; COMP_WORDS=(hiveform logs fe); COMP_CWORD=2
+                _hiveform_with_branches hiveform fe logs; echo \"${COMPREPLY[*]}\"";
+    assert_eq!(run("bash", bash), "feat/api\n");
+    if has(&rig, "fish") {
+        assert_eq!(
+            run("fish", "hiveform completions fish | source; complete -C 'hiveform logs fe'"),
+            "feat/api\n"
+        );
+    }
+    if has(&rig, "zsh") {
+        let typed = "tmux -S ~/socket new -d zsh -f; send() { tmux -S ~/socket send-keys \"$@\"; }
+                     send 'autoload compinit; compinit -uD; source <(hiveform completions zsh)' Enter 'hiveform logs fe' Tab";
+        run("bash", typed);
+        crate::rig::wait_until("zsh completes", || {
+            run("bash", "tmux -S ~/socket capture-pane -p").contains("logs feat/api")
+        });
+        run("bash", "tmux -S ~/socket kill-server");
+    }
+}
+
+#[test]
 fn hooks_follow_a_binary_that_has_moved_and_go_with_an_empty_manifest() {
     let rig = Rig::new();
     let old = rig.root.join("old-hiveform");

@@ -34,6 +34,7 @@ mod retention;
 mod rig;
 mod saved_by_people;
 mod setup;
+mod steering;
 mod store;
 mod stored;
 mod streams;

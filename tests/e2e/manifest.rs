@@ -57,7 +57,7 @@ fn the_commented_examples_that_init_writes_are_valid() {
         .map(|line| line.strip_prefix("# ").filter(is_example).unwrap_or(line))
         .collect();
     write(&path, &lines.join("\n"));
-    rig.hiveform(&["validate"]).exits(0).says("with 2 workspaces");
+    rig.hiveform(&["validate"]).exits(0).says("is valid");
 }
 
 #[test]

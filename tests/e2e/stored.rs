@@ -59,7 +59,7 @@ fn the_journal_lists_every_apply_and_takes_each_kind_of_step_back() {
         undo("6");
         assert_eq!(read(&rig.worktree("deleted").join(".env")), "TOKEN=edited\n");
         assert_eq!(rig.git(&rig.worktree("deleted"), &["status", "-sb"]), "## deleted");
-        undo("5").says("+title = \"API\"");
+        undo("5").says("+title   = API");
         undo("4").says("workspace.feat/schema:restore");
         rig.hiveform(&["undo", "1", "--confirm"]).says("unit.supervisor");
         assert_eq!(text(".claude/settings.json"), "{\n  \"model\": \"opus\"\n}\n");

@@ -279,6 +279,7 @@ impl Policy {
                 let usual = usual.and_then(|usual| usual.get(&key));
                 match value {
                     _ if usual == Some(&value) => {}
+                    toml::Value::Array(list) if list.is_empty() && usual.is_none() => {}
                     toml::Value::Table(inner) => {
                         lines(&format!("{prefix}{key}."), inner, usual, text)
                     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use reconcilers::resources::workspace::Located;
-use reconcilers::text::{count, inert};
+use reconcilers::text::inert;
 
 use super::named::Named;
 use crate::adapters::site::Site;
@@ -28,10 +28,7 @@ pub fn run(global: &Global, Arguments { json, all }: &Arguments) -> Result<Exit>
     }
     terminal::print(&render::status::status(&status));
     if !status.to_apply.is_empty() {
-        suggest(
-            &format!("To see the {} to apply", count(status.to_apply.len(), "action")),
-            &global.command("plan"),
-        );
+        suggest("To see what waits for `apply`", &global.command("plan"));
     }
     Ok(Exit::Done)
 }

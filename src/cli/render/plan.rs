@@ -54,8 +54,8 @@ fn action(action: &Action, width: usize) -> String {
     let op = action.change.op();
     let (style, sign) = match op {
         _ if action.change.is_destructive() => (RED, '-'),
-        Op::Create | Op::Restore => (GREEN, '+'),
-        Op::Archive | Op::Remove => (YELLOW, '-'),
+        Op::Create | Op::Restore | Op::Start => (GREEN, '+'),
+        Op::Archive | Op::Remove | Op::Stop => (YELLOW, '-'),
         _ => (YELLOW, '~'),
     };
     let mut text = line(style, sign, &action.address, width, &op.to_string(), &action.reason);

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use reconcilers::facts::Comparison;
 use reconcilers::resources::agent::AgentState;
 use reconcilers::status::table::{CheckResult, Row, Stage, Status};
-use reconcilers::text::{clipped, roughly, some_of};
+use reconcilers::text::{clipped, count, roughly, some_of};
 
 use super::table::{Cell, PLAIN, table};
 use super::tally;
@@ -154,6 +154,9 @@ pub fn total(status: &Status) -> String {
         + status.workspaces.iter().filter(|row| row.needs_you.is_some()).count();
     match (tally(status.workspaces.iter().map(|row| row.stage), Stage::to_string), needy) {
         (stages, 0) if stages.is_empty() => "No workspaces.".into(),
+        (stages, 0) if !status.to_apply.is_empty() => {
+            format!("{stages}. {} to apply.", count(status.to_apply.len(), "action"))
+        }
         (stages, 0) => format!("{stages}. Nothing needs you."),
         (stages, 1) => format!("{stages}. 1 needs you."),
         (stages, _) => format!("{stages}. {needy} need you."),

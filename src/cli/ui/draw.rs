@@ -51,7 +51,7 @@ impl Screen<'_> {
             .header(Row::new(HEADINGS).style(Modifier::DIM))
             .column_spacing(2)
             .highlight_symbol("> ")
-            .row_highlight_style(Modifier::REVERSED);
+            .row_highlight_style(Style::reset().add_modifier(Modifier::REVERSED));
         frame.render_stateful_widget(table, list, &mut self.list);
         let rule = Block::new().borders(Borders::TOP).border_style(Modifier::DIM);
         frame.render_widget(

@@ -116,6 +116,8 @@ impl Recovery<'_> {
         let mut child = process.detach(&log)?;
         comes_true(WATCH, || Ok(child.try_wait()?.is_some()))?;
         let failure = child.try_wait()?.filter(|it| !it.success()).map(|it| it.to_string());
+        // Another process writes the log.
+        comes_true(SETTLE, || Ok(failure.is_none() || log.metadata()?.len() > 0))?;
         let (pid, log) = (child.id(), log.display());
         outcome(failure, "it", format!("Started the agent of {branch} (pid {pid}); see {log}"))
     }

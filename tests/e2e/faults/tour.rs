@@ -47,6 +47,7 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
             "pull-request:",
             "agent:",
             "Agent",
+            "ClearCaches",
         ];
         ["move:", "state:", " in Move", " in Relocate"]
             .iter()

@@ -42,7 +42,7 @@ fn spawn_needs_no_manifest_but_refuses_a_child_and_bad_input() {
     swarm.run("shop", "spawn ui -s api").exits(2).says("child_as_source");
     swarm.rig.crash_at("create:added", &["spawn", "ui"]);
     let spawned = swarm.ok("shop", "spawn ui");
-    swarm.run("shop", "send --to ui --message hi").exits(2).says(spawned["id"].as_str().unwrap());
+    swarm.run("shop", "send --to ui --message hi").exits(0).says(spawned["id"].as_str().unwrap());
     assert!(swarm.rig.worktree("ui").join("README.md").exists());
 }
 

@@ -121,7 +121,7 @@ pub fn has(answer: &Value, expected: Value) {
 fn help_groups_the_commands_and_bulk_verbs_name_their_equivalent() {
     let swarm = Swarm::of(&[]);
     let help = swarm.run("shop", "--help").exits(0).stdout;
-    let order = ["For people:", "  plan ", "  apply ", "For agents:", "  send ", "Options:"];
+    let order = ["Every day:", "  plan ", "  apply ", "For agents:", "  send ", "Options:"];
     assert!(order.map(|text| help.find(text).unwrap()).is_sorted(), "{help}");
     swarm.run("shop", "send --help").exits(0).says("--to-primary");
     swarm.run("shop", "help send").exits(0).says("--to-primary");

@@ -3,6 +3,7 @@
 
 mod anti_hall;
 mod app;
+mod crew;
 mod fixture;
 pub mod hivecontrol;
 mod hook;
@@ -26,6 +27,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use app::{App, REPOSITORY, TOKEN, add_row};
+pub use crew::Crew;
 pub use hook::{bash_event, input, tool_event, turn_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS, skip};
 pub use run::Run;

@@ -35,6 +35,10 @@ impl Rig {
         let entries = entries.filter(|entry| !is_sqlites(&entry.file_name().to_string_lossy()));
         let described = entries.map(|entry| {
             let is_timed = !(entry.file_type().is_dir() && entry.path().starts_with(&self.home));
+            // In a trial merge git renews the time of an object that it would have made again.
+            let is_timed = is_timed
+                && !(entry.file_type().is_file()
+                    && entry.path().to_string_lossy().contains(".git/objects/"));
             let time = is_timed.then(|| entry.metadata().unwrap().modified().unwrap());
             let bytes = entry.file_type().is_file().then(|| fs::read(entry.path()).unwrap());
             (entry.into_path(), (time, bytes))

@@ -29,7 +29,7 @@ fn the_watcher_speaks_once_for_each_piece_of_news_and_ends_with_its_reader() {
     let (mut monitor, mut watcher) = Monitor::start(&child);
     monitor.wakes("armed");
     assert_eq!(child.run("wake-watch").says("has a watcher already").stdout, "");
-    child.run("hooks wake you").says("watcherArmed true");
+    child.run("inbox tick --quiet").says("watcherArmed true");
     child.run("send --broadcast --message 'my own'");
     primary.run(&format!("send --to {} --message hi", child.id()));
     monitor.wakes("1 unread");
@@ -67,7 +67,7 @@ fn the_directive_fits_the_agent_and_the_role() {
         agent.run("wake-directive").json()["directive"].as_str().unwrap().to_owned()
     };
     assert!(directive("a", &[("CLAUDECODE", "1")]).contains("hooks wake you"));
-    assert!(directive("main", &[("DEVSWARM_AI_AGENT", "Claude")]).contains("inbox tick --quiet"));
+    assert!(directive("main", &[("DEVSWARM_AI_AGENT", "Claude")]).contains("hooks wake you"));
     assert!(directive("a", &[("DEVSWARM_AI_AGENT", "codex")]).starts_with("Nothing wakes you"));
     assert_eq!(directive("a", &[]), "");
 }

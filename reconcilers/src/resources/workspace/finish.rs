@@ -100,7 +100,7 @@ fn next_step<'a>(
             return Err(workspace.finding(
                 Kind::Blocked,
                 Code::NotStarted,
-                "it is done, and has made no commit",
+                "it is done, but has no work of its own",
                 hint,
             ));
         }

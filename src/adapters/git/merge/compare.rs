@@ -10,7 +10,7 @@ use reconcilers::facts::{Clashes, Comparison, DiffSize, Work};
 use reconcilers::names::CommitId;
 
 use super::sandbox::Sandbox;
-use super::trees::{Change, Diff};
+use super::trees::{self, Change, Changes, Diff, Folders};
 use crate::adapters::git::graph::{Graph, Node};
 use crate::adapters::git::objects::{Objects, Reader, object_id};
 use crate::sys::parallel;
@@ -36,11 +36,13 @@ pub fn compare(
         let behind = (0..=graph.source).filter(|&node| !own[node]).count();
         let mut size = DiffSize { files: diff.changes.len(), ..DiffSize::default() };
         diff.changes.values().try_for_each(|change| count_lines(&reader, change, &mut size))?;
-        let meets_source = behind > 0
-            && !diff
-                .mismatches(&reader, graph.tree(graph.source))?
-                .iter()
-                .all(|(path, now)| now.new == diff.changes[path].old);
+        let moved = trees::open(
+            &reader,
+            [Change::of_root(diff.from, graph.tree(graph.source))],
+            Some(&Folders::of(diff.changes.keys())),
+        )?;
+        let moved = Changes::from_iter(moved);
+        let meets_source = !overlapping([&diff.changes, &moved].into_iter()).is_empty();
         anyhow::Ok((Comparison { ahead, behind, diff: size }, diff, start, meets_source))
     });
     let each = each.into_iter().collect::<Result<Vec<_>>>()?;
@@ -51,7 +53,7 @@ pub fn compare(
             .filter(|(_, it)| it.3)
             .map(|(at, it)| (at, None, it.2, graph.source)),
     );
-    for (one, other) in overlapping(each.iter().map(|it| &it.1)) {
+    for (one, other) in overlapping(each.iter().map(|it| &it.1.changes)) {
         let base = graph.merge_bases(tips[one], tips[other]).first().copied();
         merges.extend(
             base.filter(|base| ![tips[one], tips[other]].contains(base))
@@ -94,11 +96,10 @@ fn start_of(graph: &Graph, work: &Work, tip: Node) -> Node {
 }
 
 /// The pairs that leave one path different, or of which one has a file where the other has a folder.
-fn overlapping<'a>(diffs: impl Iterator<Item = &'a Diff>) -> BTreeSet<(usize, usize)> {
+fn overlapping<'a>(diffs: impl Iterator<Item = &'a Changes>) -> BTreeSet<(usize, usize)> {
     let mut by_path = BTreeMap::<&[u8], Vec<_>>::new();
     for (at, diff) in diffs.enumerate() {
-        diff.changes
-            .iter()
+        diff.iter()
             .for_each(|(path, change)| by_path.entry(path).or_default().push((at, change.new)));
     }
     let mut pairs = BTreeSet::new();
@@ -106,8 +107,13 @@ fn overlapping<'a>(diffs: impl Iterator<Item = &'a Diff>) -> BTreeSet<(usize, us
         let folders = (0..path.len())
             .filter(|&at| path[at] == b'/')
             .filter_map(|slash| by_path.get(&path[..slash]));
-        for other in folders.flatten().chain(changers) {
-            let differing = changers.iter().filter(|one| one.0 != other.0 && one.1 != other.1);
+        let others = folders
+            .flatten()
+            .map(|it| (it.0, None))
+            .chain(changers.iter().map(|it| (it.0, Some(it.1))));
+        for other in others {
+            let differing =
+                changers.iter().filter(|one| one.0 != other.0 && Some(one.1) != other.1);
             pairs.extend(differing.map(|one| (one.0.min(other.0), one.0.max(other.0))));
         }
     }

@@ -1,0 +1,61 @@
+//! `ui`, in a real tmux.
+
+use super::{morning, row};
+use crate::rig::{Rig, wait_until};
+
+struct Pane<'a>(&'a Rig);
+
+impl Pane<'_> {
+    fn tmux(&self, words: &[&str]) -> String {
+        let mut tmux = self.0.command("tmux", &self.0.repo);
+        self.0
+            .run(tmux.args(["-u", "-S"]).arg(self.0.home.join("socket")).args(words))
+            .exits(0)
+            .stdout
+    }
+
+    #[track_caller]
+    fn press(&self, keys: &[&str], shows: &str) {
+        self.tmux(&[&["send-keys"], keys].concat());
+        self.shows(shows);
+    }
+
+    #[track_caller]
+    fn shows(&self, text: &str) {
+        wait_until(&format!("it shows {text}"), || {
+            self.tmux(&["capture-pane", "-p"]).contains(text)
+        });
+    }
+}
+
+#[test]
+fn it_follows_events_obeys_its_keys_and_gives_the_terminal_back() {
+    let crew = morning();
+    crew.hiveform(&["ui"]).exits(1).says("needs a terminal");
+    let pane = Pane(&crew);
+    let script = "for n in 1 2; do sh -c 'echo $$ > ~/pid; exec hiveform ui'; echo ended $n $(stty -a | grep -o -e -*icanon); read line; done";
+    pane.tmux(&["new", "-d", "-x", "100", "-y", "30", "sh", "-c", script]);
+    pane.shows("working on feat/api");
+    pane.press(&["Tab"], "+show");
+    pane.press(&["Tab"], "from feat/api");
+    pane.press(&["Enter"], "leaves it running");
+    pane.press(&["C-b", "d"], "q quit");
+
+    pane.press(&["r", "Postgres", "Enter"], "Sent to feat/api");
+    pane.shows("1 needs you");
+    pane.press(&["Up", "Up", "a"], "Approve feat/search at");
+    pane.press(&["y"], "2 actions to apply");
+    assert_eq!(row(&crew, "feat/search")["stage"], "landing");
+    pane.press(&["x", "No tests", "Enter"], "Rejected feat/search");
+    assert_eq!(row(&crew, "feat/search")["stage"], "working");
+
+    for (columns, rows) in [("10", "3"), ("120", "40")] {
+        pane.tmux(&["resize-window", "-x", columns, "-y", rows]);
+    }
+    pane.shows("Your work was not accepted: No tests");
+    pane.press(&["q"], "ended 1 icanon");
+    pane.press(&["Enter"], "BRANCH");
+    crew.script(&crew.home, "kill $(cat pid)");
+    pane.shows("ended 2 icanon");
+    assert_eq!(pane.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
+}
