@@ -116,6 +116,11 @@ name!(
     InnerPath, "path inside the repository", inner_path_flaw
 );
 
+name!(
+    /// A path inside a worktree, in which `*`, `**`, `?` and `[...]` match as in `.gitignore`.
+    PathPattern, "path inside the repository", path_pattern_flaw
+);
+
 /// The rules of git-check-ref-format(1) for a branch.
 fn ref_flaw(text: &str) -> Option<&'static str> {
     let parts = || text.split('/');
@@ -195,13 +200,17 @@ fn variable_flaw(text: &str) -> Option<&'static str> {
 }
 
 fn inner_path_flaw(text: &str) -> Option<&'static str> {
+    path_pattern_flaw(text)
+        .or(text.contains('*').then_some("patterns are not supported; name the file or folder"))
+}
+
+fn path_pattern_flaw(text: &str) -> Option<&'static str> {
     let parts = || text.split('/');
     first_flaw([
         (parts().all(|part| matches!(part, "" | ".")), "it names no file"),
         (text.starts_with('/') || text.starts_with("~/"), "it is not relative"),
         (parts().any(|part| part == ".."), "it contains `..`"),
         (parts().any(|part| part.eq_ignore_ascii_case(".git")), "it leads into `.git`"),
-        (text.contains('*'), "patterns are not supported; name the file or folder"),
         (text.contains(char::is_control), "it contains a control character"),
     ])
 }
@@ -272,8 +281,32 @@ impl Month {
 impl InnerPath {
     /// Without `./` and a trailing `/`, as git prints it.
     pub fn to_path(&self) -> std::path::PathBuf {
-        self.0.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
+        plain_path(&self.0)
     }
+
+    /// As in `.gitignore`: a bare name matches at any depth, and a path with a slash from the top.
+    pub fn names(&self, path: &std::path::Path) -> bool {
+        match self.0.trim_end_matches('/') {
+            name if !name.contains('/') => path.ends_with(name),
+            _ => path == self.to_path(),
+        }
+    }
+}
+
+impl PathPattern {
+    /// Without `./` and a trailing `/`, as git prints it.
+    pub fn to_path(&self) -> std::path::PathBuf {
+        plain_path(&self.0)
+    }
+
+    /// Whether it has a wildcard.
+    pub fn is_pattern(&self) -> bool {
+        self.0.contains(['*', '?', '['])
+    }
+}
+
+fn plain_path(text: &str) -> std::path::PathBuf {
+    text.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
 }
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {

@@ -42,13 +42,21 @@ pub struct Identity<'a> {
 }
 
 impl Identity<'_> {
+    /// The queue's worktrees have names of their own, so that a database or a container that is
+    /// named after one is never a workspace's.
+    fn name(&self) -> String {
+        match self.id {
+            Some(_) => self.branch.flat_name(),
+            None => format!("queue-{}", self.path.file_name().unwrap_or_default().display()),
+        }
+    }
     pub fn process(&self, program: &str) -> Process {
         let source = self.source.map_or("", Branch::as_str);
         let process = anonymous_process(program, self.path)
             .envs(self.variables.clone())
             .env(AUTOMATION, "1")
             .env("HIVEFORM_BRANCH", self.branch.as_str())
-            .env("HIVEFORM_NAME", self.branch.flat_name())
+            .env("HIVEFORM_NAME", self.name())
             .env("HIVEFORM_PATH", self.path)
             .env("HIVEFORM_SOURCE", source)
             .env("HIVEFORM_PRIMARY", self.primary)
@@ -62,7 +70,7 @@ impl Identity<'_> {
 
     /// A script of `[setup]`.
     pub fn setup(&self, script: &str) -> Process {
-        self.process("sh").args(["-c", "--", script])
+        self.process("sh").args(["-e", "-c", "--", script])
     }
 
     /// A check or `land`, which is about one commit.
@@ -72,7 +80,7 @@ impl Identity<'_> {
 
     pub fn expand(&self, command: &Argv, commit: &CommitId) -> Result<Argv, String> {
         command.expand_for(
-            self.branch,
+            (self.branch, &self.name()),
             self.source.map_or("", Branch::as_str),
             [self.path, self.primary],
             Some(commit),

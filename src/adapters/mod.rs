@@ -7,6 +7,7 @@ pub mod env_file;
 pub mod forge;
 pub mod git;
 pub mod hosts;
+pub mod include;
 pub mod manifest;
 pub mod project;
 pub mod scheduler;

@@ -41,7 +41,7 @@ pub const CRASH_POINTS: &[&str] = &[
     "align:recorded",
     "apply:begun", "apply:ended", "apply:journalled", "apply:performed",
     "archive:descriptor", "archive:intent", "archive:marker", "archive:provided",
-    "archive:recorded", "archive:registry", "archive:stored", "archive:summary",
+    "archive:recorded", "archive:registry", "archive:stored", "archive:torn-down", "archive:summary",
     "bodies:held",
     "check:mailed", "check:marked", "check:ran",
     "config:edited",

@@ -151,7 +151,9 @@ fn gates_act_from_the_manifest_only_once_they_are_applied() {
     rig.apply();
     rig.manifest("gates.required = ['done']\nworkspaces.a.gates = ['signed']");
 
-    rig.hiveform(&["plan"]).says("-gates.workspaces.a = [\"reviewed\"]").says("+a = [\"signed\"]");
+    rig.hiveform(&["plan"])
+        .says("-gates.workspaces.a = [\"reviewed\"]")
+        .says("+gates.workspaces.a = [\"signed\"]");
     assert!(read(&rig.home_file("policy.json")).contains("reviewed"));
     rig.apply();
     assert!(read(&rig.home_file("policy.json")).contains("signed"));

@@ -182,26 +182,3 @@ fn worktrees_inside_the_primary_leave_it_clean() {
     assert_eq!(rig.git(&rig.repo, &["status", "--porcelain"]), "");
     rig.hiveform_in(&rig.repo.join(".worktrees/a"), &["plan", "--detailed-exitcode"]).exits(0);
 }
-
-#[test]
-fn the_post_checkout_hook_runs_as_git_would_run_it() {
-    let rig = Rig::new();
-    rig.program("post-checkout", "echo \"$3 $(ls)\" >> \"$HOME/hook\"");
-    rig.git(&rig.repo, &["config", "core.hooksPath", rig.root.join("bin").to_str().unwrap()]);
-    rig.manifest("[workspaces.a]");
-    rig.apply();
-    assert_eq!(rig.noted("hook"), ["1 README.md"]);
-
-    // Set for one branch alone, and then in its usual place.
-    rig.git(&rig.repo, &["config", "--unset", "core.hooksPath"]);
-    let (included, bin) = (rig.root.join("included"), rig.root.join("bin"));
-    crate::rig::write(&included, &format!("[core]\nhooksPath = {}\n", bin.display()));
-    rig.git(&rig.repo, &["config", "includeIf.onbranch:b.path", included.to_str().unwrap()]);
-    rig.manifest("[workspaces.a]\n[workspaces.b]");
-    rig.apply();
-    rig.git(&rig.repo, &["config", "--unset", "includeIf.onbranch:b.path"]);
-    std::fs::rename(bin.join("post-checkout"), rig.repo.join(".git/hooks/post-checkout")).unwrap();
-    rig.manifest("[workspaces.a]\n[workspaces.b]\n[workspaces.c]");
-    rig.apply();
-    assert_eq!(rig.noted("hook").len(), 3);
-}

@@ -30,6 +30,7 @@ mod progress;
 mod promises;
 mod queue;
 mod recover;
+mod repositories;
 mod retention;
 mod rig;
 mod saved_by_people;

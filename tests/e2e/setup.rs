@@ -253,6 +253,6 @@ fn start_gives_the_approved_agent_its_identity_and_the_prompt_once() {
 
     assert_eq!(start(&[]).exits(7).stdout, "feat-a feat/a 1: --no-daemon -q -- --help me\n");
     assert_eq!(start(&[]).stdout, "feat-a feat/a 1: --no-daemon -q\n");
-    assert_eq!(start(&["--with-prompt"]).stdout, "feat-a feat/a 1: -q Edited\n");
+    assert_eq!(start(&["--with-prompt"]).stdout, "feat-a feat/a 1: --no-daemon -q Edited\n");
     rig.hiveform(&["start", "nope"]).exits(1).says("`nope` has no workspace");
 }

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 
 use super::{
     Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths, Clashes,
-    Comparison, Contents, Extract, ForgeView, HostSettings, Inbox, Include, Lacking, Listed,
-    LongJob, Mailboxes, MergeQuestion, Obstacle, Prunable, PruneQuestion, Questions, RegisteredIds,
-    Restorable, Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Trust, Verdict, Work,
+    Comparison, Contents, Extract, ForgeView, HostSettings, Inbox, Include, Included, Lacking,
+    Listed, LongJob, Mailboxes, MergeQuestion, Obstacle, Prunable, PruneQuestion, Questions,
+    RegisteredIds, Restorable, Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Trust,
+    Verdict, Work,
 };
 use crate::manifest::Host;
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
@@ -85,7 +86,7 @@ former_names: Questions<Branch, Vec<Branch>>,
     /// Whether anything but an empty folder is at the path.
     occupied: Questions<PathBuf, bool>,
     /// What the Primary has of a `setup.include` entry.
-    includes: Questions<InnerPath, Include>,
+    includes: Questions<Included, Include>,
     /// Which of these files a worktree does not have.
     lacking: Questions<(PathBuf, Vec<PathBuf>), Lacking>,
     surroundings: Questions<(), Surroundings>,

@@ -49,14 +49,13 @@ impl Argv {
     /// Fills in the placeholders of a command that runs in the workspace at `path`.
     pub fn expand_for(
         &self,
-        branch: &Branch,
+        (branch, name): (&Branch, &str),
         source: &str,
         [path, primary]: [&Path; 2],
         commit: Option<&CommitId>,
     ) -> Result<Self, String> {
-        let (name, path, primary) =
-            (branch.flat_name(), path.to_string_lossy(), primary.to_string_lossy());
-        let values = [branch.as_str(), &name, &path, source, &primary];
+        let (path, primary) = (path.to_string_lossy(), primary.to_string_lossy());
+        let values = [branch.as_str(), name, &path, source, &primary];
         let mut placeholders = Vec::from_iter(Self::WORKSPACE_PLACEHOLDERS.into_iter().zip(values));
         placeholders.extend(commit.map(|commit| ("commit", commit.as_str())));
         self.expand(&placeholders)

@@ -33,7 +33,9 @@ pub(crate) use values::DEFAULT_TIMEOUT;
 use values::keyword;
 pub use values::{Agent, Interval, Remote, Version, Way};
 
-use crate::names::{Branch, GateName, InnerPath, ShortCommit, VariableName, WorkspaceId};
+use crate::names::{
+    Branch, GateName, InnerPath, PathPattern, ShortCommit, VariableName, WorkspaceId,
+};
 
 /// The workspaces of one project, and the rules that they live by.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -143,18 +145,21 @@ keyword! {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Setup {
-    /// Ignored files or folders to copy from the Primary into each workspace that lacks them.
-    pub include: Vec<InnerPath>,
+    /// Ignored files, folders or patterns to copy from the Primary into each workspace that lacks them. A `.worktreeinclude` file adds to them.
+    pub include: Vec<PathPattern>,
     /// Variables that each get one stable, free port per workspace.
     pub ports: Vec<VariableName>,
-    /// A shell command that runs once in each new worktree.
+    /// A shell script that runs once in each new worktree. It stops at the first command that fails.
     pub run: Option<String>,
     /// With one of these words, hiveform runs the agents. A command of your own starts each in the background, at most once.
     pub launch: Option<LaunchWith>,
     /// A file of `NAME=value` lines that is read at each start of an agent or a command, and never copied or recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env_file: Option<String>,
-    /// How long `run` may take. Default: `30m`.
+    /// A shell script that runs in a worktree each time it is archived, to end what `run` started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teardown: Option<String>,
+    /// How long `run` and `teardown` may each take. Default: `30m`.
     pub timeout: Option<Interval>,
 }
 

@@ -231,12 +231,14 @@ fn commands(manifest: &Manifest, problems: &mut Vec<Problem>) {
         let at = ["units", "supervisor", "notify"];
         problems.extend(typo.or(in_script).map(|(message, help)| Problem::new(&at, message, help)));
     }
-    let run = manifest.setup.run.as_deref().unwrap_or_default().replace("${", "");
-    if let Some(name) =
-        Argv::WORKSPACE_PLACEHOLDERS.iter().find(|name| run.contains(&format!("{{{name}}}")))
-    {
-        let message = format!("`run` is a shell script, so `{{{name}}}` is not filled in");
-        let help = format!("write \"$HIVEFORM_{}\"", name.to_uppercase());
-        problems.push(Problem::new(&["setup", "run"], message, help));
+    for (key, script) in [("run", &manifest.setup.run), ("teardown", &manifest.setup.teardown)] {
+        let script = script.as_deref().unwrap_or_default().replace("${", "");
+        if let Some(name) =
+            Argv::WORKSPACE_PLACEHOLDERS.iter().find(|name| script.contains(&format!("{{{name}}}")))
+        {
+            let message = format!("`{key}` is a shell script, so `{{{name}}}` is not filled in");
+            let help = format!("write \"$HIVEFORM_{}\"", name.to_uppercase());
+            problems.push(Problem::new(&["setup", key], message, help));
+        }
     }
 }

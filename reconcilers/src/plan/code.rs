@@ -43,6 +43,8 @@ pub enum Code {
     InTheApp,
     IncludeMissing,
     IncludeNotIgnored,
+    IncludeTiedToPrimary,
+    TeardownFailed,
     Interval,
     JournalForced,
     LandFailed,

@@ -97,7 +97,7 @@ proptest! {
         gates in select(vec!["", "gates = { checks.tests_passed = ['make'], land = ['ship'] }"]),
     ) {
         let mut model = Model::default().with_primary();
-        model.includes.insert(".env".parse()?, Include::Ignored(vec![".env".into()]));
+        model.includes.insert(".env".parse()?, Include::Ignored { files: vec![".env".into()], tied: Vec::new() });
         let mut manifest = format!("version = 1\n{setup}\n{gates}\n[project]\nunmanaged = '{unmanaged}'\nmax_active = {max_active}\n");
         let (mut recorded, mut previous) = (desire("version = 1").unwrap().policy, None);
         for (index, workspace) in workspaces.iter().enumerate() {

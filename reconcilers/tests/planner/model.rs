@@ -8,7 +8,7 @@ use reconcilers::facts::*;
 use reconcilers::manifest::Diagnostic;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::names::{Branch, CommitId, GateName, InnerPath, WorkspaceId};
+use reconcilers::names::{Branch, CommitId, GateName, PathPattern, WorkspaceId};
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
@@ -40,7 +40,7 @@ pub struct Model {
     pub uncommitted: BTreeMap<PathBuf, Vec<Obstacle>>,
     contents: BTreeMap<PathBuf, Contents>,
     pub occupied: BTreeSet<PathBuf>,
-    pub includes: BTreeMap<InnerPath, Include>,
+    pub includes: BTreeMap<PathPattern, Include>,
     pub lacking: BTreeMap<PathBuf, Lacking>,
     failing_bases: BTreeMap<Branch, FailingBase>,
     signs: BTreeMap<PathBuf, AgentSigns>,
@@ -182,6 +182,7 @@ impl Model {
             self.merges.get(&question.branch).cloned().unwrap_or(Verdict::NotStarted)
         });
         self.answer("includes", &mut costly.includes, |entry| {
+            let Included::Entry(entry) = entry else { return Include::Missing };
             self.includes.get(entry).cloned().unwrap_or(Include::Missing)
         });
         self.answer("ancestry", &mut costly.ancestry, |pair| self.ancestry.contains(pair));
@@ -238,8 +239,7 @@ impl Model {
                 record.session.command = update.agent.clone().or(record.session.command);
             }
             Change::Archive(archive) => {
-                record.archived =
-                    Some(Retirement { head: archive.head.clone(), complete: true, at: NOW });
+                record.archived = Some(Retirement::new(archive.head.clone(), true, NOW));
                 self.archive(branch);
             }
             Change::Restore(_) => self.member(branch).membership = Membership::Open,

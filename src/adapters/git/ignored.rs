@@ -1,66 +1,44 @@
 //! Which files git ignores. Only those are safe to copy into a worktree.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use reconcilers::facts::{Include, Lacking};
-use reconcilers::names::InnerPath;
 
 use super::read;
 use super::status::{path, records};
-use crate::sys::files::exists;
+use crate::sys::files::read_text;
 
-/// Where an included file is copied first. It ignores itself, so that a secret that a crash leaves
-/// there cannot be committed.
-pub const STAGING: &str = ".hiveform-copying";
-
-/// What the Primary has of one `setup.include` entry.
-pub fn include(primary: &Path, entry: &InnerPath) -> Result<Include> {
-    let entry = entry.to_path();
-    if !exists(&primary.join(&entry))? {
-        return Ok(Include::Missing);
-    }
-    if !among(primary, primary, std::slice::from_ref(&entry))?.is_empty() {
-        return Ok(Include::Ignored(vec![entry]));
-    }
-    let ask = [
-        "--literal-pathspecs",
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--",
-    ];
-    let found = paths(&read(primary).args(ask).arg(&entry).stdout()?);
-    ensure!(
-        found.iter().all(|path| path.to_str().is_some()),
-        "a file name in {} is not UTF-8",
-        entry.display()
-    );
-    Ok(if found.is_empty() { Include::NotIgnored } else { Include::Ignored(found) })
-}
-
-/// Which of the Primary's `files` a worktree lacks. It starts git only if there are any.
-pub fn lacking(primary: &Path, worktree: &Path, files: &[PathBuf]) -> Result<Lacking> {
-    let mut missing = Vec::new();
-    for file in files {
-        if !exists(&worktree.join(file))? {
-            missing.push(file.clone());
+/// The outermost ignored files and folders at or below `folder`, which is empty for the top.
+pub fn outermost(checkout: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    let list = read(checkout).arg("--literal-pathspecs").args(list).arg("--");
+    let mut found = paths(&list.arg(Path::new(".").join(folder)).stdout()?);
+    found.sort();
+    // git lists a folder that no rule names, and then its contents, if all of those are ignored.
+    let mut outermost: Vec<PathBuf> = Vec::new();
+    for (at, path) in found.iter().enumerate() {
+        let is_listed_in_parts = found.get(at + 1).is_some_and(|next| next.starts_with(path));
+        if !outermost.last().is_some_and(|outer| path.starts_with(outer))
+            && (!is_listed_in_parts || ignores_itself(&checkout.join(path)))
+        {
+            outermost.push(path.clone());
         }
     }
-    let cut_short = exists(&worktree.join(STAGING))?;
-    if missing.is_empty() {
-        return Ok(Lacking { cut_short, ..Lacking::default() });
-    }
-    let ignored = among(primary, worktree, &missing)?;
-    missing.retain(|file| !ignored.contains(file));
-    Ok(Lacking { ignored, exposed: missing, cut_short })
+    Ok(outermost)
 }
 
-/// Those of the Primary's `files` that `worktree` ignores and does not track.
-fn among(primary: &Path, worktree: &Path, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// Whether the folder brings its own rule along, as those that Python's tools make do.
+fn ignores_itself(folder: &Path) -> bool {
+    read_text(&folder.join(".gitignore")).ok().flatten().is_some_and(|rules| {
+        rules.lines().any(|rule| rule.trim_end() == "*")
+            && !rules.lines().any(|rule| rule.starts_with('!'))
+    })
+}
+
+/// Those of the Primary's `files` that `worktree` does not track, and would ignore.
+pub fn among(primary: &Path, worktree: &Path, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut input = Vec::new();
     for file in files {
         // `./` keeps a leading colon from being magic. `/` says "folder" where none exists yet.
@@ -70,7 +48,11 @@ fn among(primary: &Path, worktree: &Path, files: &[PathBuf]) -> Result<Vec<PathB
     }
     let answer = read(worktree).args(["check-ignore", "-z", "--stdin"]).input(input).output()?;
     ensure!(matches!(answer.status.code(), Some(0 | 1)), "git: {}", answer.said());
-    Ok(paths(&answer.stdout))
+    let by_rule = HashSet::<PathBuf>::from_iter(paths(&answer.stdout));
+    let is_ignored = |file: &&PathBuf| {
+        by_rule.contains(*file) || worktree != primary && ignores_itself(&primary.join(file))
+    };
+    Ok(files.iter().filter(is_ignored).cloned().collect())
 }
 
 fn paths(listing: &[u8]) -> Vec<PathBuf> {
@@ -80,11 +62,10 @@ fn paths(listing: &[u8]) -> Vec<PathBuf> {
 
 /// The ignored `.env` files, outside ignored folders.
 pub fn env_files(primary: &Path) -> Result<Vec<String>> {
-    let listing = super::read(primary)
-        .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
-        .text()?;
-    let is_env = |file: &&str| {
+    let is_env = |file: &String| {
         file.rsplit('/').next().is_some_and(|name| name == ".env" || name.starts_with(".env."))
     };
-    Ok(listing.split('\0').filter(is_env).map(String::from).collect())
+    let files =
+        outermost(primary, Path::new(""))?.into_iter().filter(|it| primary.join(it).is_file());
+    Ok(files.map(|it| it.display().to_string()).filter(is_env).collect())
 }

@@ -6,6 +6,7 @@ pub mod contents;
 mod fetch;
 mod graph;
 pub mod history;
+pub mod hook;
 pub mod ignored;
 pub mod landing;
 pub mod merge;
@@ -16,6 +17,7 @@ pub mod repository;
 pub mod scratch;
 pub mod slot;
 pub mod status;
+pub mod submodules;
 pub mod version;
 pub mod worktree;
 

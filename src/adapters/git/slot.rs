@@ -7,7 +7,7 @@ use anyhow::Result;
 use reconcilers::names::{CommitId, InnerPath};
 
 use super::status::{path, records};
-use super::{admin, read, write};
+use super::{admin, read, submodules, write};
 use crate::sys::files::list;
 use crate::sys::process::Keepers;
 use crate::sys::remove;
@@ -23,7 +23,7 @@ pub fn ensure(common_dir: &Path, slot: &Path, commit: &CommitId) -> Result<bool>
     }
     remove::tree(slot)?;
     let add = || {
-        let add = write(common_dir).args([
+        let add = write(common_dir).arg("--git-dir=.").args([
             "worktree",
             "add",
             "--quiet",
@@ -60,14 +60,16 @@ pub fn check_out(slot: &Path, commit: &CommitId, keepers: &Keepers) -> Result<()
 pub fn clear(slot: &Path, disposable: &[InnerPath]) -> Result<()> {
     let listing = read(slot).args(["ls-files", "-z", "--others", "--directory"]).stdout()?;
     let left = records(&listing).map(|name| path(name).components().as_path());
-    left.into_iter().try_for_each(|left| remove_unless_cache(slot, left, disposable))
+    left.into_iter().try_for_each(|left| remove_unless_cache(slot, left, disposable))?;
+    let submodules = submodules::declared(slot)?.into_iter().map(|(_, path)| slot.join(path));
+    submodules
+        .filter(|it| !it.is_symlink() && it.join(".git").exists())
+        .try_for_each(|inner| clear(&inner, disposable))
 }
 
 fn remove_unless_cache(slot: &Path, left: &Path, disposable: &[InnerPath]) -> Result<()> {
     let whole = slot.join(left);
-    let is_named =
-        |it: &InnerPath| left == it.to_path() || left.file_name() == Some(it.to_path().as_os_str());
-    if disposable.iter().any(is_named) || whole.join("CACHEDIR.TAG").exists() {
+    if disposable.iter().any(|it| it.names(left)) || whole.join("CACHEDIR.TAG").exists() {
         return Ok(());
     }
     if whole.is_symlink()

@@ -8,7 +8,8 @@ use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::admin::git_dir;
 use super::{history, landing, read, write};
-use crate::sys::files::exists;
+use crate::sys::copy::{copy_file, copy_tree};
+use crate::sys::files::{exists, make_private};
 use crate::sys::process::Keepers;
 use crate::sys::redact::redact;
 use crate::sys::remove;
@@ -39,7 +40,11 @@ pub fn repair<'a>(
     common_dir: &Path,
     worktrees: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    write(common_dir).args(["worktree", "repair", "--"]).args(worktrees).stdout().map(drop)
+    write(common_dir)
+        .args(["--git-dir=.", "worktree", "repair", "--"])
+        .args(worktrees)
+        .stdout()
+        .map(drop)
 }
 pub fn rename_branch(primary: &Path, from: &Branch, to: &Branch) -> Result<()> {
     write(primary).args(["branch", "--move", "--", from.as_str(), to.as_str()]).stdout().map(drop)
@@ -128,23 +133,17 @@ pub fn check_out(worktree: &Path, keepers: &Keepers) -> Result<()> {
     reset.kept_by(keepers).timeout(LONG).stdout().map(drop)
 }
 
-/// False only if no worktree of the repository can have a `post-checkout` hook, which spares each
-/// create two calls of git.
-pub fn may_have_checkout_hook(common_dir: &Path, primary: &Path) -> bool {
-    // A conditional include may set these for some worktrees alone.
-    let ask = ["config", "--get-regexp", r"^(core\.hookspath$|hook\.|includeif\.)"];
-    let is_unset = || read(primary).args(ask).output().is_ok_and(|it| it.status.code() == Some(1));
-    exists(&common_dir.join("hooks/post-checkout")).unwrap_or(true) || !is_unset()
-}
-
-/// Runs the hook that `git worktree add` would have run.
-pub fn post_checkout(common_dir: &Path, worktree: &Path, keepers: &Keepers) -> Result<()> {
-    let head = history::head(common_dir, worktree)?;
-    let nothing = "0".repeat(head.as_str().len());
-    let hook =
-        ["hook", "run", "--ignore-missing", "post-checkout", "--", &nothing, head.as_str(), "1"];
-    let run = write(worktree).args(hook).kept_by(keepers).timeout(LONG);
-    run.stdout().map(drop).context("the post-checkout hook failed")
+/// git-crypt looks for its keys in each worktree's own git directory. They are copied, because
+/// `git-crypt lock` would follow a link and delete the Primary's.
+pub fn share_keys(primary: &Path, worktree: &Path) -> Result<()> {
+    let Some(keys) = git_dir(primary)?.map(|it| it.join("git-crypt")).filter(|it| it.is_dir())
+    else {
+        return Ok(());
+    };
+    let copy = admin(worktree)?.join("git-crypt");
+    remove::tree(&copy)?;
+    copy_tree(&keys, &copy, |_| true, copy_file)?;
+    Ok(make_private(&copy)?)
 }
 
 fn admin(worktree: &Path) -> Result<PathBuf> {

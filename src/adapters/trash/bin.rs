@@ -12,7 +12,7 @@ use crate::sys::copy::{copy_tree, link_or_copy};
 use crate::sys::files::{Durability, create_private_folder, exists, read_text, write_atomic};
 use crate::sys::{crash_point, remove};
 
-const NEARBY_BIN: &str = ".hiveform-trash";
+pub const NEARBY_BIN: &str = ".hiveform-trash";
 /// A bin's `.gitignore`, which also marks it as a bin.
 const MARK: &str = "# hiveform's trash\n*\n";
 

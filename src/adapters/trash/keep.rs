@@ -12,8 +12,9 @@ use super::TrashEntry;
 use crate::adapters::git::contents::{TRASH_REFS, own_tips};
 use crate::adapters::git::{self, admin};
 use crate::sys::error::refuse;
-use crate::sys::files::exists;
+use crate::sys::files::{exists, if_found};
 use crate::sys::process::Process;
+use crate::sys::remove;
 
 /// Starts the line of the commit's message that holds the branch and its tip.
 const BRANCH: &str = "Branch: ";
@@ -30,7 +31,7 @@ pub fn hold(entry: &TrashEntry, admin: &Path) -> Result<()> {
     let tips: BTreeSet<_> =
         [&head, &own, &reflog].into_iter().flat_map(|ids| ids.lines()).collect();
 
-    let tree = write(admin).args(["write-tree", "--missing-ok"]).text()?;
+    let tree = staged_tree(admin)?;
     let mut commit = format!("tree {tree}");
     for some in Vec::from_iter(tips).chunks(1000) {
         let parents = admin::read(admin).args(["merge-base", "--independent"]).args(some).text()?;
@@ -45,6 +46,16 @@ pub fn hold(entry: &TrashEntry, admin: &Path) -> Result<()> {
     }
     let store = write(admin).args(["hash-object", "-t", "commit", "-w", "--stdin"]);
     update_ref(entry, &[&name(entry), store.input(commit).text()?.trim_end()])
+}
+
+/// Works on a copy of the index, so that a lock that a killed git left is not in the way.
+fn staged_tree(admin: &Path) -> Result<String> {
+    let copy = admin.join("index.hiveform");
+    [&copy, &copy.with_added_extension("lock")].into_iter().try_for_each(|it| remove::file(it))?;
+    if_found(std::fs::copy(admin.join("index"), &copy))?;
+    let tree =
+        write(admin).env("GIT_INDEX_FILE", &copy).args(["write-tree", "--missing-ok"]).text();
+    remove::file(&copy).and(tree)
 }
 
 pub fn release(entry: &TrashEntry) -> Result<()> {

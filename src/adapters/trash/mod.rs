@@ -10,6 +10,7 @@ mod restore;
 #[cfg(test)]
 mod tests;
 
+pub use bin::NEARBY_BIN;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 

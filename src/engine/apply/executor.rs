@@ -13,6 +13,7 @@ use reconcilers::plan::address::Address;
 use super::fact_cache::FactCache;
 use super::mesh::Mesh;
 use super::{Approved, Progress};
+use crate::adapters::git::hook::PostCheckout;
 use crate::adapters::site::Site;
 use crate::adapters::state::Held;
 use crate::engine::planner::Planner;
@@ -30,7 +31,7 @@ pub struct Executor<'a> {
     pub mesh: Mesh<'a>,
 
     pub taken_ports: Mutex<Option<BTreeSet<u16>>>,
-    pub may_have_checkout_hook: OnceLock<bool>,
+    pub post_checkout: OnceLock<PostCheckout>,
 }
 
 impl<'a> Executor<'a> {
@@ -53,7 +54,7 @@ impl<'a> Executor<'a> {
             mesh: Mesh::new(planner.site, approved.plan.actions.len()),
 
             taken_ports: Mutex::default(),
-            may_have_checkout_hook: OnceLock::new(),
+            post_checkout: OnceLock::new(),
         }
     }
 

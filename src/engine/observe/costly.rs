@@ -19,7 +19,7 @@ use crate::adapters::forge::Forge;
 use crate::adapters::hosts::{self, settings};
 use crate::adapters::site::Site;
 use crate::adapters::state::State;
-use crate::adapters::{git, scheduler, settings_file};
+use crate::adapters::{git, include, scheduler, settings_file};
 use crate::sys::error::fact;
 use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
@@ -62,9 +62,9 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             for_all(pairs.len(), git::history::are_ancestors(common_dir, pairs))
         });
         each(scope, &mut costly.hosts, |(host, known)| settings::observe(site, *host, known));
-        each(scope, &mut costly.includes, |entry| git::ignored::include(primary, entry));
+        each(scope, &mut costly.includes, |entry| include::find(primary, entry));
         each(scope, &mut costly.lacking, |(worktree, files)| {
-            git::ignored::lacking(primary, worktree, files)
+            include::lacking(primary, worktree, files)
         });
         each(scope, &mut costly.schedulers, |which| scheduler::observe(site, *which));
         each(scope, &mut costly.is_older, |program| programs::is_older(program));
@@ -92,7 +92,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         each(scope, &mut costly.trust, |host| hosts::trust(&site.home, *host, primary));
         each(scope, &mut costly.in_use, |path| Ok(occupants()?.within(path).next().is_some()));
         each(scope, &mut costly.comparisons, |(source, all)| {
-            git::merge::compare(common_dir, source, all)
+            git::merge::compare(common_dir, primary, source, all)
         });
         each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
         each(scope, &mut costly.trailers, |tip| git::landing::trailers(common_dir, tip, None));

@@ -118,7 +118,10 @@ impl fmt::Display for Manifest {
         writeln!(f, "project = {{ unmanaged = '{unmanaged}', disposable = ['build/cache'] }}")?;
         writeln!(f, "archive = {{ idle = '0s', unfocused = '0s' }}")?;
         if self.setup {
-            writeln!(f, "setup.include = ['.env']\nsetup.ports = ['WEB']\nsetup.run = 'prepare'")?;
+            writeln!(
+                f,
+                "setup.include = ['.env']\nsetup.ports = ['WEB']\nsetup.run = 'prepare'\nsetup.teardown = 'true'"
+            )?;
             writeln!(f, "setup.launch = ['hiveform', 'start', '{{branch}}']")?;
         }
         match self.check {

@@ -51,7 +51,7 @@ fn exec_labels_each_line_and_names_the_failures() {
     assert_eq!(rig.hiveform(&["exec", "a", "--", "echo", "$HOME"]).exits(0).stdout, "a | $HOME\n");
 }
 
-fn answering(rig: &Rig, answer: &str, args: &[&str]) -> Run {
+pub fn answering(rig: &Rig, answer: &str, args: &[&str]) -> Run {
     let mut terminal = Terminal::new();
     let device = terminal.device();
     writeln!(terminal.console, "{answer}").unwrap();

@@ -1,6 +1,6 @@
 //! Seeing the swarm, and steering it by branch name.
 
-mod commands;
+pub mod commands;
 mod status;
 mod ui;
 

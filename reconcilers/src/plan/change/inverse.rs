@@ -65,7 +65,10 @@ impl Change {
             Self::StartAgent(_) | Self::WakeAgent(_) | Self::StopAgent(_) => {
                 vec![stays(true, "an agent follows its workspace; `paused = true` stops it")]
             }
-            Self::Archive(_) => vec![Some(Inverse::Reopen)],
+            Self::Archive(archive) => vec![
+                Some(Inverse::Reopen),
+                stays(archive.teardown.is_some(), "what `teardown` did cannot be undone"),
+            ],
             Self::Restore(restore) => {
                 vec![
                     restore.reopen.then_some(Inverse::Archive),

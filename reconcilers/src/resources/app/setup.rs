@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::facts::{Fact, Include};
+use crate::facts::{Fact, Include, Included};
 use crate::plan::Plan;
 use crate::plan::address::{Address, ConfigFile};
 use crate::plan::change::Configure;
@@ -35,8 +35,16 @@ pub(crate) fn wanted(world: &World) -> Fact<Configure> {
     let mut configure = Configure::of(ConfigFile::DevSwarm);
     let mut include = Vec::new();
     for entry in &setup.include {
-        if *world.costly.includes.ask(entry.clone())? != Include::NotIgnored {
-            include.push(json!(entry.to_path()));
+        match world.costly.includes.ask(Included::Entry(entry.clone()))? {
+            // The app takes names, not patterns.
+            Include::Ignored { files, .. } if entry.is_pattern() => {
+                include.extend(files.iter().map(|it| json!(it)))
+            }
+            Include::Ignored { tied, .. } if tied.is_empty() => {
+                include.push(json!(entry.to_path()))
+            }
+            Include::Missing if !entry.is_pattern() => include.push(json!(entry.to_path())),
+            _ => {}
         }
     }
     let ports = setup.ports.iter().map(|name| json!(name)).collect();

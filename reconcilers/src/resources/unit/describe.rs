@@ -152,7 +152,8 @@ fn programs(desired: &Desired) -> BTreeSet<String> {
     let units = desired.units.iter().flat_map(|units| units.commands());
     let agents = desired.policy.workspaces.values().map(|workspace| &workspace.agent);
     let declared = units.chain(agents).map(Argv::program).chain(policy.programs());
-    let script = setup.run.iter().flat_map(|run| run.split(['\n', ';', '&', '|']));
+    let script =
+        setup.run.iter().chain(&setup.teardown).flat_map(|run| run.split(['\n', ';', '&', '|']));
     let run = script.filter_map(|command| command.split_whitespace().next());
     let own = ["git", "hiveform", "hivecontrol", "node"];
     let all = declared.chain(run).chain(own).chain(Scheduler::ALL.map(Scheduler::program));

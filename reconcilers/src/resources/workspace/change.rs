@@ -199,6 +199,9 @@ pub struct Archive {
     /// The tip and its proof, when it is archived for being finished.
     pub finished: Option<(CommitId, Proof)>,
     pub builder: Option<BuilderId>,
+    /// `setup.teardown`. Like `run`, it is repeated if a crash cuts it short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teardown: Option<String>,
     #[serde(skip)]
     pub head: Option<CommitId>,
     #[serde(skip)]

@@ -62,6 +62,10 @@ pub(crate) fn clean(workspace: &Workspace, worktree: &Worktree, only_caches: boo
     };
     let (reason, disposable) =
         (format!("archived, and merged {proof}"), &workspace.world.policy.project.disposable);
+    // Its teardown may yet need the files.
+    if super::retire::finish_archiving(workspace, worktree)?.is_some() {
+        return Ok(None);
+    }
     if !only_caches {
         return delete(workspace, worktree, &reason);
     }

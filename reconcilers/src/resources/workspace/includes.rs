@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Workspace;
-use crate::facts::{Fact, Include, Lacking, Worktree};
+use crate::facts::{Fact, Include, Included, Lacking, Worktree};
 use crate::plan::Plan;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
@@ -15,16 +15,30 @@ use crate::text::some_of;
 pub(super) type Includes = Fact<Vec<PathBuf>>;
 
 pub(super) fn includes(world: &World, plan: &mut Plan) -> Includes {
-    let entries = &world.policy.setup.include;
-    let answers: Vec<_> =
-        entries.iter().map(|entry| world.costly.includes.ask(entry.clone())).collect();
+    let ask = |it: Included| (world.costly.includes.ask(it.clone()), it);
     let mut files = Vec::new();
-    for (entry, answer) in entries.iter().zip(answers) {
-        let finding = |kind, code, what, hint| {
+    for (answer, included) in Vec::from_iter(Included::all(&world.policy.setup).map(ask)) {
+        let entry = match &included {
+            Included::Entry(entry) => entry.as_str(),
+            Included::File => Included::FILE,
+        };
+        let finding = |kind, code, what: &str, hint| {
             Finding::new(Address::Setup, kind, code, format!("`{entry}` {what}"), hint)
         };
         match answer? {
-            Include::Ignored(found) => files.extend(found.iter().cloned()),
+            Include::Ignored { files: found, tied } => {
+                files.extend(found.iter().cloned());
+                if !tied.is_empty() {
+                    let folders = some_of(tied.iter().map(|it| it.display()), 5);
+                    let what = format!(
+                        "is not copied in full: the programs in {folders} name the Primary's folder, so a copy would run the Primary's code"
+                    );
+                    let hint =
+                        "leave it out, and have `setup.run` make it, for example with `uv sync`";
+                    plan.find(finding(Kind::Blocked, Code::IncludeTiedToPrimary, &what, hint));
+                }
+            }
+            Include::Missing if included == Included::File => {}
             Include::Missing => {
                 let hint = "it is copied to the workspaces once it is there";
                 plan.find(finding(
@@ -46,7 +60,7 @@ pub(super) fn includes(world: &World, plan: &mut Plan) -> Includes {
         }
     }
     files.sort();
-    files.dedup();
+    files.dedup_by(|inner, outer| inner.starts_with(outer));
     Ok(files)
 }
 

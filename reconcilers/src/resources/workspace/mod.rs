@@ -45,6 +45,7 @@ pub(crate) use view::{Presence, Workspace};
 use crate::facts::Worktree;
 use crate::manifest::{State, Unmanaged};
 use crate::names::Branch;
+use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
@@ -96,7 +97,15 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
                 reopen(workspace, worktree, &includes, plan)
             }
             Presence::Archived(worktree, _) if state == Some(State::Absent) => {
-                plan.take(delete::delete(workspace, worktree, "declared absent"));
+                match retire::finish_archiving(workspace, worktree) {
+                    Err(failed) => plan.find(failed),
+                    Ok(archive) => {
+                        let delete = delete::delete(workspace, worktree, "declared absent");
+                        let after = archive.as_ref().map(Action::id);
+                        plan.actions.extend(archive);
+                        plan.take(delete.map(|delete| Some(delete?.after(after))));
+                    }
+                }
             }
             Presence::Archived(worktree, at) => plan.take(
                 task::name_is_free(workspace, worktree)

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Workspace, app, delete, merge, protect, rest};
-use crate::facts::{Mailboxes, Proof, Verdict, Worktree};
+use crate::facts::{Mailboxes, Proof, Step, Verdict, Worktree};
 use crate::manifest::Interval;
 use crate::names::CommitId;
 use crate::plan::action::Action;
@@ -11,7 +11,7 @@ use crate::plan::change::{Archive, Change, Restore};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::{Decision, Plan};
-use crate::text::{count, quoted, roughly, swap};
+use crate::text::{Description, count, quoted, roughly, swap};
 
 /// An archive that a person asked for, whatever the state of the work.
 pub(crate) fn archive(
@@ -59,8 +59,47 @@ fn archive_action(
     let builder = app::target_to_archive(workspace)?;
     let (branch, path, head) =
         (workspace.branch.clone(), worktree.path.clone(), worktree.head.clone());
-    let archive = Archive { branch, path, finished, builder, head, ids: workspace.ids() };
-    Ok(workspace.action(Change::Archive(archive), reason, swap("state", "open", "archived")))
+    let was_set_up = workspace.record.is_some_and(|it| {
+        it.created_by.is_some() && (it.creating.is_none() || it.is_past(Step::Checkout))
+    });
+    let teardown = workspace.world.policy.setup.teardown.clone().filter(|_| was_set_up);
+    let state = |state| Description::default().with("state", state);
+    let diff = state("open").diff_to(&state("archived").with_some("teardown", teardown.as_ref()));
+    let archive = Archive { branch, path, finished, builder, teardown, head, ids: workspace.ids() };
+    Ok(workspace.action(Change::Archive(archive), reason, diff))
+}
+
+/// What an archived workspace still needs before it may be deleted. A teardown that failed runs
+/// again when a person asks for that, or has changed it.
+pub(super) fn finish_archiving(workspace: &Workspace, worktree: &Worktree) -> Decision {
+    if workspace.is_half_archived() {
+        return archive_again(workspace, worktree, "an earlier archive did not finish");
+    }
+    let record = workspace.record;
+    let failed = record.and_then(|it| it.archived.as_ref()?.failed_teardown.as_ref());
+    let Some((failed, script)) =
+        failed.zip(workspace.world.policy.setup.teardown.as_ref()).filter(|_| !worktree.gone)
+    else {
+        return Ok(None);
+    };
+    if workspace.world.desired.retry || failed.script != *script {
+        return archive_again(workspace, worktree, "its teardown failed");
+    }
+    let message =
+        format!("`teardown` failed ({}), so what it should end may still run", failed.failure);
+    let hint = format!(
+        "see {}; then run `hiveform apply --retry`, or change `teardown`",
+        failed.log.display()
+    );
+    Err(workspace.finding(Kind::Unhealthy, Code::TeardownFailed, message, hint))
+}
+
+fn archive_again(workspace: &Workspace, worktree: &Worktree, reason: &str) -> Decision {
+    let finished = workspace
+        .record
+        .and_then(|it| it.finished.clone())
+        .filter(|(tip, _)| Some(tip) == worktree.head.as_ref());
+    archive_action(workspace, worktree, finished, reason.into()).map(Some)
 }
 
 pub(crate) fn archive_leftover(workspace: &Workspace) -> Decision {
@@ -68,8 +107,15 @@ pub(crate) fn archive_leftover(workspace: &Workspace) -> Decision {
     let Some(record) = workspace.record.filter(|_| !ids.is_empty()) else { return Ok(None) };
     protect::unprotected(workspace)?;
     let (branch, path) = (workspace.branch.clone(), record.path.clone());
-    let archive =
-        Change::Archive(Archive { branch, path, finished: None, builder: None, head: None, ids });
+    let archive = Change::Archive(Archive {
+        branch,
+        path,
+        finished: None,
+        builder: None,
+        teardown: None,
+        head: None,
+        ids,
+    });
     let reason = "it is on the roster, but has no worktree";
     Ok(Some(workspace.action(archive, reason, swap("state", "open", "archived"))))
 }
@@ -100,15 +146,8 @@ pub(super) fn stay_archived(
     worktree: &Worktree,
     since: Timestamp,
 ) -> Decision {
-    if let Some(record) = workspace.record.filter(|_| workspace.is_half_archived()) {
-        let finished =
-            record.finished.clone().filter(|(tip, _)| Some(tip) == worktree.head.as_ref());
-        return Ok(Some(archive_action(
-            workspace,
-            worktree,
-            finished,
-            "an earlier archive did not finish".into(),
-        )?));
+    if let Some(archive) = finish_archiving(workspace, worktree)? {
+        return Ok(Some(archive));
     }
     has_no_late_work(workspace, worktree, since)?;
     let days = workspace

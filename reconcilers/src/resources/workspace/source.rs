@@ -108,7 +108,7 @@ impl<'a> Workspace<'a> {
         commit: Option<&CommitId>,
     ) -> Result<Argv, Finding> {
         let primary = &self.world.facts.repository.primary;
-        command.expand_for(self.branch, self.source()?.as_str(), [path, primary], commit).map_err(|cause| {
+        command.expand_for((self.branch, &self.branch.flat_name()), self.source()?.as_str(), [path, primary], commit).map_err(|cause| {
             let hint = "use a variable such as \"$HIVEFORM_BRANCH\" in its place, or choose a plainer name";
             self.finding(Kind::Blocked, Code::UnsafePlaceholder, cause, hint)
         })

@@ -98,7 +98,7 @@ pub(super) fn remarks(workspace: &Workspace, start: &Start) -> Result<Vec<String
                 workspace.copies(workspace.branch).local.zip(pushed_copy(workspace)?)
                 && !workspace.is_ancestor(pushed, local)?
             {
-                remarks.push(format!("the branch lacks commits of {remote}/{}", workspace.branch));
+                remarks.push(format!("the branch is behind {remote}/{}", workspace.branch));
             }
         }
         (Start::RemoteBranch { remote, .. }, _) => {

@@ -81,7 +81,7 @@ fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
         landing: landing.filter(|it| is_approved || it.merged_as.is_none()),
         branch: workspace.branch.clone(),
         path: workspace.worktree().map(|it| &it.path).or(record.map(|it| &it.path))?.clone(),
-        archived: archived.map(|(it, at)| Retirement { head: it.head.clone(), complete: true, at }),
+        archived: archived.map(|(it, at)| Retirement::new(it.head.clone(), true, at)),
         key: workspace
             .members()
             .next()

@@ -7,6 +7,7 @@ use reconcilers::facts::{Obstacle, ObstacleClass};
 use reconcilers::names::CommitId;
 
 use crate::adapters::git::admin;
+use crate::adapters::git::submodules::COPIED_REFS;
 use crate::sys::process::Process;
 
 /// The refs that each worktree has for itself, as in git-worktree(1).
@@ -40,11 +41,13 @@ pub fn own_tips(admin: &Path) -> Result<String> {
     admin::read(admin).args(["for-each-ref", "--format=%(objectname)"]).args(folders).text()
 }
 
-/// A commit of a submodule that did not come from its remote and has not gone there.
+/// A commit of a submodule or clone that came neither from its remote nor from the Primary, and
+/// has not gone to the remote.
 pub fn unpushed(git_dir: &Path) -> Result<Option<String>> {
     let local = ["--max-count=1", "HEAD", "--branches", "refs/stash"];
     // `git submodule update` fetches a commit that is on no branch by its id, into FETCH_HEAD.
-    let fetched = ["--not", "--remotes", "--tags", "FETCH_HEAD", "--"];
+    let copied = format!("--glob={COPIED_REFS}");
+    let fetched = ["--not", "--remotes", "--tags", &copied, "FETCH_HEAD", "--"];
     Ok(describe(git_dir).args(local).args(fetched).text()?.lines().next().map(str::to_owned))
 }
 

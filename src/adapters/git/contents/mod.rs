@@ -74,6 +74,18 @@ fn in_files(checkout: Checkout, disposable: &[InnerPath]) -> Result<Contents> {
         }
         nested.remove(&path);
     }
+    for clone in survey.repositories_in_caches.iter().map(|path| checkout.top.join(path)) {
+        if is_clean_clone(&clone)? {
+            // Its submodules were judged with it.
+            let is_part = |it: PathBuf| it == clone || it.starts_with(clone.join(".git"));
+            let git_dir =
+                |path: &Path| admin::git_dir(path).ok().flatten().unwrap_or(path.to_owned());
+            nested.retain(|path| {
+                !checkout.top.join(path).starts_with(&clone)
+                    || !is_part(git_dir(&checkout.top.join(path)))
+            });
+        }
+    }
     obstacles.extend(nested.iter().map(|path| at(ObstacleClass::NestedRepository, path)));
     Ok(Contents {
         obstacles,
@@ -81,6 +93,18 @@ fn in_files(checkout: Checkout, disposable: &[InnerPath]) -> Result<Contents> {
         disposable_bytes: survey.disposable.values().sum(),
         ignored: survey.ignored,
     })
+}
+
+/// Whether a package manager could fetch it again: it has a remote, and nothing that the remote lacks.
+fn is_clean_clone(top: &Path) -> Result<bool> {
+    let git_dir = if admin::is_git_dir(top) { top.to_owned() } else { top.join(".git") };
+    if !admin::is_git_dir(&git_dir) || admin::own_setting(&git_dir, "config", "url").is_none() {
+        return Ok(false);
+    }
+    // A bare clone keeps the remote's branches as its own, and nobody commits in one.
+    Ok(git_dir == top
+        || only_in_submodule(top, &git_dir)?.is_none()
+            && Checkout { git_dir: &git_dir, top }.changes()?.obstacles.is_empty())
 }
 
 /// With the files gone, the index may hold the last copy of what was staged.

@@ -21,13 +21,15 @@ pub struct Survey {
     pub ignored: Vec<PathBuf>,
     /// Clones, worktrees and submodules.
     pub repositories: Vec<PathBuf>,
+    /// Those of them inside a disposable folder, which is then kept like any ignored one.
+    pub repositories_in_caches: Vec<PathBuf>,
 }
 
 impl Survey {
     pub fn of(checkout: Checkout, disposable: &[InnerPath]) -> Result<Self> {
         let ignored: BTreeSet<_> = checkout.ignored()?.into_iter().collect();
         let is_ignored = |path: &Path| path.ancestors().any(|outer| ignored.contains(outer));
-        let patterns: Vec<_> = disposable.iter().map(Pattern::new).collect();
+
         let mut survey = Self::default();
         // The walk is depth first, so all that lies in a disposable folder follows it directly.
         let mut found: Vec<(PathBuf, u64)> = Vec::new();
@@ -38,7 +40,7 @@ impl Survey {
             survey.bytes += bytes;
             if let Some((_, total)) = found.last_mut().filter(|(last, _)| path.starts_with(last)) {
                 *total += bytes;
-            } else if patterns.iter().any(|pattern| pattern.matches(path))
+            } else if disposable.iter().any(|it| it.names(path))
                 && !entry.path_is_symlink()
                 && is_ignored(path)
             {
@@ -53,6 +55,9 @@ impl Survey {
                 survey.repositories.extend(path.parent().map(Path::to_owned));
             }
         }
+        let is_in_cache = |inner: &&PathBuf| found.iter().any(|(path, _)| inner.starts_with(path));
+        survey.repositories_in_caches =
+            survey.repositories.iter().filter(is_in_cache).cloned().collect();
         found.retain(|(path, _)| {
             !survey
                 .repositories
@@ -63,22 +68,6 @@ impl Survey {
         survey.ignored = Vec::from_iter(ignored);
         survey.ignored.retain(|path| !survey.disposable.contains_key(path));
         Ok(survey)
-    }
-}
-
-/// As in `.gitignore`: a bare name matches at any depth, and a path with a slash from the top.
-struct Pattern {
-    path: PathBuf,
-    from_top: bool,
-}
-
-impl Pattern {
-    fn new(text: &InnerPath) -> Self {
-        Self { path: text.to_path(), from_top: text.as_str().trim_end_matches('/').contains('/') }
-    }
-
-    fn matches(&self, path: &Path) -> bool {
-        if self.from_top { path == self.path } else { path.ends_with(&self.path) }
     }
 }
 

@@ -13,6 +13,7 @@ use super::sandbox::Sandbox;
 use super::trees::{self, Change, Changes, Diff, Folders};
 use crate::adapters::git::graph::{Graph, Node};
 use crate::adapters::git::objects::{Objects, Reader, object_id};
+use crate::adapters::git::read;
 use crate::sys::parallel;
 
 /// The lines of a larger file are not counted.
@@ -21,6 +22,7 @@ const LARGEST_TEXT: u64 = 1 << 20;
 /// One answer for each of `all`.
 pub fn compare(
     common_dir: &Path,
+    primary: &Path,
     source: &CommitId,
     all: &[Work],
 ) -> Result<Vec<(Comparison, Clashes)>> {
@@ -64,15 +66,38 @@ pub fn compare(
     let merged = parallel::map(&merges, |&(one, _, base, other)| {
         sandbox.merge(graph.tree(base), graph.tree(other), graph.tree(tips[one]))
     });
+    let merged = merged.into_iter().collect::<Result<Vec<_>>>()?;
+    let never_conflict =
+        merged_by_union(primary, merged.iter().flat_map(|merge| &merge.conflicts).collect())?;
     let mut answers = Vec::from_iter(each.into_iter().map(|it| (it.0, Clashes::new())));
-    for (&(one, other, ..), merge) in merges.iter().zip(merged) {
-        let Some(merge) = Some(merge?).filter(|merge| !merge.is_clean) else { continue };
+    for (&(one, other, ..), mut merge) in merges.iter().zip(merged) {
+        let is_settled = |file: &String| never_conflict.contains(file);
+        if merge.is_clean || !merge.conflicts.is_empty() && merge.conflicts.iter().all(is_settled) {
+            continue;
+        }
+        merge.conflicts.retain(|file| !is_settled(file));
         other
             .into_iter()
             .for_each(|other| answers[other].1.push((Some(one), merge.conflicts.clone())));
         answers[one].1.push((other, merge.conflicts));
     }
     Ok(answers)
+}
+
+/// Those of `files` of which git keeps both sides' lines, as projects ask for their changelogs.
+fn merged_by_union(primary: &Path, files: BTreeSet<&String>) -> Result<BTreeSet<String>> {
+    if files.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let names = String::from_iter(files.iter().map(|file| format!("{file}\0")));
+    let answer =
+        read(primary).args(["check-attr", "-z", "--stdin", "merge"]).input(names).text()?;
+    let fields = Vec::from_iter(answer.split('\0'));
+    Ok(fields
+        .chunks(3)
+        .filter(|it| it.get(2) == Some(&"union"))
+        .map(|it| it[0].to_owned())
+        .collect())
 }
 
 /// The commit that the work is a difference from. Once all of it has landed, that is its fork.

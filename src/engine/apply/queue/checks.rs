@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use reconcilers::facts::Include;
+use reconcilers::facts::{Include, Included};
 use reconcilers::manifest::Argv;
 use reconcilers::names::{GateName, TreeId};
 use reconcilers::plan::change::Land;
@@ -12,21 +12,31 @@ use reconcilers::plan::change::Land;
 use crate::adapters::commands::{Identity, Ran};
 use crate::adapters::git::landing::Tip;
 use crate::adapters::git::{self, slot};
+use crate::adapters::include;
 use crate::engine::apply::job::Job;
-use crate::engine::apply::resources::workspace::{commands, include, ports};
+use crate::engine::apply::resources::workspace::{commands, ports, setup};
+use crate::sys::interrupt::interrupted;
 use crate::sys::{crash_point, parallel};
 
 /// Why a tree is red.
 pub struct Failure {
-    /// None if `setup.run` failed.
-    pub gate: Option<GateName>,
+    pub step: Step,
     pub ran: Ran,
+}
+
+pub enum Step {
+    Submodules,
+    Run,
+    Check(GateName),
 }
 
 impl Failure {
     pub fn message(&self) -> String {
-        let what =
-            self.gate.as_ref().map_or("`setup.run`".into(), |gate| format!("the check `{gate}`"));
+        let what = match &self.step {
+            Step::Submodules => "checking out the submodules".into(),
+            Step::Run => "`setup.run`".into(),
+            Step::Check(gate) => format!("the check `{gate}`"),
+        };
         format!("{what} failed ({})", self.ran.failure.as_deref().unwrap_or_default())
     }
 }
@@ -83,13 +93,43 @@ impl<'a> Verdicts<'a> {
         path: &Path,
         is_new: bool,
     ) -> Result<(Vec<&'a GateName>, Option<Failure>)> {
-        let identity = prepare(job, land, tip, path, is_new)?;
+        let (setup, log) =
+            (&job.executor.planner.desired.policy.setup, |name| log_file(job, &tip.tree, name));
+        if let Some(ran) = check_out(job, tip, path, is_new)? {
+            return Ok((Vec::new(), Some(Failure { step: Step::Submodules, ran })));
+        }
+        let identity = identity(job, land, path)?;
+        let verdict = self.run_checks(job, tip, &identity);
+        if let Some(script) = setup.teardown.as_ref().filter(|_| !interrupted()) {
+            let ran = commands::attempt(
+                job,
+                "teardown",
+                log("teardown"),
+                identity.setup(script),
+                setup.timeout(),
+            )?;
+            if let Some(failure) = ran.failure {
+                job.notice(&format!(
+                    "`teardown` failed in the queue's worktree ({failure}); see {}",
+                    ran.log.display()
+                ));
+            }
+        }
+        verdict
+    }
+
+    fn run_checks(
+        &self,
+        job: &Job,
+        tip: &Tip,
+        identity: &Identity,
+    ) -> Result<(Vec<&'a GateName>, Option<Failure>)> {
         let log = |name: &str| log_file(job, &tip.tree, name);
         if let Some(script) = &self.land.run {
             let timeout = job.executor.planner.desired.policy.setup.timeout();
-            let ran = commands::attempt(job, "run", log("run"), identity.setup(script), timeout)?;
+            let ran = setup::run(job, identity.setup(script), log("run"), timeout)?;
             if ran.failure.is_some() {
-                return Ok((Vec::new(), Some(Failure { gate: None, ran })));
+                return Ok((Vec::new(), Some(Failure { step: Step::Run, ran })));
             }
         }
         let mut passed = Vec::new();
@@ -108,7 +148,7 @@ impl<'a> Verdicts<'a> {
             )?;
             crash_point("queue:checked");
             if ran.failure.is_some() {
-                return Ok((passed, Some(Failure { gate: Some(gate.clone()), ran })));
+                return Ok((passed, Some(Failure { step: Step::Check(gate.clone()), ran })));
             }
             job.site.state.note_green(&tip.tree, check)?;
             passed.push(gate);
@@ -117,25 +157,31 @@ impl<'a> Verdicts<'a> {
     }
 }
 
-/// Gives the worktree the result's files and `[setup]`, and nothing of an earlier result's but caches.
-fn prepare<'a>(
-    job: &'a Job,
-    land: &'a Land,
-    tip: &Tip,
-    path: &'a Path,
-    is_new: bool,
-) -> Result<Identity<'a>> {
+/// Gives the worktree all that a new one of the result would have, and nothing of an earlier
+/// result's but caches. Returns the checkout of a submodule that failed, if one did.
+fn check_out(job: &Job, tip: &Tip, path: &Path, is_new: bool) -> Result<Option<Ran>> {
     let (policy, primary) = (&job.executor.planner.desired.policy, job.executor.primary);
+    let log = |name| log_file(job, &tip.tree, name);
     job.step("checking out the merge result");
+    git::worktree::share_keys(primary, path)?;
     slot::check_out(path, &tip.commit, &job.keepers)?;
+    if let Some(failed) = setup::submodules(job, [primary, path], &log("submodules"), true)? {
+        return Ok(Some(failed));
+    }
     if !is_new {
         slot::clear(path, &policy.project.disposable)?;
     }
-    for entry in &policy.setup.include {
-        if let Include::Ignored(files) = git::ignored::include(primary, entry)? {
-            include::include(job, path, &files)?;
+    setup::post_checkout(job, path, log("post-checkout"))?.inspect(|warning| job.notice(warning));
+    for included in Included::all(&policy.setup) {
+        if let Include::Ignored { files, .. } = include::find(primary, &included)? {
+            setup::include(job, path, &files)?;
         }
     }
+    Ok(None)
+}
+
+fn identity<'a>(job: &'a Job, land: &'a Land, path: &'a Path) -> Result<Identity<'a>> {
+    let (policy, primary) = (&job.executor.planner.desired.policy, job.executor.primary);
     let ports = ports::free_ports(job, &path.display().to_string(), policy.setup.ports.iter())?;
     Ok(Identity {
         branch: &land.branch,

@@ -9,7 +9,7 @@ use reconcilers::plan::change::Land;
 use reconcilers::resources::queue::run::Fate;
 use reconcilers::text::{quoted, some_of};
 
-use super::checks::Failure;
+use super::checks::{Failure, Step};
 use super::{MergeResult, Queue};
 use crate::adapters::git::landing;
 use crate::adapters::state::{Outcome, Status};
@@ -68,11 +68,13 @@ impl Queue<'_> {
                     failure.message(),
                     beside(job, land, base)?
                 );
-                let check = failure
-                    .gate
-                    .as_ref()
-                    .map(|gate| land.checks[gate].to_string())
-                    .or(land.run.clone());
+                let check = match &failure.step {
+                    Step::Submodules => {
+                        Some("git submodule update --init (its commit must be pushed)".into())
+                    }
+                    Step::Run => land.run.clone(),
+                    Step::Check(gate) => Some(land.checks[gate].to_string()),
+                };
                 let advice = format!(
                     "{}\nFull output: {}\nTo see it fail, run `{update}`, then: {}\nCommit a fix.",
                     failure.ran.last_lines(),

@@ -14,8 +14,7 @@ pub fn align(job: &Job, align: &Align) -> Result<String> {
         align.retire.iter().try_for_each(|id| mesh.archive(id, UnreadMail::Keep))?;
         for Enrol { branch, path, ids, restored_at } in &align.enrol {
             if restored_at.is_some() {
-                let sticks =
-                    Retirement { head: restored_at.clone(), complete: true, at: Timestamp::now() };
+                let sticks = Retirement::new(restored_at.clone(), true, Timestamp::now());
                 job.site.state.update(branch, path, |record| record.archived = Some(sticks))?;
             }
             crash_point("align:recorded");

@@ -4,11 +4,40 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::manifest::Setup;
+use crate::names::PathPattern;
+
+/// Something that names files to copy.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Included {
+    /// An entry of `setup.include`.
+    Entry(PathPattern),
+    /// The patterns in the Primary's [`Self::FILE`].
+    File,
+}
+
+impl Included {
+    /// Claude Code and other worktree tools read this file too.
+    pub const FILE: &str = ".worktreeinclude";
+
+    /// All that there are under this `[setup]`.
+    pub fn all(setup: &Setup) -> impl Iterator<Item = Self> {
+        setup.include.iter().cloned().map(Self::Entry).chain([Self::File])
+    }
+}
+
+/// What the Primary has of it.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Include {
-    /// The ignored files and wholly ignored folders at or below it.
-    Ignored(Vec<PathBuf>),
+    /// The ignored files and wholly ignored folders that it names.
+    Ignored {
+        /// Those to copy.
+        files: Vec<PathBuf>,
+        /// Folders, such as a Python environment, whose copy would run the Primary's code.
+        #[serde(default)]
+        tied: Vec<PathBuf>,
+    },
     NotIgnored,
     Missing,
 }

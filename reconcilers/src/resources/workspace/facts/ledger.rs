@@ -162,6 +162,27 @@ pub struct Retirement {
     pub complete: bool,
     /// When this was noted. An archive that is newer is another one.
     pub at: Timestamp,
+    /// Present if `setup.teardown` failed at this archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_teardown: Option<FailedTeardown>,
+}
+
+impl Retirement {
+    /// One that is noted `at` this time.
+    pub fn new(head: Option<CommitId>, complete: bool, at: Timestamp) -> Self {
+        Self { head, complete, at, failed_teardown: None }
+    }
+}
+
+/// A run of `setup.teardown` that failed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FailedTeardown {
+    /// The script as it was then.
+    pub script: String,
+    /// How it failed.
+    pub failure: String,
+    /// Its output.
+    pub log: PathBuf,
 }
 
 /// An apply's number in the project's history.

@@ -4,8 +4,9 @@ pub mod commands;
 pub(super) mod create;
 pub(super) mod delete;
 pub mod gates;
-pub mod include;
+
 pub mod ports;
 mod provider;
 pub(super) mod retire;
+pub mod setup;
 pub(super) mod update;

@@ -2,27 +2,31 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Retirement, TrashState};
+use reconcilers::facts::{FailedTeardown, Retirement, TrashState};
+use reconcilers::names::WorkspaceId;
 use reconcilers::plan::change::{Archive, Restore};
 
-use super::provider;
+use super::{commands, provider};
 use crate::adapters::anti_hall::UnreadMail;
+use crate::adapters::commands::Ran;
 use crate::adapters::{git, trash};
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 
 pub fn archive(job: &Job, archive: &Archive) -> Result<String> {
     let Archive { branch, path, head, finished, .. } = archive;
-    let record = |complete| {
+    let record = |complete, failed_teardown| {
         job.site.state.update(branch, path, |record| {
-            record.archived =
-                Some(Retirement { head: head.clone(), complete, at: Timestamp::now() });
+            record.archived = Some(Retirement {
+                failed_teardown,
+                ..Retirement::new(head.clone(), complete, Timestamp::now())
+            });
             if let Some((tip, _)) = finished {
                 (record.own_work, record.finished) = (Some(tip.clone()), finished.clone());
             }
         })
     };
-    record(false)?;
+    record(false, None)?;
     crash_point("archive:recorded");
     // Mail that has come since the plan means that it is not finished after all.
     let unread = if finished.is_some() { UnreadMail::Refuse } else { UnreadMail::Keep };
@@ -37,8 +41,26 @@ pub fn archive(job: &Job, archive: &Archive) -> Result<String> {
         return Err(error);
     }
     crash_point("archive:provided");
-    record(true)?;
-    Ok(String::new())
+    let failed = tear_down(job, archive, &ids[0])?;
+    let note = failed
+        .as_ref()
+        .map(|it| format!("warning: `teardown` failed ({}); see {}", it.failure, it.log.display()));
+    record(true, failed)?;
+    Ok(note.unwrap_or_default())
+}
+
+fn tear_down(job: &Job, archive: &Archive, id: &WorkspaceId) -> Result<Option<FailedTeardown>> {
+    let Archive { branch, path, teardown: Some(script), .. } = archive else { return Ok(None) };
+    let source = job.site.state.record(branch)?.and_then(|record| record.source);
+    let identity = commands::identity(job, branch, path, source.as_ref().unwrap_or(branch), id)?;
+    let (log, timeout) = (
+        job.site.state.log_file(branch, "teardown"),
+        job.executor.planner.desired.policy.setup.timeout(),
+    );
+    let Ran { failure, log } =
+        commands::attempt(job, "teardown", log, identity.setup(script), timeout)?;
+    crash_point("archive:torn-down");
+    Ok(failure.map(|failure| FailedTeardown { script: script.clone(), failure, log }))
 }
 
 pub fn restore(job: &Job, restore: &Restore) -> Result<String> {
@@ -61,7 +83,7 @@ pub fn restore(job: &Job, restore: &Restore) -> Result<String> {
             // Whoever archived it, it is not archived again at this commit.
             let head = git::history::head(&job.site.project.common_dir, path).ok();
             state.update(branch, path, |record| {
-                record.archived = Some(Retirement { head, complete: true, at: Timestamp::now() })
+                record.archived = Some(Retirement::new(head, true, Timestamp::now()))
             })?;
         }
         crash_point("restore:recorded");

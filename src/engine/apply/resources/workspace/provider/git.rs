@@ -13,9 +13,8 @@ use crate::adapters::state::Held;
 use crate::adapters::trash::{self, TrashEntry};
 use crate::engine::apply::Job;
 use crate::engine::apply::git::admin;
-use crate::engine::apply::resources::workspace::{commands, include, ports};
+use crate::engine::apply::resources::workspace::{commands, ports, setup};
 use crate::sys::crash_point;
-use crate::sys::error::refuse;
 use crate::sys::files::{Durability, exists, write_atomic};
 
 pub struct Git;
@@ -31,7 +30,7 @@ impl Provider for Git {
             mesh.set_title(&id, create.title.as_deref())
         })?;
         crash_point("create:registered");
-        let note = add_worktree(job, create)?;
+        let mut note = add_worktree(job, create)?;
         admin::set_workspace_key(path, &id)?;
         crash_point("create:added");
         let record = state.record(branch)?.context("the ledger has lost it")?;
@@ -42,17 +41,23 @@ impl Provider for Git {
             })
         };
         if !done.contains(&Step::Checkout) {
-            check_out(job, create)?;
+            for warning in check_out(job, create)? {
+                note += &format!("; warning: {warning}");
+            }
             completed(Step::Checkout)?;
         }
         crash_point("create:checked-out");
-        include::include(job, path, &create.include)?;
+        setup::include(job, path, &create.include)?;
         ports::assign_ports(job, branch, path, &create.ports)?;
         crash_point("create:set-up");
         let identity = commands::identity(job, branch, path, &create.source, &id)?;
         if let Some(script) = create.run.as_ref().filter(|_| !done.contains(&Step::Run)) {
-            let run = identity.setup(script);
-            let ran = commands::run_logged(job, branch, "run", run, create.timeout)?;
+            let ran = setup::run(
+                job,
+                identity.setup(script),
+                state.log_file(branch, "run"),
+                create.timeout,
+            )?;
             ran.or_refuse("`run`", "the worktree stays; the next apply runs it again")?;
             crash_point("create:ran");
             completed(Step::Run)?;
@@ -69,7 +74,7 @@ impl Provider for Git {
                 .state
                 .update(branch, path, |record| record.session.command = update.agent.clone())?;
         }
-        include::include(job, path, &update.include)?;
+        setup::include(job, path, &update.include)?;
         ports::assign_ports(job, branch, path, &update.ports)
     }
 
@@ -103,7 +108,8 @@ fn add_worktree(job: &Job, create: &Create) -> Result<String> {
     Ok(note)
 }
 
-fn check_out(job: &Job, Create { path, run, .. }: &Create) -> Result<()> {
+/// Returns warnings. `setup.run` may well mend what they are about, so the create goes on.
+fn check_out(job: &Job, Create { branch, path, .. }: &Create) -> Result<Vec<String>> {
     let keepers = job.site.state.keepers();
     job.step("checking out");
     if !worktree::is_checked_out(path)? {
@@ -111,17 +117,17 @@ fn check_out(job: &Job, Create { path, run, .. }: &Create) -> Result<()> {
         if let Some(kept) = trash::sweep_aside(&job.site.state.trash_folder(), path)? {
             job.notice(&format!("moved the files of an unfinished checkout to {}", kept.display()));
         }
+        worktree::share_keys(job.executor.primary, path)?;
         worktree::check_out(path, &keepers)?;
     }
-    let (executor, common_dir) = (job.executor, &job.site.project.common_dir);
-    let ask = || worktree::may_have_checkout_hook(common_dir, executor.primary);
-    // An earlier workspace's `run` may have installed one.
-    if run.is_none() && !executor.may_have_checkout_hook.get_or_init(ask) {
-        return Ok(());
-    }
-    worktree::post_checkout(common_dir, path, &keepers).map_err(|error| {
-        refuse(format!("{error:#}"), "mend the hook; the next apply runs it again")
-    })
+    let log = |name| job.site.state.log_file(branch, name);
+    let submodule =
+        setup::submodules(job, [job.executor.primary, path], &log("submodules"), false)?
+            .map(|ran| format!("a submodule could not be checked out; see {}", ran.log.display()));
+    Ok(submodule
+        .into_iter()
+        .chain(setup::post_checkout(job, path, log("post-checkout"))?)
+        .collect())
 }
 
 /// A new folder for worktrees inside the Primary ignores itself, so that the Primary stays clean.
