@@ -67,7 +67,7 @@ fn adapt(staged: &Path, primary: &Path, worktree: &Path, file: &Path) -> Result<
             && let Ok(inner) = fs::read_link(entry.path())?.strip_prefix(primary)
             && (inner.starts_with(file) || worktree.join(inner).exists())
         {
-            fs::remove_file(entry.path())?;
+            remove::file(entry.path())?;
             symlink(worktree.join(inner), entry.path())?;
         }
     }
