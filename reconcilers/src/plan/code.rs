@@ -34,6 +34,7 @@ pub enum Code {
     ForeignWorktrees,
     Forgotten,
     Gate,
+    GuardedFolder,
     HalfCreated,
     HalfMoved,
     HasChildren,

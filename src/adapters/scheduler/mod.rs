@@ -27,17 +27,17 @@ type Listing = BTreeMap<String, Seen>;
 
 pub fn observe(site: &Site, scheduler: Scheduler) -> Result<Answer> {
     let listing = match scheduler {
-        Scheduler::Systemd => systemd::list(site),
+        Scheduler::Systemd => systemd::list(site).map(|listing| (listing, false)),
         Scheduler::Launchd => launchd::list(site),
-        Scheduler::Cron => cron::list(site),
+        Scheduler::Cron => cron::list(site).map(|listing| (listing, false)),
     };
-    let listing = match listing {
+    let (listing, is_headless) = match listing {
         Err(error) => return absence(scheduler, &error).map(Answer::Absent).ok_or(error),
         Ok(listing) => listing,
     };
     let is_down = scheduler == Scheduler::Cron && !cron::is_running();
     let (mut schedule, prefix) =
-        (Schedule { is_down, ..Schedule::default() }, id_prefix(&site.project.key));
+        (Schedule { is_down, is_headless, ..Schedule::default() }, id_prefix(&site.project.key));
     for (id, seen) in listing {
         match id.strip_prefix(&prefix).and_then(|name| name.parse().ok()) {
             Some(name) => _ = schedule.units.insert(name, seen),

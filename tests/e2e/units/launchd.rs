@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{BACKUP, plist};
-use crate::rig::{Rig, read, write};
+use crate::rig::{Rig, STAND_IN_SCHEDULERS, read, write};
 
 #[test]
 fn the_property_lists_say_what_launchd_needs() {
@@ -17,6 +17,7 @@ fn the_property_lists_say_what_launchd_needs() {
         &format!("<key>WorkingDirectory</key> {primary}"),
         "<key>StartInterval</key> <integer>90</integer>",
         "<key>AbandonProcessGroup</key> <true/>",
+        "<key>ProcessType</key> <string>Interactive</string>",
         "<key>HIVEFORM_AUTOMATION</key> <string>1</string>",
         "units/supervisor.log</string>",
     ] {
@@ -45,16 +46,77 @@ fn what_launchd_says_of_a_job_is_drift() {
     fs::remove_file(&file).unwrap();
     is_mended("it is loaded with no file");
 
-    write(&loaded, "-\t78");
-    assert_eq!(rig.outline(), ["unit.backup unhealthy failed"]);
-    write(&loaded, "4242\t78");
+    for failed in ["-\t78", "-\t-9"] {
+        write(&loaded, failed);
+        assert_eq!(rig.outline(), ["unit.backup unhealthy failed"]);
+    }
+    for sound in ["4242\t78", "-\t0", "-\t-", "-\t(pe)"] {
+        write(&loaded, sound);
+        rig.assert_converged();
+    }
+}
+
+#[test]
+fn a_job_runs_once_in_the_session_that_exists() {
+    let rig = Rig::new();
+    rig.manifest(BACKUP);
+    let (state, id) = (rig.home.join("launchd"), rig.unit_id("backup"));
+    let moves = |reason: &str, to: [bool; 2]| {
+        rig.apply().says(reason);
+        assert_eq!(["loaded", "background"].map(|set| state.join(set).join(&id).exists()), to);
+        rig.assert_converged();
+    };
+    write(&state.join("headless"), "");
+    moves("not found in launchd", [false, true]);
+
+    fs::remove_file(state.join("headless")).unwrap();
+    moves("it moves to the desktop session", [true, false]);
+
+    // Logging out ends the desktop session with its jobs.
+    fs::remove_dir_all(state.join("loaded")).unwrap();
+    write(&state.join("headless"), "");
+    moves("there is no desktop session", [false, true]);
+
+    rig.manifest("");
+    moves("no longer declared", [false, false]);
+}
+
+#[test]
+fn a_job_that_another_home_loaded_is_left_alone() {
+    let rig = Rig::new();
+    rig.manifest(BACKUP);
+    let (id, theirs) = (rig.unit_id("backup"), rig.root.join("other home/job.plist"));
+    write(&theirs, "<string>/other home/units/backup.log</string>");
+    write(&rig.home.join("launchd/loaded").join(id), &format!("-\t0\t{}", theirs.display()));
+    assert_eq!(rig.outline(), ["unit.backup blocked other_home"]);
+}
+
+#[test]
+fn a_repository_that_macos_guards_is_named_with_the_step() {
+    for folder in ["Documents", "Library/Mobile Documents"] {
+        let rig = Rig::without_remote(&format!("home/{folder}/shop"), &[]);
+        rig.manifest(BACKUP);
+        rig.hiveform(&["plan"]).says(&format!("out of ~/{folder},")).says("Full Disk Access");
+        rig.apply();
+        assert_eq!(rig.outline(), ["units waiting guarded_folder"]);
+
+        write(&rig.home.join("launchd/loaded").join(rig.unit_id("backup")), "-\t78");
+        assert!(rig.outline().contains(&"units unhealthy guarded_folder".into()));
+
+        rig.manifest(&format!("units.scheduler = 'cron'\n{BACKUP}"));
+        assert!(!rig.outline().iter().any(|line| line.ends_with("guarded_folder")));
+    }
+    let rig = Rig::without_remote("home/Documents-old/shop", &[]);
+    rig.manifest(BACKUP);
+    rig.apply();
     rig.assert_converged();
 }
 
 #[test]
 fn a_load_that_claims_success_is_not_believed() {
     let rig = Rig::new();
-    rig.program("launchctl", "[ \"$1 $#\" != 'list 2' ]");
+    let script = format!("[ $1 = bootstrap ] || exec '{STAND_IN_SCHEDULERS}/launchctl' \"$@\"");
+    rig.program("launchctl", &script);
     rig.manifest(BACKUP);
     rig.hiveform(&["apply", "--confirm"]).exits(1).says("it ran, but it is stopped");
 }

@@ -162,7 +162,11 @@ fn programs(desired: &Desired) -> BTreeSet<String> {
 
 impl Unit {
     /// With a remark for the plan, if the scheduler cannot do just what was declared.
-    pub fn installation(&self, scheduler: Scheduler) -> Result<(Installation, String), Finding> {
+    pub fn installation(
+        &self,
+        scheduler: Scheduler,
+        is_headless: bool,
+    ) -> Result<(Installation, String), Finding> {
         let paths = [&self.folder, &self.log, &self.hiveform];
         let mut words = self.command.iter().chain(self.environment.values()).chain(paths);
         if let Some(word) = words.find(|word| word.contains(char::is_control)) {
@@ -175,7 +179,7 @@ impl Unit {
         }
         let (texts, caveat) = match scheduler {
             Scheduler::Systemd => (systemd::texts(self), String::new()),
-            Scheduler::Launchd => (launchd::texts(self), String::new()),
+            Scheduler::Launchd => (launchd::texts(self, is_headless), String::new()),
             Scheduler::Cron => cron::texts(self)?,
         };
         let (hiveform, environment) = (Some(self.hiveform.clone()), self.environment.clone());

@@ -93,6 +93,8 @@ pub struct Schedule {
     pub anti_hall: Vec<AntiHallUnit>,
     /// It takes units and runs none, as a crontab does with no cron daemon.
     pub is_down: bool,
+    /// The user has no desktop session, so launchd takes units only for its background session.
+    pub is_headless: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

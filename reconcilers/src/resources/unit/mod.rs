@@ -16,6 +16,7 @@ use std::collections::BTreeSet;
 use current::{InstalledUnit, answer, host, installations, schedule};
 pub use current::{id_prefix, mark_prefix};
 use describe::{Job, jobs};
+pub use launchd::is_for_background;
 pub(crate) use undo::{undo, verify};
 
 use super::anti_hall::duties::is_live;
@@ -48,7 +49,8 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     // Both are asked before either is needed, which saves the planner a round.
     let (host, scheduler) = (host(world), choose(world, installed)?);
     let schedule = schedule(world, scheduler, Address::Units)?;
-    let mark = mark_prefix(&host?.key);
+    let host = host?;
+    let mark = mark_prefix(&host.key);
     let is_own =
         |seen: &Seen| seen.texts.is_empty() || seen.texts.values().any(|text| text.contains(&mark));
     let found = schedule.units.iter().filter(|(_, seen)| is_own(seen)).map(|(name, _)| name);
@@ -74,6 +76,9 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
             message,
             hint,
         ));
+    }
+    if scheduler == Scheduler::Launchd && !jobs.is_empty() {
+        plan.findings.extend(launchd::guarded_folder(host, schedule));
     }
     if world.desired.units.is_some() {
         plan.findings.extend(anti_hall::findings(scheduler, schedule));
@@ -109,7 +114,8 @@ fn choose(world: &World, installed: &Installations) -> Result<Scheduler, Finding
 impl InstalledUnit<'_> {
     fn keep(&self, world: &World, job: &Job, scheduler: Scheduler) -> Decision {
         let unit = job.describe(world, self)?;
-        let (wanted, caveat) = unit.installation(scheduler)?;
+        let is_headless = schedule(world, scheduler, Address::Units)?.is_headless;
+        let (wanted, caveat) = unit.installation(scheduler, is_headless)?;
         let reason = match self.seen {
             None if self.recorded.is_some() => "it is missing".into(),
             None => format!("declared, not found in {scheduler}"),
@@ -134,6 +140,12 @@ impl InstalledUnit<'_> {
                 "one of its files is missing".into()
             }
             (Some(recorded), _) if recorded.texts != seen.texts => "it was edited".into(),
+            _ if is_for_background(&seen.texts) != is_for_background(&wanted.texts) => {
+                match is_for_background(&wanted.texts) {
+                    true => "there is no desktop session, so it moves to the background".into(),
+                    false => "it moves to the desktop session".into(),
+                }
+            }
             (_, Some(old)) if wanted.hiveform.as_ref() != Some(old) => {
                 format!("its program {old} is gone, or older than this one")
             }
