@@ -40,6 +40,8 @@ pub fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
     let db = Connection::open(path)?;
     db.busy_timeout(PATIENCE)?;
     plan_once(&db)?;
+    // On macOS a plain fsync stops at the drive's cache. Elsewhere this changes nothing.
+    db.pragma_update(None, "fullfsync", true)?;
     switch_to_wal(&db)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
     Ok(db)
@@ -77,4 +79,15 @@ pub fn naming<T>(verb: &str, path: &Path, work: impl FnOnce() -> Result<T>) -> R
         Some(cause) => anyhow::anyhow!("cannot {verb} {}: {cause}", path.display()),
         None => error,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_durable_connection_flushes_the_drive_at_each_commit() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = super::open_durable(&folder.path().join("a.db")).unwrap();
+        let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, u8>(0)).unwrap();
+        assert_eq!(["synchronous", "fullfsync"].map(pragma), [2, 1]);
+    }
 }
