@@ -1,7 +1,8 @@
 //! Giving a workspace the ports of `setup.ports`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{Ipv4Addr, TcpListener};
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
 use std::ops::Range;
 use std::path::Path;
 
@@ -51,12 +52,42 @@ pub fn free_ports<'a>(
 /// The search starts at a hash of the name, so that a workspace tends to get the same port anywhere.
 fn take_free_port(name: &str, taken: &mut BTreeSet<u16>) -> Result<u16> {
     let start = usize::from_str_radix(&sha256_hex(name)[..6], 16)? % PORTS.len();
-    let is_free = |port: &u16| {
-        !taken.contains(port) && TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()
-    };
+    let is_free = |port: &u16| !taken.contains(port) && !is_in_use(*port);
     let port = PORTS.cycle().skip(start).take(PORTS.len()).find(is_free);
     let port =
         port.with_context(|| format!("no port is free between {} and {}", PORTS.start, PORTS.end))?;
     taken.insert(port);
     Ok(port)
+}
+
+/// No one address tells. BSD binds 127.0.0.1 beside a listener on every address and the reverse,
+/// and a server on `localhost` may have only `::1`.
+fn is_in_use(port: u16) -> bool {
+    let addresses: [IpAddr; 4] = [
+        Ipv4Addr::LOCALHOST.into(),
+        Ipv4Addr::UNSPECIFIED.into(),
+        Ipv6Addr::LOCALHOST.into(),
+        Ipv6Addr::UNSPECIFIED.into(),
+    ];
+    addresses.into_iter().any(|address| match TcpListener::bind((address, port)) {
+        Ok(_) => false,
+        // The machine may have no IPv6.
+        Err(error) => address.is_ipv4() || error.kind() == ErrorKind::AddrInUse,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listener_on_any_local_address_holds_its_port() {
+        for address in ["127.0.0.1:0", "0.0.0.0:0", "[::1]:0", "[::]:0"] {
+            let listener = match TcpListener::bind(address) {
+                Err(_) if address.starts_with('[') => continue,
+                listener => listener.unwrap(),
+            };
+            assert!(is_in_use(listener.local_addr().unwrap().port()), "{address}");
+        }
+    }
 }
