@@ -16,6 +16,8 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use super::files::{list, real_path};
 
 const CANNOT_LIST: &str = "cannot list this machine's processes";
+const INTERPRETERS: [&str; 9] =
+    ["sh", "bash", "dash", "zsh", "node", "bun", "python", "ruby", "perl"];
 
 /// One scan of the processes that the user may inspect, less hiveform and what it started.
 pub struct Occupants(Vec<Occupant>);
@@ -31,20 +33,39 @@ pub struct Occupant {
 }
 
 impl Occupant {
-    /// Linux keeps only the first 15 bytes of a process's name.
+    /// Linux keeps only the first 15 bytes of a process's name. macOS names a script after its
+    /// interpreter, so there only the command line tells.
     pub fn is_named(&self, program: &str) -> bool {
-        self.name == program || self.name == program[..program.floor_char_boundary(15)]
+        let name = self.name.to_lowercase();
+        let is_script = INTERPRETERS.contains(&name.trim_end_matches(|c: char| !c.is_alphabetic()));
+        self.name == program
+            || self.name == program[..program.floor_char_boundary(15)]
+            || self.position_of(program).is_some_and(|at| at == 0 || is_script)
     }
 
     /// The arguments that it gave `program`, which may be a script behind its interpreter.
     pub fn arguments_of(&self, program: &str) -> Option<&[String]> {
-        let at = self.words.iter().take(2).position(|word| Path::new(word).ends_with(program))?;
-        Some(&self.words[at + 1..])
+        Some(&self.words[self.position_of(program)? + 1..])
+    }
+
+    /// Claude Code's own file is `claude/versions/2.1.0`. It runs its helpers, which are no agents,
+    /// from there with a `--bg-` flag.
+    fn position_of(&self, program: &str) -> Option<usize> {
+        let is_helper = self.words.get(1).is_some_and(|word| word.starts_with("--bg-"));
+        let versions = Path::new(program).join("versions");
+        self.words.iter().take(2).map(Path::new).position(|word| {
+            word.ends_with(program)
+                || !is_helper && word.parent().is_some_and(|folder| folder.ends_with(&versions))
+        })
     }
 }
 
 impl Occupants {
     pub fn scan() -> Result<Self> {
+        // On macOS a name needs the command line, and one call gives both.
+        if cfg!(target_os = "macos") {
+            return Self::with_commands();
+        }
         Self::without_family_of(Pid::from_u32(std::process::id()), UpdateKind::Never)
     }
 
@@ -94,7 +115,8 @@ impl Occupants {
 }
 
 /// When a terminal of a process in each folder was last read, which is how w(1) judges idleness.
-/// Only Linux tells. It reads one link of each process, a tenth of the cost of a full scan.
+/// It reads one link of each process, a tenth of the cost of a full scan. With no `/proc`, as on
+/// macOS, nobody has typed.
 pub fn last_typed_in(folders: &[PathBuf]) -> Result<Vec<Option<Timestamp>>> {
     let mut times = vec![None; folders.len()];
     for process in list(Path::new("/proc"))? {

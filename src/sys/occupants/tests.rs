@@ -68,3 +68,28 @@ fn the_terminal_tells_when_someone_last_typed() {
     let folders = [real_path(tree.path()), tree.path().join("below")];
     assert_eq!(last_typed_in(&folders).unwrap(), [Some(typed), None]);
 }
+
+#[test]
+fn a_program_is_known_by_the_names_that_macos_gives_it() {
+    for (name, command, is_claude) in [
+        ("claude", "", true),
+        ("bash", "/bin/sh /opt/bin/claude --resume x", true),
+        ("node", "node /opt/homebrew/bin/claude", true),
+        ("Python", "/opt/Python.app/Contents/MacOS/Python /opt/bin/claude", true),
+        ("python3.13", "python3.13 /opt/bin/claude", true),
+        ("2.1.196", "claude --resume x", true),
+        ("2.1.196", "/Users/a/.local/share/claude/versions/2.1.196 --resume x", true),
+        ("2.1.196", "/Users/a/.local/share/claude/versions/2.1.196 --bg-spare", false),
+        ("2.1.196", "/opt/other/versions/2.1.196", false),
+        ("less", "less /opt/bin/claude", false),
+        ("bash", "bash -c claude", false),
+    ] {
+        let words = command.split_whitespace().map(Into::into).collect();
+        let process =
+            Occupant { pid: 2, name: name.into(), folder: "/".into(), started_ms: 0, words };
+        assert_eq!(process.is_named("claude"), is_claude, "{command}");
+        if command.contains("--resume") {
+            assert_eq!(process.arguments_of("claude").unwrap(), ["--resume", "x"]);
+        }
+    }
+}
