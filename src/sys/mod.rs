@@ -1,5 +1,6 @@
 //! The operating system, with one module for each dangerous effect.
 
+pub mod awake;
 pub mod copy;
 mod crash;
 pub mod env;

@@ -28,6 +28,7 @@ use sweep::{Sweep, Swept};
 
 use crate::adapters::commands::AUTOMATION;
 use crate::adapters::site::Site;
+use crate::engine::observe;
 use crate::sys::env::variable;
 use crate::sys::error::refuse;
 use crate::sys::files::modified;
@@ -86,7 +87,7 @@ pub fn once(site: &Site, manifest: Option<&Path>) -> Result<()> {
 /// Sweeps at every event until it is stopped.
 pub fn watch(manifest: Option<&Path>) -> Result<()> {
     stop_on_interrupt()?;
-    let (program, mut period) = (own_program(None)?, Period::default());
+    let (program, mut period) = (own_program(None)?, Period::of_a_watch());
     let (built, shell) = (modified(&program)?, Site::here()?.state.shell());
     while !interrupted() {
         // A site remembers settings, which may have changed.
@@ -95,6 +96,8 @@ pub fn watch(manifest: Option<&Path>) -> Result<()> {
         wait(&period, swept);
         let is_upgraded = modified(&program).is_ok_and(|now| now.is_some() && now != built);
         if (is_upgraded || site.state.shell() != shell) && !interrupted() {
+            // The pid stays the same, so what keeps the machine awake would never end.
+            drop(period);
             return Err(start_again(&program).replace_self());
         }
     }
@@ -104,7 +107,7 @@ pub fn watch(manifest: Option<&Path>) -> Result<()> {
 /// Like [`watch`], until nothing more can land. Gives the reason for each task that has not landed.
 pub fn until_done(manifest: Option<&Path>) -> Result<Vec<Finding>> {
     stop_on_interrupt()?;
-    let (mut period, mut was_stuck) = (Period::default(), false);
+    let (mut period, mut was_stuck) = (Period::of_a_watch(), false);
     loop {
         let site = Site::here()?;
         let policy =
@@ -115,8 +118,11 @@ pub fn until_done(manifest: Option<&Path>) -> Result<Vec<Finding>> {
             })?;
         let swept = sweep::sweep(&site, manifest, &mut period)?;
         ensure!(!interrupted(), "interrupted");
-        let outlook =
-            if swept == Swept::Whole { period.outlook(&site, &policy)? } else { Outlook::Going };
+        let outlook = if swept == Swept::Whole {
+            period.outlook(&site, &policy, &mut observe::cheap_facts(&site)?)
+        } else {
+            Outlook::Going
+        };
         match outlook {
             Outlook::Landed => return Ok(Vec::new()),
             Outlook::Stuck(reasons) if was_stuck => return Ok(reasons),

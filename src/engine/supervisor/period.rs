@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
@@ -16,6 +17,7 @@ use super::events::Marks;
 use crate::adapters::site::Site;
 use crate::engine::drift::Item;
 use crate::engine::observe;
+use crate::sys::awake::StayAwake;
 use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::locked;
 
@@ -34,12 +36,19 @@ pub struct Period {
     pub failures: Arc<Mutex<Vec<Item>>>,
     /// What the plan's drift was at the last report. None if a report is due in any case.
     pub reported: Option<Vec<(Address, Code)>>,
+    /// None where the machine cannot be kept awake, and for a single sweep.
+    awake: Option<StayAwake>,
     marks: Marks,
     /// When time alone changes the plan.
     next_look: Cell<Option<Instant>>,
 }
 
 impl Period {
+    /// For a supervisor that stays, and keeps the machine awake while there is work.
+    pub fn of_a_watch() -> Self {
+        Self { awake: StayAwake::find(), ..Self::default() }
+    }
+
     /// Comes before each observation, so that no later event is missed. Says whether a new period
     /// has begun.
     pub fn begin_look(&mut self, site: &Site) -> bool {
@@ -87,14 +96,25 @@ impl Period {
     }
 
     /// A remote is waited for as long as a check would be.
-    pub fn outlook(&self, site: &Site, desired: &Desired) -> Result<Outlook> {
+    pub fn outlook(&self, site: &Site, desired: &Desired, facts: &mut Facts) -> Outlook {
         let policy = &desired.policy;
         let has_hope =
             self.offline_since.is_none_or(|since| since.elapsed() < policy.gates.timeout.to_std());
         let will_run = |action: &Action| {
             policy.covers(action) && has_hope && !self.attempts.has_given_up(action)
         };
-        let mut facts = observe::cheap_facts(site)?;
-        Ok(observe::settle(site, desired, &mut facts, |facts| outlook(desired, facts, will_run)))
+        observe::settle(site, desired, facts, |facts| outlook(desired, facts, will_run))
+    }
+
+    /// Keeps the machine awake while a job runs or `is_going` holds, which is asked only if needed.
+    pub fn stay_awake_if(&mut self, is_going: impl FnOnce(&Self) -> bool) -> Result<()> {
+        let has_work =
+            self.awake.is_some() && (self.attempts.running().next().is_some() || is_going(self));
+        match &mut self.awake {
+            Some(awake) if has_work => awake.hold()?,
+            Some(awake) => awake.let_go(),
+            None => {}
+        }
+        Ok(())
     }
 }

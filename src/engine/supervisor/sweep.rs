@@ -8,6 +8,7 @@ use anyhow::Result;
 use reconcilers::manifest::Duty;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::finding::Kind;
+use reconcilers::plan::outlook::Outlook;
 use reconcilers::text::inert;
 
 use super::period::Period;
@@ -127,6 +128,10 @@ fn look<'a>(
                 .filter(|it| it.kind != Kind::Waiting)
                 .map(|it| (it.address, it.code)),
         );
+        let is_going = |it: &Period| it.outlook(site, &planner.desired, facts) == Outlook::Going;
+        sweep.duty("awake", period.stay_awake_if(is_going));
+    } else {
+        sweep.duty("awake", period.stay_awake_if(|_| false));
     }
     if lock.take().is_some() && !has_started && period.reported.as_ref() != Some(&drift) {
         let running = Vec::from_iter(period.attempts.running().map(ToString::to_string));

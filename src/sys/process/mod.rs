@@ -254,6 +254,12 @@ impl Process {
         self.command.spawn().with_context(|| self.cannot_run())
     }
 
+    /// For a helper that the caller ends: it has no streams and no timeout.
+    pub fn silent(mut self) -> Result<Child> {
+        self.command.stdout(Stdio::null()).stderr(Stdio::null());
+        self.spawn()
+    }
+
     /// Becomes the program, with hiveform's own terminal. Returns only if that fails.
     pub fn replace_self(mut self) -> Error {
         anyhow!(self.command.stdin(Stdio::inherit()).exec()).context(self.cannot_run())

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::{Rig, Swarm};
-use crate::rig::wait_until;
+use crate::rig::{wait_until, wait_until_ended, write};
 
 const NIGHT: &str = "units.scheduler = 'none'\nunits.supervisor = { every = '1h', unattended = ['create', 'check', 'land', 'archive'] }";
 const UNTIL_DONE: &[&str] = &["supervise", "--until-done"];
@@ -22,6 +22,48 @@ fn a_watch_acts_on_done_without_waiting_for_its_next_sweep() {
 
     watch.signal(Signal::TERM);
     watch.wait().exits(0).says("workspace.a:land: done");
+}
+
+/// A `caffeinate` that notes its arguments and its pid, and lasts as long as the process it is given.
+fn note_caffeinate(rig: &Rig) {
+    let script = "echo $$ > ~/pid; mv ~/pid ~/caffeinate; echo $1 $2 >> ~/held
+        while kill -0 $3; do sleep 0.1; done";
+    rig.program("caffeinate", script);
+}
+
+#[test]
+fn a_watch_keeps_the_machine_awake_only_while_it_has_work() {
+    let swarm = Swarm::new("'squash'", NIGHT, &["a"]);
+    note_caffeinate(&swarm);
+    let watch = swarm.spawn(&mut swarm.hiveform_command(&["supervise", "--watch"]));
+    wait_until("it has swept", || swarm.hiveform(&["drift", "--last"]).code == Some(0));
+    assert_eq!(swarm.noted("held"), [""; 0]);
+
+    write(&swarm.home.join("meanwhile"), "until [ -s ~/held ]; do sleep 0.01; done");
+    swarm.finish("a", "a");
+    wait_until("a has landed", || swarm.landed() == ["a"]);
+    assert_eq!(swarm.noted("held")[0], "-i -w");
+    wait_until_ended(&swarm.home.join("caffeinate"));
+
+    watch.signal(Signal::TERM);
+    watch.wait().exits(0);
+}
+
+#[test]
+fn the_machine_stays_awake_while_an_agent_works_and_no_job_runs() {
+    let swarm = Swarm::new("'squash'", NIGHT, &["a"]);
+    note_caffeinate(&swarm);
+    swarm.program("claude", "touch ~/working; exec sleep 60");
+    let agent = swarm.spawn(&mut swarm.hiveform_command(&["start", "a"]));
+    wait_until("the agent works", || swarm.home.join("working").exists());
+
+    let night = swarm.spawn(&mut swarm.hiveform_command(UNTIL_DONE));
+    wait_until("the machine is held awake", || swarm.noted("held") == ["-i -w"]);
+
+    drop(agent);
+    night.wait().exits(2).says("exited");
+    assert_eq!(swarm.noted("held"), ["-i -w"]);
+    wait_until_ended(&swarm.home.join("caffeinate"));
 }
 
 #[test]
