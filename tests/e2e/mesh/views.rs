@@ -65,3 +65,29 @@ fn health_is_degraded_by_mail_that_nobody_will_read() {
     swarm.run("shop", "roster").exits(0).says("worktree-gone");
     swarm.refused("shop", "gate api --set done", "no-head");
 }
+
+#[test]
+fn a_message_to_a_room_is_for_its_members_alone() {
+    let swarm = Swarm::of(&["api", "db", "ui"]);
+    swarm.ok("api", "send --broadcast --urgency high --message schema");
+    swarm.ok("api", "send --broadcast --message lunch");
+    swarm.ok("api", "send --broadcast --message tables");
+    // As anti-hall's engine stores them. A plain list names only those who are woken.
+    let as_the_engine = r#"ALTER TABLE messages ADD COLUMN wake_audience TEXT;
+        UPDATE messages SET wake_audience =
+            iif(body = 'lunch', '["db"]', '{"room":"data","members":["api","db"],"wake":["db"]}')"#;
+    swarm.rig.mesh().db.execute_batch(as_the_engine).unwrap();
+    swarm.ok("ui", "send --to db --message hello");
+
+    let counts = |all: u8, others: u8, urgency: &str| json!({"broadcastUnread": all, "broadcastUnreadFromOthers": others, "broadcastUrgencyMax": urgency});
+    let workspaces = &swarm.summary()["workspaces"];
+    has(&workspaces["api"], counts(3, 0, "high"));
+    has(&workspaces["db"], counts(3, 3, "high"));
+    has(&workspaces["ui"], counts(1, 1, "normal"));
+    assert!(!swarm.run("ui", "roster").says("lunch").stdout.contains("schema"));
+
+    assert_eq!(texts(&swarm.ok("db", "mesh read")), ["schema", "lunch", "tables"]);
+    let read = swarm.ok("ui", "mesh read");
+    assert_eq!(texts(&read), ["lunch"]);
+    assert_eq!(read["newCursor"], 3);
+}

@@ -170,6 +170,12 @@ pub fn announcements(db: &Connection) -> Result<String> {
     ))
 }
 
+/// The column that says whom a broadcast is for. Only anti-hall's engine adds it.
+pub fn audience(db: &Connection) -> Result<&'static str> {
+    let column = "wake_audience";
+    Ok(if db.column_exists(Some("main"), "messages", column)? { column } else { "NULL" })
+}
+
 /// A store that hiveform has never written has none of its indexes.
 fn indexed_by(db: &Connection, name: &str) -> Result<Option<String>> {
     Ok(names(db)?.contains(name).then(|| format!("INDEXED BY {name}")))

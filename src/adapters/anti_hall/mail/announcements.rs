@@ -6,6 +6,7 @@ use rusqlite::{OptionalExtension, params};
 
 use super::aliases::Aliases;
 use super::mailbox::{Message, Window};
+use super::room::Room;
 use crate::adapters::anti_hall::db::{Scope, database, schema};
 use crate::adapters::anti_hall::{Store, Writer, now_ms};
 
@@ -18,7 +19,8 @@ pub struct Announcements {
     pub left: usize,
 }
 
-/// The broadcasts after `after`, else after the id's position, without heartbeats.
+/// The broadcasts after `after`, else after the id's position, without heartbeats and what is for
+/// rooms that the id was not in.
 pub fn announcements(
     store: &Store,
     id: &WorkspaceId,
@@ -32,11 +34,16 @@ pub fn announcements(
         let position = db.query_row(own, [id.as_str()], |row| row.get(0)).optional()?.unwrap_or(0);
         // Without `ts`, the index alone answers.
         let ts = if window.since_ms.is_some() { "CAST(ts AS INTEGER)" } else { "NULL" };
-        let from = schema::announcements(db)?;
-        let mut query =
-            db.prepare(&format!("SELECT id, {ts} FROM {from} AND seq > ? ORDER BY seq"))?;
-        let rows = query.query_map([after.unwrap_or(position)], |row| row.try_into())?;
-        let mut rows: Vec<(i64, Option<i64>)> = rows.collect::<rusqlite::Result<_>>()?;
+        let (from, audience) = (schema::announcements(db)?, schema::audience(db)?);
+        let mut query = db.prepare(&format!(
+            "SELECT id, {ts}, {audience} FROM {from} AND seq > ? ORDER BY seq"
+        ))?;
+        let rows = query.query_map([after.unwrap_or(position)], |row| {
+            let is_shown = Room::of(row.get_ref(2)?).is_none_or(|room| room.has(id));
+            Ok(is_shown.then_some((row.get(0)?, row.get(1)?)))
+        })?;
+        let mut rows: Vec<(i64, Option<i64>)> =
+            rows.filter_map(Result::transpose).collect::<rusqlite::Result<_>>()?;
         let all = rows.len();
         rows.retain(|(_, ts)| window.admits(*ts));
         rows.drain(..window.tail.map_or(0, |tail| rows.len().saturating_sub(tail)));

@@ -10,6 +10,7 @@ pub mod positions;
 pub mod reader;
 pub mod reap;
 pub mod receipt;
+pub mod room;
 mod twins;
 pub mod unread;
 pub mod waiting;

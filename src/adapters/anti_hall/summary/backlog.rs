@@ -6,6 +6,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::anti_hall::Urgency;
+use crate::adapters::anti_hall::mail::room::Room;
 use crate::adapters::anti_hall::mail::unread;
 
 pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
@@ -51,6 +52,7 @@ pub struct Announcement {
     pub seq: i64,
     pub sender: Option<String>,
     pub urgency: Option<Urgency>,
+    pub room: Option<Room>,
 }
 
 /// The announcements that one reader has not seen.

@@ -15,6 +15,7 @@ use super::questions::Senders;
 use crate::adapters::anti_hall::Urgency;
 use crate::adapters::anti_hall::db::schema;
 use crate::adapters::anti_hall::mail::positions::counts;
+use crate::adapters::anti_hall::mail::room::Room;
 use crate::adapters::anti_hall::registry::rows::Registry;
 
 const RECENT_RUNS: usize = 50;
@@ -32,14 +33,18 @@ pub struct Recent {
     repeats: Option<Repeats>,
 }
 
-/// The last runs of equal broadcasts, oldest first.
+/// The last runs of equal broadcasts, oldest first. Everybody sees these, so none is a room's.
 pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
     let mut query = db.prepare(&format!(
-        "SELECT sender, coalesce(body, ''), CAST(ts AS INTEGER), urgency FROM {} ORDER BY id DESC",
+        "SELECT sender, coalesce(body, ''), CAST(ts AS INTEGER), urgency, {} FROM {} ORDER BY id DESC",
+        schema::audience(db)?,
         schema::broadcasts(db)?
     ))?;
     let (mut rows, mut runs) = (query.query([])?, Vec::<Recent>::new());
     while let Some(row) = rows.next()? {
+        if Room::of(row.get_ref(4)?).is_some() {
+            continue;
+        }
         let (from, summary, ts, urgency) = row.try_into()?;
         let same = |run: &&mut Recent| {
             run.from == from && run.summary == summary && run.urgency == urgency
@@ -89,13 +94,14 @@ pub fn backlogs<'a>(
     }
     if let Some(from) = unknown.iter().map(|it| it.position).min().filter(|_| since.row > 0) {
         let mut query = db.prepare(&format!(
-            "SELECT seq, sender, urgency FROM {} AND seq > ? AND +id <= ? ORDER BY seq DESC",
+            "SELECT seq, sender, urgency, {} FROM {} AND seq > ? AND +id <= ? ORDER BY seq DESC",
+            schema::audience(db)?,
             schema::announcements(db)?
         ))?;
         let newest_first = query.query_map([from, since.row], |row| {
             since.rows_read += 1;
-            let urgency = Urgency::stored(row.get_ref(2)?);
-            Ok(Announcement { seq: row.get(0)?, sender: row.get(1)?, urgency })
+            let (urgency, room) = (Urgency::stored(row.get_ref(2)?), Room::of(row.get_ref(3)?));
+            Ok(Announcement { seq: row.get(0)?, sender: row.get(1)?, urgency, room })
         })?;
         add_unseen(&mut unknown, newest_first)?;
     }
@@ -116,10 +122,15 @@ fn add_unseen(
     readers.sort_by_key(|reader| Reverse(reader.position));
     let mut newest_first = newest_first.peekable();
     let (mut count, mut highest, mut by_sender) = (0, None, HashMap::<String, u64>::new());
-    for Reader { position, family, backlog, .. } in readers {
+    let mut in_rooms = Vec::new();
+    for Reader { id, position, family, backlog } in readers {
         let is_seen = |it: &Announcement| it.seq <= *position;
         while let Some(next) = newest_first.next_if(|next| !next.as_ref().is_ok_and(is_seen)) {
-            let Announcement { sender, urgency, .. } = next?;
+            let Announcement { sender, urgency, room, .. } = next?;
+            if let Some(room) = room {
+                in_rooms.push((room, sender, urgency));
+                continue;
+            }
             (count, highest) = (count + 1, highest.max(urgency));
             if let Some(sender) = sender {
                 *by_sender.entry(sender).or_default() += 1;
@@ -129,6 +140,12 @@ fn add_unseen(
         backlog.broadcast_unread += count;
         backlog.broadcast_unread_from_others += count - own;
         backlog.broadcast_urgency_max = backlog.broadcast_urgency_max.max(highest);
+        for (_, sender, urgency) in in_rooms.iter().filter(|(room, ..)| room.has(id)) {
+            let is_own = sender.as_deref().is_some_and(|sender| family.contains(sender));
+            backlog.broadcast_unread += 1;
+            backlog.broadcast_unread_from_others += u64::from(!is_own);
+            backlog.broadcast_urgency_max = backlog.broadcast_urgency_max.max(*urgency);
+        }
     }
     Ok(())
 }

@@ -14,11 +14,13 @@ use serde::{Deserialize, Serialize};
 use super::backlog::{Announcement, Backlog, Waiting};
 use super::questions::Asked;
 use crate::adapters::anti_hall::Urgency;
+use crate::adapters::anti_hall::db::schema;
 use crate::adapters::anti_hall::files::{read_hint, write_json};
 use crate::adapters::anti_hall::layout::Layout;
 use crate::adapters::anti_hall::mail::bookmark::Bookmark;
 use crate::adapters::anti_hall::mail::message::BROADCASTS;
 use crate::adapters::anti_hall::mail::positions::Positions;
+use crate::adapters::anti_hall::mail::room::Room;
 use crate::adapters::anti_hall::mail::unread::{self, Inbox};
 use crate::adapters::anti_hall::registry::rows;
 use crate::sys::files::Durability;
@@ -111,11 +113,12 @@ impl SummaryCache {
     }
 
     pub fn catch_up(&mut self, db: &Connection) -> Result<()> {
-        let mut query = db.prepare_cached(
+        let mut query = db.prepare_cached(&format!(
             "SELECT id, workspace_id, sender, CAST(ts AS INTEGER), seq, urgency,
-                    is_heartbeat IS 1, needs_reply IS 1 AND mtype IS 'direct'
+                    is_heartbeat IS 1, needs_reply IS 1 AND mtype IS 'direct', {}
              FROM messages WHERE id > ? ORDER BY id",
-        )?;
+            schema::audience(db)?
+        ))?;
         let _task = (self.last_row == 0).then(|| progress::task("counting the mail"));
         let mut rows = query.query([self.last_row])?;
         while let Some(row) = rows.next()? {
@@ -137,7 +140,8 @@ impl SummaryCache {
                 }
             } else if let Some(seq) = row.get(4)? {
                 let (sender, urgency) = (row.get(2)?, Urgency::stored(row.get_ref(5)?));
-                self.since_saved.announcements.push(Announcement { seq, sender, urgency });
+                let room = Room::of(row.get_ref(8)?);
+                self.since_saved.announcements.push(Announcement { seq, sender, urgency, room });
             }
         }
         Ok(())

@@ -68,7 +68,8 @@ fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
     // Enough of them that their files are read on another thread.
     rig.sql(
         "WITH n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 70)
-         INSERT INTO registry (id) SELECT 'w' || i FROM n",
+         INSERT INTO registry (id) SELECT 'w' || i FROM n;
+         ALTER TABLE messages ADD COLUMN wake_audience TEXT",
     );
     let (cache, mut random) = (rig.store.layout.summary_cache(), fastrand::Rng::with_seed(1));
     let summary = || {
@@ -91,7 +92,12 @@ fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
         let set = |table, value| format!("REPLACE INTO {table} VALUES ('w{one}', {value}, 0)");
         rig.sql(&match random.u8(..10) {
             0..3 => insert(&format!("w{one}"), "needs_reply"),
-            3..6 => insert("*mesh-broadcast*", "is_heartbeat"),
+            3..5 => insert("*mesh-broadcast*", "is_heartbeat"),
+            5 => format!(
+                r#"{}; UPDATE messages SET wake_audience = '{{"members":["w{one}"]}}'
+                       WHERE seq > {step} * 100"#,
+                insert("*mesh-broadcast*", "is_heartbeat")
+            ),
             6 => set("cursors", count),
             7 => set("broadcast_cursors", random.u32(..=step * 100)),
             8 => format!("UPDATE registry SET session_id = 'w{other}' WHERE id = 'w{one}'"),
