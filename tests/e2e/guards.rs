@@ -85,6 +85,15 @@ fn it_acts_in_a_swarm_only_and_the_kill_switch_silences_it() {
     assert_eq!(verdict(&rig, &drain, &[app, ("ANTIHALL_DEVSWARM_SUPERVISOR", "off")]), "allow");
     assert_eq!(verdict(&rig, &drain, &[("ANTIHALL_DEVSWARM_SUPERVISOR", "on")]), "native_read");
 
+    let settings = rig.home.join(".anti-hall/settings.json");
+    write(&settings, r#"{"devswarm": {"supervisorMode": "off"}}"#);
+    assert_eq!(verdict(&rig, &drain, &[app]), "allow");
+    let auto = ("ANTIHALL_DEVSWARM_SUPERVISOR", "auto");
+    assert_eq!(verdict(&rig, &drain, &[app, auto]), "native_read");
+    write(&settings, r#"{"devswarm": {"supervisorMode": "on"}}"#);
+    assert_eq!(verdict(&rig, &drain, &[]), "native_read");
+    write(&settings, "{}");
+
     let mut pull = bash_event(&rig.repo, "hiveform inbox pull me");
     pull["agent_type"] = "reviewer".into();
     assert_eq!(verdict(&rig, &pull, &[app]), "allow");

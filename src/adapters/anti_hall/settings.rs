@@ -16,6 +16,9 @@ use serde_json::{Value, json};
 use crate::adapters::settings_file;
 use crate::sys::error::fact;
 
+/// Where its engine is installed, beside `settings.json`.
+const ENGINE: &str = "ah-engine/bin/ah-engine";
+
 /// `None` means that the user has not set it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
@@ -24,13 +27,19 @@ pub struct Settings {
     pub max_per_sweep: Option<u32>,
     pub held: BTreeSet<WorkspaceId>,
     pub disabled_rules: BTreeSet<Rule>,
+    /// Whether every session counts as the app's, or none. It switches hooks, and no timer.
+    pub supervisor_mode: Option<bool>,
     /// Unknown if `settings.json` cannot be read. anti-hall then goes on without it, and so do the others.
     pub stated: Fact<Stated>,
 }
 
 impl Settings {
     pub fn load(path: &Path) -> Self {
-        Self::resolve(settings_file::read(path), &|name| env::var(name).ok())
+        let mut settings = Self::resolve(settings_file::read(path), &|name| env::var(name).ok());
+        if let Ok(stated) = &mut settings.stated {
+            stated.has_engine = path.with_file_name(ENGINE).exists();
+        }
+        settings
     }
 
     fn resolve(file: Result<Value>, variable: &dyn Fn(&str) -> Option<String>) -> Self {
@@ -38,6 +47,8 @@ impl Settings {
         let tiers = Tiers { file: file.clone().unwrap_or_default(), variable };
         let idle = tiers.first("autoArchive.idleMin", "AUTO_ARCHIVE_IDLE_MIN", number);
         let held = tiers.first("heldPartitions", "HELD_PARTITIONS", list);
+        let mode =
+            tiers.first("supervisorMode", "SUPERVISOR", |it| word(it, &["auto", "on", "off"]));
         let switches = [
             ("commsGuard", Rule::PeerMessage),
             ("inboxReadGuard", Rule::RawRead),
@@ -61,6 +72,7 @@ impl Settings {
             ),
             held: held.into_iter().flatten().collect(),
             disabled_rules: off.map(|(_, rule)| rule).collect(),
+            supervisor_mode: mode.filter(|mode| *mode != "auto").map(|mode| mode == "on"),
             stated: file.map(|_| tiers.stated()),
         }
     }
@@ -92,23 +104,37 @@ const OVERRIDING: [(Setting, &str, Parse); 9] = [
 
 impl Tiers<'_> {
     fn stated(&self) -> Stated {
-        let mut stated = Stated { has_file: !self.file.is_null(), ..Stated::default() };
+        let says_other = |key, usual| {
+            let mut given = forms(&self.file["devswarm_rt"], key).into_iter();
+            given.find(|it| it.is_string()).is_some_and(|it| word(it, &[usual]).is_none())
+        };
+        let mut stated = Stated {
+            has_file: !self.file.is_null(),
+            is_engine_held_back: says_other("mode", "on")
+                || says_other("act.auto_archive.executor", "engine"),
+            ..Stated::default()
+        };
         for (setting, variable, parse) in OVERRIDING {
-            let value = self.first(&setting.to_string(), variable, parse);
-            stated.values.extend(value.map(|value| (setting, value)));
             let name = format!("ANTIHALL_DEVSWARM_{variable}");
-            stated.variables.extend(parse(&(self.variable)(&name).into()).map(|_| (setting, name)));
+            let given = parse(&(self.variable)(&name).into());
+            let [flat, nested] = forms(&self.file["devswarm"], &setting.to_string()).map(parse);
+            stated.variables.extend(given.is_some().then_some((setting, name)));
+            stated.nested.extend(given.clone().or(nested.clone()).map(|it| (setting, it)));
+            stated.values.extend(given.or(flat).or(nested).map(|it| (setting, it)));
         }
         stated
     }
 
-    /// A blank or ill-typed value falls to the next tier. A dotted key may be flat or nested.
+    /// A blank or ill-typed value falls to the next tier.
     fn first<T>(&self, key: &str, variable: &str, parse: fn(&Value) -> Option<T>) -> Option<T> {
-        let section = &self.file["devswarm"];
         let variable = Value::from((self.variable)(&format!("ANTIHALL_DEVSWARM_{variable}")));
-        let nested = key.split('.').fold(section, |value, part| &value[part]);
-        [&variable, &section[key], nested].into_iter().find_map(parse)
+        [&variable].into_iter().chain(forms(&self.file["devswarm"], key)).find_map(parse)
     }
+}
+
+/// The values of a dotted key: flat, which wins, and nested.
+fn forms<'a>(section: &'a Value, key: &str) -> [&'a Value; 2] {
+    [&section[key], key.split('.').fold(section, |value, part| &value[part])]
 }
 
 fn number(value: &Value) -> Option<f64> {
@@ -158,6 +184,7 @@ mod tests {
             max_per_sweep: Some(20),
             held: BTreeSet::new(),
             disabled_rules: BTreeSet::new(),
+            supervisor_mode: None,
             stated: settings.stated.clone(),
         };
         assert_eq!(settings, expected);

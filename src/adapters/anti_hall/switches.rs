@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::manifest::Rule;
 
+use super::settings::Settings;
 use crate::adapters::project::Project;
 use crate::adapters::settings_file;
 use crate::sys::env::variable;
@@ -24,12 +25,9 @@ pub fn subagents_may_use_mailbox() -> bool {
 }
 
 /// Whether this session belongs to the DevSwarm app, or is to be treated so.
-pub fn is_in_app() -> bool {
-    match variable("ANTIHALL_DEVSWARM_SUPERVISOR").map(|it| it.trim().to_lowercase()).as_deref() {
-        Some("on") => true,
-        Some("off") => false,
-        _ => variable("DEVSWARM_REPO_ID").is_some(),
-    }
+pub fn is_in_app(home: &Path) -> bool {
+    let mode = Settings::load(&home.join(FOLDER).join("settings.json")).supervisor_mode;
+    mode.unwrap_or_else(|| variable("DEVSWARM_REPO_ID").is_some())
 }
 
 /// The variable, if any, by which anti-hall says that no person started this command.

@@ -7,8 +7,14 @@ use reconcilers::facts::{AntiHallDuty, AntiHallUnit, Part, Seen};
 use crate::adapters::project::mesh_id;
 use crate::adapters::site::Site;
 
+/// The name of its engine's unit, except under launchd.
+pub const ENGINE: &str = "anti-hall-engine";
+
 /// With an ingest unit's suffix, which names its project.
 pub fn duty(id: &str) -> Option<(AntiHallDuty, &str)> {
+    if id == ENGINE || id == "com.anti-hall.engine" {
+        return Some((AntiHallDuty::Engine, ""));
+    }
     let rest =
         id.strip_prefix("anti-hall-devswarm-").or(id.strip_prefix("com.anti-hall.devswarm-"))?;
     match rest.split_once(['-', '.']).unwrap_or((rest, "")) {
@@ -18,10 +24,13 @@ pub fn duty(id: &str) -> Option<(AntiHallDuty, &str)> {
     }
 }
 
-/// The id and text of the unit that `line` runs. Ingest has a comment above it; the supervisor has none.
+/// The id and text of the unit that `line` runs. Ingest has a comment above it; the others have none.
 pub fn in_crontab(previous: &str, line: &str) -> Option<(String, String)> {
     match previous.strip_prefix("# ").filter(|id| duty(id).is_some()) {
         Some(id) => Some((id.into(), format!("{previous}\n{line}\n"))),
+        None if line.contains("/ah-engine") && line.contains(" serve") => {
+            Some((ENGINE.into(), format!("{line}\n")))
+        }
         None => (line.contains("/devswarm-supervisor.js"))
             .then(|| ("anti-hall-devswarm-supervisor".into(), format!("{line}\n"))),
     }
@@ -42,7 +51,7 @@ pub fn inspect(site: &Site, id: String, seen: Seen) -> Option<AntiHallUnit> {
         |path: &String| path.starts_with('/') && matches!(std::fs::exists(path), Ok(false));
     Some(AntiHallUnit {
         duty,
-        is_for_project: duty == AntiHallDuty::Supervisor
+        is_for_project: duty != AntiHallDuty::Ingest
             || suffix == site.project.key.as_str()
             || folder.as_ref().is_some_and(is_primary),
         gone_folder: folder.filter(is_gone),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use reconcilers::facts::{Health, Part, Scheduler, Seen, Texts};
 use reconcilers::resources::unit::id_prefix;
 
+use super::anti_hall::ENGINE;
 use super::{Listing, PATIENCE, UnitFiles, asking, tool};
 use crate::adapters::site::Site;
 use crate::sys::files::read_text;
@@ -33,7 +34,8 @@ pub fn list(site: &Site) -> Result<Listing> {
     let files = files(site);
     let mut texts = files.read(site)?;
     let names = texts.iter().flat_map(|(id, texts)| texts.keys().map(move |p| format!("{id}.{p}")));
-    let patterns = [id_prefix(&site.project.key) + "*", "anti-hall-devswarm-*".into()];
+    let patterns =
+        [id_prefix(&site.project.key) + "*", "anti-hall-devswarm-*".into(), format!("{ENGINE}.*")];
     let show = asking(Scheduler::Systemd).args(["--user", "show", "--all", PROPERTIES]);
     let shown = show.args(patterns).args(names).text()?;
     let mut units = BTreeMap::<_, BTreeMap<_, _>>::new();

@@ -53,9 +53,10 @@ impl Session {
                 return Ok(None);
             }
         }
-        let is_active = recorded.is_some() || switches::is_in_app();
+        let home = home()?;
+        let is_active = recorded.is_some() || switches::is_in_app(&home);
         let policy = recorded.or_else(|| site.as_ref().map(Site::fallback_policy));
-        Ok(Some(Self { home: home()?, site, is_active, policy: policy.unwrap_or_default() }))
+        Ok(Some(Self { home, site, is_active, policy: policy.unwrap_or_default() }))
     }
 
     /// The environment is inherited and can be stale, so it counts only outside a repository.

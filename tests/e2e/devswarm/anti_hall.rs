@@ -35,7 +35,7 @@ fn init_takes_up_the_settings_so_that_none_differs() {
     let swarm = Swarm::new("2.5.7");
     let file = json!({"devswarm": {
         "requiredGates": "merged, done", "autoArchive": {"idleMin": 7.5, "maxPerSweep": 99},
-        "retention.days": "14", "retention": {"days": 1, "archive": "off", "maxStoreMB": -1},
+        "retention.days": "14", "retention": {"days": 14, "archive": "off", "maxStoreMB": -1},
     }});
     write(&settings(&swarm), &file.to_string());
     swarm.run_anti_halls_timer();
@@ -66,7 +66,7 @@ fn managing_changes_only_its_keys_under_the_lock_and_can_be_undone() {
     write(&lock, &json!({"pid": i32::MAX, "at": now}).to_string());
     assert!(!rig.hiveform(&["plan", "--json"]).stdout.contains(TOKEN));
     rig.apply().says("+devswarm.retention.days = 90");
-    let section = json!({"retention": {"days": 14}, "requiredGates": "done", "retention.days": 90});
+    let section = json!({"retention": {"days": 90}, "requiredGates": "done"});
     assert_eq!(stored(&rig), json!({"other": {"token": TOKEN}, "devswarm": section}));
     assert!(!lock.exists());
     rig.assert_converged();
@@ -117,6 +117,55 @@ fn a_live_auto_archive_that_could_override_the_manifest_is_named() {
 }
 
 #[test]
+fn its_engine_threatens_protect_with_or_without_a_unit() {
+    let swarm = Swarm::new("2.5.7");
+    swarm.manifest("workspaces.api.protect = true");
+    swarm.apply();
+    let is_threatened = || swarm.plans(&["config.anti_hall unhealthy auto_archive"]);
+
+    let unit = swarm.run_launch_agent("com.anti-hall.engine");
+    is_threatened();
+    std::fs::remove_file(unit).unwrap();
+    swarm.assert_converged();
+
+    write(&swarm.home.join(".anti-hall/ah-engine/bin/ah-engine"), "");
+    is_threatened();
+    // This switch is for its hooks alone.
+    write(&settings(&swarm), r#"{"devswarm": {"supervisorMode": "off"}}"#);
+    is_threatened();
+    for held_back in [json!({"act.auto_archive.executor": "node"}), json!({"mode": "observe"})] {
+        write(&settings(&swarm), &json!({"devswarm_rt": held_back}).to_string());
+        swarm.assert_converged();
+    }
+
+    std::fs::remove_file(settings(&swarm)).unwrap();
+    swarm.manifest(&format!("{MANAGE}\nworkspaces.api.protect = true"));
+    swarm.apply();
+    assert_eq!(stored(&swarm), json!({"devswarm": {"autoArchive.mode": "dry-run"}}));
+    swarm.assert_converged();
+}
+
+#[test]
+fn a_flat_retention_key_is_not_enough_for_its_node_supervisor() {
+    let rig = Rig::new();
+    write(&settings(&rig), r#"{"devswarm": {"retention.days": 90}}"#);
+    rig.manifest("retention.days = 90");
+    rig.apply();
+    rig.assert_converged();
+
+    rig.run_anti_halls_timer();
+    rig.hiveform(&["plan"]).says("retention.days is 30 where it is read nested, not 90");
+
+    for days in [90, 60] {
+        rig.manifest(&format!("{MANAGE}\nretention.days = {days}"));
+        rig.apply();
+        let both = json!({"retention.days": days, "retention": {"days": days}});
+        assert_eq!(stored(&rig)["devswarm"], both);
+        rig.assert_converged();
+    }
+}
+
+#[test]
 fn the_timer_leaves_archiving_to_a_live_anti_hall() {
     let swarm = Swarm::with_api("2.5.7");
     swarm.declare("[units]\nscheduler = 'launchd'\nsupervisor.unattended = ['archive']");
@@ -154,7 +203,7 @@ fn the_timer_leaves_pruning_to_a_live_anti_hall() {
     swarm.hiveform(&["supervise"]).exits(0);
     assert_eq!(mesh.bodies(&id), ["old"]);
 
-    write(&settings(&swarm), r#"{"devswarm": {"retention.days": 0}}"#);
+    write(&settings(&swarm), r#"{"devswarm": {"retention": {"days": 0}}}"#);
     swarm.hiveform(&["supervise"]).exits(0);
     assert_eq!(mesh.bodies(&id), [""]);
 }

@@ -89,7 +89,11 @@ impl Rig {
 
     /// Has the stand-in for launchd hold a sound unit of anti-hall's supervisor, until this file goes.
     pub fn run_anti_halls_timer(&self) -> PathBuf {
-        let label = "com.anti-hall.devswarm-supervisor";
+        self.run_launch_agent("com.anti-hall.devswarm-supervisor")
+    }
+
+    /// The same for any label.
+    pub fn run_launch_agent(&self, label: &str) -> PathBuf {
         let plist = "<key>ProgramArguments</key><array><string>/bin/sh</string></array>";
         write(&self.home.join(format!("Library/LaunchAgents/{label}.plist")), plist);
         let loaded = self.home.join("launchd/loaded").join(label);

@@ -148,6 +148,21 @@ fn anti_halls_broken_units_are_findings_whose_command_works() {
 }
 
 #[test]
+fn anti_halls_engine_is_seen_under_systemd_and_cron() {
+    let rig = Rig::new();
+    let Some(machine) = rig.machine(&["systemd"]) else { return };
+    let is_seen = "anti-hall-engine runs /gone/ah-engine, which is gone";
+    let service = rig.home.join(".config/systemd/user/anti-hall-engine.service");
+    write(&service, "[Service]\nExecStart=\"/gone/ah-engine\" \"serve\"\n");
+    rig.manifest("[units]");
+    machine.hiveform(&["plan"]).says(is_seen);
+
+    write(&rig.home.join("crontab"), "*/5 * * * * \"/gone/ah-engine\" serve >/dev/null 2>&1\n");
+    rig.manifest("units.scheduler = 'cron'");
+    rig.hiveform(&["plan"]).says(is_seen);
+}
+
+#[test]
 fn another_home_leaves_the_unit_alone() {
     let rig = Rig::new();
     let Some(machine) = rig.machine(&["systemd"]) else { return };

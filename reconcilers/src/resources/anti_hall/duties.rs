@@ -1,6 +1,6 @@
 //! What anti-hall's units do by themselves, which hiveform then leaves to them.
 
-use super::settings::Setting;
+use super::settings::{Setting, Stated};
 use crate::facts::{Answer, AntiHallDuty, AntiHallUnit, Fact, Facts, Health, Scheduler};
 use crate::plan::code::Code;
 use crate::plan::world::World;
@@ -24,19 +24,34 @@ pub fn is_live(facts: &Facts, duty: AntiHallDuty) -> Fact<bool> {
     answers.into_iter().find_map(Result::err).map_or(Ok(false), Err)
 }
 
-/// Whether its timer archives the app's finished workspaces.
+/// Whether a unit of its archives the app's finished workspaces.
 pub(crate) fn is_archiving(world: &World) -> Fact<bool> {
+    archives_if(world, |_| is_live(world.facts, AntiHallDuty::Engine))
+}
+
+/// Like [`is_archiving`], but an engine counts as soon as it is installed.
+pub(crate) fn may_archive(world: &World) -> Fact<bool> {
+    archives_if(world, |stated| may_run_engine(world.facts, stated))
+}
+
+fn archives_if(world: &World, runs_engine: impl Fn(&Stated) -> Fact<bool>) -> Fact<bool> {
     let stated = world.facts.anti_hall.clone().unwrap_or_default();
     Ok(world.has_app()
         && stated.in_force(Setting::Mode) == "on"
-        && is_live(world.facts, AntiHallDuty::Supervisor)?)
+        && (!stated.is_engine_held_back && runs_engine(&stated)?
+            || is_live(world.facts, AntiHallDuty::Supervisor)?))
+}
+
+/// Whether its engine runs, or will with the next hook.
+pub(super) fn may_run_engine(facts: &Facts, stated: &Stated) -> Fact<bool> {
+    Ok(stated.has_engine || is_live(facts, AntiHallDuty::Engine)?)
 }
 
 /// Whether its timer prunes the store. Both take one lock, so a doubt need not stop hiveform's.
 pub(crate) fn is_pruning(world: &World) -> bool {
     let stated = world.facts.anti_hall.clone().unwrap_or_default();
     world.policy.retention.is_some()
-        && stated.in_force(Setting::Days) != 0
+        && stated.in_force_for_node(Setting::Days) != 0
         && is_live(world.facts, AntiHallDuty::Supervisor) == Ok(true)
 }
 

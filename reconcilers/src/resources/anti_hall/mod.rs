@@ -5,7 +5,7 @@ pub mod settings;
 
 use serde_json::{Value, json};
 
-use duties::{is_archiving, is_live};
+use duties::{is_live, may_archive, may_run_engine};
 use settings::{RETENTION_KEYS, Setting, Values, gate_list};
 
 use super::workspace::{Presence, Workspace};
@@ -75,15 +75,21 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
     let stated = world.facts.anti_hall.as_ref().map_err(Unknown::clone)?;
     let manages = world.desired.anti_hall.settings == SettingsChoice::Manage;
     let mut differing = if manages { uncontested(world, plan)? } else { wanted(world) };
+    let has_node = || is_live(world.facts, AntiHallDuty::Supervisor);
+    // Its two programs can read one file differently, and either would override the manifest.
+    let in_force = |setting, wanted: &Value| {
+        let (now, for_node) = (stated.in_force(setting), stated.in_force_for_node(setting));
+        if now == *wanted && for_node != now && has_node() == Ok(true) { for_node } else { now }
+    };
     differing.retain(|setting, value| {
-        let now = stated.in_force(*setting);
+        let now = in_force(*setting, value);
         now != *value && now != "off"
     });
-    // With no file, its defaults count only if its timer runs, and has something to act on.
+    // With no file, its defaults count only if it runs, and has something to act on.
     let is_unstated = |setting: &Setting| !stated.has_file && !stated.values.contains_key(setting);
     if differing.keys().any(is_unstated)
         && !((world.has_app() || world.policy.retention.is_some())
-            && is_live(world.facts, AntiHallDuty::Supervisor)?)
+            && (may_run_engine(world.facts, stated)? || has_node()?))
     {
         differing.retain(|setting, _| !is_unstated(setting));
     }
@@ -93,11 +99,14 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
         let variable = stated.variables.get(&setting);
         if manages && variable.is_none() {
             let file = world.costly.configs.ask(ConfigFile::AntiHall)?;
-            configure.set(file, &["devswarm", &setting.to_string()], value)?;
+            state(&mut configure, file, setting, value)?;
             is_paused |= setting == Setting::Mode;
         } else {
             let name = variable.cloned().unwrap_or_else(|| setting.to_string());
-            differences.push(format!("{name} is {}, not {value}", stated.in_force(setting)));
+            let now = in_force(setting, &value);
+            let only =
+                if now == stated.in_force(setting) { "" } else { " where it is read nested" };
+            differences.push(format!("{name} is {now}{only}, not {value}"));
         }
     }
     plan.actions.extend(configure.into_action("it would override the manifest"));
@@ -113,6 +122,19 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
         plan.findings.extend(exposure(world)?);
     }
     Ok(())
+}
+
+/// Only the nested form of a retention key reaches all of anti-hall, and a flat one would hide it.
+fn state(configure: &mut Configure, file: &Value, setting: Setting, value: Value) -> Fact<()> {
+    let flat = setting.to_string();
+    if setting.is_of_retention() {
+        let nested = Vec::from_iter(["devswarm"].into_iter().chain(flat.split('.')));
+        configure.set(file, &nested, value.clone())?;
+        if file["devswarm"][&flat].is_null() {
+            return Ok(());
+        }
+    }
+    configure.set(file, &["devswarm", &flat], value)
 }
 
 /// This project's claims, less those on which another project has a different one.
@@ -153,7 +175,7 @@ fn exposure(world: &World) -> Fact<Option<Finding>> {
         true => (Kind::Waiting, "other gates or `active`", others),
         false => (Kind::Unhealthy, "`protect`", protected),
     };
-    Ok((!branches.is_empty() && is_archiving(world)?).then(|| {
+    Ok((!branches.is_empty() && may_archive(world)?).then(|| {
         let message = format!(
             "anti-hall archives whatever is done and merged, and knows no {ignored}: {}",
             some_of(branches, 5)

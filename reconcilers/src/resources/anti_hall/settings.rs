@@ -47,11 +47,33 @@ pub struct Stated {
     pub values: Values,
     /// The variables that some of the values come from. They beat the file.
     pub variables: BTreeMap<Setting, String>,
+    /// The values without those of flat keys, such as `"retention.days"`.
+    pub nested: Values,
+    /// Its engine is installed. A hook starts that, whether or not it has a unit.
+    pub has_engine: bool,
+    /// Its engine is told not to archive.
+    pub is_engine_held_back: bool,
 }
 
 impl Stated {
     pub(crate) fn in_force(&self, setting: Setting) -> Value {
-        self.values.get(&setting).cloned().unwrap_or_else(|| match setting {
+        self.values.get(&setting).cloned().unwrap_or_else(|| setting.default_value())
+    }
+
+    /// What its Node supervisor goes by, which may prune without a look at the flat keys.
+    pub(crate) fn in_force_for_node(&self, setting: Setting) -> Value {
+        let values = if setting.is_of_retention() { &self.nested } else { &self.values };
+        values.get(&setting).cloned().unwrap_or_else(|| setting.default_value())
+    }
+}
+
+impl Setting {
+    pub(crate) fn is_of_retention(self) -> bool {
+        RETENTION_KEYS.iter().any(|(setting, _)| *setting == self)
+    }
+
+    fn default_value(self) -> Value {
+        match self {
             Setting::Gates => gate_list(&GateName::defaults()),
             Setting::Mode => json!("on"),
             Setting::IdleMinutes | Setting::Days => json!(30),
@@ -60,7 +82,7 @@ impl Stated {
             Setting::Keep => json!(200),
             Setting::Archive => json!(true),
             Setting::ArchiveMb => json!(0),
-        })
+        }
     }
 }
 

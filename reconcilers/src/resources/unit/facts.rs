@@ -125,7 +125,7 @@ pub struct AntiHallUnit {
     /// The scheduler's name for it.
     pub id: String,
     pub duty: AntiHallDuty,
-    /// Whether it works for this project. The supervisor works for all.
+    /// Whether it works for this project. The supervisor and the engine work for all.
     pub is_for_project: bool,
     pub seen: Seen,
     pub gone_folder: Option<String>,
@@ -137,6 +137,8 @@ pub struct AntiHallUnit {
 pub enum AntiHallDuty {
     Supervisor,
     Ingest,
+    /// Its Rust engine, which archives as its Node supervisor does.
+    Engine,
 }
 
 impl fmt::Display for AntiHallDuty {
