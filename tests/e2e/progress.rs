@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::thread;
 
-use crate::rig::{Rig, Terminal, turn_event, wait_until};
+use crate::rig::{Rig, turn_event, wait_until};
 
 /// Waits until the terminal has shown what the test looks for, and at most a minute.
 const WAIT: &str = "for _ in $(seq 600); do [ -e ~/go ] && break; sleep 0.1; done";
@@ -62,7 +62,8 @@ fn nothing_is_drawn_over_a_fetch_that_may_ask_for_a_passphrase() {
     rig.manifest("[workspaces.api]");
     let ask = "printf 'Passphrase: ' >/proc/$PPID/fd/2; sleep 1; echo typed >/proc/$PPID/fd/2";
     rig.intercept_git(&format!("case \"$*\" in *ls-remote*) {ask};; esac"));
-    let (mut apply, keyboard) = (rig.hiveform_command(&["apply", "--confirm"]), Terminal::new());
+    let (mut apply, keyboard) =
+        (rig.hiveform_command(&["apply", "--confirm"]), crate::rig::Terminal::new());
     apply.stdin(keyboard.device());
     let screen = rig.screen_of(apply, "");
     assert!(screen.contains("Fetching from origin.\r\nPassphrase: typed"), "{screen:?}");

@@ -11,7 +11,7 @@ use crate::rig::Rig;
 /// Its prompt starts with how it behaves.
 const AGENT: &str = r#"
 name=$HIVEFORM_NAME
-if [ -s ~/pids/$name ] && grep -qs '^State:.[RSD]' /proc/$(cat ~/pids/$name)/status; then echo $name >> ~/doubled; fi
+if [ -s ~/pids/$name ] && ps -o state= -p $(cat ~/pids/$name) | grep -q '^[RSDIU]'; then echo $name >> ~/doubled; fi
 echo $$ > ~/pids/$name
 echo $name >> ~/starts
 starts=$(grep -cx $name ~/starts)

@@ -69,21 +69,24 @@ fn conflicts_are_those_that_git_finds_and_nothing_is_written() {
     rig.commit(&rig.repo, "list", &"line\n".repeat(20));
     rig.script(&rig.repo, "seq 20 > list; git commit -qam List; git push -q");
     let edits = [
-        ("a", "sed -i 1s/^/a/ list"),
-        ("b", "sed -i 20s/^/b/ list"),
-        ("c", "sed -i 1s/^/c/ list"),
+        ("a", "sed 1s/^/a/ list > new; mv new list"),
+        ("b", "sed 20s/^/b/ list > new; mv new list"),
+        ("c", "sed 1s/^/c/ list > new; mv new list"),
         ("d", "git rm -q list"),
         ("e", "echo > docs"),
         ("f", "mkdir docs; echo > docs/f"),
-        ("g", "sed -i 10s/^/g/ list"),
-        ("h", "sed -i 1s/^/a/ list; touch h"),
+        ("g", "sed 10s/^/g/ list > new; mv new list"),
+        ("h", "sed 1s/^/a/ list > new; mv new list; touch h"),
     ];
     rig.manifest(&edits.map(|(name, _)| format!("workspaces.{name} = {{}}\n")).concat());
     rig.apply();
     edits.iter().for_each(|(name, edit)| {
         _ = rig.script(&rig.worktree(name), &format!("{edit}; git add -A; git commit -qm Work"))
     });
-    rig.script(&rig.repo, "sed -i 10s/^/main/ list; git commit -qam Moved; git push -q");
+    rig.script(
+        &rig.repo,
+        "sed 10s/^/main/ list > new; mv new list; git commit -qam Moved; git push -q",
+    );
     rig.assert_writes_nothing(|| _ = rig.hiveform(&["status"]).exits(0));
 
     for (name, _) in edits {
