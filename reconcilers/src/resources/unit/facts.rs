@@ -93,6 +93,8 @@ pub struct Schedule {
     pub anti_hall: Vec<AntiHallUnit>,
     /// It takes units and runs none, as a crontab does with no cron daemon.
     pub is_down: bool,
+    /// The user has no desktop session, so launchd takes units only for its background session.
+    pub is_headless: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -123,7 +125,7 @@ pub struct AntiHallUnit {
     /// The scheduler's name for it.
     pub id: String,
     pub duty: AntiHallDuty,
-    /// Whether it works for this project. The supervisor works for all.
+    /// Whether it works for this project. The supervisor and the engine work for all.
     pub is_for_project: bool,
     pub seen: Seen,
     pub gone_folder: Option<String>,
@@ -135,6 +137,8 @@ pub struct AntiHallUnit {
 pub enum AntiHallDuty {
     Supervisor,
     Ingest,
+    /// Its Rust engine, which archives as its Node supervisor does.
+    Engine,
 }
 
 impl fmt::Display for AntiHallDuty {
