@@ -169,7 +169,7 @@ pub fn all() {
 /// for which the hook is installed.
 fn without_a_row() -> Vec<String> {
     let rows = || ROWS.iter().copied().flatten();
-    let headings = include_str!("../../docs/commands.md").lines();
+    let headings = include_str!("../../docs/reference/commands.md").lines();
     let commands = headings.filter_map(|line| line.strip_prefix("## hiveform "));
     let commands = commands.filter(|command| {
         !rows().any(|row| format!("{} ", row.line).starts_with(&format!("{command} ")))

@@ -52,7 +52,7 @@ pub fn commands(rig: &Rig) -> Vec<Vec<String>> {
 #[test]
 fn the_command_reference_is_fresh() {
     let rig = Rig::new();
-    let mut page = preamble("docs/commands.md");
+    let mut page = preamble("docs/reference/commands.md");
     for words in commands(&rig) {
         let words = Vec::from_iter(words.iter().map(String::as_str));
         let help = rig.hiveform(&[&words[..], &["--help"]].concat()).exits(0).stdout;
@@ -68,7 +68,7 @@ fn the_command_reference_is_fresh() {
             [&["hiveform"], &words[..]].concat().join(" ")
         );
     }
-    assert_fresh("docs/commands.md", &page);
+    assert_fresh("docs/reference/commands.md", &page);
 }
 
 #[test]
@@ -81,13 +81,13 @@ fn help_names_the_agents_json_flag() {
 #[test]
 fn the_manifest_reference_is_fresh() {
     let schema = Rig::new().hiveform(&["schema", "manifest"]).exits(0).json();
-    let mut page = preamble("docs/manifest.md");
+    let mut page = preamble("docs/reference/manifest.md");
     for (name, table) in
         schema["properties"].as_object().unwrap().iter().filter(|(name, _)| *name != "version")
     {
         describe_table(&schema, name, table, &mut page);
     }
-    assert_fresh("docs/manifest.md", &page);
+    assert_fresh("docs/reference/manifest.md", &page);
 }
 
 /// The definition behind a reference, or behind an optional one.

@@ -1,4 +1,4 @@
-//! What docs/install.md promises: the oldest git, man pages, completions, upgrade and removal.
+//! What docs/getting-started/install.md promises: the oldest git, man pages, completions, upgrade and removal.
 
 use std::fs;
 

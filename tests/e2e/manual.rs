@@ -1,6 +1,5 @@
 //! The README and `docs/`: their manifests, shown output, command lines and links.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
@@ -55,7 +54,9 @@ impl Page {
 
 fn pages() -> impl Iterator<Item = Page> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let entries = walkdir::WalkDir::new(root.join("docs")).into_iter();
+    let docs = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+    let docs = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
     docs.chain(["README.md", "CHANGELOG.md"].map(|name| root.join(name))).map(Page::read)
 }
 

@@ -1,4 +1,4 @@
-//! The steps of "Leaving again" in `docs/from-anti-hall.md`.
+//! The steps of "Leaving again" in `docs/guides/from-anti-hall.md`.
 
 use std::fs;
 
