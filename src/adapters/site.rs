@@ -3,6 +3,7 @@
 use std::env;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
@@ -11,6 +12,7 @@ use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::address::ConfigFile;
 
 use super::anti_hall::{Store, Writer, writer};
+use super::git::merge::KnownVerdicts;
 use super::project::Project;
 use super::state::State;
 use crate::sys::error::refuse;
@@ -20,6 +22,7 @@ pub struct Site {
     pub project: Project,
     pub store: Store,
     pub state: State,
+    verdicts: OnceLock<KnownVerdicts>,
 }
 
 impl Site {
@@ -39,7 +42,20 @@ impl Site {
             state: State::new(&home, &project.key),
             home,
             project,
+            verdicts: OnceLock::new(),
         })
+    }
+
+    /// The merge verdicts that need not be found again.
+    pub fn known_verdicts(&self) -> &KnownVerdicts {
+        self.verdicts.get_or_init(|| KnownVerdicts::new(self.state.verdicts()))
+    }
+
+    /// Keeps this run's verdicts for later plans. A failure only costs them time.
+    pub fn record_verdicts(&self) {
+        if let Some(verdicts) = self.verdicts.get().and_then(KnownVerdicts::changed) {
+            let _ = self.state.record_verdicts(&verdicts);
+        }
     }
 
     /// What hooks, mesh verbs and the timer obey.

@@ -11,8 +11,8 @@ pub enum Goal {
 
 /// Words of the row's work, words of its peer, and the goal.
 const GOALS: &[(&[&str], &str, Goal)] = &[
-    (&["`plan`, usual swarm"], "wt list", Goal::Faster(7.0)),
-    (&["`plan`"], "wt list", Goal::Faster(2.0)),
+    (&["`plan`, usual swarm", "after a sweep"], "wt list", Goal::Faster(7.0)),
+    (&["`plan`", "after a sweep"], "wt list", Goal::Faster(2.0)),
     (&["`plan`, no changes"], "tofu", Goal::Faster(10.0)),
     (&["creating 10 worktrees of 2000 files"], "wt switch", Goal::Faster(2.0)),
     (&["`send`", " 30 workspaces, 50000 messages"], "anti-hall", Goal::Faster(50.0)),

@@ -124,10 +124,14 @@ fn assert_archives(rig: &Rig, count: usize) {
     assert_eq!(rig.outline().iter().filter(|line| line.ends_with(":archive")).count(), count);
 }
 
+/// Before any sweep a plan finds each proof itself. After one, it checks the recorded proofs.
 fn beside_worktrunk(work: &str, rig: &Rig) {
     let list = || program(rig, "wt", &["list", "--format", "json"]);
     let peer = is_installed("wt").then_some(("`wt list --format json`", &list as Prepare));
-    compare(work, 15, &|| rig.hiveform_command(&["plan"]), peer);
+    let plan = || rig.hiveform_command(&["plan"]);
+    compare(&format!("{work}, before a sweep"), 15, &plan, peer);
+    rig.hiveform(&["supervise"]).exits(0);
+    compare(&format!("{work}, after a sweep"), 15, &plan, peer);
 }
 
 pub fn program(rig: &Rig, name: &str, args: &[&str]) -> Command {

@@ -14,6 +14,7 @@ mod sweep;
 mod trash;
 mod turns;
 mod units;
+mod verdicts;
 mod versioned;
 
 use std::env;

@@ -95,6 +95,7 @@ fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> 
         .lock_worktrees(false)
         .and_then(|_steady| observe::cheap_facts(planner.site))?;
     let remaining = planner.plan(&mut facts, None);
+    planner.site.record_verdicts();
     let done = actions.iter().zip(outcomes).filter(|(_, outcome)| outcome.status == Status::Done);
     let (ran, outcomes): (Vec<_>, Vec<_>) = done.unzip();
     let verify_all =

@@ -43,7 +43,9 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
                 .map(|file| fact(settings_file::read_to_edit(&site.config_file(*file, primary))))
                 .collect()
         });
-        together(scope, &mut costly.merges, |questions| git::merge::judge(common_dir, questions));
+        together(scope, &mut costly.merges, |questions| {
+            git::merge::judge(common_dir, questions, site.known_verdicts())
+        });
         together(scope, &mut costly.commit_times, |commits| {
             for_all(commits.len(), git::history::commit_times(common_dir, commits))
         });

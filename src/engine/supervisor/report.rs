@@ -45,6 +45,7 @@ impl Sweep<'_> {
         if interrupted() {
             return Ok(());
         }
+        self.site.record_verdicts();
         snapshot.items.retain(|item| !running.contains(&item.id));
         let earlier = locked(&self.failures).clone();
         snapshot.items.extend(earlier.clone());

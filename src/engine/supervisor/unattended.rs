@@ -17,6 +17,7 @@ use crate::adapters::state::{Held, Status};
 use crate::engine::apply::{self, Approved, Progress};
 use crate::engine::drift::Item;
 use crate::engine::planner::Planner;
+use crate::sys::error::fact;
 
 /// Fetches first, once in each period, if the plan rests on what is merged.
 pub fn plan(
@@ -31,6 +32,8 @@ pub fn plan(
     let mut plan = planner.plan(facts, None);
     if has_lock {
         sweep.duty("unattended", planner.remember(facts, false));
+        // The report then records verdicts on the questions that later plans will ask.
+        facts.ledger = fact(sweep.site.state.ledger());
     }
     let needs_remote =
         [Duty::Land, Duty::Create, Duty::Archive].iter().any(|duty| duties.contains(duty));

@@ -172,3 +172,28 @@ fn after_unrolls_as_the_pieces_merge() {
     assert!(["api.txt", "ui.txt"].iter().all(|file| shop.worktree("docs").join(file).exists()));
     shop.assert_converged();
 }
+
+#[test]
+fn a_recorded_verdict_stands_only_while_its_grounds_do() {
+    let changes = [
+        ("true", "merged by rebase at"),
+        ("cd $P; put c 3; git push", "merged by squash at"),
+        ("cd $P; git revert --no-edit HEAD; git push", "then reverted by"),
+        // The tip is the same again, and only the reflog differs.
+        ("put b 2; git reset --hard HEAD~", "merged by squash at"),
+        ("for file in $(find ~ -name verdicts.json); do echo '{' > $file; done", "by squash at"),
+    ];
+    for (change, words) in changes {
+        let shop = Shop::new();
+        shop.sh(&format!("{PRELUDE}put a 1; squash; git push"));
+        shop.done();
+        shop.plan_says("merged by squash at");
+        assert_eq!(shop.sh("find ~ -name verdicts.json"), "", "a plan records nothing");
+        shop.hiveform(&["supervise"]).exits(0);
+        // The falsified kind shows whether a plan took the record or found the proof again.
+        shop.sh("file=$(find ~ -name verdicts.json); text=$(sed s/squash/rebase/ $file)
+                 echo \"$text\" > $file");
+        shop.sh(&format!("{PRELUDE}{change}"));
+        shop.plan_says(words);
+    }
+}

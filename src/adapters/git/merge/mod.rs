@@ -6,6 +6,7 @@
 //!
 //! | Module | Answers |
 //! |---|---|
+//! | `known` | Was this very question answered before? |
 //! | `reflog`, `ownership` | Which commits are the branch's own? |
 //! | `claim` | What must be found in the source? |
 //! | `trees`, `history` | Which commits changed those files? |
@@ -15,6 +16,7 @@
 mod claim;
 mod compare;
 mod history;
+mod known;
 mod ownership;
 mod prove;
 mod reflog;
@@ -33,21 +35,26 @@ use anyhow::Result;
 use reconcilers::facts::{Fact, MergeQuestion, Verdict};
 use reconcilers::names::CommitId;
 
-use crate::adapters::git::graph::Graph;
+pub use compare::{compare, start};
+pub use known::{KnownVerdicts, RecordedVerdicts};
 use ownership::OwnWork;
 use reflog::Reflogs;
 use sandbox::Sandbox;
 
+use super::graph::Graph;
 use super::objects::{Objects, object_id};
 use crate::sys::error::fact;
+use crate::sys::files::exists;
 use crate::sys::interrupt::interrupted;
 use crate::sys::process::TimedOut;
 
-pub use compare::{compare, start};
-
 /// One verdict per question, in their order.
-pub fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {
-    fact(judge_by_source(common_dir, questions))
+pub fn judge(
+    common_dir: &Path,
+    questions: &[MergeQuestion],
+    known: &KnownVerdicts,
+) -> Vec<Fact<Verdict>> {
+    fact(judge_by_source(common_dir, questions, known))
         .unwrap_or_else(|unknown| vec![Err(unknown); questions.len()])
 }
 
@@ -59,21 +66,37 @@ struct Repo<'a> {
 }
 
 /// History is read once for all of the branches that have the same source.
-fn judge_by_source(common_dir: &Path, questions: &[MergeQuestion]) -> Result<Vec<Fact<Verdict>>> {
-    let Some(first) = questions.first() else { return Ok(Vec::new()) };
-    let objects = &Objects::open(common_dir, &first.tip)?;
+fn judge_by_source(
+    common_dir: &Path,
+    questions: &[MergeQuestion],
+    known: &KnownVerdicts,
+) -> Result<Vec<Fact<Verdict>>> {
     let reflogs = Reflogs::load(common_dir, questions)?;
-    let repo = Repo { objects, reflogs, sandbox: Sandbox::new(objects) };
-    let mut by_source = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    let (mut verdicts, mut by_source) = (BTreeMap::new(), BTreeMap::<_, (Vec<_>, Vec<_>)>::new());
     for (place, question) in questions.iter().enumerate() {
+        if let Some(verdict) = known.get(&reflogs, question) {
+            verdicts.insert(place, Ok(verdict));
+            continue;
+        }
         let copies = (&question.source, question.local_source.as_ref());
         let (places, group) = by_source.entry(copies).or_default();
         places.push(place);
         group.push(question);
     }
-    let mut verdicts = BTreeMap::new();
-    for ((source, local), (places, group)) in by_source {
-        verdicts.extend(places.into_iter().zip(isolate_failures(&repo, source, local, &group)));
+    if let Some((source, _)) = by_source.keys().next() {
+        let objects = &Objects::open(common_dir, source)?;
+        let repo = Repo { objects, reflogs, sandbox: Sandbox::new(objects) };
+        // Deepening a shallow clone changes its history, but none of its commit ids.
+        let is_lasting = !exists(&common_dir.join("shallow"))?;
+        for ((source, local), (places, group)) in by_source {
+            let found = isolate_failures(&repo, source, local, &group);
+            for (place, verdict) in places.into_iter().zip(found) {
+                if is_lasting && let Ok(verdict) = &verdict {
+                    known.add(&repo.reflogs, &questions[place], verdict.clone());
+                }
+                verdicts.insert(place, verdict);
+            }
+        }
     }
     Ok(verdicts.into_values().collect())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Result, anyhow};
 use gix_hash::ObjectId;
@@ -11,8 +11,10 @@ use reconcilers::names::{Branch, RemoteName};
 
 use crate::adapters::git::read_common;
 use crate::sys::error::fact;
+use crate::sys::parallel::locked;
 
 /// One update of a ref.
+#[derive(Debug)]
 pub struct Entry {
     pub commit: ObjectId,
     pub action: Action,
@@ -20,7 +22,7 @@ pub struct Entry {
 }
 
 /// What moved a ref.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Action {
     Commit,
     Merge,
@@ -78,13 +80,16 @@ pub struct Reflogs<'a> {
     questions: &'a [MergeQuestion],
     own: Logs,
     all: OnceLock<Fact<Logs>>,
+    /// The branches for which `all` was consulted.
+    needed_all: Mutex<BTreeSet<Branch>>,
 }
 
 impl<'a> Reflogs<'a> {
     /// Reads the reflogs of the questions' branches and of their remote-tracking refs.
     pub fn load(common_dir: &'a Path, questions: &'a [MergeQuestion]) -> Result<Self> {
         let refs = questions.iter().flat_map(|question| copies(question, &question.branch));
-        Ok(Self { common_dir, questions, own: read(common_dir, refs, &[])?, all: OnceLock::new() })
+        let (all, needed_all) = Default::default();
+        Ok(Self { common_dir, questions, own: read(common_dir, refs, &[])?, all, needed_all })
     }
 
     /// The entries of the question's branch.
@@ -101,7 +106,7 @@ impl<'a> Reflogs<'a> {
     /// Whether the local source was moved by a `git merge` of the question's branch.
     pub fn show_a_merge(&self, question: &MergeQuestion) -> Result<bool> {
         let mut entries =
-            self.all()?.get(&question.source_branch.local_ref()).into_iter().flatten();
+            self.all(question)?.get(&question.source_branch.local_ref()).into_iter().flatten();
         Ok(entries.any(|entry| entry.message.starts_with(&format!("merge {}:", question.branch))))
     }
 
@@ -109,7 +114,7 @@ impl<'a> Reflogs<'a> {
     /// other branches.
     pub fn of_others(&self, question: &MergeQuestion, siblings: bool) -> Result<Vec<ObjectId>> {
         let mut commits = Vec::new();
-        for (name, entries) in self.all()? {
+        for (name, entries) in self.all(question)? {
             let is_copy_of = |branch| copies(question, branch).any(|copy| copy == *name);
             let is_source = is_copy_of(&question.source_branch);
             if is_source || siblings && !is_copy_of(&question.branch) {
@@ -123,8 +128,14 @@ impl<'a> Reflogs<'a> {
         Ok(commits)
     }
 
+    /// Whether the answer to `question` took more than the reflogs of its own branch.
+    pub fn were_all_needed_for(&self, question: &MergeQuestion) -> bool {
+        locked(&self.needed_all).contains(&question.branch)
+    }
+
     /// Those of every branch and of the sources. Few questions need them, so they are read late.
-    fn all(&self) -> Result<&Logs> {
+    fn all(&self, question: &MergeQuestion) -> Result<&Logs> {
+        locked(&self.needed_all).insert(question.branch.clone());
         let sources = self.questions.iter().flat_map(|it| copies(it, &it.source_branch));
         let all = self.all.get_or_init(|| fact(read(self.common_dir, sources, &["--branches"])));
         all.as_ref().map_err(|unknown| anyhow!(unknown.0.clone()))

@@ -31,7 +31,7 @@ pub struct MergeQuestion {
 }
 
 /// What has become of a branch's work.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// It has no work of its own.

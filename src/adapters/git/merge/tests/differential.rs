@@ -8,8 +8,8 @@ use fastrand::Rng;
 use reconcilers::facts::{MergeQuestion, Verdict};
 use reconcilers::names::CommitId;
 
+use super::judge;
 use super::{Lab, question};
-use crate::adapters::git::merge::judge;
 
 /// Each file's lines, by its name.
 type Tree = BTreeMap<String, Vec<String>>;

@@ -8,7 +8,7 @@ mod started;
 mod withdrawn;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use reconcilers::facts::{Fact, MergeQuestion, Proof, ProofKind, Verdict};
 use reconcilers::names::CommitId;
@@ -88,7 +88,7 @@ impl Lab {
     }
 
     fn ask_in(&self, common_dir: &str, question: MergeQuestion) -> Fact<Verdict> {
-        super::judge(&self.path(common_dir), &[question]).remove(0)
+        judge(&self.path(common_dir), &[question]).remove(0)
     }
 
     /// The verdict must be the same with a ledger, and with `done` stamped at the tip.
@@ -121,6 +121,14 @@ impl Lab {
         let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
         paths.map(|path| (path.clone(), fs::read(path).ok())).collect()
     }
+}
+
+/// Asks twice, so that every case also holds a known verdict to the one that was found.
+fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {
+    let known = super::KnownVerdicts::default();
+    let found = super::judge(common_dir, questions, &known);
+    assert_eq!(super::judge(common_dir, questions, &known), found);
+    found
 }
 
 fn question(branch: &str, tip: CommitId, source: CommitId) -> MergeQuestion {

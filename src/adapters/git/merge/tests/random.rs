@@ -7,8 +7,8 @@ use fastrand::Rng;
 use reconcilers::facts::{MergeQuestion, Proof, ProofKind, Verdict};
 use reconcilers::names::CommitId;
 
+use super::judge;
 use super::{Lab, question};
-use crate::adapters::git::merge::judge;
 
 const FILES: usize = 3;
 const BRANCHES: usize = 12;

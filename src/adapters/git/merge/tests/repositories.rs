@@ -5,7 +5,7 @@ use reconcilers::facts::{Fact, MergeQuestion, Verdict};
 
 use super::Expect::Merged;
 use super::Lab;
-use crate::adapters::git::merge::judge;
+use super::judge;
 
 /// Takes a line merge to prove.
 const SQUASHED: &str = "change a 3 x; on main; change a 9 y; squash; git tag proof; change a 3 z\n";

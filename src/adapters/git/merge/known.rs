@@ -1,0 +1,63 @@
+//! Verdicts that were found before. One stands while everything that it rests on is the same.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use reconcilers::facts::{MergeQuestion, Verdict};
+use reconcilers::names::{Branch, sha256_hex};
+use serde::{Deserialize, Serialize};
+
+use super::reflog::Reflogs;
+use crate::sys::parallel::locked;
+
+/// The latest verdict on each branch.
+pub type RecordedVerdicts = BTreeMap<Branch, RecordedVerdict>;
+
+/// A verdict, and what it rests on.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct RecordedVerdict {
+    /// A digest of the question, of the branch's reflogs and of the release that judged them.
+    grounds: String,
+    verdict: Verdict,
+}
+
+/// The verdicts that an earlier run recorded, and those of this run.
+#[derive(Default)]
+pub struct KnownVerdicts {
+    recorded: RecordedVerdicts,
+    current: Mutex<RecordedVerdicts>,
+}
+
+impl KnownVerdicts {
+    /// Starts from what an earlier run recorded.
+    pub fn new(recorded: RecordedVerdicts) -> Self {
+        Self { recorded, current: Mutex::default() }
+    }
+
+    /// The verdicts that this run asked for, if they differ from the recorded ones.
+    pub fn changed(&self) -> Option<RecordedVerdicts> {
+        Some(locked(&self.current).clone()).filter(|current| *current != self.recorded)
+    }
+
+    pub(super) fn get(&self, reflogs: &Reflogs, question: &MergeQuestion) -> Option<Verdict> {
+        let (grounds, mut current) = (grounds(reflogs, question), locked(&self.current));
+        let candidates = [&*current, &self.recorded].map(|all| all.get(&question.branch));
+        let known = candidates.into_iter().flatten().find(|it| it.grounds == grounds)?.clone();
+        current.insert(question.branch.clone(), known.clone());
+        Some(known.verdict)
+    }
+
+    pub(super) fn add(&self, reflogs: &Reflogs, question: &MergeQuestion, verdict: Verdict) {
+        // The reflogs of other branches are not among the grounds.
+        if !reflogs.were_all_needed_for(question) {
+            let known = RecordedVerdict { grounds: grounds(reflogs, question), verdict };
+            locked(&self.current).insert(question.branch.clone(), known);
+        }
+    }
+}
+
+/// Commit ids stand for all of their history and content, so no object has to be read.
+fn grounds(reflogs: &Reflogs, question: &MergeQuestion) -> String {
+    let logs = (reflogs.of_branch(question), reflogs.of_remote_branch(question));
+    sha256_hex(format!("{} {question:?} {logs:?}", env!("CARGO_PKG_VERSION")))
+}
