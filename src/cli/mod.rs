@@ -43,13 +43,13 @@ struct Global {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Show what differs between the manifest and the world
+    /// Show the changes that the manifest calls for
     Plan(plan::Arguments),
     /// Make the changes that the plan shows
     Apply(apply::Arguments),
     /// Show each workspace, with what needs you first
     Status(status::Arguments),
-    /// Show the same live, with each workspace's output, diff and mail
+    /// Show live status, with each workspace's output, diff and mail
     Ui,
     /// Declare a new workspace with its task, and show the plan
     Add(manifest::AddArguments),
@@ -68,37 +68,37 @@ enum Command {
     /// Print the branches, for a shell's completion
     #[command(hide = true)]
     Branches,
-    /// Report what has left the manifest, and since when
+    /// Report what differs from the manifest, and since when
     Drift(drift::Arguments),
-    /// Show the plan, and again whenever it changes
+    /// Show the plan whenever it changes
     Watch,
-    /// Do what the recorded policy allows, and report drift
+    /// Run the approved unattended actions, and report drift
     Supervise(supervise::Arguments),
     /// Set a workspace's manual gates at its HEAD
     Approve(review::Approve),
-    /// Take back a workspace's `done`, and tell its agent why
+    /// Clear a workspace's `done`, and tell its agent why
     Reject(review::Message),
     /// Answer a workspace's question, or tell its agent something
     Reply(review::Message),
-    /// Keep moving the Primary's mail from the DevSwarm app to its mailbox
+    /// Continuously import the Primary's mail from the DevSwarm app
     Ingest,
-    /// Take back an apply
+    /// Reverse an apply
     Undo(undo::Arguments),
     /// List the applies, or show one
     History(inspect::HistoryArguments),
-    /// Show why a resource is as it is, and what would change that
+    /// Explain a resource's state, and what would change it
     Explain(inspect::ExplainArguments),
     /// Print the workspaces and their order as a graph
     Graph(inspect::GraphArguments),
     /// Run a workspace's agent, with its identity, ports and prompt
     Start(start::Arguments),
-    /// Start an agent again, and first stop it if it still runs
+    /// Restart a workspace's agent, stopping it first if needed
     Recover(recover::Arguments),
-    /// Check what the swarm depends on, and name the fix for each problem
+    /// Check the installation, and suggest a fix for each problem
     Doctor(doctor::Arguments),
-    /// Answer an agent host's event, read from stdin
+    /// Handle a Claude Code or Codex hook event from stdin
     Hook(hook::Arguments),
-    /// Look at pruned mail, and bring it back
+    /// Inspect and restore pruned mail
     #[command(subcommand)]
     Retention(retention::Command),
     /// Print a line whenever mail arrives, for an agent's Monitor

@@ -108,7 +108,7 @@ fn shown_output_is_real() {
 /// What a page says has happened before its example.
 fn world_of(page: &Page) -> Rig {
     match page.path.file_name().unwrap().to_str().unwrap() {
-        "retention.md" => {
+        "mail.md" => {
             let (rig, mesh, id) = Rig::with_store("");
             mesh.fill(&id, 1000, days_ago(40), 500);
             mesh.set_position(&id, 990);

@@ -10,19 +10,19 @@ use super::values::{Way, keyword};
 use super::{Argv, Interval};
 use crate::names::GateName;
 
-/// What must hold before a workspace is finished.
+/// The conditions for a workspace to be finished.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gates {
     /// Default: `["done", "merged", "tests_passed"]`.
     pub required: Option<Vec<GateName>>,
-    /// Gates that hold only once hiveform has run their command.
+    /// Gates that pass when hiveform runs their command successfully.
     pub checks: BTreeMap<GateName, Argv>,
     /// Required gates that only a person sets, with `hiveform approve`.
     pub manual: Vec<GateName>,
-    /// How finished work reaches its source: one of these words, or a command of your own.
+    /// How finished work is merged: `"squash"`, `"merge"`, `"rebase"`, `"pull_request"` or a command.
     pub land: Option<LandWith>,
-    /// How often a failed check of a merge result is run again before anyone is blamed. Default: 1.
+    /// How many times to rerun a failed check of a merge result. Default: 1.
     pub retries: Option<u8>,
     /// How many merge results are checked at once. Default: 1.
     pub jobs: Option<NonZeroU8>,

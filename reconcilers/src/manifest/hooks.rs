@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::Argv;
 use super::values::keyword;
 
-/// Has agent hosts call `hiveform hook`, in every workspace.
+/// Makes Claude Code and Codex call `hiveform hook`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
-    /// The hosts to install it for. Dropping one removes this project's entries from it.
+    /// `"claude"`, `"codex"` or both. Dropping one uninstalls its hooks.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub agents: BTreeSet<Host>,
     /// Single rules to switch off.

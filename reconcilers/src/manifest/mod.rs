@@ -101,7 +101,7 @@ impl Manifest {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Project {
-    /// What makes the workspaces.
+    /// What creates the workspaces.
     pub provider: ProviderChoice,
     /// The branch that workspaces fork from and merge into. Default: the remote's HEAD, else the Primary's branch.
     pub base: Option<Branch>,
@@ -111,7 +111,7 @@ pub struct Project {
     pub worktree_root: Option<String>,
     /// What to do about open workspaces that are not declared here.
     pub unmanaged: Unmanaged,
-    /// With this many workspaces open, further creates wait.
+    /// The most workspaces with unmerged work that may be open at once.
     pub max_active: Option<NonZeroUsize>,
     /// Ignored paths that a delete does not keep in the trash. A bare name matches at any depth.
     pub disposable: Vec<InnerPath>,
@@ -151,12 +151,12 @@ pub struct Setup {
     pub ports: Vec<VariableName>,
     /// A shell script that runs once in each new worktree. It stops at the first command that fails.
     pub run: Option<String>,
-    /// With one of these words, hiveform runs the agents. A command of your own starts each in the background, at most once.
+    /// `"tmux"` or `"headless"` lets hiveform run the agents. Or give a command that starts each once, in the background.
     pub launch: Option<LaunchWith>,
     /// A file of `NAME=value` lines that is read at each start of an agent or a command, and never copied or recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env_file: Option<String>,
-    /// A shell script that runs in a worktree each time it is archived, to end what `run` started.
+    /// A shell script that stops what `run` started. It runs each time a workspace is archived.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub teardown: Option<String>,
     /// How long `run` and `teardown` may each take. Default: `30m`.
@@ -178,7 +178,7 @@ pub struct WorkspaceKeys {
     pub state: Option<State>,
     /// The branch that it forks from and merges into. Default: `project.base`.
     pub source: Option<Branch>,
-    /// Its name in the roster.
+    /// Its display name, and the subject of its squashed commit.
     pub title: Option<String>,
     /// The program that `hiveform start` runs, alone or with arguments. Default: `claude`.
     pub agent: Option<Agent>,
@@ -190,19 +190,19 @@ pub struct WorkspaceKeys {
     pub after: Option<Vec<Branch>>,
     /// Replaces `gates.required` for this workspace.
     pub gates: Option<Vec<GateName>>,
-    /// Further commands that its agent may run unasked, such as `"npm run *"`.
+    /// Extra commands its agent may run without asking, such as `"npm run *"`.
     pub allow: Option<Vec<Allowed>>,
-    /// After this much work its agent is stopped, and it is `blocked`.
+    /// How long its agent may work before hiveform stops it.
     pub time_limit: Option<Interval>,
-    /// The same, in tokens. Reads of the provider's cache do not count.
+    /// How many tokens its agent may use, not counting cache reads.
     pub token_limit: Option<u64>,
-    /// Never archive or delete it. Lifting this takes an apply of its own.
+    /// Never archive or delete it. Removing this needs a separate apply.
     pub protect: Option<bool>,
-    /// Leave it as it is for now: no agent, check or landing.
+    /// Run no agent, check or landing for it.
     pub paused: Option<bool>,
-    /// Your word that this commit of the source holds its work, up to the HEAD that it has when you apply this.
+    /// Declares that this commit of the source contains all the work that it has when you apply.
     pub merged_as: Option<ShortCommit>,
-    /// The branch that this workspace had until now. Its record, mail, ports and agent follow.
+    /// Its previous branch name. It keeps its record, mail, ports and agent.
     pub renamed_from: Option<Branch>,
 }
 
@@ -213,7 +213,7 @@ keyword! {
         UntilDone = "until_done",
         /// Keep it open: create or restore it.
         Active = "active",
-        /// Retire it from the roster and leave its files.
+        /// Close it, and keep its files.
         Archived = "archived",
         /// Archive it, then move its worktree to the trash. The branch stays.
         Absent = "absent",
@@ -226,7 +226,7 @@ keyword! {
 pub struct Archive {
     /// The time since its last commit, heartbeat, transcript entry or inbound message.
     pub idle: Interval,
-    /// The time since a person last had it in front of them.
+    /// The time since a person last used it.
     pub unfocused: Interval,
     /// The most workspaces that one unattended sweep archives.
     pub max_per_sweep: NonZeroUsize,
@@ -244,9 +244,9 @@ impl Default for Archive {
 pub struct Retention {
     /// Prune the bodies of read messages after this many days. `0` turns pruning off, for size too.
     pub days: u16,
-    /// Over this many MiB, younger bodies are pruned too, oldest first. `0` is no limit.
+    /// Above this store size in MiB, prune younger bodies too, oldest first. `0` is no limit.
     pub max_store_mb: u32,
-    /// Never prune a partition's last this many messages.
+    /// How many of each mailbox's newest messages to keep.
     pub keep_per_partition: u32,
     /// Write each body to the archive before it is pruned. Without it, pruning is destructive.
     pub archive: bool,
@@ -276,7 +276,7 @@ impl Default for Retention {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Mesh {
-    /// Partitions whose unread mail stays as it is, although no workspace reads it. Taking one out takes an apply of its own.
+    /// Mailboxes whose unread mail is kept although they have no reader. Removing one needs a separate apply.
     pub held: BTreeSet<WorkspaceId>,
 }
 

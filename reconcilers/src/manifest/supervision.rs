@@ -36,11 +36,11 @@ pub struct Liveness {
     pub nudges: u8,
     /// How long a nudge has to take effect.
     pub nudge_window: Interval,
-    /// The least time between two nudges. A step that comes sooner escalates.
+    /// The least time between nudges. One that is due sooner escalates instead.
     pub nudge_cooldown: Interval,
-    /// After a silence this long, an agent that hiveform runs is started again. Any other is `unhealthy` (after at least `6h`, with no transcript to go by). `0` turns that off.
+    /// After this much silence, hiveform restarts an agent that it runs, and reports any other as `unhealthy` (`6h` at least, if it has no transcript). `0` disables this.
     pub silent: Interval,
-    /// How often an agent is started again or woken with no new commit in between, before it is `blocked`.
+    /// How many restarts or wakes without a new commit an agent gets before it is `blocked`.
     pub restarts: u8,
 }
 

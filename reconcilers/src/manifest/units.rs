@@ -11,7 +11,7 @@ use super::values::keyword;
 use super::{Argv, Duty, Interval, Problem, nearest};
 use crate::names::UnitName;
 
-/// Timers and daemons. Every table but the built-in ones declares a unit with a command of its own.
+/// Timers and daemons. `supervisor` and `ingest` are built in; any other table declares your own.
 #[derive(Debug, Clone, Default, JsonSchema)]
 pub struct Units {
     /// What runs the units.
@@ -27,7 +27,7 @@ pub struct Units {
 
 keyword! {
     pub enum SchedulerChoice {
-        /// The one that the units are installed in, else the first of these that answers.
+        /// The one already in use, else the first of these that is available.
         #[default]
         Auto = "auto",
         /// The user's own systemd.
@@ -46,7 +46,7 @@ None = "none",
 pub struct Supervisor {
     /// The time from one sweep to the next.
     pub every: Interval,
-    /// What a sweep may do by itself, to the manifest as it was last applied.
+    /// The kinds of action that the supervisor may take without asking.
     pub unattended: BTreeSet<Duty>,
     /// A command that runs when new drift appears, and when all of it has cleared. `{summary}` is one line about it.
     pub notify: Option<Argv>,

@@ -18,7 +18,7 @@ use crate::sys::error::refuse;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Run only what this saved plan holds
+    /// Run only this saved plan's actions
     #[arg(conflicts_with_all = ["target", "exclude", "retry"])]
     file: Option<PathBuf>,
     /// Run the actions that are not destructive; without it, nothing changes

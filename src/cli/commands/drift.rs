@@ -22,7 +22,7 @@ pub struct Arguments {
     /// How to write the report
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Show the timer's last report in place of looking now
+    /// Show the supervisor's last saved report
     #[arg(long)]
     last: bool,
     /// Cover every project of yours on this machine

@@ -31,7 +31,7 @@ pub struct Arguments {
     /// How long the agent has between SIGTERM and SIGKILL
     #[arg(long, value_name = "TIME", default_value = "5s")]
     grace: Interval,
-    /// More arguments for the agent, this once
+    /// Extra agent arguments for this start only
     #[arg(last = true, value_name = "ARGUMENT")]
     arguments: Vec<String>,
 }

@@ -25,7 +25,7 @@ pub struct Selection {
     /// Fetch the sources from the remote first
     #[arg(long)]
     pub fetch: bool,
-    /// Run failed checks and lands again, although HEAD has not moved
+    /// Retry failed checks, landings and teardowns at the same HEAD
     #[arg(long)]
     retry: bool,
 }

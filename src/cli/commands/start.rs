@@ -13,7 +13,7 @@ use crate::engine::start::Start;
 pub struct Arguments {
     #[command(flatten)]
     workspace: Named,
-    /// Give it the manifest's prompt, even if that was delivered before
+    /// Send the manifest's prompt, even if it was sent before
     #[arg(long)]
     with_prompt: bool,
 }

@@ -15,7 +15,7 @@ use crate::agents::mesh::{Mesh, Reason};
 pub enum Verb {
     /// Print the broadcasts that the caller has not seen, and mark them as seen
     Read {
-        /// Mark nothing
+        /// Do not mark them as seen
         #[arg(long)]
         peek: bool,
         /// Those after this seq, seen or not; implies --peek

@@ -15,7 +15,7 @@ use crate::cli::render;
 pub enum Verb {
     /// Print the unread mail, and a receipt for it
     ReadPrimary(Take),
-    /// Mark as read exactly what a receipt covers
+    /// Mark a receipt's messages as read
     AckPrimary {
         #[command(flatten)]
         owner: Owner,
@@ -35,7 +35,7 @@ pub enum Verb {
     Messages(Messages),
     /// Count the unread mail
     Count(Mailbox),
-    /// Print the unread inbox lines and store rows apart
+    /// Print unread inbox lines and store rows separately
     Read(Mailbox),
     /// Mark everything as read, seen or not
     Ack {
@@ -76,7 +76,7 @@ pub struct Mailbox {
 pub struct Owner {
     #[command(flatten)]
     mailbox: Mailbox,
-    /// Take the mail of a mailbox that is not the caller's
+    /// Act as the owner of another workspace's mailbox
     #[arg(long)]
     ack_as_owner: bool,
 }

@@ -37,7 +37,7 @@ use crate::sys::files::real_path;
 pub struct Cli {
     #[command(subcommand)]
     verb: Verb,
-    /// Answer in JSON, even where text is the default or was asked for
+    /// Print JSON, overriding any text format
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
@@ -65,35 +65,35 @@ pub enum Verb {
     Heartbeat(status::Heartbeat),
     /// Nudge a workspace's agent, or escalate to the Primary if it cannot be nudged
     Nudge(nudge::Arguments),
-    /// Print how this agent arranges to be woken by mail
+    /// Print how this agent is woken by mail
     WakeDirective(inbox::Mailbox),
     /// Give a worktree an id and a mailbox, or change them
     Register(register::Register),
-    /// Register an id unless it is registered
+    /// Register an id if it is new
     Ensure(register::Register),
     /// Register this session as the Primary
     RegisterPrimary(register::RegisterPrimary),
     /// List the registered workspaces in full
     Workspaces(views::Workspaces),
-    /// Show where each address leads, and the mail that nobody reads
+    /// Show each address's mailbox, and mail that has no reader
     Diagnose,
-    /// Exit with 2 if the mesh is degraded
+    /// Exit with 2 if a mailbox has a fault
     Healthcheck,
     /// Create a workspace with the recorded setup, and give its agent a task
     Spawn(lifecycle::Spawn),
     /// Merge this workspace's branch into its source, and tell everyone
     Merge(lifecycle::Merge),
-    /// Retire a workspace, keeping its files and its mail
+    /// Archive a workspace, keeping its files and mail
     Archive(lifecycle::Workspace),
-    /// Put an archived workspace back on the roster
+    /// Reopen an archived workspace
     Unarchive(lifecycle::Workspace),
     /// Pull every workspace's mail from the DevSwarm app
     Reconcile,
-    /// Ask a workspace's agent to wind up for the archive
+    /// Ask an agent to finish, so its workspace can be archived
     ArchiveRequest(lifecycle::ArchiveRequest),
     /// Stop reminding the Primary to archive a workspace
     ArchiveIgnore(lifecycle::Named),
-    /// Remind the Primary again
+    /// Reverse `archive-ignore`
     ArchiveUnignore(lifecycle::Named),
 }
 

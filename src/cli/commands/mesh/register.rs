@@ -62,7 +62,7 @@ pub struct RegisterPrimary {
     /// The descriptor's cursor file
     #[arg(long, value_name = "FILE")]
     cursor: Option<PathBuf>,
-    /// Take the place of another session that is live
+    /// Replace another running session
     #[arg(long)]
     force: bool,
 }

@@ -49,7 +49,7 @@ pub struct Arguments {
     /// Refuse unless this is the sender's id
     #[arg(long, value_name = "ID")]
     from: Option<WorkspaceId>,
-    /// Deliver at most once under this key of your choice, so that the command is safe to repeat
+    /// Deliver at most once per key, so that retrying is safe
     #[arg(long, value_name = "KEY")]
     once: Option<String>,
     /// Print one line for each recipient, not JSON

@@ -32,7 +32,7 @@ pub struct Gate {
     /// Clear these gates
     #[arg(long, value_name = "GATE", value_delimiter = ',', value_parser = gate_name, group = "change")]
     clear: Vec<GateName>,
-    /// Who is recorded as having done it
+    /// The name to record as the author
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
 }
@@ -51,10 +51,10 @@ pub fn gate(mesh: &Mesh, Gate { id, set, clear, by }: Gate) -> Result<Answer> {
 pub struct Heartbeat {
     /// The workspace; by default the one that this runs in
     id: Option<WorkspaceId>,
-    /// How far it has come, from 0 to 100
+    /// Its progress, from 0 to 100
     #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
     progress: Option<f64>,
-    /// The stage that it is at
+    /// Its current stage
     #[arg(long, value_name = "TEXT")]
     phase: Option<String>,
     /// Something in progress; may be repeated
