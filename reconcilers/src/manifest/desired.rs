@@ -1,5 +1,7 @@
 //! What should be: the manifest with its defaults applied and its prompt files read.
 
+use std::time::Duration;
+
 use super::agents::AgentRules;
 use super::policy::{Declared, Policy, Prompt};
 use super::{AntiHall, Diagnostic, Manifest, Problem, Units, WorkspaceKeys};
@@ -27,6 +29,8 @@ pub struct Desired {
     pub retry: bool,
     /// More arguments for an agent that is started, from `recover`.
     pub agent_arguments: Vec<String>,
+    /// How long an agent that is stopped has to end before it is killed.
+    pub agent_grace: Duration,
 }
 
 /// What a plan is for.
@@ -96,6 +100,7 @@ impl From<Policy> for Desired {
             prune_within: None,
             retry: false,
             agent_arguments: Vec::new(),
+            agent_grace: Duration::from_secs(5),
         }
     }
 }

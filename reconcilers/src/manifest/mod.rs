@@ -84,16 +84,19 @@ impl Manifest {
     }
 
     pub(crate) fn required_gates(&self) -> Vec<GateName> {
-        let mut required = self.gates.required.clone().unwrap_or_else(GateName::defaults);
-        // A manual gate that no list names is required of all.
-        let own_lists =
-            self.workspaces.values().chain([&self.defaults]).filter_map(|keys| keys.gates.as_ref());
+        self.with_manual_gates(self.gates.required.clone().unwrap_or_else(GateName::defaults))
+    }
+
+    /// A manual gate that no list names is required of all, so it is added to each list.
+    pub(crate) fn with_manual_gates(&self, mut list: Vec<GateName>) -> Vec<GateName> {
+        let tables = self.workspaces.values().chain([&self.defaults]);
+        let lists = tables.map(|keys| &keys.gates).chain([&self.gates.required]);
         for gate in &self.gates.manual {
-            if !required.contains(gate) && !own_lists.clone().any(|list| list.contains(gate)) {
-                required.push(gate.clone());
+            if !list.contains(gate) && !lists.clone().flatten().any(|it| it.contains(gate)) {
+                list.push(gate.clone());
             }
         }
-        required
+        list
     }
 }
 

@@ -170,7 +170,8 @@ impl Policy {
         let protected =
             workspaces.iter().filter(|(_, keys)| keys.protect.or(defaults.protect) == Some(true));
         let own_gates = workspaces.iter().filter_map(|(branch, keys)| {
-            Some((branch.clone(), keys.gates.as_ref().or(defaults.gates.as_ref())?.clone()))
+            let list = keys.gates.as_ref().or(defaults.gates.as_ref())?;
+            Some((branch.clone(), manifest.with_manual_gates(list.clone())))
         });
         Self {
             protected: protected.map(|(branch, _)| branch.clone()).collect(),

@@ -67,6 +67,7 @@ pub fn run(global: &Global, Arguments { id, grace, arguments }: &Arguments) -> R
         own.prompt = declared.and_then(|declared| declared.prompt.clone());
         let desired = Desired {
             agent_arguments: arguments.clone(),
+            agent_grace: grace.to_std(),
             ..rules.one_off(Op::Start, workspace.branch.clone(), own)
         };
         return as_planned(&site, desired, &workspace.branch);

@@ -85,7 +85,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             all.iter().map(|it| fact(super::agents::sight(site, it, occupants))).collect()
         });
         together(scope, &mut costly.inboxes, |all| {
-            for_all(all.len(), waiting::inboxes(&site.store, all))
+            for_all(all.len(), waiting::inboxes(&site.store, all, |id| site.state.last_reply(id)))
         });
         costly.processes.answer(|all| all.iter().map(|it| Ok(super::runs(it))).collect());
         each(scope, &mut costly.last_output, |branch| {

@@ -89,7 +89,8 @@ fn it_keeps_to_its_grant(hosts: &std::path::Path, host: &str) {
         "tmux",
         "hooks.agents = ['claude']\nworkspaces.a = { prompt = 'Build it', allow = ['tool *'] }",
     );
-    crew.confirm().says("run `tool *`; anything else is refused");
+    let scope = if host == "codex" { " that leaves its sandbox" } else { "" };
+    crew.confirm().says(&format!("run `tool *`; anything else{scope} is refused"));
 
     crew.hiveform(UNTIL_DONE).exits(0);
 

@@ -124,6 +124,33 @@ fn a_question_blocks_its_own_task_and_reaches_the_person() {
 }
 
 #[test]
+fn a_question_in_return_is_an_answer_only_if_it_says_so() {
+    let ask = "hiveform send --to-primary --question --message 'Which?'; sleep 600";
+    let crew = crew("headless", ask, "[workspaces.a]");
+    crew.confirm();
+    wait_until("it asks", || crew.agent("a", "state") == "asking");
+    let ask_back = ["send", "--to", "a", "--question", "--message", "This one, or why not?"];
+
+    crew.hiveform(&ask_back).exits(0);
+    assert_eq!(crew.agent("a", "state"), "asking");
+    crew.hiveform(&[&ask_back[..], &["--answers"]].concat()).exits(0);
+    assert_eq!(crew.agent("a", "state"), "busy");
+}
+
+#[test]
+fn recover_gives_it_the_grace_that_was_asked_for() {
+    let script = "trap 'sleep 1; echo >> ~/tidied; exit' TERM; echo >> ~/starts
+                  while :; do sleep 0.1; done";
+    let crew = crew("headless", script, "[workspaces.a]");
+    crew.confirm();
+    for (grace, starts, tidied) in [("100ms", 1, 0), ("1m", 2, 1)] {
+        wait_until("it runs", || crew.noted("starts").len() == starts);
+        crew.hiveform(&["recover", "a", "--grace", grace]).exits(0);
+        assert_eq!(crew.noted("tidied").len(), tidied);
+    }
+}
+
+#[test]
 fn it_is_stopped_at_its_time_limit_and_when_paused_or_archived() {
     let crew = crew("tmux", "sleep 600", "[workspaces.a]\ntime_limit = '1s'");
     crew.confirm();

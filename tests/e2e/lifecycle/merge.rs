@@ -188,7 +188,7 @@ fn a_recorded_verdict_stands_only_while_its_grounds_do() {
         shop.sh(&format!("{PRELUDE}put a 1; squash; git push"));
         shop.done();
         shop.plan_says("merged by squash at");
-        assert_eq!(shop.sh("find ~ -name verdicts.json"), "", "a plan records nothing");
+        shop.sh("[ -z \"$(find ~ -name verdicts.json)\" ]");
         shop.hiveform(&["supervise"]).exits(0);
         // The falsified kind shows whether a plan took the record or found the proof again.
         shop.sh("file=$(find ~ -name verdicts.json); text=$(sed s/squash/rebase/ $file)

@@ -13,6 +13,14 @@ fn reviewed() -> (Swarm, String) {
 }
 
 #[test]
+fn a_list_of_gates_that_forgets_the_review_does_not_skip_it() {
+    let swarm =
+        Swarm::new("'squash'", "gates.manual = ['review']\ndefaults.gates = ['done']", &["a"]);
+    swarm.finish("a", "a");
+    assert_eq!(swarm.outline(), ["workspace.a blocked review"]);
+}
+
+#[test]
 fn an_approval_is_of_one_commit() {
     let (swarm, head) = reviewed();
     swarm.hiveform(&["approve", "a"]).exits(0).says(&head);

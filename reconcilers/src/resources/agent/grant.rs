@@ -23,11 +23,12 @@ impl Grant {
     }
 
     /// For the plan.
-    pub(super) fn describe(&self) -> String {
+    pub(super) fn describe(&self, host: Option<Host>) -> String {
         let own = self.commands[GIT.len() + VERBS.len()..].iter().map(|it| format!(", run `{it}`"));
         let rest = if self.refuses_the_rest { "is refused" } else { "asks you" };
+        let scope = if host == Some(Host::Codex) { " that leaves its sandbox" } else { "" };
         format!(
-            "edit its worktree, commit, merge, use the agents' verbs{}; anything else {rest}",
+            "edit its worktree, commit, merge, use the agents' verbs{}; anything else{scope} {rest}",
             String::from_iter(own)
         )
     }

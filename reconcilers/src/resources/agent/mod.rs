@@ -240,7 +240,7 @@ impl StartAgent {
         let diff = Description::default()
             .with("agent", format!("{} ({})", self.agent, self.launch))
             .with_some("resumes", self.resume.as_ref())
-            .with_some("may", self.grant.as_ref().map(Grant::describe))
+            .with_some("may", self.grant.as_ref().map(|it| it.describe(Host::running(&self.agent))))
             .with_some("env", self.env_file.as_ref());
         Action::new(
             Address::Agent(self.branch.clone()),

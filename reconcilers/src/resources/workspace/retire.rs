@@ -88,7 +88,7 @@ pub(super) fn finish_archiving(workspace: &Workspace, worktree: &Worktree) -> De
     let message =
         format!("`teardown` failed ({}), so what it should end may still run", failed.failure);
     let hint = format!(
-        "see {}; then run `hiveform apply --retry`, or change `teardown`",
+        "see {}; then run `hiveform apply --retry --confirm`, or change `teardown`",
         failed.log.display()
     );
     Err(workspace.finding(Kind::Unhealthy, Code::TeardownFailed, message, hint))

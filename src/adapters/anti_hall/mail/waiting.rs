@@ -16,8 +16,13 @@ use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::summary::Totals;
 use crate::adapters::project::mesh_id;
 
-/// Takes each workspace as its worktree and its ids, and answers in the same order.
-pub fn inboxes(store: &Store, workspaces: &[(PathBuf, Vec<WorkspaceId>)]) -> Result<Vec<Inbox>> {
+/// Takes each workspace as its worktree and its ids, and answers in the same order. The store
+/// cannot tell that a question is also an answer, so `last_reply` gives the time of the last one.
+pub fn inboxes(
+    store: &Store,
+    workspaces: &[(PathBuf, Vec<WorkspaceId>)],
+    last_reply: impl Fn(&WorkspaceId) -> Option<i64>,
+) -> Result<Vec<Inbox>> {
     database::read(store, Scope::Mail, |db| {
         let (unread, questions) = (unread_rows(store, db)?, questions(db, &store.primary)?);
         let one = |(worktree, ids): &(PathBuf, Vec<WorkspaceId>)| {
@@ -30,10 +35,11 @@ pub fn inboxes(store: &Store, workspaces: &[(PathBuf, Vec<WorkspaceId>)]) -> Res
                     }
                 }
                 // A question is signed with the id that anti-hall derives from the worktree.
-                if let Some(&asked) =
+                if let Some(&(asked, asked_at)) =
                     questions.get(id.as_str()).max(questions.get(mesh_id(worktree).as_str()))
                     && message::last_note_in(db, &store.primary, id)?
                         .is_none_or(|(row, _)| row < asked)
+                    && !(last_reply(id) >= Some(asked_at) && was_asked_back(db, id, asked)?)
                 {
                     inbox.question = Some(body(db, asked)?);
                 }
@@ -63,12 +69,17 @@ fn unread_rows<'a>(
     })
 }
 
-/// The row of each sender's last question.
-fn questions(db: &Connection, to: &WorkspaceId) -> Result<HashMap<String, i64>> {
-    let sql = "SELECT sender, max(id) FROM messages WHERE workspace_id = ? AND needs_reply = 1 AND sender IS NOT NULL GROUP BY sender";
+fn was_asked_back(db: &Connection, asker: &WorkspaceId, after_row: i64) -> Result<bool> {
+    Ok(questions(db, asker)?.values().any(|(row, _)| *row > after_row))
+}
+
+/// The row and the time of each sender's last question.
+fn questions(db: &Connection, to: &WorkspaceId) -> Result<HashMap<String, (i64, i64)>> {
+    let sql = "SELECT sender, max(id), CAST(ts AS INTEGER) FROM messages
+               WHERE workspace_id = ? AND needs_reply = 1 AND sender IS NOT NULL GROUP BY sender";
     Ok(db
         .prepare(sql)?
-        .query_map([to.as_str()], |row| Ok((row.get(0)?, row.get(1)?)))?
+        .query_map([to.as_str()], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
         .collect::<Result<_, _>>()?)
 }
 

@@ -31,7 +31,8 @@ use crate::sys::{crash_point, lineage, remove, screen, signal};
 
 /// For `hiveform run-agent` to become the agent.
 const APPEAR: Duration = Duration::from_secs(20);
-const GRACE: Duration = Duration::from_secs(5);
+/// For a process to end once it is killed.
+const DIE: Duration = Duration::from_secs(5);
 /// A prompt is one argument, and Linux allows an argument 128 KiB.
 const LONGEST_PROMPT: usize = 128 * 1024 - 1;
 const LONGEST_MAIL: usize = 16 * 1024;
@@ -42,7 +43,7 @@ pub fn start(job: &Job, start: &StartAgent) -> Result<String> {
     let (StartAgent { branch, path, agent, launch, call, .. }, state) = (start, &job.site.state);
     let _busy = job.lock_workspace(branch)?;
     env_file::read(&job.site.home, job.executor.primary, start.env_file.as_deref())?;
-    start.replaces.iter().try_for_each(|earlier| end(earlier, path))?;
+    start.replaces.iter().try_for_each(|earlier| end(job, earlier, path))?;
     let (host, id) = (Host::running(agent), &job.registered(&call.ids, path)?[0]);
     if let (Some(Host::Codex), Some(grant)) = (host, &start.grant) {
         codex::grant(path, grant)?;
@@ -149,7 +150,7 @@ pub fn stop(
     job: &Job,
     StopAgent { branch, path, process, worked_seconds }: &StopAgent,
 ) -> Result<String> {
-    end(process, path)?;
+    end(job, process, path)?;
     crash_point("agent:stopped");
     job.site.state.update(branch, path, |record| {
         record.session.note_stop(Timestamp::now(), *worked_seconds)
@@ -158,7 +159,7 @@ pub fn stop(
 }
 
 /// Ends the process with its group. Behind a wrapper, one of those is the real agent.
-fn end(process: &AgentProcess, worktree: &Path) -> Result<()> {
+fn end(job: &Job, process: &AgentProcess, worktree: &Path) -> Result<()> {
     let left = || -> Result<Vec<u32>> {
         if observe::runs(process) {
             return Ok(vec![process.pid]);
@@ -171,9 +172,10 @@ fn end(process: &AgentProcess, worktree: &Path) -> Result<()> {
             .filter(|pid| signal::leads(process.pid, *pid))
             .collect())
     };
-    for signal in [Signal::TERM, Signal::KILL] {
+    let grace = job.executor.planner.desired.agent_grace;
+    for (signal, wait) in [(Signal::TERM, grace), (Signal::KILL, DIE)] {
         left()?.into_iter().try_for_each(|pid| signal::send(pid, signal))?;
-        if comes_true(GRACE, || Ok(left()?.is_empty()))? {
+        if comes_true(wait, || Ok(left()?.is_empty()))? {
             return Ok(());
         }
     }
