@@ -41,5 +41,6 @@ mod stored;
 mod streams;
 mod supervisor;
 mod turns;
+mod tutorial;
 mod units;
 mod watch;

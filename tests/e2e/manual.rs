@@ -6,20 +6,20 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use wildmatch::WildMatch;
 
 use crate::rig::store::days_ago;
-use crate::rig::{Rig, read, write};
+use crate::rig::{Rig, Run, read, write};
 
 #[derive(Default)]
-struct Page {
+pub struct Page {
     path: PathBuf,
     /// The language and text of each fenced block.
-    blocks: Vec<(String, String)>,
+    pub blocks: Vec<(String, String)>,
     spans: Vec<String>,
     links: Vec<String>,
     anchors: Vec<String>,
 }
 
 impl Page {
-    fn read(path: PathBuf) -> Self {
+    pub fn read(path: PathBuf) -> Self {
         let markdown = read(&path);
         let (mut page, mut text) = (Self { path, ..Self::default() }, String::new());
         for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
@@ -35,7 +35,9 @@ impl Page {
                     let anchor = text.to_lowercase().replace(' ', "-");
                     page.anchors.push(anchor.matches(is_kept).collect());
                 }
-                Event::Start(Tag::Link { dest_url, .. }) => page.links.push(dest_url.to_string()),
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    page.links.push(dest_url.to_string())
+                }
                 Event::Text(more) => text += &more,
                 Event::Code(span) => {
                     text += &span;
@@ -84,22 +86,32 @@ fn every_manifest_plans() {
     }
 }
 
-/// A `console` block runs on the manifest before it. In its output, `...` stands for any text.
+/// Each command line of a `console` block, with the output that is shown for it.
+pub fn steps(block: &str) -> impl Iterator<Item = (&str, &str)> {
+    let steps = block.strip_prefix("$ ").expect(block).split("\n$ ");
+    steps.map(|step| step.split_once('\n').unwrap_or((step, "")))
+}
+
+/// In shown output, `...` stands for any text.
+pub fn is_shown(run: &Run, shown: &str) -> bool {
+    let printed = format!("{}{}", run.stdout, run.stderr);
+    WildMatch::new(&shown.trim_end().replace("...", "*")).matches(printed.trim_end())
+}
+
+/// A `console` block runs on the manifest before it. The tutorial has a test of its own.
 #[test]
 fn shown_output_is_real() {
-    for page in pages().filter(|page| page.blocks("console").next().is_some()) {
+    let pages = pages().filter(|page| !page.path.ends_with(crate::tutorial::PAGE));
+    for page in pages.filter(|page| page.blocks("console").next().is_some()) {
         let rig = world_of(&page);
         for (language, text) in &page.blocks {
             if language == "toml" {
                 declare(&rig, text);
-            }
-            let steps = format!("\n{text}");
-            for step in steps.split("\n$ ").skip(1).filter(|_| language == "console") {
-                let (line, shown) = step.split_once('\n').unwrap();
-                let run = rig.run(rig.hiveform_command(&[]).args(arguments(line).unwrap()));
-                let pattern = WildMatch::new(&shown.trim_end().replace("...", "*"));
-                let printed = format!("{}{}", run.stdout, run.stderr);
-                assert!(pattern.matches(printed.trim_end()), "{}\n{run}", page.path.display());
+            } else if language == "console" {
+                for (line, shown) in steps(text) {
+                    let run = rig.run(rig.hiveform_command(&[]).args(arguments(line).unwrap()));
+                    assert!(is_shown(&run, shown), "{}\n{run}", page.path.display());
+                }
             }
         }
     }
