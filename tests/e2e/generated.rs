@@ -37,6 +37,35 @@ fn schemas_are_fresh() {
     }
 }
 
+#[test]
+fn the_picture_of_status_is_fresh() {
+    let crew = crate::steering::morning();
+    let status = crew.run(crew.hiveform_command(&["status"]).env("CLICOLOR_FORCE", "1")).exits(0);
+    let screen = format!("$ hiveform status\n{}", with_fixed_ages(status.stdout.trim_end()));
+    // The usual colours, and dimmed text, are too dark to read on black.
+    let mut palette = anstyle_svg::WIN10_CONSOLE;
+    palette.0.copy_within(9..16, 1);
+    let picture = anstyle_svg::Term::new().palette(palette).render_svg(&screen);
+    assert_fresh("docs/status.svg", &picture.replace("opacity: 0.4", "opacity: 0.65"));
+}
+
+/// The column `FOR` depends on the clock, and so does its width. This makes each age `5m`.
+fn with_fixed_ages(screen: &str) -> String {
+    let plain = |text: &str| anstream::adapter::strip_str(text).to_string();
+    let mut lines = Vec::from_iter(screen.lines().map(String::from));
+    let top = lines.iter().position(|line| plain(line).starts_with("BRANCH")).unwrap();
+    let columns = ["FOR", "AGENT"].map(|heading| plain(&lines[top]).find(heading).unwrap());
+    let dim = anstyle::Style::new().dimmed();
+    for line in lines[top..].iter_mut().take_while(|line| !line.is_empty()) {
+        let [start, end] =
+            columns.map(|column| (0..).find(|at| plain(&line[..*at]).len() == column).unwrap());
+        let cell = plain(&line[start..end]);
+        let text = if cell.starts_with(char::is_numeric) { "5m" } else { cell.trim() };
+        line.replace_range(start..end, &format!("{dim}{text:5}{dim:#}"));
+    }
+    lines.join("\n")
+}
+
 /// The words of every command that people see, from the completions, which name them all.
 pub fn commands(rig: &Rig) -> Vec<Vec<String>> {
     let script = rig.hiveform(&["completions", "elvish"]).exits(0).stdout;
