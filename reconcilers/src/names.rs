@@ -9,6 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+/// The error for text that is not a valid name. It says what is wrong.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BadName(String);
 
@@ -29,6 +30,7 @@ macro_rules! name {
         pub struct $name(String);
 
         impl $name {
+            /// The name as text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -233,30 +235,36 @@ impl Branch {
         }
     }
 
+    /// Its full ref name in this repository.
     pub fn local_ref(&self) -> String {
         format!("refs/heads/{self}")
     }
 
+    /// The full name of its remote-tracking ref.
     pub fn remote_ref(&self, remote: &RemoteName) -> String {
         format!("refs/remotes/{remote}/{self}")
     }
 }
 
 impl CommitId {
+    /// The first seven digits, for display.
     pub fn short(&self) -> &str {
         &self.0[..7]
     }
 }
 
 impl GateName {
+    /// The gate by which an agent reports its work as finished.
     pub fn done() -> Self {
         Self("done".into())
     }
 
+    /// The gate that stands for the work being in its source.
     pub fn merged() -> Self {
         Self("merged".into())
     }
 
+    /// The gates that are required unless the manifest lists others.
     pub fn defaults() -> Vec<Self> {
         vec![Self::done(), Self::merged(), Self("tests_passed".into())]
     }
@@ -309,6 +317,7 @@ fn plain_path(text: &str) -> std::path::PathBuf {
     text.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
 }
 
+/// The SHA-256 digest of `bytes`, in hexadecimal.
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -321,6 +330,7 @@ pub struct RefSpace {
 }
 
 impl RefSpace {
+    /// Marks `branch` as taken.
     pub fn insert(&mut self, branch: &Branch) {
         self.taken.entry(Self::key(branch)).or_insert_with(|| branch.clone());
     }

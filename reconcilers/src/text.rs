@@ -16,6 +16,7 @@ pub fn count(number: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
     format!("{number} {noun}{}", if number.try_into().is_ok_and(|n| n == 1) { "" } else { "s" })
 }
 
+/// The items, separated by commas.
 pub fn list(items: impl IntoIterator<Item: Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
@@ -40,6 +41,7 @@ pub fn roughly(duration: SignedDuration) -> String {
     }
 }
 
+/// A unified diff of two texts, with two lines of context.
 pub fn unified_diff(before: &str, after: &str) -> String {
     TextDiff::from_lines(before, after).unified_diff().context_radius(2).to_string()
 }

@@ -20,12 +20,14 @@ use crate::resources::anti_hall::settings::Values;
 /// Defines [`Costly`] with a field for each line.
 macro_rules! costly {
     ($($(#[$doc:meta])* $name:ident: $questions:ty,)*) => {
+        /// The facts that are slow to observe, as questions that the planner has asked.
         #[derive(Clone, Default)]
         pub struct Costly {
             $($(#[$doc])* pub $name: $questions,)*
         }
 
         impl Costly {
+            /// Whether any question still has no answer.
             pub fn has_open(&self) -> bool {
                 $(self.$name.has_open())||*
             }

@@ -1,5 +1,6 @@
 //! A fact is known, or unknown with its cause.
 
+/// An observed value, or the reason why it could not be observed.
 pub type Fact<T> = Result<T, Unknown>;
 
 /// Why a fact could not be observed.

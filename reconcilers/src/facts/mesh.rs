@@ -30,6 +30,7 @@ impl Member {
     }
 }
 
+/// Whether an id is on the roster or has been archived.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Membership {
@@ -40,6 +41,7 @@ pub enum Membership {
     },
 }
 
+/// The record that a gate was set.
 #[derive(Debug, Clone, PartialEq, Eq, Default, Deserialize)]
 pub struct GateMark {
     /// HEAD when the gate was set. anti-hall leaves it out for most gates.
@@ -51,7 +53,9 @@ pub struct GateMark {
 /// Where to look for a workspace's unread mail. What it sent may be in any mailbox.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mailboxes {
+    /// Only its own mailboxes.
     Own,
+    /// Every mailbox of the project.
     All,
 }
 
@@ -70,6 +74,7 @@ pub struct Activity {
     pub auto_archived_at: Vec<CommitId>,
 }
 
+/// The kinds of activity that show a workspace to be in use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Signal {

@@ -34,6 +34,7 @@ pub use crate::resources::workspace::facts::includes::*;
 pub use crate::resources::workspace::facts::ledger::*;
 pub use crate::resources::workspace::facts::merge::*;
 
+/// Everything that was observed of one project. The cheap facts are read up front.
 #[derive(Clone)]
 pub struct Facts {
     pub now: Timestamp,

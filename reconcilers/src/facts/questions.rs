@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Fact, Unknown};
 
+/// The answers to one kind of question, and the questions that are still open.
 #[derive(Clone)]
 pub struct Questions<Q, A> {
     answers: BTreeMap<Q, Fact<A>>,
@@ -32,10 +33,12 @@ impl<Q: Ord, A> Questions<Q, A> {
         }
     }
 
+    /// Whether the planner has asked a question that has no answer yet.
     pub fn has_open(&self) -> bool {
         !self.open.borrow().is_empty()
     }
 
+    /// Whether any question has been answered.
     pub fn was_asked(&self) -> bool {
         !self.answers.is_empty()
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::{Branch, CommitId, RemoteName};
 
+/// A git repository, with its worktrees, branches and remotes.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Repository {
@@ -47,6 +48,7 @@ pub struct RemoteRefs {
     pub former: BTreeSet<Branch>,
 }
 
+/// One checkout of the repository.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Worktree {

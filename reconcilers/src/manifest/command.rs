@@ -34,14 +34,17 @@ impl Argv {
         Self::try_from(toml::Value::from(words.to_vec())).ok()
     }
 
+    /// The program, followed by its arguments.
     pub fn words(&self) -> &[String] {
         &self.0
     }
 
+    /// The first word.
     pub fn program(&self) -> &str {
         &self.0[0]
     }
 
+    /// The words after the program.
     pub fn args(&self) -> &[String] {
         &self.0[1..]
     }

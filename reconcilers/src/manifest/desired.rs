@@ -14,6 +14,7 @@ const LONGEST_PROMPT: usize = 128 * 1024 - 1;
 /// Reads a `prompt_file`, or says why it cannot.
 pub type ReadPrompt<'a> = &'a dyn Fn(&str) -> Result<String, String>;
 
+/// The state that a plan works towards.
 #[derive(Debug, Clone)]
 pub struct Desired {
     pub goal: Goal,
@@ -50,6 +51,7 @@ impl Desired {
         manifest::parse(text, |manifest, problems| Self::new(manifest, read_prompt, problems))
     }
 
+    /// Whether the plan is for the supervisor, so that no person will read it.
     pub fn is_unattended(&self) -> bool {
         self.goal == Goal::Unattended
     }

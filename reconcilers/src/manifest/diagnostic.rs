@@ -11,6 +11,7 @@ const LONGEST_TYPO: usize = 256;
 /// Each further error costs another pass over the manifest.
 pub(super) const MOST_ERRORS: usize = 20;
 
+/// An error in the manifest, with its position in the text.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Diagnostic {
     pub message: String,

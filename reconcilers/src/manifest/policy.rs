@@ -66,6 +66,7 @@ pub struct Resolved {
     pub remote: Option<Remote>,
 }
 
+/// The gates that workspaces must pass, and how their work lands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct GatePolicy {
     pub required: Vec<GateName>,
@@ -129,6 +130,7 @@ impl Default for Declared {
 }
 
 impl Declared {
+    /// The digest of its prompt, which identifies its task.
     pub fn task(&self) -> TaskDigest {
         TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
     }
@@ -267,6 +269,7 @@ impl Policy {
         self.duties().iter().any(|duty| *duty != Duty::Nudge)
     }
 
+    /// What the supervisor may do unattended. Empty if there is no supervisor.
     pub fn duties(&self) -> &BTreeSet<Duty> {
         static NONE: BTreeSet<Duty> = BTreeSet::new();
         self.supervisor.as_ref().map_or(&NONE, |supervisor| &supervisor.unattended)
@@ -301,6 +304,7 @@ impl Policy {
         text
     }
 
+    /// The whole policy as TOML text.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a policy is plain tables")
     }

@@ -104,6 +104,7 @@ schema!(Remote, {"anyOf": [{"type": "string"}, {"const": false}]});
 schema!(Argv, {"type": "array", "items": {"type": "string"}, "minItems": 1});
 schema!(Agent, {"type": ["string", "array"], "items": {"type": "string"}, "examples": ["claude", "codex"]});
 
+/// The manifest's `version` key. Only a version that this release can read is accepted.
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Version;
@@ -130,14 +131,17 @@ pub struct Interval(pub SignedDuration);
 pub(crate) const DEFAULT_TIMEOUT: Interval = Interval::minutes(30);
 
 impl Interval {
+    /// An interval of `count` minutes.
     pub const fn minutes(count: i64) -> Self {
         Self(SignedDuration::from_mins(count))
     }
 
+    /// An interval of `count` days of 24 hours.
     pub fn days(count: u16) -> Self {
         Self(SignedDuration::from_hours(24 * i64::from(count)))
     }
 
+    /// The same length as a standard `Duration`.
     pub fn to_std(self) -> std::time::Duration {
         self.0.unsigned_abs()
     }

@@ -8,6 +8,7 @@ use super::address::Address;
 use super::change::Change;
 use super::op::Op;
 
+/// A planned change to one resource, with its reason and what it depends on.
 #[derive(Debug, Clone)]
 pub struct Action {
     pub address: Address,
@@ -20,15 +21,18 @@ pub struct Action {
 }
 
 impl Action {
+    /// An action that depends on no other.
     pub fn new(address: Address, change: Change, reason: impl Into<String>, diff: String) -> Self {
         Self { address, change, after: Vec::new(), reason: reason.into(), diff }
     }
 
+    /// Makes it depend on the `earlier` actions.
     pub fn after(mut self, earlier: impl IntoIterator<Item = ActionId>) -> Self {
         self.after.extend(earlier);
         self
     }
 
+    /// Its address and operation, which identify it within a plan.
     pub fn id(&self) -> ActionId {
         ActionId { address: self.address.clone(), op: self.change.op() }
     }

@@ -8,29 +8,41 @@ use serde::{Deserialize, Serialize};
 use crate::manifest::Host;
 use crate::names::{Branch, UnitName, WorkspaceId};
 
+/// The name of a resource in plans and on the command line, such as `workspace.feat/api`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Address {
     /// The repository itself.
     Project,
+    /// The recorded policy.
     Policy,
+    /// This project's hook entries in one host's settings.
     Hooks(Host),
+    /// The manifest's `[setup]`.
     Setup,
     /// The DevSwarm app.
     App,
+    /// Another program's settings file.
     Config(ConfigFile),
+    /// The mesh store.
     Store,
+    /// hiveform's own records of the workspaces.
     Ledger,
+    /// The workspace on this branch.
     Workspace(Branch),
     /// The agent of the workspace on this branch.
     Agent(Branch),
     /// A branch that work lands on. As a focus, it stands for every workspace.
     Base(Branch),
+    /// The deleted worktrees that can still be restored.
     Trash,
+    /// One timer or daemon.
     Unit(UnitName),
     /// The scheduler, and the record of what is installed in it.
     Units,
+    /// The pruning and archiving of old mail.
     Retention,
+    /// One id in the mesh store, with its mailbox.
     Mesh(WorkspaceId),
 }
 
@@ -57,6 +69,7 @@ impl Address {
         }
     }
 
+    /// The branch, if this is the address of a workspace.
     pub fn branch(&self) -> Option<&Branch> {
         match self {
             Self::Workspace(branch) => Some(branch),
@@ -126,6 +139,7 @@ impl From<Address> for String {
     }
 }
 
+/// The settings files of other programs that hiveform can edit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ConfigFile {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-/// A finding's `code`. The manual's reference says what each means.
+/// A finding's `code`. The finding's message and hint explain each case to a person.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -5,6 +5,7 @@ use super::finding::Finding;
 /// Lines to show, each with its label.
 pub type Labelled = Vec<(&'static str, String)>;
 
+/// What `hiveform explain` shows of one resource.
 #[derive(Default)]
 pub struct Explanation {
     pub facts: Labelled,

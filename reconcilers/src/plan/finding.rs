@@ -10,6 +10,7 @@ use super::address::Address;
 use super::code::Code;
 use crate::facts::Unknown;
 
+/// A problem or a wait that the plan has no action for.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Finding {
     pub address: Address,
@@ -23,6 +24,7 @@ pub struct Finding {
     pub due: Option<Timestamp>,
 }
 
+/// The kinds of finding.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -47,6 +49,7 @@ impl fmt::Display for Kind {
 }
 
 impl Finding {
+    /// A finding that time alone will not end.
     pub fn new(
         address: Address,
         kind: Kind,
@@ -78,6 +81,7 @@ impl Finding {
         !is_single && (self.kind == Kind::Unknown || self.code == Code::Moved)
     }
 
+    /// The finding that `what` could not be observed.
     pub fn unknown(address: Address, what: &str, Unknown(cause): &Unknown) -> Self {
         let message = format!("{what} is unknown: {cause}");
         Self::new(

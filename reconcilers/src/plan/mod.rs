@@ -31,6 +31,7 @@ use finding::{Finding, Kind};
 use crate::manifest::Host;
 use crate::names::{Branch, UnitName};
 
+/// What must change for the observed state to match the desired one.
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     pub provider: Provider,
@@ -61,6 +62,7 @@ pub enum Provider {
     Unknown,
 }
 
+/// A short description of one workspace.
 #[derive(Debug, Clone)]
 pub struct Overview {
     pub branch: Branch,
@@ -69,6 +71,7 @@ pub struct Overview {
     pub after: Vec<Branch>,
 }
 
+/// Whether a workspace exists, and whether it is archived.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -102,11 +105,13 @@ impl Plan {
         self.notes.push((address.clone(), note.into()));
     }
 
+    /// Whether there is any action, or any finding other than `waiting`.
     pub fn has_drift(&self) -> bool {
         !self.actions.is_empty()
             || self.findings.iter().any(|finding| finding.kind != Kind::Waiting)
     }
 
+    /// The action with this id, if the plan has it.
     pub fn action(&self, id: &ActionId) -> Option<&Action> {
         self.actions
             .iter()
@@ -227,10 +232,12 @@ impl Scope {
 pub struct Pattern(WildMatch);
 
 impl Pattern {
+    /// Makes a pattern from its text.
     pub fn new(pattern: &str) -> Self {
         Self(WildMatch::new(pattern))
     }
 
+    /// Whether it matches the address, or the branch that the address is about.
     pub fn matches(&self, address: &Address) -> bool {
         self.0.matches(&address.to_string())
             || address.concerns().is_some_and(|branch| self.0.matches(branch.as_str()))

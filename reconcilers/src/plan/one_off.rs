@@ -26,6 +26,7 @@ impl Policy {
         }
     }
 
+    /// The desired state for a command that does `op` to one workspace, under this policy.
     pub fn one_off(mut self, op: Op, branch: Branch, declared: Declared) -> Desired {
         // The others are not declared here, so `max_active` must count them all.
         self.project.unmanaged = Unmanaged::Report;

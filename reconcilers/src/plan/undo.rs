@@ -11,6 +11,7 @@ use crate::manifest::desired::Desired;
 use crate::resources;
 use crate::resources::workspace::{Workspace, can_tell_where_they_stand, undo_life};
 
+/// A request to undo one apply, with what the journal recorded of it.
 #[derive(Debug, Clone)]
 pub struct Undo {
     pub apply: ApplyId,
@@ -20,6 +21,7 @@ pub struct Undo {
     pub has_manifest: bool,
 }
 
+/// Plans the undo. With a `focus`, only that resource is planned.
 pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Address>) -> Plan {
     let world = World::new(desired, facts).focused(focus);
     if let Some(plan) = resources::project::after_move(&world, false) {

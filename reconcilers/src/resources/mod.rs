@@ -121,6 +121,7 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Verif
     }
 }
 
+/// The facts behind the plan for the resource at `address`.
 pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanation {
     let world = &World::new(desired, facts);
     let facts = match address {

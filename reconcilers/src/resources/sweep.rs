@@ -21,6 +21,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     });
 }
 
+/// A finding if no sweep has run for four intervals, and for at least five minutes.
 pub fn overdue(every: Interval, since: Timestamp, now: Timestamp) -> Option<Finding> {
     let waited = now.duration_since(since);
     (waited > every.0.saturating_mul(4).max(Interval::minutes(5).0)).then(|| {

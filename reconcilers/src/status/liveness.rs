@@ -8,6 +8,7 @@ use crate::manifest::{Interval, Liveness};
 
 const NOT_DRAINING: SignedDuration = SignedDuration::from_mins(20);
 
+/// An agent's status in anti-hall's verdict file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
@@ -45,12 +46,14 @@ pub struct Pulse {
     pub finished: bool,
 }
 
+/// What the supervisor does about a stale agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Step {
     Nudge { attempt: u32 },
     Escalate,
 }
 
+/// The new verdict on an agent, from its previous one and its signs of life.
 pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp) -> Verdict {
     let AgentSigns { heartbeat, transcript, .. } = pulse.signs;
     let outbound = transcript.max(pulse.worked);

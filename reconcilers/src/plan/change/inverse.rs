@@ -15,9 +15,13 @@ pub enum Inverse {
     Unit(Box<ChangeUnit>),
     Hooks(SetHooks),
     Config(Configure),
+    /// Archive the workspace.
     Archive,
+    /// Move its worktree to the trash.
     Delete,
+    /// Put the archived workspace back on the roster.
     Reopen,
+    /// Bring its worktree back from the trash.
     Undelete,
     /// The lines that a prune archived.
     Unprune(Extract),
@@ -26,6 +30,7 @@ pub enum Inverse {
 }
 
 impl Change {
+    /// The steps that undo this change, with a note for each effect that cannot be undone.
     pub fn inverse(&self) -> Vec<Inverse> {
         let stays = |applies: bool, what: &str| applies.then(|| Inverse::None(what.to_owned()));
         let parts = match self {

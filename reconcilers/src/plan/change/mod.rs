@@ -24,31 +24,57 @@ pub use crate::resources::workspace::change::*;
 #[derive(Debug, Clone, Serialize, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(untagged)]
 pub enum Change {
+    /// Updates hiveform's records and git's links after the repository was moved.
     Relocate(Relocation),
+    /// Follows a workspace to a new branch name or path.
     Move(Move),
+    /// Records the manifest's policy.
     RecordPolicy(Box<RecordPolicy>),
+    /// Installs, updates or removes a host's hook entries.
     SetHooks(SetHooks),
+    /// Makes the mesh store's registry agree with the DevSwarm app.
     Align(Align),
+    /// Edits another program's settings file.
     Configure(Configure),
+    /// Creates a workspace.
     Create(Box<Create>),
+    /// Updates an open workspace.
     Update(Update),
+    /// Runs a workspace's checks.
     Check(Check),
+    /// Lands a workspace's work in its source.
     Land(Box<Land>),
+    /// Starts an agent.
     StartAgent(Box<StartAgent>),
+    /// Wakes an idle agent.
     WakeAgent(Box<WakeAgent>),
+    /// Stops an agent.
     StopAgent(StopAgent),
+    /// Archives a workspace.
     Archive(Archive),
+    /// Brings back an archived or deleted workspace.
     Restore(Restore),
+    /// Moves a worktree to the trash.
     Delete(Delete),
+    /// Deletes a worktree's disposable paths.
     ClearCaches(ClearCaches),
+    /// Deletes entries of the trash for good.
     EmptyTrash(EmptyTrash),
+    /// Installs, updates or removes a unit.
     Unit(Box<ChangeUnit>),
+    /// Removes old message bodies from the store.
     Prune(Box<Prune>),
+    /// Puts archived message bodies back into the store.
     RestoreBodies(RestoreBodies),
+    /// Deletes the oldest months of the message archive.
     Evict(Evict),
+    /// Retires mail that nobody will read.
     Reap(Reap),
+    /// Repairs the records of one id in the store.
     Repair(Repair),
+    /// Converts a journal store to SQLite.
     Migrate(Migrate),
+    /// Rewrites the store's summary file.
     RefreshSummary(RefreshSummary),
 }
 
@@ -89,6 +115,7 @@ impl Change {
         }
     }
 
+    /// The operation under which a plan shows it.
     pub fn op(&self) -> Op {
         self.nature().0
     }

@@ -86,6 +86,7 @@ impl Setting {
     }
 }
 
+/// The gates as anti-hall stores them: one string, sorted and separated by commas.
 pub fn gate_list(gates: &[GateName]) -> Value {
     let mut names: Vec<_> = gates.iter().map(GateName::as_str).collect();
     names.sort_unstable();

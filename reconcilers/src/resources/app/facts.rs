@@ -21,6 +21,7 @@ pub struct App {
 }
 
 impl App {
+    /// The app's workspace at `path` that is not archived.
     pub fn open_at(&self, path: &Path) -> Option<&Builder> {
         self.builders.iter().find(|builder| builder.path == path && !builder.is_archived())
     }
@@ -47,6 +48,7 @@ pub struct Builder {
     pub resumable_terminals: usize,
 }
 
+/// The state of a workspace in the app.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BuilderState {
     Open,
@@ -56,6 +58,7 @@ pub enum BuilderState {
 }
 
 impl Builder {
+    /// Whether the app has archived it.
     pub fn is_archived(&self) -> bool {
         self.state == BuilderState::Archived
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::plan::address::ConfigFile;
 
+/// Edits some keys of one settings file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Configure {
     pub file: ConfigFile,

@@ -8,6 +8,7 @@ use crate::facts::HookEntry;
 use crate::manifest::Host;
 use crate::plan::op::Op;
 
+/// Changes this project's hook entries for one host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SetHooks {
     pub host: Host,
@@ -26,6 +27,7 @@ impl SetHooks {
     }
 }
 
+/// This project's entries in one settings file, before and after.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HooksEdit {
     pub file: PathBuf,

@@ -22,6 +22,7 @@ pub struct HookEntry {
     pub wakes: bool,
 }
 
+/// One host's settings files, and the entries that they should have.
 #[derive(Debug, Clone)]
 pub struct HostSettings {
     /// What this hiveform installs, sorted.
@@ -29,6 +30,7 @@ pub struct HostSettings {
     pub files: Vec<SettingsFile>,
 }
 
+/// One of a host's settings files.
 #[derive(Debug, Clone)]
 pub struct SettingsFile {
     pub path: PathBuf,
@@ -42,6 +44,7 @@ pub struct SettingsFile {
 /// What keeps the host from running the entries, which only the user may change.
 #[derive(Debug, Clone)]
 pub enum HookNeed {
+    /// The user has not yet told the host to trust them.
     Trust,
     /// This setting, in this file, switches them off.
     Enabling(&'static str, PathBuf),

@@ -10,6 +10,7 @@ use crate::names::{Branch, CommitId, WorkspaceId};
 #[derive(Debug, Clone, Serialize)]
 pub struct Migrate {}
 
+/// Rewrites the summary file from the store.
 #[derive(Debug, Clone, Serialize)]
 pub struct RefreshSummary {}
 
@@ -30,6 +31,7 @@ pub struct Repair {
     pub remedy: Remedy,
 }
 
+/// How to repair an id whose records disagree.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Remedy {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::manifest::policy::Policy;
 
+/// Replaces the recorded policy.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RecordPolicy {
     pub from: Option<Policy>,

@@ -19,6 +19,7 @@ pub struct Bounds {
     pub partitions: BTreeMap<String, PartitionBound>,
 }
 
+/// How far a prune may go in one partition.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PartitionBound {
     pub last_row: i64,

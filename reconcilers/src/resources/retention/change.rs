@@ -24,6 +24,7 @@ pub struct Prune {
 }
 
 impl Prune {
+    /// The question that asks which of this prune's bodies are still in the store.
     pub fn question(&self) -> PruneQuestion {
         PruneQuestion { rules: self.rules, within: Some(self.bounds.clone()) }
     }
@@ -47,6 +48,7 @@ pub struct Evict {
     pub months: ArchivedMonths,
 }
 
+/// Deletes these entries of the trash for good.
 #[derive(Debug, Clone, Serialize)]
 pub struct EmptyTrash {
     pub entries: Vec<TrashId>,

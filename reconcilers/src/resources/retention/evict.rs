@@ -13,6 +13,7 @@ use crate::plan::finding::Finding;
 use crate::plan::world::World;
 use crate::text::{count, unified_diff};
 
+/// The size of each month's archive file.
 pub fn archived_months(facts: &Facts) -> Fact<&ArchivedMonths> {
     facts.costly.archived_months.ask(())
 }

@@ -20,6 +20,7 @@ pub struct PruneQuestion {
     pub within: Option<Bounds>,
 }
 
+/// The limits of age and size that decide which message bodies are pruned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct PruneRules {
     /// 0 prunes nothing.
@@ -28,6 +29,7 @@ pub struct PruneRules {
     pub max_bytes: Option<u64>,
 }
 
+/// What a prune would remove from the store, and what it would keep.
 #[derive(Debug, Clone, Default)]
 pub struct Prunable {
     /// The database with its write-ahead log folded in.
@@ -46,10 +48,12 @@ pub struct Prunable {
 }
 
 impl Prunable {
+    /// The bodies that would be pruned, over all partitions.
     pub fn going(&self) -> Amount {
         self.partitions.values().map(|share| share.going).sum()
     }
 
+    /// The bodies that would stay, by the reason that keeps them.
     pub fn kept(&self) -> BTreeMap<Protection, Amount> {
         let mut all = BTreeMap::new();
         for (protection, amount) in self.partitions.values().flat_map(|share| &share.kept) {
@@ -72,10 +76,13 @@ pub struct Share {
     pub kept: BTreeMap<Protection, Amount>,
 }
 
+/// Why a message's body is not pruned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Protection {
+    /// Some reader has not read it.
     Unread,
+    /// It is a question.
     Question,
     /// Among the partition's last `keep_per_partition` rows.
     Newest,
@@ -85,6 +92,7 @@ pub enum Protection {
     InInbox,
     /// Restored within the last week.
     Restored,
+    /// It is not old enough.
     Young,
     /// Outside the bounds that were approved.
     NotInPlan,
@@ -105,6 +113,7 @@ impl fmt::Display for Protection {
     }
 }
 
+/// A number of message bodies, and their total size.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Amount {
     pub bodies: u64,
@@ -112,6 +121,7 @@ pub struct Amount {
 }
 
 impl Amount {
+    /// One body of this size.
     pub fn one(bytes: u64) -> Self {
         Self { bodies: 1, bytes }
     }
@@ -152,6 +162,7 @@ pub struct Extract {
 }
 
 impl Extract {
+    /// Whether `month` is within its range.
     pub fn covers(&self, month: &Month) -> bool {
         (&self.months.0..=&self.months.1).contains(&month)
     }

@@ -28,6 +28,7 @@ use crate::plan::world::World;
 use crate::text::{count, list, unified_diff};
 
 impl Retention {
+    /// The settings that decide which message bodies are pruned.
     pub fn rules(&self) -> PruneRules {
         let limit = u64::from(self.max_store_mb) * MIB;
         PruneRules {

@@ -13,6 +13,7 @@ pub struct RegisteredIds {
     pub archived: BTreeSet<WorkspaceId>,
 }
 
+/// Whether the mesh store can be written, and what is wrong in it.
 #[derive(Debug, Clone)]
 pub enum StoreHealth {
     Writable {
@@ -24,9 +25,12 @@ pub enum StoreHealth {
     Unwritable(Unwritable),
 }
 
+/// Why the mesh store cannot be written.
 #[derive(Debug, Clone)]
 pub enum Unwritable {
+    /// This file or folder is read-only.
     ReadOnly(PathBuf),
+    /// The database has this schema version, which is newer than hiveform knows.
     NewerSchema(i64),
     /// A variable chooses the journal, whatever is on disk.
     ForcedJournal,
@@ -34,15 +38,20 @@ pub enum Unwritable {
     Split(PathBuf),
 }
 
+/// What is wrong with one id in the store.
 #[derive(Debug, Clone)]
 pub enum Ailment {
     /// It has unread mail, and neither a registration nor an archive marker.
     Orphan(Mailbox),
+    /// Its worktree no longer exists.
     WorktreeGone(Mailbox),
+    /// An archive of it began and did not finish.
     InterruptedArchive(Mailbox),
     /// It is archived, but still has a registry row.
     LeftoverRow,
+    /// It has a descriptor, but no registry row.
     NoRow,
+    /// It has a registry row, but no descriptor.
     NoDescriptor,
     /// The row and the descriptor differ in these fields.
     Differ(Vec<&'static str>),
@@ -50,6 +59,7 @@ pub enum Ailment {
     Conflict(String, PathBuf),
 }
 
+/// How much mail one id has.
 #[derive(Debug, Clone, Copy)]
 pub struct Mailbox {
     pub rows: u64,

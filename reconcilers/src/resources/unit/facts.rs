@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::{RepoKey, UnitName};
 
+/// A system service that can run units.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scheduler {
@@ -19,6 +20,7 @@ impl Scheduler {
     /// In the order that `auto` tries them.
     pub const ALL: [Self; 3] = [Self::Systemd, Self::Launchd, Self::Cron];
 
+    /// The command that controls it.
     pub fn program(self) -> &'static str {
         match self {
             Self::Systemd => "systemctl",
@@ -65,6 +67,7 @@ impl fmt::Display for Part {
     }
 }
 
+/// The text of each part of a unit.
 pub type Texts = BTreeMap<Part, String>;
 
 /// A unit as it is handed to a scheduler.
@@ -77,8 +80,10 @@ pub struct Installation {
     pub environment: BTreeMap<String, String>,
 }
 
+/// The units that hiveform has installed, by name.
 pub type Installations = BTreeMap<UnitName, Installation>;
 
+/// What asking a scheduler for its units gave.
 #[derive(Debug, Clone)]
 pub enum Answer {
     /// Why there is no such scheduler here.
@@ -86,6 +91,7 @@ pub enum Answer {
     Present(Schedule),
 }
 
+/// What one scheduler holds.
 #[derive(Debug, Clone, Default)]
 pub struct Schedule {
     /// The units that are named for this project.
@@ -97,6 +103,7 @@ pub struct Schedule {
     pub is_headless: bool,
 }
 
+/// A unit as the scheduler reports it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Seen {
     /// None are left of a unit that is loaded with no file.
@@ -104,11 +111,14 @@ pub struct Seen {
     pub health: Health,
 }
 
+/// The state of a unit in its scheduler.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Health {
+    /// Nothing is wrong with it.
     Sound,
     Disabled,
     Stopped,
+    /// It is a timer with no run scheduled.
     NoNextRun,
     /// The scheduler has not read the texts as they are now.
     Outdated,
@@ -120,6 +130,7 @@ pub enum Health {
     Rejected,
 }
 
+/// A unit that anti-hall installed.
 #[derive(Debug, Clone)]
 pub struct AntiHallUnit {
     /// The scheduler's name for it.
@@ -132,6 +143,7 @@ pub struct AntiHallUnit {
     pub gone_program: Option<String>,
 }
 
+/// The job that one of anti-hall's units does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AntiHallDuty {

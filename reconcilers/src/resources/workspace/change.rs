@@ -110,6 +110,7 @@ pub struct Update {
     pub ids: Vec<WorkspaceId>,
 }
 
+/// A workspace's title, before and after.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Retitle {
     pub from: Option<String>,
@@ -208,6 +209,7 @@ pub struct Archive {
     pub ids: Vec<WorkspaceId>,
 }
 
+/// Brings a workspace back from the archive, the trash or both.
 #[derive(Debug, Clone, Serialize)]
 pub struct Restore {
     pub branch: Branch,
@@ -223,6 +225,7 @@ pub struct Restore {
     pub ids: Vec<WorkspaceId>,
 }
 
+/// Moves a worktree to the trash. Its branch stays.
 #[derive(Debug, Clone, Serialize)]
 pub struct Delete {
     pub branch: Branch,

@@ -11,6 +11,7 @@ use crate::names::{Branch, GateName, RemoteName, WorkspaceId};
 use crate::plan::finding::Finding;
 use crate::plan::world::World;
 
+/// A workspace that has a worktree, as commands that need no plan see it.
 #[derive(Debug, Clone)]
 pub struct Located {
     pub branch: Branch,

@@ -111,6 +111,7 @@ pub struct Note {
 }
 
 impl Note {
+    /// Writes the note into the workspace's record.
     pub fn enter_in(self, record: &mut Record) {
         record.archived = self.archived.or(record.archived.take());
         if let Some(landing) = self.landing {

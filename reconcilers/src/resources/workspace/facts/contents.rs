@@ -12,6 +12,7 @@ pub struct Obstacle {
     pub name: String,
 }
 
+/// The kinds of [`Obstacle`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ObstacleClass {
@@ -26,7 +27,9 @@ pub enum ObstacleClass {
     DetachedCommit,
     NestedRepository,
     Submodule,
+    /// The worktree is locked with `git worktree lock`.
     Locked,
+    /// A process is using the worktree.
     Process,
 }
 

@@ -38,10 +38,13 @@ pub enum Include {
         #[serde(default)]
         tied: Vec<PathBuf>,
     },
+    /// It exists, but git does not ignore it.
     NotIgnored,
+    /// The Primary has no such file.
     Missing,
 }
 
+/// The included files that a worktree does not have.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Lacking {

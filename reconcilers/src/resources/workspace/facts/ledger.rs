@@ -12,8 +12,10 @@ use crate::facts::{Landing, Proof, Proposal, Setback};
 use crate::manifest::Argv;
 use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName, WorkspaceId};
 
+/// The record of each workspace, by its branch.
 pub type Ledger = BTreeMap<Branch, Record>;
 
+/// What hiveform remembers of one workspace.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -73,6 +75,7 @@ impl Record {
     }
 }
 
+/// The progress of a create that has not finished.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Creating {
@@ -89,7 +92,9 @@ pub struct Creating {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
+    /// The worktree's files were checked out.
     Checkout,
+    /// `setup.run` succeeded.
     Run,
     /// A person started the agent before the create was complete.
     Agent,
@@ -155,6 +160,7 @@ impl Run {
     }
 }
 
+/// The record of one archive of a workspace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Retirement {
     pub head: Option<CommitId>,
@@ -195,6 +201,7 @@ impl fmt::Display for ApplyId {
     }
 }
 
+/// The number of an entry in the trash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrashId(pub u32);
 
@@ -214,11 +221,16 @@ pub struct Trashed {
     pub state: TrashState,
 }
 
+/// How far a worktree's move into or out of the trash has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TrashState {
+    /// It is being moved into the trash.
     Entering,
+    /// It is in the trash.
     Kept,
+    /// It is being restored.
     Leaving,
+    /// It is being deleted for good.
     Emptying,
 }
