@@ -17,7 +17,8 @@ use plan::Plan;
 use plan::address::Address;
 use plan::world::World;
 
-/// The plan is final once it leaves no question open in [`facts::Costly`].
+/// Plans the actions that lead from `facts` to `desired`. The plan is final only once it leaves no
+/// question open in [`facts::Costly`].
 ///
 /// With a `focus`, only that resource is planned, and no costly fact about another is asked for.
 pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {

@@ -1,4 +1,5 @@
-//! Checked names. Holding one proves that it is safe to hand to git, the store or a file system.
+//! Validated names. A value of one of these types is safe to hand to git, the store or a file
+//! system.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -91,7 +92,8 @@ name!(
     RepoKey, "project key", id_flaw
 );
 name!(
-    /// A workspace of the DevSwarm app. Given anything less, `hivecontrol` may act on another.
+    /// The full id of a workspace in the DevSwarm app. Given a partial id, `hivecontrol` may act on
+    /// another workspace.
     BuilderId, "DevSwarm workspace id", uuid_flaw
 );
 name!(
@@ -271,14 +273,15 @@ impl GateName {
 }
 
 impl TaskDigest {
-    /// White space does not count, so that saving a prompt in another editor makes no new task.
+    /// The digest of a prompt. White space is ignored, so that saving the prompt in another editor
+    /// does not make it a new task.
     pub fn of(prompt: Option<&str>) -> Self {
         Self(sha256_hex(String::from_iter(prompt.unwrap_or_default().split_whitespace())))
     }
 }
 
 impl Month {
-    /// Of a time in milliseconds. One that is out of range has the nearest month.
+    /// The month of a time in milliseconds. A time that is out of range gets the nearest month.
     pub fn of(time: i64) -> Self {
         let time = jiff::Timestamp::from_millisecond(time.max(0)).unwrap_or(jiff::Timestamp::MAX);
         let date = jiff::tz::Offset::UTC.to_datetime(time);
@@ -287,12 +290,13 @@ impl Month {
 }
 
 impl InnerPath {
-    /// Without `./` and a trailing `/`, as git prints it.
+    /// The path as git prints it, without `./` and a trailing `/`.
     pub fn to_path(&self) -> std::path::PathBuf {
         plain_path(&self.0)
     }
 
-    /// As in `.gitignore`: a bare name matches at any depth, and a path with a slash from the top.
+    /// Whether this names `path`. As in `.gitignore`, a bare name matches at any depth, and a path
+    /// with a slash matches from the top.
     pub fn names(&self, path: &std::path::Path) -> bool {
         match self.0.trim_end_matches('/') {
             name if !name.contains('/') => path.ends_with(name),
@@ -302,7 +306,7 @@ impl InnerPath {
 }
 
 impl PathPattern {
-    /// Without `./` and a trailing `/`, as git prints it.
+    /// The path as git prints it, without `./` and a trailing `/`.
     pub fn to_path(&self) -> std::path::PathBuf {
         plain_path(&self.0)
     }

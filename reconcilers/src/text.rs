@@ -82,7 +82,7 @@ impl Description {
     }
 }
 
-/// Spells out whatever a terminal would act on, line breaks excepted.
+/// Escapes every character that a terminal would act on, except line breaks.
 pub fn inert(text: impl Display) -> String {
     let is_active =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -95,7 +95,7 @@ pub fn inert(text: impl Display) -> String {
     if text.contains(is_active) { text.chars().map(spelled).collect() } else { text }
 }
 
-/// On one line, and no longer than `most`.
+/// The text on one line, cut to a length of at most `most`.
 pub fn clipped(text: &str, most: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace().take(most)).join(" ");
     if line.chars().count() <= most {

@@ -36,34 +36,34 @@ macro_rules! costly {
 }
 
 costly! {
-    /// None while the app is not running.
+    /// The workspaces that `hivecontrol` lists. None while the app is not running.
     listing: Questions<(), Option<Vec<Listed>>>,
-    /// What each other project, by its state folder, sets of anti-hall's settings.
+    /// The anti-hall settings that each other project manages, with that project's state folder.
     claims: Questions<(), Vec<(PathBuf, Values)>>,
     abilities: Questions<(), Abilities>,
-    /// Null for a file that is not there.
+    /// The content of a settings file. Null for a file that is not there.
     configs: Questions<ConfigFile, serde_json::Value>,
     merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
     ancestry: Questions<(CommitId, CommitId), bool>,
-    /// For a source's tip and all the work that is to land on it, one answer for each.
+    /// How each of these workspaces compares with a source's tip, and what it conflicts with.
     comparisons: Questions<(CommitId, Vec<Work>), Vec<(Comparison, Clashes)>>,
     /// The commit that a short name stands for, if there is exactly one.
 commits: Questions<ShortCommit, Option<CommitId>>,
-/// What the history of a commit says has landed.
+/// The landed tasks that the trailers in a commit's history name.
 trailers: Questions<CommitId, Trailers>,
-/// By its address.
+/// What the forge says of the pull request at a URL.
 pull_requests: Questions<String, ForgeView>,
-/// Whether a live run of hiveform has the job in hand.
+/// Whether a running hiveform process is doing the job.
 running: Questions<LongJob, bool>,
 commit_times: Questions<CommitId, Timestamp>,
-    /// For a host and the settings files that are known to matter.
+    /// A host's settings, given the files that hiveform is known to have written to.
     hosts: Questions<(Host, BTreeSet<PathBuf>), HostSettings>,
     activity: Questions<(PathBuf, Vec<WorkspaceId>, Mailboxes), Activity>,
-    /// For a worktree, its ids and its recorded process.
+    /// An agent's signs of life, given its worktree, its ids and its recorded process.
 signs: Questions<(PathBuf, Vec<WorkspaceId>, Option<AgentProcess>), AgentSigns>,
 agents: Questions<AgentQuestion, Sighting>,
-    /// For a worktree and its ids.
+    /// A workspace's mailbox, given its worktree and its ids.
     inboxes: Questions<(PathBuf, Vec<WorkspaceId>), Inbox>,
     /// Whether the process still runs.
     processes: Questions<AgentProcess, bool>,
@@ -73,17 +73,17 @@ agents: Questions<AgentQuestion, Sighting>,
     trust: Questions<Host, Trust>,
     /// The id that a worktree was given.
 keys: Questions<PathBuf, Option<WorkspaceId>>,
-/// The names that `git branch -m` has taken from a branch.
+/// The names that a branch had before it was renamed with `git branch -m`.
 former_names: Questions<Branch, Vec<Branch>>,
-    /// When a sweep last showed life, or the policy that asks for sweeps was recorded.
+    /// When the last sweep ran, or when the policy that asks for sweeps was recorded.
     sweep_expected_since: Questions<(), Timestamp>,
     titles: Questions<WorkspaceId, Option<String>>,
-    /// When a person last had the worktree in front of them.
+    /// When a person last used the worktree.
     focus: Questions<PathBuf, Option<Timestamp>>,
     /// Whether any process has its working directory in the worktree.
     in_use: Questions<PathBuf, bool>,
     uncommitted: Questions<PathBuf, Vec<Obstacle>>,
-    /// For a worktree and its disposable paths.
+    /// What deleting a worktree would remove, given its disposable paths.
     contents: Questions<(PathBuf, Vec<InnerPath>), Contents>,
     /// Whether anything but an empty folder is at the path.
     occupied: Questions<PathBuf, bool>,
@@ -93,8 +93,8 @@ former_names: Questions<Branch, Vec<Branch>>,
     lacking: Questions<(PathBuf, Vec<PathBuf>), Lacking>,
     surroundings: Questions<(), Surroundings>,
     schedulers: Questions<Scheduler, Answer>,
-    /// The executable file that a program's name or absolute path leads to, on this PATH or else
-    /// on the caller's.
+    /// The executable that a program's name or absolute path resolves to. It is searched for on the
+    /// given PATH, or else on the caller's.
     programs: Questions<(String, Option<String>), Option<String>>,
     /// Whether the hiveform at this path is older than the one that asks.
     is_older: Questions<String, bool>,

@@ -1,4 +1,4 @@
-//! A fact is known, or unknown with its cause.
+//! The type of every observed value: it is either known, or unknown with the cause.
 
 /// An observed value, or the reason why it could not be observed.
 pub type Fact<T> = Result<T, Unknown>;

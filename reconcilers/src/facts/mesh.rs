@@ -34,7 +34,7 @@ impl Member {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Membership {
-    /// Also an archive that was interrupted, which archiving again completes.
+    /// It is on the roster. An interrupted archive counts as open, so archiving again completes it.
     Open,
     Archived {
         at: Timestamp,
@@ -50,7 +50,7 @@ pub struct GateMark {
     pub at: Option<i64>,
 }
 
-/// Where to look for a workspace's unread mail. What it sent may be in any mailbox.
+/// Which mailboxes to search for a workspace's unread mail. Mail that it sent may be in any.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mailboxes {
     /// Only its own mailboxes.
@@ -65,8 +65,8 @@ pub enum Mailboxes {
 pub struct Activity {
     /// Direct messages to it from a person or an agent that are unread.
     pub unread_to: u64,
-    /// Direct messages from it, but for the notice of `done`, that the Primary or an open workspace has not read. It takes
-    /// [`Mailboxes::All`].
+    /// Direct messages from it that the Primary or an open workspace has not read, not counting the
+    /// notice of `done`. They are counted only with [`Mailboxes::All`].
     pub unread_from: u64,
     /// The newest sign of life that the mesh knows of.
     pub last_signal: Option<(Timestamp, Signal)>,

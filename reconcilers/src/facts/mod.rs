@@ -49,12 +49,12 @@ pub struct Facts {
     pub members: Fact<Vec<Member>>,
     pub ledger: Fact<Ledger>,
     pub trash: Fact<Vec<(TrashId, Trashed)>>,
-    /// The last that was found of each source that failed by itself.
+    /// For each source whose own checks failed, the last such failure.
     pub failing_bases: BTreeMap<Branch, FailingBase>,
     pub units: Fact<Installations>,
     pub policy: Fact<Option<Policy>>,
     pub hooks: Fact<HookFiles>,
-    /// What is in force until a policy is recorded.
+    /// The policy that applies until one is recorded.
     pub fallback_policy: Policy,
     pub anti_hall: Fact<Stated>,
     pub costly: Costly,

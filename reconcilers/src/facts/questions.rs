@@ -43,7 +43,7 @@ impl<Q: Ord, A> Questions<Q, A> {
         !self.answers.is_empty()
     }
 
-    /// `look_up` gives one answer for each question, in their order.
+    /// Answers the open questions. `look_up` must give one answer for each, in their order.
     pub fn answer(&mut self, look_up: impl FnOnce(&[Q]) -> Vec<Fact<A>>) {
         let questions: Vec<_> = self.open.take().into_iter().collect();
         if questions.is_empty() {

@@ -24,7 +24,7 @@ pub struct Repository {
     pub push_remote: Option<RemoteName>,
     /// The admin folders of worktrees that belong to the repository that this is a copy of.
     pub foreign: Vec<PathBuf>,
-    /// Present from a move of the repository until an apply has followed it.
+    /// Set if the repository has moved, until an apply has updated the records.
     pub relocation: Option<Relocation>,
 }
 
@@ -44,7 +44,7 @@ pub struct Relocation {
 pub struct RemoteRefs {
     pub head: Option<Branch>,
     pub branches: BTreeMap<Branch, CommitId>,
-    /// The branches that it is known to have had once.
+    /// The branches that the remote once had.
     pub former: BTreeSet<Branch>,
 }
 

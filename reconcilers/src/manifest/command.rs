@@ -23,13 +23,13 @@ impl Argv {
     pub(crate) const WORKSPACE_PLACEHOLDERS: [&str; 5] =
         ["branch", "name", "path", "source", "primary"];
 
-    /// Whether it has a forge merge the pushed copy of a branch, whichever commit that is at.
+    /// Whether the command has a forge merge the pushed branch without naming the commit to merge.
     pub(crate) fn merges_what_is_pushed(&self) -> bool {
         Path::new(self.program()).ends_with("gh")
             && self.args().windows(2).any(|pair| pair == ["pr", "merge"])
     }
 
-    /// None if there are no words.
+    /// A command of these words. None if there are no words.
     pub fn of(words: &[&str]) -> Option<Self> {
         Self::try_from(toml::Value::from(words.to_vec())).ok()
     }

@@ -8,7 +8,7 @@ use crate::names::{Branch, Month};
 use crate::plan::op::Op;
 pub use crate::resources::retention::bounds::{Bounds, PartitionBound};
 
-/// The prompt is one argument of the agent, and Linux allows an argument 128 KiB.
+/// The prompt is passed as one argument, and Linux limits an argument to 128 KiB.
 const LONGEST_PROMPT: usize = 128 * 1024 - 1;
 
 /// Reads a `prompt_file`, or says why it cannot.
@@ -18,11 +18,11 @@ pub type ReadPrompt<'a> = &'a dyn Fn(&str) -> Result<String, String>;
 #[derive(Debug, Clone)]
 pub struct Desired {
     pub goal: Goal,
-    /// The workspaces and the rules that they live by.
+    /// The declared workspaces and their rules.
     pub policy: Policy,
     pub units: Option<Units>,
     pub anti_hall: AntiHall,
-    /// The bounds of a prune that was approved. They only ever leave bodies out.
+    /// The bounds of a prune that was approved. They can only narrow what is pruned.
     pub prune_within: Option<Bounds>,
     /// Whether checks and `land` that failed at the current commit are due again.
     pub retry: bool,
@@ -35,13 +35,14 @@ pub struct Desired {
 pub enum Goal {
     /// All that the manifest declares.
     Manifest,
-    /// What the recorded policy lets the timer do. Under it, nothing comes back by itself.
+    /// What the recorded policy lets the timer do. It never brings back an archived or deleted
+    /// workspace.
     Unattended,
     /// One kind of action on one workspace: `spawn`, `archive`, `unarchive` or `recover`.
     OneOff(Op, Branch),
-    /// No worktrees, or only no caches, for the workspaces that are merged and archived.
+    /// Delete the worktrees, or only the caches, of workspaces that are merged and archived.
     Clean { only_caches: bool },
-    /// This month's archived bodies back, in place of any pruning.
+    /// Restore this month's archived message bodies, and prune nothing.
     RestoreMonth(Month),
 }
 

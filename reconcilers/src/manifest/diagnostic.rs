@@ -5,10 +5,10 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-/// Comparing two names takes the product of their lengths.
+/// Longer names get no suggestion, since comparing two names costs the product of their lengths.
 const LONGEST_TYPO: usize = 256;
 
-/// Each further error costs another pass over the manifest.
+/// Errors are limited, since finding each one costs another pass over the manifest.
 pub(super) const MOST_ERRORS: usize = 20;
 
 /// An error in the manifest, with its position in the text.
@@ -43,7 +43,7 @@ impl Problem {
     }
 }
 
-/// The deepest part of the path that is written down.
+/// The position of the deepest of `keys` that appears in the text.
 fn span_in_table(table: &DeTable, keys: &[String]) -> Option<Range<usize>> {
     let (first, rest) = keys.split_first()?;
     let (key, value) = table.get_key_value(first.as_str())?;

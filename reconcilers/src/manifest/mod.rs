@@ -73,7 +73,8 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// A workspace does not inherit a wait for itself from `[defaults]`.
+    /// The workspaces that this one waits for. It does not inherit a wait for itself from
+    /// `[defaults]`.
     pub(crate) fn after<'a>(
         &'a self,
         branch: &'a Branch,
@@ -85,7 +86,7 @@ impl Manifest {
 
     pub(crate) fn required_gates(&self) -> Vec<GateName> {
         let mut required = self.gates.required.clone().unwrap_or_else(GateName::defaults);
-        // A manual gate that no list names is required of all.
+        // A manual gate that is in no list of required gates is required of every workspace.
         let own_lists =
             self.workspaces.values().chain([&self.defaults]).filter_map(|keys| keys.gates.as_ref());
         for gate in &self.gates.manual {

@@ -11,7 +11,8 @@ use super::diagnostic::{Diagnostic, MOST_ERRORS, Problem, nearest};
 use super::{Manifest, validate};
 
 const MOST_WORKSPACES: usize = 5000;
-/// Each may open a table, which takes 600 bytes. 5,000 workspaces in dotted keys have under 100,000.
+/// Bounds the parser's memory: each bracket or dot may open a table, which takes 600 bytes. A
+/// manifest of 5,000 workspaces in dotted keys has fewer than 100,000 of them.
 const MOST_OPENERS: usize = 150_000;
 const QUOTE_IT: &str = "put the branch in quotes, like [workspaces.\"feat/v1.2\"]";
 
@@ -82,7 +83,7 @@ fn salvage(text: &str, diagnostics: &mut Vec<Diagnostic>) -> Option<Manifest> {
             Err(error) => error,
         };
         let diagnostic = reword(text, &error);
-        // Another version's keys are not this version's mistakes.
+        // A manifest of another version may have other keys, so errors about them would mislead.
         if diagnostic.message.starts_with("unknown version") {
             *diagnostics = vec![diagnostic];
             return None;

@@ -17,7 +17,8 @@ use super::{
 use crate::names::{Branch, GateName, ShortCommit, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
 
-/// This is a stored format: a new field needs a default.
+/// The declared workspaces and the rules for them. This is a stored format, so a new field needs a
+/// default.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -107,7 +108,7 @@ pub struct Declared {
     pub renamed_from: Option<Branch>,
     #[serde(skip_serializing_if = "is_default")]
     pub paused: bool,
-    /// The ledger records it, together with the HEAD that it was said of.
+    /// `merged_as`. The ledger records it with the HEAD that the workspace had when it was applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_as: Option<ShortCommit>,
 }
@@ -207,13 +208,14 @@ impl Policy {
         }
     }
 
-    /// Without what nothing reads from the record, so that an edit of that needs no new approval.
+    /// The policy as it is recorded. What is never read from the record is left out, so that
+    /// editing it needs no new approval.
     pub(crate) fn for_record(&self) -> Self {
         let (mut policy, may) = (self.clone(), |duty| self.duties().contains(&duty));
         if !matches!(policy.gates.land, Some(LandWith::Method(_))) {
             policy.project.disposable.clear();
         }
-        // The other keys only ever propose what is destructive.
+        // The other retention keys lead only to destructive actions, which the timer never takes.
         policy.retention = policy.retention.filter(|_| may(Duty::Retention)).map(|all| Retention {
             archive_max_mb: 0,
             archived_workspace_days: None,

@@ -1,4 +1,4 @@
-//! What the supervisor may do by itself, and when it takes an agent for stuck.
+//! What the supervisor may do by itself, and when it considers an agent stuck.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -94,7 +94,7 @@ impl Units {
     }
 }
 
-/// By hand, because `serde(flatten)` would lose the place of an error.
+/// Written by hand, because `serde(flatten)` would lose the position of an error.
 impl<'de> Deserialize<'de> for Units {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
@@ -124,7 +124,8 @@ impl<'de> Visitor<'de> for Units {
     }
 }
 
-/// Any name will do for a unit, so a slip in a known key shows only as a unit that makes no sense.
+/// Suggests the known key that `name` resembles. Any name is valid for a unit, so a misspelt key
+/// would otherwise be reported as a malformed unit.
 fn misspelt<E: Error>(name: &str) -> Option<E> {
     const KEYS: &[&str] = &["scheduler", "supervisor", "ingest"];
     nearest(name, KEYS.iter().copied()).map(|_| E::unknown_field(name, KEYS))

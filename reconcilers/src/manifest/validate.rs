@@ -28,7 +28,8 @@ pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
     problems
 }
 
-/// How many more would be shown. A suggestion costs a pass over all names.
+/// How many more problems would be shown. Callers stop there, since each suggestion costs a pass
+/// over all names.
 fn room(problems: &[Problem]) -> usize {
     MOST_ERRORS.saturating_sub(problems.len())
 }

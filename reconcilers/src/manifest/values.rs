@@ -84,7 +84,7 @@ impl<W: fmt::Display> fmt::Display for Way<W> {
     }
 }
 
-/// Gives a type that parses itself its schema.
+/// Implements `JsonSchema` for a type that has its own parser.
 macro_rules! schema {
     ($name:ident, $schema:tt) => {
         impl JsonSchema for $name {

@@ -15,7 +15,7 @@ pub struct Action {
     pub change: Change,
     /// The actions that must succeed first.
     pub after: Vec<ActionId>,
-    /// For people only, like `diff`: apply obeys `change`.
+    /// Why it is planned. Like `diff`, this is only shown to people: an apply obeys `change`.
     pub reason: String,
     pub diff: String,
 }
@@ -38,7 +38,7 @@ impl Action {
     }
 }
 
-/// A plan has at most one action of each kind for a resource.
+/// Identifies an action. A plan has at most one action of each kind for a resource.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct ActionId {

@@ -61,7 +61,7 @@ impl Address {
         Self::Retention,
     ];
 
-    /// The branch of the workspace that it is, or whose agent it is.
+    /// The branch of the workspace, if this is the address of a workspace or of its agent.
     pub fn concerns(&self) -> Option<&Branch> {
         match self {
             Self::Workspace(branch) | Self::Agent(branch) => Some(branch),

@@ -1,4 +1,4 @@
-//! The desire of `clean`: no worktree for work that is merged and archived.
+//! The plan for `clean`: it deletes the worktrees of workspaces that are merged and archived.
 
 use super::Plan;
 use super::world::World;

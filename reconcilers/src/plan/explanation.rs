@@ -9,7 +9,7 @@ pub type Labelled = Vec<(&'static str, String)>;
 #[derive(Default)]
 pub struct Explanation {
     pub facts: Labelled,
-    /// What finishing takes, for an open workspace.
+    /// For an open workspace, the conditions of being finished.
     pub conditions: Vec<Condition>,
 }
 

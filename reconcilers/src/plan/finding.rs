@@ -20,7 +20,7 @@ pub struct Finding {
     pub message: String,
     /// The next step.
     pub hint: String,
-    /// When time alone will end it.
+    /// When it will end by itself, if it is only a matter of time.
     pub due: Option<Timestamp>,
 }
 
@@ -65,7 +65,7 @@ impl Finding {
         Self { due: since.checked_add(pause).ok(), ..self }
     }
 
-    /// What stops an undo that would overwrite something done since.
+    /// The finding that stops an undo from overwriting something that was done since.
     pub(crate) fn newer_work(
         address: Address,
         message: impl Into<String>,
@@ -74,7 +74,8 @@ impl Finding {
         Self::new(address, Kind::Blocked, Code::NewerWork, message, hint)
     }
 
-    /// A source that cannot be read may be hiding any resource's actions.
+    /// Whether it may hide the actions of any resource, as it does if a source of facts cannot be
+    /// read.
     pub fn concerns_all(&self) -> bool {
         let is_single =
             matches!(self.address, Address::Workspace(_) | Address::Agent(_) | Address::Unit(_));

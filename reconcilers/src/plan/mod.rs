@@ -44,11 +44,12 @@ pub struct Plan {
     pub workspaces: Vec<Overview>,
     /// Every declared unit, whether or not it changes.
     pub units: Vec<UnitName>,
-    /// Agents run that hiveform looks after, so the plan can change with no event.
+    /// Whether agents that hiveform looks after are running. If so, the plan can change without any
+    /// file event.
     pub has_agents: bool,
 }
 
-/// What one step of planning comes to: an action, nothing to do, or the reason why not.
+/// The result of one step of planning: an action, nothing to do, or a finding that stops it.
 pub(crate) type Decision = Result<Option<Action>, Finding>;
 
 /// What makes a project's workspaces.

@@ -1,4 +1,5 @@
-//! The desire of `spawn`, `archive`, `unarchive` and `recover`: one workspace, under the recorded policy.
+//! The plans for `spawn`, `archive`, `unarchive` and `recover`, which act on one workspace under
+//! the recorded policy.
 
 use super::Plan;
 use super::address::Address;

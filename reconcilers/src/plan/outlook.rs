@@ -28,7 +28,8 @@ pub enum Outlook {
     Stuck(Vec<Finding>),
 }
 
-/// `will_run` says whether the supervisor is still going to take an action.
+/// Judges whether the declared tasks can still land. `will_run` says whether the supervisor is
+/// still going to take an action.
 pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> bool) -> Outlook {
     let world = World::new(desired, facts);
     let plan = resources::work(&world);
@@ -59,7 +60,8 @@ pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> b
     Outlook::Stuck(reasons)
 }
 
-/// None if hiveform does not run its agent.
+/// Whether its agent is working, or will be without a person's help. None if hiveform does not run
+/// its agent.
 fn agent_is_going(workspace: &Workspace, will_run: impl Fn(&Action) -> bool) -> Option<bool> {
     let worktree = agent::wanted(workspace).ok().filter(|_| workspace.has_managed_agent())?;
     Some(AgentView::of(workspace, worktree, false).is_ok_and(|agent| match agent.decide() {

@@ -1,4 +1,4 @@
-//! The timer's source of desire: the recorded policy, and nothing else.
+//! The timer's plan, which follows the recorded policy and ignores the manifest.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,7 +17,8 @@ use crate::resources::anti_hall::duties::is_pruning;
 use crate::resources::{self, retention};
 
 impl Policy {
-    /// Whether a person's standing approval covers the action. It never covers a destructive one.
+    /// Whether the recorded policy lets the timer take the action. It never allows a destructive
+    /// one.
     pub fn covers(&self, action: &Action) -> bool {
         let duty = match &action.change {
             change if change.is_destructive() => return false,
@@ -27,7 +28,7 @@ impl Policy {
             Change::Archive(_) => Duty::Archive,
             Change::StartAgent(_) | Change::WakeAgent(_) | Change::StopAgent(_) => Duty::Agents,
             Change::Prune(_) => Duty::Retention,
-            // It only brings hiveform's records in step with what somebody did.
+            // This only updates hiveform's records after a move that somebody else made.
             Change::Move(it) => return !it.is_declared && self.acts_unattended(),
             _ => return false,
         };
@@ -46,22 +47,23 @@ pub(crate) fn plan(world: &World) -> Plan {
     if !is_pruning(world) {
         retention::reconcile(world, &mut plan);
     }
-    // An update waits for a person, and a changed title is no reason to hold up a check.
+    // Updates wait for a person, so nothing may depend on them: a changed title must not hold up a
+    // check.
     for action in &mut plan.actions {
         action.after.retain(|earlier| earlier.op != Op::Update);
     }
     plan.ordered().keeping(|action| world.policy.covers(action))
 }
 
-/// However often an action changes, it is not tried more often than this in one period.
+/// An action is tried at most this often in one period, even if its payload keeps changing.
 const MOST_TRIES: usize = 8;
 
-/// What the supervisor has in hand, and what it has tried since the period began.
+/// The jobs that the supervisor is running, and the actions that it has tried in this period.
 #[derive(Default)]
 pub struct Attempts {
     /// The remote did not answer.
     pub is_offline: bool,
-    /// By the job that runs them. Those of no job hold the apply lock.
+    /// The running actions, by their job. Those under `None` hold the apply lock.
     running: BTreeMap<Option<LongJob>, Vec<ActionId>>,
     tries: HashMap<ActionId, usize>,
     archives: usize,
@@ -73,8 +75,8 @@ impl Attempts {
         *self = Self { running: std::mem::take(&mut self.running), ..Self::default() };
     }
 
-    /// The parts of `plan` to start now, one for each job. Nothing that rests on the remote starts
-    /// while that is out of reach, and archives stop at `archive.max_per_sweep`.
+    /// The parts of `plan` to start now, one for each job. Actions that need the remote do not
+    /// start while it is unreachable, and archives stop at `archive.max_per_sweep`.
     pub fn start(
         &mut self,
         plan: &Plan,
@@ -112,13 +114,14 @@ impl Attempts {
             return false;
         }
         self.archives += usize::from(op == Op::Archive);
-        // An agent's restarts have a bound of their own.
+        // An agent's restarts are not counted here, since `liveness.restarts` limits them.
         *self.tries.entry(action.id()).or_default() +=
             usize::from(!matches!(op, Op::Start | Op::Wake));
         true
     }
 
-    /// Notes the end of a job. What it ran in vain waits for the next period.
+    /// Notes the end of a job. The actions `in_vain` had no effect, and are not tried again until
+    /// the next period.
     pub fn end(&mut self, job: &Option<LongJob>, in_vain: Vec<ActionId>) {
         self.running.remove(job);
         self.tries.extend(in_vain.into_iter().map(|id| (id, MOST_TRIES)));

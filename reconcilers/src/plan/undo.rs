@@ -15,9 +15,9 @@ use crate::resources::workspace::{Workspace, can_tell_where_they_stand, undo_lif
 #[derive(Debug, Clone)]
 pub struct Undo {
     pub apply: ApplyId,
-    /// For the actions that were started, in their order.
+    /// The inverses of the actions that were started, in their order.
     pub inverses: Vec<(Address, Inverse)>,
-    /// With no manifest file, nothing will be planned again.
+    /// Whether there is a manifest file. Without one, nothing that is undone will be planned again.
     pub has_manifest: bool,
 }
 

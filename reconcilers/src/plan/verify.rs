@@ -1,11 +1,11 @@
-//! What verifying an action comes to.
+//! The result of verifying an action.
 
 use super::Plan;
 use super::action::Action;
 use super::finding::Finding;
 use crate::facts::Unknown;
 
-/// What is still not so after an action ran.
+/// The part of an action's effect that a fresh observation does not show.
 pub(crate) struct VerifyError(pub String);
 
 pub(crate) type Verified = Result<(), VerifyError>;

@@ -40,7 +40,8 @@ pub(crate) fn work(world: &World) -> Plan {
     plan
 }
 
-/// Everything else. The order matters: a later one may look at what an earlier one planned.
+/// Plans every resource that [`work`] does not. The order matters, since a later reconciler may
+/// look at what an earlier one planned.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     project::reconcile(world, plan);
     app::reconcile(world, plan);
@@ -74,7 +75,7 @@ pub(crate) fn undo(
     }
 }
 
-/// What the unchanged manifest makes of a resource after an undo.
+/// A note on what the unchanged manifest will plan for a resource after an undo.
 pub(crate) fn after_undo(world: &World, undone_by: &Action) -> Option<&'static str> {
     match &undone_by.change {
         Change::RecordPolicy(record) => policy::after_undo(world, record),
@@ -85,7 +86,8 @@ pub(crate) fn after_undo(world: &World, undone_by: &Action) -> Option<&'static s
     }
 }
 
-/// For each action that ran, what is still not so. `plan` is the plan for `facts`.
+/// Verifies the actions that ran. For each, it returns the part of its effect that is missing, if
+/// any. `plan` must be the plan for `facts`.
 pub fn verify_all(
     desired: &Desired,
     facts: &Facts,
@@ -102,7 +104,7 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Verif
         return workspace::verify(&Workspace::new(world, branch), plan, action, ran);
     }
     match &action.change {
-        // What the agent then does is the next plan's business.
+        // What the agent does after a start or a wake is judged by the next plan.
         Change::StartAgent(_) | Change::WakeAgent(_) => Ok(()),
         Change::RecordPolicy(made) => policy::verify(world, made),
         Change::Unit(made) => unit::verify(world, made),

@@ -11,7 +11,8 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::{count, quoted, swap};
 
-/// The whole plan of a repository that was moved, since every other fact is out of date.
+/// If the repository was moved, a plan that holds only the move. Nothing else is planned, since the
+/// other facts still refer to the old path.
 pub(crate) fn after_move(world: &World, may_act: bool) -> Option<Plan> {
     let relocation @ Relocation { from, to, .. } = world.facts.repository.relocation.as_ref()?;
     let (from, mut plan) = (from.display().to_string(), world.empty_plan());
@@ -32,7 +33,8 @@ pub(crate) fn after_move(world: &World, may_act: bool) -> Option<Plan> {
     Some(plan)
 }
 
-/// git refuses a second worktree on a branch, even where the first is the original's.
+/// Reports worktrees that a copy inherited from the original repository. They are in the way,
+/// because git refuses a second worktree on their branches.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let foreign = &world.facts.repository.foreign;
     if !foreign.is_empty() && world.plans(&Address::Project) {

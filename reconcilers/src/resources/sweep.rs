@@ -11,7 +11,7 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::roughly;
 
-/// A timer that has stopped reports nothing, so its silence is drift.
+/// Reports an overdue sweep. A timer that has stopped cannot report that itself.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let recorded = world.facts.policy.iter().flatten().find_map(Policy::timer);
     let Some(supervisor) = recorded.filter(|_| world.plans(&address())) else { return };

@@ -16,7 +16,7 @@ pub struct Gates<'a> {
     pub record: Option<&'a Record>,
     /// The gates that are set in the mesh, for each of its ids.
     pub marks: Vec<&'a Marks>,
-    /// None if it cannot be read, and then no mark counts as outdated.
+    /// Its HEAD. None if that cannot be read, and then no mark counts as outdated.
     pub head: Option<&'a CommitId>,
 }
 
@@ -83,12 +83,13 @@ impl<'a> Gates<'a> {
         own.unwrap_or(&self.policy.gates.required)
     }
 
-    /// Its required gates but `merged`, which git alone proves.
+    /// Its required gates except `merged`, which only the merge proof can satisfy.
     pub fn required(&self) -> impl Iterator<Item = &'a GateName> + use<'a> {
         self.listed().iter().filter(|gate| **gate != GateName::merged())
     }
 
-    /// A manual gate holds by an approval alone, and one with a check by that check's result.
+    /// The state of one gate. A manual gate holds only by an approval, and a gate with a check only
+    /// by that check's result.
     pub fn state(&self, gate: &GateName) -> GateState<'a> {
         if self.policy.gates.manual.contains(gate) {
             let approved = self.record.and_then(|record| record.approvals.get(gate));
@@ -107,7 +108,8 @@ impl<'a> Gates<'a> {
         }
     }
 
-    /// A result is of one commit, and a new `done` asks for another try at a failure.
+    /// Whether a run's result still applies. It must be for HEAD, and a failure lapses when `done`
+    /// is set again.
     fn stands(&self, run: &Run) -> bool {
         Some(&run.head) == self.head && (run.failure.is_none() || self.is_answered_by(run.answers))
     }

@@ -8,12 +8,12 @@ use crate::manifest::{Interval, Liveness};
 /// Heartbeats are rarer than transcript entries, so an agent with no transcript is given this long.
 const WITHOUT_TRANSCRIPT: Interval = Interval::minutes(6 * 60);
 
-/// What the signs of life come to.
+/// An agent's health, as its signs of life show it.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum AgentHealth {
     /// It has shown life within `liveness.idle`.
     Active,
-    /// It has not, or no agent was ever seen.
+    /// It has shown no life within `liveness.idle`, or no agent was ever seen.
     #[default]
     Quiet,
     /// It has shown none since this time, which is longer ago than `liveness.silent`.
@@ -39,7 +39,8 @@ pub(crate) fn is_excused(rules: &Liveness, signs: &AgentSigns, silence: SignedDu
     rules.silent.0.is_zero() || silence <= signs.patience(rules.silent).0
 }
 
-/// `committed` gives the time of HEAD. It is asked only if nothing else shows life.
+/// Judges an agent's health. `committed` gives the time of HEAD, and is called only if nothing else
+/// shows life.
 pub fn judge(
     rules: &Liveness,
     record: Option<&Record>,

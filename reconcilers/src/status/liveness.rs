@@ -68,7 +68,8 @@ pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp
     if has_fresh_heartbeat(heartbeat, rules, now) || !pulse.pending {
         return alive;
     }
-    // Nudges count until the mail is read, or one that only wakes the agent would repeat forever.
+    // The count of nudges is kept until the mail is read. Otherwise a nudge that wakes the agent
+    // without getting the mail read would repeat for ever.
     let Verdict { nudge_attempts, nudged_at, stale_since, .. } = *previous;
     let alive = Verdict { nudge_attempts, nudged_at, ..alive };
     let patience = pulse.signs.patience(rules.idle);
@@ -94,8 +95,8 @@ pub enum Stuck {
     NotDraining,
 }
 
-/// What holds between two sweeps. The `stored` verdict outlives its cause until the next sweep, so
-/// it counts only while the agent still has mail or waits for an answer.
+/// Whether the agent is stuck, judged between sweeps. The `stored` verdict is only updated by a
+/// sweep, so it counts only while the agent still has mail or waits for an answer.
 pub fn stuck(
     pulse: &Pulse,
     is_asking: bool,
@@ -121,8 +122,8 @@ fn has_fresh_heartbeat(heartbeat: Option<Timestamp>, rules: &Liveness, now: Time
 }
 
 impl Verdict {
-    /// Whether it calls for a step or a new file. The age of unread mail grows with every sweep,
-    /// so the stored one may lag by a tenth.
+    /// Whether this differs enough from the `stored` verdict to act on or to write. The age of
+    /// unread mail grows with every sweep, so the stored age may lag by a tenth.
     pub fn is_news_after(&self, stored: &Self) -> bool {
         let is_near = match (self.oldest_unread_age_ms, stored.oldest_unread_age_ms) {
             (Some(now), Some(then)) => now.abs_diff(then) <= now.unsigned_abs() / 10,

@@ -48,7 +48,7 @@ pub enum Headline {
 }
 
 impl Brief {
-    /// `stuck` says whether it leaves its mail unread.
+    /// Sums the workspace up in one word. `stuck` says whether it leaves its mail unread.
     pub fn headline(&self, stuck: Option<Stuck>) -> Headline {
         match (stuck, self.progress, self.health) {
             (Some(Stuck::Escalated), ..) => Headline::Escalated,

@@ -147,7 +147,8 @@ impl From<&Finding> for Need {
     }
 }
 
-/// With `all`, archived workspaces that are not declared have rows too.
+/// The status of every declared or open workspace. With `all`, archived workspaces that are not
+/// declared are included.
 pub fn status(desired: &Desired, facts: &Facts, all: bool) -> Status {
     let world = World::new(desired, facts);
     let plan =
@@ -280,7 +281,8 @@ fn compare(world: &World, workspaces: &[Workspace], rows: &mut [Row]) {
             all.push(work);
         }
     }
-    // Until every stage is known, the question would be another one.
+    // The question lists every workspace that is still to land, so it is asked only once all stages
+    // are known. Asking earlier would waste a costly comparison.
     if world.costly.merges.has_open() || world.costly.ancestry.has_open() {
         return;
     }

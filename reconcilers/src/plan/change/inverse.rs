@@ -25,7 +25,7 @@ pub enum Inverse {
     Undelete,
     /// The lines that a prune archived.
     Unprune(Extract),
-    /// What stays, and why.
+    /// An effect that cannot be undone, and why.
     None(String),
 }
 

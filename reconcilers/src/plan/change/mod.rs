@@ -19,8 +19,8 @@ pub use crate::resources::retention::change::*;
 pub use crate::resources::unit::change::*;
 pub use crate::resources::workspace::change::*;
 
-/// What an action does, with the facts that it rests on. An approval covers exactly the fields that
-/// are serialised; the others are details that apply takes from its own fresh plan.
+/// What an action does, with the facts that it depends on. An approval covers exactly the fields
+/// that are serialised. An apply takes the other fields from its own fresh plan.
 #[derive(Debug, Clone, Serialize, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(untagged)]
 pub enum Change {
@@ -134,7 +134,7 @@ impl Change {
         }
     }
 
-    /// Whether it must be judged on what the remote holds now.
+    /// Whether the remote must be fetched before this is rechecked.
     pub fn needs_fetch(&self) -> bool {
         match self {
             Self::Create(create) => create.remote.is_some() && create.start != Start::Resume,
@@ -148,13 +148,15 @@ impl Change {
         serde_json::to_value(self).expect("changes are plain data with UTF-8 paths")
     }
 
-    /// Whether it only finishes an approved change of several parts, as after a crash.
+    /// Whether this is what remains of the `approved` change after part of it was done, as after a
+    /// crash.
     pub fn is_rest_of(&self, approved: &Value) -> bool {
         match self {
             Self::SetHooks(set) => SetHooks::deserialize(approved).is_ok_and(|whole| {
                 set.edits.iter().all(|edit| whole.edits.iter().any(|it| edit.is_rest_of(it)))
             }),
-            // An approval that names no base and remote leaves them to the repository.
+            // An approved policy that names no base and remote accepts those that the repository
+            // has now.
             Self::RecordPolicy(now) => RecordPolicy::deserialize(approved).is_ok_and(|mut then| {
                 if let (Some(then), Some(now)) = (&mut then.to, &now.to)
                     && then.resolved == Resolved::default()

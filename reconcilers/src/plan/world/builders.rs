@@ -48,7 +48,7 @@ impl<'a> Builders<'a> {
         self.by_id.get(id).copied()
     }
 
-    /// Where rows share a path, one that is not archived has it.
+    /// The row at `path`. If several rows share the path, one that is not archived is preferred.
     pub fn at(&self, path: &Path) -> Option<&'a Builder> {
         self.at_path.get(path).copied()
     }

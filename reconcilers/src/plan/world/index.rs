@@ -1,4 +1,4 @@
-//! Desire and facts, indexed so that planning takes linear time.
+//! The desired state and the facts, indexed so that planning takes linear time.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -185,7 +185,7 @@ impl<'a> World<'a> {
         self.policies().any(|policy| self.is_protected_by(policy, branch))
     }
 
-    /// Whether an id names a folder that is no worktree.
+    /// Whether any id in the store is registered at a folder that is not a worktree.
     pub fn has_homeless_members(&self) -> bool {
         let is_homeless = |path: &&Path| {
             self.worktree_at(path).is_none() && **path != self.facts.repository.primary
@@ -210,7 +210,8 @@ impl<'a> World<'a> {
         members.get(members.binary_search_by_key(&id, |member| &member.id).ok()?)
     }
 
-    /// What has become of an open id's workspace, if the app has retired it.
+    /// If the app has archived or deleted the workspace of an id that is still open, words that say
+    /// so.
     pub fn outlived(&self, member: &Member) -> Option<&'static str> {
         if member.membership != Membership::Open || !self.has_app() {
             return None;
@@ -237,7 +238,8 @@ impl<'a> World<'a> {
         self.at_path.get(path).copied()
     }
 
-    /// A workspace keeps its worktree while its agent rebases, bisects or looks at another branch.
+    /// The branch's worktree. A workspace keeps it while its agent rebases, bisects or looks at
+    /// another branch.
     pub fn worktree_of(&self, branch: &Branch) -> Option<&'a Worktree> {
         let is_unclaimed = |worktree: &&Worktree| {
             let other = worktree.branch.as_ref().filter(|_| !worktree.detached);

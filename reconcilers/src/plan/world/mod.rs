@@ -1,4 +1,4 @@
-//! Desire and facts side by side: what every resource's reconciler reads.
+//! The desired state and the facts together, which every resource's reconciler reads.
 
 mod builders;
 mod index;

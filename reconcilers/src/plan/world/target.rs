@@ -9,7 +9,7 @@ use crate::manifest::desired::{Desired, Goal};
 use crate::names::{Branch, RemoteName};
 use crate::text::list;
 
-/// The remote whose copy of a source decides, or why there is no telling which.
+/// The remote whose copy of a source is authoritative, or the reason why none can be chosen.
 pub(crate) type DecidingRemote<'a> = Result<Option<(&'a RemoteName, &'a RemoteRefs)>, String>;
 
 pub(super) fn remote<'a>(desired: &Desired, facts: &'a Facts) -> DecidingRemote<'a> {

@@ -22,11 +22,11 @@ pub struct StartAgent {
     pub agent: Argv,
     /// How it runs.
     pub launch: LaunchMethod,
-    /// None for a program that hiveform knows nothing of.
+    /// What it may run without asking. None for a program that is not a known host.
     pub grant: Option<Grant>,
     /// The file that more of its variables come from.
     pub env_file: Option<String>,
-    /// It is a program that only a new start can wake.
+    /// Whether this start serves as a wake, for a program that cannot be woken in any other way.
     #[serde(skip)]
     pub is_wake: bool,
     /// The earlier process. It is stopped first, with whatever it has left running.
@@ -80,13 +80,13 @@ pub struct StopAgent {
 /// What a start or a wake asks of an agent.
 #[derive(Debug, Clone, Default)]
 pub struct Call {
-    /// None at its first start.
+    /// The reason that the agent is given. None at its first start.
     pub why: Option<String>,
     /// Its mailboxes. It is also told what is unread there.
     pub ids: Vec<WorkspaceId>,
     /// What the ledger is to hold afterwards.
     pub note: Prompted,
-    /// The HEAD, and how many restarts there have then been at it.
+    /// The HEAD, and the number of restarts at that HEAD, counting this one.
     pub restarts: (Option<CommitId>, u8),
 }
 
@@ -95,6 +95,6 @@ pub struct Call {
 pub struct Grant {
     /// The commands that it may run.
     pub commands: Vec<Allowed>,
-    /// Nobody is there to ask, so anything else is refused without a dialog.
+    /// Whether anything else is refused without a dialog, because nobody is there to answer one.
     pub refuses_the_rest: bool,
 }

@@ -17,9 +17,9 @@ use crate::plan::op::Op;
 use crate::resources::workspace;
 use crate::text::{clipped, count, quoted, roughly};
 
-/// A host that has not acted on a wake by then is started again.
+/// A host that has not acted on a wake within this time is started again.
 const WAKE_TIME: SignedDuration = SignedDuration::from_secs(30);
-/// For a host to publish that its next turn has begun.
+/// The time that a host gets to publish that its next turn has begun.
 const SETTLE: SignedDuration = SignedDuration::from_secs(1);
 /// How long a host may go on after its work has landed.
 const WIND_UP: SignedDuration = SignedDuration::from_secs(60);
@@ -28,11 +28,12 @@ const RESTARTED: &str = "You were interrupted and have been started again. Your 
 
 /// Why an agent is needed.
 struct Need {
-    /// For the plan.
+    /// The reason that the plan shows.
     reason: String,
-    /// For the agent.
+    /// The reason that the agent is told.
     why: Option<String>,
-    /// A first start, or somebody's word, is no restart and clears the count.
+    /// Whether this is a first start, or one that somebody asked for. Those are not restarts, and
+    /// reset the count.
     is_fresh: bool,
 }
 
@@ -53,7 +54,7 @@ impl AgentView<'_> {
                 0,
             );
         }
-        // Somebody else's agent is theirs to steer.
+        // hiveform does not start, wake or stop an agent that somebody else is running.
         if self.is_there() && self.own_process().is_none() && workspace.builder.is_none() {
             return self.is_not_asking().map(|()| None);
         }
@@ -234,7 +235,7 @@ impl AgentView<'_> {
         self.finding(Kind::Blocked, Code::Restarts, message, hint)
     }
 
-    /// How many restarts the next try makes, if it is due now.
+    /// The count of restarts after the next try, or a finding if that try is not due now.
     fn next_try(&self, need: &Need) -> Result<u8, Finding> {
         let (world, before) =
             (self.workspace.world, self.session.restarts_at(self.worktree.head.as_ref()));
@@ -316,7 +317,7 @@ impl AgentView<'_> {
         let stop = self
             .stop("its work has landed")
             .filter(|_| self.is_done && workspace::has_landed(self.workspace) == Ok(true))?;
-        // It may be writing its last words, or a follow-up.
+        // The agent may still be writing its final message or a follow-up, so it gets some time.
         let is_winding_up = self.is_busy()
             && (self.host().is_some() && self.quiet_for() < WIND_UP
                 || !workspace::is_clean(self.workspace, self.worktree));

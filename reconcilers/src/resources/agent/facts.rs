@@ -17,15 +17,15 @@ pub struct AgentQuestion {
     pub branch: Branch,
     /// Its worktree.
     pub path: PathBuf,
-    /// None for any other program.
+    /// Its host. None for a program that is not a known host.
     pub host: Option<Host>,
-    /// The process that it last became.
+    /// The process that was last recorded for it.
     pub process: Option<AgentProcess>,
     /// The conversation that hiveform began for it.
     pub conversation: Option<String>,
     /// A conversation from before this time belongs to another task.
     pub since: Option<Timestamp>,
-    /// What has been counted so far, if its tokens are wanted.
+    /// The tokens that have been counted so far. None if they need not be counted.
     pub counted: Option<TokenCount>,
 }
 
@@ -50,7 +50,7 @@ pub struct Sighting {
     pub tokens: Option<TokenCount>,
 }
 
-/// Where a conversation stands.
+/// The state of a conversation's current turn.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Turn {
@@ -65,7 +65,7 @@ pub enum Turn {
     Dialog(String),
     /// The provider has refused it for rate or usage.
     Refused {
-        /// How many turns in a row have ended so.
+        /// How many turns in a row were refused.
         times: u32,
         /// When the limit ends, if the provider has said.
         until: Option<Timestamp>,
@@ -75,11 +75,11 @@ pub enum Turn {
 /// What a person has told a host to trust.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Trust {
-    /// The repository, and every hook.
+    /// The repository and every hook are trusted.
     Given,
-    /// The repository, but a hook has not been reviewed.
+    /// The repository is trusted, but a hook has not been reviewed.
     NotItsHooks,
-    /// Not the repository.
+    /// The repository is not trusted.
     Missing,
 }
 

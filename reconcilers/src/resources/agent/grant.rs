@@ -15,14 +15,14 @@ const GIT: [&str; 11] =
 const VERBS: [&str; 8] = ["done", "gate", "heartbeat", "inbox", "merge", "mesh", "roster", "send"];
 
 impl Grant {
-    /// `own` are its checks and its `allow`.
+    /// The standard grant, plus `own`: the workspace's checks and its `allow` list.
     pub(super) fn new(own: &[Allowed], refuses_the_rest: bool) -> Self {
         let git = GIT.map(|verb| Allowed::starting(["git", verb]));
         let verbs = VERBS.map(|verb| Allowed::starting(["hiveform", verb]));
         Self { commands: [&git[..], &verbs, own].concat(), refuses_the_rest }
     }
 
-    /// For the plan.
+    /// The grant in words, as the plan shows it.
     pub(super) fn describe(&self) -> String {
         let own = self.commands[GIT.len() + VERBS.len()..].iter().map(|it| format!(", run `{it}`"));
         let rest = if self.refuses_the_rest { "is refused" } else { "asks you" };
@@ -34,8 +34,9 @@ impl Grant {
 }
 
 impl Trust {
-    /// What would stop an agent of this host, and the step that mends it. Only a terminal has dialogs,
-    /// but Codex reads the grant only in a folder that it trusts.
+    /// The missing trust that would stop an agent of this host, and the step that gives it. Dialogs
+    /// appear only in a terminal, but Codex needs trust in both modes, since it reads the grant
+    /// only in a trusted folder.
     pub fn lacking(
         self,
         host: Host,
@@ -58,7 +59,7 @@ impl Trust {
     }
 }
 
-/// What a child's agent must know, in a few lines. `read` is the command that takes its mail.
+/// The short instructions that a workspace's agent gets. `read` is the command that reads its mail.
 pub fn role(gates: &Gates, read: &str) -> String {
     let rules = &gates.policy.gates;
     let others =

@@ -1,4 +1,5 @@
-//! The agents that hiveform runs: an open workspace with work to do has one, and no other has.
+//! The agents that hiveform runs. An open workspace with work to do has one, and no other workspace
+//! does.
 
 pub mod change;
 mod decide;
@@ -89,7 +90,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         plan.take(decision);
     }
     hold_back(&limits, plan);
-    // What an agent is about to mend is normal progress.
+    // A problem that the agent is about to fix is normal progress, so it is not reported as drift.
     for finding in plan
         .findings
         .iter_mut()
@@ -99,7 +100,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     }
 }
 
-/// Whether the agent is at work, or will be without a person.
+/// Whether the agent is working, or will be without a person's help.
 pub(crate) fn is_going(agent: &AgentView, decision: &Decision) -> bool {
     match decision {
         Ok(Some(action)) => action.change.op() != Op::Stop,
@@ -110,7 +111,7 @@ pub(crate) fn is_going(agent: &AgentView, decision: &Decision) -> bool {
     }
 }
 
-/// Its worktree, or why it is to have no agent.
+/// The worktree in which it should have an agent, or the reason why it should have none.
 pub(crate) fn wanted<'a>(workspace: &Workspace<'a>) -> Result<&'a Worktree, Option<&'static str>> {
     match (workspace.presence, workspace.state()) {
         (Presence::Unknown, _) => Err(None),
@@ -156,7 +157,8 @@ fn stop(workspace: &Workspace, process: &AgentProcess, reason: &str) -> Action {
     Action::new(Address::Agent(branch), change, reason, String::new())
 }
 
-/// An agent that could not start holds up the create too, so that nothing is left half begun.
+/// Plans the agent's start after the create. If the agent could not start, the create is held back
+/// too, so that no workspace is left without its agent.
 fn start_after(workspace: &Workspace, create: &ActionId, path: &Path, plan: &mut Plan) {
     let Some(declared) = workspace.declared else { return };
     let has_task = declared.prompt.is_some() || Host::running(&declared.agent).is_none();
@@ -173,7 +175,7 @@ fn start_after(workspace: &Workspace, create: &ActionId, path: &Path, plan: &mut
     }
 }
 
-/// A first start, if nothing on this machine stands in its way.
+/// The first start of an agent, or a finding if something on this machine prevents it.
 fn start(workspace: &Workspace, agent: &Argv, path: &Path) -> Result<StartAgent, Finding> {
     let (world, host) = (workspace.world, Host::running(agent));
     let (policy, launch) = (world.policy, world.launch().unwrap_or_default());
@@ -197,7 +199,7 @@ fn start(workspace: &Workspace, agent: &Argv, path: &Path) -> Result<StartAgent,
     if let Some(host) = host {
         let mut trust =
             *workspace.known("whether its host trusts it", world.costly.trust.ask(host))?;
-        // Hooks that this plan installs are not reviewed either.
+        // Hooks that this plan is about to install have not been reviewed either.
         if host == Host::Codex && trust == Trust::Given && hooks::need_trust(world, host) {
             trust = Trust::NotItsHooks;
         }

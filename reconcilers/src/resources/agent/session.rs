@@ -18,7 +18,7 @@ pub struct Session {
     /// The approved command that starts it in the background.
     pub launch: Option<Argv>,
     state: SessionState,
-    /// For the next start only.
+    /// Instructions that apply to the next start only.
     next: Order,
     /// hiveform runs it, whether or not the manifest declares its workspace.
     pub is_managed: bool,
@@ -32,7 +32,7 @@ pub struct Session {
     pub restarts_in_all: u32,
     /// Its tokens, as far as they have been counted.
     pub tokens: TokenCount,
-    /// How often it was started again at this commit.
+    /// A commit, and how often the agent was started again at that commit.
     restarts: (Option<CommitId>, u8),
 }
 
@@ -46,7 +46,8 @@ pub struct Order {
     pub resume: Option<String>,
     /// It gets no terminal.
     pub is_headless: bool,
-    /// The rest is for an agent that hiveform runs itself.
+    /// How hiveform runs it. This field and those below are set only if hiveform runs the agent
+    /// itself.
     pub launch: Option<LaunchMethod>,
     /// What it may do unasked.
     pub grant: Option<Grant>,
@@ -64,13 +65,14 @@ pub struct Prompted {
     pub at: Option<Timestamp>,
     /// It was a wake of a process that ran already.
     pub is_wake: bool,
-    /// The agent was told anything.
+    /// Whether the agent was given any text.
     pub has_text: bool,
     /// The row of the newest message that it has been told of.
     pub mail: Option<i64>,
     /// How long it had worked before.
     pub worked_seconds: i64,
-    /// How many failed landings a person has seen, and let it go on after.
+    /// How many failed landings a person has seen before letting the agent go on. These no longer
+    /// count against it.
     pub forgiven: u32,
 }
 
@@ -83,7 +85,8 @@ pub enum SessionState {
     Unstarted,
     /// `launch` was started, and was not seen to succeed.
     Launching,
-    /// The program could not be run, for this reason. Under a launcher, nobody saw that.
+    /// The program could not be run, for this reason. It is recorded because a launcher hides the
+    /// error.
     Failed(String),
     /// It became this process.
     Started(AgentProcess),
@@ -105,7 +108,7 @@ impl Session {
         &self.state
     }
 
-    /// The process that it last became, which may have ended.
+    /// The process that was last recorded for it, which may have ended.
     pub fn process(&self) -> Option<&AgentProcess> {
         match &self.state {
             SessionState::Started(process) => Some(process),
@@ -151,7 +154,8 @@ impl Session {
         (self.prompted.at, self.prompted.worked_seconds) = (Some(now), worked_seconds);
     }
 
-    /// Notes that the program could not be run. With no cause, that is no finding.
+    /// Notes that the program could not be run. Without a cause, the session reads as unstarted and
+    /// no finding is reported.
     pub fn fail(&mut self, cause: Option<String>) {
         self.state = cause.map_or(SessionState::Unstarted, SessionState::Failed);
     }
@@ -166,13 +170,14 @@ impl Session {
         self.restarts = (head.cloned(), self.restarts_at(head).saturating_add(1));
     }
 
-    /// Leaves an order for the next start alone.
+    /// Stores an order that applies only to the next start.
     pub fn prepare(&mut self, order: Order) {
         self.next = order;
     }
 }
 
-/// The process that `hiveform start` became. Its start time tells it from a later user of the pid.
+/// The agent's process, which replaced `hiveform start`. Its start time distinguishes it from a
+/// later process with the same pid.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AgentProcess {
     /// Its process id.

@@ -14,7 +14,7 @@ use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::workspace::Workspace;
 
-/// How long a host has to act on its start before it counts as being at a dialog.
+/// A host that has done nothing this long after its start is assumed to be at a dialog.
 const START_TIME: SignedDuration = SignedDuration::from_secs(45);
 /// A finished program that has printed nothing for this long counts as idle.
 const QUIET: SignedDuration = SignedDuration::from_secs(10);
@@ -133,8 +133,8 @@ impl<'a> AgentView<'a> {
         }
     }
 
-    /// The end of the provider's limit, which may be past. Without a stated one, the pause doubles
-    /// from 10 seconds to 20 minutes.
+    /// When the provider's limit ends, which may be in the past. If the provider gave no time, the
+    /// pause doubles from 10 seconds to about 20 minutes.
     pub fn limited_until(&self) -> Option<Timestamp> {
         let Turn::Refused { times, until } = self.seen.turn else { return None };
         let pause = SignedDuration::from_secs(5 << times.clamp(1, 8));

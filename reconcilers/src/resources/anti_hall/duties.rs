@@ -5,7 +5,7 @@ use crate::facts::{Answer, AntiHallDuty, AntiHallUnit, Fact, Facts, Health, Sche
 use crate::plan::code::Code;
 use crate::plan::world::World;
 
-/// Whether a sound unit of anti-hall's does this duty for the project. It asks every scheduler.
+/// Whether a healthy anti-hall unit does this duty for the project. Every scheduler is asked.
 pub fn is_live(facts: &Facts, duty: AntiHallDuty) -> Fact<bool> {
     let answers = Scheduler::ALL.map(|scheduler| facts.costly.schedulers.ask(scheduler));
     let does_it = |unit: &AntiHallUnit| {
@@ -24,7 +24,7 @@ pub fn is_live(facts: &Facts, duty: AntiHallDuty) -> Fact<bool> {
     answers.into_iter().find_map(Result::err).map_or(Ok(false), Err)
 }
 
-/// Whether a unit of its archives the app's finished workspaces.
+/// Whether one of anti-hall's units archives the app's finished workspaces.
 pub(crate) fn is_archiving(world: &World) -> Fact<bool> {
     archives_if(world, |_| is_live(world.facts, AntiHallDuty::Engine))
 }
@@ -47,7 +47,8 @@ pub(super) fn may_run_engine(facts: &Facts, stated: &Stated) -> Fact<bool> {
     Ok(stated.has_engine || is_live(facts, AntiHallDuty::Engine)?)
 }
 
-/// Whether its timer prunes the store. Both take one lock, so a doubt need not stop hiveform's.
+/// Whether anti-hall's timer prunes the store. If that is unknown, hiveform can safely prune too,
+/// since both take the same lock.
 pub(crate) fn is_pruning(world: &World) -> bool {
     let stated = world.facts.anti_hall.clone().unwrap_or_default();
     world.policy.retention.is_some()

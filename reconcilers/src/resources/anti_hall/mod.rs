@@ -54,7 +54,8 @@ pub(crate) fn claims(world: &World) -> Values {
     values
 }
 
-/// anti-hall archives on `done` and a merge alone.
+/// Whether the manifest keeps the workspace open longer than anti-hall would. anti-hall archives as
+/// soon as it is `done` and merged.
 fn is_held_longer<'a>(world: &'a World<'a>, branch: &'a Branch) -> bool {
     let policy = &world.policy;
     let is_extra = |gate: &GateName| ![GateName::done(), GateName::merged()].contains(gate);
@@ -76,7 +77,8 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
     let manages = world.desired.anti_hall.settings == SettingsChoice::Manage;
     let mut differing = if manages { uncontested(world, plan)? } else { wanted(world) };
     let has_node = || is_live(world.facts, AntiHallDuty::Supervisor);
-    // Its two programs can read one file differently, and either would override the manifest.
+    // anti-hall's engine and its Node supervisor can read the same file differently. Either reading
+    // could override the manifest, so both are compared.
     let in_force = |setting, wanted: &Value| {
         let (now, for_node) = (stated.in_force(setting), stated.in_force_for_node(setting));
         if now == *wanted && for_node != now && has_node() == Ok(true) { for_node } else { now }
@@ -85,7 +87,8 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
         let now = in_force(*setting, value);
         now != *value && now != "off"
     });
-    // With no file, its defaults count only if it runs, and has something to act on.
+    // Without a settings file, anti-hall's defaults matter only if it runs and has something to act
+    // on.
     let is_unstated = |setting: &Setting| !stated.has_file && !stated.values.contains_key(setting);
     if differing.keys().any(is_unstated)
         && !((world.has_app() || world.policy.retention.is_some())
@@ -124,7 +127,8 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
     Ok(())
 }
 
-/// Only the nested form of a retention key reaches all of anti-hall, and a flat one would hide it.
+/// Sets one setting. A retention key is written nested, the only form that all of anti-hall reads.
+/// An existing flat key is updated too, since it would override the nested one.
 fn state(configure: &mut Configure, file: &Value, setting: Setting, value: Value) -> Fact<()> {
     let flat = setting.to_string();
     if setting.is_of_retention() {
@@ -137,7 +141,8 @@ fn state(configure: &mut Configure, file: &Value, setting: Setting, value: Value
     configure.set(file, &["devswarm", &flat], value)
 }
 
-/// This project's claims, less those on which another project has a different one.
+/// The settings that this project manages, except those for which another project wants a different
+/// value.
 fn uncontested(world: &World, plan: &mut Plan) -> Fact<Values> {
     let (claimed, mut free) = (claims(world), claims(world));
     for (folder, theirs) in world.costly.claims.ask(())? {
@@ -161,7 +166,9 @@ fn uncontested(world: &World, plan: &mut Plan) -> Fact<Values> {
     Ok(free)
 }
 
-/// Only a threat to `protect` is drift, since anti-hall's defaults pose the others.
+/// A finding if anti-hall's auto-archive could archive a workspace that the manifest keeps open. It
+/// is drift only for a protected workspace, since anti-hall's default settings would cause it for
+/// the others.
 fn exposure(world: &World) -> Fact<Option<Finding>> {
     let protected = |branch: &&Branch| world.is_protected(branch);
     let all = if world.has_app() { Workspace::all(world) } else { Vec::new() };

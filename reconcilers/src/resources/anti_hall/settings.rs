@@ -45,7 +45,7 @@ pub type Values = BTreeMap<Setting, Value>;
 pub struct Stated {
     pub has_file: bool,
     pub values: Values,
-    /// The variables that some of the values come from. They beat the file.
+    /// The environment variables that some of the values come from. They override the file.
     pub variables: BTreeMap<Setting, String>,
     /// The values without those of flat keys, such as `"retention.days"`.
     pub nested: Values,
@@ -60,7 +60,7 @@ impl Stated {
         self.values.get(&setting).cloned().unwrap_or_else(|| setting.default_value())
     }
 
-    /// What its Node supervisor goes by, which may prune without a look at the flat keys.
+    /// The value that anti-hall's Node supervisor uses. It may prune without reading the flat keys.
     pub(crate) fn in_force_for_node(&self, setting: Setting) -> Value {
         let values = if setting.is_of_retention() { &self.nested } else { &self.values };
         values.get(&setting).cloned().unwrap_or_else(|| setting.default_value())

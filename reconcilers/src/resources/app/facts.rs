@@ -44,7 +44,7 @@ pub struct Builder {
     pub parent: Option<WorkspaceId>,
     pub pull_request: Option<PullRequest>,
     pub open_terminals: usize,
-    /// Those of the open terminals that the app shows as resumable.
+    /// How many of its open terminals the app shows as resumable.
     pub resumable_terminals: usize,
 }
 
@@ -64,7 +64,7 @@ impl Builder {
     }
 }
 
-/// Information only: git alone proves a merge.
+/// A pull request that the app knows of. It is only shown, and never counts as proof of a merge.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PullRequest {
     pub number: String,
@@ -81,7 +81,7 @@ pub struct Listed {
     pub id: String,
     pub repository: String,
     pub path: Option<PathBuf>,
-    /// Older releases do not say.
+    /// Whether it is archived. None if this release of the app does not say.
     pub archived: Option<bool>,
 }
 

@@ -10,7 +10,8 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::some_of;
 
-/// No action rests on the listing, so a recheck does not pay for it.
+/// Compares the app's listing with its database. No action depends on the listing, so a recheck
+/// skips this.
 pub(super) fn compare(world: &World, app: &App, plan: &mut Plan) {
     if world.focus.is_some() {
         return;

@@ -49,7 +49,7 @@ pub(crate) fn explain(world: &World) -> Labelled {
     ]
 }
 
-/// Where a person has made the change in the app already, only the roster is left to change.
+/// If a person has already made the change in the app, an action that changes only the roster.
 pub(crate) fn follow(world: &World, branch: &Branch, op: Op) -> Option<Action> {
     let mut plan = Plan::default();
     align(world, &mut plan);

@@ -84,7 +84,7 @@ fn enrol(workspace: &Workspace) -> Result<Option<Enrol>, Finding> {
     }))
 }
 
-/// A row of the app at whose path git has no worktree.
+/// A finding for a workspace of the app at whose path git has no worktree.
 fn stray(world: &World, builder: &Builder) -> Option<Finding> {
     let branch = builder.branch.as_ref()?;
     // Releases before 2.3.0 left a closed row for every workspace that they removed.
@@ -107,7 +107,8 @@ fn stray(world: &World, builder: &Builder) -> Option<Finding> {
     Some(workspace.finding(Kind::Unhealthy, code, message, hint))
 }
 
-/// A worktree whose workspace the app has deleted. One that hiveform restored is plain git's.
+/// A finding for a worktree whose workspace the app has deleted. One that hiveform restored counts
+/// as a plain git worktree.
 fn disowned(workspace: &Workspace) -> Option<Finding> {
     let Presence::Open(worktree) = workspace.presence else { return None };
     let is_unknown = |member: &&Member| workspace.world.builders.with_id(&member.id).is_none();

@@ -29,7 +29,8 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     }
 }
 
-/// A key that `[setup]` leaves out stays as it is.
+/// The edits that bring the file in line with `[setup]`. A key that `[setup]` leaves out is not
+/// changed.
 pub(crate) fn wanted(world: &World) -> Fact<Configure> {
     let setup = &world.policy.setup;
     let mut configure = Configure::of(ConfigFile::DevSwarm);
@@ -54,7 +55,8 @@ pub(crate) fn wanted(world: &World) -> Fact<Configure> {
             continue;
         }
         let held = file()?[key].as_array().map_or(&[][..], Vec::as_slice);
-        // The app stores some entries in a form that is not on record.
+        // The app stores some entries in an undocumented form, so anything that is not a string is
+        // kept.
         let stays = |entry: &&Value| !entry.is_string() || names.contains(entry);
         let added = names.iter().filter(|name| !held.contains(name));
         configure.set(

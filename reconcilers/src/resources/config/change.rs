@@ -12,7 +12,7 @@ pub struct Configure {
     pub edits: Vec<KeyEdit>,
 }
 
-/// Null stands for a key that is not there.
+/// One key's value before and after. Null stands for a key that is not there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct KeyEdit {
     pub key: Vec<String>,
@@ -21,7 +21,8 @@ pub struct KeyEdit {
 }
 
 impl KeyEdit {
-    /// Says which key is in the way, if one that should hold keys holds something else.
+    /// Makes the edit. It fails, naming the key, if a key on the way holds something other than an
+    /// object.
     pub fn make(&self, document: &mut Value) -> Result<(), String> {
         let (last, tables) = self.key.split_last().expect("a key has a name");
         let mut table = document;

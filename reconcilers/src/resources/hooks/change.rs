@@ -36,7 +36,8 @@ pub struct HooksEdit {
 }
 
 impl HooksEdit {
-    /// A file that has been written may still have to be forgotten.
+    /// Whether this is what remains of `whole` after a crash. The file may be written already,
+    /// while hiveform's list of written files is not yet updated.
     pub(crate) fn is_rest_of(&self, whole: &Self) -> bool {
         (&self.file, &self.to) == (&whole.file, &whole.to)
             && (self.from == whole.from || self.from == self.to)

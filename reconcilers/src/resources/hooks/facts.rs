@@ -1,4 +1,4 @@
-//! What the agent hosts' settings hold of this project's.
+//! This project's entries in the settings of the agent hosts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -34,10 +34,10 @@ pub struct HostSettings {
 #[derive(Debug, Clone)]
 pub struct SettingsFile {
     pub path: PathBuf,
-    /// This project's own, sorted.
+    /// This project's entries in it, sorted.
     pub entries: Vec<HookEntry>,
     pub need: Option<HookNeed>,
-    /// Another project's entries in it answer for this one too.
+    /// Whether another project's entries in this file serve this project too.
     pub is_shared: bool,
 }
 

@@ -23,7 +23,8 @@ use crate::plan::{Decision, Plan};
 use crate::text::{Description, list};
 
 impl SetHooks {
-    /// The diff holds only our own entries: the rest of a settings file may hold secrets.
+    /// The action for these edits. Its diff shows only hiveform's entries, since the rest of a
+    /// settings file may hold secrets.
     fn into_action(self, reason: &str) -> Option<Action> {
         let side = |entries: fn(&HooksEdit) -> &[HookEntry]| {
             Description::default().with_files(self.edits.iter().map(|it| (&it.file, entries(it))))
@@ -66,7 +67,8 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         };
         let policy = plan.actions.iter().find(|other| other.address == Address::Policy);
         let action = action.clone().after(policy.map(Action::id));
-        // An upgrade that only adds entries leaves the guards as they are.
+        // An upgrade that only adds entries leaves the existing guards in place, so creates and
+        // starts need not wait for it.
         let only_adds = |edit: &HooksEdit| {
             !edit.from.is_empty() && edit.from.iter().all(|it| edit.to.contains(it))
         };
@@ -87,7 +89,8 @@ fn decide(world: &World, host: Host, is_declared: bool, plan: &mut Plan) -> Deci
     let to = if is_declared { settings.wanted.clone() } else { Vec::new() };
     let mut edits = Vec::new();
     for SettingsFile { path, entries, need, is_shared } in &settings.files {
-        // An edit also notes or forgets the file, so one is due even if the entries are right.
+        // An edit also updates the list of files that hiveform has written. So one is needed if
+        // that list is wrong, even if the entries are right.
         if !(*is_shared && is_declared) && (*entries != to || written.contains(path) != is_declared)
         {
             edits.push(HooksEdit { file: path.clone(), from: entries.clone(), to: to.clone() });
@@ -119,7 +122,8 @@ pub(crate) fn undo(world: &World, made: &SetHooks, reason: &str) -> Decision {
     for now in &settings(world, host, files)?.files {
         let edit = made.edits.iter().find(|edit| edit.file == now.path);
         let Some(HooksEdit { file, from, to }) = edit.cloned() else { continue };
-        // After a crash, a file that has lost its entries may still have to be forgotten.
+        // After a crash, the entries may be gone while the file is still on the list of written
+        // files.
         if now.entries == from && !(from.is_empty() && written.contains(&file)) {
             continue;
         }

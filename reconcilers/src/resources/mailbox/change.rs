@@ -24,7 +24,7 @@ pub struct Reap {
     pub retire: bool,
 }
 
-/// Each is harmless to repeat.
+/// Repairs the records of one id. Every repair is safe to repeat.
 #[derive(Debug, Clone, Serialize)]
 pub struct Repair {
     pub id: WorkspaceId,
@@ -41,7 +41,8 @@ pub enum Remedy {
     Register,
 }
 
-/// It changes nothing in the app or in git, keeps all mail, and is harmless to repeat.
+/// Makes the registry agree with the DevSwarm app. It changes nothing in the app or in git, keeps
+/// all mail, and is safe to repeat.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Align {
     pub enrol: Vec<Enrol>,

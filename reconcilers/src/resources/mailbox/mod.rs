@@ -24,7 +24,8 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
     if ailments.is_empty() {
         return;
     }
-    // Without these there is no telling what is held or protected. Each is a finding already.
+    // Without the policy and the ledger, it is unknown what is held or protected. Each has its own
+    // finding already.
     let (Ok(_), Ok(_)) = (&world.facts.policy, &world.facts.ledger) else { return };
     let policies: Vec<_> = world.policies().chain([&world.facts.fallback_policy]).collect();
     let members = world.facts.members.iter().flatten();
@@ -38,7 +39,8 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
         })
         .collect();
     let acted_on: HashSet<_> = plan.actions.iter().map(|action| action.address.clone()).collect();
-    // A repair waits for its workspace's other actions, but these mail their failure to its row.
+    // A repair normally waits for its workspace's other actions. A check or a land needs the repair
+    // first, because it mails a failure to the workspace's registry row.
     let mailing = plan.actions.iter().filter(|it| matches!(it.change.op(), Op::Check | Op::Land));
     let mailing: HashSet<_> = mailing.map(|action| action.address.clone()).collect();
     let reported: HashSet<_> = plan.findings.iter().map(|found| found.address.clone()).collect();
@@ -145,7 +147,8 @@ fn treat(
     })
 }
 
-/// If hiveform began the archive and no longer plans it, it is no longer wanted.
+/// Whether a half-archived workspace should be reopened. That includes an archive which hiveform
+/// began and no longer plans.
 fn is_to_stay_open(workspace: &Workspace) -> bool {
     let begun = workspace.record.and_then(|record| record.archived.as_ref());
     workspace.state() == Some(State::Active)

@@ -27,8 +27,8 @@ impl RecordPolicy {
     }
 }
 
-/// Runs after the other reconcilers: a first policy that only repeats what is already in force is
-/// no drift by itself, and is recorded along with the first other change.
+/// Runs after the other reconcilers. A first policy that only repeats the rules already in force is
+/// not drift, so it is recorded only along with some other change.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let recorded = match &world.facts.policy {
         Ok(recorded) => recorded,
@@ -54,7 +54,8 @@ fn is_in_force(world: &World, policy: &Policy) -> bool {
     Policy { resolved: Resolved::default(), ..policy.clone() } == world.facts.fallback_policy
 }
 
-/// A workspace that is dropped from the manifest keeps its recorded protection.
+/// The policy to record. A workspace that is dropped from the manifest keeps its recorded
+/// protection.
 fn wanted(world: &World, recorded: &Option<Policy>) -> Policy {
     let mut wanted = world.policy.for_record();
     let remote = world.remote.as_ref().ok().map(|it| Remote(it.map(|(name, _)| name.clone())));
@@ -63,7 +64,7 @@ fn wanted(world: &World, recorded: &Option<Policy>) -> Policy {
         remote: remote.filter(|_| wanted.project.remote.is_none()),
     };
     wanted.anti_hall = anti_hall::claims(world);
-    // A new name takes the place of an old one.
+    // A renamed workspace is still declared, so its old name does not keep a protection of its own.
     let renamed = world.declared.iter().flat_map(|(branch, declared)| {
         world.former_names(branch).iter().chain(&declared.renamed_from)
     });
@@ -88,7 +89,7 @@ pub(crate) fn undo(world: &World, made: &RecordPolicy, reason: &str) -> Decision
     }
 }
 
-/// What the unchanged manifest makes of it after the undo.
+/// A note on what the unchanged manifest will plan for the policy after the undo.
 pub(crate) fn after_undo(world: &World, undone_by: &RecordPolicy) -> Option<&'static str> {
     let wanted = wanted(world, &undone_by.to);
     let is_settled = undone_by.to.as_ref().map_or(is_in_force(world, &wanted), |to| *to == wanted);

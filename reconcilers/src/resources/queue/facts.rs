@@ -12,7 +12,7 @@ use crate::names::{Branch, CommitId, GateName, ShortCommit, TaskDigest};
 /// Checks by their gates, with their placeholders unfilled.
 pub type Checks = BTreeMap<GateName, Argv>;
 
-/// A commit that holds a workspace's work. It is written before the push, so it counts only while
+/// A commit that holds a workspace's work. It is recorded before the push, so it counts only while
 /// that commit is in the source.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Landing {
@@ -20,12 +20,13 @@ pub struct Landing {
     pub head: CommitId,
     /// The commit of the source, and how it came about.
     pub proof: Proof,
-    /// The `merged_as` that said so, if it was a person's word.
+    /// The value of `merged_as`, if a person declared this landing.
     #[serde(default)]
     pub merged_as: Option<ShortCommit>,
 }
 
-/// Why the queue turned a workspace away. It stands until a new commit, a new `done` or new checks.
+/// Why the queue rejected a workspace. It applies until there is a new commit, a new `done` or a
+/// change of checks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Setback {
     /// The commit that was tried.
@@ -52,7 +53,8 @@ pub enum Cause {
     Check,
     /// Its work does not merge.
     Conflict,
-    /// The source fails by itself at this commit, and this work does not mend it. It is no blame.
+    /// The source fails its checks at this commit, and this work does not fix it. The workspace is
+    /// not to blame.
     Base(CommitId),
     /// The forge will not merge its pull request as it is.
     Forge,
@@ -92,7 +94,7 @@ pub struct Proposal {
     pub head: CommitId,
     /// The time of the `done` that asked for it, in milliseconds.
     pub answers: Option<i64>,
-    /// The keys of the news that the author has been sent.
+    /// The keys of the [`News`] that has been mailed to the author, so that each is sent once.
     pub mailed: BTreeSet<String>,
 }
 
@@ -125,7 +127,7 @@ pub enum ForgeState {
 /// A failed run of CI, a comment or a conflict.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct News {
-    /// Tells it from all other news of the pull request.
+    /// Identifies it among the pull request's news, so that it is mailed only once.
     pub key: String,
     /// What the author is told.
     pub text: String,

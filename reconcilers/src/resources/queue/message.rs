@@ -19,7 +19,7 @@ pub struct Authored {
 }
 
 impl Land {
-    /// The first line for the whole of the work, whose `commits` come oldest first.
+    /// The subject line for the squashed work. `commits` come oldest first.
     pub fn subject(&self, commits: &[Authored]) -> String {
         let title = self.title.as_deref().filter(|_| self.since.is_none());
         let first = title
@@ -28,7 +28,7 @@ impl Land {
         first.unwrap_or(self.branch.as_str()).to_owned()
     }
 
-    /// Every commit's message, without a first line that the subject has already said.
+    /// Every commit's message, leaving out a first line that repeats the subject.
     pub fn body(&self, commits: &[Authored]) -> String {
         let subject = self.subject(commits);
         let messages = Vec::from_iter(commits.iter().map(|commit| commit.message.trim()));

@@ -40,7 +40,8 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         Change::Land(land) => (land.answers, land.is_held),
         _ => (None, false),
     };
-    // Work that has been tried on this base is tried again only together with something new.
+    // Work that has already failed to fix this base is tried again only when new work joins the
+    // queue.
     if world.focus.is_none() && queue.iter().all(|action| place(action).1) {
         for Action { address, .. } in queue {
             let (message, hint) =

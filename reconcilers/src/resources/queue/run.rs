@@ -1,27 +1,28 @@
-//! One run of the queue. It decides, and leaves every effect to a [`Landings`].
+//! One run of the queue. This module only decides, and leaves every effect to a [`Landings`].
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::search::{Next, Tested, next};
 
-/// Others may push this often during one run before it gives up.
+/// A run gives up after others have moved the base this many times.
 const MOST_MOVES: usize = 20;
 
-/// The repository, the checks and the remote, as the queue needs them. An entry is a number.
+/// The repository, the checks and the remote, as the queue needs them. Each waiting workspace is an
+/// entry, identified by a number.
 pub trait Landings {
     /// A commit: the base, or the result of a merge.
     type Commit: Clone;
-    /// What a verdict belongs to.
+    /// The content of a commit. Check results are remembered by tree.
     type Tree: Eq + Hash;
-    /// What ends the run, through nobody's fault.
+    /// An error that ends the run, and is not the fault of any entry.
     type Error;
 
     /// The tree of a commit.
     fn tree(&self, commit: &Self::Commit) -> Self::Tree;
     /// The base as it was last seen.
     fn base(&mut self) -> Result<Self::Commit, Self::Error>;
-    /// None if the entry conflicts.
+    /// Merges an entry onto a commit. None if it conflicts.
     fn merge(
         &mut self,
         onto: &Self::Commit,
@@ -31,11 +32,11 @@ pub trait Landings {
     fn is_green(&self, commit: &Self::Commit) -> bool;
     /// Whether an earlier run found that this fails, and nobody has asked for another try.
     fn failed_before(&self, commit: &Self::Commit) -> bool;
-    /// Runs the checks on each, all at once.
+    /// Runs the checks on all of these commits in parallel.
     fn check(&mut self, commits: &[Self::Commit]) -> Result<(), Self::Error>;
-    /// Those of `entries` that are still to land. It has dealt with the others.
+    /// Those of `entries` that should still land. The implementation reports the others itself.
     fn still_wanted(&mut self, entries: &[usize]) -> Result<Vec<usize>, Self::Error>;
-    /// Moves the base to the last result, unless it has moved by itself.
+    /// Moves the base to the last result, unless somebody else has moved it meanwhile.
     fn land(
         &mut self,
         base: &Self::Commit,
@@ -57,7 +58,7 @@ pub enum Pushed {
     Done,
     /// Somebody else moved the base first.
     Overtaken,
-    /// The remote, a hook or a checkout would not have it, for this reason.
+    /// The remote, a hook or a checkout refused the move, for this reason.
     Refused(String),
 }
 
@@ -68,7 +69,7 @@ pub enum Fate<Commit> {
     Conflict,
     /// The base is green, and this merge result is red.
     Red(Commit),
-    /// The base is red, and stays so with it.
+    /// The base fails its checks, and still does with this entry merged.
     BaseFails,
     /// It passed, and could not be pushed for this reason.
     Refused(String),
@@ -105,7 +106,8 @@ pub fn run<L: Landings>(world: &mut L, entries: Vec<usize>, rules: Rules) -> Res
 impl<L: Landings> Run<'_, L> {
     fn step(&mut self) -> Result<(), L::Error> {
         let (base, first) = (self.world.base()?, self.waiting[0]);
-        // A conflict with an earlier entry counts only once that one has landed.
+        // Only the first entry is rejected for a conflict. A later one may conflict just with an
+        // earlier entry that never lands.
         if self.world.merge(&base, first)?.is_none() {
             return self.turn_away(&[first], &base, Fate::Conflict);
         }
@@ -142,7 +144,7 @@ impl<L: Landings> Run<'_, L> {
         Ok(chain)
     }
 
-    /// Tries each entry alone, since any one of them may be the fix.
+    /// On a failing base, tries each entry alone, since any one of them may be the fix.
     fn look_for_a_fix(&mut self, base: &L::Commit) -> Result<(), L::Error> {
         let mut undecided = Vec::new();
         for entry in self.waiting.clone() {
@@ -222,7 +224,8 @@ impl<L: Landings> Run<'_, L> {
         Ok(())
     }
 
-    /// A check takes long enough for an author or a person to change their mind.
+    /// Asks whether the entries should still land, since an author or a person may have withdrawn
+    /// one while the checks ran.
     fn are_wanted(&mut self, entries: &[usize]) -> Result<bool, L::Error> {
         let wanted = self.world.still_wanted(entries)?;
         self.waiting.retain(|entry| wanted.contains(entry) || !entries.contains(entry));

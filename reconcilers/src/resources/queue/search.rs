@@ -12,7 +12,7 @@ pub enum Tested {
     Green,
     /// It has failed, but it may still be run again.
     Suspect,
-    /// It has failed in every run that it gets.
+    /// It has failed, and has no retries left.
     Red,
 }
 
@@ -31,7 +31,8 @@ pub enum Next {
     BaseFails,
 }
 
-/// `chain` has the base and at least one result. `jobs` is how many checks may run at once.
+/// Chooses the next step. `chain` has the base and at least one result. `jobs` is how many checks
+/// may run at once.
 pub fn next(chain: &[Tested], jobs: usize) -> Next {
     if let Some(green @ 1..) = chain.iter().rposition(|it| *it == Tested::Green) {
         return Next::Land(green);

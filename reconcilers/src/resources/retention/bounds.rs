@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// Pins a choice of bodies, so that the passing of time, new mail and new reads do not add to it.
+/// Fixes which bodies a prune may take, so that time, new mail and new reads cannot add to what was
+/// approved.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Bounds {
-    /// What was sent before this goes for its age.
+    /// Bodies that were sent before this time are pruned for their age.
     pub before: Timestamp,
-    /// Up to this row, bodies go for the size limit whatever their age.
+    /// Up to this row, bodies are pruned to meet the size limit, whatever their age.
     pub overflow_row: i64,
     /// The store's newest row.
     pub last_row: i64,

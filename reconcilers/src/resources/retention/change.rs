@@ -7,7 +7,8 @@ use crate::facts::{ArchivedMonths, Extract, PruneQuestion, PruneRules, TrashId};
 use crate::manifest::desired::Bounds;
 use crate::names::Month;
 
-/// Each body is in the archive before it leaves the store, so a rerun only archives some twice.
+/// Moves message bodies out of the store. Each is archived before it is removed, so a rerun after a
+/// crash at worst archives some twice.
 #[derive(Debug, Clone, Serialize)]
 pub struct Prune {
     pub rules: PruneRules,
@@ -29,20 +30,21 @@ impl Prune {
         PruneQuestion { rules: self.rules, within: Some(self.bounds.clone()) }
     }
 
-    /// Where it puts the bodies.
+    /// The lines of the archive that this prune writes, if it archives.
     pub(crate) fn extract(&self) -> Option<Extract> {
         let months = self.months.clone().filter(|_| self.archive)?;
         Some(Extract { months, archived_at: Some(self.at) })
     }
 }
 
-/// It only fills rows that have no body, so it is harmless to repeat.
+/// Puts archived bodies back. It only fills rows that have no body, so it is safe to repeat.
 #[derive(Debug, Clone, Serialize)]
 pub struct RestoreBodies {
     pub extract: Extract,
 }
 
-/// The sizes are approved too, so that a month that has grown since is not deleted unseen.
+/// Deletes whole months from the archive. Their sizes are part of the approval, so that a month
+/// that has grown since is not deleted unseen.
 #[derive(Debug, Clone, Serialize)]
 pub struct Evict {
     pub months: ArchivedMonths,

@@ -23,7 +23,7 @@ pub struct PruneQuestion {
 /// The limits of age and size that decide which message bodies are pruned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct PruneRules {
-    /// 0 prunes nothing.
+    /// The age at which bodies are pruned. 0 prunes nothing.
     pub days: u16,
     pub keep_per_partition: u32,
     pub max_bytes: Option<u64>,
@@ -32,7 +32,7 @@ pub struct PruneRules {
 /// What a prune would remove from the store, and what it would keep.
 #[derive(Debug, Clone, Default)]
 pub struct Prunable {
-    /// The database with its write-ahead log folded in.
+    /// The size of the database, once its write-ahead log is checkpointed.
     pub size: u64,
     /// The part of `size` that is empty pages.
     pub free: u64,
@@ -41,7 +41,7 @@ pub struct Prunable {
     pub bounds: Bounds,
     /// The first and the last month in which one of them was sent.
     pub months: Option<(Month, Month)>,
-    /// One of them could have gone a day ago already.
+    /// Whether one of the bodies has been prunable for at least a day.
     pub overdue: bool,
     /// An earlier prune stopped before its last step.
     pub unfinished: bool,
@@ -62,7 +62,8 @@ impl Prunable {
         all
     }
 
-    /// An estimate: rows also pack more or less tightly.
+    /// An estimate of the size after the prune. It is not exact, since rows may pack more or less
+    /// tightly.
     pub(crate) fn size_afterwards(&self) -> u64 {
         self.size.saturating_sub(self.free + self.going().bytes)
     }
@@ -72,7 +73,7 @@ impl Prunable {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Share {
     pub going: Amount,
-    /// Each under the first reason that applies.
+    /// The bodies that stay, each counted under the first reason that applies.
     pub kept: BTreeMap<Protection, Amount>,
 }
 
@@ -88,7 +89,7 @@ pub enum Protection {
     Newest,
     /// A sender's last heartbeat, or one of the last broadcasts.
     InSummary,
-    /// It equals a line of the inbox file, which is how the two are known to be one message.
+    /// It equals a line of the inbox file. The body is what shows that the two are one message.
     InInbox,
     /// Restored within the last week.
     Restored,
@@ -155,9 +156,9 @@ pub type ArchivedMonths = BTreeMap<Month, u64>;
 /// Some of the archive's lines. The journal stores this.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Extract {
-    /// The first and the last.
+    /// The first and the last month.
     pub months: (Month, Month),
-    /// Only what one prune wrote.
+    /// If set, only the lines that the prune at this time wrote.
     pub archived_at: Option<Timestamp>,
 }
 
@@ -172,6 +173,7 @@ impl Extract {
 #[derive(Debug, Clone, Default)]
 pub struct Restorable {
     pub amount: Amount,
-    /// Part of the file is torn or damaged, and a row of that month has no body in the rest.
+    /// Whether part of the file is damaged, and some pruned row of that month is not in the
+    /// readable part.
     pub damaged: bool,
 }

@@ -67,7 +67,8 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     plan.take(evict);
 }
 
-/// None for a journal store, or no store. Without `[retention]`, nothing goes.
+/// What a prune would take. None if there is no store, or it is a journal. Without `[retention]`,
+/// nothing is prunable.
 pub fn prunable<'a>(desired: &Desired, facts: &'a Facts) -> Fact<Option<&'a Prunable>> {
     let off = || Retention { days: 0, ..Retention::default() }.rules();
     let rules = desired.policy.retention.as_ref().map_or_else(off, Retention::rules);
@@ -80,7 +81,8 @@ fn prune(world: &World, retention: &Retention, found: &Prunable) -> Option<Actio
     let freed = found.size - afterwards;
     let over = rules.max_bytes.filter(|limit| found.size > *limit);
     let reason = match over {
-        // A store that stays over its limit is not rewritten for every message that can go.
+        // If the store would stay over its limit anyway, prune only when that frees 1% of it.
+        // Otherwise it would be rewritten for every message.
         Some(limit) if afterwards <= limit || freed >= found.size / 100 => {
             format!("the store is over its limit of {}", ByteSize(limit))
         }
@@ -106,8 +108,8 @@ fn prune(world: &World, retention: &Retention, found: &Prunable) -> Option<Actio
     Some(Action::new(Address::Retention, change, format!("{reason}; {fate}"), diff(found, compact)))
 }
 
-/// A prune of fewer bodies than were approved keeps the approved payload. One of more, as when a
-/// hold has ended since, gets another payload, and so needs a new approval.
+/// The bounds for the payload. A prune of fewer bodies than were approved keeps the approved
+/// bounds. A prune of more, as when a hold has ended, gets new bounds and so needs a new approval.
 fn approved_bounds(approved: Option<&Bounds>, found: &Bounds) -> Bounds {
     let mut bounds = approved.unwrap_or(found).clone();
     for (name, bound) in &mut bounds.partitions {
@@ -166,7 +168,8 @@ fn limit_out_of_reach(world: &World, retention: &Retention, found: &Prunable) ->
     Some(Finding::new(Address::Retention, kind, Code::OverLimit, message, hint))
 }
 
-/// For a prune that is planned again, as it rightly is if the store is still over its limit.
+/// Verifies that the approved bodies are gone. The usual test would fail, because a store that is
+/// still over its limit rightly gets another prune.
 pub(crate) fn verify_prune(world: &World, made: &Prune) -> Verified {
     let left = world.costly.prunable.ask(made.question())?;
     let left = left.as_ref().map(Prunable::going).unwrap_or_default();

@@ -8,7 +8,7 @@ use crate::names::WorkspaceId;
 /// The ids to examine.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RegisteredIds {
-    /// With their worktrees.
+    /// The open ids, with their worktrees.
     pub open: BTreeMap<WorkspaceId, PathBuf>,
     pub archived: BTreeSet<WorkspaceId>,
 }
@@ -55,7 +55,7 @@ pub enum Ailment {
     NoDescriptor,
     /// The row and the descriptor differ in these fields.
     Differ(Vec<&'static str>),
-    /// No repair is known to be right. Says what is wrong, and with which file.
+    /// No repair is known to be safe. Holds a description of the problem, and the file that has it.
     Conflict(String, PathBuf),
 }
 
@@ -63,6 +63,6 @@ pub enum Ailment {
 #[derive(Debug, Clone, Copy)]
 pub struct Mailbox {
     pub rows: u64,
-    /// Rows and inbox lines, each message once.
+    /// Unread messages in the store and in the inbox file, each counted once.
     pub unread: u64,
 }

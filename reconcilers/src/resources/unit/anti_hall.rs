@@ -6,7 +6,8 @@ use crate::plan::finding::{Finding, Kind};
 use crate::resources::anti_hall::duties::flaw;
 use crate::text::quoted;
 
-/// Another project's unit is that project's business, unless the project is gone.
+/// Findings about anti-hall's broken units. Another project's unit is left out, unless that project
+/// is gone.
 pub(super) fn findings(scheduler: Scheduler, schedule: &Schedule) -> impl Iterator<Item = Finding> {
     let units = schedule.anti_hall.iter().filter(|unit| {
         unit.is_for_project || unit.gone_folder.is_some() || unit.seen.texts.is_empty()

@@ -6,7 +6,7 @@ use crate::facts::{Installation, Scheduler};
 use crate::names::UnitName;
 use crate::plan::op::Op;
 
-/// At least one side is set.
+/// Installs, updates or removes one unit. At least one of its two sides is set.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ChangeUnit {
     pub name: UnitName,

@@ -1,4 +1,5 @@
-//! A unit as one line of a crontab. It runs through `hiveform run-unit`, which keeps it single.
+//! A unit as one line of a crontab. It runs through `hiveform run-unit`, which prevents overlapping
+//! runs.
 
 use super::spec::Unit;
 use crate::facts::{Part, Texts};
@@ -6,7 +7,7 @@ use crate::manifest::Interval;
 use crate::plan::code::Code;
 use crate::plan::finding::Finding;
 
-/// The most that Vixie cron and its heirs read of a command.
+/// The longest command that Vixie cron and its descendants read.
 const LONGEST_COMMAND: usize = 998;
 
 pub(super) fn texts(unit: &Unit) -> Result<(Texts, String), Finding> {
@@ -23,7 +24,8 @@ pub(super) fn texts(unit: &Unit) -> Result<(Texts, String), Finding> {
     Ok(([(Part::Crontab, format!("{times} {command}\n"))].into(), caveat))
 }
 
-/// cron counts from the top of the hour, day or week, so only these intervals come out even.
+/// The intervals that cron can keep evenly, since it counts from the start of the hour, day or
+/// week.
 fn even_intervals() -> impl Iterator<Item = (Interval, String)> {
     let divisors = |whole: i64| (2..whole).filter(move |part| whole % part == 0);
     let minutes = divisors(60).map(|count| (count, format!("*/{count} * * * *")));

@@ -67,7 +67,8 @@ pub(super) struct InstalledUnit<'a> {
 }
 
 impl<'a> InstalledUnit<'a> {
-    /// A unit with no record is looked for in `otherwise`.
+    /// Finds a unit in the scheduler that it was installed in. A unit with no record is looked for
+    /// in `otherwise`.
     pub fn of(
         world: &World<'a>,
         name: &'a UnitName,
@@ -85,7 +86,8 @@ impl<'a> InstalledUnit<'a> {
         Err(unit.finding(Kind::Blocked, Code::OtherHome, message, hint))
     }
 
-    /// All of a user's homes share one scheduler. A unit's log shows which of them installed it.
+    /// Whether it was installed under another `HOME`. All of a user's homes share one scheduler, so
+    /// the path of the unit's log is what tells them apart.
     fn is_of_another_home(&self) -> bool {
         let log = match self.scheduler {
             Scheduler::Systemd => systemd::literal(&self.log()),
@@ -105,7 +107,8 @@ impl<'a> InstalledUnit<'a> {
         format!("{}/{}.log", self.host.logs, self.name)
     }
 
-    /// What installing it again would mend. What that would not mend is a finding.
+    /// The problem that reinstalling the unit would fix. A problem that it would not fix is
+    /// returned as a finding.
     pub fn ailment(&self) -> Result<Option<&str>, Finding> {
         let Some(seen) = self.seen else { return Ok(None) };
         let id = self.id();

@@ -36,7 +36,8 @@ pub(super) fn jobs(desired: &Desired) -> BTreeMap<UnitName, Job<'_>> {
     let built_in = |name: &str, command, every| {
         (name.parse().expect("a plain name"), Job { runs: Runs::BuiltIn(command), every })
     };
-    // A supervisor that moves work along stays, so that `done` does not wait for the next tick.
+    // A supervisor that checks, lands or runs agents keeps running, so that `done` does not wait
+    // for the next tick.
     let stays = [Duty::Check, Duty::Land, Duty::Agents]
         .iter()
         .any(|duty| desired.policy.duties().contains(duty));
@@ -64,7 +65,8 @@ impl Job<'_> {
         let installed = now.recorded.and_then(|old| old.hiveform.as_deref());
         let installed = installed.map(|program| find(program, None)).transpose();
         let path = search_path(world.desired, host, environment.get("PATH"), find)?;
-        // Only a newer hiveform replaces the installed one, or two shells would take turns.
+        // Only a newer hiveform replaces the installed one. Otherwise two shells with different
+        // binaries would keep rewriting the unit.
         let hiveform = match installed?.flatten().filter(|other| *other != host.hiveform) {
             Some(other) if !is_older(world, now, &other)? => other,
             _ => host.hiveform.clone(),
@@ -121,8 +123,8 @@ fn anchored(program: &str, host: &Surroundings) -> String {
     }
 }
 
-/// The installed PATH, with the folder of each program that only the caller's finds. It only ever
-/// grows, or two shells with different PATHs would take turns to rewrite the unit.
+/// The unit's PATH: the installed one, plus the folder of each program that only the caller's PATH
+/// finds. It never shrinks, or two shells with different PATHs would keep rewriting the unit.
 fn search_path(
     desired: &Desired,
     host: &Surroundings,
@@ -162,7 +164,8 @@ fn programs(desired: &Desired) -> BTreeSet<String> {
 }
 
 impl Unit {
-    /// With a remark for the plan, if the scheduler cannot do just what was declared.
+    /// The unit's texts, with a remark for the plan if the scheduler cannot do exactly what was
+    /// declared.
     pub fn installation(
         &self,
         scheduler: Scheduler,

@@ -75,7 +75,8 @@ pub type Texts = BTreeMap<Part, String>;
 pub struct Installation {
     pub scheduler: Scheduler,
     pub texts: Texts,
-    /// What the texts took from the shell that applied them. Other shells start from these.
+    /// The binary's path, as found by the shell that applied the unit. Plans from other shells
+    /// start from this and from `environment`.
     pub hiveform: Option<String>,
     pub environment: BTreeMap<String, String>,
 }
@@ -97,7 +98,7 @@ pub struct Schedule {
     /// The units that are named for this project.
     pub units: BTreeMap<UnitName, Seen>,
     pub anti_hall: Vec<AntiHallUnit>,
-    /// It takes units and runs none, as a crontab does with no cron daemon.
+    /// Whether it accepts units but runs none, as a crontab does with no cron daemon.
     pub is_down: bool,
     /// The user has no desktop session, so launchd takes units only for its background session.
     pub is_headless: bool,
@@ -106,7 +107,7 @@ pub struct Schedule {
 /// A unit as the scheduler reports it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Seen {
-    /// None are left of a unit that is loaded with no file.
+    /// The unit's files. Empty for a unit that is loaded but has no file.
     pub texts: Texts,
     pub health: Health,
 }
@@ -120,11 +121,11 @@ pub enum Health {
     Stopped,
     /// It is a timer with no run scheduled.
     NoNextRun,
-    /// The scheduler has not read the texts as they are now.
+    /// The scheduler has not reloaded the unit since its files changed.
     Outdated,
-    /// How its last run ended.
+    /// Its last run failed in this way.
     Failed(String),
-    /// The files of someone else's that change it.
+    /// These files, which are not hiveform's, override its settings.
     Overridden(String),
     /// The scheduler cannot read it.
     Rejected,

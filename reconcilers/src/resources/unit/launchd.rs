@@ -8,7 +8,8 @@ use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 
-/// Without it a job loads only in a desktop session. One that named both would run twice.
+/// Without this key a job loads only in a desktop session. A job that named both sessions would run
+/// twice.
 const SESSION_KEY: &str = "LimitLoadToSessionType";
 
 /// The folders of a home that macOS opens only to programs that the user has allowed.
@@ -41,7 +42,8 @@ pub(super) fn texts(unit: &Unit, is_headless: bool) -> Texts {
     entries.extend(is_headless.then(|| (SESSION_KEY, string("Background"))));
     let entries: String =
         entries.iter().map(|(key, value)| format!("  <key>{key}</key> {value}\n")).collect();
-    // The mark is no XML comment, since a comment cannot hold the `--` that a name can.
+    // The mark is not written as an XML comment, since a comment cannot contain `--` and a name
+    // can.
     let plist = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\">\n<dict>\n  \
          <key>Comment</key> {}\n{entries}</dict>\n</plist>\n",
@@ -55,8 +57,9 @@ pub fn is_for_background(texts: &Texts) -> bool {
     texts.get(&Part::Plist).is_some_and(|text| text.contains(&format!("<key>{SESSION_KEY}</key>")))
 }
 
-/// A launch agent does not get the terminal's permissions. Whether it has its own cannot be read,
-/// so this is drift only once a unit has failed.
+/// A finding if the project is in a folder that macOS guards. A launch agent does not inherit the
+/// terminal's access, and its own access cannot be queried, so this is drift only once a unit has
+/// failed.
 pub(super) fn guarded_folder(host: &Surroundings, schedule: &Schedule) -> Option<Finding> {
     let within = Path::new(&host.primary).strip_prefix(&host.home).ok()?;
     let folder = GUARDED.iter().find(|folder| within.starts_with(folder))?;

@@ -61,7 +61,7 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
             (Ok(installed_unit), None) => {
                 Ok(Some(installed_unit.change_to(None, "no longer declared")))
             }
-            // Another home's unit is in the way only of one that is declared here.
+            // A unit of another `HOME` matters only if a unit of that name is declared here.
             (Err(finding), None) if finding.kind == Kind::Blocked => Ok(None),
             (Err(finding), _) => Err(finding),
         });
@@ -86,7 +86,8 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     Ok(())
 }
 
-/// `auto` stays where the units are, so that a shell that cannot reach them adds no second set.
+/// Picks the scheduler. `auto` keeps the one that has the units, so that a shell that cannot reach
+/// it does not install a second set elsewhere.
 fn choose(world: &World, installed: &Installations) -> Result<Scheduler, Finding> {
     match world.desired.units.as_ref().map(|units| units.scheduler).unwrap_or_default() {
         SchedulerChoice::Systemd => return Ok(Scheduler::Systemd),

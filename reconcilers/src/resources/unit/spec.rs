@@ -14,7 +14,7 @@ pub(super) struct Unit {
     pub id: String,
     /// A comment that says whose it is.
     pub mark: String,
-    /// With an absolute program.
+    /// The command, with its program as an absolute path.
     pub command: Vec<String>,
     pub folder: String,
     pub environment: BTreeMap<String, String>,
@@ -22,7 +22,8 @@ pub(super) struct Unit {
     pub every: Option<Interval>,
     pub log: String,
     pub hiveform: String,
-    /// The sweep launches agents, which must outlive it, and does no harm by running early.
+    /// Whether it is the supervisor. That starts agents, which must outlive it, and it is harmless
+    /// to run early.
     pub is_sweep: bool,
 }
 

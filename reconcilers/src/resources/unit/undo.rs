@@ -22,8 +22,8 @@ impl InstalledUnit<'_> {
         Action::new(Address::Unit(self.name.clone()), change, reason, diff)
     }
 
-    /// The recorded texts with the scheduler's on top, so that an undo brings back a person's edits
-    /// but not a missing file.
+    /// The recorded texts, overridden by those that the scheduler has now. An undo then restores
+    /// the edits that a person made, and also a file that had gone missing.
     fn as_it_stands(&self) -> Installation {
         let mut installation = self.recorded.cloned().unwrap_or_else(|| Installation {
             scheduler: self.scheduler,
@@ -51,7 +51,8 @@ pub(crate) fn undo(world: &World, made: &ChangeUnit, reason: &str) -> Decision {
     if unit.is(made.from.as_ref()) {
         return Ok(None);
     }
-    // An apply that was cut short leaves the unit missing, or part of what it recorded.
+    // An interrupted apply leaves the unit missing or partly written, and that can be undone. Any
+    // other difference is a later change, which must not be overwritten.
     if unit.seen.is_some() && Some(unit.as_it_stands()) != made.to {
         let (message, hint) = ("it has changed since", "edit the manifest and apply that");
         return Err(Finding::newer_work(Address::Unit(made.name.clone()), message, hint));

@@ -71,7 +71,7 @@ pub(super) fn can_restore(workspace: &Workspace) -> Result<(), Finding> {
     Err(workspace.finding(Kind::Blocked, Code::InTheApp, message, hint))
 }
 
-/// The row of a workspace that is to be absent, and has no worktree to save.
+/// A finding if the app still has a row for an `absent` workspace whose worktree is gone.
 pub(super) fn leftover_row(workspace: &Workspace) -> Option<Finding> {
     let is_leftover =
         |row: &&&Builder| row.is_archived() && workspace.state() == Some(State::Absent);
@@ -113,7 +113,8 @@ pub(super) fn can_create_in_app(
     }
 }
 
-/// The app forks the local source, however stale. No checkout is moved under a person's edits.
+/// Fails unless the local source can be brought up to date first, since the app forks it however
+/// stale it is. A checkout with a person's edits is never moved.
 fn can_fast_forward(workspace: &Workspace, source: &Branch, fresher: &str) -> Result<(), Finding> {
     let repository = &workspace.world.facts.repository;
     let in_primary = repository.primary_branch.as_ref() == Some(source);
@@ -133,7 +134,8 @@ fn can_fast_forward(workspace: &Workspace, source: &Branch, fresher: &str) -> Re
     Err(workspace.finding(Kind::Blocked, Code::SourceStale, message, hint))
 }
 
-/// `update-title` takes a branch, never an id.
+/// Fails if another workspace of the app has the same branch, since `update-title` takes a branch
+/// and never an id.
 pub(crate) fn can_retitle(workspace: &Workspace, title: &str) -> Result<(), Finding> {
     let Some(builder) = workspace.builder else { return Ok(()) };
     is_no_option(workspace, title)?;

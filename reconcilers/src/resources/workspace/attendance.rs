@@ -58,8 +58,8 @@ fn commit_time(workspace: &Workspace, worktree: &Worktree) -> Fact<Timestamp> {
     })
 }
 
-/// Fails if nobody is at work in it. Where no agent was ever seen, any process counts for a while,
-/// and `grace` is how long it may be empty after its creation or its last commit.
+/// Fails if nobody is working in the workspace. It may be unattended for `grace` after its creation
+/// or its last commit. If no agent was ever seen there, any process in it counts for a while.
 pub(crate) fn is_attended(
     workspace: &Workspace,
     worktree: &Worktree,
@@ -89,8 +89,8 @@ pub(crate) fn is_attended(
     Err(workspace.finding(Kind::Unhealthy, Code::NoAgent, "no agent is at work in it", hint))
 }
 
-/// Makes drift of a workspace that would wait for ever. `waits` is what its agent must mend; without
-/// that, it is simply not done.
+/// Reports a workspace that would otherwise wait for ever as drift. `waits` is the problem that its
+/// agent must fix; None means that it is just not done yet.
 pub(super) fn watch_for_stall(
     workspace: &Workspace,
     worktree: &Worktree,
@@ -109,7 +109,7 @@ pub(super) fn watch_for_stall(
         .declared
         .is_none_or(|it| it.prompt.is_some() || Host::running(&it.agent).is_none());
     let absence = match (is_night, &waits) {
-        // The agent's own resource says what is wrong with it.
+        // The `agent` resource reports problems with an agent that hiveform runs.
         _ if workspace.has_managed_agent() && (has_prompt || waits.is_some()) => None,
         (_, None) if missed_launch && !workspace.has_managed_agent() => {
             is_attended(workspace, worktree, SignedDuration::ZERO).err()

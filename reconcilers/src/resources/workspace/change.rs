@@ -13,7 +13,8 @@ use crate::names::{
     WorkspaceId, sha256_hex,
 };
 
-/// After a crash, the same create is planned again and goes on from the ledger's steps.
+/// Creates a workspace. After a crash, the same create is planned again and resumes from the steps
+/// in the ledger.
 #[derive(Debug, Clone, Serialize)]
 pub struct Create {
     pub branch: Branch,
@@ -23,8 +24,8 @@ pub struct Create {
     pub source: Branch,
     pub remote: Option<RemoteName>,
     pub existing_branch: bool,
-    /// Names a start other than the source or the local branch, which a fetch must not bring about
-    /// unseen.
+    /// The starting point, if it is neither the source nor the local branch. It is part of the
+    /// approval, so that a fetch cannot change it unseen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
     pub title: Option<String>,
@@ -39,11 +40,12 @@ pub struct Create {
     /// hiveform runs its agent, which is an action of its own.
     #[serde(skip)]
     pub is_managed: bool,
-    /// Not part of the approval, because apply fetches first.
+    /// The exact commit to start from. It is not part of the approval, because an apply fetches
+    /// first.
     #[serde(skip)]
     pub start: Start,
 
-    /// What a person might not expect of the start.
+    /// Notes about the starting point that might surprise a person.
     #[serde(skip)]
     pub remarks: Vec<String>,
     /// The ids of earlier workspaces at this path, whose mail and gates it must not inherit.
@@ -51,7 +53,7 @@ pub struct Create {
     pub earlier_ids: Vec<WorkspaceId>,
 }
 
-/// Plans are passed around, and prompts are long.
+/// Serialises a prompt as its digest, since prompts are long and plans are shared.
 fn as_digest<S: Serializer>(prompt: &Option<Prompt>, serializer: S) -> Result<S::Ok, S::Error> {
     prompt.as_ref().map(|prompt| format!("sha256:{}", sha256_hex(&*prompt.0))).serialize(serializer)
 }
@@ -92,7 +94,7 @@ pub enum Start {
     Resume,
 }
 
-/// Each part is harmless to repeat.
+/// Brings an open workspace in line with the manifest. Each part is safe to repeat.
 #[derive(Debug, Clone, Serialize)]
 pub struct Update {
     pub branch: Branch,
@@ -102,7 +104,7 @@ pub struct Update {
     pub source: Option<NewSource>,
     pub agent: Option<Argv>,
     pub include: Vec<PathBuf>,
-    /// Every update clears away what such a copy has left.
+    /// Whether an interrupted copy has left files behind. Every update removes them.
     #[serde(skip)]
     pub copy_cut_short: bool,
     pub ports: Vec<VariableName>,
@@ -124,7 +126,7 @@ pub struct NewSource {
     pub to: Branch,
 }
 
-/// A check that a crash cut short left no result, and runs again.
+/// Runs a workspace's checks. A check that a crash interrupted has no result, and runs again.
 #[derive(Debug, Clone, Serialize)]
 pub struct Check {
     pub branch: Branch,
@@ -132,21 +134,23 @@ pub struct Check {
     pub source: Branch,
     pub head: CommitId,
     pub checks: BTreeMap<GateName, Argv>,
-    /// The same commands with their placeholders, by which the ledger knows them.
+    /// The same commands with their placeholders unfilled, which is how the ledger identifies them.
     #[serde(skip)]
     pub as_written: Checks,
     /// The time of the `done` that asks for it.
     #[serde(skip)]
     pub answers: Option<i64>,
     pub timeout: Interval,
-    /// The ledger keeps this, since a reflog expires and a merged branch's history does not tell.
+    /// Whether HEAD is the branch's own work. The ledger records this, since a reflog expires and a
+    /// merged branch's history does not show it.
     #[serde(skip)]
     pub head_is_own_work: bool,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,
 }
 
-/// Apply fetches first, so a land that a crash cut short runs again only if it did not merge.
+/// Lands a workspace's work. An apply fetches first, so a land that a crash interrupted runs again
+/// only if it did not merge.
 #[derive(Debug, Clone, Serialize)]
 pub struct Land {
     pub branch: Branch,
@@ -174,7 +178,7 @@ pub struct Land {
     /// The HEAD that it last landed at. Only the difference from that lands now.
     #[serde(skip)]
     pub since: Option<CommitId>,
-    /// It was tried by itself on this base, which fails with it as without it.
+    /// Whether it was already tried alone on this failing base, and did not fix it.
     #[serde(skip)]
     pub is_held: bool,
     #[serde(skip)]
@@ -192,7 +196,8 @@ pub enum PullStep {
     Merge,
 }
 
-/// Until its last step it is planned again, and every step is harmless to repeat.
+/// Archives a workspace. It is planned again until its last step is done, and every step is safe to
+/// repeat.
 #[derive(Debug, Clone, Serialize)]
 pub struct Archive {
     pub branch: Branch,
@@ -218,7 +223,7 @@ pub struct Restore {
     pub from_trash: Option<TrashId>,
     /// Puts it back on the roster.
     pub reopen: bool,
-    /// Whether that keeps it from being archived again at this commit.
+    /// Whether the restore keeps it from being archived again at this commit.
     #[serde(skip)]
     pub sticks: bool,
     #[serde(skip)]

@@ -34,7 +34,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     };
     let start = match workspace.worktree() {
         Some(_) => Start::Resume,
-        // The app's row without a worktree is a finding of its own.
+        // A row of the app that has no worktree is reported separately.
         None if workspace.world.builders.unarchived_on(workspace.branch).is_some() => {
             return Ok(None);
         }
@@ -105,7 +105,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     Ok(Some(workspace.action(Change::Create(Box::new(create)), reason, diff)))
 }
 
-/// Whether it existed before or is already merged, so that `until_done` leaves it missing.
+/// Whether it existed before or is already merged. Then `until_done` does not create it.
 fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
     if workspace.record.is_some_and(|record| record.archived.is_some() || record.deleted)
         || !workspace.world.builders.on(workspace.branch).is_empty()

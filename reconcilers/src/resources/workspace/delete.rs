@@ -98,7 +98,8 @@ pub(crate) fn finish_deleting(workspace: &Workspace) -> Decision {
     protect::unprotected(workspace)?;
     let description = Description::default().with("path", workspace.shown(&entry.path));
     let mut delete = deleting(workspace, &entry.path, Some(*id), 0)?;
-    // The app may have dropped its row by now, and it is still the delete that was approved.
+    // The app may have removed its row by now. Using the id from the trash entry keeps the payload
+    // the same as the approved one.
     if workspace.world.has_app() {
         delete.builder = delete.builder.or(entry.builder.clone());
     }

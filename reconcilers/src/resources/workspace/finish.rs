@@ -42,8 +42,8 @@ fn next_step<'a>(
     head: &'a CommitId,
     done: bool,
 ) -> Decision {
-    // The queue checks the merge result. The branch alone is checked only to spare a reviewer, or if
-    // it was merged some other way.
+    // The queue checks the merge result, so the branch alone is normally not checked. It is checked
+    // before a review, to save the reviewer's time, and if it was merged outside the queue.
     let leaves_checks = matches!(workspace.world.policy.gates.land, Some(LandWith::Method(_)))
         && done
         && !workspace.gates(Some(head)).awaits_review()

@@ -105,7 +105,8 @@ pub(super) fn due_checks<'a>(
     Ok(Some(workspace.action(Change::Check(check), reason, lines.added())))
 }
 
-/// Hides a job that another run has in hand. A recheck has a focus, and holds the job's lock itself.
+/// Fails with a `waiting` finding if another process is running the job. A recheck, which has a
+/// focus, skips the test because it holds the job's lock itself.
 pub(super) fn is_not_running(
     workspace: &Workspace,
     job: LongJob,

@@ -16,7 +16,8 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::{Description, quoted};
 
-/// A workspace whose records are behind. Nothing else is planned for it under either name.
+/// A workspace that was moved or renamed, and whose records have not followed yet. Nothing else is
+/// planned for it under either name.
 pub(crate) struct Pending<'a> {
     pub names: Vec<&'a Branch>,
     pub decision: Result<Action, Finding>,
@@ -44,7 +45,7 @@ pub(crate) fn pending<'a>(world: &'a World<'a>) -> Vec<Pending<'a>> {
     all
 }
 
-/// `renamed_from`, until the ledger has the new name.
+/// The rename that `renamed_from` asks for. None once the ledger has the new name.
 fn asked_for<'a>(world: &'a World<'a>, new: &'a Branch, old: &'a Branch) -> Option<Pending<'a>> {
     let (workspace, earlier) = (Workspace::new(world, new), Workspace::new(world, old));
     let path =
@@ -84,7 +85,8 @@ fn observed<'a>(
         let key = workspace.known("its key", world.costly.keys.ask(path.clone()))?;
         old_path = key.as_ref().and_then(|id| Some(&*world.member(id)?.worktree)).filter(is_left);
     }
-    // A move that was cut short has brought the mailbox here, and not yet the record.
+    // An interrupted move may have updated the mailbox's path but not yet the record, so the record
+    // is also looked up by its key.
     let by_key =
         world.members_at(path).iter().filter_map(|member| world.record_with_key(&member.id));
     let is_kept = |record: &&Record| !record.deleted && record.creating.is_none();
@@ -146,7 +148,8 @@ fn action(
     )
 }
 
-/// The manifest's table goes on counting for a workspace that `git branch -m` has renamed.
+/// A finding if the manifest still has the old name of a branch that `git branch -m` renamed. That
+/// table still applies to the workspace.
 pub(super) fn old_name_in_manifest(workspace: &Workspace) -> Option<Finding> {
     let tables = &workspace.world.policy.workspaces;
     let old = workspace.record?.former_names.iter().find(|old| tables.contains_key(*old))?;

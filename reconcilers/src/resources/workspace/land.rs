@@ -49,7 +49,8 @@ pub(super) fn land<'a>(
         mail.transpose()?;
     }
     gates::is_not_running(workspace, LongJob::Queue, "the queue is running")?;
-    // A command is the user's own way, so it answers for this workspace's gates alone.
+    // A `land` command runs only the checks of this workspace's own gates. A built-in method runs
+    // all of them.
     let is_wanted = |gate: &_| way.command().is_none() || gates.listed().contains(gate);
     let checks: Checks =
         policy.gates.checks.clone().into_iter().filter(|(gate, _)| is_wanted(gate)).collect();
@@ -181,7 +182,7 @@ fn next_pull_step<'a>(
     }
 }
 
-/// The result of a command stands until HEAD or the command changes.
+/// Fails if the command has already run. Its result applies until HEAD or the command changes.
 fn has_not_run<'a>(
     workspace: &Workspace<'a>,
     command: &Argv,
@@ -234,7 +235,7 @@ fn is_pushed(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Res
     }
 }
 
-/// Work that reached the source without passing the gates is for a person to look at.
+/// Reports work that reached the source without passing the gates, for a person to review.
 pub(super) fn landed_only_what_was_checked(workspace: &Workspace) -> Result<(), Finding> {
     let land = workspace.record.and_then(|record| record.land.as_ref());
     let Some(land) = land.filter(|land| land.overtaken) else { return Ok(()) };

@@ -25,8 +25,9 @@ fn tip<'a>(workspace: &Workspace<'a>) -> Option<&'a CommitId> {
     })
 }
 
-/// Like `head`, but landing may have deleted the branch or moved the worktree to the source.
-/// The branch's last tip then stands in, if it is merged and the worktree holds nothing more.
+/// The HEAD at which the workspace is judged. A `land` command may have deleted the branch or
+/// switched the worktree to the source. Then the branch's last tip is used, if it is merged and the
+/// worktree holds nothing more.
 pub fn final_head<'a>(
     workspace: &Workspace<'a>,
     worktree: &'a Worktree,
@@ -98,7 +99,8 @@ fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
         done_at: done_at(workspace).cloned(),
     };
     let verdict = match (workspace.world.costly.merges.ask(question), finished) {
-        // git collects a deleted branch's commits in time; the ledger's proof outlives them.
+        // git eventually removes a deleted branch's commits, so the proof in the ledger is used
+        // instead.
         (Err(_), Some((at, proof))) if at == tip && own.local.is_none() => {
             Ok(Verdict::Merged(proof.clone()))
         }

@@ -121,8 +121,8 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     }
 }
 
-/// An apply plans once for each action, so a focus on one declared workspace spares the others,
-/// unless they compete with it for room.
+/// The workspaces to plan. An apply plans once for each action, so a focus on one declared
+/// workspace skips the others, unless they compete with it under `max_active`.
 fn in_view<'a>(world: &'a World<'a>) -> Vec<Workspace<'a>> {
     let (declared, limit) = (&world.declared, world.policy.project.max_active);
     let focus = world.focus.and_then(Address::branch).filter(|it| declared.contains_key(*it));
@@ -170,7 +170,8 @@ fn open(workspace: &Workspace, worktree: &Worktree, includes: &Includes, plan: &
             if matches!(&progress, Ok(Some(action)) if action.change.op() == Op::Archive) {
                 return plan.take(progress);
             }
-            // A half-done archive is taken back only once it is known not to be due again.
+            // A half-finished archive is rolled back only when it is certain that the archive will
+            // not be planned again.
             if !matches!(&progress, Err(finding) if finding.kind == Kind::Unknown)
                 && let Some(restore) = resume::take_back_archive(workspace, worktree)
             {

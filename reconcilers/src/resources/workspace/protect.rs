@@ -30,7 +30,8 @@ pub fn unprotected(workspace: &Workspace) -> Result<(), Finding> {
     Err(workspace.finding(Kind::Blocked, Code::Protected, message, hint))
 }
 
-/// An agent may switch its worktree to this branch, and that must not hand the worktree over.
+/// Fails if the worktree belongs to another workspace. An agent may switch its worktree to this
+/// branch, and that must not transfer the worktree.
 fn has_no_other_owner(workspace: &Workspace) -> Result<(), Finding> {
     let Some(Worktree { path, .. }) = workspace.worktree() else { return Ok(()) };
     let is_from_elsewhere = workspace.record.is_some_and(|it| it.deleted || it.path != *path);

@@ -1,4 +1,5 @@
-//! Whether a workspace is at rest: the conditions of finishing beyond its gates and its merge.
+//! The conditions of being finished other than the gates and the merge, such as being clean and
+//! idle.
 
 use jiff::Timestamp;
 
@@ -90,7 +91,7 @@ pub(super) fn not_restored(workspace: &Workspace, activity: &Activity, head: &Co
     ))
 }
 
-/// Mail may change what the work should be, so nothing lands over it.
+/// Fails while it has unread mail, since that mail may change what the work should be.
 pub(super) fn has_read_its_mail(workspace: &Workspace, worktree: &Worktree) -> Outcome {
     let activity = workspace.world.costly.activity.ask((
         worktree.path.clone(),

@@ -8,7 +8,8 @@ use crate::plan::action::Action;
 use crate::plan::code::Code;
 use crate::plan::finding::Kind;
 
-/// Its files are on their way into the trash or out of it. Nothing else is planned meanwhile.
+/// Handles a worktree that is partly moved into or out of the trash. Nothing else is planned for it
+/// meanwhile.
 pub(super) fn half_moved(workspace: &Workspace) -> Decision {
     if workspace.worktree().is_some_and(|worktree| !worktree.gone) {
         return Ok(None);
@@ -30,7 +31,7 @@ pub(super) fn half_moved(workspace: &Workspace) -> Decision {
     Ok(None)
 }
 
-/// Half an archive may have taken it off the roster, where no mail reaches it.
+/// Reopens a half-archived workspace, which may be off the roster where no mail reaches it.
 pub(crate) fn take_back_archive(workspace: &Workspace, worktree: &Worktree) -> Option<Action> {
     let reason = "an earlier archive did not finish, and it is to stay open";
     workspace.is_half_archived().then(|| retire::reopen(workspace, worktree, false, reason))

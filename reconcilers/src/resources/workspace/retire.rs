@@ -171,7 +171,8 @@ pub(super) fn stay_archived(
     }
 }
 
-/// Nobody looks at an archived workspace, so a commit there would be overlooked.
+/// Fails if commits were made after the archive. Nobody looks at an archived workspace, so they
+/// would be overlooked.
 fn has_no_late_work(
     workspace: &Workspace,
     worktree: &Worktree,

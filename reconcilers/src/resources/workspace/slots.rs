@@ -27,7 +27,8 @@ pub(super) fn admit(
             && (workspace.declared.is_some() || world.policy.project.unmanaged != Unmanaged::Ignore)
     };
     let mut open = Vec::from_iter(workspaces.iter().filter(counts));
-    // Merged work holds no place. That takes a proof for each, so it is asked only if room is short.
+    // Merged work does not count. Finding that out takes a merge proof for each workspace, so it is
+    // done only when the limit is in the way.
     if !creates.is_empty() && open.len() + creates.len() > limit {
         open.retain(|workspace| merge::merged(workspace).is_err());
     }

@@ -17,7 +17,8 @@ pub(crate) struct Copies<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    /// The ledger comes before the repository's default, which moves when a person switches branch.
+    /// Its source branch. The ledger takes precedence over the repository's default, which changes
+    /// when a person switches branch.
     pub fn source(&self) -> Result<&'a Branch, Finding> {
         (self.declared.and_then(|declared| declared.source.as_ref()))
             .or(self.world.policy.project.base.as_ref())

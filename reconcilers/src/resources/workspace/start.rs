@@ -23,11 +23,12 @@ pub(super) fn start<'a>(
     has_room(workspace, path)?;
     workspace.source_exists()?;
     let world = workspace.world;
-    // This create would start an agent.
+    // A paused workspace is not created if the create would start an agent.
     if workspace.is_paused() && (world.has_app() || world.policy.setup.launch.is_some()) {
         return Err(workspace.paused());
     }
-    // The fix may need a workspace too, so `spawn` and `active` go ahead.
+    // Creates wait for a failing base. `spawn` and `active` go ahead, since the fix may need a
+    // workspace too.
     if declared.state == State::UntilDone && queue::failing(world, workspace.source()?).is_some() {
         let hint = "it is created then; `state = \"active\"` creates it now";
         return Err(workspace.finding(
@@ -38,7 +39,8 @@ pub(super) fn start<'a>(
         ));
     }
     let local = workspace.copies(workspace.branch).local;
-    // The earlier task's work is in the source already, so its branch is no place to start.
+    // The earlier task's work is in the source already, so the new task starts from the source and
+    // not from the old branch.
     if task::is_new_task(workspace)? && merge::verdict(workspace)? != Verdict::NotMerged {
         let name =
             |tip: &CommitId| format!("earlier/{}-{}", workspace.branch.flat_name(), tip.short());
@@ -164,7 +166,7 @@ fn merged_dependencies<'a>(
     ))
 }
 
-/// Nothing else has its branch name or its folder.
+/// Fails if something else has its branch name or its folder.
 fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
     let blocked = |code, message: String, hint: &str| {
         Err(workspace.finding(Kind::Blocked, code, message, hint))

@@ -53,8 +53,9 @@ pub fn merge_proof(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<
     merge::merged(&workspace).map_err(|unmet| unmet.message)
 }
 
-/// Whether `hiveform merge` may merge the workspace in `worktree`. The call is the agent's own word,
-/// so it stands for `done`, and for the default list of gates unless one of those has a check.
+/// Whether `hiveform merge` may merge the workspace in `worktree`. Calling it counts as setting
+/// `done`. Under the default list of gates it counts for the others too, except those that are
+/// manual or have a check.
 pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<(), Finding> {
     let world = World::new(desired, facts);
     for workspace in Workspace::all(&world) {
@@ -80,9 +81,10 @@ pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> R
 /// What to fetch from one remote.
 #[derive(Debug, Clone, Default)]
 pub struct Upstream {
-    /// A source that the remote no longer has is noted as gone.
+    /// The source branches. One that the remote no longer has is recorded as gone.
     pub sources: BTreeSet<Branch>,
-    /// The last that was seen of a workspace's branch stays, since a proof may need it.
+    /// The workspaces' branches. If the remote drops one, its tracking ref is kept, since a proof
+    /// may need it.
     pub branches: BTreeSet<Branch>,
 }
 

@@ -55,7 +55,7 @@ fn wanted<'a>(workspace: &Workspace<'a>) -> Option<&'a Declared> {
 
 fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
     let (desired, record) = (workspace.world.desired, workspace.record);
-    // The timer may archive undeclared workspaces too, with nobody there to object.
+    // The timer may archive undeclared workspaces too, so their archives are noted as well.
     let archives = desired.is_unattended() && desired.policy.duties().contains(&Duty::Archive);
     let archived = match workspace.presence {
         Presence::Archived(worktree, at) if archives || workspace.declared.is_some() => {
@@ -124,12 +124,15 @@ impl Note {
     }
 }
 
-/// What the ledger lacks: that a declared workspace exists, so that it is not made again if it
-/// vanishes; its task and source; and another tool's archive, so that a restore of it sticks.
-/// `merged_as` is a person's word, so it is noted only if the desire `is_approved`.
+/// The observations that the ledger should record. One is that a declared workspace exists, with
+/// its task and source, so that it is not created again if it vanishes. Another is an archive by
+/// another tool, so that a later restore is not reversed.
+///
+/// `merged_as` is a statement by a person, so it is recorded only if `is_approved`.
 pub fn notes(desired: &Desired, facts: &Facts, is_approved: bool) -> Vec<Note> {
     let world = World::new(desired, facts);
-    // A note about a workspace that has moved would pass for the move.
+    // Workspaces that have moved are skipped. A note would update their record, and the move itself
+    // would then never be planned.
     let moving: HashSet<_> =
         identity::pending(&world).into_iter().flat_map(|it| it.names).collect();
     let is_steady = facts.ledger.is_ok() && facts.repository.relocation.is_none();

@@ -9,7 +9,8 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::{Decision, Plan};
 use crate::text::{Description, quoted};
 
-/// Its create, archive, restore and delete are taken back together, from where it stands now.
+/// Undoes a workspace's create, archive, restore and delete together, starting from its present
+/// state.
 pub(crate) fn undo_life(
     workspace: &Workspace,
     inverses: &[&Inverse],
@@ -82,7 +83,8 @@ fn undelete(workspace: &Workspace, apply: ApplyId, reopen: bool, reason: &str) -
             && entry.state != TrashState::Emptying
     };
     let Some((id, entry)) = trash.iter().find(is_wanted) else { return Ok(None) };
-    // Half-way through either move, what is at the path is the entry's own.
+    // While a move into or out of the trash is unfinished, the files at the path belong to this
+    // entry, so they are not newer work.
     if entry.state == TrashState::Kept {
         nothing_newer(workspace, entry)?;
     }
@@ -159,7 +161,7 @@ pub(crate) fn undo_title(workspace: &Workspace, made: &Retitle) -> Decision {
     }
 }
 
-/// What the unchanged manifest makes of it after the undo.
+/// A note on what the unchanged manifest will plan for the workspace after the undo.
 pub(crate) fn after_undo(workspace: &Workspace, undone_by: &Change) -> Option<&'static str> {
     Some(match (undone_by, workspace.state()) {
         (Change::Update(update), _) => {

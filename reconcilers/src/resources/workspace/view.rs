@@ -69,7 +69,7 @@ impl<'a> Workspace<'a> {
         let recorded = world.facts.ledger.iter().flat_map(|ledger| ledger.keys());
         let checked_out =
             world.facts.repository.children.iter().filter_map(|worktree| worktree.branch.as_ref());
-        // A second checkout of the base, as bare layouts have, is nobody's child.
+        // A second checkout of the base, as bare layouts have, is not a workspace.
         let others = recorded.chain(checked_out).filter(|branch| Some(*branch) != world.base());
         let mut taken: HashSet<_> =
             declared.keys().filter_map(|b| Some(&world.worktree_of(b)?.path)).collect();
@@ -140,7 +140,7 @@ impl<'a> Workspace<'a> {
             .map_or(Ok(None), |member| self.world.costly.titles.ask(member.id.clone()).cloned())
     }
 
-    /// An earlier create that can go on. One whose checkout has since been removed cannot.
+    /// An unfinished create that can be resumed. One whose checkout has since been removed cannot.
     pub fn unfinished_create(&self) -> Option<&'a Creating> {
         let creating = self.record?.creating.as_ref()?;
         (self.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
@@ -232,12 +232,12 @@ impl<'a> Workspace<'a> {
         Finding::new(self.address(), kind, code, message, hint)
     }
 
-    /// An unknown fact stops the decision that needs it.
+    /// The value of a fact, or a finding that stops the decision if the fact is unknown.
     pub fn known<T>(&self, what: &str, fact: Fact<T>) -> Result<T, Finding> {
         fact.map_err(|unknown| Finding::unknown(self.address(), what, &unknown))
     }
 
-    /// It has exactly one worktree, and that is on disk.
+    /// Fails unless it has exactly one worktree, and that exists on disk.
     pub fn in_good_order(&self, worktree: &Worktree) -> Result<(), Finding> {
         self.has_one_worktree()?;
         if worktree.gone {
@@ -301,7 +301,7 @@ impl<'a> Workspace<'a> {
         open.map(|member| member.id.clone()).collect()
     }
 
-    /// It is open in the app after an archive that reached the mesh and was not cut short.
+    /// Whether a person restored it in the app: it is open there, but fully archived in the mesh.
     pub fn was_restored_in_app(&self) -> bool {
         matches!(self.presence, Presence::Open(_))
             && self.members().any(|member| member.membership != Membership::Open)
@@ -309,8 +309,8 @@ impl<'a> Workspace<'a> {
     }
 }
 
-/// The app decides whether its own workspace is archived. If nothing records when, that counts as
-/// now, so it is never deleted for its age.
+/// When it was archived. The app decides whether its own workspaces are. If nothing records the
+/// time, it counts as now, so that the workspace is never deleted for its age.
 fn archived_since(
     world: &World,
     worktree: &Worktree,

@@ -38,5 +38,5 @@ pub struct DiffSize {
     pub removed: usize,
 }
 
-/// The files that conflict with another of the compared workspaces, or else with the source.
+/// The files that conflict, each with the index of the other workspace. None stands for the source.
 pub type Clashes = Vec<(Option<usize>, Vec<String>)>;

@@ -33,12 +33,12 @@ pub enum ObstacleClass {
     Process,
 }
 
-/// What deleting a worktree would meet.
+/// What a worktree holds, as far as deleting it is concerned.
 #[derive(Debug, Clone, PartialEq, Default, Deserialize)]
 #[serde(default)]
 pub struct Contents {
     pub obstacles: Vec<Obstacle>,
-    /// All of the worktree's files.
+    /// The total size of the worktree's files.
     pub bytes: u64,
     /// The part of `bytes` that is disposable, and so is freed at once.
     pub disposable_bytes: u64,

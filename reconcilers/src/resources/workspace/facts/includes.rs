@@ -20,7 +20,7 @@ impl Included {
     /// Claude Code and other worktree tools read this file too.
     pub const FILE: &str = ".worktreeinclude";
 
-    /// All that there are under this `[setup]`.
+    /// Every source of included files under this `[setup]`.
     pub fn all(setup: &Setup) -> impl Iterator<Item = Self> {
         setup.include.iter().cloned().map(Self::Entry).chain([Self::File])
     }

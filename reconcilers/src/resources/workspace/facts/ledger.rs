@@ -47,7 +47,8 @@ pub struct Record {
     pub proposal: Option<Proposal>,
     /// The commit at which a person approved each manual gate.
     pub approvals: BTreeMap<GateName, CommitId>,
-    /// The latest archive. It stays after a restore, which is how a restore sticks.
+    /// The latest archive. It is kept after a restore, so that the workspace is not archived again
+    /// at the same commit.
     pub archived: Option<Retirement>,
     /// The tip at which it was finished, and the proof.
     pub finished: Option<(CommitId, Proof)>,
@@ -56,15 +57,15 @@ pub struct Record {
 }
 
 impl Record {
-    /// Notes a landing that is about to be pushed. Of the earlier ones only the one that it follows
-    /// `since` is still needed, and a person's word.
+    /// Records a landing that is about to be pushed. Earlier ones are dropped, except those of the
+    /// same HEAD, the one at `since`, and those that a person declared.
     pub fn add_landing(&mut self, landing: Landing, since: Option<&CommitId>) {
         self.landings.retain(|it| {
             it.head == landing.head || Some(&it.head) == since || it.merged_as.is_some()
         });
         self.own_work = Some(landing.head.clone());
         self.landings.push(landing);
-        // A push that is refused again and again adds one each time.
+        // Each refused push adds a landing, so the list needs a bound.
         if self.landings.len() > 8 {
             self.landings.remove(self.landings.len() - 4);
         }
@@ -114,7 +115,8 @@ pub struct Run {
     /// The branch gained work while it ran.
     #[serde(default)]
     pub overtaken: bool,
-    /// The time of the `done` that asked for it, in milliseconds. A later one asks for another.
+    /// The time of the `done` that asked for it, in milliseconds. A later `done` asks for another
+    /// run.
     #[serde(default)]
     pub answers: Option<i64>,
     #[serde(default)]
@@ -144,8 +146,9 @@ impl Run {
         }
     }
 
-    /// This run of a check, given that HEAD moved to `now` meanwhile. Once, the agent may have
-    /// committed. Twice in a row it is the check, which would be due for ever, so it fails at `now`.
+    /// This run of a check, given that HEAD moved to `now` while it ran. The first time, the agent
+    /// may just have committed. The second time in a row, the check itself must be committing and
+    /// would run for ever, so it fails at `now`.
     pub fn overtaken_at(self, now: &CommitId, earlier: Option<&Self>) -> Self {
         let moved = "HEAD moved while it ran";
         let (head, failure) = match earlier.is_some_and(|it| it.overtaken) {
@@ -164,9 +167,10 @@ impl Run {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Retirement {
     pub head: Option<CommitId>,
-    /// False from just before the first step until just after the last.
+    /// Whether the archive has finished. It is false from just before the first step until after
+    /// the last.
     pub complete: bool,
-    /// When this was noted. An archive that is newer is another one.
+    /// When this was recorded. An archive with a later time is a different one.
     pub at: Timestamp,
     /// Present if `setup.teardown` failed at this archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -174,7 +178,7 @@ pub struct Retirement {
 }
 
 impl Retirement {
-    /// One that is noted `at` this time.
+    /// A record that is made at the time `at`.
     pub fn new(head: Option<CommitId>, complete: bool, at: Timestamp) -> Self {
         Self { head, complete, at, failed_teardown: None }
     }

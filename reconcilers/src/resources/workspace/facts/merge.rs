@@ -26,7 +26,8 @@ pub struct MergeQuestion {
     pub own_work: Option<CommitId>,
     /// The commit that the `done` gate is stamped with.
     pub done_at: Option<CommitId>,
-    /// False if the branch has never had a workspace. One that is made for it owns its commits.
+    /// Whether the branch has ever had a workspace. If not, a workspace that is made for it will
+    /// own its commits.
     pub has_workspace: bool,
 }
 
