@@ -18,7 +18,8 @@ pub const AUTOMATION: &str = "HIVEFORM_AUTOMATION";
 
 pub const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
 
-/// Inherited from a person's own DevSwarm terminal, these would give the command that identity.
+/// Variables that are removed. Inherited from a person's DevSwarm terminal, they would give the
+/// command that terminal's identity.
 const APP_IDENTITY: &[&str] = &[
     "DEVSWARM_REPO_ID",
     "DEVSWARM_BUILDER_ID",
@@ -42,8 +43,8 @@ pub struct Identity<'a> {
 }
 
 impl Identity<'_> {
-    /// The queue's worktrees have names of their own, so that a database or a container that is
-    /// named after one is never a workspace's.
+    /// Its `{name}`. The queue's worktrees have their own names, so that a database or container
+    /// named after one never collides with a workspace's.
     fn name(&self) -> String {
         match self.id {
             Some(_) => self.branch.flat_name(),

@@ -23,7 +23,7 @@ pub fn read(home: &Path, primary: &Path, file: Option<&str>) -> Result<Variables
     })?;
     let mut variables = Variables::new();
     for entry in dotenvy::from_read_iter(text.replace("\r\n", "\n").as_bytes()) {
-        // The parser's own error would quote the line.
+        // The parser's own error is not used, since it would quote the line with its secret.
         let place = variables
             .last()
             .map_or("its first entry".into(), |(name, _)| format!("the entry after {name}"));

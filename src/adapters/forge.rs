@@ -76,7 +76,8 @@ struct User {
 }
 
 impl Comment {
-    /// Anyone can comment on a public repository, and an agent acts on what it reads.
+    /// The comment as news, if its author is a member. Anyone can comment on a public repository,
+    /// and an agent acts on what it reads.
     fn news(&self) -> Option<News> {
         let is_member = |it: &str| matches!(it, "OWNER" | "MEMBER" | "COLLABORATOR");
         let asks_for_changes = self.state == "CHANGES_REQUESTED";

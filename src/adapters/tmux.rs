@@ -20,7 +20,8 @@ const PREFIX: &str = "terminal-";
 /// The variables that are meant for the server, and not for the agent.
 pub const OWN_VARIABLES: [&str; 2] = ["HIVEFORM_PROGRAM", "HIVEFORM_LOG"];
 
-/// A socket's path has room for about 100 bytes, so it is named from within its `folder`.
+/// A tmux command for one server. A socket's path is limited to about 100 bytes, so it is given
+/// relative to `folder`.
 fn tmux(folder: &Path, socket: &OsStr) -> Process {
     Process::new("tmux", folder)
         .without_env(&["TMUX", "TMUX_PANE"])

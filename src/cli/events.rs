@@ -74,14 +74,16 @@ fn watcher(sources: Vec<PathBuf>, wake: Sender<()>) -> Result<RecommendedWatcher
                 let cause = format!("cannot watch {}: {error}", folder.display());
                 return Err(error::refuse(cause, "raise the sysctl fs.inotify.max_user_watches"));
             }
-            // One that just went or cannot be read shows in the plan.
+            // A folder that has just gone or cannot be read is ignored here, since the plan reports
+            // it.
             _ => {}
         }
     }
     Ok(watcher)
 }
 
-/// Planning opens files, and makes SQLite's `-shm` and an empty `-wal`. None of that matters.
+/// Whether an event calls for a new plan. Planning itself opens files and creates SQLite's `-shm`
+/// and an empty `-wal`, so those events are ignored.
 fn matters(event: &Event, sources: &[PathBuf]) -> bool {
     if matches!(event.kind, EventKind::Access(_) | EventKind::Modify(ModifyKind::Metadata(_))) {
         return false;

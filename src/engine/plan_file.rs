@@ -1,4 +1,4 @@
-//! A plan as JSON. Read back, it only ever narrows what a fresh plan would do.
+//! A plan as JSON. A saved plan can only narrow what a fresh plan would do, and never adds to it.
 
 use std::path::Path;
 
@@ -81,7 +81,7 @@ pub struct ActionEntry {
     pub payload: Payload,
 }
 
-/// Kept as text, since the tree of a large plan takes ten times the room.
+/// A payload, kept as JSON text, since the parsed tree of a large plan takes ten times the memory.
 #[derive(Debug, Deserialize)]
 pub struct Payload(Box<RawValue>);
 
@@ -90,7 +90,7 @@ impl Payload {
         Self(to_raw_value(change).expect("changes are plain data"))
     }
 
-    /// Null, which no action has, if it is nested too deep to read.
+    /// The parsed payload. If it is nested too deep to read, this is null, which matches no action.
     pub fn value(&self) -> Value {
         serde_json::from_str(self.0.get()).unwrap_or_default()
     }
@@ -195,7 +195,8 @@ impl PlanFile {
         }
     }
 
-    /// A fresh plan that is held to these prunes nothing that this one did not show.
+    /// The bounds of its prune. A fresh plan within them prunes nothing that this plan did not
+    /// show.
     pub fn prune_bounds(&self) -> Option<Bounds> {
         #[derive(Deserialize)]
         struct Prune {

@@ -1,4 +1,4 @@
-//! One source of desire, joined to the observer: the front half of the loop.
+//! The first half of the loop: it plans one desired state, and observes what the planner asks for.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ use crate::adapters::site::Site;
 pub struct Planner<'a> {
     pub site: &'a Site,
     pub desired: Desired,
-    /// When set, the goal is to take back this apply. The manifest still protects.
+    /// When set, the goal is to undo this apply. The manifest's `protect` still applies.
     pub undo: Option<Undo>,
 }
 

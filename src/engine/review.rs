@@ -1,4 +1,4 @@
-//! A person's word to a workspace: an approval, a rejection or an answer.
+//! A person's decisions about a workspace: an approval, a rejection or an answer.
 
 use std::env;
 
@@ -55,7 +55,7 @@ pub fn approve(
         record.approvals = gates.iter().map(|gate| (gate.clone(), head.clone())).collect()
     })?;
     journal(site, branch, Op::Approve, &format!("approved at {}", head.short()))?;
-    // Only for anti-hall to see. hiveform goes by the ledger.
+    // The marks in the mesh are only for anti-hall. hiveform reads approvals from the ledger.
     let mesh = site.mesh_writer()?;
     ids.iter().try_for_each(|id| mesh.set_gates(id, &gates, &[], Some(&head), None))?;
     mesh.refresh_summary().map(|()| (head, gates))
@@ -67,7 +67,8 @@ pub fn reject(site: &Site, workspace: &Located, reason: &str) -> Result<()> {
     let body = format!(
         "Your work was not accepted: {reason}\nCommit what that calls for, and run `hiveform done` again."
     );
-    // First, since unread mail keeps the work from landing even if the rest is cut short.
+    // The mail is sent first, because unread mail keeps the work from landing even if the other
+    // steps are interrupted.
     let mesh = send(site, workspace, reason, &body)?;
     let cleared = [vec![GateName::done()], site.policy()?.gates.manual].concat();
     ids.iter()
@@ -119,7 +120,8 @@ fn journal(site: &Site, branch: &Branch, op: Op, detail: &str) -> Result<()> {
     site.state.journal_alone(&action, "a person's review", &Status::Done.because(detail))
 }
 
-/// An agent that clears its environment is still known by its process.
+/// Refuses a caller that runs under an agent's process. That catches an agent that has cleared its
+/// environment.
 fn refuse_agents(site: &Site) -> Result<()> {
     refuse_automation("`approve`")?;
     let above = Vec::from_iter(lineage::ancestors(std::process::id()));

@@ -1,4 +1,5 @@
-//! Becoming a workspace's agent. Every agent that hiveform starts comes through here.
+//! Replacing this process with a workspace's agent. Every agent that hiveform starts comes through
+//! here.
 
 use std::convert::Infallible;
 use std::path::Path;
@@ -116,8 +117,8 @@ impl Start<'_> {
         ))
     }
 
-    /// Enters this process in the ledger, unless the workspace has an agent. Gives the order that was
-    /// left for it, and whether it is ahead of a create that is under way.
+    /// Records this process as the workspace's agent, unless it has one. Returns the order that was
+    /// left for it, and whether the workspace's create is still unfinished.
     fn claim(&self, agent: &Argv) -> Result<(Order, bool)> {
         let (Located { branch, worktree, .. }, pid) = (self.workspace, std::process::id());
         let started = running(pid)

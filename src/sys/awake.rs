@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::process::Process;
 use super::programs;
 
-/// While it holds, the machine does not sleep for being idle. A closed lid still makes it.
+/// While this is held, the machine does not sleep when idle. Closing the lid still puts it to
+/// sleep.
 pub struct StayAwake {
     caffeinate: String,
     holder: Option<Child>,

@@ -40,8 +40,8 @@ pub fn copy_tree(
     Ok(modes.into_iter().rev().try_for_each(|(path, mode)| fs::set_permissions(path, mode))?)
 }
 
-/// A hard link is quick, and carries an edit that is made later. A copy keeps the file's time,
-/// by which the trash knows an admin folder.
+/// Links a file, or else copies it. A hard link is quick, and shows later edits. A copy keeps the
+/// file's time, by which the trash recognises an admin folder.
 pub fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
     fs::hard_link(from, to).or_else(|_| {
         let modified = from.metadata()?.modified()?;

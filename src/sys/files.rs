@@ -100,7 +100,7 @@ pub fn private_file() -> OpenOptions {
     File::options().create(true).mode(0o600).to_owned()
 }
 
-/// Takes from everyone but the user what they may do with a file or folder.
+/// Removes all permissions of the group and of others from a file or folder.
 pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(
         path,
@@ -128,7 +128,8 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>, durability: Durability
         file.write_all(bytes.as_ref())?;
         if let Some(old) = if_found(path.metadata())? {
             file.as_file().set_permissions(old.permissions())?;
-            // ext4 and btrfs send a file to the disk when it is renamed over another.
+            // ext4 and btrfs flush a file to the disk when it is renamed over another. Exchanging
+            // the two names avoids that cost.
             let swap = || renameat_with(CWD, file.path(), CWD, path, RenameFlags::EXCHANGE);
             if durability == Durability::Fleeting && old.is_file() && swap().is_ok() {
                 return file.close();

@@ -24,12 +24,14 @@ pub fn running(pid: u32) -> Option<Running> {
     })
 }
 
-/// Start times count from the boot time, which moves a little when the clock is set.
+/// Whether the process that started at this time still runs. Some slack is allowed, since start
+/// times count from the boot time, which shifts when the clock is set.
 pub fn still_runs(pid: u32, started_ms: i64) -> bool {
     running(pid).is_some_and(|process| process.started_ms.abs_diff(started_ms) <= 5000)
 }
 
-/// Its parent, that one's parent, and so on. A pid that is reused meanwhile could close a loop.
+/// Its parent, that one's parent, and so on. The walk is bounded, since a pid that is reused
+/// meanwhile could form a loop.
 pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
     successors(Some(pid), |&pid| running(pid)?.parent).skip(1).take(256)
 }

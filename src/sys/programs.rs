@@ -23,8 +23,8 @@ pub fn find(program: &str, path: Option<&str>) -> Option<String> {
     folders.map(|folder| format!("{folder}/{program}")).find(can_run)
 }
 
-/// This binary, by one of the `known` names or the one on PATH if that leads to it: a package
-/// manager's link outlasts an upgrade, and the file behind it does not.
+/// The path to record for this binary: one of the `known` names or the one on PATH, if that leads
+/// to it. A package manager's link survives an upgrade, and the file behind it does not.
 pub fn own_program(known: impl IntoIterator<Item = String>) -> Result<PathBuf> {
     let running = real_path(&env::current_exe().context("cannot find this program's file")?);
     let mut names = known.into_iter().chain(find("hiveform", None)).map(PathBuf::from);
@@ -35,7 +35,7 @@ pub fn own_path() -> String {
     env::var_os("PATH").unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// A program that gives no version is no working hiveform, and counts as older.
+/// Whether `program` is an older hiveform. One that prints no version counts as older.
 pub fn is_older(program: &str) -> Result<bool> {
     let asking = Process::new(program, Path::new("/")).arg("--version");
     let said = asking.timeout(Duration::from_secs(15)).output()?.stdout;

@@ -34,7 +34,7 @@ impl Resolver {
         }
     }
 
-    /// False too if that cannot be told.
+    /// Whether the path is known not to exist. False if that cannot be told.
     pub fn is_gone(&mut self, path: &Path) -> bool {
         !self.parent(path).is_some_and(|(parent, name)| parent.folders.contains(name))
             && matches!(path.try_exists(), Ok(false))

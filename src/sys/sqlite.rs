@@ -13,11 +13,11 @@ use super::files::{exists, reading};
 const PAGE_BYTES: u64 = 4096;
 /// How long a lock is waited for.
 pub const PATIENCE: Duration = Duration::from_secs(15);
-/// A plan would rather call a source unknown than wait.
+/// A shorter wait for plans, which report a locked source as unknown and go on.
 pub const SHORT_PATIENCE: Duration = Duration::from_secs(3);
 
-/// False too if its maker was killed while writing the first page. No table exists yet, and only a
-/// writer can roll back the journal that is left, which the next one does.
+/// Whether the database exists. False too if the process that created it was killed while writing
+/// the first page. It then has no tables, and the next writer rolls back its journal.
 pub fn is_made(path: &Path) -> Result<bool> {
     if !exists(path)? {
         return Ok(false);
@@ -47,12 +47,14 @@ pub fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
     Ok(db)
 }
 
-/// Beside a partial index, SQLite would compile a statement anew for each value bound to it.
+/// Makes SQLite plan each statement once. With a partial index, it would otherwise recompile a
+/// statement for each value bound to it.
 pub fn plan_once(db: &Connection) -> rusqlite::Result<()> {
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
-/// Two connections that switch at once would deadlock, so SQLite fails one without waiting.
+/// Switches to write-ahead logging, with retries. Two connections that switch at once would
+/// deadlock, so SQLite fails one of them without waiting.
 fn switch_to_wal(db: &Connection) -> rusqlite::Result<()> {
     let started = Instant::now();
     loop {
@@ -73,7 +75,8 @@ pub fn begin_writing(db: &Connection) -> rusqlite::Result<Transaction<'_>> {
     Transaction::new_unchecked(db, TransactionBehavior::Immediate)
 }
 
-/// SQLite's errors do not say which file they are about.
+/// Adds the path to the errors of `work`, since SQLite's errors do not say which file they are
+/// about.
 pub fn naming<T>(verb: &str, path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
     work().map_err(|error| match error.downcast_ref::<rusqlite::Error>() {
         Some(cause) => anyhow::anyhow!("cannot {verb} {}: {cause}", path.display()),

@@ -1,4 +1,4 @@
-//! File habits that the store's formats share.
+//! File helpers that the store's formats share.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -36,7 +36,8 @@ impl IdFolder {
     }
 }
 
-/// For reading many small files, where walking each one's path would take half of the time.
+/// An open folder from which many small files are read. Resolving each file's whole path would
+/// double the time.
 pub struct OpenFolder {
     pub folder: IdFolder,
     handle: Option<File>,
@@ -49,7 +50,7 @@ impl OpenFolder {
         let read = |handle| {
             let flags = OFlags::RDONLY | OFlags::CLOEXEC;
             let file = File::from(openat(handle, [stem, ".json"].concat(), flags, Mode::empty())?);
-            // A bare file would first be asked for its length.
+            // `take` avoids the extra system call by which `File` would first ask for its length.
             file.take(u64::MAX).read_to_end(&mut bytes)
         };
         if_found(self.handle.as_ref().map_or(Ok(0), read))
@@ -62,7 +63,8 @@ pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     if_found(fs::read(path)).with_context(reading(path))
 }
 
-/// For files that only decorate an answer, and that the format reads as absent when damaged.
+/// Reads a file that only adds detail to an answer. A damaged one counts as absent, as in
+/// anti-hall.
 pub fn read_hint<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }

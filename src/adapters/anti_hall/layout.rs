@@ -65,7 +65,7 @@ impl Layout {
         self.root.join(format!("reaped/{id}.ndjson"))
     }
 
-    /// Each names an id that was folded into another.
+    /// A file for each id that was merged into another.
     pub fn redirects(&self) -> IdFolder {
         IdFolder(self.root.join("retired"))
     }
@@ -82,7 +82,7 @@ impl Layout {
         IdFolder(self.root.join("archived"))
     }
 
-    /// Each names an archive that has begun and not ended.
+    /// A file for each archive that has begun and not finished.
     pub fn intents(&self) -> IdFolder {
         IdFolder(self.root.join("recovery-intent"))
     }

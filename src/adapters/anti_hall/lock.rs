@@ -1,5 +1,5 @@
-//! anti-hall's locks: a file whose existence is the lock, and whose content names the holder.
-//! They are not re-entrant, and `flock` would exclude nobody.
+//! anti-hall's locks. The lock is the existence of a file, whose content names the holder. They are
+//! not re-entrant. `flock` would not do, because anti-hall does not take it.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -15,7 +15,7 @@ use crate::sys::error::refuse;
 use crate::sys::files::{Durability, create_whole, if_found, modified, write_atomic};
 use crate::sys::{lineage, remove};
 
-/// How old a lock must be before it is taken from its holder, by what is known of the holder.
+/// How old a lock must be before it may be taken over, depending on whether its holder is alive.
 pub struct StealAfter {
     pub dead: Duration,
     pub unknown: Duration,
@@ -45,7 +45,7 @@ const RECLAIM: StealAfter = StealAfter {
 const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 
-/// Marks the error of a lock that stayed taken.
+/// Marks the error for a lock that could not be acquired in time.
 #[derive(Debug)]
 pub struct Busy;
 
@@ -81,7 +81,8 @@ impl Lock {
         }
     }
 
-    /// Stamps it with the time, so that it does not go stale. False if it has been taken.
+    /// Updates the lock's time, so that it does not go stale. False if another process has taken it
+    /// over.
     pub fn renew(&mut self) -> Result<bool> {
         let Claim { path, record } = &mut self.0;
         let _reclaiming = reclaim(path)?;
@@ -137,7 +138,8 @@ impl Claim {
         Ok(made.then(|| Self { path: path.to_owned(), record: Some(record) }))
     }
 
-    /// Leaves a lock that was stolen meanwhile. One that cannot be removed goes stale by itself.
+    /// Releases the lock, unless it was taken over meanwhile. One that cannot be removed goes stale
+    /// by itself.
     fn withdraw(&mut self) {
         if let Some(record) = self.record.take()
             && fs::read(&self.path).is_ok_and(|found| found == record)
@@ -203,7 +205,7 @@ struct Holder {
     pid: Option<i32>,
     host: Option<String>,
     ts: Option<i64>,
-    /// `ts`, as the lock on the settings first named it.
+    /// The older name of `ts`, which the lock on the settings used.
     at: Option<i64>,
     token: Option<String>,
     /// In seconds since the epoch.
@@ -225,7 +227,7 @@ impl Holder {
         serde_json::from_slice(record).unwrap_or_default()
     }
 
-    /// Unknown when the pid belongs to another machine or container.
+    /// Whether the holder still runs. None if the pid belongs to another machine or container.
     fn is_alive(&self) -> Option<bool> {
         let here = &*THIS_PROCESS;
         let same_boot = self.boot.zip(here.boot).is_some_and(|(a, b)| (a - b).abs() <= 5.0);

@@ -27,9 +27,11 @@ pub struct Settings {
     pub max_per_sweep: Option<u32>,
     pub held: BTreeSet<WorkspaceId>,
     pub disabled_rules: BTreeSet<Rule>,
-    /// Whether every session counts as the app's, or none. It switches hooks, and no timer.
+    /// Whether every session is treated as the app's, or none. It switches the hooks, and has no
+    /// effect on timers.
     pub supervisor_mode: Option<bool>,
-    /// Unknown if `settings.json` cannot be read. anti-hall then goes on without it, and so do the others.
+    /// Unknown if `settings.json` cannot be read. The other fields then ignore the file, as
+    /// anti-hall does.
     pub stated: Fact<Stated>,
 }
 

@@ -15,9 +15,10 @@ use super::lock::{self, Lock};
 use super::{RequiredGates, Store};
 use crate::sys::sqlite::{PATIENCE, naming};
 
-/// How many times a sender waits out [`PATIENCE`] while other writers get through.
+/// How many times a sender waits for [`PATIENCE`], as long as other writers are making progress.
 const MOST_TURNS: usize = 8;
-/// About ten messages. Whoever opens the store next reads this much.
+/// The size up to which the write-ahead log is left in place: about ten messages. Whoever opens the
+/// store next must read it.
 const SHORT_LOG: ByteSize = ByteSize::kib(256);
 
 /// One connection, for one thread at a time. Hooks and watchers read only the summary, so follow
@@ -25,7 +26,8 @@ const SHORT_LOG: ByteSize = ByteSize::kib(256);
 pub struct Writer {
     pub store: Store,
     pub required_gates: RequiredGates,
-    /// If given, a refresh of the summary only raises this, for its owner to make good.
+    /// If given, refreshing the summary only sets this flag, and its owner rewrites the summary
+    /// later.
     pub summary_is_owed: Option<Arc<AtomicBool>>,
     db: Connection,
 }
@@ -33,7 +35,7 @@ pub struct Writer {
 /// Creates the store if there is none. The summary judges readiness by `required_gates`.
 pub fn writer(store: &Store, required_gates: impl Into<RequiredGates>) -> Result<Writer> {
     let db = database::open_for_writing(&store.layout)?;
-    // An open reader would keep the writer from folding in the log when it closes.
+    // An open reader would prevent the writer's checkpoint when it closes.
     database::park(store, None);
     Ok(Writer {
         store: store.clone(),
@@ -44,8 +46,8 @@ pub fn writer(store: &Store, required_gates: impl Into<RequiredGates>) -> Result
 }
 
 impl Writer {
-    /// Leaves a short write-ahead log for a later writer to fold in. Its commits are on disk
-    /// already, and folding at every close would cost each call three more syncs.
+    /// Leaves a short write-ahead log for a later writer to checkpoint. Its commits are on disk
+    /// already, and a checkpoint at every close would cost each call three more syncs.
     pub fn defer_checkpoint(&self) -> Result<()> {
         let log = self.store.layout.write_ahead_log();
         let is_short = log.metadata().is_ok_and(|log| log.len() < SHORT_LOG.as_u64());
@@ -57,8 +59,8 @@ impl Writer {
         naming("write", &self.store.layout.database(), || work(&self.db))
     }
 
-    /// Tries again while it is only waiting in line behind other writers. A store in which nothing
-    /// was committed for a whole wait is stuck.
+    /// Retries `work` while other writers are making progress. If nothing was committed during a
+    /// whole wait, the store is stuck and the error is returned.
     pub fn taking_turns<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
         let version =
             || self.db.pragma_query_value(None, "data_version", |row| row.get::<_, i64>(0));

@@ -34,7 +34,7 @@ const PULL_REQUESTS: Table = Table {
 const TERMINALS: Table =
     Table { name: "builder_terminals", columns: &["builderId", "isActive", "panelStatus"] };
 
-/// Without these, no row can be placed.
+/// The columns without which a row cannot be matched to a worktree.
 const ESSENTIAL: [&str; 5] = ["id", "isActive", "repositoryId", "branchName", "worktreePath"];
 
 /// None if there is no app, or it does not know this repository.
@@ -219,7 +219,7 @@ impl Reader<'_> {
     }
 }
 
-/// One repository's pull requests. A branch has its newest.
+/// One repository's pull requests. Each branch maps to its newest.
 struct Requests<'a> {
     by_id: HashMap<&'a str, &'a Row>,
     by_branch: HashMap<&'a str, &'a Row>,

@@ -89,7 +89,8 @@ impl Hivecontrol {
         Ok(Some(answer.json::<Vec<Row>>()?.into_iter().map(listed).collect()))
     }
 
-    /// A verb's own `--help` may print the root's, so only the list of verbs is trusted.
+    /// What this release can do, from the list of verbs in its help. A verb's own `--help` proves
+    /// nothing, since an unknown verb may print the root's.
     pub fn abilities(&self) -> Result<Abilities> {
         let (version, help) =
             join(|| self.ask(&["--version"]), || self.ask(&["workspace", "--help"]));
@@ -181,7 +182,8 @@ impl Answer {
         if self.code == Some(0) { Ok(self) } else { Err(self.failure("failed")) }
     }
 
-    /// The answer is not quoted, since one of an unknown shape may hold anything.
+    /// Parses the answer. An error does not quote it, since an answer of an unknown shape may hold
+    /// secrets.
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         let parsed = serde_json::from_str(&self.succeeded()?.stdout);
         parsed.ok().context("hivecontrol gave an answer of an unknown shape")

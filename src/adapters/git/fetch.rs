@@ -96,7 +96,8 @@ impl Fetch<'_> {
 
     fn update(&self, moved: &[&Branch], changes: String, new_head: Option<&Branch>) -> Result<()> {
         let remote = self.remote;
-        // First, so that a crash leaves no dead branch as the default.
+        // The remote's HEAD is updated first, so that a crash cannot leave a deleted branch as the
+        // default.
         if let Some(head) = new_head {
             let name = format!("refs/remotes/{remote}/HEAD");
             self.git().args(["symbolic-ref", &name, &head.remote_ref(remote)]).stdout()?;
@@ -133,7 +134,8 @@ impl Fetch<'_> {
             .args(locks.iter().flat_map(|lock| ["-c".into(), format!("{lock}=10000")]))
     }
 
-    /// git may ask a person at a terminal for a passphrase, and nobody else.
+    /// A git call that contacts the remote. It may ask for a passphrase only if a person is at a
+    /// terminal.
     fn reaching_out(&self) -> Process {
         let git = self.git().timeout(PATIENCE);
         if stdin().is_terminal() {

@@ -23,7 +23,8 @@ pub fn are_ancestors(common_dir: &Path, pairs: &[(CommitId, CommitId)]) -> Resul
     let (reader, mut graphs) = (objects.reader(), HashMap::new());
     for newer in BTreeSet::from_iter(pairs.iter().map(|(_, newer)| newer)) {
         let older = pairs.iter().filter(|pair| pair.1 == *newer).map(|(older, _)| object_id(older));
-        // git has collected one that is gone, so nothing reached it.
+        // A commit that no longer exists was unreachable when git removed it, so it is nobody's
+        // ancestor.
         let older = older.filter(|id| reader.commit(id).is_ok());
         graphs.insert(newer, Graph::load(&objects, object_id(newer), older)?);
     }

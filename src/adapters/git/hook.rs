@@ -52,7 +52,8 @@ impl PostCheckout {
         if let Some((script, programs)) = &self.script {
             let inherited = std::env::var_os("PATH").unwrap_or_default();
             let path = OsString::from_iter([programs.as_os_str(), ":".as_ref(), &inherited]);
-            // Like git, the shell takes a script with no `#!` line for its own.
+            // The script runs through the shell, which executes one with no `#!` line itself, as
+            // git does.
             let shell = Process::new("sh", worktree).args(["-c", "exec \"$0\" \"$@\""]).arg(script);
             all.push(
                 shell

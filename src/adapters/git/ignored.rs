@@ -41,7 +41,8 @@ fn ignores_itself(folder: &Path) -> bool {
 pub fn among(primary: &Path, worktree: &Path, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut input = Vec::new();
     for file in files {
-        // `./` keeps a leading colon from being magic. `/` says "folder" where none exists yet.
+        // `./` keeps git from reading a leading colon as pathspec magic. A trailing `/` marks a
+        // folder that does not exist in the worktree yet.
         let is_folder = primary.join(file).symlink_metadata().is_ok_and(|found| found.is_dir());
         let end: &[u8] = if is_folder && worktree != primary { b"/\0" } else { b"\0" };
         input.extend([b"./", file.as_os_str().as_bytes(), end].concat());

@@ -55,8 +55,8 @@ pub fn merge(folder: &Path, ours: &CommitId, theirs: &CommitId) -> Result<Merged
     }
 }
 
-/// A stand-in for `tip` that has `more` among its ancestors, so that a merge starts from there.
-/// git 2.38 has no `merge-tree --merge-base`.
+/// A substitute for `tip` that has `more` among its ancestors, so that a merge uses those as its
+/// base. It is needed because git 2.38 has no `merge-tree --merge-base`.
 pub fn grafted(folder: &Path, tip: &Tip, more: &[&CommitId]) -> Result<CommitId> {
     let nobody = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
     let git =
@@ -155,7 +155,8 @@ fn commit_tree(
         .parse()?)
 }
 
-/// Moves a remote's branch to `to`, but only from `from`. An inner error is what git said against it.
+/// Moves a remote's branch to `to`, but only if it is at `from`. The inner error is git's reason
+/// for refusing.
 pub fn push(
     folder: &Path,
     (remote, branch): (&RemoteName, &Branch),

@@ -1,4 +1,4 @@
-//! Commits, trees and blobs, read in-process. Nothing is fetched, and replace refs have no say.
+//! Commits, trees and blobs, read in-process. Nothing is fetched, and replace refs are ignored.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -128,7 +128,8 @@ impl Reader<'_> {
             Some(found) => ensure!(found == kind, missing(kind, id)),
             None if let Some(temporary) = self.objects.temporary.get()
                 && temporary.try_find(id, buffer)?.is_some() => {}
-            // Only git finds a pack that is a symlink, or an alternate's own relative alternate.
+            // Fall back on git, which also finds a pack that is a symlink, and an alternate's own
+            // relative alternate.
             None => {
                 let ask = super::read_common(&self.objects.common_dir).arg("cat-file");
                 let answer = ask.args([kind.to_string(), id.to_string()]).output()?;

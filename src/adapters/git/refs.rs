@@ -34,7 +34,7 @@ pub struct Head {
     pub is_detached: bool,
 }
 
-/// A repository's refs. Open it anew for each look, since a reftable's are a snapshot.
+/// A repository's refs. Open it again for each observation, since a reftable is read only once.
 pub enum Refs {
     Files(Box<Store>, gix_hash::Kind),
     Table { refs: BTreeMap<String, Target>, heads: HashMap<PathBuf, Target> },

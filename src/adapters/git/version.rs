@@ -1,4 +1,5 @@
-//! The oldest git that works. Asking costs a process, so looking asks only after a call has failed.
+//! The oldest git that works. Asking for its version costs a process, so read-only commands ask
+//! only after a call has failed.
 
 use std::io;
 use std::path::Path;
@@ -37,7 +38,7 @@ pub fn require() -> Result<()> {
     Ok(())
 }
 
-/// An old or missing git is a better cause than what the failed call said.
+/// If git is old or missing, reports that in place of the error of the failed call.
 pub(super) fn blame(failure: Error) -> Error {
     require()
         .err()

@@ -85,7 +85,8 @@ pub(super) fn group(HookEntry { matcher, command, timeout, wakes, .. }: &HookEnt
         handler["timeout"] = json!(timeout);
     }
     if *wakes {
-        // A release that does not know the second must not wait for it.
+        // A release of Claude Code that does not know `asyncRewake` must not wait for the hook, so
+        // `async` is set too.
         (handler["async"], handler["asyncRewake"]) = (json!(true), json!(true));
     }
     let mut group =
@@ -94,8 +95,8 @@ pub(super) fn group(HookEntry { matcher, command, timeout, wakes, .. }: &HookEnt
     group.into()
 }
 
-/// Makes `entries` this project's only ones. What is right already keeps its place, because Codex
-/// files its trust by position.
+/// Makes `entries` this project's only entries. Those that are already right keep their position,
+/// because Codex records its trust by position.
 pub fn set(file: &Path, key: &RepoKey, entries: &[HookEntry]) -> Result<()> {
     if entries.is_empty() && !exists(file)? {
         return Ok(());
@@ -222,8 +223,8 @@ pub(super) fn has_unreviewed(folder: &Path) -> Result<bool> {
     Ok(!is_off && all.iter().any(|it| !is_trusted(&codex_name(&file, it))))
 }
 
-/// Codex stops every session to ask about a new entry. So a project that has none there goes by
-/// those of the first project that has.
+/// The project whose Codex entries this one shares. Codex stops every session to ask about a new
+/// entry, so a project with none uses those of the first project that has some.
 fn lender(settings: &Value, key: &RepoKey) -> Option<RepoKey> {
     let all = all_entries(settings);
     let keys = BTreeSet::<RepoKey>::from_iter(

@@ -54,8 +54,9 @@ pub fn copy_in(primary: &Path, worktree: &Path, file: &Path) -> Result<Vec<PathB
     clear_staging(worktree).and(placed).map(|()| tied.into_inner())
 }
 
-/// Points links into the Primary at the worktree's own files, and dates files before the checkout,
-/// so that no build tool takes the Primary's output for that of these sources.
+/// Adapts a copy to its worktree. Links into the Primary are pointed at the worktree's own files.
+/// Files are dated before the checkout, so that build tools do not consider the Primary's output up
+/// to date.
 fn adapt(staged: &Path, primary: &Path, worktree: &Path, file: &Path) -> Result<()> {
     let added = worktree.join(".git").metadata()?.modified()?;
     let before_checkout = added - std::time::Duration::from_secs(2);
@@ -74,7 +75,8 @@ fn adapt(staged: &Path, primary: &Path, worktree: &Path, file: &Path) -> Result<
     Ok(())
 }
 
-/// The copy goes before the rule that hides it from git.
+/// Removes the staging folder. The copy is deleted before the `.gitignore` that hides it, so it can
+/// never be committed.
 pub fn clear_staging(worktree: &Path) -> Result<()> {
     let staging = worktree.join(STAGING);
     if staging.symlink_metadata().is_ok_and(|found| found.is_dir()) {

@@ -57,8 +57,8 @@ impl Patterns {
         self.0.iter().rfind(applies).is_some_and(|it| !it.is_negative())
     }
 
-    /// Whether a pattern spells out the way into an ignored folder. No other is searched,
-    /// so that `.env` and `apps/**/.env` do not mean those in `node_modules`.
+    /// Whether a pattern names the path into an ignored folder explicitly. Other ignored folders
+    /// are not searched, so that `.env` and `apps/**/.env` do not match files in `node_modules`.
     fn leads_into(&self, folder: &Path) -> bool {
         self.0.iter().any(|pattern| {
             let mut parts = pattern.text.split(|byte| *byte == b'/');

@@ -28,7 +28,8 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// It repeats what the policy in force says of the workspace, so that declaring it lifts nothing.
+    /// The declaration of an existing workspace. It repeats what the policy in force says of it, so
+    /// that declaring it removes no protection.
     pub fn of(found: &Located, policy: &Policy) -> Self {
         Self {
             branch: found.branch.clone(),

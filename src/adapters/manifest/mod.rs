@@ -87,7 +87,8 @@ impl ManifestFile {
         let read_prompt = |file: &str| {
             read_users_text(&self.beside(file), LIMIT).map_err(|error| format!("{error:#}"))
         };
-        // TOML keeps a string's own line endings, and a shell takes `\r` for a letter.
+        // TOML keeps the line endings inside a string, and a shell would treat `\r` as part of a
+        // word.
         let file = Self { path: self.path.clone(), text: self.text.replace("\r\n", "\n") };
         Desired::parse(&file.text, &read_prompt)
             .map_err(|diagnostics| Invalid { file, diagnostics }.into())

@@ -137,7 +137,8 @@ impl Project {
         write_atomic(&file, serde_json::to_vec(&identity)?, Durability::Synced)
     }
 
-    /// Takes other keys, because a repository that has moved away from this path has the usual ones.
+    /// Switches to different keys, because a repository that has moved away from this path still
+    /// uses the usual ones.
     pub fn give_way(&mut self) {
         let elsewhere = self.common_dir.join(self.key.as_str()).join(".git");
         self.primary_id = keys::primary_id(&elsewhere);

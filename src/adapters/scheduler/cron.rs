@@ -53,7 +53,8 @@ pub fn list(site: &Site) -> Result<Listing> {
 
 /// Puts `texts` in the place of the unit's lines, and ends what the old ones started.
 pub fn replace(site: &Site, name: &UnitName, texts: &Texts) -> Result<()> {
-    // Before as well, so that a crash cannot leave the old daemon running under the new line.
+    // The unit is stopped before the change as well as after, so that a crash cannot leave the old
+    // daemon running under the new line.
     runner::stop(site, name)?;
     let old = read()?;
     let (mut new, mut text) = (Vec::new(), texts.get(&Part::Crontab));

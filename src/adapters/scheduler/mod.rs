@@ -47,7 +47,8 @@ pub fn observe(site: &Site, scheduler: Scheduler) -> Result<Answer> {
     Ok(Answer::Present(schedule))
 }
 
-/// Tells a scheduler that is not there from one that could not be read.
+/// The reason, if the error means that the scheduler does not exist here. None if it only could not
+/// be read.
 fn absence(scheduler: Scheduler, error: &anyhow::Error) -> Option<String> {
     if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::NotFound) {
         return Some(format!("`{}` is not on the PATH", scheduler.program()));

@@ -29,7 +29,8 @@ fn systemctl(verb: &str) -> Process {
     tool(Scheduler::Systemd).args(["--user", verb])
 }
 
-/// A pattern finds the units that are in memory, and a name loads one from its file.
+/// Lists units both by pattern, which finds those in memory, and by name, which loads one from its
+/// file.
 pub fn list(site: &Site) -> Result<Listing> {
     let files = files(site);
     let mut texts = files.read(site)?;
@@ -102,7 +103,8 @@ pub fn install(site: &Site, id: &str, texts: &Texts) -> Result<()> {
     let driver = format!("{id}.{driver}");
     systemctl("stop").arg(format!("{id}.*")).output()?;
     files.write(id, texts)?;
-    // By path, so that a manager with another XDG_CONFIG_HOME links them in. It reloads, too.
+    // Units are enabled by path, so that a manager with another XDG_CONFIG_HOME links them in. This
+    // also reloads the manager.
     systemctl("enable").args(texts.keys().map(|part| files.path(id, *part))).stdout()?;
     systemctl("reset-failed").arg(format!("{id}.*")).stdout()?;
     systemctl("restart").arg(driver).stdout().map(drop)
@@ -112,7 +114,8 @@ pub fn remove(site: &Site, id: &str) -> Result<()> {
     let (files, all) = (files(site), format!("{id}.*"));
     systemctl("stop").arg(&all).stdout()?;
     for part in files.parts {
-        // It fails for a part that has no file, and still drops the links to it.
+        // The status is ignored: `disable` fails for a part that has no file, but still removes the
+        // links to it.
         systemctl("disable").args(["--no-reload", &format!("{id}.{part}")]).output()?;
     }
     files.write(id, &Texts::new())?;

@@ -1,4 +1,5 @@
-//! The files of agents: their output, their wakes, and the shell that they take after.
+//! The state's files for agents: their output, their wake messages, and the variables that they
+//! take from the applying shell.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -1,4 +1,5 @@
-//! Where this project's hooks are installed, so that they are found again when their line goes.
+//! The files in which this project's hooks are installed, so that they can be removed when the
+//! manifest drops them.
 
 use std::path::{Path, PathBuf};
 

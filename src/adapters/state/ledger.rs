@@ -51,7 +51,7 @@ impl State {
         })
     }
 
-    /// Lets a new workspace have a name that another has had before.
+    /// Removes `name` from other workspaces' former names, so that a new workspace can have it.
     pub fn release_name(&self, name: &Branch) -> Result<()> {
         let had_it = self.read(|db| Ok(!former_holders(db, name)?.is_empty()))?;
         if had_it { self.write(|db| release_name(db, name)) } else { Ok(()) }
@@ -125,7 +125,7 @@ impl State {
         self.read(|db| Ok(db.query_row(sql, [branch.as_str()], |row| row.get(0)).optional()?))
     }
 
-    /// Only one caller ever gets it.
+    /// Removes and returns the prompt that waits for an agent. Only one caller ever gets it.
     pub fn take_prompt(&self, branch: &Branch) -> Result<Option<String>> {
         let take = "DELETE FROM prompts WHERE branch = ? RETURNING prompt";
         self.write(|db| Ok(db.query_row(take, [branch.as_str()], |row| row.get(0)).optional()?))

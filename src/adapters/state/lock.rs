@@ -17,7 +17,8 @@ const BUSY: &str = "busy.lock";
 
 pub struct Held(File);
 
-/// Unlocks at once, although a process that is just being started may share the file.
+/// Unlocks explicitly. Closing would not be enough while a child process that is just starting
+/// shares the file.
 impl Drop for Held {
     fn drop(&mut self) {
         let _ = self.0.unlock();
@@ -25,8 +26,8 @@ impl Drop for Held {
 }
 
 impl State {
-    /// One apply runs at a time, and none while a command of a killed one still runs. So whatever is
-    /// observed under this lock is not about to change.
+    /// Takes the apply lock, and waits for the commands that a killed apply left running. So
+    /// nothing that is observed under the lock is about to change.
     pub fn lock_apply(&self, on_wait: impl Fn(&str)) -> Result<Held> {
         let held =
             wait_for(&self.folder.join("apply.lock"), || on_wait("another apply of this project"))?;
@@ -40,8 +41,8 @@ impl State {
         Ok(if held.is_some() && self.keepers().are_busy()? { None } else { held })
     }
 
-    /// git's list of worktrees is not safe to read or change while it changes, and the queue runs
-    /// beside an apply.
+    /// Guards git's list of worktrees, which is not safe to read or change during another change.
+    /// The apply lock does not cover it, because the queue runs beside an apply.
     pub fn lock_worktrees(&self, is_to_change: bool) -> Result<Held> {
         let path = self.folder.join("worktrees.lock");
         let file = lock_file(&path)?;

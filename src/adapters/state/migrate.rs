@@ -119,7 +119,8 @@ fn upgrade_record(record: &mut Value) {
     }
 }
 
-/// A value that is no JSON stays, so that only its own reader reports it.
+/// Upgrades each JSON value of a column. A value that is not JSON is left alone, so that one
+/// damaged row does not fail the migration.
 fn rewrite(db: &Connection, table: &str, column: &str, upgrade: impl Fn(&mut Value)) -> Result<()> {
     let key = if table == "ledger" { "branch" } else { "rowid" };
     let mut query =

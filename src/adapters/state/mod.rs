@@ -123,7 +123,7 @@ impl State {
             let db = match &mut *writer {
                 Some(db) => db,
                 closed => {
-                    // SQLite would let others read it.
+                    // The file is created here because SQLite would make it readable by others.
                     if !exists(&path)? {
                         create_whole(&path, b"")?;
                     }

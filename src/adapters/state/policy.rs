@@ -40,8 +40,8 @@ impl State {
         })
     }
 
-    /// The file is written first. After a kill it holds rules that were approved, and the same
-    /// change is planned again.
+    /// Records the policy. `policy.json` is written before the transaction commits. After a kill in
+    /// between, it holds rules that were approved, and the same change is planned again.
     pub fn record_policy(&self, policy: Option<&Policy>) -> Result<()> {
         self.write(|db| {
             match policy {

@@ -34,7 +34,8 @@ impl State {
     /// The job's lock, and the commands that it has started. None if another run has the job.
     pub fn claim(&self, job: &LongJob) -> Result<Option<(Held, Keepers)>> {
         let folder = self.job_folder(job);
-        // A plan that only looks holds the lock for an instant.
+        // Try a few times, since a plan that tests whether the job runs holds the lock for an
+        // instant.
         for _ in 0..5 {
             if let Some(held) = try_lock(&folder.join("job.lock"))? {
                 return Ok(Some((held, Keepers(folder.join("running")))));

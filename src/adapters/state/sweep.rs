@@ -26,7 +26,8 @@ impl State {
         write_atomic(&self.sweep_stamp(), "", Durability::Unsynced)
     }
 
-    /// A policy that was just recorded gives its timer time to start.
+    /// The time from which a sweep is expected. A newly recorded policy resets it, to give the
+    /// timer time to start.
     pub fn sweep_expected_since(&self) -> Result<Timestamp> {
         let newest = modified(&self.sweep_stamp())?.max(modified(&self.policy_file())?);
         newest.context("the recorded policy is gone")

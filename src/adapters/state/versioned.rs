@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::sys::error::ErrorKind;
 use crate::sys::files::{Durability, read_text, reading, write_atomic};
 
-/// Of each JSON file.
+/// The current `format` of each JSON file.
 pub(super) const FORMAT: u32 = 1;
 
 #[derive(Deserialize)]

@@ -1,4 +1,4 @@
-//! The folders that hold trash, and the renames into and out of them.
+//! The *bins*, which are the folders that hold trash, and the renames into and out of them.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -33,8 +33,8 @@ impl std::fmt::Display for Id {
     }
 }
 
-/// A folder's name in the trash, and the bins that may hold it, best first. Only trying a rename
-/// tells which bin it can reach: across a bind mount it fails though the device is the same.
+/// One trashed folder: its name, and the bins that may hold it, best first. Only trying a rename
+/// shows which bin it can reach, since a rename across a bind mount fails even on the same device.
 pub struct Part {
     name: String,
     bins: [PathBuf; 2],
@@ -71,7 +71,8 @@ impl Part {
         self.in_first_reachable_bin(folder, |place| rename(folder, place)).map(drop)
     }
 
-    /// Never in the nearby bin, which the program that removes `folder` may take along.
+    /// Copies `folder` into the main bin. The nearby bin is not used, since the program that
+    /// removes `folder` may remove that too.
     pub fn copy_in(&self, folder: &Path, wanted: impl Fn(&Path) -> bool) -> Result<PathBuf> {
         self.copy_to(&self.bins[0], folder, wanted)
     }
@@ -94,7 +95,8 @@ impl Part {
         Ok(place)
     }
 
-    /// A copy may lie where no rename reaches `to`. It then comes by way of the nearby bin.
+    /// Moves a trashed folder to `to`. If that is on another file system, it is first copied to the
+    /// nearby bin and renamed from there.
     pub fn move_out(&self, place: &Path, to: &Path) -> Result<()> {
         let folder = to.parent().context("a worktree has a parent folder")?;
         let moved = fs::create_dir_all(folder).and_then(|()| rename(place, to));
@@ -145,7 +147,7 @@ impl Part {
         }
     }
 
-    /// Takes the part out of [`Self::find`]'s sight, and says what is to be deleted.
+    /// Hides the part from [`Self::find`], and returns the path to delete.
     pub fn condemn(&self) -> Result<Option<PathBuf>> {
         let name = format!("{}.emptying", self.name);
         let Some(place) = self.find()?.or(self.find_named(&name)?) else { return Ok(None) };

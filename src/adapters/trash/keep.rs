@@ -1,5 +1,5 @@
-//! Keeps `git gc` from a trashed worktree's objects. git no longer sees its HEAD, reflog, refs and
-//! index, so one commit under `refs/hiveform/trash/` reaches them all, as a stash would.
+//! Protects a trashed worktree's objects from `git gc`. git no longer sees its HEAD, reflog, refs
+//! and index, so one commit under `refs/hiveform/trash/` refers to them all, as a stash would.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -96,13 +96,14 @@ fn name(entry: &TrashEntry) -> String {
 }
 
 fn update_ref(entry: &TrashEntry, arguments: &[&str]) -> Result<()> {
-    // `packed-refs` and reftable each have one lock, for which git hardly waits.
+    // `packed-refs` and reftable each have one lock, for which git waits only briefly. So threads
+    // take turns here.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().expect("no holder panics");
     write(&entry.common_dir).arg("update-ref").args(arguments).stdout().map(drop)
 }
 
-/// The user's hooks have no business with this bookkeeping.
+/// A git call with the user's hooks turned off, since this is hiveform's own bookkeeping.
 fn write(git_dir: &Path) -> Process {
     let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
     git::write(git_dir).args(["--git-dir=.", "--work-tree=."]).args(quiet)

@@ -17,7 +17,7 @@ use crate::sys::{parallel, remove};
 
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// A file's inode, length and time. It tells a file from what it was.
+/// A file's inode, length and time, which show whether it has changed.
 type Stamp = (u64, u64, i64, i64);
 
 fn stamp(file: &Metadata) -> Stamp {
@@ -74,7 +74,8 @@ impl Mirror {
             }
             return Ok(());
         }
-        // By way of another name, so that the earlier copy stays if the file has just gone.
+        // Copy to a temporary name first, so that the earlier copy survives if the file has just
+        // been removed.
         let fresh = self.place.with_added_extension("copying");
         remove::file(&fresh)?;
         let made = match file.file_type() {

@@ -80,7 +80,7 @@ impl TrashEntry {
     }
 }
 
-/// git writes `commondir` once, and a rename keeps its time.
+/// When the worktree was registered. git writes `commondir` only once, and a rename keeps its time.
 fn registered(admin: &Path) -> Result<SystemTime> {
     let file = admin.join("commondir");
     let time = file.metadata().and_then(|found| found.modified());
@@ -172,7 +172,8 @@ pub fn dispose(checkout: Checkout, disposable: &[InnerPath]) {
 
 /// Deletes for good what the trash holds of this entry.
 pub fn empty(entry: &TrashEntry) -> Result<()> {
-    // Condemned first, so that a half-deleted copy is never taken back as if it were whole.
+    // The parts are hidden before they are deleted, so that a half-deleted one is never restored as
+    // if it were whole.
     let condemned = [entry.files().condemn()?, entry.admin().condemn()?];
     crash_point("trash:condemned");
     condemned.iter().flatten().try_for_each(|folder| remove::tree(folder))?;

@@ -21,7 +21,7 @@ pub fn take_back(entry: &TrashEntry) -> Result<()> {
     if entry.has_files && files.is_none() && !exists(&entry.worktree)? {
         bail!("the files of {shown} are no longer in the trash");
     }
-    // Finding the live one reads every worktree's.
+    // The live admin folder is looked for only if needed, since that reads every worktree's.
     let live_admin = if trashed_admin.is_none() { entry.live_admin()? } else { None };
     let admin = match (trashed_admin, live_admin, &files) {
         (Some(trashed), ..) => register(entry, &trashed)?,

@@ -17,7 +17,7 @@ pub struct Event {
     pub hook_event_name: String,
     #[serde(default = "working_directory")]
     pub cwd: PathBuf,
-    /// Only a subagent has one. `agent_type` is no sign: a main session may have that too.
+    /// Set only for a subagent. `agent_type` does not tell, since a main session may have one too.
     pub agent_id: Option<String>,
     #[serde(default)]
     pub tool_name: String,
@@ -45,7 +45,8 @@ pub struct ToolInput {
     pub to: Option<String>,
 }
 
-/// Another tool may use these names for anything.
+/// Reads the input, or gives an empty one if it has another shape, since other tools may use the
+/// same names for anything.
 fn or_empty<'de, D: Deserializer<'de>>(input: D) -> Result<ToolInput, D::Error> {
     Ok(serde_json::from_str(<&RawValue>::deserialize(input)?.get()).unwrap_or_default())
 }
@@ -79,7 +80,7 @@ pub enum Answer {
     Context(String),
     /// Refuses a stop, and tells the agent why.
     KeepWorking(String),
-    /// Allows a stop in so many words, which Codex may want.
+    /// Allows a stop explicitly, which Codex may expect.
     Proceed,
 }
 

@@ -44,7 +44,7 @@ pub fn wait(project: &str) -> Result<Option<String>> {
     let text = site.state.wake_file(&id);
     let (waiter, told) = (text.with_extension("waiter"), text.with_extension("told"));
     let (own, parent, mut summarised) = (process::id(), parent_id(), None);
-    // Each turn's end starts another, which takes over.
+    // The end of each turn starts another waiter. Writing this file tells the earlier one to exit.
     write_atomic(&waiter, own.to_string(), Durability::Unsynced)?;
     while parent_id() == parent && read_json(&waiter)? == Some(own) {
         if let Some(news) = read_text(&text)? {

@@ -1,4 +1,4 @@
-//! The verbs that only talk about archiving. The loop does it.
+//! The verbs that request or mute an archive. The archive itself is an action of a plan.
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;

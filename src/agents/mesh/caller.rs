@@ -20,7 +20,7 @@ use crate::adapters::site::Site;
 
 #[derive(Clone, Serialize)]
 pub struct Caller {
-    /// What it signs with: its registered id, else its worktree's mesh id.
+    /// The id under which it sends: its registered id, or else its worktree's mesh id.
     pub id: WorkspaceId,
     kind: Kind,
     #[serde(skip)]
@@ -80,8 +80,8 @@ pub(super) fn rows_at<'a>(rows: &'a Registry, worktree: &Path) -> Vec<&'a Worksp
     here.map(|(id, _)| id).collect()
 }
 
-/// Of one worktree's rows, the one that an agent is likeliest to read. Senders and readers both
-/// ask here, so they agree.
+/// Of one worktree's rows, the one whose mailbox its agent most likely reads. Senders and readers
+/// both use this, so that they agree.
 fn best<'a>(site: &Site, rows: &Registry, ids: &[&'a WorkspaceId]) -> Option<&'a WorkspaceId> {
     if let [only] = ids {
         return Some(only);
@@ -216,7 +216,7 @@ impl Mesh {
         Ok(holder.filter(|_| live.iter().any(|it| it.session_id.as_deref() == holder)))
     }
 
-    /// Two sessions in the Primary checkout must not both speak for it.
+    /// Refuses if another live session is the Primary, since only one may act as it.
     pub fn require_seat(&self) -> Result<()> {
         let Some(session) = claude_session().filter(|_| self.caller.is_primary) else {
             return Ok(());
@@ -249,7 +249,8 @@ impl Mesh {
         self.writer()?.admit(&id, top).map(|()| id)
     }
 
-    /// Registering would restore it, and that is a person's decision.
+    /// Refuses an archived workspace. Registering would restore it, and that is a person's
+    /// decision.
     pub fn refuse_if_archived(&self, worktree: &Path) -> Result<()> {
         if !rows_at(&self.rows, worktree).is_empty() {
             return Ok(());

@@ -171,7 +171,7 @@ impl Mesh {
         }
     }
 
-    /// A gate with no commit would hold for ever, so none is set without one.
+    /// The worktree's HEAD, or a refusal. A gate that was set without a commit would hold for ever.
     fn head(&self, worktree: Option<&Path>) -> Result<CommitId> {
         let read = || {
             let worktree = worktree.context("it has no worktree")?;

@@ -245,7 +245,7 @@ impl Mesh {
             None => (false, None),
         };
         let (store, mut count) = (&self.site.store, self.count(id)?);
-        // With mail left in the app, a zero proves nothing.
+        // If the pull failed, mail may still be in the app, so a count of zero cannot be trusted.
         count.header.known &= pull_error.is_none();
         heartbeat::tick(store, id, count.unread, count.header.known)?;
         let is_alone =

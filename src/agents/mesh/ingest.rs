@@ -114,7 +114,8 @@ fn round(checkout: &Path) -> Result<()> {
         let control = control.flatten().context("DevSwarm does not have this repository")?;
         // From 2.5.7 on, `monitor` shows only what arrives while it runs.
         queue.drain(&control)?;
-        // How it exits when its time is up is not on record, and the next count shows an outage.
+        // Its exit status is ignored, because what it returns on a timeout is undocumented. The
+        // next round's count shows an outage.
         queue.read(&control, &MONITOR, MONITOR_LIMIT).map(drop)
     };
     let outcome = read();

@@ -167,7 +167,7 @@ impl Mesh {
     }
 
     fn move_to(&self, name: &str, state: State, op: Op) -> Result<(Located, OneOff)> {
-        // Once before the lock, so that a wrong name writes nothing.
+        // The name is resolved once before the lock is taken, so that a wrong name writes nothing.
         let named = self.resolve(name, &mut observe::cheap_facts(&self.site)?)?;
         if !self.caller.is_primary && named.worktree.path != self.site.project.top {
             let cause = "a child archives and restores no workspace but its own";
@@ -232,7 +232,8 @@ impl Mesh {
         Ok(all.into_iter().find(|found| found.branch == *branch))
     }
 
-    /// By id, mesh id or branch, else by the start of an id. Two matches are never guessed between.
+    /// Finds a workspace by id, mesh id or branch, or else by a prefix of its id. An ambiguous name
+    /// is refused.
     fn resolve(&self, name: &str, facts: &mut Facts) -> Result<Located> {
         let primary = self.site.project.primary_id();
         let on_primary =
@@ -254,7 +255,8 @@ impl Mesh {
                 || found.branch.as_str() == name
                 || mesh_id(&found.worktree.path).as_str() == name
         };
-        // A whole id of an earlier workspace, or of another project, is the start of no other.
+        // The full id of an earlier workspace, or of another project's, must not match as a prefix
+        // of some other id.
         let id = name.parse::<WorkspaceId>().ok();
         let is_whole = facts.members.iter().flatten().any(|member| Some(&member.id) == id.as_ref());
         let (mut matches, mut others): (Vec<_>, Vec<_>) = all.into_iter().partition(is_named);
@@ -275,7 +277,8 @@ impl Mesh {
     }
 }
 
-/// The app would take a leading dash for an option.
+/// A title made from the prompt. It never starts with a dash, which the app would read as an
+/// option.
 fn title_from(Prompt(prompt): &Prompt) -> Option<String> {
     let is_markup = |c: char| c.is_whitespace() || "-#".contains(c);
     let line = prompt.trim_start_matches(is_markup).lines().next()?;

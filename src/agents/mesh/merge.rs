@@ -110,7 +110,7 @@ impl Mesh {
                 &mut merged,
             ),
         };
-        // Whatever the command said, git decides.
+        // Whether it merged is read from git, whatever the command reported.
         let tip = observe::cheap_facts(&self.site)?.repository.branches.remove(&source);
         let tip = tip.with_context(|| format!("there is no local branch {source}"));
         let verified = tip.and_then(|tip| {
@@ -141,7 +141,8 @@ impl Mesh {
         Ok(merged)
     }
 
-    /// A hook that refuses the commit, or a kill, leaves the source's checkout in mid-merge.
+    /// Aborts an earlier merge that a refusing hook or a kill left unfinished in the source's
+    /// checkout.
     fn clear_unfinished_merge(&self) -> Result<()> {
         let file = self.site.state.merge_file();
         let Some((checkout, commit)) = read_json::<(PathBuf, CommitId)>(&file)? else {
@@ -168,7 +169,8 @@ impl Mesh {
         Ok(())
     }
 
-    /// It begins only a merge that can end, so the source's checkout is never left in conflict.
+    /// Merges with git. It starts only a merge that is known to have no conflict, so the source's
+    /// checkout is never left in one.
     fn merge_by_git(
         &self,
         checkout: Option<PathBuf>,

@@ -48,7 +48,8 @@ pub struct Mesh {
     /// The ids that took mail when the verb began.
     rows: Registry,
     reader: OnceCell<Option<Reader>>,
-    /// Ends before the writer closes, so that the writer can fold in the log.
+    /// Declared before the writer so that it is dropped first, which lets the writer checkpoint the
+    /// log.
     _reader: SharedReader,
     writer: OnceCell<Writer>,
 }

@@ -33,7 +33,7 @@ pub struct Counts {
     pub duplicate: u64,
     /// What the app said was waiting, if it was asked.
     pub native_count: Option<u64>,
-    /// How many fewer it then handed over.
+    /// How many of those the app then failed to hand over.
     pub lost: u64,
     /// Outputs that are not all messages. The log keeps them.
     pub rejected: u64,

@@ -46,7 +46,7 @@ pub struct Acknowledged {
 }
 
 impl Mesh {
-    /// The mailbox, if the caller may take its mail. `as_owner` says that it may.
+    /// The mailbox, if the caller may take its mail. `as_owner` skips the check of ownership.
     pub fn claim(&self, address: Option<&WorkspaceId>, as_owner: bool) -> Result<WorkspaceId> {
         let Target { id, archived_at } = self.target(address)?;
         let is_own = archived_at.as_ref() == Some(&self.site.project.top)
@@ -134,7 +134,7 @@ impl Mesh {
         Ok((!reached).then_some(HELD))
     }
 
-    /// The smallest id of the worktree, where anti-hall looks too.
+    /// The id under which receipts are filed: the smallest id of the worktree, as in anti-hall.
     fn receipt_folder<'a>(&'a self, id: &'a WorkspaceId) -> &'a WorkspaceId {
         let there = self.worktree(id).map(|worktree| rows_at(&self.rows, worktree));
         there.and_then(|ids| ids.first().copied()).unwrap_or(id)

@@ -105,7 +105,7 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// An error that is no refusal is a file or database that could not be used.
+/// Any error that is not a refusal is reported as a file or database that could not be used.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         if let Some(failure) = error.downcast_ref::<Self>() {

@@ -13,7 +13,7 @@ pub struct Request {
     pub urgency: Urgency,
     pub question: bool,
     pub answers: bool,
-    /// Only asserts who is calling.
+    /// `--from`. It is checked against the caller, and cannot change the sender.
     pub from: Option<WorkspaceId>,
     /// A repeat with the same key delivers nothing.
     pub once: Option<String>,
@@ -86,7 +86,7 @@ impl Mesh {
         self.check_sender(request)?;
         let to_id = to.map(|address| self.recipient(address)).transpose()?;
         let caller = &self.caller;
-        // An answer needs somewhere to go.
+        // The sender of a question must be registered, so that the answer can reach it.
         let must_register = request.question || caller.is_primary;
         let from = if must_register { self.admit_caller()? } else { caller.id.clone() };
         let (mut signature, mut purpose) = (&from, Purpose::Note);
@@ -105,7 +105,8 @@ impl Mesh {
         let posted = self.post(signature, to_id.as_ref(), purpose, *urgency, body)?;
         let is_reply = caller.is_primary && (!request.question || request.answers);
         if let Some(asker) = to_id.as_ref().filter(|_| is_reply) {
-            // The mail is sent. Without this note the Primary is only reminded once more.
+            // The mail is already sent, so a failure is ignored. It costs only one more reminder to
+            // the Primary.
             let _ = self.site.state.note_reply(asker, now_ms());
         }
         Ok(Sent {

@@ -22,8 +22,8 @@ const LOCK_RENEWAL: Duration = Duration::from_secs(30);
 const FAILURES_IGNORED: usize = 3;
 const MINUTES_BETWEEN_COMPLAINTS: [u64; 3] = [1, 5, 30];
 
-/// Each line on stdout costs the agent a turn, so all else goes to stderr. It ends with its
-/// parent or its reader, lest its lock claim to cover a session that is gone.
+/// Watches a mailbox. Each line on stdout costs the agent a turn, so everything else goes to
+/// stderr. It ends with its parent or its reader, so that its lock does not outlive the session.
 pub fn watch(site: &Site, id: &WorkspaceId, every: Duration) -> Result<()> {
     let leave = |why: &str| {
         progress::remark(format!("[wake-watch] {why}"));

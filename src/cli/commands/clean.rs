@@ -46,7 +46,7 @@ pub fn run(global: &Global, Arguments { caches }: &Arguments) -> Result<Exit> {
         );
         return Ok(Exit::WorkRemains);
     };
-    // The world may have moved while the question stood.
+    // Observe again, since things may have changed while the person was answering.
     let (lock, mut facts) = (apply::lock(&site)?, observe::cheap_facts(&site)?);
     let approved = Approved::saved(planner.plan(&mut facts, None), &shown, Some(consent));
     let report = apply::run(

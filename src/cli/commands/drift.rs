@@ -79,7 +79,7 @@ pub fn watch(global: &Global) -> Result<Exit> {
 }
 
 fn plan_text(manifest: Option<&Path>) -> Result<String> {
-    // A site remembers settings, which may have changed.
+    // The site is opened again each time, because it caches settings that may have changed.
     let site = Site::here()?;
     let (planner, mut facts) = Planner::open(&site, manifest)?;
     Ok(render::plan::plan(&planner.plan(&mut facts, None)))
@@ -95,7 +95,7 @@ fn show(text: &str) -> bool {
     write!(out, "{heading}\n\n{text}\n").and_then(|()| out.flush()).is_ok()
 }
 
-/// What cannot be read is an item of the report already.
+/// The status for a report. Errors are ignored, since the report already lists what cannot be read.
 fn status_of(Report { project, .. }: &Report) -> Status {
     let manifest = Some(&*project.manifest).filter(|it| it.exists());
     Site::containing(&project.primary)

@@ -19,8 +19,9 @@ pub fn run(arguments: &Arguments) -> Exit {
     Exit::Done
 }
 
-/// Building clap's command tree takes longer than a guard, so the installed forms skip it. Any
-/// other goes to `parse_and_run`, whose usage error must not count as the hook's failure.
+/// Answers the installed forms of the hook without clap, whose command tree takes longer to build
+/// than a guard takes to run. Any other form goes to `parse_and_run`, whose usage error must not
+/// count as the hook's failure.
 pub fn intercept(parse_and_run: fn() -> Exit) -> Exit {
     let words: Vec<_> = env::args_os().skip(1).collect();
     let words: Vec<_> = words.iter().map(|word| word.to_str()).collect();

@@ -123,7 +123,8 @@ pub fn init(global: &Global) -> Result<Exit> {
     let proposals = String::from_iter(proposals.iter().map(|line| format!("  {line}\n")));
     let empty = ManifestFile { path, text: if is_new { fitted } else { plain } };
 
-    // Whatever the default state would act on is pinned, so that the first plan is empty.
+    // Workspaces that the default state would act on get an explicit state, so that the first plan
+    // is empty.
     let trial = Planner::new(&site, empty.with(&entries)?.desired()?).plan(&mut facts, None);
     for entry in &mut entries {
         let address = Address::Workspace(entry.branch.clone());

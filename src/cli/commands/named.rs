@@ -19,7 +19,8 @@ pub struct Named {
     pub name: String,
 }
 
-/// A half-edited manifest must stop nothing here.
+/// The manifest, if it can be read. Errors are ignored, so that these commands work while it is
+/// being edited.
 fn declared(global: &Global, site: &Site) -> Option<Desired> {
     manifest::desired_if_any(global.manifest.as_deref(), &site.project.repository().ok()?.primary)
         .ok()?
@@ -29,7 +30,8 @@ impl Named {
     /// Every workspace that has a worktree.
     pub fn all(global: &Global, site: &Site) -> Result<Vec<Located>> {
         let (mut facts, mut choice) = (observe::cheap_facts(site)?, Desired::default());
-        // Only the manifest can rule the app out.
+        // The manifest is read only if there is an app, since it may then choose git as the
+        // provider.
         if !matches!(facts.app, Ok(None))
             && let Some(desired) = declared(global, site)
         {

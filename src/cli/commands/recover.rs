@@ -44,7 +44,7 @@ pub fn run(global: &Global, Arguments { id, grace, arguments }: &Arguments) -> R
     }
     let workspace = &Named { name: id.clone() }.open(global, &site)?;
     let facts = observe::cheap_facts(&site)?;
-    // What was approved comes first. The manifest gives only the provider and the prompt.
+    // The recorded policy takes precedence. The manifest gives only the provider and the prompt.
     let policy = site.state.whole_policy()?.unwrap_or_default();
     let holds_prompts =
         [Duty::Create, Duty::Agents].iter().any(|duty| policy.duties().contains(duty));

@@ -65,7 +65,7 @@ fn status(global: &Global, site: &Site, json: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Naming the month is the approval: it only fills rows that have no body.
+/// Restores a month without `--confirm`. That is safe, since it only fills rows that have no body.
 fn restore(global: &Global, site: &Site, month: Month) -> Result<Exit> {
     apply::refuse_automation("`retention restore`")?;
     let lock = apply::lock(site)?;

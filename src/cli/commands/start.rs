@@ -22,7 +22,8 @@ pub fn run(global: &Global, Arguments { workspace, with_prompt }: &Arguments) ->
     let site = Site::here()?;
     let (workspace, primary) =
         (&workspace.open(global, &site)?, &site.project.repository()?.primary);
-    // What was approved comes first; the manifest speaks only for a workspace that was adopted.
+    // The approved agent takes precedence. The manifest's is used only for a workspace that was
+    // adopted.
     let manifest = manifest::locate(global.manifest.as_deref(), primary);
     let needs_manifest = *with_prompt || workspace.agent.is_none() && manifest.exists();
     let desired = needs_manifest.then(|| ManifestFile::read(manifest)?.desired()).transpose()?;

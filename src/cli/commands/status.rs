@@ -49,7 +49,7 @@ pub fn diff(global: &Global, Diff { workspace, arguments }: &Diff) -> Result<Exi
         terminal::remark("It also has uncommitted work, which this leaves out.\n");
     }
     let diff = status::diff(&site, global.manifest.as_deref(), &branch)?.args(arguments);
-    // git dies of a closed pipe, which is no failure here.
+    // git is killed when its pager or reader closes the pipe, which is not a failure.
     let ended = diff.with_terminal().wait_for_ever()?;
     Ok(if ended.code().is_some_and(|code| code != 0 && code != 141) {
         Exit::Failed

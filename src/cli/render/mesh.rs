@@ -94,7 +94,7 @@ pub fn mail(taken: &Taken) -> String {
         ];
         let from = clipped(message.from.as_deref().unwrap_or("hiveform"), 80);
         let notes = paint(DIM, clipped(&list(notes.into_iter().flatten()), 80));
-        // Indented, so that no body passes for the heading of another message.
+        // The body is indented, so that it cannot imitate the heading of another message.
         text += &format!(
             "{}  {notes}\n  {}\n\n",
             paint(BOLD, from),

@@ -18,7 +18,7 @@ pub fn body(plan: &Plan) -> String {
     let addresses =
         plan.actions.iter().map(|a| &a.address).chain(plan.findings.iter().map(|f| &f.address));
     let width = column_width(addresses.chain(plan.notes.iter().map(|(address, _)| address)));
-    // The work comes before the machinery.
+    // Workspaces and agents are listed before the other resources.
     let (work, rest): (Vec<_>, Vec<_>) =
         plan.actions.iter().partition(|it| it.address.concerns().is_some());
     let mut text: String =

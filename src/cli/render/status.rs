@@ -171,7 +171,7 @@ pub fn short_number(number: u64) -> String {
     }
 }
 
-/// Branches tend to differ at their end.
+/// Shortens a branch name while keeping its end, where branches tend to differ.
 fn shortened(name: &str, most: usize) -> String {
     let letters = Vec::from_iter(name.chars());
     if letters.len() <= most {

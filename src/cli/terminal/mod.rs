@@ -21,7 +21,7 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
-/// A reader that has gone away is no reason to stop, least of all half-way through an apply.
+/// Prints to stdout. A closed pipe is ignored, so that it cannot stop an apply half-way.
 pub fn print(text: &str) {
     let _ = aside(|| anstream::stdout().write_all(text.as_bytes()));
 }

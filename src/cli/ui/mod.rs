@@ -27,7 +27,8 @@ use crate::sys::interrupt::{interrupted, stop_on_interrupt};
 
 /// How long a wait for a key lasts before it looks for other news.
 const GLANCE: Duration = Duration::from_millis(200);
-/// Neither the end of a turn nor an edit in a worktree is an event.
+/// How often to refresh while agents run, since neither the end of a turn nor an edit in a worktree
+/// causes an event.
 const WITH_AGENTS: Duration = Duration::from_secs(3);
 const WITHOUT_AGENTS: Duration = Duration::from_secs(60);
 

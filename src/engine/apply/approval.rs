@@ -35,7 +35,7 @@ pub fn refuse_automation(what: &str) -> Result<()> {
 /// Proof that a person at a terminal approved these addresses of a plan that they just saw.
 pub struct Consent {
     addresses: BTreeSet<Address>,
-    /// Of the saved plan, which it uses up.
+    /// The digest of the saved plan that was approved. Applying it marks that plan as used.
     digest: Option<String>,
 }
 
@@ -111,7 +111,7 @@ pub struct Approved {
     pub plan: Plan,
     /// Actions of a saved plan that the fresh plan does not hold as they were saved.
     pub stale: Vec<(ActionId, Outcome)>,
-    /// Fresh actions that must wait for one that will not run.
+    /// Actions of the fresh plan that cannot run, because they depend on one that will not.
     orphaned: HashMap<ActionId, Outcome>,
     consent: Option<Consent>,
 }
@@ -169,7 +169,8 @@ impl Approved {
         self.consent.as_ref().filter(|consent| consent.addresses.contains(address))
     }
 
-    /// Called last, so that after a crash the same command finishes the job.
+    /// Marks the saved plan as used. It is called last, so that after a crash the same command can
+    /// finish the job.
     pub(super) fn use_up(&self, state: &State) -> Result<()> {
         self.consent
             .iter()

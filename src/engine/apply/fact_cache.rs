@@ -1,7 +1,7 @@
 //! The facts on which an action is judged again, just before it runs.
 //!
-//! Observing every workspace for each action would make a large apply quadratic. So the actions
-//! that come in bulk share an observation for a moment. Costly facts are never shared.
+//! Observing every workspace for each action would make a large apply quadratic. So actions that
+//! come in bulk share one observation for a short time. Costly facts are never shared.
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -33,9 +33,11 @@ impl<'a> FactCache<'a> {
             return self.afresh();
         };
         match &action.change {
-            // git itself refuses a create that has been overtaken, and an update overwrites nothing.
+            // Slightly old facts are safe here: git itself refuses a create whose branch or path
+            // was taken meanwhile, and an update overwrites nothing.
             Change::Create(_) | Change::Update(_) if waited_for.is_empty() => self.shared(),
-            // Only what is known of the other workspaces may be a moment old.
+            // This workspace is observed again. Only the facts about the others may be slightly
+            // old.
             change
                 if let Some(path) = place_of(change)
                     && waited_for.iter().all(|earlier| earlier.address == action.address) =>
@@ -62,7 +64,8 @@ impl<'a> FactCache<'a> {
         }
     }
 
-    /// Any other kind of change, such as a policy or a land, may bear on every workspace.
+    /// Drops the shared facts after a change that may affect every workspace, such as a policy or a
+    /// land.
     pub fn ran(&self, change: &Change) {
         if !matches!(change, Change::Create(_) | Change::Update(_)) && place_of(change).is_none() {
             self.forget();

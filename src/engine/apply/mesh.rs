@@ -46,7 +46,8 @@ impl<'a> Mesh<'a> {
         })
     }
 
-    /// Keeps the summary up with `work`. A rewrite that fails stays owed.
+    /// Runs `work`, and rewrites the summary at intervals meanwhile. A rewrite that fails is tried
+    /// again later.
     pub fn keeping_pace<T>(&self, work: impl FnOnce() -> T) -> T {
         match self.summary_is_owed {
             Some(_) => parallel::meanwhile(PACE, || drop(self.settle_summary()), work),

@@ -1,4 +1,4 @@
-//! The back half of the loop: run what was approved, then verify it.
+//! The second half of the loop: run what was approved, then verify it.
 
 mod approval;
 mod executor;
@@ -86,7 +86,7 @@ pub fn run(
     Ok(Report { apply: Some(apply), outcomes, remaining: remaining? })
 }
 
-/// Observes again, and turns each success that does not show into a partial one.
+/// Observes again, and marks each successful action whose effect does not show as partial.
 fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> Result<Plan> {
     resume_after_interrupt();
     let mut facts = planner

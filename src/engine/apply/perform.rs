@@ -30,7 +30,8 @@ pub fn perform(executor: &Executor, action: &Action) -> Outcome {
     };
     let outcome = attempt(&job).unwrap_or_else(|error| failed(&error));
     executor.facts.ran(&action.change);
-    // The end of the apply records it again, and reports a journal that cannot be written.
+    // An error is ignored here. The end of the apply records the outcome again, and reports a
+    // journal that cannot be written.
     let _ = executor.site.state.end_steps(executor.apply, [(action, &outcome)].into_iter());
     outcome
 }
@@ -71,7 +72,8 @@ fn attempt(job @ Job { executor, action, .. }: &Job) -> Result<Outcome> {
     Ok(Status::Done.because(note))
 }
 
-/// The job's action as a fresh `plan` holds it, or how it ends if that is not the approved one.
+/// The job's action as the fresh `plan` has it. If that is not the approved action, the outcome to
+/// report instead.
 pub fn judge<'p>(job: &Job, plan: &'p Plan) -> Result<&'p Action, Outcome> {
     let (id, fresh) = (job.action.id(), plan.action(&job.action.id()));
     let waits = fresh

@@ -120,7 +120,8 @@ impl Checkup {
         seen.ok()
     }
 
-    /// Takes over what the plan says of the machinery. The progress of the work is no problem.
+    /// Reports what the plan says of units, hooks, the store and the like. The progress of the
+    /// workspaces' work is left out.
     fn plan(&mut self, site: &Site, declared: Option<Desired>, facts: &mut Facts) -> Desired {
         let has_manifest = declared.is_some();
         let planner = Planner::new(site, declared.unwrap_or_default());

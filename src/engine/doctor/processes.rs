@@ -17,7 +17,8 @@ use crate::engine::observe;
 use crate::sys::lineage::ancestors;
 use crate::sys::occupants::{Occupant, Occupants};
 
-/// The app hands each message to one reader, and only an ingest daemon stores what it reads.
+/// Looks for other readers of the app's queue. The app hands each message to only one reader, and
+/// only an ingest daemon stores what it reads.
 pub fn consumers(facts: &Facts, check: &mut Check) -> Result<()> {
     let all = Occupants::with_commands()?;
     let children = facts.repository.children.iter().map(|child| &child.path);
@@ -51,7 +52,7 @@ fn is_ingest(process: &Occupant) -> bool {
         || process.words.iter().any(|word| word.ends_with("devswarm-ingest.js"))
 }
 
-/// An archive leaves the agent running, with nobody to read what it sends.
+/// Looks for agents that still run in archived workspaces, where nobody reads what they send.
 pub fn agents(site: &Site, desired: &Desired, facts: &mut Facts, check: &mut Check) -> Result<()> {
     let workspaces = observe::settle(site, desired, facts, |facts| survey(desired, facts));
     let (all, mut at_work) = (Occupants::scan()?, 0);

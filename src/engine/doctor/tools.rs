@@ -78,7 +78,8 @@ pub fn timers_programs(
     Ok(())
 }
 
-/// An agent that nobody watches would sit at its host's dialog.
+/// Checks that each host trusts the repository. Otherwise an unattended agent would wait at a
+/// dialog.
 pub fn trust(site: &Site, policy: &Policy, facts: &Facts, check: &mut Check) -> Result<()> {
     let primary = &facts.repository.primary;
     let hosts =

@@ -102,7 +102,7 @@ impl Item {
         self.address == SWEEP
     }
 
-    /// Whether a source that cannot be read would take it out of the plan.
+    /// Whether it would disappear from the plan if a source of facts could not be read.
     pub(super) fn can_be_hidden(&self) -> bool {
         !self.is_of_sweep() && self.kind != ItemKind::Unknown
     }

@@ -94,7 +94,8 @@ impl Report {
             None
         });
         let previous = last.map(|last| last.report);
-        // Only a sweep can tell that one of its duties works again.
+        // A failure of a sweep's duty is carried over, since only a sweep can tell that the duty
+        // works again.
         if supervisor(&site.state).is_some() {
             let earlier = previous.iter().flat_map(|report| &report.items);
             snapshot.items.extend(earlier.filter(|item| item.is_of_sweep()).cloned());
@@ -123,7 +124,8 @@ impl Report {
         let seen: HashSet<_> = items.iter().map(|item| item.id.clone()).collect();
         let changes = items.iter().filter(|item| item.kind == ItemKind::Change);
         let changing: HashSet<_> = changes.map(|item| item.address.clone()).collect();
-        // What could not be looked at has not cleared, and a failure stands while its action does.
+        // Two kinds of earlier item are kept: those that an unreadable source may be hiding, and
+        // the failure of an action that is still planned.
         let stands = |item: &&Item| {
             (is_partial && item.can_be_hidden())
                 || (item.is_failed_action() && changing.contains(&item.address))

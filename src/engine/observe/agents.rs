@@ -20,7 +20,8 @@ pub fn sight<'a>(
         let last_sign = modified(&site.state.agent_log(&question.branch))?;
         return Ok(Sighting { is_running, last_sign, ..Sighting::default() });
     };
-    // What a killed wrapper has left running is still hiveform's own.
+    // A process that a killed wrapper left running is still hiveform's own, and not somebody else's
+    // agent.
     let is_left_over = |it: &Occupant| {
         question
             .process

@@ -41,7 +41,8 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
             fact(state.ledger()),
             fact(state.trash()),
             fact(state.whole_policy()),
-            // Without the database the ledger is unknown too, which holds up everything.
+            // An error can be ignored: if the database is unreadable, the ledger is unknown too,
+            // and that stops every action.
             state.failing_bases().unwrap_or_default(),
         )
     };
@@ -69,7 +70,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
 }
 
 /// `facts` with those of one workspace read again: its worktree, ids, gates and ledger record. None
-/// if git's side of it has moved, or only a whole observation can tell.
+/// if its branch or worktree has changed in git, or a full observation is needed.
 pub fn renewed(site: &Site, mut facts: Facts, branch: &Branch, path: &Path) -> Option<Facts> {
     let is_as_seen = match facts.repository.children.iter().find(|it| it.path == path) {
         Some(Worktree { head: Some(head), branch: Some(on), detached: false, .. }) => {
@@ -117,7 +118,7 @@ pub fn children<'a>(
     listed.into_iter().zip(briefs).map(|((id, entry), brief)| (id, entry, brief)).collect()
 }
 
-/// The work in a worktree that no commit holds. What a host keeps there for itself is none.
+/// The uncommitted work in a worktree. The files that a host keeps there for itself do not count.
 pub fn uncommitted(site: &Site, worktree: &Path) -> Result<Vec<Obstacle>> {
     let mut found = git::status::uncommitted(&site.project.common_dir, worktree)?;
     let is_in_host_folder =

@@ -81,7 +81,8 @@ impl Recovery<'_> {
         }
         let started = self.start(&known, &way).context("its agent did not start");
         if started.is_err() {
-            // They may grant permissions, which a later `start` must not inherit.
+            // The extra arguments are dropped, since they may grant permissions that a later
+            // `start` must not inherit.
             state.update(branch, &worktree.path, |record| {
                 record.session.prepare(Order::default())
             })?;

@@ -20,10 +20,11 @@ use crate::sys::parallel::comes_true;
 use crate::sys::programs::find;
 use crate::sys::remove;
 
-/// For a launcher to notice that its agent has ended, and free the session's name.
+/// The time that a launcher gets to notice that its agent has ended, and to free the session's
+/// name.
 const SETTLE: Duration = Duration::from_millis(300);
 const APPEAR: Duration = Duration::from_secs(15);
-/// An agent that cannot resume or sign in ends at once.
+/// How long a new agent is watched. One that cannot resume or sign in ends within this time.
 const WATCH: Duration = Duration::from_secs(4);
 
 const NOTE: &str = "You were interrupted and have been started again. Your last step may or may \

@@ -39,7 +39,8 @@ impl Recovery<'_> {
         }
     }
 
-    /// With no process that fits, only an agent that is known to be gone may be started.
+    /// When no process matches, refuses unless the agent is known to have ended. Otherwise a second
+    /// agent might be started.
     pub(super) fn require_exited(&self, known: &Known) -> Result<()> {
         if let Some(pid) = known.live_pid() {
             let branch = &self.workspace.branch;

@@ -37,7 +37,8 @@ pub fn notify(
     })
 }
 
-/// Only a saved report ends a sweep, so the `previous` one tells a repeat after a crash from news.
+/// Mails the Primary the new items. A sweep ends by saving its report, so the `previous` report
+/// distinguishes a repeat after a crash from news.
 pub fn mail(
     sweep: &Sweep,
     report: &Report,

@@ -5,8 +5,9 @@ use std::time::SystemTime;
 
 use crate::adapters::site::Site;
 
-/// The times of the files that every `done`, message, approval and apply changes. Looking at these
-/// few is cheaper than setting up a watch, and misses nothing between two watches.
+/// The modification times of the files that every `done`, message, approval and apply changes.
+/// Polling these few is cheaper than setting up a watch, and has no gap in which an event is
+/// missed.
 #[derive(Default, PartialEq)]
 pub struct Marks(Vec<(PathBuf, Option<SystemTime>)>);
 
@@ -27,7 +28,8 @@ impl Marks {
     }
 }
 
-/// A mere reader makes an empty write-ahead log.
+/// When a file was last written. An empty file does not count, since a mere reader creates an empty
+/// write-ahead log.
 fn written(path: &Path) -> Option<SystemTime> {
     path.metadata().ok().filter(|file| file.len() > 0)?.modified().ok()
 }

@@ -1,4 +1,4 @@
-//! Keeping the summary and the verdicts true.
+//! Keeping the summary and the agents' verdicts up to date.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;

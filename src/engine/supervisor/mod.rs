@@ -40,8 +40,8 @@ use crate::sys::progress;
 /// How soon to look again when another run of hiveform is in the way.
 const WHILE_BUSY: Duration = Duration::from_millis(250);
 
-/// Starts this command again with the variables of the shell that last applied, if it lacks them. A
-/// person's own come first, and the timer's last.
+/// Restarts this command with the variables of the shell that last applied, if it lacks them. Those
+/// yield to a person's own variables, but override the timer's.
 pub fn take_after_the_shell(site: &Site) -> Result<()> {
     let (is_timer, mut changed) = (variable(AUTOMATION).is_some(), Vec::new());
     for (name, recorded) in site.state.shell() {
@@ -90,13 +90,14 @@ pub fn watch(manifest: Option<&Path>) -> Result<()> {
     let (program, mut period) = (own_program(None)?, Period::of_a_watch());
     let (built, shell) = (modified(&program)?, Site::here()?.state.shell());
     while !interrupted() {
-        // A site remembers settings, which may have changed.
+        // The site is opened again each time, because it caches settings that may have changed.
         let site = Site::here()?;
         let swept = sweep::sweep(&site, manifest, &mut period)?;
         wait(&period, swept);
         let is_upgraded = modified(&program).is_ok_and(|now| now.is_some() && now != built);
         if (is_upgraded || site.state.shell() != shell) && !interrupted() {
-            // The pid stays the same, so what keeps the machine awake would never end.
+            // The pid survives the `exec`, so `caffeinate`, which waits for that pid, must be
+            // stopped first.
             drop(period);
             return Err(start_again(&program).replace_self());
         }

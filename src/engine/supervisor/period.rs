@@ -1,4 +1,4 @@
-//! What the supervisor keeps in mind for the length of one `every`.
+//! What the supervisor remembers during one *period*, which lasts for the timer's `every`.
 
 use std::cell::Cell;
 use std::sync::{Arc, Mutex};
@@ -26,7 +26,7 @@ const GLANCE: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct Period {
-    /// None if the next look begins a new one.
+    /// When the period ends. None if the next observation begins a new one.
     pub ends: Option<Instant>,
     pub attempts: Attempts,
     pub has_fetched: bool,
@@ -39,7 +39,7 @@ pub struct Period {
     /// None where the machine cannot be kept awake, and for a single sweep.
     awake: Option<StayAwake>,
     marks: Marks,
-    /// When time alone changes the plan.
+    /// When the plan will change through the passing of time alone.
     next_look: Cell<Option<Instant>>,
 }
 
@@ -49,8 +49,8 @@ impl Period {
         Self { awake: StayAwake::find(), ..Self::default() }
     }
 
-    /// Comes before each observation, so that no later event is missed. Says whether a new period
-    /// has begun.
+    /// Call this before each observation, so that no later event is missed. Returns whether a new
+    /// period has begun.
     pub fn begin_look(&mut self, site: &Site) -> bool {
         (self.marks, self.next_look) = (Marks::take(site), None.into());
         if self.ends.is_some_and(|ends| Instant::now() < ends) {
@@ -95,7 +95,8 @@ impl Period {
         }
     }
 
-    /// A remote is waited for as long as a check would be.
+    /// Whether the tasks can still land. An unreachable remote is waited for as long as a check's
+    /// timeout.
     pub fn outlook(&self, site: &Site, desired: &Desired, facts: &mut Facts) -> Outlook {
         let policy = &desired.policy;
         let has_hope =

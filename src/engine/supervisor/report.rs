@@ -41,7 +41,7 @@ impl Sweep<'_> {
             None => (None, Told::default()),
         };
         let mut snapshot = DriftSnapshot::take(self.site, manifest, facts);
-        // A sweep that is being stopped cannot run git, which is no drift.
+        // A sweep that is being stopped cannot run git, and that must not be reported as drift.
         if interrupted() {
             return Ok(());
         }
@@ -54,7 +54,8 @@ impl Sweep<'_> {
         }
         self.duty("mail", announce::mail(self, &report, previous.as_ref(), &mut told.primary));
         crash_point("sweep:announced");
-        // Each report tries its announcements again, so their failures are its own.
+        // Announcements are retried with each report, so their failures belong to this report alone
+        // and are not kept for the period.
         report.add(locked(&self.failures).split_off(earlier.len()), previous.as_ref());
         report.close(previous.as_ref());
         for item in report.items.iter().filter(|item| item.new) {

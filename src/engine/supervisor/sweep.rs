@@ -88,7 +88,8 @@ fn look<'a>(
     let sweep = Sweep { site, primary: primary.clone(), failures: period.failures.clone() };
     let recorded =
         facts.as_ref().map_or_else(|_| site.state.policy().ok(), |it| it.policy.clone().ok());
-    // With no policy to read, no command is known to be approved. The report names the cause.
+    // If the policy cannot be read, no command is known to be approved, so none runs. The report
+    // names the cause.
     let policy = recorded.map(|recorded| recorded.unwrap_or_else(|| site.fallback_policy()));
     if is_new_period {
         site.state.stamp_sweep()?;

@@ -45,7 +45,8 @@ pub fn plan(
         }
     }
     if plan.has_agents {
-        // A host tells nobody that its turn has ended, and neither does a process that dies.
+        // Agents must be polled, since no file event marks the end of a turn or the death of a
+        // process.
         period.look_again_within(
             Duration::from_secs(2).max(began.elapsed() * 200).min(Duration::from_secs(10)),
         );
@@ -96,7 +97,8 @@ impl Work<'_> {
             }
             let has_failed = matches!(outcome.status, Status::Failed | Status::Partial);
             let again = report.remaining.action(&action.id());
-            // An agent that would not start has counted a restart, which spaces its tries.
+            // An action counts as tried in vain only if it is planned again unchanged. A failed
+            // agent start changes its count of restarts, which already spaces its tries.
             let is_same = |again: &Action| {
                 again.change.payload() == action.change.payload() && again.reason == action.reason
             };

@@ -33,8 +33,8 @@ pub struct Occupant {
 }
 
 impl Occupant {
-    /// Linux keeps only the first 15 bytes of a process's name. macOS names a script after its
-    /// interpreter, so there only the command line tells.
+    /// Whether the process runs `program`. Linux keeps only the first 15 bytes of a process's name.
+    /// macOS names a script after its interpreter, so there the command line is needed.
     pub fn is_named(&self, program: &str) -> bool {
         let name = self.name.to_lowercase();
         let is_script = INTERPRETERS.contains(&name.trim_end_matches(|c: char| !c.is_alphabetic()));
@@ -48,8 +48,9 @@ impl Occupant {
         Some(&self.words[self.position_of(program)? + 1..])
     }
 
-    /// Claude Code's own file is `claude/versions/2.1.0`. It runs its helpers, which are no agents,
-    /// from there with a `--bg-` flag.
+    /// The position of `program` in the command line. Claude Code's own file is named by its
+    /// version, as `claude/versions/2.1.0`. Its helpers run from there too, with a `--bg-` flag,
+    /// and are not agents.
     fn position_of(&self, program: &str) -> Option<usize> {
         let is_helper = self.words.get(1).is_some_and(|word| word.starts_with("--bg-"));
         let versions = Path::new(program).join("versions");

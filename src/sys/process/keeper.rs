@@ -141,13 +141,15 @@ fn is_running(path: &Path) -> Result<bool> {
             }
             Ok(true)
         }
-        // The command shares the lock, which covers the moment before it is noted.
+        // The command holds the lock too, so a locked file means that it runs, even before the
+        // keeper has written to the file.
         Err(_) if is_locked => Ok(true),
         _ => remove::file(path).map(|()| false),
     }
 }
 
-/// hiveform itself. It leaves the terminal's session, which a group's leader could not do.
+/// A call of hiveform itself. It stays in this process group, because a group's leader could not
+/// leave the terminal's session with `setsid`.
 fn own_process(subcommand: &str, folder: &Path) -> Result<Process> {
     let own = Process::new(env::current_exe()?, folder).in_foreground();
     Ok(own.arg(subcommand).knowing_secrets())

@@ -96,7 +96,8 @@ impl Log {
     fn write_end(&mut self) {
         let (mut rest, mut text) = (&*self.rest.make_contiguous(), String::new());
         if self.left_out > 0 {
-            // It starts within a word, which may be the end of a credential.
+            // The kept end may start within a credential, which could then not be masked. So its
+            // first word is dropped.
             rest = &rest[rest.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..];
             text = format!("[{} of output left out]\n", ByteSize(self.left_out));
         }

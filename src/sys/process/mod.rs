@@ -31,7 +31,8 @@ const TICK: Duration = Duration::from_millis(20);
 /// How long a stopped process has to clean up, such as git's lock files.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A pipe holds no more than this many reads. Output beyond that comes from a daemon.
+/// This many reads empty a pipe. Any output after that comes from a daemon that the command left
+/// running.
 const READS_AFTER_EXIT: usize = 64;
 
 /// A command that is about to run.
@@ -302,7 +303,8 @@ impl Process {
 
         let still_open = streams[0].pipe.take();
         let [stdout, stderr] = streams.map(|stream| stream.bytes);
-        // A daemon that it started would die of a pipe that nobody reads.
+        // A daemon that the command started would die if nobody read its pipe, so a process is left
+        // to copy it to the log.
         if let (Some(pipe), Some(log)) = (still_open, log) {
             keeper::keep_log(pipe, &log)?;
         }

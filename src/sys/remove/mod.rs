@@ -37,7 +37,8 @@ pub fn tree(path: &Path) -> Result<()> {
     }
 }
 
-/// Works from open folders, so that one swapped for a symlink meanwhile leads nowhere.
+/// Deletes relative to open folders, so that swapping a folder for a symlink meanwhile cannot
+/// redirect the deletion.
 fn tree_at(folder: BorrowedFd, name: &OsStr, path: &Path) -> Result<()> {
     let cannot = || format!("cannot delete {}", path.display());
     let unlink = || {
@@ -45,7 +46,8 @@ fn tree_at(folder: BorrowedFd, name: &OsStr, path: &Path) -> Result<()> {
             FileType::from_raw_mode(statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode);
         unlinkat(folder, name, if kind.is_dir() { AtFlags::REMOVEDIR } else { AtFlags::empty() })
     };
-    // Trying before entering finds every mount, even a bind mount of the same filesystem.
+    // Trying to unlink a folder before entering it detects every mount point, even a bind mount of
+    // the same file system.
     match unlink() {
         Ok(()) | Err(Errno::NOENT) => return Ok(()),
         Err(Errno::BUSY) => bail!("{}: it is a mount point; unmount it first", cannot()),

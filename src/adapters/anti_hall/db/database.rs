@@ -17,7 +17,8 @@ use crate::sys::files::{
 use crate::sys::progress;
 use crate::sys::sqlite::{self, begin_writing, naming};
 
-/// Scans touch each page once, and a small cache spares them fresh memory for each.
+/// A scan reads each page once, so a small cache is faster: it avoids allocating memory for each
+/// page.
 pub const SCAN_CACHE_PAGES: i64 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +67,7 @@ pub fn has_content(path: &Path) -> Result<bool> {
     Ok(if_found(path.metadata()).with_context(reading(path))?.is_some_and(|file| file.len() > 0))
 }
 
-/// Where a connection waits between two reads.
+/// Holds an idle connection between two reads.
 pub type Parked = Mutex<Option<Connection>>;
 
 /// While it lives, a store's reads share one connection.
@@ -74,14 +75,16 @@ pub struct SharedReader {
     _parked: Arc<Parked>,
 }
 
-/// For a short run of reads. Opening the database costs more than most queries.
+/// Makes the next few reads share a connection, since opening the database costs more than most
+/// queries.
 pub fn share_reader(store: &mut Store) -> SharedReader {
     let parked = Arc::default();
     store.parked = Arc::downgrade(&parked);
     SharedReader { _parked: parked }
 }
 
-/// Runs `query` on one snapshot in the current schema, whatever the backend. No store is empty.
+/// Runs `query` on one snapshot in the current schema, whatever the backend. A store that does not
+/// exist reads as empty.
 pub fn read<T>(
     store: &Store,
     scope: Scope,
@@ -97,7 +100,8 @@ pub fn read<T>(
             return query(&schema::in_memory()?);
         }
         let db = park(store, None).map_or_else(|| open_for_reading(&path, scope), Ok)?;
-        // Rolling it back also drops the disguise, which another writer may outdate.
+        // Rolling the transaction back also drops the compatibility views, which would be wrong
+        // once another writer upgrades the schema.
         let snapshot = db.unchecked_transaction()?;
         schema::disguise_as_current(&db)?;
         let answer = query(&db)?;
@@ -107,7 +111,7 @@ pub fn read<T>(
     })
 }
 
-/// Returns the connection that was waiting.
+/// Stores `db` as the idle connection, and returns the previous one.
 pub fn park(store: &Store, db: Option<Connection>) -> Option<Connection> {
     mem::replace(&mut *store.parked.upgrade()?.lock().ok()?, db)
 }
@@ -133,7 +137,8 @@ pub fn open_for_writing(layout: &Layout) -> Result<Connection> {
     }
     let path = layout.database();
     if !exists(&path)? {
-        // SQLite would let others read it. Its `-wal` and `-shm` files copy this one's mode.
+        // The file is created here because SQLite would make it readable by others. Its `-wal` and
+        // `-shm` files copy its mode.
         create_whole(&path, b"")?;
     }
     let db = naming("write", &path, || {

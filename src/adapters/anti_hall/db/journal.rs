@@ -76,7 +76,7 @@ pub fn load(folder: &Path, scope: Scope) -> Result<Connection> {
     db.execute_batch("BEGIN")?;
     for (file, statements) in ROSTER.iter().chain(if scope == Scope::Mail { MAIL } else { &[] }) {
         each_line(&folder.join(file), |line| {
-            // A torn line is no record, and no position counts it.
+            // A line that a crash cut short is skipped. No read position counts it.
             if serde_json::from_str::<IgnoredAny>(line).is_ok() {
                 for statement in *statements {
                     db.prepare_cached(statement)?.execute([line])?;

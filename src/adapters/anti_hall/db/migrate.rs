@@ -23,13 +23,13 @@ const JOURNAL_LOCK: StealAfter = StealAfter {
     live: Duration::from_mins(5),
 };
 
-/// A journal's hashes are unique within a partition, and the database's in all of them. Positions
-/// count rows, so a repeat keeps its row and gives up its hash.
+/// A journal's hashes are unique only within a partition, but the database needs them unique
+/// overall. Read positions count rows, so a duplicate keeps its row and loses its hash.
 const DROP_REPEATED_HASHES: &str = "
     UPDATE main.messages SET hash = NULL
     WHERE id > (SELECT min(id) FROM main.messages AS first WHERE first.hash = messages.hash);";
 
-/// None if the store is no journal.
+/// The health of a journal store. None if the store is not a journal.
 pub fn journal_health(store: &Store) -> Result<Option<StoreHealth>> {
     let database = store.layout.database();
     Ok(Some(match Backend::of(&store.layout)? {
@@ -40,8 +40,8 @@ pub fn journal_health(store: &Store) -> Result<Option<StoreHealth>> {
     }))
 }
 
-/// Returns how many messages it moved. Until its one rename the journal stays in force, so
-/// after a crash it starts again.
+/// Converts the store, and returns how many messages it moved. The journal stays in use until the
+/// final rename, so after a crash the migration starts again.
 pub fn migrate(store: &Store) -> Result<u64> {
     let (layout, folder) = (&store.layout, store.layout.journal());
     let lock = |name| Lock::acquire(&folder.join(name), &JOURNAL_LOCK, Duration::from_secs(15));
@@ -52,14 +52,16 @@ pub fn migrate(store: &Store) -> Result<u64> {
     let built = naming("write", &draft, || build(&folder, &draft));
     crash_point("migrate:built");
     let switched = built.and_then(|messages| {
-        // Gates, registrations and older positions are appended under no lock.
+        // anti-hall appends gates, registrations and older positions without a lock, so check that
+        // the journal has not grown meanwhile.
         if self::lengths(&folder)? != lengths
             || !matches!(journal_health(store,)?, Some(StoreHealth::Journal))
         {
             return Err(refuse("the store changed while it was migrated", "apply again"));
         }
         remove::file(&layout.summary_cache())?;
-        // With no marker, the store is the journal until there is a database.
+        // Without this marker, the journal is used until a database exists. So the rename below is
+        // what switches the backend.
         remove::file(&layout.backend())?;
         crash_point("migrate:unmarked");
         fs::rename(&draft, layout.database()).with_context(reading(&draft))?;

@@ -6,11 +6,12 @@ pub mod migrate;
 pub mod record;
 pub mod schema;
 
-/// How much a reader needs. It spares a journal store from loading its messages.
+/// How much of the store a reader needs. With less, a journal store need not load its messages.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     Roster,
-    /// The roster for an agent's verb, which waits for a locked store as long as a writer does.
+    /// The roster, for an agent's verb. This read waits for a locked store as long as a writer
+    /// does.
     Recipients,
     Mail,
 }

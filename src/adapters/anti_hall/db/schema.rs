@@ -1,4 +1,5 @@
-//! The tables. A store carries no version number, so what it lacks is found by looking.
+//! The store's tables. A store has no version number, so missing tables and columns are found by
+//! inspection.
 
 use std::collections::HashSet;
 
@@ -82,7 +83,7 @@ const TABLES: [Table; 6] = [
     },
 ];
 
-/// On `messages`. Readers may count on the first alone, which is anti-hall's own.
+/// The indexes on `messages`. Readers may rely only on the first, which anti-hall creates too.
 const INDEXES: [(&str, &str); 5] = [
     ("idx_messages_needs_reply", "(workspace_id, needs_reply)"),
     ("hiveform_seq", "(seq)"),
@@ -116,7 +117,7 @@ impl Table {
 
 type Names = HashSet<String>;
 
-/// Of the tables and indexes. Asking also brings SQLite's picture of their columns up to date.
+/// The names of the tables and indexes. The query also makes SQLite reload the schema.
 fn names(db: &Connection) -> Result<Names> {
     let mut query = db.prepare_cached("SELECT name FROM main.sqlite_master")?;
     query.query_map([], |row| row.get(0))?.collect()
@@ -130,7 +131,8 @@ pub fn table_names() -> impl Iterator<Item = &'static str> {
     TABLES.iter().map(|table| table.name)
 }
 
-/// New columns and tables are no obstacle. A writer that sets a version means more than that.
+/// The schema version, if any writer has set one. Added columns and tables need no version, so one
+/// signals a change that hiveform may not understand.
 pub fn newer_version(db: &Connection) -> Result<Option<i64>> {
     let version = db.query_row("PRAGMA user_version", [], |row| row.get(0))?;
     Ok((version != 0).then_some(version))
@@ -176,7 +178,8 @@ pub fn audience(db: &Connection) -> Result<&'static str> {
     Ok(if db.column_exists(Some("main"), "messages", column)? { column } else { "NULL" })
 }
 
-/// A store that hiveform has never written has none of its indexes.
+/// The `INDEXED BY` clause, if the index exists. A store that hiveform has never written lacks
+/// hiveform's indexes.
 fn indexed_by(db: &Connection, name: &str) -> Result<Option<String>> {
     Ok(names(db)?.contains(name).then(|| format!("INDEXED BY {name}")))
 }
@@ -199,8 +202,8 @@ pub fn disguise_as_current(db: &Connection) -> Result<()> {
     Ok(())
 }
 
-/// Empty tables for a journal's records, whose hashes are unique within a partition only.
-/// What outgrows the cache goes to a private file with no name.
+/// Empty tables for a journal's records, whose hashes are unique only within a partition. SQLite
+/// spills what outgrows its cache to a private, unnamed file.
 pub fn in_memory() -> Result<Connection> {
     let db = Connection::open("")?;
     db.execute_batch("PRAGMA cache_size = -50000")?;

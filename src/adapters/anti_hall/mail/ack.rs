@@ -1,5 +1,5 @@
-//! Acknowledging mail. Each reader has a position, and the *floor* is what all of them have read.
-//! Both only rise.
+//! Acknowledging mail. Each reader has a read position, and the *floor* is the position that all
+//! readers have reached. Neither ever moves back.
 
 use std::path::{Path, PathBuf};
 
@@ -28,7 +28,8 @@ pub enum Step {
     /// Of the inbox file.
     #[serde(rename = "nd")]
     Lines { partition: WorkspaceId, target: u64, inbox_path: PathBuf, cursor_path: Option<PathBuf> },
-    /// Left undone, so that its mail is delivered again.
+    /// A kind of step that this release does not know. It is skipped, so its mail is delivered
+    /// again.
     #[serde(other)]
     Unknown,
 }
@@ -60,7 +61,8 @@ struct Cursors<'a> {
 }
 
 impl Writer {
-    /// Takes all steps or none. False if a live reader keeps a headless one from its target.
+    /// Takes all steps or none. Returns false if a caller with no session cannot reach its target,
+    /// because a live session has not read that far.
     pub fn acknowledge(&self, steps: &[Step], reader: Option<&Reader>) -> Result<bool> {
         let layout = &self.store.layout;
         self.write(|db| {
@@ -92,7 +94,8 @@ impl Writer {
             crash_point("ack:begun");
             transaction.commit()?;
             crash_point("ack:committed");
-            // The database's lock keeps a slower writer from lowering a file.
+            // Holding the database's lock keeps a slower writer from overwriting a file with a
+            // lower position.
             let _exclusive = begin_writing(db)?;
             files.iter().try_for_each(|(file, floor)| raise_file(file, *floor))?;
             Ok(reached)
@@ -111,8 +114,8 @@ impl Writer {
         })
     }
 
-    /// Raises a mailbox's floors to its older positions. The first time, the sessions that work
-    /// in it start there too.
+    /// Raises a mailbox's floors to the positions in anti-hall's older formats. The first time, the
+    /// sessions that work in the mailbox start there too.
     fn import(&self, db: &Connection, id: &WorkspaceId, own: &Registration) -> Result<()> {
         let positions = Positions::load(db, &self.store.layout)?;
         for space in Space::BOTH {

@@ -1,4 +1,5 @@
-//! Which id a child's mesh id stands for. anti-hall lists a question only if a mesh id signs it.
+//! Maps a child's mesh id to its registered id. It is needed because anti-hall lists a question
+//! only if its sender is a mesh id.
 
 use std::collections::HashMap;
 use std::path::Path;

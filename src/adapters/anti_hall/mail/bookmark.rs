@@ -19,7 +19,7 @@ const SEALED_BYTES: u64 = 1024;
 pub struct Bookmark {
     pub lines: u64,
     pub offset: u64,
-    /// Whether some line before it is not in the store too.
+    /// Whether some line before it has no row in the store.
     pub has_rowless: bool,
     seal: Option<String>,
 }
@@ -51,7 +51,8 @@ impl Bookmark {
     }
 }
 
-/// An inbox only grows. This tells it from one that was cut, rewritten or replaced.
+/// A fingerprint of the inbox up to `offset`. An inbox only grows, so a different one means that it
+/// was truncated, rewritten or replaced.
 fn seal(inbox: &Path, offset: u64) -> Option<String> {
     let (file, start) = (File::open(inbox).ok()?, offset.saturating_sub(SEALED_BYTES));
     let mut bytes = vec![0; (offset - start) as usize];

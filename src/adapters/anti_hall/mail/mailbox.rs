@@ -36,7 +36,7 @@ pub struct Message {
     pub text: String,
 }
 
-/// With the other names that each generation of anti-hall has for the same fields.
+/// Includes the other names that older releases of anti-hall use for the same fields.
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
@@ -190,7 +190,8 @@ impl Mailbox<'_> {
         Ok((lines.collect(), self.messages(rows)?))
     }
 
-    /// Each position stops at the first message that is left out.
+    /// The oldest unread mail, up to `limit`. Each position advances only to the first message that
+    /// is left out.
     pub fn deliver(&self, limit: usize) -> Result<Delivery> {
         let (mut messages, mut bytes) = (Vec::new(), 0);
         for row in (self.rows_read() + 1..).zip(&self.rows).take(limit) {

@@ -64,13 +64,13 @@ pub enum Purpose {
     Question,
     /// A broadcast that says what its sender is working on, and is never unread.
     Heartbeat,
-    /// Stored at most once under this key, which stands in for its hash.
+    /// Stored at most once for this key, which is used in place of its hash.
     Once(String),
     QuestionOnce(String),
 }
 
 impl Purpose {
-    /// For a notice of hiveform's own, which holds up no landing and no archive.
+    /// A notice from hiveform itself. While unread, it does not hold up a landing or an archive.
     pub fn notice(key: &str) -> Self {
         Self::Once(format!("failure:{}", sha256_hex(key)))
     }
@@ -113,7 +113,7 @@ pub fn check_size(body: &str) -> Result<()> {
     Ok(())
 }
 
-/// When `from` last sent `to` something that was no question, and no notice of hiveform's own.
+/// When `from` last sent `to` a message that was neither a question nor a notice from hiveform.
 pub fn last_note(store: &Store, from: &WorkspaceId, to: &WorkspaceId) -> Result<Option<i64>> {
     database::read(store, Scope::Mail, |db| Ok(last_note_in(db, from, to)?.map(|(_, at)| at)))
 }
@@ -148,8 +148,8 @@ impl Writer {
         self.post(&letter)?.seq.context("the message has no seq")
     }
 
-    /// Succeeds only once it has read the message back. The same text twice in one millisecond is
-    /// one message.
+    /// Stores a message, and succeeds only once it has read it back. The same text twice in one
+    /// millisecond counts as one message.
     pub fn post(&self, letter: &Letter) -> Result<Posted> {
         check_size(letter.body)?;
         self.taking_turns(|| self.try_to_post(letter))

@@ -12,11 +12,11 @@ use crate::adapters::anti_hall::Reader;
 use crate::adapters::anti_hall::files::{OpenFolder, read_bytes};
 use crate::adapters::anti_hall::layout::Layout;
 
-/// The floors: what every reader of a mailbox has read.
+/// The floor of each mailbox: the position that all of its readers have reached.
 pub struct Positions {
     store_floors: HashMap<String, u64>,
     inbox_floors: HashMap<String, u64>,
-    /// What stands in for a missing floor: the `cursors` table and the files beside it.
+    /// The fallback for a missing floor: the `cursors` table and the files beside it.
     rows: HashMap<String, u64>,
     cursors: OpenFolder,
     files: HashSet<String>,
@@ -26,7 +26,8 @@ pub struct Positions {
 
 impl Positions {
     pub fn load(db: &Connection, layout: &Layout) -> Result<Self> {
-        // anti-hall 0.75 knows no floors, so its later acks are in the `cursors` table alone.
+        // anti-hall 0.75 does not know floors, so what it acknowledges later shows only in the
+        // `cursors` table.
         let store_floors = "SELECT partition, max(floor.value, coalesce(later.value, 0))
             FROM reader_cursors AS floor LEFT JOIN cursors AS later
               ON workspace_id = partition AND later.updated_at > nullif(floor.updated_at, 0)
@@ -83,8 +84,8 @@ impl Positions {
         self.store_floors.get(id).or_else(row).is_some_and(|&read| read >= total)
     }
 
-    /// The rows that are read by every account: the floor, each reader that is not retired, and
-    /// the older cursors, by which anti-hall 0.75 still goes.
+    /// How many rows everyone has read: the lowest of the floor, each reader that is not retired,
+    /// and the older cursors that anti-hall 0.75 still uses.
     pub fn of_slowest_reader(&self, db: &Connection, id: &WorkspaceId) -> Result<u64> {
         let mut readers = db.prepare_cached(
             "SELECT min(value) FROM reader_cursors WHERE partition = ? AND ns = 'store'

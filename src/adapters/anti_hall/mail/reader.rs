@@ -36,7 +36,7 @@ impl Reader {
     }
 }
 
-/// Only on proof: the pid is free, or a later process has it.
+/// Whether the session has certainly ended: its pid is free, or belongs to a later process.
 pub fn has_ended(key: &str) -> bool {
     let parts = || {
         let (pid, started) = key.strip_prefix("h:")?.split_once(':')?;
@@ -62,7 +62,8 @@ pub fn live_sessions(store: &Store) -> Result<Vec<Reader>> {
     Ok(stems.iter().filter_map(|stem| session(store, stem.parse().ok()?)).collect())
 }
 
-/// The session of the process, or else any in the worktree: a wrapper has another pid.
+/// The session of the process, or else any session in the worktree, since a wrapper has a different
+/// pid.
 pub fn session_in(store: &Store, worktree: &Path, pid: Option<u32>) -> Result<Option<Reader>> {
     match pid.and_then(|pid| session(store, pid)) {
         None => {
@@ -77,6 +78,6 @@ fn session(store: &Store, pid: u32) -> Option<Reader> {
     let mut session = read_hint::<Reader>(&path).filter(|session| session.pid == pid)?;
     let written = modified(&path).ok()??.as_millisecond();
     session.started_at.get_or_insert(written);
-    // A process that is younger than the file only reuses the pid.
+    // A process that started after the file was written has merely reused the pid.
     (lineage::running(pid)?.started_ms <= written + CLOCK_SLACK_MS).then_some(session)
 }

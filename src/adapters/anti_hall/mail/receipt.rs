@@ -44,7 +44,7 @@ impl Receipt {
     }
 }
 
-/// Files it under `folder`, and clears the old ones out of there.
+/// Saves a receipt under `folder`, and removes the old receipts there.
 pub fn issue_receipt(
     store: &Store,
     (folder, id): (&WorkspaceId, &WorkspaceId),

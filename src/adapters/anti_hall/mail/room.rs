@@ -11,7 +11,8 @@ pub struct Room {
 }
 
 impl Room {
-    /// Any other audience says only whom the broadcast wakes, and hides it from nobody.
+    /// The room that an audience names, if any. Other audiences only say whom a broadcast wakes,
+    /// and hide it from nobody.
     pub fn of(audience: ValueRef) -> Option<Self> {
         serde_json::from_str(audience.as_str().ok().filter(|text| text.starts_with('{'))?).ok()
     }

@@ -1,4 +1,4 @@
-//! Finding the store's rows that stand for a line of an inbox file.
+//! Finding *twins*: the store's rows that hold the same message as a line of an inbox file.
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;

@@ -48,7 +48,8 @@ pub fn notices(db: &Connection, id: &WorkspaceId, count: u64) -> Result<u64> {
         .sum()
 }
 
-/// Hops through the index from one partition to the next. The broadcast partition is no valid id.
+/// Lists the partitions by skipping through the index. The broadcast partition is left out, since
+/// its name is not a valid id.
 pub fn partitions(db: &Connection) -> Result<Vec<WorkspaceId>> {
     let mut next = db.prepare(
         "SELECT workspace_id FROM messages WHERE workspace_id > ? ORDER BY workspace_id LIMIT 1",
@@ -102,7 +103,7 @@ pub struct Line {
 /// What is unread in both places.
 pub struct Union {
     pub lines: Vec<Line>,
-    /// Read or not.
+    /// The number of lines in the inbox, read or not.
     pub line_count: u64,
     pub rows_without_line: HashSet<i64>,
 }
@@ -141,7 +142,8 @@ impl Union {
                 union.rows_without_line.remove(twin);
             }
             let read_in_store = !twins.is_empty() && twins.iter().all(|&row| row < first_unread);
-            // A position cannot skip a line, so only leading lines count as read through their twins.
+            // A line counts as read if its row is read. That holds only for leading lines, because
+            // a position cannot skip a line.
             if !union.lines.is_empty() || !read_in_store {
                 union.lines.push(Line { index, text: line.to_owned(), twins });
             }

@@ -1,4 +1,4 @@
-//! What waits for an agent, and what it waits for.
+//! An agent's unread mail, and its unanswered questions.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

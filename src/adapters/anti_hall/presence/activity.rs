@@ -109,7 +109,8 @@ pub fn activity(
     })
 }
 
-/// Nobody reads an archived or orphan partition, so mail there holds up no sender.
+/// Whether anybody will read this mailbox. Mail to an archived or orphaned one must not hold up its
+/// sender.
 fn has_reader(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<bool> {
     let row = rows::get(db, id)?;
     Ok(*id == store.primary || row.is_some_and(|row| !descriptor::has_archived(store, id, &row)))
@@ -165,7 +166,7 @@ fn auto_archived(store: &Store) -> Result<HashMap<String, Vec<AutoArchive>>> {
 #[derive(Deserialize)]
 struct Heartbeat {
     ts: i64,
-    /// What `ts` was before ticks moved it.
+    /// The value of `ts` before `inbox tick` moved it, which is when the agent last worked.
     worked_ts: Option<i64>,
 }
 

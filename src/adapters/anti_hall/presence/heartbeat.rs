@@ -1,4 +1,4 @@
-//! AgentSigns of life that an agent writes itself. They need no project.
+//! Signs of life that an agent writes itself. They need no project.
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::adapters::anti_hall::lock::{self, Busy, Lock, StealAfter};
 use crate::adapters::anti_hall::{Store, now_ms};
 use crate::sys::files::Durability;
 
-/// A watcher refreshes its lock, so an old one watches nothing even if its process lives.
+/// A watcher refreshes its lock, so an old lock is stale even if its process still runs.
 const WATCHING: StealAfter = StealAfter {
     dead: Duration::ZERO,
     unknown: Duration::from_mins(2),
@@ -74,14 +74,15 @@ pub fn tick(store: &Store, id: &WorkspaceId, unread: u64, known: bool) -> Result
         Some(earlier) => earlier,
         None => serde_json::from_value(json!(Heartbeat::new(id, 0, Report::default())))?,
     };
-    // A tick shows life and no work, so the idle time runs on.
+    // A tick shows that the agent is alive but not that it works, so the time of its last work is
+    // kept.
     let worked = earlier.get("ts").cloned().unwrap_or_default();
     earlier.entry("worked_ts").or_insert(worked);
     earlier.extend(["ts", "state_ts"].map(|key| (key.into(), ts.into())));
     write_json(&path, &earlier, Durability::Unsynced)
 }
 
-/// A sign of life from the hook. Unlike [`beat`], it is no word of the agent's own.
+/// A heartbeat that the hook writes. Unlike [`beat`], it carries no report from the agent.
 pub fn beat_for_turn(store: &Store, id: &WorkspaceId, session: Option<&str>) -> Result<()> {
     let beat =
         json!({"ts": now_ms(), "source": "child-turn", "builderId": id, "sessionId": session});

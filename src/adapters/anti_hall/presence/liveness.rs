@@ -22,7 +22,8 @@ const SWEEP: StealAfter = StealAfter {
     live: Duration::from_mins(5),
 };
 
-/// Inbox and cursor files change without the database, so no summary is trusted for longer.
+/// A summary is trusted only this long, because inbox and cursor files can change without touching
+/// the database.
 const SUMMARY_LIFE: SignedDuration = SignedDuration::from_mins(5);
 
 /// The commands that an agent registered for waking it, and for calling a person.
@@ -35,7 +36,7 @@ pub struct Commands {
 /// Whether the summary is recent, and nothing was committed to the database after it.
 pub fn summary_is_current(store: &Store) -> Result<bool> {
     let (database, log) = (store.layout.database(), store.layout.write_ahead_log());
-    // A mere reader leaves an empty log.
+    // A reader creates an empty write-ahead log, so only a non-empty one means a write.
     let logged = log.metadata().is_ok_and(|log| log.len() > 0).then(|| modified(&log));
     let changed = modified(&database)?.max(logged.transpose()?.flatten());
     Ok(modified(&store.layout.summary())?.is_some_and(|made| {
@@ -47,7 +48,8 @@ pub fn anti_hall_is_sweeping(store: &Store) -> Result<bool> {
     lock::is_held(&store.layout.sweep_lock(), &SWEEP)
 }
 
-/// None also for the verdicts of anti-hall's recovery, which a sweep judges afresh.
+/// The stored verdict. None also for one that anti-hall's recovery wrote, which a sweep judges
+/// afresh.
 pub fn verdict(store: &Store, id: &WorkspaceId) -> Option<Verdict> {
     read_hint(&store.layout.verdict(id))
 }
@@ -68,7 +70,8 @@ pub fn commands(store: &Store, id: &WorkspaceId) -> Result<Commands> {
 }
 
 impl Writer {
-    /// Mail with no sender, delivered once for each `hash`. It registers a Primary that never has.
+    /// Sends the Primary mail with no sender, once for each `hash`. The Primary is registered if it
+    /// has never been.
     pub fn tell_primary(&self, checkout: &Path, hash: &str, body: &str) -> Result<()> {
         let primary = &self.store.primary;
         if self.write(|db| Ok(rows::get(db, primary)?))?.is_none() {

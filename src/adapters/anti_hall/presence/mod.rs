@@ -1,4 +1,4 @@
-//! AgentSigns that an agent is at work: heartbeats, transcripts and the supervisor's verdicts.
+//! Signs that an agent is at work: heartbeats, transcripts and the supervisor's verdicts.
 
 pub mod activity;
 pub mod heartbeat;

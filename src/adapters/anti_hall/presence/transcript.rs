@@ -13,7 +13,7 @@ use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::registry::descriptor;
 use crate::sys::files::{if_found, list, modified, read_tail, reading};
 
-/// Hours of ticks.
+/// How much of a transcript's end is read. It is enough for hours of turns that only tick.
 const TAIL_BYTES: u64 = 256 << 10;
 const CLAUDE_NAME_LIMIT: usize = 200;
 
@@ -81,7 +81,7 @@ pub fn is_about_waking(text: &str) -> bool {
         || text.contains("<task-notification>") && text.contains("Monitor")
 }
 
-/// The time of the last entry before the closing turns that only kept the wake paths up. None if
+/// The time of the last entry before the final turns that only ran the tick or the watcher. None if
 /// there are no such turns.
 fn last_work_in(path: &Path) -> Result<Option<Timestamp>> {
     let tail = if_found(read_tail(path, TAIL_BYTES)).with_context(reading(path))?;

@@ -69,7 +69,8 @@ pub fn lock_queue(store: &Store, id: &WorkspaceId) -> Result<Lock> {
     if *id != store.primary {
         return Lock::acquire(&queue_lock(store, id), &PULL, Duration::ZERO);
     }
-    // A daemon renews its lock and its heartbeat, so a live pid with neither is another's by now.
+    // A daemon renews both its lock and its heartbeat. If neither is fresh, a live pid has been
+    // reused by another process.
     let silence = Duration::from_mins(15);
     let beats = ingest_is_fresh(store) == Some(true);
     let live = if beats { Duration::MAX } else { silence };
@@ -90,7 +91,8 @@ fn queue_lock(store: &Store, id: &WorkspaceId) -> PathBuf {
     store.layout.lock(&name)
 }
 
-/// How many reads of the id's queue are not in its mailbox, with no sound reader at work on them.
+/// How many batches were read from the id's queue but are not in its mailbox, while no live reader
+/// is delivering them.
 pub fn stuck_batches(store: &Store, id: &WorkspaceId) -> Result<usize> {
     let wal = wal(store, id);
     let mut stuck = wal.unlogged()?;
@@ -119,8 +121,8 @@ pub fn adopted_wals(store: &Store, id: &WorkspaceId) -> Result<Vec<Wal>> {
     Ok(files.into_iter().map(|path| Wal::new(path, store.layout.spills(&name))).collect())
 }
 
-/// The logs that earlier ids of this worktree left with mail in them, each with its lock. A log
-/// that cannot be read or locked is for its own reader to report.
+/// The logs of this worktree's earlier ids that still hold mail, each with its lock. One that
+/// cannot be read or locked is skipped, and left for its own reader to report.
 pub fn stranded_wals(
     store: &Store,
     own: &WorkspaceId,

@@ -22,7 +22,7 @@ pub struct Native(Value);
 /// What one read printed.
 pub struct Parsed {
     pub messages: Vec<Native>,
-    /// False if some of it is no message.
+    /// False if part of the output could not be read as messages.
     pub whole: bool,
 }
 
@@ -42,7 +42,8 @@ pub fn parse(raw: &str) -> Parsed {
     parsed
 }
 
-/// JavaScript writes half of a cut emoji as an escape that is no character.
+/// Replaces unpaired surrogate escapes. JavaScript writes one when it cuts an emoji in half, and it
+/// is not valid Unicode.
 fn without_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let (mut mended, mut rest) = (String::new(), json);

@@ -22,7 +22,8 @@ use crate::sys::{crash_point, remove};
 
 const ROTATE_AT: ByteSize = ByteSize::mib(1);
 const LONGEST_BATCH: ByteSize = ByteSize::mib(64);
-/// Syncing no bytes succeeds on a full disk, so the free space is checked too.
+/// The free space that is required before a read. It is checked because syncing an empty write
+/// succeeds even on a full disk.
 const ROOM: ByteSize = ByteSize::mib(16);
 /// The ending of a spill that holds a read's bare output. anti-hall's are JSON.
 const OUTPUT: &str = "out";
@@ -84,7 +85,8 @@ impl Wal {
         Ok(self.batches()?.into_iter().filter(|(_, closed)| !closed).map(|it| it.0).collect())
     }
 
-    /// A quick look: batches are closed in order, so a log that ends in a closing has none open.
+    /// A cheap test for undelivered mail. Batches are closed in order, so none is open if the log
+    /// ends with a closing record.
     pub fn may_hold_mail(&self) -> Result<bool> {
         let tail = if_found(read_tail(&self.path, 512)).with_context(reading(&self.path))?;
         let last = tail.as_deref().and_then(|tail| tail.lines().last()).map(serde_json::from_str);
@@ -125,8 +127,8 @@ impl Wal {
         Ok(files)
     }
 
-    /// Moves every spill into the log, and returns the outputs that the log had already: a release
-    /// of the app whose reads consume nothing repeats itself.
+    /// Moves every spill file into the log. Returns the outputs that the log already had, which
+    /// happens with releases of the app whose reads do not consume mail.
     pub fn absorb(&self, worktree: &Path) -> Result<Vec<String>> {
         let mut repeats = Vec::new();
         for file in self.spilled()? {
@@ -194,7 +196,7 @@ fn open_to_append(path: &Path) -> Result<File> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Syncs them, and first ends a line that a crash tore.
+/// Appends the lines and syncs them. A last line that a crash cut short is ended first.
 pub fn append_lines(path: &Path, lines: &str) -> Result<()> {
     let mut file = open_to_append(path)?;
     let mut append = || -> io::Result<()> {

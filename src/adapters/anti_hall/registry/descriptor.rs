@@ -58,8 +58,8 @@ impl Descriptor {
         Ok(found)
     }
 
-    /// `row` is the project's registry row for the same id. It, or else the worktree, decides for
-    /// a descriptor from before they carried keys.
+    /// Whether the descriptor belongs to this project. Older descriptors have no project key. For
+    /// those, the id's registry `row` decides, or else the worktree.
     pub fn belongs_to(&self, key: &RepoKey, row: Option<&Registration>) -> bool {
         if self.repo_key.is_some() || self.owner_key.is_some() {
             return [&self.repo_key, &self.owner_key]
@@ -73,8 +73,8 @@ impl Descriptor {
         })
     }
 
-    /// When this marker, which lies at `path`, was made. Most state no time, but are a hard link whose
-    /// making set its ctime. None if a restore has just taken it away.
+    /// When this marker at `path` was made. Most markers state no time, but creating the hard link
+    /// set the file's ctime. None if a restore has just removed it.
     pub fn archived_at(&self, path: &Path) -> Result<Option<Timestamp>> {
         let stated = self.others.get("archivedAt").and_then(|at| match at.as_i64() {
             Some(ms) => Timestamp::from_millisecond(ms).ok(),
@@ -103,7 +103,8 @@ pub fn registered_worktree(home: &Path, id: &WorkspaceId) -> Result<Option<PathB
     Ok(descriptor.and_then(|descriptor| descriptor.registration.worktree_path))
 }
 
-/// Whether a row outlived its archive, or is back ahead of a restore that has not ended.
+/// Whether the id is archived although it has a row. The row may be left over from the archive, or
+/// be the first step of an unfinished restore.
 pub fn has_archived(store: &Store, id: &WorkspaceId, row: &Registration) -> bool {
     marker(store, id, Some(row)).is_some_and(|marker| marker.marks(row))
         && !store.layout.descriptors().file(id).exists()
@@ -115,7 +116,7 @@ pub fn marker(store: &Store, id: &WorkspaceId, row: Option<&Registration>) -> Op
     marker.belongs_to(&store.key, row).then_some(marker)
 }
 
-/// Where the id's inbox is: its descriptor knows best, then its row, then its marker.
+/// The id's registration, taken from its descriptor, or else its row, or else its marker.
 pub fn registration(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<Registration> {
     let row = rows::get(db, id)?;
     let ours = |path: PathBuf| -> Result<_> {

@@ -69,7 +69,8 @@ impl Writer {
             let transaction = begin_writing(db)?;
             let changes = set.iter().map(|name| (name, true));
             for (name, value) in changes.chain(clear.iter().map(|name| (name, false))) {
-                // anti-hall binds these two to a commit only under its own names.
+                // anti-hall ties these two gates to a commit only if the setter has one of its own
+                // names.
                 let by = match name.as_str() {
                     MERGED_VERIFIED => "devswarm-merged",
                     "done" => by.unwrap_or("devswarm-done"),

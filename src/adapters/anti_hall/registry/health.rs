@@ -27,7 +27,8 @@ pub fn health(store: &Store, roll: &RegisteredIds) -> Result<StoreHealth> {
         return Ok(journal);
     }
     let path = store.layout.database();
-    // Reading a read-only database makes these with its mode, and they keep it.
+    // Reading a read-only database creates these files with its mode, and they stay read-only when
+    // it is made writable.
     let beside = [store.layout.write_ahead_log(), store.layout.write_ahead_index()];
     for path in path.ancestors().take(2).chain(beside.iter().map(PathBuf::as_path)) {
         if access(path, Access::WRITE_OK).is_err() && exists(path)? {
@@ -99,7 +100,8 @@ fn ailments(
     Ok(ailments)
 }
 
-/// An agent that registers writes its descriptor before its row, under the id's lock.
+/// Whether a registration is under way. An agent writes its descriptor before its row, under the
+/// id's lock.
 fn is_being_registered(
     store: &Store,
     id: &WorkspaceId,

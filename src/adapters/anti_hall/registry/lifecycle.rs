@@ -73,7 +73,8 @@ impl Writer {
         self.register_if(id, worktree, |_| Ok(()))
     }
 
-    /// For an agent's own call, which must not reopen what was archived while it waited for the lock.
+    /// Registers an id for an agent's own call. It does not reopen an id that was archived while
+    /// the call waited for the lock.
     pub fn admit(&self, id: &WorkspaceId, worktree: &Path) -> Result<()> {
         self.register_if(id, worktree, |records| records.require_unarchived(id, Some(worktree)))
     }
@@ -234,7 +235,7 @@ impl Writer {
 
     fn first_descriptor(&self, id: &WorkspaceId) -> Result<Descriptor> {
         let Store { layout, key, primary, .. } = &self.store;
-        // These would collide with the names of cursor files.
+        // These names would collide with those of cursor files.
         let name = id.as_str();
         let clashes = [".seen-", ".inst-", ".nd-"].iter().any(|part| name.contains(part));
         if clashes || name.ends_with(".base") || name == "system" {
@@ -248,7 +249,8 @@ impl Writer {
         Ok(Descriptor::new(id, key, Registration { inbox_path, cursor_path, ..Default::default() }))
     }
 
-    /// An archived id reads as archived until one rename, so a crash leaves the work visible.
+    /// Opens an id. An archived one reads as archived until a single rename, so after a crash the
+    /// work is planned again.
     fn open(
         &self,
         db: &Connection,
@@ -268,7 +270,8 @@ impl Writer {
             rows::put(db, id, &descriptor.registration)?;
         }
         if let Some(worktree) = &descriptor.registration.worktree_path {
-            // Without it, only a move of the worktree is harder to follow.
+            // A failure is ignored: the key only makes it easier to follow the worktree if it
+            // moves.
             let _ = git::admin::set_workspace_key(worktree, id);
         }
         crash_point("restore:registry");

@@ -38,7 +38,8 @@ pub fn members_if(
     let (rows, mut gates) =
         database::read(store, Scope::Roster, |db| Ok((rows::all(db)?, gates::current(db)?)))?;
     let (descriptors, markers) = (store.layout.descriptors(), store.layout.markers());
-    // An archive makes the marker before it removes the descriptor, so this order sees one.
+    // An archive creates the marker before it removes the descriptor, so listing them in this order
+    // always finds one of the two.
     let (described, marked) = (descriptors.ids()?, markers.ids()?);
     let interrupted = store.layout.intents().ids()?;
     let ids: BTreeSet<&WorkspaceId> = rows.keys().chain(&described).chain(&marked).collect();
@@ -54,7 +55,7 @@ pub fn members_if(
         };
         let mut worktree = row.and_then(|row| row.worktree_path.clone());
         let mut membership = Membership::Open;
-        // A row with no marker says it all, which spares the usual workspace any file read.
+        // A row with no marker is enough, so the usual workspace needs no file read.
         if worktree.is_none() || marked.contains(id) {
             let mut found = ours(&descriptors.file(id))?;
             if found.is_none() {

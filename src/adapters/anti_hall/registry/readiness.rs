@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::adapters::anti_hall::Store;
 use crate::adapters::git::refs::Refs;
 
-/// The gate that records what git made of a claim to be `merged`.
+/// The gate that records whether git confirmed the `merged` gate.
 pub const MERGED_VERIFIED: &str = "merged_verified";
 
 #[derive(Clone, PartialEq)]
@@ -54,7 +54,8 @@ impl RequiredGates {
             find(name.as_str()).is_some_and(holds)
                 && (*name != GateName::merged() || find(MERGED_VERIFIED).is_none_or(holds))
         };
-        // With nothing required, anti-hall would otherwise archive a workspace just begun.
+        // An empty list never counts as passed, or anti-hall would archive a workspace that has
+        // just begun.
         let all_passed =
             |required: &[GateName]| !required.is_empty() && required.iter().all(passed);
         Readiness {

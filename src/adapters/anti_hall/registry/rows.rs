@@ -56,7 +56,7 @@ fn parse(row: &Row) -> Result<Registration> {
     })
 }
 
-/// Without ids that are unsafe as file names, which no tool addresses.
+/// Every row, except those whose id is unsafe as a file name. No tool can address those.
 pub fn all(db: &Connection) -> Result<Registry> {
     let mut query = db.prepare(SELECT)?;
     let rows = query.query_map([], |row| {

@@ -67,7 +67,8 @@ impl Members {
                 Ok(_) => self.whole.push(start..file.stream_position()?),
                 Err(error) if error.raw_os_error().is_some() => return Err(error),
                 Err(_) => {
-                    // A torn member's decoder runs on into whatever was appended after it.
+                    // The decoder of a truncated member reads on into whatever was appended after
+                    // it.
                     self.damaged = true;
                     file.seek(SeekFrom::Start(start + 1))?;
                     skip_to_next_member(&mut file)?;
@@ -93,7 +94,8 @@ impl Members {
         Ok(file.take(member.end - member.start))
     }
 
-    /// Other readers stop at a torn member. The file as it was stays beside the mended one.
+    /// Rewrites the file without its truncated members, at which other readers would stop. The
+    /// original is kept beside it.
     fn mend(&self, folder: &Path) -> io::Result<()> {
         let mut mended = tempfile::Builder::new().suffix(".tmp").tempfile_in(folder)?;
         for member in &self.whole {

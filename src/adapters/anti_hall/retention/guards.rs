@@ -1,4 +1,5 @@
-//! What keeps a body in the store, judged while walking a partition from its newest row back.
+//! The rules that keep a body in the store. They are judged while walking a partition from its
+//! newest row back.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -16,7 +17,7 @@ use crate::adapters::anti_hall::mail::unread;
 use crate::adapters::anti_hall::registry::descriptor::{self, Descriptor};
 use crate::adapters::anti_hall::registry::rows;
 
-/// The summary shows 50 runs of equal broadcasts, and the next tells where the oldest begins.
+/// The summary shows 50 runs of equal broadcasts. One more is kept to show where the oldest begins.
 const RECENT_RUNS: u32 = 51;
 
 /// A row without its body.
@@ -48,7 +49,7 @@ impl Partition {
         positions: &Positions,
         name: String,
     ) -> Result<Self> {
-        // A name that is no id has no reader, so all of its mail is unread.
+        // A partition whose name is not a valid id has no reader, so all of its mail is unread.
         let (mut read, mut unread_ahead, mut inbox) = (None, u64::MAX, Lines::default());
         if let Ok(id) = name.parse() {
             let position = positions.of_slowest_reader(db, &id)?;

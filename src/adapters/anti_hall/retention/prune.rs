@@ -32,13 +32,14 @@ const BATCH_BYTES: u64 = 2 << 20;
 const ROW_BYTES: u64 = 300;
 /// Batches that are compressed ahead of the one that is being pruned.
 const MOST_AHEAD: usize = 4;
-/// A store that ends up no larger is rebuilt in memory, which spares writing it once.
+/// A store whose result is no larger than this is compacted in memory, which saves writing it
+/// twice.
 const COMPACT_IN_MEMORY: u64 = 32 << 20;
-/// The fastest whose archive stays within a fifth of the size that `gzip -6` gives.
+/// The fastest level whose archive is at most a fifth larger than with `gzip -6`.
 const LEVEL: Compression = Compression::new(4);
 
 impl Writer {
-    /// Returns what went.
+    /// Prunes, and returns how much was removed.
     pub fn prune(&self, prune: &Prune) -> Result<Amount> {
         let store = &self.store;
         let mut lock = retention::lock_retention(store)?;
@@ -62,7 +63,8 @@ impl Writer {
                 ensure!(!interrupted(), "interrupted after {pruned}");
                 let members = members.join().expect("no worker panics")?;
                 ahead.extend(packing.next());
-                // Whoever took it may have cleared these rows, and an empty line would win a restore.
+                // A process that took the lock may have pruned these rows already. Archiving their
+                // empty bodies would hide the real ones from a restore.
                 ensure!(lock.renew()?, "another process took the retention lock after {pruned}");
                 for (month, member) in members {
                     let file = match files.entry(archive::month_file(store, &month)) {
@@ -93,7 +95,8 @@ impl Writer {
         Ok(pruned)
     }
 
-    /// Spares a partition whose slowest reader has moved back since the survey.
+    /// Removes the bodies of a batch. It skips a partition whose slowest reader has moved back
+    /// since the survey.
     fn clear(&self, batch: &[Candidate], partitions: &[Partition]) -> Result<Amount> {
         self.write(|db| {
             let transaction = begin_writing(db)?;
@@ -119,8 +122,8 @@ impl Writer {
     }
 }
 
-/// Emptying the log shuts senders out while it waits for readers, so it waits only a moment. The
-/// last connection to close empties it anyway.
+/// Gives the free space back. Truncating the write-ahead log blocks senders while it waits for
+/// readers, so it waits only briefly. The last connection to close truncates it anyway.
 fn compact(db: &Connection, bytes_left: u64) -> Result<()> {
     if bytes_left <= COMPACT_IN_MEMORY {
         db.execute_batch("PRAGMA temp_store = MEMORY")?;

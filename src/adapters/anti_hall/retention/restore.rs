@@ -62,7 +62,8 @@ impl Source {
             Ok(())
         })?;
         let is_missing = |row| !fills.contains_key(row) && !of_other_prunes.contains(row);
-        // A crash tears only a member whose bodies are still in the store.
+        // A member that a crash cut short has its bodies still in the store. So damage matters only
+        // if a pruned row has no line.
         let may_have_lost_a_body =
             (members.damaged || has_bad_line) && pruned_rows(db, month)?.iter().any(is_missing);
         Ok(Self { members, fills, may_have_lost_a_body })

@@ -1,4 +1,4 @@
-//! Choosing the bodies to prune, in one pass over the rows that reads next to no body.
+//! Choosing the bodies to prune, in one pass over the rows that reads hardly any body.
 
 use std::collections::HashMap;
 
@@ -37,8 +37,8 @@ pub struct Survey {
     pub chosen: Vec<Candidate>,
 }
 
-/// On disk while a prune runs. Until the file is compacted its size says nothing of what has gone,
-/// so a prune that resumes keeps to the first one's bound.
+/// A file that exists while a prune runs. The store's size does not shrink until it is compacted,
+/// so a resumed prune reuses the first one's bound.
 #[derive(Serialize, Deserialize)]
 pub struct Pruning {
     pub overflow_row: i64,
@@ -150,7 +150,8 @@ impl Survey {
                 () if holds.iter().any(|hold| hold.covers(message.row)) => Protection::Restored,
                 () if message.row > last_approved => Protection::NotInPlan,
                 () => {
-                    // Else each new message would make a prune of the one that it pushes out.
+                    // A row that only just left the newest rows is not overdue. Otherwise every new
+                    // message would trigger a prune.
                     self.found.overdue |= ts < long_due && !was_recent_yesterday;
                     let (row, bytes, partition) = (message.row, message.bytes, place as u32);
                     self.chosen.push(Candidate { row, ts, bytes, partition });

@@ -108,7 +108,8 @@ pub fn backlogs<'a>(
     readers.append(&mut unknown);
     since.announcements.sort_by_key(|it| Reverse(it.seq));
     add_unseen(&mut readers, since.announcements.drain(..).map(Ok))?;
-    // What a family has sent cannot be told apart once it changes.
+    // A backlog is cached only for a reader with a single id. With several, it would be wrong once
+    // the set of ids changed.
     let kept = readers.iter().filter(|it| it.family.len() == 1 && it.backlog.broadcast_unread > 0);
     *known = kept.map(|it| (it.id.clone(), (it.position, it.backlog))).collect();
     Ok(readers.into_iter().map(|it| (it.id, it.backlog)).collect())

@@ -27,7 +27,7 @@ use crate::sys::files::Durability;
 use crate::sys::progress;
 
 const FORMAT: u32 = 1;
-/// Reading this many rows again costs about as much as saving.
+/// The cache is saved after this many new rows, since rereading them costs about as much as saving.
 const SAVE_EVERY: u64 = 100;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -77,7 +77,8 @@ impl SummaryCache {
         self.since_saved.rows_read >= SAVE_EVERY
     }
 
-    /// Only after a summary, which brings the backlogs up to the last row.
+    /// Saves the cache. Call it only after making a summary, which brings the backlogs up to the
+    /// last row.
     pub fn save(mut self, db: &Connection, path: &Path) -> Result<()> {
         if !self.is_worth_saving() {
             return Ok(());
@@ -178,7 +179,7 @@ impl Totals {
     }
 }
 
-/// Tells this row from the one with the same number in another database.
+/// A fingerprint that tells this row from the row with the same number in another database.
 fn mark(db: &Connection, row: i64) -> Result<Option<String>> {
     let sql = "SELECT concat_ws(' ', workspace_id, ts, hash) FROM messages WHERE id = ?";
     Ok(db.query_row(sql, [row], |row| row.get(0)).optional()?)

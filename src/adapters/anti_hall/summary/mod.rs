@@ -42,7 +42,8 @@ use crate::sys::parallel;
 use crate::sys::resolver::Resolver;
 use crate::sys::sqlite::begin_writing;
 
-/// With this many workspaces, their files are read beside their rows.
+/// From this many workspaces on, their files are read on a second thread while their rows are
+/// queried.
 const WORTH_A_THREAD: usize = 64;
 
 #[derive(Serialize)]
@@ -138,7 +139,8 @@ impl Writer {
             let usual_cache: i64 = db.pragma_query_value(None, "cache_size", |row| row.get(0))?;
             db.pragma_update(None, "cache_size", SCAN_CACHE_PAGES)?;
             let mut cache = SummaryCache::load(db, layout)?;
-            // Nobody can commit until the file is in place, so it never replaces a newer one.
+            // The write lock is held until the file is in place, so that an older summary never
+            // replaces a newer one.
             let exclusive = begin_writing(db)?;
             summarise(&self.store, db, &mut cache, &self.required_gates, |summary| {
                 write_json(&layout.summary(), summary, Durability::Fleeting)

@@ -34,7 +34,7 @@ pub struct Workspace<'a> {
     pub questions: Questions,
     #[serde(flatten)]
     pub push: Option<Push>,
-    /// Its worktree.
+    /// Whether its worktree is gone.
     #[serde(skip)]
     pub is_gone: bool,
 }
@@ -69,7 +69,7 @@ pub struct Stale<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    /// Its mail and `push` are left for the files to decide.
+    /// An entry from the database alone. Its mail and `push` are filled in later from the files.
     pub(super) fn new(
         sources: &Sources,
         (id, registration): (&'a WorkspaceId, &'a Registration),

@@ -12,7 +12,8 @@ use crate::sys::process::Process;
 
 /// The refs that each worktree has for itself, as in git-worktree(1).
 const OWN_REFS: [&str; 3] = ["refs/worktree/*", "refs/bisect/*", "refs/rewritten/*"];
-/// Holds a trashed worktree's objects until the trash is emptied, and so makes no commit safe.
+/// These refs keep a trashed worktree's objects only until the trash is emptied, so a commit that
+/// they reach can still be lost.
 pub const TRASH_REFS: &str = "refs/hiveform/trash";
 
 /// The commits that no shared ref reaches, but this worktree's HEAD or own refs do, or that were

@@ -76,7 +76,7 @@ fn in_files(checkout: Checkout, disposable: &[InnerPath]) -> Result<Contents> {
     }
     for clone in survey.repositories_in_caches.iter().map(|path| checkout.top.join(path)) {
         if is_clean_clone(&clone)? {
-            // Its submodules were judged with it.
+            // The clone's submodules were checked along with it, so they are not obstacles either.
             let is_part = |it: PathBuf| it == clone || it.starts_with(clone.join(".git"));
             let git_dir =
                 |path: &Path| admin::git_dir(path).ok().flatten().unwrap_or(path.to_owned());
@@ -107,7 +107,8 @@ fn is_clean_clone(top: &Path) -> Result<bool> {
             && Checkout { git_dir: &git_dir, top }.changes()?.obstacles.is_empty())
 }
 
-/// With the files gone, the index may hold the last copy of what was staged.
+/// Staged work that is left in the admin folder. Once the files are gone, the index may hold its
+/// last copy.
 fn left_in_admin(admin: &Path) -> Result<Vec<Obstacle>> {
     let diff = ["diff", "--cached", "--name-only", "-z", "--no-renames", "--diff-filter=d"];
     let staged = admin::read(admin).args(diff).arg("--ignore-submodules=none").stdout()?;
@@ -136,8 +137,8 @@ fn submodule_stores(modules: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     Ok(stores)
 }
 
-/// The trash would keep a submodule's own commits only until it is emptied, and would strand the
-/// submodule's other worktrees at once.
+/// An obstacle if the submodule has commits or worktrees of its own. The trash would keep those
+/// commits only until it is emptied, and would break those worktrees at once.
 fn only_in_submodule(name: &Path, git_dir: &Path) -> Result<Option<Obstacle>> {
     let what = match commits::unpushed(git_dir)? {
         Some(commit) => format!("unpushed commit {commit}"),

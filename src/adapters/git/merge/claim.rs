@@ -32,7 +32,7 @@ pub struct Landing {
 }
 
 impl Claim {
-    /// The accounts of what it changed, the closest first.
+    /// The diffs that may stand for its work, the most exact first.
     pub fn diffs(&self) -> impl Iterator<Item = &Diff> {
         self.work.iter().chain(self.landing.iter().flat_map(|landing| &landing.diff))
     }
@@ -46,7 +46,8 @@ impl Claim {
 pub fn claims(repo: &Repo, graph: &Graph, own: &OwnWork, tip: Node) -> Result<Vec<Claim>> {
     let Some(latest) = own.latest.first() else { return Ok(Vec::new()) };
     let maker = Maker { repo, graph, reader: repo.objects.reader() };
-    // Merging the source back in after a squash leaves no change: the work is before that merge.
+    // If the source was merged back in after a squash, the tip shows no change. So the commits
+    // before such a merge are tried too.
     let own_line = graph.first_parents(tip).take_while(|&node| !graph.on_source(node));
     let before_merges = own_line.filter_map(|node| match graph.parents(node) {
         [first, _, ..] => Some(*first),
@@ -54,7 +55,8 @@ pub fn claims(repo: &Repo, graph: &Graph, own: &OwnWork, tip: Node) -> Result<Ve
     });
     let ends = [tip].into_iter().chain(before_merges).filter(|&end| !graph.on_source(end));
     let mut claims = Vec::from_iter(maker.first_of(ends.map(|end| Run { start: None, end }))?);
-    // A branch that was moved to the commits of others is not merged because those are.
+    // A branch that was moved onto other people's commits does not count as merged just because
+    // those are, so its own work is claimed too.
     if claims.is_empty() || !graph.is_ancestor(latest.end, tip) {
         claims.extend(maker.first_of(own.latest.iter().copied())?);
     }

@@ -100,7 +100,8 @@ fn merged_by_union(primary: &Path, files: BTreeSet<&String>) -> Result<BTreeSet<
         .collect())
 }
 
-/// The commit that the work is a difference from. Once all of it has landed, that is its fork.
+/// The commit that the work is compared with. Once all of it has landed, that is the commit that it
+/// was forked from.
 pub fn start(common_dir: &Path, source: &CommitId, work: &Work) -> Result<CommitId> {
     let graph = load(&Objects::open(common_dir, source)?, source, std::slice::from_ref(work))?;
     let start =

@@ -130,7 +130,7 @@ fn judge_together(
         for (verdict, locally) in open.into_iter().zip(local_verdicts) {
             *verdict = locally.map(|locally| match locally {
                 Verdict::Merged(proof) => Verdict::MergedLocally(proof),
-                // Its commits are the local source's own, not yet pushed.
+                // The branch has only the local source's unpushed commits, and no work of its own.
                 Verdict::NotStarted => Verdict::NotStarted,
                 _ => Verdict::NotMerged,
             });

@@ -68,7 +68,8 @@ impl OwnWork {
         match (done_at.filter(|&done| !is_explained(done)), start) {
             (Some(end), _) if !graph.on_source(end) => latest.extend(finder.inherited(end, true)?),
             (Some(end), Some(start)) if latest.is_empty() && !graph.is_ancestor(end, start) => {
-                // A branch that only caught up with the source looks just the same.
+                // Without this evidence, a branch that only caught up with the source would look
+                // merged.
                 ensure!(
                     was_merged_in(graph, end) || repo.reflogs.show_a_merge(question)?,
                     "no reflog tells whether {} is its own work; if it is, retire it with \
@@ -86,7 +87,8 @@ impl OwnWork {
         }
         runs.extend(latest.iter().filter(|run| !graph.on_source(run.end)));
 
-        // After a reset the remote is ahead too, but only by what the branch has withdrawn.
+        // The remote is also ahead after a reset, but then by withdrawn commits and not by a
+        // reviewer's.
         let reviewed_tip = remote_tip.filter(|&remote| {
             let (here, there) = (graph.ancestors(tip), graph.ancestors(remote));
             let was_withdrawn = |run: &Run| there[run.end] && !here[run.end];
@@ -178,7 +180,8 @@ impl Finder<'_> {
             };
             run_at.insert(commit, run);
             runs.extend(run);
-            // At the fork it starts afresh. Its name may have been another workspace's before.
+            // Back at its fork commit, the branch starts afresh: earlier entries may be those of
+            // another workspace with the same name.
             latest = run.or(latest).filter(|_| self.fork != Some(commit));
             previous = Some(commit);
         }

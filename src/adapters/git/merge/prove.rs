@@ -193,7 +193,8 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// A merge does not recognise a revert that was made through a conflict, but its lines show.
+    /// Whether a step removes the lines that the work added. This finds a revert that had
+    /// conflicts, which a trial merge does not recognise.
     fn removes_its_lines(&self, touch: &Touch, work: &Diff, undo: &Diff) -> Result<bool> {
         let Some(made) = self.lines_of(touch, undo)? else { return Ok(false) };
         Ok(!made.is_empty()

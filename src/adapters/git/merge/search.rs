@@ -28,8 +28,9 @@ impl<'a> Search<'a> {
         self.has(tree, diff, &[tree])
     }
 
-    /// Whether the commit of `touch` holds `diff`, or is just what merging `diff` into its parent
-    /// gives. Among equal lines, git may not recognise its own merge when it is asked again.
+    /// Whether the commit of `touch` holds `diff`, or is exactly the result of merging `diff` into
+    /// its parent. The second test is needed in repetitive text, where merging the same diff twice
+    /// may change the file again.
     pub fn has_after(&self, touch: &Touch, diff: &Diff) -> Result<bool> {
         let [before, after] = [touch.parent, touch.commit].map(|commit| self.graph.tree(commit));
         self.has(after, diff, &[after, before])

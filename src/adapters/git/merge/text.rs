@@ -1,5 +1,5 @@
-//! Quick looks at lines, which spare git the merges that cannot succeed. Nothing here merges, and
-//! nothing here can prove that work is merged.
+//! Cheap comparisons of lines, which rule out merges that cannot succeed before git is asked.
+//! Nothing here merges, and nothing here can prove that work is merged.
 
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;

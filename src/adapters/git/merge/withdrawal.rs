@@ -50,7 +50,8 @@ impl Search<'_> {
 
     /// Whether a step leaves the source with `draft`, and is not simply the squash of `work`.
     fn brings(&self, touch: &Touch, draft: &Diff, work: &Diff) -> Result<bool> {
-        // A merge does not recognise a squash that was made through a conflict, but its lines show.
+        // A trial merge does not recognise a squash that had conflicts, so its lines are compared
+        // too.
         let has_withdrawn_lines = || -> Result<bool> {
             let Some(made) = self.lines_of(touch, draft)? else { return Ok(false) };
             let drafted = self.texts.counts(draft.changes.values())?;

@@ -1,4 +1,4 @@
-//! The index entries that `git status` does not look behind: flagged files and submodules.
+//! The index entries whose files `git status` does not examine: flagged files and submodules.
 
 use std::fs;
 use std::io::{ErrorKind, Read};

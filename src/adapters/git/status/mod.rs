@@ -55,7 +55,7 @@ impl Checkout<'_> {
     pub fn changes(self) -> Result<Changes> {
         let mut changes = Changes { obstacles: operations(self.git_dir)?, ..Changes::default() };
         let mut head = None;
-        // Submodules are entered below, where their own settings cannot hide anything.
+        // Submodules are examined separately below, so that their own settings cannot hide an edit.
         let status = self.status(["--branch", "--no-ahead-behind", "--ignore-submodules=dirty"])?;
         for record in records(&status) {
             if let Some(hex) = record.strip_prefix(b"# branch.oid ") {

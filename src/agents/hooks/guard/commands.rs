@@ -17,7 +17,8 @@ const CONFIRM_FLAGS: [&str; 2] = ["--confirm", "--confirm-ids"];
 pub fn suspicion(Call { program, args, cwd, .. }: &Call) -> Option<Suspicion> {
     let rule = match program.as_str() {
         "git" => return git(args, cwd),
-        // anti-hall's older releases run a verb even when asked for its help.
+        // This comes before the test for `--help`, because anti-hall's older releases run a verb
+        // even when asked for its help.
         "devswarm.js" => mesh_verb(args),
         _ if has_flag(args, &HELP_FLAGS) => None,
         "hivecontrol" | "devswarm" => native(args),
@@ -34,7 +35,8 @@ pub fn suspicion(Call { program, args, cwd, .. }: &Call) -> Option<Suspicion> {
     Some(Suspicion { rule: rule?, folder: cwd.clone() })
 }
 
-/// For a program that may be hiveform, so the verb must be hiveform's too.
+/// For a program whose name is unknown and may be hiveform. The rule applies only if the verb is
+/// one of hiveform's too.
 fn confirms(args: &[String]) -> Option<Rule> {
     verb(args, &["apply", "undo"])?;
     (has_flag(args, &CONFIRM_FLAGS) && !has_flag(args, &HELP_FLAGS)).then_some(Rule::Confirm)

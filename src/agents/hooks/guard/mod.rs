@@ -1,4 +1,4 @@
-//! The guards: tool calls that would take an agent off the mesh or past a person.
+//! The guards, which deny tool calls that would bypass the mesh or a person's approval.
 //!
 //! A call is judged by its text first. Files are read only once it could be denied.
 
@@ -98,7 +98,7 @@ fn holds(Suspicion { rule, folder }: &Suspicion, event: &Event, session: &Sessio
     })
 }
 
-/// Never repeats the command, which may hold text from anywhere.
+/// The reason for a denial. It never quotes the command, which may hold untrusted text.
 fn reason(rule: Rule, session: &Session) -> String {
     let id = session.id().map_or("ID".into(), |id| id.to_string());
     let read = match session.role() {

@@ -128,7 +128,8 @@ impl Scanner<'_> {
     }
 
     fn run(&mut self, words: &[String], inputs: Vec<String>, stdin: &str) {
-        // A call keeps its own folder, and the guard joins that to each of its words.
+        // Each call stores its folder, and the guard joins that to each word, so each word is
+        // charged for the folder's length.
         let word_cost = self.shell.cwd.as_os_str().len() + size_of::<String>();
         if !self.shell.spend(word_cost * (1 + words.len() + inputs.len())) {
             return;

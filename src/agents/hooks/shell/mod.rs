@@ -1,8 +1,8 @@
 //! The programs that a shell command would run, found without running any.
 //!
 //! Every branch and function body counts as run. `cd` and plain assignments are followed; any other
-//! expansion leaves a mark that matches no name. No text is an error, because the agent's shell may
-//! be zsh, and bash runs the lines before a syntax error.
+//! expansion leaves a mark that matches no name. The scanner accepts any text, because the agent's
+//! shell may be zsh, and bash runs the lines before a syntax error.
 
 mod commands;
 #[cfg(test)]

@@ -21,7 +21,7 @@ const MINUTE: i64 = 60_000;
 /// The same reminder is not given again any sooner.
 const REPEAT_AFTER: i64 = 10 * MINUTE;
 
-/// A reason not to stop.
+/// A reason to refuse an agent's stop.
 struct Hold {
     cause: &'static str,
     /// None once the cause has cleared.
@@ -89,7 +89,8 @@ pub fn stop(event: &Event) -> Result<Option<Answer>> {
             reasons.push(if *blocks == cap { text + last_words } else { text });
         }
     }
-    // A block that cannot be counted would have no cap, so this failure allows.
+    // A refusal that is not counted could repeat for ever, so if saving fails, the error allows the
+    // stop.
     seat.save()?;
     Ok(match reasons[..] {
         [] => (event.host() == Host::Codex).then_some(Answer::Proceed),
@@ -97,7 +98,7 @@ pub fn stop(event: &Event) -> Result<Option<Answer>> {
     })
 }
 
-/// Whether the session speaks for its workspace.
+/// Whether the session is its workspace's agent, and not a second session or a visitor.
 pub fn has_seat(event: &Event, session: &Session) -> Result<bool> {
     Ok(Seat::find(event, session)?.is_some())
 }

@@ -78,7 +78,7 @@ impl<'a> Child<'a> {
                 && !self.entry.archive_request_only_unread)
     }
 
-    /// It holds no age, so that a table with no news stays the same.
+    /// Its line in the table. It shows no ages, so that the table changes only when there is news.
     fn row(&self, seat: &Seat) -> String {
         let title = titles::title(&seat.site.store, self.id).unwrap_or_default();
         let title = title.map(|title| format!(" {:?}", clipped(&title, 30)));

@@ -1,4 +1,5 @@
-//! A session's place in the mesh. SQLite is opened only to register it.
+//! A *seat* is a session's place in the mesh as its workspace's agent. SQLite is opened only to
+//! register it.
 
 use std::path::Path;
 
@@ -135,7 +136,8 @@ fn is_own_process(site: &Site, session: Option<&str>) -> bool {
     reader::reader(&site.store).is_some_and(|own| own.session_id.as_deref() == session)
 }
 
-/// Claude Code's `cwd` follows `cd`. A session that only visits a worktree is not its agent.
+/// The project, if the session started in this worktree. Claude Code's `cwd` follows `cd`, and a
+/// session that only visits a worktree is not its agent.
 fn own_site(session: &Session) -> Option<&Site> {
     let started_in = variable("CLAUDE_PROJECT_DIR");
     let started_in = started_in.and_then(|folder| Project::containing(Path::new(&folder)).ok());

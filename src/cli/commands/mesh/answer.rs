@@ -69,7 +69,8 @@ impl Answer {
         Self::within(Mesh::here()?, verb)
     }
 
-    /// A summary that cannot be rewritten does not fail the verb, whose caller would do it twice.
+    /// Runs a verb, and then rewrites the summary. A failure of that does not fail the verb, or its
+    /// caller would repeat work that was done.
     pub fn within(mesh: Mesh, verb: impl FnOnce(&Mesh) -> Result<Self>) -> Result<Self> {
         let answer = verb(&mesh);
         let published = mesh.publish();

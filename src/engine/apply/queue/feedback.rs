@@ -114,7 +114,8 @@ impl Queue<'_> {
     }
 }
 
-/// Mails first: the key makes a repeat after a crash harmless, and the record ends the repeats.
+/// Rejects a workspace. The mail is sent before the setback is recorded, so a crash cannot lose it,
+/// and its key prevents a duplicate.
 pub(super) fn set_back(
     job: &Job,
     land: &Land,
@@ -159,7 +160,7 @@ fn beside(job: &Job, land: &Land, base: &MergeResult) -> Result<String> {
     Ok(if others.is_empty() { others } else { format!(" (beside {others})") })
 }
 
-/// The queue's own logs go with its next run.
+/// Copies a failed check's log to `to`, since the queue's next run replaces its own logs.
 fn keep_log(failure: &Failure, to: PathBuf) -> Result<PathBuf> {
     create_private_folder(to.parent().context("a log has a folder")?)?;
     fs::copy(&failure.ran.log, &to).with_context(|| format!("cannot write {}", to.display()))?;

@@ -258,7 +258,8 @@ impl Landings for Queue<'_> {
         if pushed_as(land).is_some() {
             return self.push(base, results);
         }
-        // Neither of the others can be told to land only on this very base.
+        // Unlike a push, a command or a pull request cannot be made conditional on the base. So
+        // check just before that it has not moved.
         if self.has_moved(base)? {
             return Ok(Pushed::Overtaken);
         }

@@ -50,7 +50,8 @@ pub fn open(job: &Job, work: &Work) -> Result<String> {
         record.own_work = Some(head.clone());
         push::note_passed(record, land);
     })?;
-    // A forge that will not queue the merge is asked again once nothing is in the way.
+    // If the forge will not queue the merge now, it is asked again once the pull request is
+    // mergeable.
     merge(job, work, &url)
         .or_else(|error| Ok(format!("{url} is open; its merge is not queued yet: {error:#}")))
 }

@@ -25,7 +25,8 @@ impl Queue<'_> {
         results: &[(usize, MergeResult)],
     ) -> Result<Pushed> {
         let (job, tip) = (&self.jobs[results[0].0], &results[results.len() - 1].1.tip);
-        // Before the push, so that after a crash the source tells which of these have landed.
+        // The landings are recorded before the push. After a crash, the source then shows which of
+        // them went through.
         let records =
             results.iter().map(|(entry, result)| (self.work[*entry].land, &result.tip.commit));
         job.site.state.update_each(records.map(|(land, commit)| {
@@ -37,7 +38,7 @@ impl Queue<'_> {
         job.step("pushing");
         let mut pauses = PAUSES.iter().filter(|_| !self.was_refused);
         while let Err(said) = self.move_source(&base.tip.commit, &tip.commit)? {
-            // The answer may have been lost on its way back.
+            // The push may have succeeded although its answer was lost.
             if self.has_moved(base)? {
                 let now = source_tip(job, self.work[0].land)?;
                 if history::is_ancestor(&job.site.project.common_dir, &tip.commit, &now)? {
@@ -104,7 +105,7 @@ fn note_landing(record: &mut Record, land: &Land, commit: &CommitId) {
     note_passed(record, land);
 }
 
-/// Its checks passed on the merge result, which is all that its gates ask.
+/// Records that its checks passed. They ran on the merge result, which satisfies its gates.
 pub(super) fn note_passed(record: &mut Record, land: &Land) {
     record.setback = None;
     let passed = |check| Run::after(None, &land.head, check, None, Default::default());

@@ -36,8 +36,8 @@ const GRACE: Duration = Duration::from_secs(5);
 const LONGEST_PROMPT: usize = 128 * 1024 - 1;
 const LONGEST_MAIL: usize = 16 * 1024;
 
-/// The ledger is written first. `run-agent` then claims the workspace there, so that of two that a
-/// crash has left on their way, only one becomes the agent.
+/// Starts an agent. The order is written to the ledger first, and `run-agent` claims it there. So
+/// if a crash leaves two starts under way, only one becomes the agent.
 pub fn start(job: &Job, start: &StartAgent) -> Result<String> {
     let (StartAgent { branch, path, agent, launch, call, .. }, state) = (start, &job.site.state);
     let _busy = job.lock_workspace(branch)?;
@@ -67,7 +67,8 @@ pub fn start(job: &Job, start: &StartAgent) -> Result<String> {
         session.begin_launch();
     })?;
     crash_point("agent:ordered");
-    // Its hooks read the summary. The end of the apply reports one that cannot be written.
+    // The agent's hooks read the summary, so it is written now. The end of the apply reports a
+    // failure to write it.
     let _ = job.executor.mesh.settle_summary();
     create_private_folder(&state.workspace_folder(branch))?;
     private_file()

@@ -1,5 +1,5 @@
-//! Installing and removing hooks. A file is noted before it gets entries and forgotten after it
-//! has lost them, so that no crash strands any.
+//! Installing and removing hooks. A file is recorded before it gets entries, and forgotten only
+//! after it has lost them, so that a crash never leaves entries that hiveform cannot find.
 
 use anyhow::Result;
 use reconcilers::manifest::Host;

@@ -11,7 +11,8 @@ pub fn empty_trash(job: &Job, empty: &EmptyTrash, _: &Consent) -> Result<String>
     for id in &empty.entries {
         trash::empty(&job.site.state.mark_in_trash(*id, TrashState::Emptying)?)?;
     }
-    // Last, so that after a crash the plan is the one that was approved.
+    // The entries leave the index last, so that after a crash the plan still matches the approved
+    // one.
     empty.entries.iter().try_for_each(|id| job.site.state.drop_from_trash(*id))?;
     Ok(String::new())
 }

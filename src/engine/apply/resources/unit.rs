@@ -8,7 +8,8 @@ use crate::adapters::scheduler;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 
-/// The record names a scheduler for as long as anything of the unit may be in it.
+/// Changes a unit. It is recorded before it is installed and forgotten after it is removed, so that
+/// a crash never leaves a unit that hiveform does not know of.
 pub fn change_unit(job: &Job, ChangeUnit { name, from, to }: &ChangeUnit) -> Result<String> {
     let _one_at_a_time = job.site.state.lock_schedulers()?;
     let is_left = |old: &Scheduler| to.as_ref().is_none_or(|to| to.scheduler != *old);

@@ -54,7 +54,8 @@ pub fn run_logged(
     run_into(job, name, job.site.state.log_file(branch, name), process, timeout)
 }
 
-/// A program that cannot be started has failed like any other, so that it is not retried for ever.
+/// Runs a command, and counts a program that cannot be started as an ordinary failure, so that it
+/// is not retried for ever.
 pub fn attempt(
     job: &Job,
     name: &str,
@@ -76,7 +77,8 @@ fn run_into(
     timeout: Interval,
 ) -> Result<Ran> {
     job.step(&format!("running `{name}`"));
-    // Its hooks read the summary. The end of the apply reports one that cannot be written.
+    // The agent's hooks read the summary, so it is written now. The end of the apply reports a
+    // failure to write it.
     let _ = job.executor.mesh.settle_summary();
 
     let failure = match process.timeout(timeout.to_std()).logged(&job.keepers, &log) {
@@ -86,7 +88,8 @@ fn run_into(
     Ok(Ran { failure, log })
 }
 
-/// The create counts as complete before the launch starts, so that none ever starts twice.
+/// The create is recorded as complete before the launch starts, so that a crash cannot launch an
+/// agent twice.
 pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Result<()> {
     let (Create { branch, path, launch, .. }, state) = (create, &job.site.state);
     let (mut unfinished, mut launch) = (None, launch.as_ref());

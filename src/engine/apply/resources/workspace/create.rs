@@ -15,7 +15,8 @@ use crate::sys::interrupt::interrupted;
 
 pub fn create(job: &Job, create: &Create) -> Result<String> {
     let busy = job.lock_workspace(&create.branch)?;
-    // Before the record, after which a local branch would pass for the new workspace's own.
+    // The old branch is renamed before the record is written. Afterwards it would be mistaken for
+    // the new workspace's own branch.
     if let Start::Fork { sets_aside: Some(earlier), .. } = &create.start {
         let _alone = job.executor.changing_worktrees()?;
         worktree::rename_branch(job.executor.primary, &create.branch, earlier)?;

@@ -43,7 +43,8 @@ pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
     let entry = state.mark_in_trash(id, TrashState::Entering)?;
     crash_point("delete:indexed");
     if let Err(error) = provider.discard(&entry, delete) {
-        // With nothing moved, the entry must not stand for a later worktree at this path.
+        // If nothing was moved, the entry is dropped, so that it is not mistaken for a later
+        // worktree at this path.
         if entry.location()?.is_none() && !entry.is_whole()? {
             trash::empty(&entry).and_then(|()| state.drop_from_trash(id))?;
         } else {

@@ -60,8 +60,9 @@ fn take_free_port(name: &str, taken: &mut BTreeSet<u16>) -> Result<u16> {
     Ok(port)
 }
 
-/// No one address tells. BSD binds 127.0.0.1 beside a listener on every address and the reverse,
-/// and a server on `localhost` may have only `::1`.
+/// Whether anything listens on the port. Several addresses must be tried: BSD lets 127.0.0.1 be
+/// bound beside a wildcard listener and the reverse, and a server on `localhost` may have only
+/// `::1`.
 fn is_in_use(port: u16) -> bool {
     let addresses: [IpAddr; 4] = [
         Ipv4Addr::LOCALHOST.into(),

@@ -80,7 +80,8 @@ pub fn restore(job: &Job, restore: &Restore) -> Result<String> {
     }
     if restore.reopen {
         if restore.sticks {
-            // Whoever archived it, it is not archived again at this commit.
+            // The commit is recorded, so that the workspace is not archived again at it, whichever
+            // tool archived it before.
             let head = git::history::head(&job.site.project.common_dir, path).ok();
             state.update(branch, path, |record| {
                 record.archived = Some(Retirement::new(head, true, Timestamp::now()))

@@ -56,8 +56,9 @@ pub fn post_checkout(job: &Job, worktree: &Path, log: PathBuf) -> Result<Option<
     Ok(None)
 }
 
-/// Runs `setup.run`. husky writes git's shared settings when it is installed, and quietly leaves a
-/// worktree without hooks if another holds their lock, so with such hooks the scripts take turns.
+/// Runs `setup.run`. With hooks such as husky's, the scripts run one at a time: husky writes git's
+/// shared settings, and silently leaves a worktree without hooks if another script holds their
+/// lock.
 pub fn run(job: &Job, script: Process, log: PathBuf, timeout: Interval) -> Result<Ran> {
     static TURN: Mutex<()> = Mutex::new(());
     let hook = job.executor.post_checkout.get();

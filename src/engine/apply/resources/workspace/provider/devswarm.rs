@@ -24,7 +24,7 @@ const CHANGING: Duration = Duration::from_secs(60);
 /// The app's record of the project, and a way to change it.
 pub struct DevSwarm<'a> {
     site: &'a Site,
-    /// Calls as the Primary, which so becomes a new workspace's parent.
+    /// Calls as the Primary, which makes the Primary the parent of a new workspace.
     control: Hivecontrol,
 }
 
@@ -174,7 +174,8 @@ impl Provider for DevSwarm<'_> {
         if is_archived()? {
             return Ok(());
         }
-        // By id it can succeed and do nothing. The branch will do if it can mean no other row.
+        // Called with an id, it can report success and do nothing. It is then called with the
+        // branch, if no other open row has that.
         let answer = answer.and_then(Answer::succeeded)?;
         let mut rows = self.rows_on(&archive.branch)?;
         rows.retain(|row| !row.is_archived());

@@ -78,7 +78,7 @@ impl Provider for Git {
         ports::assign_ports(job, branch, path, &update.ports)
     }
 
-    /// The roster is all that git's workspaces are on.
+    /// There is nothing to do: a git workspace is archived by taking it off the roster.
     fn archive(&self, _: &Archive) -> Result<()> {
         Ok(())
     }
@@ -108,7 +108,8 @@ fn add_worktree(job: &Job, create: &Create) -> Result<String> {
     Ok(note)
 }
 
-/// Returns warnings. `setup.run` may well mend what they are about, so the create goes on.
+/// Checks the worktree out, and returns warnings. They do not stop the create, since `setup.run`
+/// may fix their cause.
 fn check_out(job: &Job, Create { branch, path, .. }: &Create) -> Result<Vec<String>> {
     let keepers = job.site.state.keepers();
     job.step("checking out");

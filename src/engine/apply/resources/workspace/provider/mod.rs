@@ -20,7 +20,8 @@ pub trait Provider {
 
     fn update(&self, job: &Job, update: &Update) -> Result<()>;
 
-    /// Follows the mesh's part of an archive, which can still be taken back if this fails.
+    /// The provider's part of an archive. It runs after the mesh's part, which can be rolled back
+    /// if this fails.
     fn archive(&self, archive: &Archive) -> Result<()>;
 
     /// Removes a worktree, and leaves its files in the trash.
