@@ -16,6 +16,7 @@ use crate::sys::screen;
 /// Set for everything that hiveform starts. `--confirm` is refused under it.
 pub const AUTOMATION: &str = "HIVEFORM_AUTOMATION";
 
+/// How long a `launch` command may take to return.
 pub const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
 
 /// Variables that are removed. Inherited from a person's DevSwarm terminal, they would give the
@@ -30,6 +31,7 @@ const APP_IDENTITY: &[&str] = &[
     "DEVSWARM_AI_AGENT",
 ];
 
+/// What a command is told about the workspace that it runs in.
 pub struct Identity<'a> {
     pub branch: &'a Branch,
     pub path: &'a Path,
@@ -51,6 +53,7 @@ impl Identity<'_> {
             None => format!("queue-{}", self.path.file_name().unwrap_or_default().display()),
         }
     }
+    /// A process that starts in the worktree, with the workspace's variables.
     pub fn process(&self, program: &str) -> Process {
         let source = self.source.map_or("", Branch::as_str);
         let process = anonymous_process(program, self.path)
@@ -79,6 +82,7 @@ impl Identity<'_> {
         self.process(command.program()).args(command.args()).env("HIVEFORM_COMMIT", commit.as_str())
     }
 
+    /// Fills in a command's placeholders.
     pub fn expand(&self, command: &Argv, commit: &CommitId) -> Result<Argv, String> {
         command.expand_for(
             (self.branch, &self.name()),
@@ -131,6 +135,7 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// Turns a failure into an error that quotes the end of the log.
     pub fn or_refuse(&self, what: &str, next: &str) -> Result<()> {
         let Some(failure) = &self.failure else { return Ok(()) };
         let cause = format!("{what} failed: {failure}{}", self.last_lines());

@@ -12,6 +12,7 @@ use crate::sys::redact;
 /// A value this long is masked in output, whatever its name.
 const LIKE_A_SECRET: usize = 20;
 
+/// Environment variables, as names and values.
 pub type Variables = Vec<(String, String)>;
 
 /// The `file` is relative to the Primary, or starts with `~/`.

@@ -140,6 +140,7 @@ impl Forge<'_> {
         self.gh()?.args(ask).arg(format!("--body={body}")).kept_by(keepers).stdout().map(drop)
     }
 
+    /// What the forge says of the pull request at `url`.
     pub fn view(&self, url: &str) -> Result<ForgeView> {
         let found: PullRequest = json(self.gh()?.args(["pr", "view", url, "--json", FIELDS]))?;
         let head = found.head_ref_oid;

@@ -15,6 +15,7 @@ use super::project::Project;
 use super::state::State;
 use crate::sys::error::refuse;
 
+/// One project's repository, mesh store and state.
 pub struct Site {
     pub home: PathBuf,
     pub project: Project,
@@ -28,6 +29,7 @@ impl Site {
         Self::containing(&env::current_dir().context("the working directory is gone")?)
     }
 
+    /// The project that `folder` belongs to.
     pub fn containing(folder: &Path) -> Result<Self> {
         let mut project = Project::containing(folder)?;
         let home = home()?;
@@ -72,6 +74,7 @@ impl Site {
         }
     }
 
+    /// Opens the mesh store for writing, under the policy in force.
     pub fn mesh_writer(&self) -> Result<Writer> {
         let policy = self.policy()?;
         if !self.project.is_noted() {

@@ -12,6 +12,7 @@ const EVERY_DAY: [&str; 12] = [
 ];
 const FOR_PROGRAMS: [&str; 3] = ["ingest", "wake-watch", "hook"];
 
+/// Gives the command a help page that lists its subcommands in groups.
 pub fn grouped(cli: Command) -> Command {
     let mut commands: Vec<_> = cli.get_subcommands().filter(|it| !it.is_hide_set()).collect();
     commands.sort_by_key(|it| EVERY_DAY.iter().position(|name| *name == it.get_name()));

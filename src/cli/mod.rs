@@ -125,6 +125,7 @@ enum Command {
     RunUnit(run_unit::Arguments),
 }
 
+/// The exit codes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
     Done = 0,
@@ -139,6 +140,7 @@ impl From<Exit> for ExitCode {
     }
 }
 
+/// Runs the command that the process's arguments name.
 pub fn main() -> Exit {
     if crate::sys::process::keeper::serve(&Vec::from_iter(env::args_os().skip(1))) {
         return Exit::Done;

@@ -17,6 +17,7 @@ use crate::adapters::git;
 use crate::adapters::manifest::{self, ManifestFile};
 use crate::adapters::site::Site;
 
+/// Plans one desired state for one project.
 pub struct Planner<'a> {
     pub site: &'a Site,
     pub desired: Desired,
@@ -45,6 +46,7 @@ impl<'a> Planner<'a> {
         Ok((Self { site, desired, undo: Some(Undo { has_manifest, ..undo }) }, facts))
     }
 
+    /// Plans, looking up costly facts until the plan needs no more.
     pub fn plan(&self, facts: &mut Facts, focus: Option<&Address>) -> Plan {
         let Self { desired, undo, .. } = self;
         self.settle(facts, |facts| match undo {

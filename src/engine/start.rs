@@ -32,6 +32,7 @@ const OF_ANOTHER_SESSION: [&str; 5] = [
 /// Set for an agent that hiveform runs itself.
 pub const IS_MANAGED: &str = "HIVEFORM_MANAGED";
 
+/// One start of an agent.
 pub struct Start<'a> {
     pub site: &'a Site,
     pub primary: &'a Path,

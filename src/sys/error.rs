@@ -43,10 +43,12 @@ impl ErrorKind {
     }
 }
 
+/// An error that gives its cause and the next step.
 pub fn refuse(cause: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
     ErrorKind::Refused.refuse(cause, hint)
 }
 
+/// The next step that an error carries, if it has one.
 pub fn hint(error: &anyhow::Error) -> Option<&str> {
     error.downcast_ref::<Refusal>().map(|refusal| refusal.hint.as_str())
 }

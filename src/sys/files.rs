@@ -24,6 +24,7 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// The context for an error in reading `path`.
 pub fn reading(path: &Path) -> impl Fn() -> String {
     move || format!("cannot read {}", path.display())
 }
@@ -33,15 +34,18 @@ pub fn exists(path: &Path) -> Result<bool> {
     Ok(if_found(path.symlink_metadata()).with_context(reading(path))?.is_some())
 }
 
+/// When a file was last modified. None if it does not exist.
 pub fn modified(path: &Path) -> Result<Option<Timestamp>> {
     let time = if_found(path.metadata().and_then(|file| file.modified()));
     Ok(time.with_context(reading(path))?.and_then(|time| time.try_into().ok()))
 }
 
+/// A file's text. None if it does not exist.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     if_found(fs::read_to_string(path)).with_context(reading(path))
 }
 
+/// A file's JSON. None if it does not exist.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     read_text(path)?.map(|text| serde_json::from_str(&text).with_context(reading(path))).transpose()
 }
@@ -108,6 +112,7 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     )
 }
 
+/// How carefully a write is flushed to the disk.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
     /// On disk before the call returns.

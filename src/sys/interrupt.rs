@@ -33,6 +33,7 @@ pub fn resume_after_interrupt() {
     INTERRUPTED.fetch_and(IS_FINAL.load(Ordering::Relaxed), Ordering::Relaxed);
 }
 
+/// Whether hiveform has been asked to stop.
 pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }

@@ -6,6 +6,7 @@ use rustix::io::Errno;
 use rustix::process::test_kill_process;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
+/// A running process.
 pub struct Running {
     pub parent: Option<u32>,
     /// Since the epoch, rounded down to a second.

@@ -21,6 +21,7 @@ pub fn map_all<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
     map_on(items.len(), items, work)
 }
 
+/// Like [`map`], on at most `threads` threads.
 pub fn map_on<T: Sync, R: Send>(
     threads: usize,
     items: &[T],
@@ -43,6 +44,7 @@ pub fn map_on<T: Sync, R: Send>(
     results.into_iter().flatten().collect()
 }
 
+/// Runs both closures in parallel.
 pub fn join<A: Send, B>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
         let a = scope.spawn(a);

@@ -7,6 +7,7 @@ use reconcilers::text::clipped;
 use super::files::read_tail;
 use super::redact::redact;
 
+/// The width of the terminal on which output is replayed.
 pub const COLUMNS: u16 = 160;
 
 /// The last `most` lines of a log that are not blank. A log that is not there has none.

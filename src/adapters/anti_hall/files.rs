@@ -26,6 +26,7 @@ impl IdFolder {
         Ok(stems)
     }
 
+    /// The ids that have a file in the folder.
     pub fn ids(&self) -> Result<BTreeSet<WorkspaceId>> {
         Ok(self.stems()?.into_iter().filter_map(|stem| stem.try_into().ok()).collect())
     }
@@ -59,6 +60,7 @@ impl OpenFolder {
     }
 }
 
+/// A file's bytes. None if it does not exist.
 pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     if_found(fs::read(path)).with_context(reading(path))
 }
@@ -95,6 +97,7 @@ pub fn each_line_from(
     Ok(())
 }
 
+/// Replaces a file atomically with `value` as JSON.
 pub fn write_json(path: &Path, value: &impl Serialize, durability: Durability) -> Result<()> {
     write_atomic(path, serde_json::to_vec(value)?, durability)
 }

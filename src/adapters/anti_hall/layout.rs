@@ -8,6 +8,7 @@ use wildmatch::WildMatch;
 
 const ROOT: &str = ".anti-hall/devswarm";
 
+/// The paths of one project's files in the mesh store.
 #[derive(Debug, Clone)]
 pub struct Layout {
     home: PathBuf,
@@ -36,6 +37,7 @@ impl Layout {
         self.in_store("journal")
     }
 
+    /// The marker file that names the store's backend.
     pub fn backend(&self) -> PathBuf {
         self.in_store("BACKEND")
     }
@@ -61,6 +63,7 @@ impl Layout {
         self.root.join("locks/retention.lock")
     }
 
+    /// Where an id's reaped mail is saved.
     pub fn reaped(&self, id: &WorkspaceId) -> PathBuf {
         self.root.join(format!("reaped/{id}.ndjson"))
     }
@@ -78,6 +81,7 @@ impl Layout {
         IdFolder::descriptors(&self.home)
     }
 
+    /// The archive markers, one for each archived id.
     pub fn markers(&self) -> IdFolder {
         IdFolder(self.root.join("archived"))
     }
@@ -128,6 +132,7 @@ impl Layout {
         self.root.join(format!("locks/wake-watch-{id}.lock"))
     }
 
+    /// The list of children that the Primary's stop gate overlooks.
     pub fn ignored(&self) -> PathBuf {
         self.root.join("ignore.json")
     }
@@ -144,10 +149,12 @@ impl Layout {
         self.heartbeats().named(&format!("ingest-{}", self.key))
     }
 
+    /// The folder of the write-ahead logs for the app's queue.
     pub fn wals(&self) -> PathBuf {
         self.root.join("wal")
     }
 
+    /// The folder of one log's spill files.
     pub fn spills(&self, wal: &str) -> PathBuf {
         self.root.join("wal-spill").join(wal)
     }

@@ -29,6 +29,7 @@ pub const ID: StealAfter = StealAfter {
     live: Duration::from_mins(15),
 };
 
+/// Guards anti-hall's `settings.json`.
 pub const SETTINGS: StealAfter = StealAfter {
     dead: Duration::ZERO,
     unknown: Duration::from_secs(30),
@@ -60,6 +61,7 @@ impl std::fmt::Display for Busy {
 pub struct Lock(Claim);
 
 impl Lock {
+    /// Takes the lock, waiting up to `patience`. A stale lock is taken over as `rules` allow.
     pub fn acquire(path: &Path, rules: &StealAfter, patience: Duration) -> Result<Self> {
         let started = Instant::now();
         loop {
@@ -96,6 +98,7 @@ impl Lock {
     }
 }
 
+/// The error for a lock that is taken, naming its holder.
 pub fn busy(path: &Path) -> anyhow::Error {
     let holder = Holder::parse(&fs::read(path).unwrap_or_default()).pid;
     let holder = holder.map_or("another process".into(), |pid| format!("process {pid}"));
@@ -163,6 +166,7 @@ fn reclaim(lock: &Path) -> Result<Option<Claim>> {
     }
 }
 
+/// Whether the lock exists and is not stale.
 pub fn is_held(path: &Path, rules: &StealAfter) -> Result<bool> {
     Ok(stealable(path, rules)?.is_none() && read_bytes(path)?.is_some())
 }

@@ -45,6 +45,7 @@ pub use writer::Writer;
 
 use super::project::Project;
 
+/// Read access to one project's mesh store.
 #[derive(Debug, Clone)]
 pub struct Store {
     layout: Layout,

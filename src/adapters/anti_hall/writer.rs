@@ -55,6 +55,7 @@ impl Writer {
         self.write(|db| Ok(db.set_db_config(skip, is_short).map(drop)?))
     }
 
+    /// Runs `work` on the connection, and names the database in its errors.
     pub fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         naming("write", &self.store.layout.database(), || work(&self.db))
     }
@@ -74,6 +75,7 @@ impl Writer {
         work()
     }
 
+    /// Takes the lock that guards one id's records.
     pub fn lock(&self, id: &WorkspaceId) -> Result<Lock> {
         Lock::acquire(&self.store.layout.id_lock(id), &lock::ID, PATIENCE)
     }

@@ -52,6 +52,7 @@ pub fn read(home: &Path, project: &Project) -> Result<Option<App>> {
     read().map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))
 }
 
+/// The path of the app's database. None if its variable is set to `off`.
 pub fn locate(home: &Path) -> Option<PathBuf> {
     match env::var("ANTIHALL_DEVSWARM_APP_DB").unwrap_or_default().trim() {
         "" => Some(usual_place(home)),

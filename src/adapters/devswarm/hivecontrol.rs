@@ -165,6 +165,7 @@ impl From<Output> for Answer {
 }
 
 impl Answer {
+    /// Runs the call, and collects what it printed.
     pub fn of(call: Process) -> Result<Self> {
         call.output().map(Self::from)
     }

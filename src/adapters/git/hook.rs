@@ -10,6 +10,7 @@ use rustix::fs::Access;
 use super::{REPOSITORY_VARIABLES, history, read, write};
 use crate::sys::process::Process;
 
+/// How the repository's `post-checkout` hook is to be run.
 #[derive(Clone)]
 pub struct PostCheckout {
     /// The script, and the folder of git's own programs, which git puts on a hook's `PATH`.

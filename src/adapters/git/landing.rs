@@ -40,6 +40,7 @@ pub fn tip(folder: &Path, commit: &CommitId) -> Result<Tip> {
     Ok(Tip { commit: commit.clone(), tree: tree.trim_end().parse()? })
 }
 
+/// Merges two commits with `git merge-tree`, touching no checkout.
 pub fn merge(folder: &Path, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
     let options = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
     let output = write(folder).args(options).args([ours.as_str(), theirs.as_str()]).output()?;

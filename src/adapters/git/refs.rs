@@ -104,6 +104,7 @@ impl Refs {
         self.peel(Target::Link(name.to_owned()))
     }
 
+    /// Follows symbolic refs to the commit that they lead to.
     pub fn peel(&self, mut found: Target) -> Result<Option<CommitId>> {
         for _ in 0..=DEEPEST_LINK {
             let next = match (found, self) {

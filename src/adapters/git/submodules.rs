@@ -28,6 +28,7 @@ const NOT_COPIED: [&str; 9] = [
     "BISECT_START",
 ];
 
+/// A submodule that the Primary has checked out.
 pub struct Submodule {
     name: PathBuf,
     pub path: PathBuf,

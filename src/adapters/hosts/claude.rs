@@ -19,6 +19,7 @@ use crate::adapters::site::Site;
 use crate::sys::files::{if_found, list, modified, read_json, reading};
 use crate::sys::programs::own_program;
 
+/// Adds the options that this start needs to Claude Code's command line.
 pub fn arguments(
     site: &Site,
     mut words: Words,
@@ -60,6 +61,7 @@ pub fn arguments(
     Ok(words)
 }
 
+/// Whether the user has told Claude Code to trust the repository.
 pub fn is_trusted(home: &Path, primary: &Path) -> Result<bool> {
     let file =
         super::moved_folder(Host::Claude).unwrap_or_else(|| home.to_owned()).join(".claude.json");
@@ -93,6 +95,7 @@ struct Usage {
     output_tokens: u64,
 }
 
+/// What Claude Code's session file and transcripts say of the agent.
 pub fn sight(site: &Site, question: &AgentQuestion) -> Result<Sighting> {
     let live = reader::session_in(
         &site.store,

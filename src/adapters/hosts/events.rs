@@ -2,6 +2,7 @@
 
 use reconcilers::manifest::Host;
 
+/// A hook event of a host.
 #[derive(Clone, Copy)]
 pub enum EventKind {
     PreToolUse,

@@ -20,6 +20,7 @@ const LISTS: [&str; 16] = [
     "-i",
 ];
 
+/// The arguments of a host's command line.
 pub struct Words(pub Vec<String>);
 
 impl Words {

@@ -12,6 +12,7 @@ use gix_ignore::glob::{Pattern, wildmatch};
 use crate::adapters::git::ignored;
 use crate::sys::files::list;
 
+/// A list of patterns, in their order.
 pub struct Patterns(Vec<Pattern>);
 
 impl Patterns {

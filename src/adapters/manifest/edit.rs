@@ -135,6 +135,7 @@ pub fn template(policy: &Policy, anti_hall: &Stated) -> String {
 }
 
 impl ManifestFile {
+    /// The same manifest with these workspaces added.
     pub fn with(&self, entries: &[Declaration]) -> Result<Self> {
         let mut document: DocumentMut = self.text.parse()?;
         let text = match document.get_mut("workspaces") {
@@ -159,12 +160,14 @@ impl ManifestFile {
         Ok(Self { path: self.path.clone(), text })
     }
 
+    /// Writes the file, and fails if it exists.
     pub fn create(&self) -> Result<()> {
         let written =
             File::create_new(&self.path).and_then(|mut file| file.write_all(self.text.as_bytes()));
         written.with_context(|| format!("cannot write {}", self.path.display()))
     }
 
+    /// Replaces the file atomically, following a symlink.
     pub fn replace(&self) -> Result<()> {
         write_atomic(&real_path(&std::path::absolute(&self.path)?), &self.text, Durability::Synced)
     }

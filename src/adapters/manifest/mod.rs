@@ -17,9 +17,11 @@ pub use edit::{Declaration, template};
 use crate::sys::error::refuse;
 use crate::sys::files::{exists, read_users_text};
 
+/// The manifest's file name.
 pub const NAME: &str = "hiveform.toml";
 const LIMIT: ByteSize = ByteSize::mib(4);
 
+/// A manifest's path and text.
 #[derive(Debug, Clone)]
 pub struct ManifestFile {
     pub path: PathBuf,
@@ -83,6 +85,7 @@ impl ManifestFile {
         files.into_inner()
     }
 
+    /// Parses the manifest, and reads its prompt files.
     pub fn desired(&self) -> Result<Desired> {
         let read_prompt = |file: &str| {
             read_users_text(&self.beside(file), LIMIT).map_err(|error| format!("{error:#}"))

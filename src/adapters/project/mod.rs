@@ -95,6 +95,7 @@ impl Project {
             || git::admin::is_bare(&self.common_dir) && in_bare().as_ref() == Some(&self.top)
     }
 
+    /// Observes the repository's worktrees, branches and remotes, and whether it has moved.
     pub fn repository(&self) -> Result<Repository> {
         if let Some(path) = [&self.common_dir, &self.top].iter().find(|it| it.to_str().is_none()) {
             let cause = format!("the path {} is not UTF-8", path.display());
@@ -114,10 +115,12 @@ impl Project {
         Ok(repository)
     }
 
+    /// Whether the identity file names another path than the present one.
     pub fn has_moved(&self) -> bool {
         self.noted.as_ref().is_some_and(|it| it.common_dir != self.common_dir)
     }
 
+    /// Whether the repository has an identity file of its own.
     pub fn is_noted(&self) -> bool {
         self.noted.is_some()
     }

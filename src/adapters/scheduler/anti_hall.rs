@@ -36,6 +36,7 @@ pub fn in_crontab(previous: &str, line: &str) -> Option<(String, String)> {
     }
 }
 
+/// What a unit does and points at, if it is one of anti-hall's.
 pub fn inspect(site: &Site, id: String, seen: Seen) -> Option<AntiHallUnit> {
     let (duty, suffix) = duty(&id)?;
     let (folder, command) = (seen.texts.iter())

@@ -25,6 +25,7 @@ use crate::sys::{crash_point, remove};
 /// Units by the scheduler's name for them.
 type Listing = BTreeMap<String, Seen>;
 
+/// Asks a scheduler for this project's units and anti-hall's.
 pub fn observe(site: &Site, scheduler: Scheduler) -> Result<Answer> {
     let listing = match scheduler {
         Scheduler::Systemd => systemd::list(site).map(|listing| (listing, false)),

@@ -43,10 +43,12 @@ impl State {
         self.folder.join("shell.json")
     }
 
+    /// The variables of the shell that last applied.
     pub fn shell(&self) -> BTreeMap<String, String> {
         read_json(&self.shell_file()).ok().flatten().unwrap_or_default()
     }
 
+    /// Records this shell's variables for the timer, if they have changed.
     pub fn note_shell(&self) -> Result<()> {
         let now = BTreeMap::from_iter(
             FROM_THE_SHELL.iter().filter_map(|name| Some((name.to_string(), variable(name)?))),

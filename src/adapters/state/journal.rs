@@ -13,12 +13,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{State, from_json, to_json};
 
+/// How an action ended, with the details for a person.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub status: Status,
     pub detail: String,
 }
 
+/// The ways in which an action can end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -43,6 +45,7 @@ impl fmt::Display for Status {
     }
 }
 
+/// One apply in the journal.
 #[derive(Debug, Serialize)]
 pub struct Applied {
     pub id: ApplyId,
@@ -53,6 +56,7 @@ pub struct Applied {
     pub steps: Vec<Step>,
 }
 
+/// One action of an apply in the journal.
 #[derive(Debug, Serialize)]
 pub struct Step {
     pub action: ActionId,
@@ -72,12 +76,14 @@ impl Applied {
 }
 
 impl State {
+    /// Starts an apply's entry, and returns its number.
     pub fn begin_apply(&self, undoes: Option<ApplyId>) -> Result<ApplyId> {
         let insert = "INSERT INTO applies (started, undoes) VALUES (?, ?) RETURNING id";
         let values = (to_json(&Timestamp::now())?, undoes.map(|id| id.0));
         self.write(|db| Ok(ApplyId(db.query_row(insert, values, |row| row.get(0))?)))
     }
 
+    /// Records actions with their inverses, before they run.
     pub fn begin_steps<'a>(
         &self,
         apply: ApplyId,
@@ -97,6 +103,7 @@ impl State {
         })
     }
 
+    /// Records how actions ended.
     pub fn end_steps<'a>(
         &self,
         apply: ApplyId,

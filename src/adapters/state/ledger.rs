@@ -100,6 +100,7 @@ impl State {
         others.filter_map(|folder| Self::at(folder).ports().ok()).flatten().collect()
     }
 
+    /// Every port that this project has given to a workspace.
     pub fn ports(&self) -> Result<BTreeSet<u16>> {
         self.read(|db| {
             let mut query =

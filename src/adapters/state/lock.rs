@@ -15,6 +15,7 @@ use crate::sys::progress;
 
 const BUSY: &str = "busy.lock";
 
+/// A lock that is held until this is dropped.
 pub struct Held(File);
 
 /// Unlocks explicitly. Closing would not be enough while a child process that is just starting

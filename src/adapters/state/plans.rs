@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::{State, from_json, to_json};
 
+/// When a destructive plan was saved, and whether it has been applied.
 pub struct Registered {
     pub saved_at: Timestamp,
     pub used: bool,

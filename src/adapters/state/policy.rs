@@ -31,6 +31,7 @@ impl State {
         }
     }
 
+    /// The recorded policy, with its workspaces.
     pub fn whole_policy(&self) -> Result<Option<Policy>> {
         self.read(|db| {
             db.prepare("SELECT policy FROM policy")?

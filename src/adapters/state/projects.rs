@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::sys::files::{Durability, list, read_json, write_atomic};
 
+/// Where a project's Primary and manifest are.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Place {
     pub primary: PathBuf,

@@ -45,6 +45,7 @@ impl State {
         Ok(None)
     }
 
+    /// Whether some process holds the job's lock.
     pub fn is_running(&self, job: &LongJob) -> Result<bool> {
         let lock = if_found(File::open(self.job_folder(job).join("job.lock")))?;
         Ok(lock.is_some_and(|file| {
@@ -64,6 +65,7 @@ impl State {
         })
     }
 
+    /// Records that `check` has passed on `tree`.
     pub fn note_green(&self, tree: &TreeId, check: &Argv) -> Result<()> {
         self.write(|db| {
             db.execute("REPLACE INTO green VALUES (?, ?)", (digest(check)?, tree.as_str()))?;
@@ -84,6 +86,7 @@ impl State {
         })
     }
 
+    /// Records that a source fails its checks, or that it no longer does.
     pub fn note_base(&self, source: &Branch, failure: Option<&FailingBase>) -> Result<()> {
         self.write(|db| {
             match failure {

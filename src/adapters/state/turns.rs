@@ -13,6 +13,7 @@ use crate::sys::files::{Durability, read_json, write_atomic};
 /// For each workspace.
 const SESSIONS_KEPT: usize = 8;
 
+/// What the hook remembers of one session.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {

@@ -12,6 +12,7 @@ use crate::sys::files::{Durability, read_text, reading, write_atomic};
 /// The current `format` of each JSON file.
 pub(super) const FORMAT: u32 = 1;
 
+/// The `format` key of a versioned file.
 #[derive(Deserialize)]
 pub struct Version {
     pub format: u32,

@@ -12,6 +12,7 @@ use crate::sys::copy::{copy_tree, link_or_copy};
 use crate::sys::files::{Durability, create_private_folder, exists, read_text, write_atomic};
 use crate::sys::{crash_point, remove};
 
+/// The bin beside a worktree, for when no rename can reach the state folder.
 pub const NEARBY_BIN: &str = ".hiveform-trash";
 /// A bin's `.gitignore`, which also marks it as a bin.
 const MARK: &str = "# hiveform's trash\n*\n";
@@ -52,6 +53,7 @@ impl Part {
         Self { name: format!("{id}.admin"), bins }
     }
 
+    /// Where the part is, if it is in the trash.
     pub fn find(&self) -> Result<Option<PathBuf>> {
         self.find_named(&self.name)
     }

@@ -19,6 +19,7 @@ use crate::sys::remove;
 /// Starts the line of the commit's message that holds the branch and its tip.
 const BRANCH: &str = "Branch: ";
 
+/// Makes the ref that keeps the worktree's objects.
 pub fn hold(entry: &TrashEntry, admin: &Path) -> Result<()> {
     let list = || admin::read(admin).args(["rev-list", "--ignore-missing"]);
     let head = list().args(["--no-walk", "HEAD", "--"]).text()?;
@@ -58,6 +59,7 @@ fn staged_tree(admin: &Path) -> Result<String> {
     remove::file(&copy).and(tree)
 }
 
+/// Deletes that ref again.
 pub fn release(entry: &TrashEntry) -> Result<()> {
     // Trash can outlive its repository.
     if exists(&entry.common_dir)? { update_ref(entry, &["-d", &name(entry)]) } else { Ok(()) }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 const LONGEST_EVENT: u64 = 16 << 20;
 const LONGEST_PATH: usize = 4096;
 
+/// One hook event, as the host sends it.
 #[derive(Deserialize)]
 pub struct Event {
     pub hook_event_name: String,
@@ -73,6 +74,7 @@ impl Event {
     }
 }
 
+/// What the hook tells the host.
 pub enum Answer {
     /// Keeps a tool from running, and tells the agent why.
     Deny(String),

@@ -17,6 +17,7 @@ use crate::adapters::site::{Site, home};
 use crate::agents::mesh::declared_id;
 use crate::sys::env::variable;
 
+/// The project and the policy that an event falls under.
 pub struct Session {
     pub home: PathBuf,
     /// None outside a repository.
@@ -26,6 +27,7 @@ pub struct Session {
     pub policy: Policy,
 }
 
+/// Whether an agent works in the Primary or in another workspace.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Primary,

@@ -10,6 +10,7 @@ use crate::adapters::anti_hall::registry::advice;
 use crate::adapters::anti_hall::summary::ARCHIVE_REQUEST;
 use crate::adapters::anti_hall::{Posted, Purpose, Urgency};
 
+/// The result of `archive-request`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Requested {
@@ -24,6 +25,7 @@ pub struct Requested {
     daemon: Option<Daemon>,
 }
 
+/// The result of `archive-ignore` and `archive-unignore`.
 #[derive(Serialize)]
 pub struct Ignored {
     id: WorkspaceId,

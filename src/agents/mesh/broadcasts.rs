@@ -9,6 +9,7 @@ use super::{Mesh, Reason};
 use crate::adapters::anti_hall::mail::announcements;
 use crate::adapters::anti_hall::mail::mailbox::Window;
 
+/// Which broadcasts to read.
 #[derive(Default)]
 pub struct Request {
     pub peek: bool,
@@ -17,6 +18,7 @@ pub struct Request {
     pub window: Window,
 }
 
+/// The result of reading broadcasts.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Broadcasts {

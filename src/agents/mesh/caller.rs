@@ -18,6 +18,7 @@ use crate::adapters::git;
 use crate::adapters::project::{child_id, mesh_id};
 use crate::adapters::site::Site;
 
+/// The workspace on whose behalf a verb runs.
 #[derive(Clone, Serialize)]
 pub struct Caller {
     /// The id under which it sends: its registered id, or else its worktree's mesh id.
@@ -29,6 +30,7 @@ pub struct Caller {
     pub is_primary: bool,
 }
 
+/// How the caller was identified.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -154,6 +156,7 @@ impl Mesh {
         Err(self.unknown(address.as_str(), unknown))
     }
 
+    /// Refuses an id that belongs to another project.
     pub fn refuse_if_foreign(&self, id: &WorkspaceId) -> Result<()> {
         let Some(descriptor) = members::foreign(&self.site.store, id)? else { return Ok(()) };
         let details = json!({
@@ -180,6 +183,7 @@ impl Mesh {
         self.rows.get(id)?.worktree_path.as_deref()
     }
 
+    /// Whether the caller may act as this id.
     pub fn owns(&self, id: &WorkspaceId) -> bool {
         let is_declared_self = || {
             declared_id().as_ref() == Some(id) && self.worktree(id) == Some(&self.site.project.top)

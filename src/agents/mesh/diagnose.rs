@@ -11,6 +11,7 @@ use super::Mesh;
 use crate::adapters::anti_hall::summary::Partition;
 use crate::adapters::project::mesh_id;
 
+/// The result of `diagnose`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Diagnosis {
@@ -23,6 +24,7 @@ pub struct Diagnosis {
     pub faults: Faults,
 }
 
+/// The problems that were found in the mesh.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Faults {
@@ -39,6 +41,7 @@ pub struct Faults {
     pub unreadable: Vec<WorkspaceId>,
 }
 
+/// One registered id in a diagnosis.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RegistryLine {
@@ -49,6 +52,7 @@ pub struct RegistryLine {
     pub unread: u64,
 }
 
+/// A worktree's mesh id, and the ids that it stands for.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Address {
@@ -59,6 +63,7 @@ pub struct Address {
     split: bool,
 }
 
+/// The result of `healthcheck`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Health {

@@ -17,6 +17,7 @@ use crate::adapters::{git, hosts};
 use crate::engine::observe;
 use crate::sys::crash_point;
 
+/// The gates to set and to clear.
 pub struct Request {
     /// None for the caller's own.
     pub id: Option<WorkspaceId>,
@@ -25,6 +26,7 @@ pub struct Request {
     pub by: Option<String>,
 }
 
+/// The result of `gate`.
 #[derive(Serialize)]
 pub struct Gated {
     id: WorkspaceId,
@@ -38,6 +40,7 @@ pub struct Gated {
     warning: Option<String>,
 }
 
+/// The result of `done`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Done {

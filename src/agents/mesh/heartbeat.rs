@@ -10,6 +10,7 @@ use crate::adapters::anti_hall::presence::heartbeat::{self, Heartbeat, Report};
 use crate::adapters::anti_hall::{Posted, Purpose, Urgency};
 use crate::adapters::site;
 
+/// What a heartbeat reports.
 pub struct Request {
     /// None for the caller's own.
     pub id: Option<WorkspaceId>,
@@ -18,6 +19,7 @@ pub struct Request {
     pub urgency: Urgency,
 }
 
+/// The result of `heartbeat`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Beat {

@@ -15,6 +15,7 @@ use crate::adapters::anti_hall::presence::heartbeat;
 use crate::adapters::anti_hall::registry::members;
 use crate::adapters::project::mesh_id;
 
+/// The usual limit on the messages that one read returns.
 pub const LIMIT: usize = 2000;
 const MERGED_BROADCASTS: usize = 50;
 
@@ -40,6 +41,7 @@ pub struct Header {
     store_unavailable_reason: (),
 }
 
+/// The result of `inbox count`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Count {
@@ -56,6 +58,7 @@ pub struct Count {
     store_cursor: u64,
 }
 
+/// The result of `inbox read`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Read {
@@ -68,6 +71,7 @@ pub struct Read {
     ack_hint: String,
 }
 
+/// Which messages to list.
 pub struct Selection {
     pub unread_only: bool,
     pub limit: usize,
@@ -75,6 +79,7 @@ pub struct Selection {
     pub with_broadcasts: bool,
 }
 
+/// The result of `inbox messages`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Messages {
@@ -91,6 +96,7 @@ pub struct Messages {
     pub truncation: Option<Truncation>,
 }
 
+/// The fields that say how many messages were left out.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Truncation {
@@ -104,6 +110,7 @@ impl Truncation {
     }
 }
 
+/// The result of `inbox tick`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tick {
@@ -116,6 +123,7 @@ pub struct Tick {
     pull_error: Option<String>,
 }
 
+/// Whether a watcher runs for the mailbox.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Watcher {

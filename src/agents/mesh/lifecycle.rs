@@ -27,6 +27,7 @@ use crate::engine::apply::{self, Approved};
 use crate::engine::observe;
 use crate::engine::planner::Planner;
 
+/// The workspace that `spawn` is to create.
 pub struct Spawn {
     pub branch: Branch,
     pub source: Option<Branch>,
@@ -51,6 +52,7 @@ pub struct OneOff {
     note: String,
 }
 
+/// The result of `spawn`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Spawned {
@@ -67,6 +69,7 @@ pub struct Spawned {
     warnings: Vec<String>,
 }
 
+/// The result of `archive`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Archived {
@@ -86,6 +89,7 @@ struct AppArchive {
     verified: bool,
 }
 
+/// The result of `unarchive`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Restored {

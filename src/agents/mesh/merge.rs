@@ -30,6 +30,7 @@ use crate::sys::{crash_point, progress, remove};
 
 const PATIENCE: Duration = Duration::from_mins(3);
 
+/// The result of `merge`.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Merged {

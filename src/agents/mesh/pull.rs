@@ -19,6 +19,7 @@ use crate::sys::env::variable;
 use crate::sys::error::hint;
 use crate::sys::progress;
 
+/// The result of `inbox pull`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pulled {
@@ -37,6 +38,7 @@ pub struct Pulled {
     daemon: Option<Daemon>,
 }
 
+/// The result of `reconcile`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reconciled {
@@ -94,6 +96,7 @@ impl Mesh {
         Ok(Pulled { daemon: self.daemon(), ..self.pull_from(&self.app(), &id, &worktree) })
     }
 
+    /// Pulls the mail of every registered worktree.
     pub fn reconcile(&self) -> Reconciled {
         let app = self.app();
         let rows = self.rows.keys().filter_map(|id| Some((id, self.worktree(id)?)));

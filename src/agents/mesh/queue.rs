@@ -26,6 +26,7 @@ impl fmt::Display for Blocked {
     }
 }
 
+/// What a pull has moved, and what it could not.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
@@ -39,6 +40,7 @@ pub struct Counts {
     pub rejected: u64,
 }
 
+/// One worktree's queue in the app, with its write-ahead log.
 pub struct Queue<'a> {
     mesh: &'a Mesh,
     id: &'a WorkspaceId,

@@ -12,6 +12,7 @@ use crate::adapters::anti_hall::{Reader, Step};
 
 const HELD: &str = "a live session has not read this mail, so it stays unread outside a session";
 
+/// The result of `inbox read-primary`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Taken {
@@ -25,6 +26,7 @@ pub struct Taken {
     pub auto_ack: bool,
 }
 
+/// The result of `inbox ack-primary`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Redeemed {
@@ -37,6 +39,7 @@ pub struct Redeemed {
     pub warning: Option<&'static str>,
 }
 
+/// The result of `inbox ack`.
 #[derive(Serialize)]
 pub struct Acknowledged {
     #[serde(flatten)]
@@ -80,6 +83,7 @@ impl Mesh {
         })
     }
 
+    /// Acknowledges exactly the messages of one receipt.
     pub fn redeem(&self, id: &WorkspaceId, name: Option<&str>) -> Result<Redeemed> {
         let refuse = |reason: Reason, cause: &str| {
             reason.refuse(cause, format!("`hiveform inbox read-primary {id}` gives a new one"))

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::adapters::anti_hall::{Archived, Busy};
 use crate::sys::error::hint;
 
+/// The `reason` in the JSON of a verb that failed.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
@@ -74,6 +75,7 @@ impl Reason {
     }
 }
 
+/// The JSON of a verb that failed.
 #[derive(Debug, Clone, Serialize)]
 pub struct Failure {
     ok: bool,

@@ -12,6 +12,7 @@ use crate::adapters::anti_hall::{Descriptor, Registration};
 use crate::adapters::project::Project;
 use crate::sys::files::real_path;
 
+/// What to register.
 pub struct Request {
     pub id: WorkspaceId,
     /// With absolute paths.
@@ -21,6 +22,7 @@ pub struct Request {
     pub keep: bool,
 }
 
+/// The result of `register` and `ensure`.
 #[derive(Serialize)]
 pub struct Registered {
     #[serde(skip)]
@@ -29,6 +31,7 @@ pub struct Registered {
     descriptor: Descriptor,
 }
 
+/// The result of `register-primary`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RegisteredPrimary {

@@ -21,6 +21,7 @@ use crate::adapters::anti_hall::summary::{self, Questions, Recent, Summary, Work
 use crate::adapters::project::mesh_id;
 use crate::engine::observe::{self, Briefed, Registered};
 
+/// The result of `roster`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Roster {
@@ -36,6 +37,7 @@ pub struct Roster {
     pub app_error: Option<String>,
 }
 
+/// One workspace of the roster.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
@@ -73,6 +75,7 @@ enum Source {
     Native,
 }
 
+/// The result of `workspaces list`.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listing {

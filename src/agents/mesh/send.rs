@@ -8,6 +8,7 @@ use super::{Caller, Failure, Mesh, Reason};
 use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::{Letter, Posted, Purpose, Urgency, check_size, now_ms};
 
+/// A message to send.
 pub struct Request {
     pub body: String,
     pub urgency: Urgency,
@@ -19,6 +20,7 @@ pub struct Request {
     pub once: Option<String>,
 }
 
+/// The result of sending to one address.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sent {
@@ -48,6 +50,7 @@ pub enum Daemon {
     Warning(&'static str),
 }
 
+/// The result for one of several recipients.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Delivery {
@@ -63,6 +66,7 @@ pub enum Delivery {
     },
 }
 
+/// The result of sending to several addresses.
 #[derive(Serialize)]
 pub struct Several {
     r#type: &'static str,
@@ -71,6 +75,7 @@ pub struct Several {
     pub failed: usize,
 }
 
+/// Refuses a message that is empty or too long.
 pub fn check_body(body: &str) -> Result<()> {
     if body.trim().is_empty() {
         return Err(Reason::BadMessage.refuse("the message is empty", "give it some text"));

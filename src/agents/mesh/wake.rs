@@ -28,6 +28,7 @@ pub fn directive(host: Host) -> &'static str {
     }
 }
 
+/// The result of `wake-directive`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Directive {

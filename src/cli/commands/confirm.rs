@@ -17,11 +17,13 @@ use crate::engine::apply::{self, Approved, refuse_automation};
 use crate::engine::plan_file::{PlanFile, ResultFile};
 use crate::engine::planner::Planner;
 
+/// Takes the apply lock for `--confirm`, which is refused to automation.
 pub fn lock(site: &Site) -> Result<Held> {
     refuse_automation("--confirm")?;
     apply::lock(site)
 }
 
+/// A plan that is ready to be shown or run.
 pub struct Run<'a> {
     pub planner: Planner<'a>,
     pub facts: Facts,

@@ -62,6 +62,7 @@ impl Selection {
     }
 }
 
+/// The error for an address that the plan does not have, with the nearest one.
 pub fn no_such_address(typed: &str, plan: &Plan) -> anyhow::Error {
     let addresses = plan.addresses();
     let branches = addresses.iter().filter_map(Address::branch).map(ToString::to_string);

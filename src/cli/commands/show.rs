@@ -22,6 +22,7 @@ pub struct Commands<'a> {
 }
 
 impl Commands<'_> {
+    /// Suggests the command that would apply the plan.
     pub fn offer(&self, plan: &Plan) {
         let command = |verb, flag| self.global.command(&format!("{verb}{} {flag}", self.arguments));
         if plan.actions.iter().any(|action| !action.change.is_destructive()) {

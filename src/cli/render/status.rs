@@ -11,6 +11,7 @@ use super::table::{Cell, PLAIN, table};
 use super::tally;
 use crate::cli::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 
+/// The headings of the table's columns.
 pub const HEADINGS: [&str; 8] =
     ["BRANCH", "STAGE", "FOR", "AGENT", "TOKENS", "COMMITS", "DIFF", "CHECKS"];
 const WIDTH: usize = 80;
@@ -163,6 +164,7 @@ pub fn total(status: &Status) -> String {
     }
 }
 
+/// A number in few characters, such as `412k` or `1.2M`.
 pub fn short_number(number: u64) -> String {
     match number {
         0..10_000 => number.to_string(),

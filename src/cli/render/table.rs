@@ -7,6 +7,7 @@ use crate::cli::terminal::{DIM, paint};
 
 pub const PLAIN: Style = Style::new();
 
+/// A piece of text with its style.
 pub type Cell = (Style, String);
 
 /// Without the columns that are empty, and with a blank line after it. No rows, no table.

@@ -17,6 +17,7 @@ use crate::sys::files::modified;
 
 const MOST_LINES: usize = 5000;
 
+/// The views of the selected workspace.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Tab {
     Output,
@@ -28,6 +29,7 @@ impl Tab {
     pub const ALL: [Self; 3] = [Self::Output, Self::Diff, Self::Mail];
 }
 
+/// The loaded lines of one view.
 #[derive(Default)]
 pub struct Detail {
     /// What the lines are of: the workspace, the tab, and its HEAD or the time of its output.

@@ -12,6 +12,7 @@ use super::detail::Tab;
 use crate::cli::commands::named::Named;
 use crate::engine::{review, status};
 
+/// The line that lists the keys.
 pub const HELP: &str =
     "↑↓ select  tab view  pgup/dn  enter attach  r reply  a approve  x reject  q quit";
 const PAGE: usize = 10;

@@ -40,6 +40,7 @@ pub struct Consent {
 }
 
 impl Consent {
+    /// The consent of a person at a terminal who has named a saved plan's destructive actions.
     pub fn from_terminal(state: &State, saved: &PlanFile, named: &[String]) -> Result<Self> {
         refuse_automation("--confirm")?;
         let again = "run the same `plan --out` or `undo --out` again, read it, and run the command that it prints";

@@ -19,6 +19,7 @@ use crate::adapters::state::Held;
 use crate::engine::planner::Planner;
 use crate::sys::error::with_hint;
 
+/// The state of one running apply.
 pub struct Executor<'a> {
     pub planner: &'a Planner<'a>,
     pub approved: &'a Approved,
@@ -84,6 +85,7 @@ impl<'a> Executor<'a> {
         fetched.map(drop)
     }
 
+    /// Locks git's list of worktrees for a change.
     pub fn changing_worktrees(&self) -> Result<Held> {
         self.site.state.lock_worktrees(true)
     }

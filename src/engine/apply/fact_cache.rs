@@ -18,6 +18,7 @@ use crate::sys::parallel::locked;
 
 const SHARED_FOR: Duration = Duration::from_millis(500);
 
+/// An observation that several rechecks may share.
 pub struct FactCache<'a> {
     site: &'a Site,
     shared: Mutex<Option<(Instant, Facts)>>,
@@ -28,6 +29,7 @@ impl<'a> FactCache<'a> {
         Self { site, shared: Mutex::default() }
     }
 
+    /// Facts that are fresh enough to recheck `action`.
     pub fn facts_for(&self, action: &Action) -> Result<Facts> {
         let (Some(branch), waited_for) = (action.address.branch(), &action.after) else {
             return self.afresh();
@@ -49,6 +51,7 @@ impl<'a> FactCache<'a> {
         }
     }
 
+    /// A new observation, which is not shared.
     pub fn afresh(&self) -> Result<Facts> {
         let _steady = self.site.state.lock_worktrees(false)?;
         observe::cheap_facts(self.site)

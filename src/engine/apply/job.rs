@@ -14,6 +14,7 @@ use crate::adapters::site::Site;
 use crate::adapters::state::Held;
 use crate::sys::process::Keepers;
 
+/// One running action.
 pub struct Job<'a> {
     pub executor: &'a Executor<'a>,
     pub site: &'a Site,

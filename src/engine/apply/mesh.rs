@@ -15,6 +15,7 @@ use crate::sys::parallel::{self, locked};
 const MANY_ACTIONS: usize = 16;
 const PACE: Duration = Duration::from_millis(200);
 
+/// An apply's writer of the mesh store, opened on first use.
 pub struct Mesh<'a> {
     site: &'a Site,
     pub writer: Mutex<Option<Writer>>,
@@ -38,6 +39,7 @@ impl<'a> Mesh<'a> {
         }
     }
 
+    /// Rewrites the summary now, if a rewrite was deferred.
     pub fn settle_summary(&self) -> Result<()> {
         let owed = self.summary_is_owed.as_ref().filter(|it| it.load(Ordering::Relaxed));
         let Some(is_owed) = owed else { return Ok(()) };

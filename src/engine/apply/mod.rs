@@ -32,6 +32,7 @@ use crate::adapters::state::{Held, Outcome, Status};
 use crate::sys::crash_point;
 use crate::sys::interrupt::{catch_interrupts, resume_after_interrupt};
 
+/// What an apply did, and what remains.
 pub struct Report {
     /// None if nothing was approved.
     pub apply: Option<ApplyId>,

@@ -15,6 +15,7 @@ use crate::sys::error::with_hint;
 use crate::sys::process::Keepers;
 use crate::sys::{crash_point, name_steps_after};
 
+/// Rechecks, journals and runs one action.
 pub fn perform(executor: &Executor, action: &Action) -> Outcome {
     name_steps_after((&action.change).into());
     let (_alone, keepers) =

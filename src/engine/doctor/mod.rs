@@ -24,6 +24,7 @@ use crate::adapters::site::Site;
 use crate::sys::error::hint;
 use crate::sys::progress;
 
+/// The headings under which `doctor` reports.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
@@ -43,11 +44,13 @@ impl fmt::Display for Topic {
     }
 }
 
+/// The result of `doctor`.
 #[derive(Default, Serialize)]
 pub struct Checkup {
     pub checks: BTreeMap<Topic, Check>,
 }
 
+/// The result for one topic.
 #[derive(Default, Serialize)]
 pub struct Check {
     /// What was found there.

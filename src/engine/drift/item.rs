@@ -35,6 +35,7 @@ pub struct Item {
     pub new: bool,
 }
 
+/// The kind of an item: that of its finding, or `change` for an action.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -9,6 +9,7 @@ use super::Report;
 use crate::adapters::state::{State, Version, read_versioned};
 use crate::sys::files::{Durability, write_atomic};
 
+/// The content of `drift.json`.
 #[derive(Serialize, Deserialize)]
 pub struct LastSweep {
     pub report: Report,

@@ -16,6 +16,7 @@ use crate::adapters::site::Site;
 use crate::engine::planner::Planner;
 use crate::sys::files::modified;
 
+/// The drift that one observation shows, before it is compared with the last report.
 pub struct DriftSnapshot {
     pub(super) project: Subject,
     pub(super) swept_at: Option<Timestamp>,
@@ -41,6 +42,7 @@ impl DriftSnapshot {
         Self { swept_at: modified(&site.state.sweep_stamp()).ok().flatten(), ..snapshot }
     }
 
+    /// The snapshot of a project that could not be read at all.
     pub fn blind(project: Subject, cause: Item) -> Self {
         Self {
             project,

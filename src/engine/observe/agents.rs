@@ -10,6 +10,7 @@ use crate::sys::lineage::still_runs;
 use crate::sys::occupants::{Occupant, Occupants};
 use crate::sys::signal;
 
+/// Observes one agent.
 pub fn sight<'a>(
     site: &Site,
     question: &AgentQuestion,
@@ -33,6 +34,7 @@ pub fn sight<'a>(
     Ok(Sighting { is_running, has_other, ..hosts::sight(site, host, question)? })
 }
 
+/// Whether the recorded process still runs.
 pub fn runs(process: &AgentProcess) -> bool {
     still_runs(process.pid, process.started.as_millisecond())
 }

@@ -25,6 +25,7 @@ use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
 use crate::sys::{parallel, programs, screen};
 
+/// Answers every open question in `costly`.
 pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: &mut Costly) {
     let (common_dir, primary) = (&site.project.common_dir, repository.primary.as_path());
     let scan = LazyLock::new(|| fact(Occupants::scan()));

@@ -23,6 +23,7 @@ use crate::sys::progress;
 const MOST_AT_ONE_COMMIT: u8 = 3;
 const CLAUDE: &str = "claude";
 
+/// One run of `recover`.
 pub struct Recovery<'a> {
     pub site: &'a Site,
     pub primary: &'a Path,

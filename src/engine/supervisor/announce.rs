@@ -16,6 +16,7 @@ use crate::engine::drift::{Item, Report};
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_MAILED: usize = 20;
 
+/// Runs the `notify` command for the items that it has not been told of.
 pub fn notify(
     sweep: &Sweep,
     command: &Argv,

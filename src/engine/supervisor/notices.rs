@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::adapters::anti_hall::Writer;
 use crate::adapters::site::Site;
 
+/// A batch of mail to the Primary.
 pub struct Notices<'a> {
     site: &'a Site,
     primary: &'a Path,

@@ -17,6 +17,7 @@ use crate::adapters::site::Site;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// An agent that may need a nudge.
 pub struct Agent<'a> {
     pub site: &'a Site,
     pub policy: &'a Policy,

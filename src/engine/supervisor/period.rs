@@ -24,6 +24,7 @@ use crate::sys::parallel::locked;
 /// How often a wait looks for an event.
 const GLANCE: Duration = Duration::from_millis(50);
 
+/// The supervisor's state during one period.
 #[derive(Default)]
 pub struct Period {
     /// When the period ends. None if the next observation begins a new one.

@@ -21,6 +21,7 @@ use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::{cores, locked};
 use crate::sys::progress;
 
+/// One running sweep.
 #[derive(Clone)]
 pub struct Sweep<'a> {
     pub(super) site: &'a Site,
@@ -28,6 +29,7 @@ pub struct Sweep<'a> {
     pub(super) failures: Arc<Mutex<Vec<Item>>>,
 }
 
+/// Whether a sweep did its work, or left it to another process that holds the lock.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Swept {
     Whole,

@@ -58,6 +58,7 @@ pub fn plan(
     plan
 }
 
+/// Records the agents' token counts in the ledger.
 pub fn note_tokens(planner: &Planner, facts: &mut Facts) -> Result<()> {
     let counts = planner.settle(facts, |facts| table::token_counts(&planner.desired, facts));
     planner.site.state.update_each(counts.iter().map(|(branch, path, count)| {

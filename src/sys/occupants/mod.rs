@@ -22,6 +22,7 @@ const INTERPRETERS: [&str; 9] =
 /// One scan of the processes that the user may inspect, less hiveform and what it started.
 pub struct Occupants(Vec<Occupant>);
 
+/// A process, with its working directory.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Occupant {
     pub pid: u32,
@@ -100,11 +101,13 @@ impl Occupants {
         Ok(Self(occupants))
     }
 
+    /// The processes in `folder`, as obstacles to deleting it.
     pub fn inside(&self, folder: &Path) -> Vec<Obstacle> {
         let names = self.within(folder).map(|one| format!("{} (pid {})", one.name, one.pid));
         names.map(|name| Obstacle { class: ObstacleClass::Process, name }).collect()
     }
 
+    /// Whether `program` runs in `folder`.
     pub fn include(&self, folder: &Path, program: &str) -> bool {
         self.within(folder).any(|occupant| occupant.is_named(program))
     }

@@ -50,6 +50,7 @@ pub struct Process {
     started: Option<Result<Child>>,
 }
 
+/// The exit status and the output of a process.
 pub struct Output {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
@@ -64,6 +65,7 @@ impl Output {
     }
 }
 
+/// The error for a process that was stopped at its timeout.
 #[derive(Debug)]
 pub struct TimedOut(Duration);
 
@@ -74,6 +76,7 @@ impl std::fmt::Display for TimedOut {
 }
 
 impl Process {
+    /// A command that runs in `folder`, with no input and a timeout of two minutes.
     pub fn new(program: impl AsRef<OsStr>, folder: &Path) -> Self {
         let mut command = Command::new(program);
         command.current_dir(folder).stdin(Stdio::null());

@@ -21,6 +21,7 @@ use crate::sys::sqlite::{self, begin_writing, naming};
 /// page.
 pub const SCAN_CACHE_PAGES: i64 = 32;
 
+/// How a store is kept on disk: in SQLite, or in anti-hall's older journal files.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Backend {
     Sqlite,
@@ -36,10 +37,12 @@ impl Backend {
         }
     }
 
+    /// The backend that is declared for the store, or else the one that its files show.
     pub fn of(layout: &Layout) -> Result<Self> {
         Self::declared(layout)?.map_or_else(|| Self::inferred(layout), Ok)
     }
 
+    /// The backend that anti-hall's environment variable selects, if it is set.
     pub fn forced() -> Option<Self> {
         Self::named(env::var("ANTIHALL_DEVSWARM_STORE_BACKEND").ok())
     }
@@ -63,6 +66,7 @@ impl Backend {
     }
 }
 
+/// Whether the file exists and is not empty.
 pub fn has_content(path: &Path) -> Result<bool> {
     Ok(if_found(path.metadata()).with_context(reading(path))?.is_some_and(|file| file.len() > 0))
 }

@@ -70,6 +70,7 @@ const MAIL: &[Replay] = &[
     ),
 ];
 
+/// Replays the journal in `folder` into a scratch database, as far as `scope` needs.
 pub fn load(folder: &Path, scope: Scope) -> Result<Connection> {
     let _task = progress::task("reading the journal store");
     let db = schema::in_memory()?;

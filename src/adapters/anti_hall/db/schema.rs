@@ -7,6 +7,7 @@ use rusqlite::{Connection, Result};
 
 use crate::sys::sqlite::plan_once;
 
+/// The definition of one table.
 pub struct Table {
     pub name: &'static str,
     /// Each starts with the column's name.

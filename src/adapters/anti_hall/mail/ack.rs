@@ -194,6 +194,7 @@ impl Cursors<'_> {
     }
 }
 
+/// Raises a cursor file to `value`, and never lowers it.
 pub fn raise_file(path: &Path, value: u64) -> Result<()> {
     if read_cursor(path)? < value {
         write_atomic(path, value.to_string(), Durability::Unsynced)?;

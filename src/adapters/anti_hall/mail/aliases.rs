@@ -13,6 +13,7 @@ use crate::adapters::anti_hall::files::read_hint;
 use crate::adapters::anti_hall::{Writer, now_ms};
 use crate::sys::files::{Durability, write_atomic};
 
+/// The content of the file of sender aliases.
 #[derive(Default, Deserialize)]
 pub struct Aliases {
     aliases: HashMap<String, Alias>,

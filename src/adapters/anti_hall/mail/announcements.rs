@@ -10,6 +10,7 @@ use super::room::Room;
 use crate::adapters::anti_hall::db::{Scope, database, schema};
 use crate::adapters::anti_hall::{Store, Writer, now_ms};
 
+/// The result of reading broadcasts.
 pub struct Announcements {
     pub messages: Vec<Message>,
     pub position: i64,

@@ -19,6 +19,7 @@ use crate::adapters::anti_hall::{Reader, Registration, Step, Store};
 /// A delivery ends once its bodies are this long. Its JSON takes up to twelve times as much.
 const DELIVERY_BYTES: usize = 4 << 20;
 
+/// A message as the inbox commands return it.
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase", remote = "Self")]
 pub struct Message {
@@ -138,6 +139,7 @@ pub struct Mailbox<'a> {
     union: Union,
 }
 
+/// Calls `look` with the mailboxes of `ids`, all from one snapshot of the store.
 pub fn with_mailboxes<T>(
     store: &Store,
     ids: &[WorkspaceId],
@@ -244,10 +246,12 @@ impl Mailbox<'_> {
         Ok((messages, left as u64))
     }
 
+    /// The step that acknowledges the rows up to `target`.
     pub fn row_step(&self, target: u64) -> Step {
         Step::Rows { partition: self.id.clone(), target: target.min(self.row_count) }
     }
 
+    /// The step that acknowledges the inbox's lines up to `target`. None if there is no inbox file.
     pub fn line_step(&self, target: u64) -> Option<Step> {
         Some(Step::Lines {
             partition: self.id.clone(),

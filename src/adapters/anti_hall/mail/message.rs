@@ -13,9 +13,12 @@ use crate::adapters::anti_hall::{Reader, Store, Writer, now_ms};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
 
+/// The largest message that can be sent.
 pub const BODY_LIMIT: ByteSize = ByteSize::mib(1);
+/// The name of the partition that holds broadcasts.
 pub const BROADCASTS: &str = "*mesh-broadcast*";
 
+/// How urgent a sender says that a message is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Urgency {
@@ -58,6 +61,7 @@ pub struct Letter<'a> {
     pub reader: Option<&'a Reader>,
 }
 
+/// What kind of message a letter is, and whether it is stored only once.
 #[derive(Clone, PartialEq)]
 pub enum Purpose {
     Note,
@@ -79,6 +83,7 @@ impl Purpose {
 /// An SQL test for such a notice, or for that of `done`.
 pub const IS_NOTICE: &str = "(hash GLOB 'failure:*' OR hash GLOB 'done:*') IS TRUE";
 
+/// The result of storing a message.
 #[derive(Debug, Serialize)]
 pub struct Posted {
     /// False if the store already had it.
@@ -105,6 +110,7 @@ impl Letter<'_> {
     }
 }
 
+/// Refuses a body that is over [`BODY_LIMIT`].
 pub fn check_size(body: &str) -> Result<()> {
     if body.len() as u64 > BODY_LIMIT.as_u64() {
         let cause = format!("the message is over the limit of {BODY_LIMIT}");

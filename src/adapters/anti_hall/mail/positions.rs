@@ -134,6 +134,7 @@ pub fn read_cursor(path: &Path) -> Result<u64> {
     Ok(cursor_in(path)?.unwrap_or(0))
 }
 
+/// The position in a cursor file. None if the file is missing or damaged.
 pub fn cursor_in(path: &Path) -> Result<Option<u64>> {
     Ok(read_bytes(path)?.as_deref().and_then(parse_cursor))
 }

@@ -31,6 +31,7 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// The name under which the session's read position is stored.
     pub fn key(&self) -> String {
         format!("h:{}:{}", self.pid, self.started_at.unwrap_or(0))
     }
@@ -57,6 +58,7 @@ pub fn reader(store: &Store) -> Option<Reader> {
     line.take(1 + MOST_PARENTS).find_map(|pid| session(store, pid))
 }
 
+/// Every Claude Code session that is running.
 pub fn live_sessions(store: &Store) -> Result<Vec<Reader>> {
     let stems = store.layout.claude_sessions().stems()?;
     Ok(stems.iter().filter_map(|stem| session(store, stem.parse().ok()?)).collect())

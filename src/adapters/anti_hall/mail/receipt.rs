@@ -17,6 +17,7 @@ const DAY_MS: i64 = 86_400_000;
 const KEPT_MS: i64 = 7 * DAY_MS;
 const RANDOM_DIGITS: usize = 12;
 
+/// The record of one read, with the steps that acknowledge it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
@@ -73,6 +74,7 @@ pub fn issue_receipt(
     write_json(&receipt.path, &receipt, Durability::Unsynced).map(|()| receipt)
 }
 
+/// The receipt with this name, if there is one.
 pub fn receipt(store: &Store, folder: &WorkspaceId, name: &str) -> Result<Option<Receipt>> {
     if !name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return Ok(None);

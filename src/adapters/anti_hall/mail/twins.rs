@@ -22,6 +22,7 @@ pub fn twins_by_hash(
     Ok((hash, twins))
 }
 
+/// The part of an inbox line that identifies its message.
 #[derive(Deserialize)]
 pub struct InboxLine {
     #[serde(rename = "_h")]

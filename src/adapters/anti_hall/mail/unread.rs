@@ -62,6 +62,7 @@ pub fn partitions(db: &Connection) -> Result<Vec<WorkspaceId>> {
     Ok(ids)
 }
 
+/// The number of rows in a partition.
 pub fn total(db: &Connection, id: &WorkspaceId) -> Result<u64> {
     let mut query = db.prepare_cached("SELECT count(*) FROM messages WHERE workspace_id = ?")?;
     Ok(query.query_row([id.as_str()], |row| row.get::<_, i64>(0))? as u64)
@@ -177,6 +178,7 @@ impl<'a> Inbox<'a> {
         Ok(Some(Self { path, position, start: Bookmark::usable(bookmark, path, position) }))
     }
 
+    /// False only if the file's length shows that every line is read.
     pub fn may_have_unread(&self) -> bool {
         !self.path.metadata().is_ok_and(|file| file.is_file() && file.len() == self.start.offset)
     }

@@ -116,6 +116,7 @@ fn has_reader(store: &Store, db: &Connection, id: &WorkspaceId) -> Result<bool> 
     Ok(*id == store.primary || row.is_some_and(|row| !descriptor::has_archived(store, id, &row)))
 }
 
+/// An agent's signs of life, over all of its ids.
 pub fn signs(store: &Store, worktree: &Path, ids: &[WorkspaceId]) -> Result<AgentSigns> {
     let mut heartbeat = None;
     for id in ids {

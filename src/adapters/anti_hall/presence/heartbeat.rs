@@ -32,6 +32,7 @@ pub struct Report {
     pub session_id: Option<String>,
 }
 
+/// The content of a heartbeat file.
 #[derive(Serialize)]
 pub struct Heartbeat {
     id: WorkspaceId,
@@ -97,6 +98,7 @@ pub fn start_watching(store: &Store, id: &WorkspaceId) -> Result<Option<Lock>> {
     }
 }
 
+/// Whether a `wake-watch` is running for the id.
 pub fn is_watched(store: &Store, id: &WorkspaceId) -> Result<bool> {
     lock::is_held(&store.layout.watcher_lock(id), &WATCHING)
 }

@@ -58,6 +58,7 @@ pub fn set_verdict(store: &Store, id: &WorkspaceId, verdict: &Verdict) -> Result
     write_json(&store.layout.verdict(id), verdict, Durability::Unsynced)
 }
 
+/// The nudge and escalate commands in the id's descriptor.
 pub fn commands(store: &Store, id: &WorkspaceId) -> Result<Commands> {
     let Some(mut found) = Descriptor::read(&store.layout.descriptors().file(id))? else {
         return Ok(Commands::default());

@@ -17,6 +17,7 @@ use crate::sys::files::{if_found, list, modified, read_tail, reading};
 const TAIL_BYTES: u64 = 256 << 10;
 const CLAUDE_NAME_LIMIT: usize = 200;
 
+/// When any Claude transcript of the worktree was last written.
 pub fn last_transcript(store: &Store, worktree: &Path) -> Result<Option<Timestamp>> {
     transcripts(store, worktree)?.iter().try_fold(None, |newest, it| Ok(newest.max(modified(it)?)))
 }

@@ -40,6 +40,7 @@ impl IngestPulse {
         now_ms().saturating_sub(self.ts) <= FRESH_MS
     }
 
+    /// What is wrong with the daemon, in one word. None if it is healthy.
     pub fn trouble(&self) -> Option<&'static str> {
         match () {
             () if self.stopped => Some("stopped"),
@@ -109,6 +110,7 @@ fn wal_name(store: &Store, id: &WorkspaceId) -> String {
     if *id == store.primary { format!("monitor-{}", store.key) } else { format!("pull-{id}") }
 }
 
+/// The write-ahead log for reads of the id's queue.
 pub fn wal(store: &Store, id: &WorkspaceId) -> Wal {
     let name = wal_name(store, id);
     Wal::new(store.layout.wals().join(format!("{name}.ndjson")), store.layout.spills(&name))

@@ -17,6 +17,7 @@ use crate::adapters::project::mesh_id;
 use crate::sys::crash_point;
 use crate::sys::sqlite::begin_writing;
 
+/// One message as the app printed it.
 pub struct Native(Value);
 
 /// What one read printed.
@@ -26,6 +27,7 @@ pub struct Parsed {
     pub whole: bool,
 }
 
+/// Reads the messages out of the output of one read.
 pub fn parse(raw: &str) -> Parsed {
     let mut parsed = Parsed { messages: Vec::new(), whole: true };
     for value in Deserializer::from_str(&without_lone_surrogates(raw)).into_iter::<Value>() {

@@ -28,6 +28,7 @@ const ROOM: ByteSize = ByteSize::mib(16);
 /// The ending of a spill that holds a read's bare output. anti-hall's are JSON.
 const OUTPUT: &str = "out";
 
+/// The output of one read of the queue.
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
     /// Its id, by which a later record closes it.
@@ -46,6 +47,7 @@ enum Record {
     Quarantine { e: String },
 }
 
+/// How a batch was dealt with.
 #[derive(Serialize)]
 #[serde(tag = "t", rename_all = "lowercase")]
 pub enum Closing {
@@ -81,6 +83,7 @@ impl Wal {
         Ok(batches)
     }
 
+    /// The batches that are not closed yet, in order.
     pub fn pending(&self) -> Result<Vec<Batch>> {
         Ok(self.batches()?.into_iter().filter(|(_, closed)| !closed).map(|it| it.0).collect())
     }

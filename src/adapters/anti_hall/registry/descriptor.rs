@@ -16,6 +16,7 @@ use crate::adapters::anti_hall::layout::IdFolder;
 use crate::adapters::project::Project;
 use crate::sys::files::{if_found, read_json, reading, real_path};
 
+/// The JSON file that describes one registered id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {

@@ -22,6 +22,7 @@ use crate::sys::files::{exists, reading, real_path};
 /// How long a writer may take from its change to the summary, in milliseconds.
 const SUMMARY_GRACE: i64 = 5000;
 
+/// Examines the store and the given ids.
 pub fn health(store: &Store, roll: &RegisteredIds) -> Result<StoreHealth> {
     if let Some(journal) = migrate::journal_health(store)? {
         return Ok(journal);

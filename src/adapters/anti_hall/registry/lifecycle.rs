@@ -50,6 +50,7 @@ impl Records {
     }
 }
 
+/// The error for an id that is archived.
 #[derive(Debug)]
 pub struct Archived(WorkspaceId);
 
@@ -127,6 +128,7 @@ impl Writer {
         })
     }
 
+    /// Puts an archived id back on the roster.
     pub fn restore(&self, id: &WorkspaceId) -> Result<()> {
         self.change(id, |db, records| {
             self.open(db, id, &records, records.descriptor.clone().ok_or_else(|| unknown(id))?)

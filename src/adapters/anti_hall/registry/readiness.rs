@@ -14,6 +14,7 @@ use crate::adapters::git::refs::Refs;
 /// The gate that records whether git confirmed the `merged` gate.
 pub const MERGED_VERIFIED: &str = "merged_verified";
 
+/// The gates that workspaces must pass: the usual list, and those that have their own.
 #[derive(Clone, PartialEq)]
 pub struct RequiredGates {
     pub usual: Vec<GateName>,
@@ -65,6 +66,7 @@ impl RequiredGates {
     }
 }
 
+/// An id's gates, and whether anti-hall should consider it ready to archive.
 #[derive(Serialize)]
 pub struct Readiness {
     /// In the order in which they first appeared.
@@ -72,6 +74,7 @@ pub struct Readiness {
     pub archive_ready: bool,
 }
 
+/// The present state of one gate.
 pub struct Gate {
     pub name: GateName,
     pub set: bool,

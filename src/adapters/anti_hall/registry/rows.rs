@@ -40,6 +40,7 @@ impl Registration {
     }
 }
 
+/// The registry's rows, by id.
 pub type Registry = BTreeMap<WorkspaceId, Registration>;
 
 const SELECT: &str =

@@ -30,6 +30,7 @@ pub struct Message<'a> {
     pub needs_reply: bool,
 }
 
+/// The state of the walk through one partition.
 pub struct Partition {
     pub name: String,
     /// A direct partition's id, and how many of its rows every reader has read.
@@ -98,6 +99,7 @@ pub struct Newer {
 }
 
 impl Newer {
+    /// Takes in the next older row, and returns what protects it, if anything does.
     pub fn pass(
         &mut self,
         db: &Connection,

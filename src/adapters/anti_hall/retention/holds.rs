@@ -23,6 +23,7 @@ struct StateFile {
     others: Map<String, Value>,
 }
 
+/// A range of restored rows that may not be pruned for a time.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Hold {
@@ -43,6 +44,7 @@ pub fn holds(store: &Store) -> Result<Vec<Hold>> {
     Ok(retention_state(store)?.1)
 }
 
+/// Protects restored rows from being pruned again for a week.
 pub fn hold(store: &Store, rows: RangeInclusive<i64>, month: &Month) -> Result<()> {
     let (mut file, mut holds) = retention_state(store)?;
     holds.push(Hold {

@@ -81,6 +81,7 @@ fn pruned_rows(db: &Connection, month: &Month) -> Result<Vec<i64>> {
     Ok(query.query_map([month.to_string()], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
+/// What each month of the extract could restore.
 pub fn restorable(store: &Store, extract: &Extract) -> Result<BTreeMap<Month, Restorable>> {
     let restorable = |(month, source): (_, Source)| {
         (month, Restorable { amount: source.amount(), damaged: source.may_have_lost_a_body })

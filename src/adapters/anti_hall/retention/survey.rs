@@ -30,6 +30,7 @@ pub struct Candidate {
     pub partition: u32,
 }
 
+/// The bodies that a prune would take, and the counts that the plan shows.
 pub struct Survey {
     pub found: Prunable,
     pub partitions: Vec<Partition>,

@@ -9,6 +9,7 @@ use crate::adapters::anti_hall::Urgency;
 use crate::adapters::anti_hall::mail::room::Room;
 use crate::adapters::anti_hall::mail::unread;
 
+/// The marker in a message that asks a workspace to archive itself.
 pub const ARCHIVE_REQUEST: &str = "[[ANTIHALL_ARCHIVE_REQUEST]]";
 
 /// What a partition's rows from one count up to another hold. Unread rows never change.

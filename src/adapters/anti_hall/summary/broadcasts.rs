@@ -20,6 +20,7 @@ use crate::adapters::anti_hall::registry::rows::Registry;
 
 const RECENT_RUNS: usize = 50;
 
+/// A recent broadcast, or a run of equal ones.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Recent {

@@ -30,6 +30,7 @@ const FORMAT: u32 = 1;
 /// The cache is saved after this many new rows, since rereading them costs about as much as saving.
 const SAVE_EVERY: u64 = 100;
 
+/// The content of the cache file.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SummaryCache {
     format: u32,
@@ -53,6 +54,7 @@ pub struct SummaryCache {
     pub since_saved: SinceSaved,
 }
 
+/// What has been read since the cache was last saved.
 #[derive(Default)]
 pub struct SinceSaved {
     /// The last row that the saved cache covers.
@@ -113,6 +115,7 @@ impl SummaryCache {
         }
     }
 
+    /// Takes in the rows that were added after the cache's last one.
     pub fn catch_up(&mut self, db: &Connection) -> Result<()> {
         let mut query = db.prepare_cached(&format!(
             "SELECT id, workspace_id, sender, CAST(ts AS INTEGER), seq, urgency,

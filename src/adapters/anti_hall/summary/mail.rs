@@ -10,6 +10,7 @@ use super::cache::SummaryCache;
 use super::on_disk::OnDisk;
 use crate::adapters::anti_hall::Urgency;
 
+/// The counts of one workspace's direct mail.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Mail {

@@ -46,6 +46,7 @@ use crate::sys::sqlite::begin_writing;
 /// queried.
 const WORTH_A_THREAD: usize = 64;
 
+/// The content of the summary file.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary<'a> {
@@ -90,6 +91,7 @@ enum Unattended {
     HeldPartitions,
 }
 
+/// A partition with its counts of messages.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Partition {
@@ -127,12 +129,14 @@ struct Sources<'a> {
 }
 
 impl Writer {
+    /// Rewrites the summary, or only notes that this is due if the writer defers it.
     pub fn refresh_summary(&self) -> Result<()> {
         let Some(is_owed) = &self.summary_is_owed else { return self.write_summary() };
         is_owed.store(true, Ordering::Relaxed);
         Ok(())
     }
 
+    /// Rewrites the summary now.
     pub fn write_summary(&self) -> Result<()> {
         let layout = &self.store.layout;
         self.write(|db| {

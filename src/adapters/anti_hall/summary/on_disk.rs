@@ -12,6 +12,7 @@ use crate::adapters::anti_hall::mail::positions::Positions;
 use crate::adapters::anti_hall::mail::unread::Inbox;
 use crate::adapters::anti_hall::registry::rows::Registry;
 
+/// What one workspace's files say.
 pub struct OnDisk<'a> {
     /// The rows that are read.
     pub position: Result<u64>,

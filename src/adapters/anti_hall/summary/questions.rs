@@ -42,6 +42,7 @@ impl Asked {
     }
 }
 
+/// The summary's fields for the questions put to one workspace.
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Questions {
@@ -50,6 +51,7 @@ pub struct Questions {
     pending_questions_truncated: Option<Truncated>,
 }
 
+/// One asker's entry in the summary.
 #[derive(Clone, Serialize)]
 pub struct Question {
     pub from: String,

@@ -22,6 +22,7 @@ pub struct SummaryView {
     pub orphans: Vec<Orphan>,
 }
 
+/// One workspace's entry, as it is read back from the summary.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkspaceSummary {
@@ -48,12 +49,14 @@ pub struct WorkspaceSummary {
     pub pending_questions: Vec<Said>,
 }
 
+/// The sender and the time of a message.
 #[derive(Deserialize)]
 pub struct Said {
     pub from: Option<String>,
     pub ts: i64,
 }
 
+/// A mailbox with unread mail and no registered reader.
 #[derive(Deserialize)]
 pub struct Orphan {
     pub id: WorkspaceId,

@@ -18,6 +18,7 @@ use crate::adapters::anti_hall::registry::rows::Registration;
 use crate::adapters::anti_hall::{MERGED_VERIFIED, Readiness};
 use crate::sys::resolver::Resolver;
 
+/// One workspace's entry, as it is written to the summary.
 #[derive(Serialize)]
 pub struct Workspace<'a> {
     pub id: &'a WorkspaceId,
@@ -39,6 +40,7 @@ pub struct Workspace<'a> {
     pub is_gone: bool,
 }
 
+/// The fields of an entry that are about its gates.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Gates {

@@ -13,6 +13,7 @@ use super::{Checkout, path, records};
 const SYMLINK: u32 = 0o120000;
 const SUBMODULE: u32 = 0o160000;
 
+/// One entry of git's index.
 pub struct IndexEntry {
     pub path: PathBuf,
     /// From `git ls-files -v`: `S` for skip-worktree, and lower case for assume-unchanged.
@@ -46,6 +47,7 @@ impl IndexEntry {
     }
 }
 
+/// The index entries that need a closer look than `git status` gives them.
 pub fn beyond_status(checkout: Checkout, head: Option<ObjectId>) -> Result<Vec<IndexEntry>> {
     if head.is_some_and(|head| read_plain(checkout.git_dir, head.kind()).is_some()) {
         return Ok(Vec::new());

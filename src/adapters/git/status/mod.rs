@@ -44,6 +44,7 @@ pub struct Checkout<'a> {
     pub top: &'a Path,
 }
 
+/// The uncommitted work in a checkout, and its submodules.
 #[derive(Default)]
 pub struct Changes {
     pub obstacles: Vec<Obstacle>,
@@ -165,6 +166,7 @@ pub fn operations(git_dir: &Path) -> Result<Vec<Obstacle>> {
     Ok(paused)
 }
 
+/// An obstacle of this class at `path`.
 pub fn at(class: ObstacleClass, path: &Path) -> Obstacle {
     Obstacle { class, name: path.to_string_lossy().into_owned() }
 }

@@ -14,6 +14,7 @@ const TEXT_FLAGS: [&str; 8] =
 const HELP_FLAGS: [&str; 2] = ["--help", "-h"];
 const CONFIRM_FLAGS: [&str; 2] = ["--confirm", "--confirm-ids"];
 
+/// The rule that this call would break, if any.
 pub fn suspicion(Call { program, args, cwd, .. }: &Call) -> Option<Suspicion> {
     let rule = match program.as_str() {
         "git" => return git(args, cwd),

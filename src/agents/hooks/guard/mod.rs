@@ -32,6 +32,7 @@ struct Suspicion {
     folder: PathBuf,
 }
 
+/// The denial of a tool call, if it breaks a rule that applies here.
 pub fn answer(event: &Event) -> Result<Option<Answer>> {
     let suspicions = suspicions(event)?;
     if suspicions.is_empty() {

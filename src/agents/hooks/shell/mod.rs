@@ -21,6 +21,7 @@ const DEEPEST: usize = 64;
 const BUDGET: usize = 16 << 20;
 /// A path or variable can be made to grow again and again. Beyond this length it is unknown.
 const LONGEST_VALUE: usize = 4096;
+/// The mark that stands for a part of a word whose value is not known.
 pub const UNKNOWN: &str = "\u{fffd}";
 
 /// One program with its arguments, once wrappers such as `sudo` or `node` are taken off.
@@ -33,6 +34,7 @@ pub struct Call {
     pub inputs: Vec<String>,
 }
 
+/// Every program call in `script`, if it ran in `cwd`.
 pub fn calls(script: &str, cwd: &Path, home: &Path) -> Vec<Call> {
     let variables = HashMap::from([("HOME".into(), home.to_string_lossy().into_owned())]);
     let mut shell = Shell { cwd: cwd.to_owned(), variables, ..Shell::default() };

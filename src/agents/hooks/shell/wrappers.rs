@@ -1,5 +1,6 @@
 //! Programs that run another one.
 
+/// What a wrapper runs.
 pub enum Inner<'a> {
     Command(&'a [String]),
     Script(String),
@@ -7,6 +8,7 @@ pub enum Inner<'a> {
     Input,
 }
 
+/// What `program` would run, if it is a known wrapper.
 pub fn unwrap<'a>(program: &str, args: &'a [String]) -> Option<Inner<'a>> {
     let after = |valued: &[&str]| operands(args, valued);
     let value_of = |flags: &[&str]| {

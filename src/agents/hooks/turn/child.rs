@@ -10,6 +10,7 @@ const CAP: u8 = 2;
 const REPORT_FRESH: i64 = 5 * MINUTE;
 const TICK_FRESH: i64 = 2 * MINUTE;
 
+/// The reminders that a child gets with a prompt.
 pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
     let is_outdated = matches!(done_gate(seat), Some(false));
     let gates = is_outdated.then(|| "HEAD has moved since `hiveform done`; run it again.".into());
@@ -21,6 +22,7 @@ pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
     vec![mail, seat.if_news("broadcasts", broadcasts), seat.if_news("gates", gates)]
 }
 
+/// The reasons to refuse a child's stop.
 pub fn holds(seat: &Seat) -> Vec<Hold> {
     let report = (!has_reported(seat) && done_gate(seat) != Some(true)).then(|| {
         "Report before you stop: `hiveform done` if the work is finished and committed, else \

@@ -32,6 +32,7 @@ struct Hold {
     last_words: &'static str,
 }
 
+/// Answers `SessionStart`.
 pub fn session_start(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::Role; 2])? else { return Ok(None) };
     let Some(mut seat) = Seat::take(event, &session)? else { return Ok(None) };
@@ -44,6 +45,7 @@ pub fn session_start(event: &Event) -> Result<Option<Answer>> {
     seat.tell(lines)
 }
 
+/// Answers `UserPromptSubmit`.
 pub fn prompt(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::ParentInbox, Rule::ChildTurn])? else {
         return Ok(None);
@@ -53,6 +55,7 @@ pub fn prompt(event: &Event) -> Result<Option<Answer>> {
     seat.tell(lines)
 }
 
+/// Answers the event that follows a shell command.
 pub fn after_tool(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::ReplyTracker, Rule::ChildDrain])? else {
         return Ok(None);
@@ -71,6 +74,7 @@ pub fn after_tool(event: &Event) -> Result<Option<Answer>> {
     seat.tell([mail])
 }
 
+/// Answers `Stop`.
 pub fn stop(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::ParentGate, Rule::ChildGate])? else {
         return Ok(None);

@@ -92,6 +92,7 @@ impl<'a> Child<'a> {
     }
 }
 
+/// The reminders that the Primary gets with a prompt.
 pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
     let askers = askers(seat);
     let mut children = Child::all(seat, &askers);
@@ -123,6 +124,7 @@ pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
     lines
 }
 
+/// The reasons to refuse the Primary's stop.
 pub fn holds(seat: &Seat) -> Vec<Hold> {
     let (askers, overlooked) = (askers(seat), advice::overlooked(&seat.site.store));
     let all = Child::all(seat, &askers);

@@ -22,6 +22,7 @@ use crate::sys::env::variable;
 use crate::sys::files::real_path;
 use crate::sys::resolver::Resolver;
 
+/// A session that is its workspace's agent, with what the hook knows of it.
 pub struct Seat<'a> {
     pub event: &'a Event,
     pub session: &'a Session,
@@ -82,6 +83,7 @@ impl<'a> Seat<'a> {
         })
     }
 
+    /// Saves the hook's memory of the session, if it has changed.
     pub fn save(self) -> Result<()> {
         if self.memory == self.remembered {
             return Ok(());

@@ -13,6 +13,7 @@ use crate::sys::error::refuse;
 /// What the mesh verbs exit with when they are not ok.
 const NOT_OK: Exit = Exit::WorkRemains;
 
+/// The form in which a verb's result is printed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     Json,
@@ -22,6 +23,7 @@ pub enum Style {
     Text,
 }
 
+/// A verb's result, ready to print.
 pub struct Answer {
     is_ok: bool,
     /// An object, still without its closing brace.

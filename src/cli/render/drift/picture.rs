@@ -9,11 +9,13 @@ use reconcilers::text::roughly;
 
 use crate::engine::drift::{Node, Report};
 
+/// The width and the height of a workspace's card.
 pub const CARD: (usize, usize) = (228, 62);
 const PITCH: (usize, usize) = (CARD.0 + 44, CARD.1 + 14);
 /// The columns that fit the page. A longer chain scrolls.
 const COLUMNS: usize = 4;
 
+/// The size of the graph, and the positions of its cards and arrows.
 pub struct Layout {
     pub width: usize,
     pub height: usize,

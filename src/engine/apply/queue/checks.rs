@@ -24,6 +24,7 @@ pub struct Failure {
     pub ran: Ran,
 }
 
+/// The step at which checking a merge result failed.
 pub enum Step {
     Submodules,
     Run,

@@ -15,6 +15,7 @@ pub fn prune(job: &Job, prune: &Prune) -> Result<String> {
     })
 }
 
+/// Prunes without archiving, which is destructive and so takes a [`Consent`].
 pub fn prune_for_good(job: &Job, prune: &Prune, _: &Consent) -> Result<String> {
     self::prune(job, prune)
 }

@@ -35,6 +35,7 @@ pub fn identity<'a>(
     })
 }
 
+/// The variables of `setup.env_file`.
 pub fn variables(job: &Job) -> Result<Variables> {
     env_file::read(
         &job.site.home,

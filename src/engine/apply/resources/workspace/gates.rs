@@ -15,6 +15,7 @@ use crate::adapters::git;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 
+/// The hint for running a failed command again.
 pub const AGAIN: &str = "a new `hiveform done`, or --retry, runs it again";
 
 pub fn check(job: &Job, check: &Check) -> Result<String> {

@@ -17,6 +17,7 @@ use crate::engine::apply::resources::workspace::{commands, ports, setup};
 use crate::sys::crash_point;
 use crate::sys::files::{Durability, exists, write_atomic};
 
+/// The provider that uses plain git worktrees.
 pub struct Git;
 
 impl Provider for Git {
