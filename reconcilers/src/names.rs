@@ -1,4 +1,5 @@
-//! Checked names. Holding one proves that it is safe to hand to git, the store or a file system.
+//! Validated names. A value of one of these types is safe to hand to git, the store or a file
+//! system.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+/// The error for text that is not a valid name. It says what is wrong.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BadName(String);
 
@@ -29,6 +31,7 @@ macro_rules! name {
         pub struct $name(String);
 
         impl $name {
+            /// The name as text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -89,7 +92,8 @@ name!(
     RepoKey, "project key", id_flaw
 );
 name!(
-    /// A workspace of the DevSwarm app. Given anything less, `hivecontrol` may act on another.
+    /// The full id of a workspace in the DevSwarm app. Given a partial id, `hivecontrol` may act on
+    /// another workspace.
     BuilderId, "DevSwarm workspace id", uuid_flaw
 );
 name!(
@@ -233,44 +237,51 @@ impl Branch {
         }
     }
 
+    /// Its full ref name in this repository.
     pub fn local_ref(&self) -> String {
         format!("refs/heads/{self}")
     }
 
+    /// The full name of its remote-tracking ref.
     pub fn remote_ref(&self, remote: &RemoteName) -> String {
         format!("refs/remotes/{remote}/{self}")
     }
 }
 
 impl CommitId {
+    /// The first seven digits, for display.
     pub fn short(&self) -> &str {
         &self.0[..7]
     }
 }
 
 impl GateName {
+    /// The gate by which an agent reports its work as finished.
     pub fn done() -> Self {
         Self("done".into())
     }
 
+    /// The gate that stands for the work being in its source.
     pub fn merged() -> Self {
         Self("merged".into())
     }
 
+    /// The gates that are required unless the manifest lists others.
     pub fn defaults() -> Vec<Self> {
         vec![Self::done(), Self::merged(), Self("tests_passed".into())]
     }
 }
 
 impl TaskDigest {
-    /// White space does not count, so that saving a prompt in another editor makes no new task.
+    /// The digest of a prompt. White space is ignored, so that saving the prompt in another editor
+    /// does not make it a new task.
     pub fn of(prompt: Option<&str>) -> Self {
         Self(sha256_hex(String::from_iter(prompt.unwrap_or_default().split_whitespace())))
     }
 }
 
 impl Month {
-    /// Of a time in milliseconds. One that is out of range has the nearest month.
+    /// The month of a time in milliseconds. A time that is out of range gets the nearest month.
     pub fn of(time: i64) -> Self {
         let time = jiff::Timestamp::from_millisecond(time.max(0)).unwrap_or(jiff::Timestamp::MAX);
         let date = jiff::tz::Offset::UTC.to_datetime(time);
@@ -279,12 +290,13 @@ impl Month {
 }
 
 impl InnerPath {
-    /// Without `./` and a trailing `/`, as git prints it.
+    /// The path as git prints it, without `./` and a trailing `/`.
     pub fn to_path(&self) -> std::path::PathBuf {
         plain_path(&self.0)
     }
 
-    /// As in `.gitignore`: a bare name matches at any depth, and a path with a slash from the top.
+    /// Whether this names `path`. As in `.gitignore`, a bare name matches at any depth, and a path
+    /// with a slash matches from the top.
     pub fn names(&self, path: &std::path::Path) -> bool {
         match self.0.trim_end_matches('/') {
             name if !name.contains('/') => path.ends_with(name),
@@ -294,7 +306,7 @@ impl InnerPath {
 }
 
 impl PathPattern {
-    /// Without `./` and a trailing `/`, as git prints it.
+    /// The path as git prints it, without `./` and a trailing `/`.
     pub fn to_path(&self) -> std::path::PathBuf {
         plain_path(&self.0)
     }
@@ -309,6 +321,7 @@ fn plain_path(text: &str) -> std::path::PathBuf {
     text.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
 }
 
+/// The SHA-256 digest of `bytes`, in hexadecimal.
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -321,6 +334,7 @@ pub struct RefSpace {
 }
 
 impl RefSpace {
+    /// Marks `branch` as taken.
     pub fn insert(&mut self, branch: &Branch) {
         self.taken.entry(Self::key(branch)).or_insert_with(|| branch.clone());
     }

@@ -16,6 +16,7 @@ pub fn count(number: impl TryInto<u64> + Display + Copy, noun: &str) -> String {
     format!("{number} {noun}{}", if number.try_into().is_ok_and(|n| n == 1) { "" } else { "s" })
 }
 
+/// The items, separated by commas.
 pub fn list(items: impl IntoIterator<Item: Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
@@ -40,6 +41,7 @@ pub fn roughly(duration: SignedDuration) -> String {
     }
 }
 
+/// A unified diff of two texts, with two lines of context.
 pub fn unified_diff(before: &str, after: &str) -> String {
     TextDiff::from_lines(before, after).unified_diff().context_radius(2).to_string()
 }
@@ -80,7 +82,7 @@ impl Description {
     }
 }
 
-/// Spells out whatever a terminal would act on, line breaks excepted.
+/// Escapes every character that a terminal would act on, except line breaks.
 pub fn inert(text: impl Display) -> String {
     let is_active =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -93,7 +95,7 @@ pub fn inert(text: impl Display) -> String {
     if text.contains(is_active) { text.chars().map(spelled).collect() } else { text }
 }
 
-/// On one line, and no longer than `most`.
+/// The text on one line, cut to a length of at most `most`.
 pub fn clipped(text: &str, most: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace().take(most)).join(" ");
     if line.chars().count() <= most {

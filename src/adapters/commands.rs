@@ -16,9 +16,11 @@ use crate::sys::screen;
 /// Set for everything that hiveform starts. `--confirm` is refused under it.
 pub const AUTOMATION: &str = "HIVEFORM_AUTOMATION";
 
+/// How long a `launch` command may take to return.
 pub const LAUNCH_TIMEOUT: Interval = Interval::minutes(1);
 
-/// Inherited from a person's own DevSwarm terminal, these would give the command that identity.
+/// Variables that are removed. Inherited from a person's DevSwarm terminal, they would give the
+/// command that terminal's identity.
 const APP_IDENTITY: &[&str] = &[
     "DEVSWARM_REPO_ID",
     "DEVSWARM_BUILDER_ID",
@@ -29,6 +31,7 @@ const APP_IDENTITY: &[&str] = &[
     "DEVSWARM_AI_AGENT",
 ];
 
+/// What a command is told about the workspace that it runs in.
 pub struct Identity<'a> {
     pub branch: &'a Branch,
     pub path: &'a Path,
@@ -42,14 +45,15 @@ pub struct Identity<'a> {
 }
 
 impl Identity<'_> {
-    /// The queue's worktrees have names of their own, so that a database or a container that is
-    /// named after one is never a workspace's.
+    /// Its `{name}`. The queue's worktrees have their own names, so that a database or container
+    /// named after one never collides with a workspace's.
     fn name(&self) -> String {
         match self.id {
             Some(_) => self.branch.flat_name(),
             None => format!("queue-{}", self.path.file_name().unwrap_or_default().display()),
         }
     }
+    /// A process that starts in the worktree, with the workspace's variables.
     pub fn process(&self, program: &str) -> Process {
         let source = self.source.map_or("", Branch::as_str);
         let process = anonymous_process(program, self.path)
@@ -78,6 +82,7 @@ impl Identity<'_> {
         self.process(command.program()).args(command.args()).env("HIVEFORM_COMMIT", commit.as_str())
     }
 
+    /// Fills in a command's placeholders.
     pub fn expand(&self, command: &Argv, commit: &CommitId) -> Result<Argv, String> {
         command.expand_for(
             (self.branch, &self.name()),
@@ -130,6 +135,7 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// Turns a failure into an error that quotes the end of the log.
     pub fn or_refuse(&self, what: &str, next: &str) -> Result<()> {
         let Some(failure) = &self.failure else { return Ok(()) };
         let cause = format!("{what} failed: {failure}{}", self.last_lines());

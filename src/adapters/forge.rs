@@ -76,7 +76,8 @@ struct User {
 }
 
 impl Comment {
-    /// Anyone can comment on a public repository, and an agent acts on what it reads.
+    /// The comment as news, if its author is a member. Anyone can comment on a public repository,
+    /// and an agent acts on what it reads.
     fn news(&self) -> Option<News> {
         let is_member = |it: &str| matches!(it, "OWNER" | "MEMBER" | "COLLABORATOR");
         let asks_for_changes = self.state == "CHANGES_REQUESTED";
@@ -139,6 +140,7 @@ impl Forge<'_> {
         self.gh()?.args(ask).arg(format!("--body={body}")).kept_by(keepers).stdout().map(drop)
     }
 
+    /// What the forge says of the pull request at `url`.
     pub fn view(&self, url: &str) -> Result<ForgeView> {
         let found: PullRequest = json(self.gh()?.args(["pr", "view", url, "--json", FIELDS]))?;
         let head = found.head_ref_oid;

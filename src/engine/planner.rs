@@ -1,4 +1,4 @@
-//! One source of desire, joined to the observer: the front half of the loop.
+//! The first half of the loop: it plans one desired state, and observes what the planner asks for.
 
 use std::path::Path;
 
@@ -17,10 +17,11 @@ use crate::adapters::git;
 use crate::adapters::manifest::{self, ManifestFile};
 use crate::adapters::site::Site;
 
+/// Plans one desired state for one project.
 pub struct Planner<'a> {
     pub site: &'a Site,
     pub desired: Desired,
-    /// When set, the goal is to take back this apply. The manifest still protects.
+    /// When set, the goal is to undo this apply. The manifest's `protect` still applies.
     pub undo: Option<Undo>,
 }
 
@@ -45,6 +46,7 @@ impl<'a> Planner<'a> {
         Ok((Self { site, desired, undo: Some(Undo { has_manifest, ..undo }) }, facts))
     }
 
+    /// Plans, looking up costly facts until the plan needs no more.
     pub fn plan(&self, facts: &mut Facts, focus: Option<&Address>) -> Plan {
         let Self { desired, undo, .. } = self;
         self.settle(facts, |facts| match undo {

@@ -24,6 +24,7 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// The context for an error in reading `path`.
 pub fn reading(path: &Path) -> impl Fn() -> String {
     move || format!("cannot read {}", path.display())
 }
@@ -33,15 +34,18 @@ pub fn exists(path: &Path) -> Result<bool> {
     Ok(if_found(path.symlink_metadata()).with_context(reading(path))?.is_some())
 }
 
+/// When a file was last modified. None if it does not exist.
 pub fn modified(path: &Path) -> Result<Option<Timestamp>> {
     let time = if_found(path.metadata().and_then(|file| file.modified()));
     Ok(time.with_context(reading(path))?.and_then(|time| time.try_into().ok()))
 }
 
+/// A file's text. None if it does not exist.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     if_found(fs::read_to_string(path)).with_context(reading(path))
 }
 
+/// A file's JSON. None if it does not exist.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     read_text(path)?.map(|text| serde_json::from_str(&text).with_context(reading(path))).transpose()
 }
@@ -100,7 +104,7 @@ pub fn private_file() -> OpenOptions {
     File::options().create(true).mode(0o600).to_owned()
 }
 
-/// Takes from everyone but the user what they may do with a file or folder.
+/// Removes all permissions of the group and of others from a file or folder.
 pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(
         path,
@@ -108,6 +112,7 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     )
 }
 
+/// How carefully a write is flushed to the disk.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
     /// On disk before the call returns.
@@ -128,7 +133,8 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>, durability: Durability
         file.write_all(bytes.as_ref())?;
         if let Some(old) = if_found(path.metadata())? {
             file.as_file().set_permissions(old.permissions())?;
-            // ext4 and btrfs send a file to the disk when it is renamed over another.
+            // ext4 and btrfs flush a file to the disk when it is renamed over another. Exchanging
+            // the two names avoids that cost.
             let swap = || renameat_with(CWD, file.path(), CWD, path, RenameFlags::EXCHANGE);
             if durability == Durability::Fleeting && old.is_file() && swap().is_ok() {
                 return file.close();

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Fact, Unknown};
 
+/// The answers to one kind of question, and the questions that are still open.
 #[derive(Clone)]
 pub struct Questions<Q, A> {
     answers: BTreeMap<Q, Fact<A>>,
@@ -32,15 +33,17 @@ impl<Q: Ord, A> Questions<Q, A> {
         }
     }
 
+    /// Whether the planner has asked a question that has no answer yet.
     pub fn has_open(&self) -> bool {
         !self.open.borrow().is_empty()
     }
 
+    /// Whether any question has been answered.
     pub fn was_asked(&self) -> bool {
         !self.answers.is_empty()
     }
 
-    /// `look_up` gives one answer for each question, in their order.
+    /// Answers the open questions. `look_up` must give one answer for each, in their order.
     pub fn answer(&mut self, look_up: impl FnOnce(&[Q]) -> Vec<Fact<A>>) {
         let questions: Vec<_> = self.open.take().into_iter().collect();
         if questions.is_empty() {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::{Branch, CommitId, RemoteName};
 
+/// A git repository, with its worktrees, branches and remotes.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Repository {
@@ -23,7 +24,7 @@ pub struct Repository {
     pub push_remote: Option<RemoteName>,
     /// The admin folders of worktrees that belong to the repository that this is a copy of.
     pub foreign: Vec<PathBuf>,
-    /// Present from a move of the repository until an apply has followed it.
+    /// Set if the repository has moved, until an apply has updated the records.
     pub relocation: Option<Relocation>,
 }
 
@@ -43,10 +44,11 @@ pub struct Relocation {
 pub struct RemoteRefs {
     pub head: Option<Branch>,
     pub branches: BTreeMap<Branch, CommitId>,
-    /// The branches that it is known to have had once.
+    /// The branches that the remote once had.
     pub former: BTreeSet<Branch>,
 }
 
+/// One checkout of the repository.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Worktree {

@@ -17,7 +17,8 @@ use super::{
 use crate::names::{Branch, GateName, ShortCommit, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
 
-/// This is a stored format: a new field needs a default.
+/// The declared workspaces and the rules for them. This is a stored format, so a new field needs a
+/// default.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -66,6 +67,7 @@ pub struct Resolved {
     pub remote: Option<Remote>,
 }
 
+/// The gates that workspaces must pass, and how their work lands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct GatePolicy {
     pub required: Vec<GateName>,
@@ -106,7 +108,7 @@ pub struct Declared {
     pub renamed_from: Option<Branch>,
     #[serde(skip_serializing_if = "is_default")]
     pub paused: bool,
-    /// The ledger records it, together with the HEAD that it was said of.
+    /// `merged_as`. The ledger records it with the HEAD that the workspace had when it was applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_as: Option<ShortCommit>,
 }
@@ -129,6 +131,7 @@ impl Default for Declared {
 }
 
 impl Declared {
+    /// The digest of its prompt, which identifies its task.
     pub fn task(&self) -> TaskDigest {
         TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
     }
@@ -205,13 +208,14 @@ impl Policy {
         }
     }
 
-    /// Without what nothing reads from the record, so that an edit of that needs no new approval.
+    /// The policy as it is recorded. What is never read from the record is left out, so that
+    /// editing it needs no new approval.
     pub(crate) fn for_record(&self) -> Self {
         let (mut policy, may) = (self.clone(), |duty| self.duties().contains(&duty));
         if !matches!(policy.gates.land, Some(LandWith::Method(_))) {
             policy.project.disposable.clear();
         }
-        // The other keys only ever propose what is destructive.
+        // The other retention keys lead only to destructive actions, which the timer never takes.
         policy.retention = policy.retention.filter(|_| may(Duty::Retention)).map(|all| Retention {
             archive_max_mb: 0,
             archived_workspace_days: None,
@@ -267,6 +271,7 @@ impl Policy {
         self.duties().iter().any(|duty| *duty != Duty::Nudge)
     }
 
+    /// What the supervisor may do unattended. Empty if there is no supervisor.
     pub fn duties(&self) -> &BTreeSet<Duty> {
         static NONE: BTreeSet<Duty> = BTreeSet::new();
         self.supervisor.as_ref().map_or(&NONE, |supervisor| &supervisor.unattended)
@@ -301,6 +306,7 @@ impl Policy {
         text
     }
 
+    /// The whole policy as TOML text.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a policy is plain tables")
     }

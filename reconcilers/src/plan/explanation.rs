@@ -5,10 +5,11 @@ use super::finding::Finding;
 /// Lines to show, each with its label.
 pub type Labelled = Vec<(&'static str, String)>;
 
+/// What `hiveform explain` shows of one resource.
 #[derive(Default)]
 pub struct Explanation {
     pub facts: Labelled,
-    /// What finishing takes, for an open workspace.
+    /// For an open workspace, the conditions of being finished.
     pub conditions: Vec<Condition>,
 }
 

@@ -10,6 +10,7 @@ use super::address::Address;
 use super::code::Code;
 use crate::facts::Unknown;
 
+/// A problem or a wait that the plan has no action for.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Finding {
     pub address: Address,
@@ -19,10 +20,11 @@ pub struct Finding {
     pub message: String,
     /// The next step.
     pub hint: String,
-    /// When time alone will end it.
+    /// When it will end by itself, if it is only a matter of time.
     pub due: Option<Timestamp>,
 }
 
+/// The kinds of finding.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -47,6 +49,7 @@ impl fmt::Display for Kind {
 }
 
 impl Finding {
+    /// A finding that time alone will not end.
     pub fn new(
         address: Address,
         kind: Kind,
@@ -62,7 +65,7 @@ impl Finding {
         Self { due: since.checked_add(pause).ok(), ..self }
     }
 
-    /// What stops an undo that would overwrite something done since.
+    /// The finding that stops an undo from overwriting something that was done since.
     pub(crate) fn newer_work(
         address: Address,
         message: impl Into<String>,
@@ -71,13 +74,15 @@ impl Finding {
         Self::new(address, Kind::Blocked, Code::NewerWork, message, hint)
     }
 
-    /// A source that cannot be read may be hiding any resource's actions.
+    /// Whether it may hide the actions of any resource, as it does if a source of facts cannot be
+    /// read.
     pub fn concerns_all(&self) -> bool {
         let is_single =
             matches!(self.address, Address::Workspace(_) | Address::Agent(_) | Address::Unit(_));
         !is_single && (self.kind == Kind::Unknown || self.code == Code::Moved)
     }
 
+    /// The finding that `what` could not be observed.
     pub fn unknown(address: Address, what: &str, Unknown(cause): &Unknown) -> Self {
         let message = format!("{what} is unknown: {cause}");
         Self::new(

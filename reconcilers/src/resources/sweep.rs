@@ -11,7 +11,7 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::text::roughly;
 
-/// A timer that has stopped reports nothing, so its silence is drift.
+/// Reports an overdue sweep. A timer that has stopped cannot report that itself.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let recorded = world.facts.policy.iter().flatten().find_map(Policy::timer);
     let Some(supervisor) = recorded.filter(|_| world.plans(&address())) else { return };
@@ -21,6 +21,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     });
 }
 
+/// A finding if no sweep has run for four intervals, and for at least five minutes.
 pub fn overdue(every: Interval, since: Timestamp, now: Timestamp) -> Option<Finding> {
     let waited = now.duration_since(since);
     (waited > every.0.saturating_mul(4).max(Interval::minutes(5).0)).then(|| {

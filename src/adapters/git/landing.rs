@@ -40,6 +40,7 @@ pub fn tip(folder: &Path, commit: &CommitId) -> Result<Tip> {
     Ok(Tip { commit: commit.clone(), tree: tree.trim_end().parse()? })
 }
 
+/// Merges two commits with `git merge-tree`, touching no checkout.
 pub fn merge(folder: &Path, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
     let options = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
     let output = write(folder).args(options).args([ours.as_str(), theirs.as_str()]).output()?;
@@ -55,8 +56,8 @@ pub fn merge(folder: &Path, ours: &CommitId, theirs: &CommitId) -> Result<Merged
     }
 }
 
-/// A stand-in for `tip` that has `more` among its ancestors, so that a merge starts from there.
-/// git 2.38 has no `merge-tree --merge-base`.
+/// A substitute for `tip` that has `more` among its ancestors, so that a merge uses those as its
+/// base. It is needed because git 2.38 has no `merge-tree --merge-base`.
 pub fn grafted(folder: &Path, tip: &Tip, more: &[&CommitId]) -> Result<CommitId> {
     let nobody = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
     let git =
@@ -155,7 +156,8 @@ fn commit_tree(
         .parse()?)
 }
 
-/// Moves a remote's branch to `to`, but only from `from`. An inner error is what git said against it.
+/// Moves a remote's branch to `to`, but only if it is at `from`. The inner error is git's reason
+/// for refusing.
 pub fn push(
     folder: &Path,
     (remote, branch): (&RemoteName, &Branch),

@@ -34,7 +34,7 @@ pub struct Head {
     pub is_detached: bool,
 }
 
-/// A repository's refs. Open it anew for each look, since a reftable's are a snapshot.
+/// A repository's refs. Open it again for each observation, since a reftable is read only once.
 pub enum Refs {
     Files(Box<Store>, gix_hash::Kind),
     Table { refs: BTreeMap<String, Target>, heads: HashMap<PathBuf, Target> },
@@ -104,6 +104,7 @@ impl Refs {
         self.peel(Target::Link(name.to_owned()))
     }
 
+    /// Follows symbolic refs to the commit that they lead to.
     pub fn peel(&self, mut found: Target) -> Result<Option<CommitId>> {
         for _ in 0..=DEEPEST_LINK {
             let next = match (found, self) {

@@ -34,7 +34,8 @@ impl State {
     /// The job's lock, and the commands that it has started. None if another run has the job.
     pub fn claim(&self, job: &LongJob) -> Result<Option<(Held, Keepers)>> {
         let folder = self.job_folder(job);
-        // A plan that only looks holds the lock for an instant.
+        // Try a few times, since a plan that tests whether the job runs holds the lock for an
+        // instant.
         for _ in 0..5 {
             if let Some(held) = try_lock(&folder.join("job.lock"))? {
                 return Ok(Some((held, Keepers(folder.join("running")))));
@@ -44,6 +45,7 @@ impl State {
         Ok(None)
     }
 
+    /// Whether some process holds the job's lock.
     pub fn is_running(&self, job: &LongJob) -> Result<bool> {
         let lock = if_found(File::open(self.job_folder(job).join("job.lock")))?;
         Ok(lock.is_some_and(|file| {
@@ -63,6 +65,7 @@ impl State {
         })
     }
 
+    /// Records that `check` has passed on `tree`.
     pub fn note_green(&self, tree: &TreeId, check: &Argv) -> Result<()> {
         self.write(|db| {
             db.execute("REPLACE INTO green VALUES (?, ?)", (digest(check)?, tree.as_str()))?;
@@ -83,6 +86,7 @@ impl State {
         })
     }
 
+    /// Records that a source fails its checks, or that it no longer does.
     pub fn note_base(&self, source: &Branch, failure: Option<&FailingBase>) -> Result<()> {
         self.write(|db| {
             match failure {

@@ -18,9 +18,10 @@ use crate::adapters::git;
 use crate::adapters::project::{child_id, mesh_id};
 use crate::adapters::site::Site;
 
+/// The workspace on whose behalf a verb runs.
 #[derive(Clone, Serialize)]
 pub struct Caller {
-    /// What it signs with: its registered id, else its worktree's mesh id.
+    /// The id under which it sends: its registered id, or else its worktree's mesh id.
     pub id: WorkspaceId,
     kind: Kind,
     #[serde(skip)]
@@ -29,6 +30,7 @@ pub struct Caller {
     pub is_primary: bool,
 }
 
+/// How the caller was identified.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -80,8 +82,8 @@ pub(super) fn rows_at<'a>(rows: &'a Registry, worktree: &Path) -> Vec<&'a Worksp
     here.map(|(id, _)| id).collect()
 }
 
-/// Of one worktree's rows, the one that an agent is likeliest to read. Senders and readers both
-/// ask here, so they agree.
+/// Of one worktree's rows, the one whose mailbox its agent most likely reads. Senders and readers
+/// both use this, so that they agree.
 fn best<'a>(site: &Site, rows: &Registry, ids: &[&'a WorkspaceId]) -> Option<&'a WorkspaceId> {
     if let [only] = ids {
         return Some(only);
@@ -154,6 +156,7 @@ impl Mesh {
         Err(self.unknown(address.as_str(), unknown))
     }
 
+    /// Refuses an id that belongs to another project.
     pub fn refuse_if_foreign(&self, id: &WorkspaceId) -> Result<()> {
         let Some(descriptor) = members::foreign(&self.site.store, id)? else { return Ok(()) };
         let details = json!({
@@ -180,6 +183,7 @@ impl Mesh {
         self.rows.get(id)?.worktree_path.as_deref()
     }
 
+    /// Whether the caller may act as this id.
     pub fn owns(&self, id: &WorkspaceId) -> bool {
         let is_declared_self = || {
             declared_id().as_ref() == Some(id) && self.worktree(id) == Some(&self.site.project.top)
@@ -216,7 +220,7 @@ impl Mesh {
         Ok(holder.filter(|_| live.iter().any(|it| it.session_id.as_deref() == holder)))
     }
 
-    /// Two sessions in the Primary checkout must not both speak for it.
+    /// Refuses if another live session is the Primary, since only one may act as it.
     pub fn require_seat(&self) -> Result<()> {
         let Some(session) = claude_session().filter(|_| self.caller.is_primary) else {
             return Ok(());
@@ -249,7 +253,8 @@ impl Mesh {
         self.writer()?.admit(&id, top).map(|()| id)
     }
 
-    /// Registering would restore it, and that is a person's decision.
+    /// Refuses an archived workspace. Registering would restore it, and that is a person's
+    /// decision.
     pub fn refuse_if_archived(&self, worktree: &Path) -> Result<()> {
         if !rows_at(&self.rows, worktree).is_empty() {
             return Ok(());

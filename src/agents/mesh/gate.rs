@@ -17,6 +17,7 @@ use crate::adapters::{git, hosts};
 use crate::engine::observe;
 use crate::sys::crash_point;
 
+/// The gates to set and to clear.
 pub struct Request {
     /// None for the caller's own.
     pub id: Option<WorkspaceId>,
@@ -25,6 +26,7 @@ pub struct Request {
     pub by: Option<String>,
 }
 
+/// The result of `gate`.
 #[derive(Serialize)]
 pub struct Gated {
     id: WorkspaceId,
@@ -38,6 +40,7 @@ pub struct Gated {
     warning: Option<String>,
 }
 
+/// The result of `done`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Done {
@@ -171,7 +174,7 @@ impl Mesh {
         }
     }
 
-    /// A gate with no commit would hold for ever, so none is set without one.
+    /// The worktree's HEAD, or a refusal. A gate that was set without a commit would hold for ever.
     fn head(&self, worktree: Option<&Path>) -> Result<CommitId> {
         let read = || {
             let worktree = worktree.context("it has no worktree")?;

@@ -12,6 +12,7 @@ use crate::adapters::anti_hall::{Reader, Step};
 
 const HELD: &str = "a live session has not read this mail, so it stays unread outside a session";
 
+/// The result of `inbox read-primary`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Taken {
@@ -25,6 +26,7 @@ pub struct Taken {
     pub auto_ack: bool,
 }
 
+/// The result of `inbox ack-primary`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Redeemed {
@@ -37,6 +39,7 @@ pub struct Redeemed {
     pub warning: Option<&'static str>,
 }
 
+/// The result of `inbox ack`.
 #[derive(Serialize)]
 pub struct Acknowledged {
     #[serde(flatten)]
@@ -46,7 +49,7 @@ pub struct Acknowledged {
 }
 
 impl Mesh {
-    /// The mailbox, if the caller may take its mail. `as_owner` says that it may.
+    /// The mailbox, if the caller may take its mail. `as_owner` skips the check of ownership.
     pub fn claim(&self, address: Option<&WorkspaceId>, as_owner: bool) -> Result<WorkspaceId> {
         let Target { id, archived_at } = self.target(address)?;
         let is_own = archived_at.as_ref() == Some(&self.site.project.top)
@@ -80,6 +83,7 @@ impl Mesh {
         })
     }
 
+    /// Acknowledges exactly the messages of one receipt.
     pub fn redeem(&self, id: &WorkspaceId, name: Option<&str>) -> Result<Redeemed> {
         let refuse = |reason: Reason, cause: &str| {
             reason.refuse(cause, format!("`hiveform inbox read-primary {id}` gives a new one"))
@@ -134,7 +138,7 @@ impl Mesh {
         Ok((!reached).then_some(HELD))
     }
 
-    /// The smallest id of the worktree, where anti-hall looks too.
+    /// The id under which receipts are filed: the smallest id of the worktree, as in anti-hall.
     fn receipt_folder<'a>(&'a self, id: &'a WorkspaceId) -> &'a WorkspaceId {
         let there = self.worktree(id).map(|worktree| rows_at(&self.rows, worktree));
         there.and_then(|ids| ids.first().copied()).unwrap_or(id)

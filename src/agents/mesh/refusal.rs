@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::adapters::anti_hall::{Archived, Busy};
 use crate::sys::error::hint;
 
+/// The `reason` in the JSON of a verb that failed.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
@@ -74,6 +75,7 @@ impl Reason {
     }
 }
 
+/// The JSON of a verb that failed.
 #[derive(Debug, Clone, Serialize)]
 pub struct Failure {
     ok: bool,
@@ -105,7 +107,7 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// An error that is no refusal is a file or database that could not be used.
+/// Any error that is not a refusal is reported as a file or database that could not be used.
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         if let Some(failure) = error.downcast_ref::<Self>() {

@@ -8,17 +8,19 @@ use super::{Caller, Failure, Mesh, Reason};
 use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::{Letter, Posted, Purpose, Urgency, check_size, now_ms};
 
+/// A message to send.
 pub struct Request {
     pub body: String,
     pub urgency: Urgency,
     pub question: bool,
     pub answers: bool,
-    /// Only asserts who is calling.
+    /// `--from`. It is checked against the caller, and cannot change the sender.
     pub from: Option<WorkspaceId>,
     /// A repeat with the same key delivers nothing.
     pub once: Option<String>,
 }
 
+/// The result of sending to one address.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sent {
@@ -48,6 +50,7 @@ pub enum Daemon {
     Warning(&'static str),
 }
 
+/// The result for one of several recipients.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Delivery {
@@ -63,6 +66,7 @@ pub enum Delivery {
     },
 }
 
+/// The result of sending to several addresses.
 #[derive(Serialize)]
 pub struct Several {
     r#type: &'static str,
@@ -71,6 +75,7 @@ pub struct Several {
     pub failed: usize,
 }
 
+/// Refuses a message that is empty or too long.
 pub fn check_body(body: &str) -> Result<()> {
     if body.trim().is_empty() {
         return Err(Reason::BadMessage.refuse("the message is empty", "give it some text"));
@@ -86,7 +91,7 @@ impl Mesh {
         self.check_sender(request)?;
         let to_id = to.map(|address| self.recipient(address)).transpose()?;
         let caller = &self.caller;
-        // An answer needs somewhere to go.
+        // The sender of a question must be registered, so that the answer can reach it.
         let must_register = request.question || caller.is_primary;
         let from = if must_register { self.admit_caller()? } else { caller.id.clone() };
         let (mut signature, mut purpose) = (&from, Purpose::Note);
@@ -105,7 +110,8 @@ impl Mesh {
         let posted = self.post(signature, to_id.as_ref(), purpose, *urgency, body)?;
         let is_reply = caller.is_primary && (!request.question || request.answers);
         if let Some(asker) = to_id.as_ref().filter(|_| is_reply) {
-            // The mail is sent. Without this note the Primary is only reminded once more.
+            // The mail is already sent, so a failure is ignored. It costs only one more reminder to
+            // the Primary.
             let _ = self.site.state.note_reply(asker, now_ms());
         }
         Ok(Sent {

@@ -1,7 +1,7 @@
 //! The facts on which an action is judged again, just before it runs.
 //!
-//! Observing every workspace for each action would make a large apply quadratic. So the actions
-//! that come in bulk share an observation for a moment. Costly facts are never shared.
+//! Observing every workspace for each action would make a large apply quadratic. So actions that
+//! come in bulk share one observation for a short time. Costly facts are never shared.
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -18,6 +18,7 @@ use crate::sys::parallel::locked;
 
 const SHARED_FOR: Duration = Duration::from_millis(500);
 
+/// An observation that several rechecks may share.
 pub struct FactCache<'a> {
     site: &'a Site,
     shared: Mutex<Option<(Instant, Facts)>>,
@@ -28,14 +29,17 @@ impl<'a> FactCache<'a> {
         Self { site, shared: Mutex::default() }
     }
 
+    /// Facts that are fresh enough to recheck `action`.
     pub fn facts_for(&self, action: &Action) -> Result<Facts> {
         let (Some(branch), waited_for) = (action.address.branch(), &action.after) else {
             return self.afresh();
         };
         match &action.change {
-            // git itself refuses a create that has been overtaken, and an update overwrites nothing.
+            // Slightly old facts are safe here: git itself refuses a create whose branch or path
+            // was taken meanwhile, and an update overwrites nothing.
             Change::Create(_) | Change::Update(_) if waited_for.is_empty() => self.shared(),
-            // Only what is known of the other workspaces may be a moment old.
+            // This workspace is observed again. Only the facts about the others may be slightly
+            // old.
             change
                 if let Some(path) = place_of(change)
                     && waited_for.iter().all(|earlier| earlier.address == action.address) =>
@@ -47,6 +51,7 @@ impl<'a> FactCache<'a> {
         }
     }
 
+    /// A new observation, which is not shared.
     pub fn afresh(&self) -> Result<Facts> {
         let _steady = self.site.state.lock_worktrees(false)?;
         observe::cheap_facts(self.site)
@@ -62,7 +67,8 @@ impl<'a> FactCache<'a> {
         }
     }
 
-    /// Any other kind of change, such as a policy or a land, may bear on every workspace.
+    /// Drops the shared facts after a change that may affect every workspace, such as a policy or a
+    /// land.
     pub fn ran(&self, change: &Change) {
         if !matches!(change, Change::Create(_) | Change::Update(_)) && place_of(change).is_none() {
             self.forget();

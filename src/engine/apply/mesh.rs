@@ -15,6 +15,7 @@ use crate::sys::parallel::{self, locked};
 const MANY_ACTIONS: usize = 16;
 const PACE: Duration = Duration::from_millis(200);
 
+/// An apply's writer of the mesh store, opened on first use.
 pub struct Mesh<'a> {
     site: &'a Site,
     pub writer: Mutex<Option<Writer>>,
@@ -38,6 +39,7 @@ impl<'a> Mesh<'a> {
         }
     }
 
+    /// Rewrites the summary now, if a rewrite was deferred.
     pub fn settle_summary(&self) -> Result<()> {
         let owed = self.summary_is_owed.as_ref().filter(|it| it.load(Ordering::Relaxed));
         let Some(is_owed) = owed else { return Ok(()) };
@@ -46,7 +48,8 @@ impl<'a> Mesh<'a> {
         })
     }
 
-    /// Keeps the summary up with `work`. A rewrite that fails stays owed.
+    /// Runs `work`, and rewrites the summary at intervals meanwhile. A rewrite that fails is tried
+    /// again later.
     pub fn keeping_pace<T>(&self, work: impl FnOnce() -> T) -> T {
         match self.summary_is_owed {
             Some(_) => parallel::meanwhile(PACE, || drop(self.settle_summary()), work),

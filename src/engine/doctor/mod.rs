@@ -24,6 +24,7 @@ use crate::adapters::site::Site;
 use crate::sys::error::hint;
 use crate::sys::progress;
 
+/// The headings under which `doctor` reports.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
@@ -43,11 +44,13 @@ impl fmt::Display for Topic {
     }
 }
 
+/// The result of `doctor`.
 #[derive(Default, Serialize)]
 pub struct Checkup {
     pub checks: BTreeMap<Topic, Check>,
 }
 
+/// The result for one topic.
 #[derive(Default, Serialize)]
 pub struct Check {
     /// What was found there.
@@ -120,7 +123,8 @@ impl Checkup {
         seen.ok()
     }
 
-    /// Takes over what the plan says of the machinery. The progress of the work is no problem.
+    /// Reports what the plan says of units, hooks, the store and the like. The progress of the
+    /// workspaces' work is left out.
     fn plan(&mut self, site: &Site, declared: Option<Desired>, facts: &mut Facts) -> Desired {
         let has_manifest = declared.is_some();
         let planner = Planner::new(site, declared.unwrap_or_default());

@@ -21,6 +21,7 @@ use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::{cores, locked};
 use crate::sys::progress;
 
+/// One running sweep.
 #[derive(Clone)]
 pub struct Sweep<'a> {
     pub(super) site: &'a Site,
@@ -28,6 +29,7 @@ pub struct Sweep<'a> {
     pub(super) failures: Arc<Mutex<Vec<Item>>>,
 }
 
+/// Whether a sweep did its work, or left it to another process that holds the lock.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Swept {
     Whole,
@@ -88,7 +90,8 @@ fn look<'a>(
     let sweep = Sweep { site, primary: primary.clone(), failures: period.failures.clone() };
     let recorded =
         facts.as_ref().map_or_else(|_| site.state.policy().ok(), |it| it.policy.clone().ok());
-    // With no policy to read, no command is known to be approved. The report names the cause.
+    // If the policy cannot be read, no command is known to be approved, so none runs. The report
+    // names the cause.
     let policy = recorded.map(|recorded| recorded.unwrap_or_else(|| site.fallback_policy()));
     if is_new_period {
         site.state.stamp_sweep()?;

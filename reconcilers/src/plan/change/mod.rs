@@ -19,36 +19,62 @@ pub use crate::resources::retention::change::*;
 pub use crate::resources::unit::change::*;
 pub use crate::resources::workspace::change::*;
 
-/// What an action does, with the facts that it rests on. An approval covers exactly the fields that
-/// are serialised; the others are details that apply takes from its own fresh plan.
+/// What an action does, with the facts that it depends on. An approval covers exactly the fields
+/// that are serialised. An apply takes the other fields from its own fresh plan.
 #[derive(Debug, Clone, Serialize, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(untagged)]
 pub enum Change {
+    /// Updates hiveform's records and git's links after the repository was moved.
     Relocate(Relocation),
+    /// Follows a workspace to a new branch name or path.
     Move(Move),
+    /// Records the manifest's policy.
     RecordPolicy(Box<RecordPolicy>),
+    /// Installs, updates or removes a host's hook entries.
     SetHooks(SetHooks),
+    /// Makes the mesh store's registry agree with the DevSwarm app.
     Align(Align),
+    /// Edits another program's settings file.
     Configure(Configure),
+    /// Creates a workspace.
     Create(Box<Create>),
+    /// Updates an open workspace.
     Update(Update),
+    /// Runs a workspace's checks.
     Check(Check),
+    /// Lands a workspace's work in its source.
     Land(Box<Land>),
+    /// Starts an agent.
     StartAgent(Box<StartAgent>),
+    /// Wakes an idle agent.
     WakeAgent(Box<WakeAgent>),
+    /// Stops an agent.
     StopAgent(StopAgent),
+    /// Archives a workspace.
     Archive(Archive),
+    /// Brings back an archived or deleted workspace.
     Restore(Restore),
+    /// Moves a worktree to the trash.
     Delete(Delete),
+    /// Deletes a worktree's disposable paths.
     ClearCaches(ClearCaches),
+    /// Deletes entries of the trash for good.
     EmptyTrash(EmptyTrash),
+    /// Installs, updates or removes a unit.
     Unit(Box<ChangeUnit>),
+    /// Removes old message bodies from the store.
     Prune(Box<Prune>),
+    /// Puts archived message bodies back into the store.
     RestoreBodies(RestoreBodies),
+    /// Deletes the oldest months of the message archive.
     Evict(Evict),
+    /// Retires mail that nobody will read.
     Reap(Reap),
+    /// Repairs the records of one id in the store.
     Repair(Repair),
+    /// Converts a journal store to SQLite.
     Migrate(Migrate),
+    /// Rewrites the store's summary file.
     RefreshSummary(RefreshSummary),
 }
 
@@ -89,6 +115,7 @@ impl Change {
         }
     }
 
+    /// The operation under which a plan shows it.
     pub fn op(&self) -> Op {
         self.nature().0
     }
@@ -107,7 +134,7 @@ impl Change {
         }
     }
 
-    /// Whether it must be judged on what the remote holds now.
+    /// Whether the remote must be fetched before this is rechecked.
     pub fn needs_fetch(&self) -> bool {
         match self {
             Self::Create(create) => create.remote.is_some() && create.start != Start::Resume,
@@ -121,13 +148,15 @@ impl Change {
         serde_json::to_value(self).expect("changes are plain data with UTF-8 paths")
     }
 
-    /// Whether it only finishes an approved change of several parts, as after a crash.
+    /// Whether this is what remains of the `approved` change after part of it was done, as after a
+    /// crash.
     pub fn is_rest_of(&self, approved: &Value) -> bool {
         match self {
             Self::SetHooks(set) => SetHooks::deserialize(approved).is_ok_and(|whole| {
                 set.edits.iter().all(|edit| whole.edits.iter().any(|it| edit.is_rest_of(it)))
             }),
-            // An approval that names no base and remote leaves them to the repository.
+            // An approved policy that names no base and remote accepts those that the repository
+            // has now.
             Self::RecordPolicy(now) => RecordPolicy::deserialize(approved).is_ok_and(|mut then| {
                 if let (Some(then), Some(now)) = (&mut then.to, &now.to)
                     && then.resolved == Resolved::default()

@@ -21,6 +21,7 @@ pub struct App {
 }
 
 impl App {
+    /// The app's workspace at `path` that is not archived.
     pub fn open_at(&self, path: &Path) -> Option<&Builder> {
         self.builders.iter().find(|builder| builder.path == path && !builder.is_archived())
     }
@@ -43,10 +44,11 @@ pub struct Builder {
     pub parent: Option<WorkspaceId>,
     pub pull_request: Option<PullRequest>,
     pub open_terminals: usize,
-    /// Those of the open terminals that the app shows as resumable.
+    /// How many of its open terminals the app shows as resumable.
     pub resumable_terminals: usize,
 }
 
+/// The state of a workspace in the app.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BuilderState {
     Open,
@@ -56,12 +58,13 @@ pub enum BuilderState {
 }
 
 impl Builder {
+    /// Whether the app has archived it.
     pub fn is_archived(&self) -> bool {
         self.state == BuilderState::Archived
     }
 }
 
-/// Information only: git alone proves a merge.
+/// A pull request that the app knows of. It is only shown, and never counts as proof of a merge.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PullRequest {
     pub number: String,
@@ -78,7 +81,7 @@ pub struct Listed {
     pub id: String,
     pub repository: String,
     pub path: Option<PathBuf>,
-    /// Older releases do not say.
+    /// Whether it is archived. None if this release of the app does not say.
     pub archived: Option<bool>,
 }
 

@@ -8,6 +8,7 @@ use crate::facts::HookEntry;
 use crate::manifest::Host;
 use crate::plan::op::Op;
 
+/// Changes this project's hook entries for one host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SetHooks {
     pub host: Host,
@@ -26,6 +27,7 @@ impl SetHooks {
     }
 }
 
+/// This project's entries in one settings file, before and after.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HooksEdit {
     pub file: PathBuf,
@@ -34,7 +36,8 @@ pub struct HooksEdit {
 }
 
 impl HooksEdit {
-    /// A file that has been written may still have to be forgotten.
+    /// Whether this is what remains of `whole` after a crash. The file may be written already,
+    /// while hiveform's list of written files is not yet updated.
     pub(crate) fn is_rest_of(&self, whole: &Self) -> bool {
         (&self.file, &self.to) == (&whole.file, &whole.to)
             && (self.from == whole.from || self.from == self.to)

@@ -11,9 +11,10 @@ use serde_json::{Map, Value};
 use crate::adapters::anti_hall::Store;
 use crate::adapters::git::refs::Refs;
 
-/// The gate that records what git made of a claim to be `merged`.
+/// The gate that records whether git confirmed the `merged` gate.
 pub const MERGED_VERIFIED: &str = "merged_verified";
 
+/// The gates that workspaces must pass: the usual list, and those that have their own.
 #[derive(Clone, PartialEq)]
 pub struct RequiredGates {
     pub usual: Vec<GateName>,
@@ -54,7 +55,8 @@ impl RequiredGates {
             find(name.as_str()).is_some_and(holds)
                 && (*name != GateName::merged() || find(MERGED_VERIFIED).is_none_or(holds))
         };
-        // With nothing required, anti-hall would otherwise archive a workspace just begun.
+        // An empty list never counts as passed, or anti-hall would archive a workspace that has
+        // just begun.
         let all_passed =
             |required: &[GateName]| !required.is_empty() && required.iter().all(passed);
         Readiness {
@@ -64,6 +66,7 @@ impl RequiredGates {
     }
 }
 
+/// An id's gates, and whether anti-hall should consider it ready to archive.
 #[derive(Serialize)]
 pub struct Readiness {
     /// In the order in which they first appeared.
@@ -71,6 +74,7 @@ pub struct Readiness {
     pub archive_ready: bool,
 }
 
+/// The present state of one gate.
 pub struct Gate {
     pub name: GateName,
     pub set: bool,

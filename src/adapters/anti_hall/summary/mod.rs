@@ -42,9 +42,11 @@ use crate::sys::parallel;
 use crate::sys::resolver::Resolver;
 use crate::sys::sqlite::begin_writing;
 
-/// With this many workspaces, their files are read beside their rows.
+/// From this many workspaces on, their files are read on a second thread while their rows are
+/// queried.
 const WORTH_A_THREAD: usize = 64;
 
+/// The content of the summary file.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary<'a> {
@@ -89,6 +91,7 @@ enum Unattended {
     HeldPartitions,
 }
 
+/// A partition with its counts of messages.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Partition {
@@ -126,19 +129,22 @@ struct Sources<'a> {
 }
 
 impl Writer {
+    /// Rewrites the summary, or only notes that this is due if the writer defers it.
     pub fn refresh_summary(&self) -> Result<()> {
         let Some(is_owed) = &self.summary_is_owed else { return self.write_summary() };
         is_owed.store(true, Ordering::Relaxed);
         Ok(())
     }
 
+    /// Rewrites the summary now.
     pub fn write_summary(&self) -> Result<()> {
         let layout = &self.store.layout;
         self.write(|db| {
             let usual_cache: i64 = db.pragma_query_value(None, "cache_size", |row| row.get(0))?;
             db.pragma_update(None, "cache_size", SCAN_CACHE_PAGES)?;
             let mut cache = SummaryCache::load(db, layout)?;
-            // Nobody can commit until the file is in place, so it never replaces a newer one.
+            // The write lock is held until the file is in place, so that an older summary never
+            // replaces a newer one.
             let exclusive = begin_writing(db)?;
             summarise(&self.store, db, &mut cache, &self.required_gates, |summary| {
                 write_json(&layout.summary(), summary, Durability::Fleeting)

@@ -13,6 +13,7 @@ use crate::sys::error::refuse;
 /// What the mesh verbs exit with when they are not ok.
 const NOT_OK: Exit = Exit::WorkRemains;
 
+/// The form in which a verb's result is printed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     Json,
@@ -22,6 +23,7 @@ pub enum Style {
     Text,
 }
 
+/// A verb's result, ready to print.
 pub struct Answer {
     is_ok: bool,
     /// An object, still without its closing brace.
@@ -69,7 +71,8 @@ impl Answer {
         Self::within(Mesh::here()?, verb)
     }
 
-    /// A summary that cannot be rewritten does not fail the verb, whose caller would do it twice.
+    /// Runs a verb, and then rewrites the summary. A failure of that does not fail the verb, or its
+    /// caller would repeat work that was done.
     pub fn within(mesh: Mesh, verb: impl FnOnce(&Mesh) -> Result<Self>) -> Result<Self> {
         let answer = verb(&mesh);
         let published = mesh.publish();

@@ -12,6 +12,7 @@ pub struct Obstacle {
     pub name: String,
 }
 
+/// The kinds of [`Obstacle`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ObstacleClass {
@@ -26,16 +27,18 @@ pub enum ObstacleClass {
     DetachedCommit,
     NestedRepository,
     Submodule,
+    /// The worktree is locked with `git worktree lock`.
     Locked,
+    /// A process is using the worktree.
     Process,
 }
 
-/// What deleting a worktree would meet.
+/// What a worktree holds, as far as deleting it is concerned.
 #[derive(Debug, Clone, PartialEq, Default, Deserialize)]
 #[serde(default)]
 pub struct Contents {
     pub obstacles: Vec<Obstacle>,
-    /// All of the worktree's files.
+    /// The total size of the worktree's files.
     pub bytes: u64,
     /// The part of `bytes` that is disposable, and so is freed at once.
     pub disposable_bytes: u64,
