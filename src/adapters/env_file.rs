@@ -12,6 +12,7 @@ use crate::sys::redact;
 /// A value this long is masked in output, whatever its name.
 const LIKE_A_SECRET: usize = 20;
 
+/// Environment variables, as names and values.
 pub type Variables = Vec<(String, String)>;
 
 /// The `file` is relative to the Primary, or starts with `~/`.
@@ -23,7 +24,7 @@ pub fn read(home: &Path, primary: &Path, file: Option<&str>) -> Result<Variables
     })?;
     let mut variables = Variables::new();
     for entry in dotenvy::from_read_iter(text.replace("\r\n", "\n").as_bytes()) {
-        // The parser's own error would quote the line.
+        // The parser's own error is not used, since it would quote the line with its secret.
         let place = variables
             .last()
             .map_or("its first entry".into(), |(name, _)| format!("the entry after {name}"));

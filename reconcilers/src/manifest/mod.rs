@@ -73,7 +73,8 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// A workspace does not inherit a wait for itself from `[defaults]`.
+    /// The workspaces that this one waits for. It does not inherit a wait for itself from
+    /// `[defaults]`.
     pub(crate) fn after<'a>(
         &'a self,
         branch: &'a Branch,

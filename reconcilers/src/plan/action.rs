@@ -8,33 +8,37 @@ use super::address::Address;
 use super::change::Change;
 use super::op::Op;
 
+/// A planned change to one resource, with its reason and what it depends on.
 #[derive(Debug, Clone)]
 pub struct Action {
     pub address: Address,
     pub change: Change,
     /// The actions that must succeed first.
     pub after: Vec<ActionId>,
-    /// For people only, like `diff`: apply obeys `change`.
+    /// Why it is planned. Like `diff`, this is only shown to people: an apply obeys `change`.
     pub reason: String,
     pub diff: String,
 }
 
 impl Action {
+    /// An action that depends on no other.
     pub fn new(address: Address, change: Change, reason: impl Into<String>, diff: String) -> Self {
         Self { address, change, after: Vec::new(), reason: reason.into(), diff }
     }
 
+    /// Makes it depend on the `earlier` actions.
     pub fn after(mut self, earlier: impl IntoIterator<Item = ActionId>) -> Self {
         self.after.extend(earlier);
         self
     }
 
+    /// Its address and operation, which identify it within a plan.
     pub fn id(&self) -> ActionId {
         ActionId { address: self.address.clone(), op: self.change.op() }
     }
 }
 
-/// A plan has at most one action of each kind for a resource.
+/// Identifies an action. A plan has at most one action of each kind for a resource.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct ActionId {

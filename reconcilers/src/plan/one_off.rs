@@ -1,4 +1,5 @@
-//! The desire of `spawn`, `archive`, `unarchive` and `recover`: one workspace, under the recorded policy.
+//! The plans for `spawn`, `archive`, `unarchive` and `recover`, which act on one workspace under
+//! the recorded policy.
 
 use super::Plan;
 use super::address::Address;
@@ -26,6 +27,7 @@ impl Policy {
         }
     }
 
+    /// The desired state for a command that does `op` to one workspace, under this policy.
     pub fn one_off(mut self, op: Op, branch: Branch, declared: Declared) -> Desired {
         // The others are not declared here, so `max_active` must count them all.
         self.project.unmanaged = Unmanaged::Report;

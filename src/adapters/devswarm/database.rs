@@ -34,7 +34,7 @@ const PULL_REQUESTS: Table = Table {
 const TERMINALS: Table =
     Table { name: "builder_terminals", columns: &["builderId", "isActive", "panelStatus"] };
 
-/// Without these, no row can be placed.
+/// The columns without which a row cannot be matched to a worktree.
 const ESSENTIAL: [&str; 5] = ["id", "isActive", "repositoryId", "branchName", "worktreePath"];
 
 /// None if there is no app, or it does not know this repository.
@@ -52,6 +52,7 @@ pub fn read(home: &Path, project: &Project) -> Result<Option<App>> {
     read().map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))
 }
 
+/// The path of the app's database. None if its variable is set to `off`.
 pub fn locate(home: &Path) -> Option<PathBuf> {
     match env::var("ANTIHALL_DEVSWARM_APP_DB").unwrap_or_default().trim() {
         "" => Some(usual_place(home)),
@@ -219,7 +220,7 @@ impl Reader<'_> {
     }
 }
 
-/// One repository's pull requests. A branch has its newest.
+/// One repository's pull requests. Each branch maps to its newest.
 struct Requests<'a> {
     by_id: HashMap<&'a str, &'a Row>,
     by_branch: HashMap<&'a str, &'a Row>,

@@ -17,9 +17,11 @@ pub use edit::{Declaration, template};
 use crate::sys::error::refuse;
 use crate::sys::files::{exists, read_users_text};
 
+/// The manifest's file name.
 pub const NAME: &str = "hiveform.toml";
 const LIMIT: ByteSize = ByteSize::mib(4);
 
+/// A manifest's path and text.
 #[derive(Debug, Clone)]
 pub struct ManifestFile {
     pub path: PathBuf,
@@ -83,11 +85,13 @@ impl ManifestFile {
         files.into_inner()
     }
 
+    /// Parses the manifest, and reads its prompt files.
     pub fn desired(&self) -> Result<Desired> {
         let read_prompt = |file: &str| {
             read_users_text(&self.beside(file), LIMIT).map_err(|error| format!("{error:#}"))
         };
-        // TOML keeps a string's own line endings, and a shell takes `\r` for a letter.
+        // TOML keeps the line endings inside a string, and a shell would treat `\r` as part of a
+        // word.
         let file = Self { path: self.path.clone(), text: self.text.replace("\r\n", "\n") };
         Desired::parse(&file.text, &read_prompt)
             .map_err(|diagnostics| Invalid { file, diagnostics }.into())

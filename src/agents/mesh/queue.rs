@@ -26,6 +26,7 @@ impl fmt::Display for Blocked {
     }
 }
 
+/// What a pull has moved, and what it could not.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
@@ -33,12 +34,13 @@ pub struct Counts {
     pub duplicate: u64,
     /// What the app said was waiting, if it was asked.
     pub native_count: Option<u64>,
-    /// How many fewer it then handed over.
+    /// How many of those the app then failed to hand over.
     pub lost: u64,
     /// Outputs that are not all messages. The log keeps them.
     pub rejected: u64,
 }
 
+/// One worktree's queue in the app, with its write-ahead log.
 pub struct Queue<'a> {
     mesh: &'a Mesh,
     id: &'a WorkspaceId,

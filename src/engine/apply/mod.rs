@@ -1,4 +1,4 @@
-//! The back half of the loop: run what was approved, then verify it.
+//! The second half of the loop: run what was approved, then verify it.
 
 mod approval;
 mod executor;
@@ -32,6 +32,7 @@ use crate::adapters::state::{Held, Outcome, Status};
 use crate::sys::crash_point;
 use crate::sys::interrupt::{catch_interrupts, resume_after_interrupt};
 
+/// What an apply did, and what remains.
 pub struct Report {
     /// None if nothing was approved.
     pub apply: Option<ApplyId>,
@@ -86,7 +87,7 @@ pub fn run(
     Ok(Report { apply: Some(apply), outcomes, remaining: remaining? })
 }
 
-/// Observes again, and turns each success that does not show into a partial one.
+/// Observes again, and marks each successful action whose effect does not show as partial.
 fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> Result<Plan> {
     resume_after_interrupt();
     let mut facts = planner

@@ -10,6 +10,7 @@ use crate::sys::lineage::still_runs;
 use crate::sys::occupants::{Occupant, Occupants};
 use crate::sys::signal;
 
+/// Observes one agent.
 pub fn sight<'a>(
     site: &Site,
     question: &AgentQuestion,
@@ -20,7 +21,8 @@ pub fn sight<'a>(
         let last_sign = modified(&site.state.agent_log(&question.branch))?;
         return Ok(Sighting { is_running, last_sign, ..Sighting::default() });
     };
-    // What a killed wrapper has left running is still hiveform's own.
+    // A process that a killed wrapper left running is still hiveform's own, and not somebody else's
+    // agent.
     let is_left_over = |it: &Occupant| {
         question
             .process
@@ -32,6 +34,7 @@ pub fn sight<'a>(
     Ok(Sighting { is_running, has_other, ..hosts::sight(site, host, question)? })
 }
 
+/// Whether the recorded process still runs.
 pub fn runs(process: &AgentProcess) -> bool {
     still_runs(process.pid, process.started.as_millisecond())
 }

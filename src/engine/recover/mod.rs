@@ -23,6 +23,7 @@ use crate::sys::progress;
 const MOST_AT_ONE_COMMIT: u8 = 3;
 const CLAUDE: &str = "claude";
 
+/// One run of `recover`.
 pub struct Recovery<'a> {
     pub site: &'a Site,
     pub primary: &'a Path,
@@ -81,7 +82,8 @@ impl Recovery<'_> {
         }
         let started = self.start(&known, &way).context("its agent did not start");
         if started.is_err() {
-            // They may grant permissions, which a later `start` must not inherit.
+            // The extra arguments are dropped, since they may grant permissions that a later
+            // `start` must not inherit.
             state.update(branch, &worktree.path, |record| {
                 record.session.prepare(Order::default())
             })?;

@@ -16,6 +16,7 @@ use crate::engine::drift::{Item, Report};
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_MAILED: usize = 20;
 
+/// Runs the `notify` command for the items that it has not been told of.
 pub fn notify(
     sweep: &Sweep,
     command: &Argv,
@@ -37,7 +38,8 @@ pub fn notify(
     })
 }
 
-/// Only a saved report ends a sweep, so the `previous` one tells a repeat after a crash from news.
+/// Mails the Primary the new items. A sweep ends by saving its report, so the `previous` report
+/// distinguishes a repeat after a crash from news.
 pub fn mail(
     sweep: &Sweep,
     report: &Report,

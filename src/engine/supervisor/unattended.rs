@@ -48,7 +48,8 @@ pub fn plan(
         }
     }
     if plan.has_agents {
-        // A host tells nobody that its turn has ended, and neither does a process that dies.
+        // Agents must be polled, since no file event marks the end of a turn or the death of a
+        // process.
         period.look_again_within(
             Duration::from_secs(2).max(began.elapsed() * 200).min(Duration::from_secs(10)),
         );
@@ -60,6 +61,7 @@ pub fn plan(
     plan
 }
 
+/// Records the agents' token counts in the ledger.
 pub fn note_tokens(planner: &Planner, facts: &mut Facts) -> Result<()> {
     let counts = planner.settle(facts, |facts| table::token_counts(&planner.desired, facts));
     planner.site.state.update_each(counts.iter().map(|(branch, path, count)| {
@@ -99,7 +101,8 @@ impl Work<'_> {
             }
             let has_failed = matches!(outcome.status, Status::Failed | Status::Partial);
             let again = report.remaining.action(&action.id());
-            // An agent that would not start has counted a restart, which spaces its tries.
+            // An action counts as tried in vain only if it is planned again unchanged. A failed
+            // agent start changes its count of restarts, which already spaces its tries.
             let is_same = |again: &Action| {
                 again.change.payload() == action.change.payload() && again.reason == action.reason
             };

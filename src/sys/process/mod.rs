@@ -31,7 +31,8 @@ const TICK: Duration = Duration::from_millis(20);
 /// How long a stopped process has to clean up, such as git's lock files.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A pipe holds no more than this many reads. Output beyond that comes from a daemon.
+/// This many reads empty a pipe. Any output after that comes from a daemon that the command left
+/// running.
 const READS_AFTER_EXIT: usize = 64;
 
 /// A command that is about to run.
@@ -49,6 +50,7 @@ pub struct Process {
     started: Option<Result<Child>>,
 }
 
+/// The exit status and the output of a process.
 pub struct Output {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
@@ -63,6 +65,7 @@ impl Output {
     }
 }
 
+/// The error for a process that was stopped at its timeout.
 #[derive(Debug)]
 pub struct TimedOut(Duration);
 
@@ -73,6 +76,7 @@ impl std::fmt::Display for TimedOut {
 }
 
 impl Process {
+    /// A command that runs in `folder`, with no input and a timeout of two minutes.
     pub fn new(program: impl AsRef<OsStr>, folder: &Path) -> Self {
         let mut command = Command::new(program);
         command.current_dir(folder).stdin(Stdio::null());
@@ -302,7 +306,8 @@ impl Process {
 
         let still_open = streams[0].pipe.take();
         let [stdout, stderr] = streams.map(|stream| stream.bytes);
-        // A daemon that it started would die of a pipe that nobody reads.
+        // A daemon that the command started would die if nobody read its pipe, so a process is left
+        // to copy it to the log.
         if let (Some(pipe), Some(log)) = (still_open, log) {
             keeper::keep_log(pipe, &log)?;
         }

@@ -1,4 +1,4 @@
-//! What the agent hosts' settings hold of this project's.
+//! This project's entries in the settings of the agent hosts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -22,6 +22,7 @@ pub struct HookEntry {
     pub wakes: bool,
 }
 
+/// One host's settings files, and the entries that they should have.
 #[derive(Debug, Clone)]
 pub struct HostSettings {
     /// What this hiveform installs, sorted.
@@ -29,19 +30,21 @@ pub struct HostSettings {
     pub files: Vec<SettingsFile>,
 }
 
+/// One of a host's settings files.
 #[derive(Debug, Clone)]
 pub struct SettingsFile {
     pub path: PathBuf,
-    /// This project's own, sorted.
+    /// This project's entries in it, sorted.
     pub entries: Vec<HookEntry>,
     pub need: Option<HookNeed>,
-    /// Another project's entries in it answer for this one too.
+    /// Whether another project's entries in this file serve this project too.
     pub is_shared: bool,
 }
 
 /// What keeps the host from running the entries, which only the user may change.
 #[derive(Debug, Clone)]
 pub enum HookNeed {
+    /// The user has not yet told the host to trust them.
     Trust,
     /// This setting, in this file, switches them off.
     Enabling(&'static str, PathBuf),

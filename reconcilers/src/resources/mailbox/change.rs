@@ -10,6 +10,7 @@ use crate::names::{Branch, CommitId, WorkspaceId};
 #[derive(Debug, Clone, Serialize)]
 pub struct Migrate {}
 
+/// Rewrites the summary file from the store.
 #[derive(Debug, Clone, Serialize)]
 pub struct RefreshSummary {}
 
@@ -23,13 +24,14 @@ pub struct Reap {
     pub retire: bool,
 }
 
-/// Each is harmless to repeat.
+/// Repairs the records of one id. Every repair is safe to repeat.
 #[derive(Debug, Clone, Serialize)]
 pub struct Repair {
     pub id: WorkspaceId,
     pub remedy: Remedy,
 }
 
+/// How to repair an id whose records disagree.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Remedy {
@@ -39,7 +41,8 @@ pub enum Remedy {
     Register,
 }
 
-/// It changes nothing in the app or in git, keeps all mail, and is harmless to repeat.
+/// Makes the registry agree with the DevSwarm app. It changes nothing in the app or in git, keeps
+/// all mail, and is safe to repeat.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Align {
     pub enrol: Vec<Enrol>,

@@ -20,17 +20,19 @@ pub struct PruneQuestion {
     pub within: Option<Bounds>,
 }
 
+/// The limits of age and size that decide which message bodies are pruned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct PruneRules {
-    /// 0 prunes nothing.
+    /// The age at which bodies are pruned. 0 prunes nothing.
     pub days: u16,
     pub keep_per_partition: u32,
     pub max_bytes: Option<u64>,
 }
 
+/// What a prune would remove from the store, and what it would keep.
 #[derive(Debug, Clone, Default)]
 pub struct Prunable {
-    /// The database with its write-ahead log folded in.
+    /// The size of the database, once its write-ahead log is checkpointed.
     pub size: u64,
     /// The part of `size` that is empty pages.
     pub free: u64,
@@ -39,17 +41,19 @@ pub struct Prunable {
     pub bounds: Bounds,
     /// The first and the last month in which one of them was sent.
     pub months: Option<(Month, Month)>,
-    /// One of them could have gone a day ago already.
+    /// Whether one of the bodies has been prunable for at least a day.
     pub overdue: bool,
     /// An earlier prune stopped before its last step.
     pub unfinished: bool,
 }
 
 impl Prunable {
+    /// The bodies that would be pruned, over all partitions.
     pub fn going(&self) -> Amount {
         self.partitions.values().map(|share| share.going).sum()
     }
 
+    /// The bodies that would stay, by the reason that keeps them.
     pub fn kept(&self) -> BTreeMap<Protection, Amount> {
         let mut all = BTreeMap::new();
         for (protection, amount) in self.partitions.values().flat_map(|share| &share.kept) {
@@ -58,7 +62,8 @@ impl Prunable {
         all
     }
 
-    /// An estimate: rows also pack more or less tightly.
+    /// An estimate of the size after the prune. It is not exact, since rows may pack more or less
+    /// tightly.
     pub(crate) fn size_afterwards(&self) -> u64 {
         self.size.saturating_sub(self.free + self.going().bytes)
     }
@@ -68,23 +73,27 @@ impl Prunable {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Share {
     pub going: Amount,
-    /// Each under the first reason that applies.
+    /// The bodies that stay, each counted under the first reason that applies.
     pub kept: BTreeMap<Protection, Amount>,
 }
 
+/// Why a message's body is not pruned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Protection {
+    /// Some reader has not read it.
     Unread,
+    /// It is a question.
     Question,
     /// Among the partition's last `keep_per_partition` rows.
     Newest,
     /// A sender's last heartbeat, or one of the last broadcasts.
     InSummary,
-    /// It equals a line of the inbox file, which is how the two are known to be one message.
+    /// It equals a line of the inbox file. The body is what shows that the two are one message.
     InInbox,
     /// Restored within the last week.
     Restored,
+    /// It is not old enough.
     Young,
     /// Outside the bounds that were approved.
     NotInPlan,
@@ -105,6 +114,7 @@ impl fmt::Display for Protection {
     }
 }
 
+/// A number of message bodies, and their total size.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Amount {
     pub bodies: u64,
@@ -112,6 +122,7 @@ pub struct Amount {
 }
 
 impl Amount {
+    /// One body of this size.
     pub fn one(bytes: u64) -> Self {
         Self { bodies: 1, bytes }
     }
@@ -145,13 +156,14 @@ pub type ArchivedMonths = BTreeMap<Month, u64>;
 /// Some of the archive's lines. The journal stores this.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Extract {
-    /// The first and the last.
+    /// The first and the last month.
     pub months: (Month, Month),
-    /// Only what one prune wrote.
+    /// If set, only the lines that the prune at this time wrote.
     pub archived_at: Option<Timestamp>,
 }
 
 impl Extract {
+    /// Whether `month` is within its range.
     pub fn covers(&self, month: &Month) -> bool {
         (&self.months.0..=&self.months.1).contains(&month)
     }
@@ -161,6 +173,7 @@ impl Extract {
 #[derive(Debug, Clone, Default)]
 pub struct Restorable {
     pub amount: Amount,
-    /// Part of the file is torn or damaged, and a row of that month has no body in the rest.
+    /// Whether part of the file is damaged, and some pruned row of that month is not in the
+    /// readable part.
     pub damaged: bool,
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::{RepoKey, UnitName};
 
+/// A system service that can run units.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scheduler {
@@ -19,6 +20,7 @@ impl Scheduler {
     /// In the order that `auto` tries them.
     pub const ALL: [Self; 3] = [Self::Systemd, Self::Launchd, Self::Cron];
 
+    /// The command that controls it.
     pub fn program(self) -> &'static str {
         match self {
             Self::Systemd => "systemctl",
@@ -65,6 +67,7 @@ impl fmt::Display for Part {
     }
 }
 
+/// The text of each part of a unit.
 pub type Texts = BTreeMap<Part, String>;
 
 /// A unit as it is handed to a scheduler.
@@ -72,13 +75,16 @@ pub type Texts = BTreeMap<Part, String>;
 pub struct Installation {
     pub scheduler: Scheduler,
     pub texts: Texts,
-    /// What the texts took from the shell that applied them. Other shells start from these.
+    /// The binary's path, as found by the shell that applied the unit. Plans from other shells
+    /// start from this and from `environment`.
     pub hiveform: Option<String>,
     pub environment: BTreeMap<String, String>,
 }
 
+/// The units that hiveform has installed, by name.
 pub type Installations = BTreeMap<UnitName, Installation>;
 
+/// What asking a scheduler for its units gave.
 #[derive(Debug, Clone)]
 pub enum Answer {
     /// Why there is no such scheduler here.
@@ -86,40 +92,46 @@ pub enum Answer {
     Present(Schedule),
 }
 
+/// What one scheduler holds.
 #[derive(Debug, Clone, Default)]
 pub struct Schedule {
     /// The units that are named for this project.
     pub units: BTreeMap<UnitName, Seen>,
     pub anti_hall: Vec<AntiHallUnit>,
-    /// It takes units and runs none, as a crontab does with no cron daemon.
+    /// Whether it accepts units but runs none, as a crontab does with no cron daemon.
     pub is_down: bool,
     /// The user has no desktop session, so launchd takes units only for its background session.
     pub is_headless: bool,
 }
 
+/// A unit as the scheduler reports it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Seen {
-    /// None are left of a unit that is loaded with no file.
+    /// The unit's files. Empty for a unit that is loaded but has no file.
     pub texts: Texts,
     pub health: Health,
 }
 
+/// The state of a unit in its scheduler.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Health {
+    /// Nothing is wrong with it.
     Sound,
     Disabled,
     Stopped,
+    /// It is a timer with no run scheduled.
     NoNextRun,
-    /// The scheduler has not read the texts as they are now.
+    /// The scheduler has not reloaded the unit since its files changed.
     Outdated,
-    /// How its last run ended.
+    /// Its last run failed in this way.
     Failed(String),
-    /// The files of someone else's that change it.
+    /// These files, which are not hiveform's, override its settings.
     Overridden(String),
     /// The scheduler cannot read it.
     Rejected,
 }
 
+/// A unit that anti-hall installed.
 #[derive(Debug, Clone)]
 pub struct AntiHallUnit {
     /// The scheduler's name for it.
@@ -132,6 +144,7 @@ pub struct AntiHallUnit {
     pub gone_program: Option<String>,
 }
 
+/// The job that one of anti-hall's units does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AntiHallDuty {

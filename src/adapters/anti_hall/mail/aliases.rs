@@ -1,4 +1,5 @@
-//! Which id a child's mesh id stands for. anti-hall lists a question only if a mesh id signs it.
+//! Maps a child's mesh id to its registered id. It is needed because anti-hall lists a question
+//! only if its sender is a mesh id.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -12,6 +13,7 @@ use crate::adapters::anti_hall::files::read_hint;
 use crate::adapters::anti_hall::{Writer, now_ms};
 use crate::sys::files::{Durability, write_atomic};
 
+/// The content of the file of sender aliases.
 #[derive(Default, Deserialize)]
 pub struct Aliases {
     aliases: HashMap<String, Alias>,

@@ -19,6 +19,7 @@ use crate::adapters::anti_hall::{Reader, Registration, Step, Store};
 /// A delivery ends once its bodies are this long. Its JSON takes up to twelve times as much.
 const DELIVERY_BYTES: usize = 4 << 20;
 
+/// A message as the inbox commands return it.
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase", remote = "Self")]
 pub struct Message {
@@ -36,7 +37,7 @@ pub struct Message {
     pub text: String,
 }
 
-/// With the other names that each generation of anti-hall has for the same fields.
+/// Includes the other names that older releases of anti-hall use for the same fields.
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
@@ -138,6 +139,7 @@ pub struct Mailbox<'a> {
     union: Union,
 }
 
+/// Calls `look` with the mailboxes of `ids`, all from one snapshot of the store.
 pub fn with_mailboxes<T>(
     store: &Store,
     ids: &[WorkspaceId],
@@ -190,7 +192,8 @@ impl Mailbox<'_> {
         Ok((lines.collect(), self.messages(rows)?))
     }
 
-    /// Each position stops at the first message that is left out.
+    /// The oldest unread mail, up to `limit`. Each position advances only to the first message that
+    /// is left out.
     pub fn deliver(&self, limit: usize) -> Result<Delivery> {
         let (mut messages, mut bytes) = (Vec::new(), 0);
         for row in (self.rows_read() + 1..).zip(&self.rows).take(limit) {
@@ -243,10 +246,12 @@ impl Mailbox<'_> {
         Ok((messages, left as u64))
     }
 
+    /// The step that acknowledges the rows up to `target`.
     pub fn row_step(&self, target: u64) -> Step {
         Step::Rows { partition: self.id.clone(), target: target.min(self.row_count) }
     }
 
+    /// The step that acknowledges the inbox's lines up to `target`. None if there is no inbox file.
     pub fn line_step(&self, target: u64) -> Option<Step> {
         Some(Step::Lines {
             partition: self.id.clone(),

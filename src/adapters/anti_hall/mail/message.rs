@@ -13,9 +13,12 @@ use crate::adapters::anti_hall::{Reader, Store, Writer, now_ms};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
 
+/// The largest message that can be sent.
 pub const BODY_LIMIT: ByteSize = ByteSize::mib(1);
+/// The name of the partition that holds broadcasts.
 pub const BROADCASTS: &str = "*mesh-broadcast*";
 
+/// How urgent a sender says that a message is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Urgency {
@@ -58,19 +61,20 @@ pub struct Letter<'a> {
     pub reader: Option<&'a Reader>,
 }
 
+/// What kind of message a letter is, and whether it is stored only once.
 #[derive(Clone, PartialEq)]
 pub enum Purpose {
     Note,
     Question,
     /// A broadcast that says what its sender is working on, and is never unread.
     Heartbeat,
-    /// Stored at most once under this key, which stands in for its hash.
+    /// Stored at most once for this key, which is used in place of its hash.
     Once(String),
     QuestionOnce(String),
 }
 
 impl Purpose {
-    /// For a notice of hiveform's own, which holds up no landing and no archive.
+    /// A notice from hiveform itself. While unread, it does not hold up a landing or an archive.
     pub fn notice(key: &str) -> Self {
         Self::Once(format!("failure:{}", sha256_hex(key)))
     }
@@ -79,6 +83,7 @@ impl Purpose {
 /// An SQL test for such a notice, or for that of `done`.
 pub const IS_NOTICE: &str = "(hash GLOB 'failure:*' OR hash GLOB 'done:*') IS TRUE";
 
+/// The result of storing a message.
 #[derive(Debug, Serialize)]
 pub struct Posted {
     /// False if the store already had it.
@@ -105,6 +110,7 @@ impl Letter<'_> {
     }
 }
 
+/// Refuses a body that is over [`BODY_LIMIT`].
 pub fn check_size(body: &str) -> Result<()> {
     if body.len() as u64 > BODY_LIMIT.as_u64() {
         let cause = format!("the message is over the limit of {BODY_LIMIT}");
@@ -113,7 +119,7 @@ pub fn check_size(body: &str) -> Result<()> {
     Ok(())
 }
 
-/// When `from` last sent `to` something that was no question, and no notice of hiveform's own.
+/// When `from` last sent `to` a message that was neither a question nor a notice from hiveform.
 pub fn last_note(store: &Store, from: &WorkspaceId, to: &WorkspaceId) -> Result<Option<i64>> {
     database::read(store, Scope::Mail, |db| Ok(last_note_in(db, from, to)?.map(|(_, at)| at)))
 }
@@ -148,8 +154,8 @@ impl Writer {
         self.post(&letter)?.seq.context("the message has no seq")
     }
 
-    /// Succeeds only once it has read the message back. The same text twice in one millisecond is
-    /// one message.
+    /// Stores a message, and succeeds only once it has read it back. The same text twice in one
+    /// millisecond counts as one message.
     pub fn post(&self, letter: &Letter) -> Result<Posted> {
         check_size(letter.body)?;
         self.taking_turns(|| self.try_to_post(letter))

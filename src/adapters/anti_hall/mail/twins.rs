@@ -1,4 +1,4 @@
-//! Finding the store's rows that stand for a line of an inbox file.
+//! Finding *twins*: the store's rows that hold the same message as a line of an inbox file.
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
@@ -22,6 +22,7 @@ pub fn twins_by_hash(
     Ok((hash, twins))
 }
 
+/// The part of an inbox line that identifies its message.
 #[derive(Deserialize)]
 pub struct InboxLine {
     #[serde(rename = "_h")]

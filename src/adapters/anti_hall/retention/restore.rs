@@ -62,7 +62,8 @@ impl Source {
             Ok(())
         })?;
         let is_missing = |row| !fills.contains_key(row) && !of_other_prunes.contains(row);
-        // A crash tears only a member whose bodies are still in the store.
+        // A member that a crash cut short has its bodies still in the store. So damage matters only
+        // if a pruned row has no line.
         let may_have_lost_a_body =
             (members.damaged || has_bad_line) && pruned_rows(db, month)?.iter().any(is_missing);
         Ok(Self { members, fills, may_have_lost_a_body })
@@ -80,6 +81,7 @@ fn pruned_rows(db: &Connection, month: &Month) -> Result<Vec<i64>> {
     Ok(query.query_map([month.to_string()], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
+/// What each month of the extract could restore.
 pub fn restorable(store: &Store, extract: &Extract) -> Result<BTreeMap<Month, Restorable>> {
     let restorable = |(month, source): (_, Source)| {
         (month, Restorable { amount: source.amount(), damaged: source.may_have_lost_a_body })

@@ -27,9 +27,10 @@ use crate::sys::files::Durability;
 use crate::sys::progress;
 
 const FORMAT: u32 = 1;
-/// Reading this many rows again costs about as much as saving.
+/// The cache is saved after this many new rows, since rereading them costs about as much as saving.
 const SAVE_EVERY: u64 = 100;
 
+/// The content of the cache file.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SummaryCache {
     format: u32,
@@ -53,6 +54,7 @@ pub struct SummaryCache {
     pub since_saved: SinceSaved,
 }
 
+/// What has been read since the cache was last saved.
 #[derive(Default)]
 pub struct SinceSaved {
     /// The last row that the saved cache covers.
@@ -77,7 +79,8 @@ impl SummaryCache {
         self.since_saved.rows_read >= SAVE_EVERY
     }
 
-    /// Only after a summary, which brings the backlogs up to the last row.
+    /// Saves the cache. Call it only after making a summary, which brings the backlogs up to the
+    /// last row.
     pub fn save(mut self, db: &Connection, path: &Path) -> Result<()> {
         if !self.is_worth_saving() {
             return Ok(());
@@ -112,6 +115,7 @@ impl SummaryCache {
         }
     }
 
+    /// Takes in the rows that were added after the cache's last one.
     pub fn catch_up(&mut self, db: &Connection) -> Result<()> {
         let mut query = db.prepare_cached(&format!(
             "SELECT id, workspace_id, sender, CAST(ts AS INTEGER), seq, urgency,
@@ -178,7 +182,7 @@ impl Totals {
     }
 }
 
-/// Tells this row from the one with the same number in another database.
+/// A fingerprint that tells this row from the row with the same number in another database.
 fn mark(db: &Connection, row: i64) -> Result<Option<String>> {
     let sql = "SELECT concat_ws(' ', workspace_id, ts, hash) FROM messages WHERE id = ?";
     Ok(db.query_row(sql, [row], |row| row.get(0)).optional()?)

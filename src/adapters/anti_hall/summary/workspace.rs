@@ -18,6 +18,7 @@ use crate::adapters::anti_hall::registry::rows::Registration;
 use crate::adapters::anti_hall::{MERGED_VERIFIED, Readiness};
 use crate::sys::resolver::Resolver;
 
+/// One workspace's entry, as it is written to the summary.
 #[derive(Serialize)]
 pub struct Workspace<'a> {
     pub id: &'a WorkspaceId,
@@ -34,11 +35,12 @@ pub struct Workspace<'a> {
     pub questions: Questions,
     #[serde(flatten)]
     pub push: Option<Push>,
-    /// Its worktree.
+    /// Whether its worktree is gone.
     #[serde(skip)]
     pub is_gone: bool,
 }
 
+/// The fields of an entry that are about its gates.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Gates {
@@ -69,7 +71,7 @@ pub struct Stale<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    /// Its mail and `push` are left for the files to decide.
+    /// An entry from the database alone. Its mail and `push` are filled in later from the files.
     pub(super) fn new(
         sources: &Sources,
         (id, registration): (&'a WorkspaceId, &'a Registration),

@@ -44,6 +44,7 @@ pub struct Checkout<'a> {
     pub top: &'a Path,
 }
 
+/// The uncommitted work in a checkout, and its submodules.
 #[derive(Default)]
 pub struct Changes {
     pub obstacles: Vec<Obstacle>,
@@ -55,7 +56,7 @@ impl Checkout<'_> {
     pub fn changes(self) -> Result<Changes> {
         let mut changes = Changes { obstacles: operations(self.git_dir)?, ..Changes::default() };
         let mut head = None;
-        // Submodules are entered below, where their own settings cannot hide anything.
+        // Submodules are examined separately below, so that their own settings cannot hide an edit.
         let status = self.status(["--branch", "--no-ahead-behind", "--ignore-submodules=dirty"])?;
         for record in records(&status) {
             if let Some(hex) = record.strip_prefix(b"# branch.oid ") {
@@ -165,6 +166,7 @@ pub fn operations(git_dir: &Path) -> Result<Vec<Obstacle>> {
     Ok(paused)
 }
 
+/// An obstacle of this class at `path`.
 pub fn at(class: ObstacleClass, path: &Path) -> Obstacle {
     Obstacle { class, name: path.to_string_lossy().into_owned() }
 }

@@ -21,7 +21,7 @@ const MINUTE: i64 = 60_000;
 /// The same reminder is not given again any sooner.
 const REPEAT_AFTER: i64 = 10 * MINUTE;
 
-/// A reason not to stop.
+/// A reason to refuse an agent's stop.
 struct Hold {
     cause: &'static str,
     /// None once the cause has cleared.
@@ -32,6 +32,7 @@ struct Hold {
     last_words: &'static str,
 }
 
+/// Answers `SessionStart`.
 pub fn session_start(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::Role; 2])? else { return Ok(None) };
     let Some(mut seat) = Seat::take(event, &session)? else { return Ok(None) };
@@ -44,6 +45,7 @@ pub fn session_start(event: &Event) -> Result<Option<Answer>> {
     seat.tell(lines)
 }
 
+/// Answers `UserPromptSubmit`.
 pub fn prompt(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::ParentInbox, Rule::ChildTurn])? else {
         return Ok(None);
@@ -53,6 +55,7 @@ pub fn prompt(event: &Event) -> Result<Option<Answer>> {
     seat.tell(lines)
 }
 
+/// Answers the event that follows a shell command.
 pub fn after_tool(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::ReplyTracker, Rule::ChildDrain])? else {
         return Ok(None);
@@ -71,6 +74,7 @@ pub fn after_tool(event: &Event) -> Result<Option<Answer>> {
     seat.tell([mail])
 }
 
+/// Answers `Stop`.
 pub fn stop(event: &Event) -> Result<Option<Answer>> {
     let Some(session) = session(event, [Rule::ParentGate, Rule::ChildGate])? else {
         return Ok(None);
@@ -89,7 +93,8 @@ pub fn stop(event: &Event) -> Result<Option<Answer>> {
             reasons.push(if *blocks == cap { text + last_words } else { text });
         }
     }
-    // A block that cannot be counted would have no cap, so this failure allows.
+    // A refusal that is not counted could repeat for ever, so if saving fails, the error allows the
+    // stop.
     seat.save()?;
     Ok(match reasons[..] {
         [] => (event.host() == Host::Codex).then_some(Answer::Proceed),
@@ -97,7 +102,7 @@ pub fn stop(event: &Event) -> Result<Option<Answer>> {
     })
 }
 
-/// Whether the session speaks for its workspace.
+/// Whether the session is its workspace's agent, and not a second session or a visitor.
 pub fn has_seat(event: &Event, session: &Session) -> Result<bool> {
     Ok(Seat::find(event, session)?.is_some())
 }

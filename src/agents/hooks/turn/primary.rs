@@ -78,7 +78,7 @@ impl<'a> Child<'a> {
                 && !self.entry.archive_request_only_unread)
     }
 
-    /// It holds no age, so that a table with no news stays the same.
+    /// Its line in the table. It shows no ages, so that the table changes only when there is news.
     fn row(&self, seat: &Seat) -> String {
         let title = titles::title(&seat.site.store, self.id).unwrap_or_default();
         let title = title.map(|title| format!(" {:?}", clipped(&title, 30)));
@@ -92,6 +92,7 @@ impl<'a> Child<'a> {
     }
 }
 
+/// The reminders that the Primary gets with a prompt.
 pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
     let askers = askers(seat);
     let mut children = Child::all(seat, &askers);
@@ -123,6 +124,7 @@ pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
     lines
 }
 
+/// The reasons to refuse the Primary's stop.
 pub fn holds(seat: &Seat) -> Vec<Hold> {
     let (askers, overlooked) = (askers(seat), advice::overlooked(&seat.site.store));
     let all = Child::all(seat, &askers);

@@ -20,7 +20,7 @@ impl Included {
     /// Claude Code and other worktree tools read this file too.
     pub const FILE: &str = ".worktreeinclude";
 
-    /// All that there are under this `[setup]`.
+    /// Every source of included files under this `[setup]`.
     pub fn all(setup: &Setup) -> impl Iterator<Item = Self> {
         setup.include.iter().cloned().map(Self::Entry).chain([Self::File])
     }
@@ -38,10 +38,13 @@ pub enum Include {
         #[serde(default)]
         tied: Vec<PathBuf>,
     },
+    /// It exists, but git does not ignore it.
     NotIgnored,
+    /// The Primary has no such file.
     Missing,
 }
 
+/// The included files that a worktree does not have.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Lacking {

@@ -12,8 +12,10 @@ use crate::facts::{Landing, Proof, Proposal, Setback};
 use crate::manifest::Argv;
 use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName, WorkspaceId};
 
+/// The record of each workspace, by its branch.
 pub type Ledger = BTreeMap<Branch, Record>;
 
+/// What hiveform remembers of one workspace.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -45,7 +47,8 @@ pub struct Record {
     pub proposal: Option<Proposal>,
     /// The commit at which a person approved each manual gate.
     pub approvals: BTreeMap<GateName, CommitId>,
-    /// The latest archive. It stays after a restore, which is how a restore sticks.
+    /// The latest archive. It is kept after a restore, so that the workspace is not archived again
+    /// at the same commit.
     pub archived: Option<Retirement>,
     /// The tip at which it was finished, and the proof.
     pub finished: Option<(CommitId, Proof)>,
@@ -54,15 +57,15 @@ pub struct Record {
 }
 
 impl Record {
-    /// Notes a landing that is about to be pushed. Of the earlier ones only the one that it follows
-    /// `since` is still needed, and a person's word.
+    /// Records a landing that is about to be pushed. Earlier ones are dropped, except those of the
+    /// same HEAD, the one at `since`, and those that a person declared.
     pub fn add_landing(&mut self, landing: Landing, since: Option<&CommitId>) {
         self.landings.retain(|it| {
             it.head == landing.head || Some(&it.head) == since || it.merged_as.is_some()
         });
         self.own_work = Some(landing.head.clone());
         self.landings.push(landing);
-        // A push that is refused again and again adds one each time.
+        // Each refused push adds a landing, so the list needs a bound.
         if self.landings.len() > 8 {
             self.landings.remove(self.landings.len() - 4);
         }
@@ -73,6 +76,7 @@ impl Record {
     }
 }
 
+/// The progress of a create that has not finished.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Creating {
@@ -89,7 +93,9 @@ pub struct Creating {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
+    /// The worktree's files were checked out.
     Checkout,
+    /// `setup.run` succeeded.
     Run,
     /// A person started the agent before the create was complete.
     Agent,
@@ -109,7 +115,8 @@ pub struct Run {
     /// The branch gained work while it ran.
     #[serde(default)]
     pub overtaken: bool,
-    /// The time of the `done` that asked for it, in milliseconds. A later one asks for another.
+    /// The time of the `done` that asked for it, in milliseconds. A later `done` asks for another
+    /// run.
     #[serde(default)]
     pub answers: Option<i64>,
     #[serde(default)]
@@ -139,8 +146,9 @@ impl Run {
         }
     }
 
-    /// This run of a check, given that HEAD moved to `now` meanwhile. Once, the agent may have
-    /// committed. Twice in a row it is the check, which would be due for ever, so it fails at `now`.
+    /// This run of a check, given that HEAD moved to `now` while it ran. The first time, the agent
+    /// may just have committed. The second time in a row, the check itself must be committing and
+    /// would run for ever, so it fails at `now`.
     pub fn overtaken_at(self, now: &CommitId, earlier: Option<&Self>) -> Self {
         let moved = "HEAD moved while it ran";
         let (head, failure) = match earlier.is_some_and(|it| it.overtaken) {
@@ -155,12 +163,14 @@ impl Run {
     }
 }
 
+/// The record of one archive of a workspace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Retirement {
     pub head: Option<CommitId>,
-    /// False from just before the first step until just after the last.
+    /// Whether the archive has finished. It is false from just before the first step until after
+    /// the last.
     pub complete: bool,
-    /// When this was noted. An archive that is newer is another one.
+    /// When this was recorded. An archive with a later time is a different one.
     pub at: Timestamp,
     /// Present if `setup.teardown` failed at this archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -168,7 +178,7 @@ pub struct Retirement {
 }
 
 impl Retirement {
-    /// One that is noted `at` this time.
+    /// A record that is made at the time `at`.
     pub fn new(head: Option<CommitId>, complete: bool, at: Timestamp) -> Self {
         Self { head, complete, at, failed_teardown: None }
     }
@@ -195,6 +205,7 @@ impl fmt::Display for ApplyId {
     }
 }
 
+/// The number of an entry in the trash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrashId(pub u32);
 
@@ -214,11 +225,16 @@ pub struct Trashed {
     pub state: TrashState,
 }
 
+/// How far a worktree's move into or out of the trash has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TrashState {
+    /// It is being moved into the trash.
     Entering,
+    /// It is in the trash.
     Kept,
+    /// It is being restored.
     Leaving,
+    /// It is being deleted for good.
     Emptying,
 }
