@@ -190,6 +190,19 @@ impl Forge<'_> {
         Ok(ForgeView { head, state, news })
     }
 
+    /// Closes a pull request that is still open.
+    pub fn close(&self, url: &str) -> Result<()> {
+        if matches!(self.view(url)?.state, ForgeState::Open | ForgeState::Mergeable) {
+            self.gh()?.args(["pr", "close", url]).stdout()?;
+        }
+        Ok(())
+    }
+
+    /// Opens a closed pull request again, with its reviews.
+    pub fn reopen(&self, url: &str, keepers: &Keepers) -> Result<()> {
+        self.gh()?.args(["pr", "reopen", url]).kept_by(keepers).stdout().map(drop)
+    }
+
     fn line_comments(&self, url: &str) -> Result<Vec<Comment>> {
         let [number, "pull", name, owner, host, ..] = url.rsplit('/').collect::<Vec<_>>()[..]
         else {

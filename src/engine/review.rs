@@ -1,9 +1,11 @@
 //! A person's decisions about a workspace: an approval, a rejection or an answer.
 
 use std::env;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
+use reconcilers::facts::{Proposal, Record};
 use reconcilers::names::{Branch, CommitId, GateName, ShortCommit};
 use reconcilers::plan::action::ActionId;
 use reconcilers::plan::address::Address;
@@ -14,6 +16,7 @@ use reconcilers::text::quoted;
 use super::apply::refuse_automation;
 use super::observe;
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer, check_size};
+use crate::adapters::forge::Forge;
 use crate::adapters::hosts;
 use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
@@ -75,7 +78,20 @@ pub fn reject(site: &Site, workspace: &Located, reason: &str) -> Result<()> {
         .try_for_each(|id| mesh.set_gates(id, &[], &cleared, worktree.head.as_ref(), None))?;
     site.state.update(branch, &worktree.path, |record| record.approvals.clear())?;
     journal(site, branch, Op::Reject, reason)?;
-    mesh.refresh_summary()
+    mesh.refresh_summary()?;
+    withdraw_pull_request(site, branch, &worktree.path)
+}
+
+/// Closes the workspace's pull request, if it has one. The forge has been asked to merge it, and
+/// only closing also takes it out of the forge's own queue.
+pub fn withdraw_pull_request(site: &Site, branch: &Branch, worktree: &Path) -> Result<()> {
+    let proposal = site.state.record(branch)?.and_then(|record| record.proposal);
+    let Some(Proposal { url, is_withdrawn: false, .. }) = proposal else { return Ok(()) };
+    let closed = Forge { primary: &site.project.repository()?.primary }.close(&url);
+    closed.with_context(|| format!("cannot close {url}, so the forge may still merge it"))?;
+    let note =
+        |record: &mut Record| record.proposal.iter_mut().for_each(|it| it.is_withdrawn = true);
+    site.state.update(branch, worktree, note).map(drop)
 }
 
 /// Answers its question, or gives it a new instruction.

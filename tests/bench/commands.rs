@@ -28,6 +28,13 @@ const PEOPLE: &[Row] = &[
     row("completions bash"),
     row("man ../man"),
     row("start feat/{id}"),
+    row("status").says("feat/"),
+    row("status --json"),
+    row("add new/{n} -p Build"),
+    row("diff feat/{id}").says("the work of"),
+    row("path feat/{id}"),
+    row("exec --all -- true"),
+    row("clean"),
 ];
 
 const TIMERS: &[Row] = &[
@@ -110,7 +117,10 @@ const CHANGES: &[Row] = &[
     row("history"),
     row("undo").exits(2),
     row("undo --confirm").note("restoring all").once().says(":restore"),
-    row("apply --confirm --target more/*")
+    row("for branch in $(sed -n 's/.*\\(feat[^\"]*\\).*/\\1/p' hiveform.toml); do
+         git worktree add -q -b plain/$branch ../plain/$branch; done").note("`git worktree add` alone, for as many again").script(),
+row("rm -r ../plain; git worktree prune; git branch -D $(git branch --list --format='%(refname:short)' 'plain/*')").note("git alone, removing those").script(),
+row("apply --confirm --target more/*")
         .note("creating as many again")
         .once()
         .says(":create")
@@ -138,7 +148,11 @@ const CHANGES: &[Row] = &[
         .once()
         .says("done")
         .before("ls ~/.anti-hall/devswarm/archive/*/ | sed -n '2s/[.].*//p'"),
-    row("spawn s{n} --agent true"),
+    row("reply feat/{id} -m {n}"),
+row("approve feat/{id}").before("printf '[gates]\\nmanual = [\"review\"]' >> hiveform.toml; hiveform apply --confirm --target policy"),
+row("reject feat/{id} -m {n}"),
+row("logs feat/{id}"),
+row("spawn s{n} --agent true"),
     row("recover s{n}").before("hiveform spawn s{n} --agent true; hiveform start s{n}"),
 ];
 
@@ -171,9 +185,11 @@ fn without_a_row() -> Vec<String> {
     let rows = || ROWS.iter().copied().flatten();
     let headings = include_str!("../../docs/reference/commands.md").lines();
     let commands = headings.filter_map(|line| line.strip_prefix("## hiveform "));
-    let commands = commands.filter(|command| {
-        !rows().any(|row| format!("{} ", row.line).starts_with(&format!("{command} ")))
-    });
+    // These two hand the terminal to a person. `ui` starts with the work of `status`.
+    let commands =
+        commands.filter(|command| !["ui", "attach"].contains(command)).filter(|command| {
+            !rows().any(|row| format!("{} ", row.line).starts_with(&format!("{command} ")))
+        });
     let rig = Rig::new();
     rig.manifest("[hooks]\nagents = ['claude']");
     rig.apply();

@@ -31,6 +31,7 @@ pub struct Row {
     ending: Ending,
     says: &'static str,
     once: bool,
+    is_script: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +45,17 @@ pub enum Stdin {
 
 pub const fn row(line: &'static str) -> Row {
     let (stdin, ending) = (Stdin::Nothing, Ending::Exit(0));
-    Row { line, note: "", before: "", in_child: false, stdin, ending, says: "", once: false }
+    Row {
+        line,
+        note: "",
+        before: "",
+        in_child: false,
+        stdin,
+        ending,
+        says: "",
+        once: false,
+        is_script: false,
+    }
 }
 
 impl Row {
@@ -84,11 +95,19 @@ impl Row {
         Self { once: true, ..self }
     }
 
+    /// Its line is a shell script, to show what git itself takes. The note is its title.
+    pub const fn script(self) -> Self {
+        Self { is_script: true, once: true, ..self }
+    }
+
     pub fn event(&self) -> Option<&'static str> {
         if let Stdin::Event(name) = self.stdin { Some(name) } else { None }
     }
 
     fn title(&self) -> String {
+        if self.is_script {
+            return self.note.into();
+        }
         let words = self.line.split(' ').filter(|word| *word != "{}").chain(self.event());
         let command = words.collect::<Vec<_>>().join(" ").replace("{id}", "ID").replace("{n}", "N");
         let note = if self.note.is_empty() { String::new() } else { format!(", {}", self.note) };
@@ -121,6 +140,9 @@ impl Column {
         let printed = rig.run(before.current_dir(&folder)).exits(0).stdout;
         let mut command = rig.hiveform_command(&[]);
         command.args(shlex::split(&filled(row.line).replace("{}", &printed)).unwrap());
+        if row.is_script {
+            command = program(rig, "sh", &["-ec", row.line]);
+        }
         command.current_dir(&folder);
         let stdin = match row.stdin {
             Stdin::Nothing => None,

@@ -131,6 +131,9 @@ fn installed_units_are_recognised_and_go_with_their_lines() {
     for (fixture, place) in [
         (include_str!("../fixtures/0.1.0/cron.txt"), "crontab"),
         (include_str!("../fixtures/76e4369/cron.txt"), "crontab"),
+        (include_str!("../fixtures/0.2.0/cron.txt"), "crontab"),
+        (include_str!("../fixtures/0.2.0/launchd.txt"), "Library/LaunchAgents"),
+        (include_str!("../fixtures/0.2.0/systemd.txt"), ".config/systemd/user"),
         (include_str!("../fixtures/0.1.0/launchd.txt"), "Library/LaunchAgents"),
         (include_str!("../fixtures/76e4369/launchd.txt"), "Library/LaunchAgents"),
         (include_str!("../fixtures/0.1.0/systemd.txt"), ".config/systemd/user"),
@@ -148,10 +151,28 @@ fn installed_units_are_recognised_and_go_with_their_lines() {
 }
 
 #[test]
+fn a_night_keeps_its_landings_setbacks_approvals_and_questions() {
+    let rig = Rig::from_fixture(include_str!("../fixtures/0.2.0/night.txt"));
+    rig.program("agent", "true");
+    let status = rig.hiveform(&["status", "--json"]).json();
+    let rows = status["workspaces"].as_array().unwrap().iter();
+    let rows = rows.map(|it| json!([it["branch"], it["stage"], it["needs_you"]["code"]]));
+    let expected = json!([
+        ["red", "working", "restarts"],
+        ["feat/api", "working", "question"],
+        ["landed", "landed", null],
+        ["approved", "landing", null],
+    ]);
+    assert_eq!(rows.collect::<Value>(), expected);
+    rig.hiveform(&["history"]).exits(0).says("approve").says("land");
+    rig.hiveform(&["apply", "--confirm"]).says("workspace.approved:land  done");
+}
+
+#[test]
 fn a_file_from_a_newer_release_is_refused_whatever_its_shape_and_kept() {
     for rig in Rig::of_each_release() {
         for (file, newer, command) in [
-            ("policy.json", r#"{"format":2}"#, "plan"),
+            ("policy.json", r#"{"format":2}"#, "roster"),
             ("hooks.json", r#"{"format":2}"#, "plan"),
             ("units.json", r#"{"format":2}"#, "plan"),
             ("drift.json", r#"{"report":{"format":2}}"#, "supervise"),

@@ -71,11 +71,11 @@ fn three_tasks_land_after_a_failed_check_and_a_conflict() {
     assert_eq!(
         Vec::from_iter(landings),
         [
-            "workspace.apples failed the check",
-            "workspace.apples done landed on",
-            "workspace.pears failed it conflicts",
-            "workspace.pears done landed on",
-            "workspace.poster done landed on",
+            "workspace.apples failed: the check",
+            "workspace.apples done: landed on",
+            "workspace.pears failed: it conflicts",
+            "workspace.pears done: landed on",
+            "workspace.poster done: landed on",
         ]
     );
     reader.enter("hiveform logs apples").says("your work did not land: the check `tests_passed`");

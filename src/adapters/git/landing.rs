@@ -56,13 +56,13 @@ pub fn merge(folder: &Path, ours: &CommitId, theirs: &CommitId) -> Result<Merged
     }
 }
 
-/// A substitute for `tip` that has `more` among its ancestors, so that a merge uses those as its
-/// base. It is needed because git 2.38 has no `merge-tree --merge-base`.
-pub fn grafted(folder: &Path, tip: &Tip, more: &[&CommitId]) -> Result<CommitId> {
+/// A commit of `tree` that is never pushed. Its `parents` decide where a later merge starts, since
+/// git 2.38 has no `merge-tree --merge-base`.
+pub fn grafted(folder: &Path, tree: &TreeId, parents: &[&CommitId]) -> Result<CommitId> {
     let nobody = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
     let git =
         nobody.iter().fold(write(folder), |git, name| git.env(format!("GIT_{name}"), "hiveform"));
-    commit_tree(git, &tip.tree, more, "A stand-in for a merge", false)
+    commit_tree(git, tree, parents, "A stand-in for a merge", false)
 }
 
 pub fn merge_base(folder: &Path, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {

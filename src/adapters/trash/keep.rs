@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use reconcilers::facts::Repository;
 
 use super::TrashEntry;
 use crate::adapters::git::contents::{TRASH_REFS, own_tips};
@@ -67,7 +68,7 @@ pub fn release(entry: &TrashEntry) -> Result<()> {
 
 /// Makes sure that the worktree's branch is free and where the trashed index expects it. A branch
 /// that was deleted is made again.
-pub fn reclaim_branch(entry: &TrashEntry) -> Result<()> {
+pub fn reclaim_branch(entry: &TrashEntry, repository: &Repository) -> Result<()> {
     let read = || admin::read(&entry.common_dir);
     let show = |format: &str, name: &str| read().args(["for-each-ref", format, name]).text();
     let message = show("--format=%(contents)", &name(entry))?;
@@ -78,9 +79,9 @@ pub fn reclaim_branch(entry: &TrashEntry) -> Result<()> {
     let Some(now) = found.lines().find_map(|line| line.strip_prefix(&format!("{full} "))) else {
         return update_ref(entry, &[&full, tip, ""]);
     };
-    let worktrees =
-        git::read(&entry.common_dir).args(["--git-dir=.", "worktree", "list", "--porcelain", "-z"]);
-    let flaw = if worktrees.text()?.contains(&format!("\0branch {full}\0")) {
+    let children = repository.children.iter().filter(|it| !it.detached).map(|it| &it.branch);
+    let mut checked_out = children.chain([&repository.primary_branch]).flatten();
+    let flaw = if checked_out.any(|it| it.as_str() == branch) {
         "is checked out in another worktree"
     } else if now != tip {
         "has moved since its worktree was deleted"

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use reconcilers::facts::Repository;
 use walkdir::WalkDir;
 
 use super::{TrashEntry, keep};
@@ -12,7 +13,7 @@ use crate::sys::error::refuse;
 use crate::sys::files::{Durability, exists, read_text, real_path, write_atomic};
 
 /// Undoes [`super::put`], from any point that either has reached. It overwrites nothing.
-pub fn take_back(entry: &TrashEntry) -> Result<()> {
+pub fn take_back(entry: &TrashEntry, repository: &Repository) -> Result<()> {
     let shown = entry.worktree.display();
     let (files, trashed_admin) = (entry.files().find()?, entry.admin().find()?);
     if (files.is_some() || trashed_admin.is_some()) && exists(&entry.worktree)? {
@@ -24,7 +25,7 @@ pub fn take_back(entry: &TrashEntry) -> Result<()> {
     // The live admin folder is looked for only if needed, since that reads every worktree's.
     let live_admin = if trashed_admin.is_none() { entry.live_admin()? } else { None };
     let admin = match (trashed_admin, live_admin, &files) {
-        (Some(trashed), ..) => register(entry, &trashed)?,
+        (Some(trashed), ..) => register(entry, &trashed, repository)?,
         (None, Some(admin), _) => admin,
         (None, None, None) => bail!("{shown} is no longer in the trash"),
         (None, None, Some(files)) => {
@@ -53,14 +54,15 @@ pub fn take_back(entry: &TrashEntry) -> Result<()> {
 }
 
 /// Returns the admin folder to git, under a new name if git has reused the old one.
-fn register(entry: &TrashEntry, trashed: &Path) -> Result<PathBuf> {
-    if admin::pointing_to(&entry.common_dir, &entry.worktree)?.is_some() {
+fn register(entry: &TrashEntry, trashed: &Path, repository: &Repository) -> Result<PathBuf> {
+    let place = real_path(&entry.worktree);
+    if repository.children.iter().any(|other| other.path == place) {
         return Err(refuse(
             format!("git has another worktree registered at {}", entry.worktree.display()),
             "remove that one with `git worktree remove` and try again",
         ));
     }
-    keep::reclaim_branch(entry)?;
+    keep::reclaim_branch(entry, repository)?;
     let name = entry.admin_name.file_name().context("the trash entry names no admin folder")?;
     let mut admin = entry.common_dir.join("worktrees").join(name);
     let mut number = 0;

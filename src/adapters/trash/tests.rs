@@ -50,7 +50,7 @@ fn a_worktree_comes_back_whole_after_its_branch_was_deleted_and_gc_ran() {
             r#"cd "$COMMON"; git branch -qD feat; git reflog expire --expire=now --all
             git gc -q --prune=now; git fsck"#,
         );
-        take_back(&entry).unwrap();
+        restore(&entry).unwrap();
         assert_eq!(scratch.sh(STATE), before);
         assert_eq!((entry.bytes().unwrap(), held_refs(&scratch).as_str()), (0, ""));
     }
@@ -63,7 +63,7 @@ fn a_file_written_during_the_delete_reaches_the_trash() {
     let mut open = std::fs::File::create(scratch.worktree.join(".env")).unwrap();
     put(&entry, &[]).unwrap();
     std::io::Write::write_all(&mut open, b"late").unwrap();
-    take_back(&entry).unwrap();
+    restore(&entry).unwrap();
     assert_eq!(scratch.sh("cat .env"), "late");
 }
 
@@ -79,7 +79,7 @@ fn submodules_come_back_even_if_git_reused_the_admin_name() {
         put(&entry, &node_modules()).unwrap();
         scratch.in_root("git -C main worktree add -qb other ../other/feat");
         put(&entry, &[]).unwrap();
-        take_back(&entry).unwrap();
+        restore(&entry).unwrap();
         assert_eq!(scratch.sh(&format!("test ! -e node_modules; {state}")), before);
         assert_eq!(scratch.in_root("git -C other/feat status -sb"), "## other");
         assert!(
@@ -101,7 +101,7 @@ fn only_what_is_named_and_wholly_ignored_is_disposed_of() {
     let disposable = ["node_modules/", "target/debug", "dist", "out/debug", "out", "src"];
     let entry = reserved(&scratch);
     put(&entry, &disposable.map(|path| path.parse().unwrap())).unwrap();
-    take_back(&entry).unwrap();
+    restore(&entry).unwrap();
     assert_eq!(
         scratch.sh("find -L . -name f | LC_ALL=C sort | xargs"),
         "./clone/node_modules/f ./dist/f ./held/node_modules/f ./out/debug/f \
@@ -130,7 +130,7 @@ fn of_two_worktrees_that_are_gone_only_one_is_forgotten() {
     let entry = trashed(&scratch);
     assert!(entry.is_whole().unwrap());
     assert_eq!(scratch.in_root("ls main/.git/worktrees"), "unmounted");
-    take_back(&entry).unwrap();
+    restore(&entry).unwrap();
     assert_eq!(scratch.in_root("ls main/.git/worktrees"), "feat\nunmounted");
 }
 
@@ -147,11 +147,11 @@ fn nothing_newer_is_overwritten_or_trashed() {
         scratch.in_root(&format!("cd main; {change}"));
         let before = scratch.fingerprint();
         put(&entry, &[]).unwrap();
-        assert_refused(take_back(&entry), cause);
+        assert_refused(restore(&entry), cause);
         assert_eq!(scratch.fingerprint(), before);
     }
     scratch.in_root("git -C main branch -m feat newer");
-    take_back(&entry).unwrap();
+    restore(&entry).unwrap();
     assert_eq!(scratch.sh("git status -sb"), "## feat");
 }
 
@@ -163,7 +163,7 @@ fn files_are_kept_if_git_prunes_the_worktree_half_way() {
     scratch.in_root("git -C main worktree prune");
     put(&entry, &[]).unwrap();
     assert!(entry.is_whole().unwrap());
-    assert_refused(take_back(&entry), "was pruned");
+    assert_refused(restore(&entry), "was pruned");
     assert!(entry.location().unwrap().unwrap().join("src/b").is_file());
 }
 
@@ -178,8 +178,8 @@ fn emptying_deletes_one_entry_and_nothing_else() {
         empty(&first).unwrap();
     }
     assert_eq!(list(&first.trash_dir).unwrap().len(), 3);
-    assert_refused(take_back(&first), "no longer in the trash");
-    take_back(&second).unwrap();
+    assert_refused(restore(&first), "no longer in the trash");
+    restore(&second).unwrap();
     assert_refused(put(&first, &[]), "no longer the worktree");
     assert_eq!(scratch.in_root("git -C main status -s") + &held_refs(&scratch), "");
 
@@ -201,7 +201,7 @@ fn check_out_of_reach(scratch: &Scratch, trash_dir: &Path) {
         scratch.in_root("git -C main worktree prune; cd trees; git init -q; git status -s"),
         ""
     );
-    take_back(&entry).unwrap();
+    restore(&entry).unwrap();
     assert_eq!(scratch.sh(STATE), before);
     assert!(sweep_aside(trash_dir, &scratch.worktree).unwrap().unwrap().starts_with(&bin));
     put(&entry, &[]).unwrap();
@@ -234,7 +234,7 @@ fn a_half_finished_checkout_is_swept_aside() {
 fn a_crash_at_any_step_can_be_finished_or_undone() {
     let act = |name: &str, entry: &TrashEntry| match name {
         "put" => put(entry, &node_modules()).unwrap(),
-        "take_back" => take_back(entry).unwrap(),
+        "take_back" => restore(entry).unwrap(),
         _ => empty(entry).unwrap(),
     };
     if let Ok(job) = std::env::var("HIVEFORM_TEST_CRASH") {
@@ -278,8 +278,12 @@ fn a_crash_at_any_step_can_be_finished_or_undone() {
     let entry = trashed(&scratch);
     for step in ["condemned", "emptied"] {
         crash("empty", step, &entry);
-        assert_refused(take_back(&entry), "no longer in the trash");
+        assert_refused(restore(&entry), "no longer in the trash");
     }
     act("empty", &entry);
     assert_eq!((list(&entry.trash_dir).unwrap().len(), held_refs(&scratch).as_str()), (1, ""));
+}
+
+fn restore(entry: &TrashEntry) -> anyhow::Result<()> {
+    take_back(entry, &crate::adapters::git::repository::observe(&entry.common_dir, None, None)?)
 }

@@ -57,7 +57,8 @@ impl<'a> FactCache<'a> {
         observe::cheap_facts(self.site)
     }
 
-    fn shared(&self) -> Result<Facts> {
+    /// An observation that may be a moment old.
+    pub fn shared(&self) -> Result<Facts> {
         match &mut *locked(&self.shared) {
             Some((at, facts)) if at.elapsed() < SHARED_FOR => Ok(facts.clone()),
             stale => {

@@ -93,7 +93,8 @@ impl Work<'_> {
         };
         let mut in_vain = Vec::new();
         for (action, outcome) in actions.iter().zip(&report.outcomes) {
-            sweep.log(format!("{}: {} {}", action.id(), outcome.status, outcome.detail).trim_end());
+            let line = format!("{}: {}: {}", action.id(), outcome.status, outcome.detail);
+            sweep.log(line.trim_end_matches([':', ' ']));
             // A failed check or land is a finding of the plan already.
             let shows = report.remaining.obstacle_at(&action.address).is_some();
             if matches!(outcome.status, Status::Failed | Status::Partial) && !shows {

@@ -139,12 +139,12 @@ fn a_question_in_return_is_an_answer_only_if_it_says_so() {
 
 #[test]
 fn recover_gives_it_the_grace_that_was_asked_for() {
-    let script = "trap 'sleep 1; echo >> ~/tidied; exit' TERM; echo >> ~/starts
+    let script = "trap 'sleep 1; echo >> ~/tidied; exit' TERM; echo >> ~/armed
                   while :; do sleep 0.1; done";
     let crew = crew("headless", script, "[workspaces.a]");
     crew.confirm();
     for (grace, starts, tidied) in [("100ms", 1, 0), ("1m", 2, 1)] {
-        wait_until("it runs", || crew.noted("starts").len() == starts);
+        wait_until("it runs", || crew.noted("armed").len() == starts);
         crew.hiveform(&["recover", "a", "--grace", grace]).exits(0);
         assert_eq!(crew.noted("tidied").len(), tidied);
     }

@@ -74,6 +74,12 @@ impl GitHub {
                 self.merge();
             }
             json!({})
+        } else if query.contains("closePullRequest") {
+            (self.fields["state"], self.asked_to_merge) = (json!("CLOSED"), None);
+            json!({})
+        } else if query.contains("reopenPullRequest") {
+            self.fields["state"] = json!("OPEN");
+            json!({})
         } else if query.contains("PullRequestByNumber") {
             json!({"repository": {"pullRequest": self.pull_request()}})
         } else if query.contains("pullRequests(") {

@@ -141,6 +141,17 @@ fn a_command_runs_only_on_a_green_merge_and_gets_the_checked_commit() {
 }
 
 #[test]
+fn a_command_that_makes_no_commit_needs_no_identity() {
+    let swarm = Swarm::new("['git', 'push', '-q', 'origin', 'HEAD:main']", "", &["a"]);
+    swarm.finish("a", "a");
+    crate::rig::write(&swarm.home.join(".gitconfig"), "[user]\nuseConfigOnly = true\n");
+
+    swarm.confirm().says("1 to check");
+    swarm.confirm().exits(0);
+    assert_eq!(swarm.landed(), ["a"]);
+}
+
+#[test]
 fn paused_work_stays_and_merged_as_is_believed() {
     let swarm = Swarm::new("'squash'", "", &["a"]);
     swarm.finish("a", "a");

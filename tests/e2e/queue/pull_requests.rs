@@ -84,6 +84,34 @@ fn a_closed_one_is_for_a_person() {
 }
 
 #[test]
+fn a_rejection_or_a_pause_closes_it_until_the_next_landing() {
+    let Some((swarm, forge, _)) = proposing() else { return };
+    let stands = |state: &str| {
+        let forge = forge.state();
+        let seen =
+            (forge.fields["state"].as_str(), forge.asked_to_merge.is_some(), forge.opened.len());
+        assert_eq!(seen, (Some(state), state == "OPEN", 1));
+    };
+    swarm.confirm().exits(0);
+
+    swarm.hiveform(&["reject", "a", "-m", "Not yet"]).exits(0);
+    stands("CLOSED");
+    swarm
+        .hiveform_in(&swarm.worktree("a"), &["inbox", "read-primary", "--ack-after-print"])
+        .exits(0);
+    swarm.finish("a", "mended");
+    swarm.confirm().exits(0);
+    stands("OPEN");
+
+    swarm.declare("workspaces.a.paused = true");
+    swarm.confirm().says("its pull request could be merged");
+    stands("CLOSED");
+    swarm.declare("workspaces.a = {}");
+    swarm.confirm().exits(0);
+    stands("OPEN");
+}
+
+#[test]
 fn a_kill_opens_no_second_one() {
     for point in ["pull-request:pushed", "pull-request:opened"] {
         let Some((swarm, forge, _)) = proposing() else { return };

@@ -20,8 +20,12 @@ impl Rig {
     }
 
     /// The same project, as each release left it.
-    pub fn of_each_release() -> [Self; 2] {
-        [Self::from_fixture(include_str!("../../fixtures/0.1.0/project.txt")), Self::lived_in()]
+    pub fn of_each_release() -> [Self; 3] {
+        [
+            Self::from_fixture(include_str!("../../fixtures/0.1.0/project.txt")),
+            Self::lived_in(),
+            Self::from_fixture(include_str!("../../fixtures/0.2.0/project.txt")),
+        ]
     }
 
     pub fn from_fixture(fixture: &str) -> Self {

@@ -216,8 +216,9 @@ impl AgentView<'_> {
         let is_looping =
             !has_new_word && setbacks > self.workspace.world.policy.liveness.restarts.into();
         let is_turned_away = self.workspace.gates(self.worktree.head.as_ref()).setback().is_some();
-        (is_looping && is_turned_away)
-            .then(|| self.given_up(format!("its work was turned away {setbacks} times in a row")))
+        (is_looping && is_turned_away).then(|| {
+            self.given_up(format!("its work was turned away {} in a row", count(setbacks, "time")))
+        })
     }
 
     fn setbacks(&self) -> u32 {

@@ -96,6 +96,9 @@ pub struct Proposal {
     pub answers: Option<i64>,
     /// The keys of the [`News`] that has been mailed to the author, so that each is sent once.
     pub mailed: BTreeSet<String>,
+    /// Whether hiveform has closed it, because the workspace was rejected or paused.
+    #[serde(default)]
+    pub is_withdrawn: bool,
 }
 
 /// What the forge says of a pull request.

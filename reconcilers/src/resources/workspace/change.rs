@@ -108,6 +108,9 @@ pub struct Update {
     #[serde(skip)]
     pub copy_cut_short: bool,
     pub ports: Vec<VariableName>,
+    /// The address of a pull request to close, so that the forge does not merge paused work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withdraws: Option<String>,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,
 }

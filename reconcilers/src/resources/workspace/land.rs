@@ -140,6 +140,7 @@ fn next_pull_step<'a>(
     let proposal = workspace.record.and_then(|record| record.proposal.as_ref());
     let stands = |it: &&crate::facts::Proposal| {
         it.head == *head
+            && !it.is_withdrawn
             && it.answers == workspace.gates(Some(head)).done_at()
             && !workspace.world.desired.retry
     };

@@ -38,19 +38,20 @@ pub(super) fn at_rest(
                 _ => finding,
             }
         });
+    let idle = activity.clone().and_then(|activity| idle(workspace, activity, *committed?));
+    // The supervisor plans at every event, so it reads no files until they can decide something.
+    let is_too_early = idle.is_err() && workspace.world.desired.is_unattended();
+    let clean = if is_too_early { idle.clone() } else { clean(workspace, worktree) };
     [
         condition("unprotected", unprotected),
         condition(
             "not restored",
             activity.clone().and_then(|activity| not_restored(workspace, activity, checked_out)),
         ),
-        condition("clean", clean(workspace, worktree)),
-        condition(
-            "mail read",
-            activity.clone().and_then(|activity| mail_read(workspace, activity)),
-        ),
+        condition("clean", clean),
+        condition("mail read", activity.and_then(|activity| mail_read(workspace, activity))),
         condition("unfocused", unfocused(workspace, worktree)),
-        condition("idle", activity.and_then(|activity| idle(workspace, activity, *committed?))),
+        condition("idle", idle),
     ]
 }
 

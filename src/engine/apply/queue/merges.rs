@@ -32,7 +32,7 @@ impl<'a> Work<'a> {
             {
                 theirs = landing::grafted(
                     primary,
-                    &landing::tip(primary, &land.head)?,
+                    &landing::tip(primary, &land.head)?.tree,
                     &[&land.head, landed],
                 )?;
             } else {
@@ -79,10 +79,20 @@ impl<'a> Work<'a> {
         landing::commit(self.primary, tree, &parents, (&message, author), signs).map(Ok)
     }
 
+    /// Like [`Self::onto`], for a merge that is only checked. It needs no identity and no key.
+    pub fn trial_onto(&self, onto: &Tip) -> Result<Result<Tip, Vec<String>>> {
+        let tree = match self.merged(onto)? {
+            Ok(tree) => tree,
+            Err(files) => return Ok(Err(files)),
+        };
+        let commit = landing::grafted(self.primary, &tree, &[&onto.commit, &self.land.head])?;
+        Ok(Ok(Tip { commit, tree }))
+    }
+
     fn merged(&self, onto: &Tip) -> Result<Merged> {
         let ours = self
             .since
-            .map(|since| landing::grafted(self.primary, onto, &[&onto.commit, since]))
+            .map(|since| landing::grafted(self.primary, &onto.tree, &[&onto.commit, since]))
             .transpose()?;
         landing::merge(self.primary, ours.as_ref().unwrap_or(&onto.commit), &self.theirs)
     }
@@ -92,7 +102,7 @@ impl<'a> Work<'a> {
     fn replayed(&self, onto: &Tip, tree: &TreeId, signs: bool) -> Result<Option<Tip>> {
         let mut tip = onto.clone();
         for (index, commit) in self.commits.iter().enumerate() {
-            let ours = landing::grafted(self.primary, &tip, &Vec::from_iter(&commit.parent))?;
+            let ours = landing::grafted(self.primary, &tip.tree, &Vec::from_iter(&commit.parent))?;
             let Ok(picked) = landing::merge(self.primary, &ours, &commit.id)? else {
                 return Ok(None);
             };

@@ -139,7 +139,7 @@ impl<'a> Queue<'a> {
             base: None,
             failing: failing.map(|it| it.commit),
             merges: HashMap::new(),
-            signs: signs && pushed_as(land).is_some(),
+            signs,
             was_refused: false,
         })
     }
@@ -199,13 +199,10 @@ impl Landings for Queue<'_> {
         let (work, key) = (&self.work[entry], (onto.tip.commit.clone(), entry));
         if !self.merges.contains_key(&key) {
             // With nothing to check, a command merges in its own way.
-            let merged = match (&work.land.command, work.land.checks.is_empty()) {
-                (LandWith::Command(_), true) => Ok(onto.tip.clone()),
-                _ => work.onto(
-                    &onto.tip,
-                    pushed_as(work.land).unwrap_or(LandMethod::Merge),
-                    self.signs,
-                )?,
+            let merged = match (&work.land.command, pushed_as(work.land)) {
+                (LandWith::Command(_), _) if work.land.checks.is_empty() => Ok(onto.tip.clone()),
+                (_, Some(method)) => work.onto(&onto.tip, method, self.signs)?,
+                (_, None) => work.trial_onto(&onto.tip)?,
             };
             self.merges.insert(key.clone(), merged);
         }

@@ -27,6 +27,10 @@ pub fn open(job: &Job, work: &Work) -> Result<String> {
         .map(|it| &it.head)
         .or(land.since.as_ref())
         .filter(|it| Some(*it) == pushed.as_ref());
+    if let Some(withdrawn) = earlier.as_ref().filter(|it| it.is_withdrawn) {
+        // GitHub reopens none whose branch was rewritten meanwhile. If it refuses, a new one is opened.
+        let _ = Forge { primary }.reopen(&withdrawn.url, &job.keepers);
+    }
     let push = |from| landing::push(primary, (remote, branch), from, head, &job.keepers);
     if let Err(said) = push(None)?
         && (own.is_none() || push(own)?.is_err())
@@ -45,8 +49,13 @@ pub fn open(job: &Job, work: &Work) -> Result<String> {
     crash_point("pull-request:opened");
     job.site.state.update(branch, path, |record| {
         let mailed = earlier.filter(|it| it.url == url).map(|it| it.mailed).unwrap_or_default();
-        record.proposal =
-            Some(Proposal { url: url.clone(), head: head.clone(), answers: land.answers, mailed });
+        record.proposal = Some(Proposal {
+            url: url.clone(),
+            head: head.clone(),
+            answers: land.answers,
+            mailed,
+            is_withdrawn: false,
+        });
         record.own_work = Some(head.clone());
         push::note_passed(record, land);
     })?;

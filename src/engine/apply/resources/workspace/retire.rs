@@ -66,9 +66,10 @@ fn tear_down(job: &Job, archive: &Archive, id: &WorkspaceId) -> Result<Option<Fa
 pub fn restore(job: &Job, restore: &Restore) -> Result<String> {
     let (Restore { branch, path, .. }, state) = (restore, &job.site.state);
     if let Some(id) = restore.from_trash {
+        let repository = job.executor.facts.shared()?.repository;
         let entry = state.mark_in_trash(id, TrashState::Leaving)?;
         let alone = job.executor.changing_worktrees()?;
-        if let Err(error) = trash::take_back(&entry) {
+        if let Err(error) = trash::take_back(&entry, &repository) {
             if entry.is_whole()? {
                 state.mark_in_trash(id, TrashState::Kept)?;
             }
