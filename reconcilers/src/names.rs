@@ -209,6 +209,9 @@ fn inner_path_flaw(text: &str) -> Option<&'static str> {
 }
 
 fn path_pattern_flaw(text: &str) -> Option<&'static str> {
+    if text.starts_with('!') {
+        return Some("each entry stands alone, so put patterns with a `!` in `.worktreeinclude`");
+    }
     let parts = || text.split('/');
     first_flaw([
         (parts().all(|part| matches!(part, "" | ".")), "it names no file"),

@@ -36,6 +36,9 @@ impl Site {
     pub fn containing(folder: &Path) -> Result<Self> {
         let mut project = Project::containing(folder)?;
         let home = home()?;
+        if project.has_moved() && has_other_owner(&home, &project) {
+            project.forget_identity();
+        }
         while !project.is_noted() && has_other_owner(&home, &project) {
             project.give_way();
         }

@@ -129,7 +129,13 @@ impl Start<'_> {
             Err(refuse(format!("`{branch}` has no start on order"), "hiveform apply --confirm"));
         self.site.state.update(branch, &worktree.path, |record| {
             let launch = record.session.order().launch;
-            if let Some(other) = record.session.process().filter(|other| observe::runs(other)) {
+            let is_there = |other: &&AgentProcess| match other.launch {
+                Some(_) => {
+                    observe::remains(other, &worktree.path).is_ok_and(|left| !left.is_empty())
+                }
+                None => observe::runs(other),
+            };
+            if let Some(other) = record.session.process().filter(is_there) {
                 let hint = format!(
                     "`hiveform attach {0}` opens it, and `hiveform recover {0}` replaces it",
                     quoted(branch)

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::env;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 const MASK: &str = "***";
@@ -22,7 +23,7 @@ const SECRET_ENDINGS: [&str; 9] = [
     "signature",
     "apikey",
 ];
-const SECRET_WORDS: [&str; 5] = ["key", "pass", "pat", "auth", "sig"];
+const SECRET_WORDS: [&str; 6] = ["key", "pass", "pat", "pwd", "auth", "sig"];
 
 static KNOWN: LazyLock<Mutex<BTreeSet<String>>> = LazyLock::new(|| {
     let secrets = env::vars_os()
@@ -65,6 +66,13 @@ pub fn redact(text: &str) -> String {
     masked + &text[copied..]
 }
 
+/// How many bytes at the end of `text` may be the beginning of a known credential.
+pub fn unfinished_secret(text: &[u8]) -> usize {
+    let begun =
+        |secret: &String| (1..secret.len()).rfind(|&it| text.ends_with(&secret.as_bytes()[..it]));
+    known().iter().filter_map(begun).max().unwrap_or(0)
+}
+
 fn secrets_in(name: &str, value: &str) -> Vec<String> {
     let embedded = credentials_in(value).into_iter().flat_map(|span| {
         let is_user = value[span.end..].starts_with('@');
@@ -75,10 +83,17 @@ fn secrets_in(name: &str, value: &str) -> Vec<String> {
         };
         [Some(user).filter(|user| user.len() >= SHORTEST_TOKEN), Some(password)]
     });
-    // A path names the file or socket that holds the credential.
-    let whole = value.lines().filter(|_| is_secret_name(name) && !value.starts_with('/'));
+    let whole =
+        (is_secret_name(name) && !is_path(value)).then(|| value.lines()).into_iter().flatten();
     let secrets = embedded.flatten().chain(whole).filter(|it| it.len() >= SHORTEST_SECRET);
     secrets.map(String::from).collect()
+}
+
+/// A path only names the file or socket that holds a credential. A key in base64 may start with a
+/// slash too, but leads to no folder.
+fn is_path(value: &str) -> bool {
+    let mut places = Path::new(value).ancestors().filter(|it| it.parent().is_some());
+    value.starts_with('/') && places.any(Path::exists)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -133,7 +148,9 @@ mod tests {
     fn credentials_are_masked_and_the_rest_stays() {
         learn("SHOP_API_KEY", "sk-shop-0123456789");
         learn("remote.origin.url", "https://margaret:hunter2hunter2@example.com/shop.git");
-        learn("SSH_AUTH_SOCK", "/run/agent.sock");
+        learn("SSH_AUTH_SOCK", "/dev/agent.sock");
+        learn("AWS_SECRET_ACCESS_KEY", "/Jalr7XUtn/FEMI0K7MDENG");
+        assert_eq!(super::unfinished_secret(b"key: sk-shop-01"), 10);
         learn("GIT_AUTHOR_NAME", "Margaret Example");
         for (text, masked) in [
             ("for 'http://abc@example.com': no", "for 'http://***@example.com': no"),
@@ -144,12 +161,13 @@ mod tests {
             ),
             ("> Authorization: Bearer abc.def\n", "> Authorization: Bearer ***\n"),
             ("bad key sk-shop-0123456789.", "bad key ***."),
+            ("bad key /Jalr7XUtn/FEMI0K7MDENG", "bad key ***"),
             ("remote: hunter2hunter2 has expired, margaret", "remote: *** has expired, margaret"),
             ("https://margaret:hunter2hunter2@example.com", "https://***@example.com"),
         ] {
             assert_eq!(redact(text), masked);
         }
-        let harmless = "ssh://git@example.com/shop, /run/agent.sock, Margaret Example, a@b.c, ://";
+        let harmless = "ssh://git@example.com/shop, /dev/agent.sock, Margaret Example, a@b.c, ://";
         assert_eq!(redact(harmless), harmless);
     }
 }

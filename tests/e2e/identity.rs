@@ -120,6 +120,18 @@ fn a_copy_takes_nothing_from_the_original() {
 }
 
 #[test]
+fn a_copy_takes_nothing_from_an_original_that_has_moved_since() {
+    let (mut rig, _) = lived_in();
+    rig.script(&rig.root, "cp -a shop copy; mv shop store");
+    rig.repo = rig.root.join("store");
+    rig.apply();
+
+    rig.repo = rig.root.join("copy");
+    assert!(!rig.outline().contains(&"project:move".into()));
+    rig.hiveform(&["history"]).says("Nothing has been applied");
+}
+
+#[test]
 fn the_mailbox_follows_a_worktree() {
     let (rig, id) = lived_in();
     let (moved, port) = (rig.root.join("elsewhere"), ports(&rig, "api"));

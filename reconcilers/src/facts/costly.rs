@@ -65,8 +65,8 @@ signs: Questions<(PathBuf, Vec<WorkspaceId>, Option<AgentProcess>), AgentSigns>,
 agents: Questions<AgentQuestion, Sighting>,
     /// A workspace's mailbox, given its worktree and its ids.
     inboxes: Questions<(PathBuf, Vec<WorkspaceId>), Inbox>,
-    /// Whether the process still runs.
-    processes: Questions<AgentProcess, bool>,
+    /// Whether the process still runs, or anything that it has left in this worktree.
+    processes: Questions<(AgentProcess, PathBuf), bool>,
     /// The last lines of an agent's output, each on a line of its own.
     last_output: Questions<Branch, String>,
     /// Whether the host trusts this repository.

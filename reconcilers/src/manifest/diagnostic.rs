@@ -67,7 +67,15 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         let extends =
             typed.len() > 2 && (candidate.starts_with(&typed) || typed.starts_with(candidate));
         let distance = strsim::osa_distance(&typed, &candidate.to_lowercase());
-        (if extends { distance.min(2) } else { distance }, candidate)
+        let lacks_prefix = candidate.rsplit_once('/').is_some_and(|(_, last)| last == typed);
+        let most = if lacks_prefix {
+            1
+        } else if extends {
+            2
+        } else {
+            distance
+        };
+        (distance.min(most), candidate)
     });
     let tolerance = if typed.len() > 3 { 2 } else { 1 };
     distances.filter(|(distance, _)| *distance <= tolerance).min().map(|(_, candidate)| candidate)

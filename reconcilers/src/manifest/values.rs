@@ -232,8 +232,10 @@ impl std::str::FromStr for Agent {
 impl TryFrom<toml::Value> for Agent {
     type Error = String;
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let is_program =
-            |text: &str| !text.contains(" -") && (text.contains('/') || !text.contains(' '));
+        let is_program = |text: &str| {
+            !text.contains(" -")
+                && text.split_once(' ').is_none_or(|(first, _)| first.contains('/'))
+        };
         let is_name = value.as_str().is_some_and(is_program);
         Argv::try_from(if is_name { vec![value].into() } else { value }).map(Self)
     }

@@ -201,6 +201,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     );
     trouble
         .extend(agent.iter().filter(|_| open.is_some()).filter_map(|it| it.is_not_asking().err()));
+    trouble.extend(workspace::failed_create(workspace));
     let done_at = gates.done_at().and_then(|at| Timestamp::from_millisecond(at).ok());
     let has_failed = matches!(gates.progress(), Progress::Failed(_));
     let landed_at = proof

@@ -87,6 +87,10 @@ impl Landings for Swarm {
         self.green.contains(commit)
     }
 
+    fn forget_earlier_pass(&mut self, _: &Tree) -> bool {
+        false
+    }
+
     fn failed_before(&self, _: &Tree) -> bool {
         false
     }

@@ -140,6 +140,13 @@ impl Project {
         write_atomic(&file, serde_json::to_vec(&identity)?, Durability::Synced)
     }
 
+    /// Starts afresh, because it is a copy that was made before the original moved.
+    pub fn forget_identity(&mut self) {
+        (self.key, self.primary_id) =
+            (keys::repo_key(&self.common_dir), keys::primary_id(&self.common_dir));
+        self.noted = None;
+    }
+
     /// Switches to different keys, because a repository that has moved away from this path still
     /// uses the usual ones.
     pub fn give_way(&mut self) {

@@ -120,7 +120,7 @@ impl Report {
 
     /// More items may be added until it is closed.
     pub fn new(snapshot: DriftSnapshot, previous: Option<&Self>) -> Self {
-        let DriftSnapshot { project, swept_at, mut items, workspaces, is_partial } = snapshot;
+        let DriftSnapshot { project, swept_at, mut items, workspaces, is_partial, .. } = snapshot;
         let seen: HashSet<_> = items.iter().map(|item| item.id.clone()).collect();
         let changes = items.iter().filter(|item| item.kind == ItemKind::Change);
         let changing: HashSet<_> = changes.map(|item| item.address.clone()).collect();

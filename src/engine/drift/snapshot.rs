@@ -1,12 +1,14 @@
 //! One look at a project, which never fails: what cannot be read is an item.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{self, Path};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::Facts;
+use reconcilers::manifest::policy::Policy;
 use reconcilers::names::RepoKey;
+use reconcilers::plan::action::Action;
 use reconcilers::plan::finding::{Finding, Kind};
 use reconcilers::plan::{Overview, Plan};
 
@@ -24,6 +26,8 @@ pub struct DriftSnapshot {
     pub(super) workspaces: Vec<Node>,
     /// Something that could not be read may be hiding items.
     pub(super) is_partial: bool,
+    /// The ids of the items that are actions which the supervisor may take by itself.
+    pub unattended: BTreeSet<String>,
 }
 
 impl DriftSnapshot {
@@ -33,10 +37,10 @@ impl DriftSnapshot {
         let plan = facts.map_err(|error| ("project", error)).and_then(|mut facts| {
             let file = ManifestFile::read(project.manifest.clone());
             let desired = file.and_then(|file| file.desired()).map_err(|it| ("manifest", it))?;
-            Ok(Planner::new(site, desired).plan(&mut facts, None))
+            Ok((Planner::new(site, desired).plan(&mut facts, None), facts.policy.ok().flatten()))
         });
         let snapshot = match plan {
-            Ok(plan) => Self::of_plan(project, plan),
+            Ok((plan, policy)) => Self::of_plan(project, plan, policy),
             Err((address, error)) => Self::blind(project, Item::unreadable(address, &error)),
         };
         Self { swept_at: modified(&site.state.sweep_stamp()).ok().flatten(), ..snapshot }
@@ -50,10 +54,16 @@ impl DriftSnapshot {
             items: vec![cause],
             workspaces: Vec::new(),
             is_partial: true,
+            unattended: BTreeSet::new(),
         }
     }
 
-    fn of_plan(project: Subject, Plan { actions, findings, workspaces, .. }: Plan) -> Self {
+    fn of_plan(
+        project: Subject,
+        Plan { actions, findings, workspaces, .. }: Plan,
+        recorded: Option<Policy>,
+    ) -> Self {
+        let is_covered = |action: &&Action| recorded.as_ref().is_some_and(|it| it.covers(action));
         let (waiting, drift): (Vec<_>, Vec<_>) =
             findings.iter().partition(|finding| finding.kind == Kind::Waiting);
         let waiting: HashMap<_, _> = waiting
@@ -74,6 +84,7 @@ impl DriftSnapshot {
                 .collect(),
             workspaces: workspaces.into_iter().map(node).collect(),
             is_partial: findings.iter().any(Finding::concerns_all),
+            unattended: actions.iter().filter(is_covered).map(|it| it.id().to_string()).collect(),
         }
     }
 }

@@ -88,7 +88,11 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         together(scope, &mut costly.inboxes, |all| {
             for_all(all.len(), waiting::inboxes(&site.store, all, |id| site.state.last_reply(id)))
         });
-        costly.processes.answer(|all| all.iter().map(|it| Ok(super::runs(it))).collect());
+        costly.processes.answer(|all| {
+            all.iter()
+                .map(|(it, path)| fact(super::remains(it, path)).map(|left| !left.is_empty()))
+                .collect()
+        });
         each(scope, &mut costly.last_output, |branch| {
             Ok(screen::quoted_end(&site.state.agent_log(branch)))
         });

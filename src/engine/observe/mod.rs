@@ -16,7 +16,7 @@ use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::world::in_charge;
 use reconcilers::resources::workspace::{Located, survey};
 
-pub use agents::runs;
+pub use agents::{remains, runs};
 pub use briefs::{Briefed, Registered, briefs};
 
 use crate::adapters::anti_hall::registry::members;

@@ -21,12 +21,13 @@ pub fn notify(
     sweep: &Sweep,
     command: &Argv,
     report: &Report,
+    items: &[&Item],
     told: &mut BTreeSet<String>,
 ) -> Result<()> {
     let had_drift = !told.is_empty();
-    deliver(report, told, |new| {
+    deliver(items, told, |new| {
         let summary = match new {
-            [] if had_drift && report.items.is_empty() => {
+            [] if had_drift && items.is_empty() => {
                 format!("hiveform: {}: all clear", report.project.name)
             }
             [] => return Ok(()),
@@ -43,10 +44,11 @@ pub fn notify(
 pub fn mail(
     sweep: &Sweep,
     report: &Report,
+    items: &[&Item],
     previous: Option<&Report>,
     told: &mut BTreeSet<String>,
 ) -> Result<()> {
-    deliver(report, told, |new| {
+    deliver(items, told, |new| {
         if new.is_empty() {
             return Ok(());
         }
@@ -63,12 +65,12 @@ pub fn mail(
 
 /// Gives `send` the items that are not in `told`, which changes only if that succeeds.
 fn deliver(
-    report: &Report,
+    items: &[&Item],
     told: &mut BTreeSet<String>,
     send: impl FnOnce(&[&Item]) -> Result<()>,
 ) -> Result<()> {
-    send(&report.items.iter().filter(|item| !told.contains(&item.id)).collect::<Vec<_>>())?;
-    *told = report.items.iter().map(|item| item.id.clone()).collect();
+    send(&items.iter().copied().filter(|item| !told.contains(&item.id)).collect::<Vec<_>>())?;
+    *told = items.iter().map(|item| item.id.clone()).collect();
     Ok(())
 }
 

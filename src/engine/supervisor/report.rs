@@ -7,7 +7,7 @@ use reconcilers::facts::Facts;
 use reconcilers::manifest::Supervisor;
 
 use super::{Sweep, announce};
-use crate::engine::drift::{DriftSnapshot, LastSweep, Report, Told};
+use crate::engine::drift::{DriftSnapshot, Item, LastSweep, Report, Told};
 use crate::sys::crash_point;
 use crate::sys::error::ErrorKind;
 use crate::sys::interrupt::interrupted;
@@ -49,11 +49,18 @@ impl Sweep<'_> {
         snapshot.items.retain(|item| !running.contains(&item.id));
         let earlier = locked(&self.failures).clone();
         snapshot.items.extend(earlier.clone());
+        let unattended = std::mem::take(&mut snapshot.unattended);
         let mut report = Report::new(snapshot, previous.as_ref());
+        // An action that became due since this sweep planned is the next sweep's, and no news yet.
+        let is_news = |item: &&Item| !(item.new && unattended.contains(&item.id));
+        let news = Vec::from_iter(report.items.iter().filter(is_news));
         if let Some(command) = supervisor.and_then(|supervisor| supervisor.notify) {
-            self.duty("notify", announce::notify(self, &command, &report, &mut told.notify));
+            self.duty("notify", announce::notify(self, &command, &report, &news, &mut told.notify));
         }
-        self.duty("mail", announce::mail(self, &report, previous.as_ref(), &mut told.primary));
+        self.duty(
+            "mail",
+            announce::mail(self, &report, &news, previous.as_ref(), &mut told.primary),
+        );
         crash_point("sweep:announced");
         // Announcements are retried with each report, so their failures belong to this report alone
         // and are not kept for the period.

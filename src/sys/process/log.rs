@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use crate::sys::files::{create_private_folder, private_file};
-use crate::sys::redact::redact;
+use crate::sys::redact::{redact, unfinished_secret};
 
 /// How much is kept of the start, and of the end.
 const KEPT: usize = 1 << 20;
@@ -81,7 +81,8 @@ impl Log {
     /// Writes a line that has no end yet, such as a prompt or a dialog.
     pub fn flush(&mut self) {
         if self.start < KEPT as u64 {
-            self.extend_start(self.rest.len());
+            let held_back = unfinished_secret(self.rest.make_contiguous());
+            self.extend_start(self.rest.len() - held_back);
         }
     }
 

@@ -233,6 +233,94 @@ fn each_has_its_own_variables_and_the_secret_is_kept_nowhere() {
 }
 
 #[test]
+fn a_dollar_in_the_env_file_is_kept_or_refused() {
+    let crew = crew(
+        "headless",
+        "echo \"$WORD\" >> ~/saw",
+        "setup.env_file = '~/shop.env'\n[workspaces.a]",
+    );
+    write(&crew.home.join("shop.env"), "WORD=pa$$w0rd\n");
+    let refusal = crew.confirm().exits(1).says("the `$` in WORD");
+    assert!(!refusal.stdout.contains("w0rd"));
+
+    write(&crew.home.join("shop.env"), "WORD='pa$$w0rd' # costs $5\n");
+    crew.confirm();
+    wait_until("it has run", || crew.noted("saw") == ["pa$$w0rd"]);
+}
+
+#[test]
+fn a_failed_create_needs_a_person_in_every_view() {
+    let crew = crew("headless", FINISH, "setup.run = 'test -e ~/mended'\n[workspaces.a]");
+    crew.confirm().exits(1);
+
+    crew.hiveform(&["plan"]).says("did not finish: `run` failed");
+    crew.hiveform(&["status"]).says("its create failed");
+    crew.hiveform(UNTIL_DONE).exits(2).says("its create failed");
+
+    write(&crew.home.join("mended"), "");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(0);
+}
+
+#[test]
+fn the_agent_of_a_removed_worktree_is_stopped_before_another_starts() {
+    let script = "[ $STARTS = 1 ] || ! kill -0 $(cat ~/pid) || echo >> ~/two; echo $$ > ~/pid
+                  echo >> ~/ready; sleep 600";
+    let crew = crew("headless", script, "[workspaces.a]\nstate = 'active'");
+    crew.confirm();
+    wait_until("it runs", || crew.noted("ready").len() == 1);
+    crew.script(&crew.repo, "git worktree remove --force ../shop.worktrees/a");
+
+    crew.confirm().exits(0).says("its worktree is gone");
+    wait_until("the next runs", || crew.noted("ready").len() == 2);
+    assert_eq!(crew.noted("two"), [""; 0]);
+}
+
+#[test]
+fn what_it_left_running_is_no_room_for_a_second_and_ends_with_the_workspace() {
+    let crew = crew("headless", "sleep 600 & exit", "[workspaces.a]");
+    crew.confirm();
+    wait_until("it has exited", || crew.agent("a", "state") == "exited");
+    crew.hiveform(&["start", "a"]).exits(1).says("has an agent already");
+
+    edit(&crew, "[workspaces.a]", "[workspaces.a]\npaused = true");
+    crew.confirm().says("agent.a:stop");
+    assert_eq!(crew.outline(), ["workspace.a waiting paused"]);
+}
+
+#[test]
+fn its_time_limit_holds_after_done() {
+    let script = format!("{FINISH}; touch more; while :; do echo busy; sleep 0.2; done");
+    let crew = crew("headless", &script, "[workspaces.a]\ntime_limit = '4s'");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).says("agent.a:stop: done");
+}
+
+#[test]
+fn agents_that_only_mail_each_other_run_out_of_restarts() {
+    let script = "hiveform inbox read-primary --ack-after-print
+                  hiveform send --to $(echo $HIVEFORM_NAME | tr ab ba) --message $STARTS";
+    let crew = crew("headless", script, "liveness.restarts = 1\nworkspaces = { a = {}, b = {} }");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2).says("after 1 restart");
+    assert_eq!(crew.noted("starts").len(), 4);
+}
+
+#[test]
+fn a_question_stays_open_when_its_worktree_moves() {
+    let crew = crew(
+        "headless",
+        "hiveform send --to-primary --question --message Which?",
+        "[workspaces.a]",
+    );
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2);
+    crew.script(&crew.repo, "git worktree move ../shop.worktrees/a ../elsewhere");
+    crew.confirm();
+    assert_eq!(crew.outline(), ["agent.a blocked question"]);
+}
+
+#[test]
 fn a_missing_program_or_trust_holds_up_the_create() {
     let crew = crew("tmux", "", "workspaces = { a.agent = 'absent', b.agent = 'claude' }");
     crew.program("claude", "");

@@ -114,3 +114,19 @@ fn work_that_changes_during_its_check_does_not_land() {
     assert_eq!(swarm.landed(), ["b"]);
     swarm.assert_base_was_green();
 }
+
+#[test]
+fn a_tool_that_broke_after_the_base_passed_is_nobodys_fault() {
+    let swarm = Swarm::new("'squash'", "", &["a", "b"]);
+    swarm.finish("a", "a");
+    swarm.confirm().exits(0);
+    swarm.program("check", "exit 1");
+    swarm.finish("b", "b");
+
+    swarm.confirm().says("fails by itself");
+    assert_eq!(swarm.mail("b"), [""; 0]);
+
+    swarm.program("check", "true");
+    swarm.hiveform(&["apply", "--retry", "--confirm"]).exits(0);
+    assert_eq!(swarm.landed(), ["a", "b"]);
+}

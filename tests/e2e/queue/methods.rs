@@ -136,6 +136,8 @@ fn a_command_runs_only_on_a_green_merge_and_gets_the_checked_commit() {
     swarm.confirm().exits(2).says("2 to check");
     swarm.confirm().exits(1).says("x and y clash");
 
+    swarm.hiveform_in(&swarm.worktree("b"), &["merge"]).exits(2).says("check_failed");
+
     assert_eq!(swarm.noted("ran"), [format!("{head} {head}")]);
     assert_eq!(swarm.landed(), ["x"]);
 }

@@ -9,6 +9,7 @@ mod random;
 mod remote;
 mod review;
 mod supervised;
+mod taken_back;
 
 use std::ops::Deref;
 use std::path::PathBuf;

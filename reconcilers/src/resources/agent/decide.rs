@@ -59,7 +59,9 @@ impl AgentView<'_> {
             return self.is_not_asking().map(|()| None);
         }
         let need = self.need()?;
-        if let Some(limit) = self.limit().filter(|_| need.is_some() || !self.is_done) {
+        if let Some(limit) =
+            self.limit().filter(|_| need.is_some() || !self.is_done || self.is_busy())
+        {
             return self.stop(&limit.message).map(Some).ok_or(limit);
         }
         let Some(need) = need else { return self.is_not_asking().map(|()| self.stop_if_landed()) };
@@ -133,10 +135,11 @@ impl AgentView<'_> {
             }));
         }
         if self.inbox.newest_personal.is_some() {
+            // Mail from another agent counts as a restart, or two could wake each other for ever.
             return need(
                 "it has mail",
                 "You have mail.",
-                self.inbox.newest_personal > prompted.mail,
+                self.inbox.newest_from_primary > prompted.mail,
             );
         }
         if let Some(chore) = workspace::chore(workspace, self.worktree)?.filter(|_| self.is_done) {
@@ -211,7 +214,7 @@ impl AgentView<'_> {
                 "token_limit",
             );
         }
-        let has_new_word = self.inbox.newest_personal > self.session.prompted.mail;
+        let has_new_word = self.inbox.newest_from_primary > self.session.prompted.mail;
         let setbacks = self.setbacks().saturating_sub(self.session.prompted.forgiven);
         let is_looping =
             !has_new_word && setbacks > self.workspace.world.policy.liveness.restarts.into();
@@ -292,12 +295,10 @@ impl AgentView<'_> {
 
     fn restart_if_silent(&self) -> Decision {
         let world = self.workspace.world;
-        let is_long = |quiet: SignedDuration| {
-            !world.policy.liveness.silent.0.is_zero() && quiet > world.policy.liveness.silent.0
-        };
+
         self.is_not_asking()?;
-        if !is_long(self.quiet_for())
-            || !is_long(world.since(workspace::committed(self.workspace, self.worktree)?))
+        if !self.is_silence(self.quiet_for())
+            || !self.is_silence(world.since(workspace::committed(self.workspace, self.worktree)?))
         {
             return Ok(None);
         }
@@ -314,12 +315,18 @@ impl AgentView<'_> {
         self.next_try(&need).and_then(|restarts| self.start(need, restarts))
     }
 
+    fn is_silence(&self, quiet: SignedDuration) -> bool {
+        let limit = self.workspace.world.policy.liveness.silent.0;
+        !limit.is_zero() && quiet > limit
+    }
+
     fn stop_if_landed(&self) -> Option<Action> {
         let stop = self
             .stop("its work has landed")
             .filter(|_| self.is_done && workspace::has_landed(self.workspace) == Ok(true))?;
         // The agent may still be writing its final message or a follow-up, so it gets some time.
         let is_winding_up = self.is_busy()
+            && !self.is_silence(self.quiet_for())
             && (self.host().is_some() && self.quiet_for() < WIND_UP
                 || !workspace::is_clean(self.workspace, self.worktree));
         (!is_winding_up).then_some(stop)

@@ -91,6 +91,8 @@ pub struct Inbox {
     pub newest: Option<i64>,
     /// The same, from a person or an agent.
     pub newest_personal: Option<i64>,
+    /// The same, from a person or the Primary's agent.
+    pub newest_from_primary: Option<i64>,
     /// Its last question to the Primary, if that has no answer yet.
     pub question: Option<String>,
 }

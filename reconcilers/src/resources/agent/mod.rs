@@ -32,6 +32,8 @@ use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
 use crate::text::{Description, roughly};
 
+const WORKTREE_GONE: &str = "its worktree is gone";
+
 /// Runs after the workspaces, so that a new one gets its agent in the same plan.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let has_own = world
@@ -61,6 +63,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let (mut limits, mut is_mending) = (BTreeMap::new(), HashSet::new());
     for workspace in &workspaces {
         if let Some((create, path)) = creates.get(workspace.branch) {
+            stop_before(workspace, create, plan);
             start_after(workspace, create, path, plan);
             continue;
         }
@@ -120,12 +123,15 @@ pub(crate) fn wanted<'a>(workspace: &Workspace<'a>) -> Result<&'a Worktree, Opti
         }
         _ if workspace.is_paused() => Err(Some("its workspace is paused")),
         // A move or a rename comes first.
-        (Presence::Open(worktree), _)
-            if !worktree.gone && !workspace.is_half_created() && !workspace.is_moving() =>
-        {
-            Ok(worktree)
+        _ if workspace.is_moving() => Err(None),
+        (Presence::Open(worktree), _) if !worktree.gone => {
+            if workspace.is_half_created() {
+                Err(None)
+            } else {
+                Ok(worktree)
+            }
         }
-        _ => Err(None),
+        _ => Err(Some(WORKTREE_GONE)),
     }
 }
 
@@ -135,8 +141,11 @@ fn stop_if_running(workspace: &Workspace, reason: Option<&str>) -> Decision {
         .and_then(|record| record.session.process())
         .filter(|it| it.launch.is_some());
     let Some((process, reason)) = process.zip(reason) else { return Ok(None) };
-    let runs = workspace
-        .known("whether its agent runs", workspace.world.costly.processes.ask(process.clone()))?;
+    let path = workspace.record.map(|record| record.path.clone()).unwrap_or_default();
+    let runs = workspace.known(
+        "whether its agent runs",
+        workspace.world.costly.processes.ask((process.clone(), path)),
+    )?;
     Ok(runs.then(|| stop(workspace, process, reason)))
 }
 
@@ -155,6 +164,16 @@ fn stop(workspace: &Workspace, process: &AgentProcess, reason: &str) -> Action {
         worked_seconds,
     });
     Action::new(Address::Agent(branch), change, reason, String::new())
+}
+
+/// A create forgets the agent of a worktree that was removed, so that agent is stopped first.
+fn stop_before(workspace: &Workspace, create: &ActionId, plan: &mut Plan) {
+    let stop = stop_if_running(workspace, wanted(workspace).err().flatten());
+    if let Ok(Some(stop)) = &stop {
+        let creates = plan.actions.iter_mut().filter(|action| action.id() == *create);
+        creates.for_each(|create| create.after.push(stop.id()));
+    }
+    plan.take(stop);
 }
 
 /// Plans the agent's start after the create. If the agent could not start, the create is held back

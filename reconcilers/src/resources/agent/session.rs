@@ -165,6 +165,11 @@ impl Session {
         if self.restarts.0.as_ref() == head { self.restarts.1 } else { 0 }
     }
 
+    /// Gives it another program, which has not failed yet.
+    pub fn replace_command(&mut self, command: Argv) {
+        (self.command, self.restarts) = (Some(command), Default::default());
+    }
+
     /// Counts one more restart at `head`.
     pub fn count_restart(&mut self, head: Option<&CommitId>) {
         self.restarts = (head.cloned(), self.restarts_at(head).saturating_add(1));

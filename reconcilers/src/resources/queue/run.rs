@@ -30,6 +30,8 @@ pub trait Landings {
     ) -> Result<Option<Self::Commit>, Self::Error>;
     /// Whether every check has passed on this tree, in this run or an earlier one.
     fn is_green(&self, commit: &Self::Commit) -> bool;
+    /// Forgets a pass that this tree earned before this run, and says whether there was one.
+    fn forget_earlier_pass(&mut self, commit: &Self::Commit) -> bool;
     /// Whether an earlier run found that this fails, and nobody has asked for another try.
     fn failed_before(&self, commit: &Self::Commit) -> bool;
     /// Runs the checks on all of these commits in parallel.
@@ -124,6 +126,8 @@ impl<L: Landings> Run<'_, L> {
                 self.check([commits[1].clone()].into_iter().chain(rest).collect())
             }
             Next::Land(last) => self.land(&base, &chain[..last]),
+            // A tool or a service that the checks need may have broken since the base passed.
+            Next::BlameFirst if self.world.forget_earlier_pass(&base) => Ok(()),
             Next::BlameFirst => self.turn_away(&[first], &base, Fate::Red(commits[1].clone())),
             Next::BaseFails => self.look_for_a_fix(&base),
         }

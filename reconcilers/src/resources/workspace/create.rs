@@ -24,7 +24,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     // one that failed, which would fail again at every sweep.
     let existed = workspace.record.is_some() && !is_new_task;
     if unattended && existed && attempt.is_none_or(|attempt| attempt.failed) {
-        return Ok(None);
+        return failure(workspace).map_or(Ok(None), Err);
     }
     let in_app = workspace.world.has_app();
     let path = match workspace.worktree() {
@@ -94,8 +94,10 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         path,
         start,
     };
+    let cause = attempt.and_then(|it| it.cause.as_ref()?.lines().next());
+    let failed = cause.map(|cause| format!("an earlier create did not finish: {cause}"));
     let reason = if attempt.is_some() {
-        "an earlier create did not finish"
+        failed.as_deref().unwrap_or("an earlier create did not finish")
     } else if is_new_task {
         "its prompt is new, so it is a new task"
     } else {
@@ -103,6 +105,18 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     };
     let diff = describe(workspace, &create, attempt);
     Ok(Some(workspace.action(Change::Create(Box::new(create)), reason, diff)))
+}
+
+/// The error of its last create, which only a person's apply tries again.
+pub(crate) fn failure(workspace: &Workspace) -> Option<Finding> {
+    let is_wanted = matches!(workspace.state(), Some(State::Active | State::UntilDone));
+    let attempt = workspace.unfinished_create().filter(|it| it.failed && is_wanted)?;
+    let message = format!(
+        "its create failed: {}",
+        attempt.cause.as_deref().unwrap_or("see `hiveform history`")
+    );
+    let hint = "mend the cause, and run `hiveform apply --confirm`";
+    Some(workspace.finding(Kind::Unhealthy, Code::Failed, message, hint))
 }
 
 /// Whether it existed before or is already merged. Then `until_done` does not create it.

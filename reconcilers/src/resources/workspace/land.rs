@@ -58,6 +58,17 @@ pub(super) fn land<'a>(
         .values()
         .try_for_each(|check| workspace.expand(check, &worktree.path, Some(head)).map(drop))?;
     let since = landed::last(workspace)?.map(|landing| landing.head);
+    // A merge takes work back only if it starts from the commit that brought that work.
+    if way.command().is_none()
+        && since.as_ref().is_none_or(|it| it == head)
+        && merge::is_withdrawn(workspace)?
+    {
+        let message = format!(
+            "{into} still has work that this branch took back, and only a commit after `git merge {into}` can remove it"
+        );
+        let hint = "make that commit and run `hiveform done`; to keep the work, set `merged_as`";
+        return Err(workspace.finding(Kind::Blocked, Code::Conflict, message, hint));
+    }
     let diff = Description::default()
         .with("land", &command)
         .with("checks", list(checks.iter().map(|(gate, check)| format!("{gate}: {check}"))))
@@ -91,7 +102,7 @@ pub(super) fn land<'a>(
     Ok(Some(workspace.action(Change::Land(Box::new(land)), reason, diff.added())))
 }
 
-fn turned_away(
+pub(super) fn turned_away(
     workspace: &Workspace,
     Setback { cause, message, log, .. }: &Setback,
 ) -> Option<Finding> {

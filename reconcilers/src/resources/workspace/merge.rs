@@ -67,12 +67,19 @@ pub fn verdict(workspace: &Workspace) -> Result<Verdict, Finding> {
     let (landing, proven) = (landed::last(workspace), by_content(workspace));
     match landing?.filter(|landing| tip(workspace).is_none_or(|tip| *tip == landing.head)) {
         Some(landing)
-            if landing.merged_as.is_some() || !matches!(proven, Ok(Verdict::Reverted { .. })) =>
+            if landing.merged_as.is_some()
+                || !matches!(proven, Ok(Verdict::Reverted { .. } | Verdict::Withdrawn)) =>
         {
             Ok(Verdict::Merged(landing.proof))
         }
+        _ if proven == Ok(Verdict::Withdrawn) => Ok(Verdict::NotMerged),
         _ => proven,
     }
+}
+
+/// Whether it is unmerged only because the source has work that it has taken back.
+pub(super) fn is_withdrawn(workspace: &Workspace) -> Result<bool, Finding> {
+    Ok(by_content(workspace)? == Verdict::Withdrawn)
 }
 
 fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
@@ -124,7 +131,7 @@ pub fn merged(workspace: &Workspace) -> Result<Proof, Finding> {
             let hint = "commit its work, or retire it with `state = \"archived\"`".to_owned();
             (Kind::Waiting, Code::NotStarted, "it has no work of its own yet".to_owned(), hint)
         }
-        Verdict::NotMerged => {
+        Verdict::NotMerged | Verdict::Withdrawn => {
             let hint = workspace
                 .remote()?
                 .map_or("merge it".into(), |_| format!("merge it, then run `{FETCH}`"));

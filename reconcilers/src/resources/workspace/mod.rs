@@ -32,6 +32,7 @@ mod view;
 use std::collections::HashSet;
 
 pub(crate) use attendance::{chore, committed, is_attended, is_chore, is_clean};
+pub(crate) use create::failure as failed_create;
 pub(crate) use delete::clean;
 pub(crate) use explain::explain;
 use includes::Includes;

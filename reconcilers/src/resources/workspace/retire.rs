@@ -63,6 +63,10 @@ fn archive_action(
         it.created_by.is_some() && (it.creating.is_none() || it.is_past(Step::Checkout))
     });
     let teardown = workspace.world.policy.setup.teardown.clone().filter(|_| was_set_up);
+    let (teardown, reason) = match teardown {
+        Some(_) if worktree.gone => (None, format!("{reason}; `teardown` has no folder to run in")),
+        teardown => (teardown, reason),
+    };
     let state = |state| Description::default().with("state", state);
     let diff = state("open").diff_to(&state("archived").with_some("teardown", teardown.as_ref()));
     let archive = Archive { branch, path, finished, builder, teardown, head, ids: workspace.ids() };

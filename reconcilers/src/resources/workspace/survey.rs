@@ -66,6 +66,8 @@ pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> R
             return Err(workspace.paused());
         }
         let head = workspace.head(worktree)?;
+        let setback = workspace.gates(Some(head)).setback();
+        setback.and_then(|it| super::land::turned_away(&workspace, it)).map_or(Ok(()), Err)?;
         let is_implied = |gate: &&GateName| {
             (**gate == GateName::done() || workspace.gates(None).listed() == GateName::defaults())
                 && !desired.policy.gates.manual.contains(gate)

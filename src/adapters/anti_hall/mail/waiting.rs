@@ -8,6 +8,7 @@ use reconcilers::facts::Inbox;
 use reconcilers::names::WorkspaceId;
 use rusqlite::Connection;
 
+use super::aliases::Aliases;
 use super::message;
 use super::positions::Positions;
 use super::unread::{self, Envelope};
@@ -25,18 +26,28 @@ pub fn inboxes(
 ) -> Result<Vec<Inbox>> {
     database::read(store, Scope::Mail, |db| {
         let (unread, questions) = (unread_rows(store, db)?, questions(db, &store.primary)?);
+        let aliases = Aliases::load(&store.layout.sender_aliases());
         let one = |(worktree, ids): &(PathBuf, Vec<WorkspaceId>)| {
-            let mut inbox = Inbox::default();
+            let (mut inbox, by_path) = (Inbox::default(), mesh_id(worktree));
             for id in ids {
                 for row in unread(id)? {
                     inbox.newest = inbox.newest.max(Some(row));
-                    if !Envelope::of(db, row)?.is_notice {
+                    let Envelope { is_notice, sender, .. } = Envelope::of(db, row)?;
+                    if !is_notice {
                         inbox.newest_personal = inbox.newest_personal.max(Some(row));
+                        if sender.is_none_or(|it| it == store.primary.as_str()) {
+                            inbox.newest_from_primary = inbox.newest_from_primary.max(Some(row));
+                        }
                     }
                 }
-                // A question is signed with the id that anti-hall derives from the worktree.
-                if let Some(&(asked, asked_at)) =
-                    questions.get(id.as_str()).max(questions.get(mesh_id(worktree).as_str()))
+                // A question is signed with an id that anti-hall derives from the worktree's path at the time.
+                let is_its = |sender: &str| {
+                    sender == id.as_str()
+                        || sender == by_path.as_str()
+                        || aliases.get(sender) == Some(id)
+                };
+                let own = questions.iter().filter(|(sender, _)| is_its(sender));
+                if let Some(&(asked, asked_at)) = own.map(|(_, asked)| asked).max()
                     && message::last_note_in(db, &store.primary, id)?
                         .is_none_or(|(row, _)| row < asked)
                     && !(last_reply(id) >= Some(asked_at) && was_asked_back(db, id, asked)?)

@@ -151,12 +151,12 @@ fn judge_together(
     if let Some(local) = local.filter(|local| is_ahead(local) && !open.is_empty()) {
         let local_verdicts = isolate_failures(repo, local, None, &unmerged);
         for (verdict, locally) in open.into_iter().zip(local_verdicts) {
-            *verdict = locally.map(|locally| match locally {
-                Verdict::Merged(proof) => Verdict::MergedLocally(proof),
-                // The branch has only the local source's unpushed commits, and no work of its own.
-                Verdict::NotStarted => Verdict::NotStarted,
-                _ => Verdict::NotMerged,
-            });
+            *verdict = match locally {
+                Ok(Verdict::Merged(proof)) => Ok(Verdict::MergedLocally(proof)),
+                // With no work, its commits are the local source's own, not yet pushed.
+                Ok(Verdict::NotStarted) | Err(_) => locally,
+                Ok(_) => continue,
+            };
         }
     }
     Ok(verdicts)
@@ -167,5 +167,6 @@ fn not_merged<T>(
     verdicts: &mut [Fact<Verdict>],
     items: impl IntoIterator<Item = T>,
 ) -> impl Iterator<Item = (&mut Fact<Verdict>, T)> {
-    verdicts.iter_mut().zip(items).filter(|(verdict, _)| **verdict == Ok(Verdict::NotMerged))
+    let all = verdicts.iter_mut().zip(items);
+    all.filter(|(verdict, _)| matches!(verdict, Ok(Verdict::NotMerged | Verdict::Withdrawn)))
 }

@@ -115,7 +115,7 @@ impl Search<'_> {
         for &draft in &found.drafts {
             match self.first_without(draft, claim, found.commit)? {
                 Some(without) => commit = commit.max(without),
-                None => return Ok(Verdict::NotMerged),
+                None => return Ok(Verdict::Withdrawn),
             }
         }
         if claim.moved_on_to.is_some_and(|tip| !graph.is_ancestor(commit, tip)) {

@@ -46,6 +46,8 @@ impl Failure {
 pub struct Verdicts<'a> {
     land: &'a Land,
     green: BTreeMap<&'a GateName, HashSet<TreeId>>,
+    /// The trees that this run has checked.
+    checked: HashSet<TreeId>,
     /// The last failure of each tree in this run. One that is green now is flaky.
     pub failures: HashMap<TreeId, Failure>,
 }
@@ -56,7 +58,17 @@ impl<'a> Verdicts<'a> {
         let known = land.checks.iter().map(|(gate, check)| {
             Ok((gate, HashSet::from_iter(job.site.state.green_trees(check)?)))
         });
-        Ok(Self { land, green: known.collect::<Result<_>>()?, failures: HashMap::new() })
+        let (checked, failures) = Default::default();
+        Ok(Self { land, green: known.collect::<Result<_>>()?, checked, failures })
+    }
+
+    /// Makes a tree due again if it passed only in an earlier run, and says whether it did.
+    pub fn forget_earlier_pass(&mut self, tree: &TreeId) -> bool {
+        let is_earlier = !self.checked.contains(tree) && self.is_green(tree);
+        if is_earlier {
+            self.green.values_mut().for_each(|trees| _ = trees.remove(tree));
+        }
+        is_earlier
     }
 
     pub fn is_green(&self, tree: &TreeId) -> bool {
@@ -77,6 +89,7 @@ impl<'a> Verdicts<'a> {
         });
         for ((_, _, Tip { tree, .. }), run) in results.iter().zip(runs) {
             let (passed, failure) = run?;
+            self.checked.insert(tree.clone());
             passed
                 .into_iter()
                 .for_each(|gate| _ = self.green.entry(gate).or_default().insert(tree.clone()));

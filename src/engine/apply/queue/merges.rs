@@ -8,6 +8,8 @@ use reconcilers::names::{CommitId, TreeId};
 use reconcilers::plan::change::Land;
 
 use crate::adapters::git::landing::{self, Merged, OwnCommit, Tip};
+use crate::engine::apply::Job;
+use crate::engine::apply::git::history;
 
 /// The work of one workspace that is still to land.
 pub struct Work<'a> {
@@ -16,35 +18,52 @@ pub struct Work<'a> {
     pub commits: Vec<OwnCommit>,
     /// What is merged: its HEAD, or a stand-in that descends from what has landed.
     theirs: CommitId,
-    /// What has landed, if the work builds on that.
-    since: Option<&'a CommitId>,
+    start: Start<'a>,
+}
+
+/// The commit from which its changes are counted.
+enum Start<'a> {
+    /// The last that it shares with the source.
+    AsGitDoes,
+    /// Its HEAD when it last landed.
+    After(&'a CommitId),
+    /// Where it was forked, since all that it had landed was reverted.
+    From(CommitId),
 }
 
 impl<'a> Work<'a> {
-    pub fn of(land: &'a Land, primary: &'a Path, base: &CommitId) -> Result<Self> {
-        let (mut theirs, mut since) = (land.head.clone(), land.since.as_ref());
-        if let Some(landed) = since
-            && landing::merge_base(primary, landed, &land.head)?.as_ref() != Some(landed)
-        {
-            // It was amended where it stood, or else rebased onto a source that has what landed.
-            if landing::merge_base(primary, &land.head, landed)?
-                == landing::merge_base(primary, &land.head, base)?
-            {
-                theirs = landing::grafted(
-                    primary,
-                    &landing::tip(primary, &land.head)?.tree,
-                    &[&land.head, landed],
-                )?;
-            } else {
-                since = None;
-            }
+    pub fn of(job: &Job<'a>, land: &'a Land, base: &CommitId) -> Result<Self> {
+        let (primary, head) = (job.executor.primary, &land.head);
+        let is_ancestor = |one: &CommitId, other: &CommitId| {
+            history::is_ancestor(&job.site.project.common_dir, one, other)
+        };
+        let (mut theirs, mut start) = (head.clone(), Start::AsGitDoes);
+        if let Some(landed) = &land.since {
+            let newest_of_source = landing::merge_base(primary, head, base)?;
+            let has_only_old_source =
+                newest_of_source.map_or(Ok(true), |it| is_ancestor(&it, landed))?;
+            start = match fork_if_reverted(job, land, landed, base)? {
+                Some(fork) if has_only_old_source => Start::From(fork),
+                None if is_ancestor(landed, head)? => Start::After(landed),
+                // What landed was amended or reset where it stood.
+                None if has_only_old_source => {
+                    theirs = landing::grafted(
+                        primary,
+                        &landing::tip(primary, head)?.tree,
+                        &[head, landed],
+                    )?;
+                    Start::After(landed)
+                }
+                _ => Start::AsGitDoes,
+            };
         }
-        let commits = landing::own_commits(
-            primary,
-            &land.head,
-            &Vec::from_iter(since.into_iter().chain([base])),
-        )?;
-        Ok(Self { land, primary, commits, theirs, since })
+        let without = match &start {
+            Start::AsGitDoes => vec![base],
+            Start::After(landed) => vec![*landed, base],
+            Start::From(fork) => vec![fork],
+        };
+        let commits = landing::own_commits(primary, head, &without)?;
+        Ok(Self { land, primary, commits, theirs, start })
     }
 
     pub fn authored(&self) -> Vec<reconcilers::resources::queue::message::Authored> {
@@ -90,10 +109,12 @@ impl<'a> Work<'a> {
     }
 
     fn merged(&self, onto: &Tip) -> Result<Merged> {
-        let ours = self
-            .since
-            .map(|since| landing::grafted(self.primary, &onto.tree, &[&onto.commit, since]))
-            .transpose()?;
+        let parents = match &self.start {
+            Start::AsGitDoes => None,
+            Start::After(landed) => Some(vec![&onto.commit, landed]),
+            Start::From(fork) => Some(vec![fork]),
+        };
+        let ours = parents.map(|it| landing::grafted(self.primary, &onto.tree, &it)).transpose()?;
         landing::merge(self.primary, ours.as_ref().unwrap_or(&onto.commit), &self.theirs)
     }
 
@@ -120,4 +141,23 @@ impl<'a> Work<'a> {
         }
         Ok(Some(tip).filter(|tip| tip.tree == *tree && tip != onto))
     }
+}
+
+/// The commit that the work at `landed` was built on, if the source has since undone that work.
+fn fork_if_reverted(
+    job: &Job,
+    land: &Land,
+    landed: &CommitId,
+    base: &CommitId,
+) -> Result<Option<CommitId>> {
+    let primary = job.executor.primary;
+    let landings = job.site.state.record(&land.branch)?.unwrap_or_default().landings;
+    let Some(landing) = landings.iter().rfind(|it| it.head == *landed) else { return Ok(None) };
+    let Some(fork) = landing::fork_before(primary, landed, &landing.proof.commit)? else {
+        return Ok(None);
+    };
+    let [now, before] = [base, &fork].map(|commit| landing::tip(primary, commit));
+    let (now, before) = (now?.tree, before?.tree);
+    let [ours, undoing] = [&now, &before].map(|tree| landing::grafted(primary, tree, &[landed]));
+    Ok((landing::merge(primary, &ours?, &undoing?)? == Ok(now)).then_some(fork))
 }

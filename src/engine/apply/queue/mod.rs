@@ -126,7 +126,7 @@ impl<'a> Queue<'a> {
         remove::tree(&checks::logs_folder(job))?;
         let base = source_tip(job, land)?;
         let (work, signs) = (
-            parallel::map(jobs, |job| Work::of(land_of(job.action), executor.primary, &base)),
+            parallel::map(jobs, |job| Work::of(job, land_of(job.action), &base)),
             landing::is_set_to_sign(executor.primary)?,
         );
         let failing =
@@ -214,6 +214,10 @@ impl Landings for Queue<'_> {
 
     fn is_green(&self, result: &MergeResult) -> bool {
         self.verdicts.is_green(&result.tip.tree)
+    }
+
+    fn forget_earlier_pass(&mut self, result: &MergeResult) -> bool {
+        self.verdicts.forget_earlier_pass(&result.tip.tree)
     }
 
     fn failed_before(&self, result: &MergeResult) -> bool {

@@ -23,11 +23,10 @@ use crate::engine::apply::Job;
 use crate::engine::observe;
 use crate::sys::error::refuse;
 use crate::sys::files::{Durability, create_private_folder, private_file, write_atomic};
-use crate::sys::occupants::Occupants;
 use crate::sys::parallel::comes_true;
 use crate::sys::process::Process;
 use crate::sys::programs::own_program;
-use crate::sys::{crash_point, lineage, remove, screen, signal};
+use crate::sys::{crash_point, remove, screen, signal};
 
 /// For `hiveform run-agent` to become the agent.
 const APPEAR: Duration = Duration::from_secs(20);
@@ -159,20 +158,9 @@ pub fn stop(
     Ok(String::new())
 }
 
-/// Ends the process with its group. Behind a wrapper, one of those is the real agent.
+/// Ends the process with its group.
 fn end(job: &Job, process: &AgentProcess, worktree: &Path) -> Result<()> {
-    let left = || -> Result<Vec<u32>> {
-        if observe::runs(process) {
-            return Ok(vec![process.pid]);
-        } else if lineage::running(process.pid).is_some() || !signal::has_group(process.pid) {
-            return Ok(Vec::new());
-        }
-        Ok(Occupants::scan()?
-            .within(worktree)
-            .map(|it| it.pid)
-            .filter(|pid| signal::leads(process.pid, *pid))
-            .collect())
-    };
+    let left = || observe::remains(process, worktree);
     let grace = job.executor.planner.desired.agent_grace;
     for (signal, wait) in [(Signal::TERM, grace), (Signal::KILL, DIE)] {
         left()?.into_iter().try_for_each(|pid| signal::send(pid, signal))?;

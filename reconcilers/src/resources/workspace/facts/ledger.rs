@@ -87,6 +87,8 @@ pub struct Creating {
     pub done: BTreeSet<Step>,
     /// The last attempt ended in an error, and not in a crash.
     pub failed: bool,
+    /// That error.
+    pub cause: Option<String>,
 }
 
 /// The steps of a create that must not be repeated. The others are harmless to repeat.

@@ -37,8 +37,10 @@ pub struct MergeQuestion {
 pub enum Verdict {
     /// It has no work of its own.
     NotStarted,
-    /// The source lacks some of its work, or has some that it has withdrawn.
+    /// The source lacks some of its work.
     NotMerged,
+    /// The source has all of its work, and also some that the branch has since taken back.
+    Withdrawn,
     Merged(Proof),
     /// In the local source, but not in the remote's.
     MergedLocally(Proof),

@@ -128,7 +128,9 @@ fn judge(common_dir: &Path, questions: &[MergeQuestion]) -> Vec<Fact<Verdict>> {
     let known = super::KnownVerdicts::default();
     let found = super::judge(common_dir, questions, &known);
     assert_eq!(super::judge(common_dir, questions, &known), found);
-    found
+    // Only the queue tells these two apart.
+    let unmerged = |it| if it == Ok(Verdict::Withdrawn) { Ok(Verdict::NotMerged) } else { it };
+    found.into_iter().map(unmerged).collect()
 }
 
 fn question(branch: &str, tip: CommitId, source: CommitId) -> MergeQuestion {

@@ -24,9 +24,13 @@ pub fn create(job: &Job, create: &Create) -> Result<String> {
     record_start(job, create)?;
     crash_point("create:recorded");
     let made = provider::provider(job, create.in_app).and_then(|it| it.create(job, create, busy));
-    if made.is_err() && !interrupted() {
+    if let Err(error) = &made
+        && !interrupted()
+    {
         let _ = job.site.state.update(&create.branch, &create.path, |record| {
-            record.creating.iter_mut().for_each(|creating| creating.failed = true)
+            record.creating.iter_mut().for_each(|creating| {
+                (creating.failed, creating.cause) = (true, Some(format!("{error:#}")))
+            })
         });
     }
     made

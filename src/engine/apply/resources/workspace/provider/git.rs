@@ -70,10 +70,10 @@ impl Provider for Git {
 
     fn update(&self, job: &Job, update: &Update) -> Result<()> {
         let Update { branch, path, .. } = update;
-        if update.agent.is_some() {
+        if let Some(agent) = &update.agent {
             job.site
                 .state
-                .update(branch, path, |record| record.session.command = update.agent.clone())?;
+                .update(branch, path, |record| record.session.replace_command(agent.clone()))?;
         }
         setup::include(job, path, &update.include)?;
         ports::assign_ports(job, branch, path, &update.ports)
