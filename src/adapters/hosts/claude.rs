@@ -160,19 +160,47 @@ fn count_on(path: &Path, (read, tokens): &mut (u64, u64)) -> Result<()> {
     };
     file.seek(SeekFrom::Start(*read))?;
     let (mut lines, mut line, mut last) =
-        (BufReader::with_capacity(64 << 10, file), String::new(), (None, 0));
-    while lines.read_line(&mut line).with_context(reading(path))? > 0 && line.ends_with('\n') {
-        let entry = line
-            .contains(r#""usage":{"#)
-            .then(|| serde_json::from_str::<Entry>(&line).ok())
-            .flatten();
+        (BufReader::with_capacity(64 << 10, file), Vec::new(), (None, 0));
+    // Read as bytes, since a line that is still being written may end within a character.
+    while lines.read_until(b'\n', &mut line).with_context(reading(path))? > 0
+        && line.ends_with(b"\n")
+    {
+        let text = str::from_utf8(&line).ok().filter(|text| text.contains(r#""usage":{"#));
+        let entry = text.and_then(|text| serde_json::from_str::<Entry>(text).ok());
         if let Some(Message { id, usage }) = entry.and_then(|entry| entry.message) {
-            let used = usage.input_tokens + usage.cache_creation_input_tokens + usage.output_tokens;
-            *tokens = *tokens + used - if id.is_some() && id == last.0 { last.1 } else { 0 };
+            let used = usage
+                .input_tokens
+                .saturating_add(usage.cache_creation_input_tokens)
+                .saturating_add(usage.output_tokens);
+            let repeated = if id.is_some() && id == last.0 { last.1 } else { 0 };
+            *tokens = (*tokens - repeated).saturating_add(used);
             last = (id, used);
         }
         *read += line.len() as u64;
         line.clear();
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_are_counted_past_torn_and_absurd_lines() {
+        let answer = |tokens: u64| {
+            let usage = json!({"input_tokens": tokens, "output_tokens": 1});
+            format!("{}\n", json!({"type": "assistant", "message": {"usage": usage}})).into_bytes()
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let counted = |parts: &[&[u8]]| {
+            std::fs::write(&file, parts.concat()).unwrap();
+            let mut count = (0, 0);
+            count_on(file.path(), &mut count).map(|()| count).unwrap()
+        };
+        let (five, torn) = (answer(4), &"é".as_bytes()[..1]);
+        assert_eq!(counted(&[&five, torn]), (five.len() as u64, 5));
+        assert_eq!(counted(&[&five, torn, b"\n", &five]).1, 10);
+        assert_eq!(counted(&[&five, &answer(u64::MAX)]).1, u64::MAX);
+    }
 }

@@ -195,7 +195,14 @@ impl<'a> AgentView<'a> {
     }
 
     pub fn tokens(&self) -> Option<u64> {
-        Some(self.seen.tokens.as_ref()?.values().map(|(_, tokens)| tokens).sum())
+        Some(
+            self.seen
+                .tokens
+                .as_ref()?
+                .values()
+                .map(|(_, tokens)| *tokens)
+                .fold(0, u64::saturating_add),
+        )
     }
 
     pub fn finding(

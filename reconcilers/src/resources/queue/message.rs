@@ -6,6 +6,8 @@ use crate::plan::change::Land;
 pub const WORKSPACE_TRAILER: &str = "Hiveform-Workspace";
 /// The trailer that holds the digest of its prompt.
 pub const TASK_TRAILER: &str = "Hiveform-Task";
+/// git looks for no trailers below this line, which `git commit --verbose` writes.
+const SCISSORS: &str = "# ------------------------ >8 ------------------------";
 
 /// One of a workspace's own commits.
 #[derive(Debug, Clone)]
@@ -62,17 +64,54 @@ impl Land {
 
     /// Ends a message with the trailers by which a fresh clone knows that the task is finished.
     pub fn with_trailers(&self, message: &str, more: &str) -> String {
-        let message = message.trim();
-        let is_trailer = |line: &str| {
-            line.split_once(": ").is_some_and(|(key, _)| key.contains('-') && !key.contains(' '))
-        };
-        // git reads trailers from the last paragraph alone, so the author's own must stay in it.
-        let has_some =
-            message.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
-        let gap = if has_some { "\n" } else { "\n\n" };
         format!(
-            "{message}{gap}{more}{WORKSPACE_TRAILER}: {}\n{TASK_TRAILER}: {}\n",
-            self.branch, self.task
+            "{}{more}{WORKSPACE_TRAILER}: {}\n{TASK_TRAILER}: {}\n",
+            before_trailers(message),
+            self.branch,
+            self.task
         )
+    }
+}
+
+/// The message, ended so that git takes the lines that follow it for trailers.
+fn before_trailers(message: &str) -> String {
+    let message = message.trim().replace(SCISSORS, "# >8");
+    // git reads trailers from the last paragraph alone, so the author's own must stay in it.
+    match message.rsplit_once("\n\n") {
+        Some((text, last)) if last.lines().all(|line| trailer_key(line).is_some()) => {
+            // A commit that was picked from landed work names that work's task, not this one.
+            let is_ours = |key: &str| {
+                [WORKSPACE_TRAILER, TASK_TRAILER].iter().any(|it| it.eq_ignore_ascii_case(key))
+            };
+            let kept = last.lines().filter(|line| !trailer_key(line).is_some_and(is_ours));
+            format!("{text}\n\n{}", String::from_iter(kept.map(|line| format!("{line}\n"))))
+        }
+        _ => message + "\n\n",
+    }
+}
+
+/// With any other character in one key, as in `fix(my-app): ...`, git finds no trailer in the whole
+/// paragraph.
+fn trailer_key(line: &str) -> Option<&str> {
+    let (key, _) = line.split_once(": ")?;
+    (key.contains('-') && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')).then_some(key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trailers_join_only_a_paragraph_that_git_reads_as_trailers() {
+        for (last, ended) in [
+            ("Signed-off-by: A", "Signed-off-by: A\n"),
+            ("fix(my-app): b", "fix(my-app): b\n\n"),
+            ("src/my-app.rs: b", "src/my-app.rs: b\n\n"),
+            ("Acked-by: A\nHiveform-Workspace: old\nhiveform-task: 1", "Acked-by: A\n"),
+            ("Hiveform-Workspace: old", ""),
+            (SCISSORS, "# >8\n\n"),
+        ] {
+            assert_eq!(before_trailers(&format!("Title\n\n{last}\n")), format!("Title\n\n{ended}"));
+        }
     }
 }
