@@ -153,3 +153,15 @@ fn where_the_timer_lands_a_wait_that_nobody_will_end_is_drift() {
     crate::rig::write(&swarm.worktree("b").join("forgotten"), "");
     assert_eq!(swarm.outline(), ["workspace.a unhealthy no_agent", "workspace.b unhealthy dirty"]);
 }
+
+#[test]
+fn waiting_for_work_that_was_archived_unmerged_is_drift() {
+    let swarm = Swarm::new("'squash'", NIGHT, &["a"]);
+    swarm.declare("workspaces = { a = {}, b.after = ['a'] }");
+    swarm.apply();
+    swarm.commit(&swarm.worktree("a"), "a", "half");
+    swarm.hiveform(&["archive", "a"]).exits(0);
+    assert_eq!(swarm.outline(), ["workspace.b blocked after"]);
+    swarm.script(&swarm.repo, "git worktree remove ../shop.worktrees/a");
+    assert_eq!(swarm.outline(), ["workspace.b blocked after"]);
+}

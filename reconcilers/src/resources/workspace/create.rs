@@ -106,7 +106,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
 }
 
 /// Whether it existed before or is already merged, so that `until_done` leaves it missing.
-fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
+pub(super) fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
     if workspace.record.is_some_and(|record| record.archived.is_some() || record.deleted)
         || !workspace.world.builders.on(workspace.branch).is_empty()
     {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::source::{Copies, FETCH};
-use super::{Workspace, merge, task};
+use super::{Presence, Workspace, create, merge, task};
 use crate::facts::{Proof, Verdict};
 use crate::manifest::State;
 use crate::manifest::policy::Declared;
@@ -138,7 +138,7 @@ fn merged_dependencies<'a>(
                     why.hint,
                 ));
             }
-            Err(_) if matches!(dependency.state(), Some(State::Archived | State::Absent)) => {
+            Err(_) if is_retired(dependency) => {
                 let message = format!("needs `{branch}`, which is retired and was never merged");
                 return Err(workspace.finding(
                     Kind::Blocked,
@@ -162,6 +162,19 @@ fn merged_dependencies<'a>(
         message,
         format!("hiveform explain {}", quoted(format!("workspace.{first}"))),
     ))
+}
+
+/// Whether it is to be archived, or was and does not come back by itself.
+fn is_retired(workspace: &Workspace) -> bool {
+    match (workspace.state(), workspace.presence) {
+        (Some(State::Archived | State::Absent), _) => true,
+        (Some(State::Active), _) => false,
+        (_, Presence::Archived(..)) => true,
+        (_, Presence::Missing) => {
+            workspace.unfinished_create().is_none() && create::is_over(workspace) == Ok(true)
+        }
+        _ => false,
+    }
 }
 
 /// Nothing else has its branch name or its folder.
