@@ -165,3 +165,11 @@ fn waiting_for_work_that_was_archived_unmerged_is_drift() {
     swarm.script(&swarm.repo, "git worktree remove ../shop.worktrees/a");
     assert_eq!(swarm.outline(), ["workspace.b blocked after"]);
 }
+
+#[test]
+fn an_active_workspace_that_another_waits_for_needs_an_agent() {
+    let swarm = Swarm::new("'squash'", &format!("{NIGHT}\nliveness.idle = '0'"), &[]);
+    swarm.declare("workspaces = { a.state = 'active', b.after = ['a'], c.state = 'active' }");
+    swarm.confirm();
+    assert_eq!(swarm.outline(), ["workspace.a unhealthy no_agent", "workspace.b waiting after"]);
+}

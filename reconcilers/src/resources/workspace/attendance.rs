@@ -4,7 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Workspace, finish, landed, merge, rest};
 use crate::facts::{AgentSigns, Fact, Session, Worktree};
+use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, Host, State};
+use crate::names::Branch;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::status::health::{self, AgentHealth};
@@ -97,8 +99,8 @@ pub(super) fn watch_for_stall(
     waits: Option<Finding>,
 ) -> Result<(), Finding> {
     let policy = workspace.world.policy;
-    let is_night =
-        policy.duties().contains(&Duty::Land) && workspace.state() == Some(State::UntilDone);
+    let is_night = policy.duties().contains(&Duty::Land)
+        && (workspace.state() == Some(State::UntilDone) || is_awaited(workspace));
     // `launch` runs only in a create.
     let is_unlaunched =
         |it: &Session| it.command.is_some() && it.launch.is_none() && it.process().is_none();
@@ -135,6 +137,18 @@ pub(super) fn watch_for_stall(
         }
         (None, None) => Ok(()),
     }
+}
+
+/// Whether another workspace is to be created once this one is merged.
+fn is_awaited(workspace: &Workspace) -> bool {
+    let world = workspace.world;
+    let waits = |(branch, declared): (&&Branch, &&Declared)| {
+        declared.after.iter().any(|it| world.present_name(it) == workspace.branch)
+            && matches!(declared.state, State::Active | State::UntilDone)
+            && world.record(branch).is_none()
+            && world.worktree_of(branch).is_none()
+    };
+    world.declared.iter().any(waits) && merge::merged(workspace).is_err()
 }
 
 /// Whether a finding is one that the workspace's own agent must mend.
