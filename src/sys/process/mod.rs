@@ -18,7 +18,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use bytesize::ByteSize;
 use jiff::SignedDuration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
 pub use keeper::Keepers;
 use log::Log;
@@ -344,7 +344,10 @@ impl Process {
         let send = if self.own_group { kill_process_group } else { kill_process };
         let _ = send(pid, Signal::TERM);
         let asked = Instant::now();
-        while asked.elapsed() < self.grace && matches!(child.try_wait(), Ok(None)) {
+        // A shell ends at once, while the git that it ran is still cleaning up.
+        let group_runs = || self.own_group && test_kill_process_group(pid).is_ok();
+        while asked.elapsed() < self.grace && (matches!(child.try_wait(), Ok(None)) || group_runs())
+        {
             thread::sleep(TICK);
         }
         let _ =

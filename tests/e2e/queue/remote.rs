@@ -70,3 +70,17 @@ fn a_check_holds_no_lock_that_an_apply_needs() {
     write(&swarm.home.join("go"), "");
     landing.wait().exits(0);
 }
+
+#[test]
+fn what_a_stopped_command_has_started_gets_time_to_clean_up() {
+    let swarm = Swarm::new("['land']", "gates.timeout = '1s'", &["a"]);
+    swarm.program("land", "tidy; true");
+    swarm.program(
+        "tidy",
+        "trap 'sleep 0.3; touch ~/tidied; exit' TERM; exec >/dev/null 2>&1; sleep 600 & wait",
+    );
+    swarm.finish("a", "a");
+    swarm.confirm().says("1 to check");
+    swarm.confirm().exits(1);
+    assert!(swarm.home.join("tidied").exists());
+}
