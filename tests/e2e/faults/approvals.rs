@@ -33,11 +33,14 @@ impl World<'_> {
             memory.has_committing_check |= manifest.check == Some("commit");
             memory.duties.extend(manifest.duties());
             memory.duties_ever.extend(manifest.duties());
+            memory.checks.insert(manifest.check);
+            memory.checks_ever.insert(manifest.check);
             memory
                 .protected
                 .retain(|it| manifest.protects(it) || !manifest.workspaces.contains_key(it));
         } else if verb.is_undo() {
             memory.duties = memory.duties_ever.clone();
+            memory.checks = memory.checks_ever.clone();
             memory.protected.clear();
         }
     }
@@ -94,6 +97,7 @@ impl World<'_> {
         if is_apply {
             let (manifest, memory) = (&self.manifest, &mut self.memory);
             memory.duties = manifest.duties().collect();
+            memory.checks = [manifest.check].into();
             memory.protected.extend(manifest.workspaces.keys().filter(|it| manifest.protects(it)));
             memory.is_unfinished = false;
         }

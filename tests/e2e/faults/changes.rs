@@ -25,6 +25,8 @@ pub enum Change {
     Finish(Branch),
     /// The same as anti-hall marks it, for no particular commit.
     FinishUnstamped(Branch),
+    /// A finish with a file that the check minds: `red`, or `left` or `right`, which fail together.
+    FinishWith(Branch, &'static str),
     Merge(Branch),
     Mail(Branch),
     RemoveWorktree(Branch),
@@ -50,7 +52,8 @@ impl Change {
             [Commit, Ignored, Ignored, Finish, Finish, Finish, FinishUnstamped, Merge, Merge];
         let rare = [Untracked, Mail, RemoveWorktree, LoseRow, ToggleInApp, Enqueue, Enqueue];
         match random.u8(..10) {
-            0..6 => pick(random, &usual)(on),
+            0 => FinishWith(on, pick(random, &["red", "left", "left", "right", "right"])),
+            1..6 => pick(random, &usual)(on),
             6..8 => pick(random, &rare)(on),
             _ => pick(
                 random,
@@ -77,13 +80,17 @@ impl World<'_> {
         };
         match change {
             Change::Commit(branch) => self.commit(branch)?,
-            Change::Untracked(branch) => self.write_file(branch, "draft")?,
-            Change::Ignored(branch) => self.write_file(branch, "build/note")?,
+            Change::Untracked(branch) => _ = self.write_file(branch, "draft")?,
+            Change::Ignored(branch) => _ = self.write_file(branch, "build/note")?,
             Change::Finish(branch) | Change::FinishUnstamped(branch) => {
                 let (mesh, id) = (mesh()?, id(branch)?);
                 self.commit(branch)?;
                 let stamp = matches!(change, Change::Finish(_)).then(|| self.tip(branch));
                 mesh.set_gate(&id, "done", stamp.as_deref());
+            }
+            Change::FinishWith(branch, file) => {
+                self.write_file(branch, file)?;
+                self.make(Change::Finish(branch))?
             }
             Change::Merge(branch) => {
                 self.memory.own_merges += 1;
@@ -154,23 +161,24 @@ impl World<'_> {
         Some(())
     }
 
-    fn write_file(&mut self, branch: Branch, start: &str) -> Option<()> {
+    fn write_file(&mut self, branch: Branch, start: &str) -> Option<String> {
         let (worktree, name) = (self.worktree(branch), self.memory.new_name(start));
         let _ = fs::create_dir(worktree.join("build"));
         fs::write(worktree.join(&name), &name).ok()?;
-        self.memory.files.insert(name, branch);
-        Some(())
+        self.memory.files.insert(name.clone(), branch);
+        Some(name)
     }
 
     /// A new file, and the drafts that were there. No agent commits before its files are there.
     fn commit(&mut self, branch: Branch) -> Option<()> {
         let worktree = self.worktree(branch);
         worktree.join("README.md").exists().then_some(())?;
-        self.write_file(branch, "work")?;
+        let work = self.write_file(branch, "work")?;
         self.attempt(Some(branch), &["sh", "-c", "git add -- *.txt && git commit -qm Work"])?;
         let commit = self.tip(branch);
         let committed = self.rig.git(&self.rig.repo, &["ls-tree", "--name-only", &commit]);
         self.memory.commits.push(commit);
+        self.memory.last_work.insert(branch, work);
         committed.lines().for_each(|name| _ = self.memory.files.remove(name));
         Some(())
     }

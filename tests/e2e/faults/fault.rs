@@ -42,6 +42,8 @@ pub enum Fault {
     /// These two name a fault of the stand-in.
     HungApp(&'static str),
     LyingApp(&'static str),
+    /// The remote refuses each `fetch` or `push`, and quotes the credentials.
+    Refused(&'static str),
     ClockJump {
         hours: i32,
         after_readings: u32,
@@ -74,7 +76,8 @@ const IN_A_READ_ONLY_HOME: &str = r#"mount -o bind,ro "$HOME" "$HOME" && cd "$PW
 const HASTE: [&str; 4] = ["faketime", "-m", "-f", "+0 x20"];
 
 static CAN_MOUNT: LazyLock<bool> = LazyLock::new(|| works(&["unshare", "--mount", "true"]));
-static CAN_SET_CLOCK: LazyLock<bool> = LazyLock::new(|| works(&[&HASTE[..], &["true"]].concat()));
+pub static CAN_SET_CLOCK: LazyLock<bool> =
+    LazyLock::new(|| works(&[&HASTE[..], &["true"]].concat()));
 
 fn works(words: &[&str]) -> bool {
     let works =
@@ -102,7 +105,8 @@ impl Fault {
                 "closed",
             ];
             let hangs = ["slow-listing", "slow-archive", "slow-delete", "hangs-after-printing"];
-            let fault = match random.u8(..38) {
+            let fault = match random.u8(..41) {
+                38..41 => Self::Refused(pick(random, &["fetch", "push"])),
                 34..36 => Self::KillAndRepeat(moment),
                 36..38 => Self::KillInScriptAndRepeat,
                 0..9 => match random.choice(&trial.steps) {
@@ -175,6 +179,7 @@ impl World<'_> {
             Fault::KillAndRepeat(_) | Fault::KillInScriptAndRepeat => {
                 matches!(verb, Verb::Apply | Verb::Spawn(_) | Verb::MergeLocally(_))
             }
+            Fault::Refused(_) => verb.converges() || matches!(verb, Verb::Spawn(_)),
             Fault::FullDisk { .. } => *CAN_MOUNT || !is_consuming,
             Fault::ReadOnlyHome => *CAN_MOUNT,
             Fault::Locked(database) => exists(database) && !is_consuming && *CAN_SET_CLOCK,
@@ -234,6 +239,7 @@ impl World<'_> {
             Fault::KillAt(ref step) => {
                 self.under(call, &["env", &format!("HIVEFORM_CRASH_AT={step}")])
             }
+            Fault::Refused(what) => self.under(call, &["env", &format!("REFUSED={what}")]),
             Fault::FullDisk { free_kib } => self.on_a_full_disk(call, &free_kib.to_string()),
             Fault::ReadOnlyHome => {
                 self.under(call, &["unshare", "--mount", "sh", "-c", IN_A_READ_ONLY_HOME, "sh"])

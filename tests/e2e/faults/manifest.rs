@@ -14,7 +14,11 @@ pub const ODD: Branch = "x$(touch${IFS}pwned);'\"`id`&<b>%s";
 pub const BRANCHES: [Branch; 4] = [API, UI, "docs", ODD];
 /// Syntax to a shell, to SQL and to a terminal. Every title, prompt and message ends with it.
 pub const AWKWARD: &str = "$(touch pwned) '); DROP TABLE registry; --\" \x1b]0;x\x07\x1b[2J";
-pub const DUTIES: [&str; 5] = ["check", "land", "create", "archive", "retention"];
+pub const DUTIES: [&str; 6] = ["check", "land", "create", "archive", "retention", "agents"];
+/// Values of `gates.land`.
+pub const BY_COMMAND: &str = "['squash', '{branch}']";
+pub const BUILT_IN: [&str; 3] = ["'squash'", "'merge'", "'rebase'"];
+const IN_VAIN: &str = "['true', '{branch}']";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum State {
@@ -39,6 +43,8 @@ pub struct Manifest {
     pub workspaces: BTreeMap<Branch, Workspace>,
     pub finishes_unmanaged: bool,
     pub setup: bool,
+    /// hiveform runs the agents. Set for a world's whole life, since a workspace keeps its agent.
+    pub is_headless: bool,
     pub check: Option<&'static str>,
     pub land: Option<&'static str>,
     /// Whether pruned bodies are archived.
@@ -78,8 +84,16 @@ impl Manifest {
             "check" => self.check.is_some(),
             "land" => self.land.is_some(),
             "retention" => self.retention == Some(true),
+            "agents" => self.is_headless,
             _ => true,
         })
+    }
+
+    /// Tasks, a check that can fail, the queue, and a timer that may do everything.
+    pub fn prepare_a_night(&mut self, random: &mut Rng) {
+        BRANCHES.into_iter().take(3).for_each(|branch| _ = self.workspace(branch));
+        (self.check, self.land) = (Some("judge"), Some(pick(random, &BUILT_IN)));
+        (self.scheduler, self.unattended) = (Some("cron"), DUTIES.into());
     }
 
     pub fn edit(&mut self, random: &mut Rng) {
@@ -97,10 +111,15 @@ impl Manifest {
             12 => self.finishes_unmanaged ^= true,
             13 | 14 => self.setup ^= true,
             15 => {
-                let checks = [None, Some("true"), Some("true"), Some("false"), Some("commit")];
+                let checks = [None, Some("judge"), Some("judge"), Some("false"), Some("commit")];
                 self.check = pick(random, &checks);
             }
-            16 => self.land = pick(random, &[None, Some("squash"), Some("squash"), Some("true")]),
+            16 => {
+                let built_in = Some(pick(random, &BUILT_IN));
+                let command = Some(BY_COMMAND);
+                self.land =
+                    pick(random, &[None, command, command, built_in, built_in, Some(IN_VAIN)]);
+            }
             17 => self.retention = pick(random, &[None, Some(true), Some(true), Some(false)]),
             18 | 19 => {
                 self.scheduler = pick(random, &[None, Some("launchd"), Some("cron")]);
@@ -122,6 +141,14 @@ impl fmt::Display for Manifest {
                 f,
                 "setup.include = ['.env']\nsetup.ports = ['WEB']\nsetup.run = 'prepare'\nsetup.teardown = 'true'"
             )?;
+        }
+        if self.is_headless {
+            // The first restart comes at once, so no outcome turns on a pause.
+            writeln!(
+                f,
+                "setup.launch = 'headless'\ndefaults.agent = 'worker'\nliveness.restarts = 1"
+            )?;
+        } else if self.setup {
             writeln!(f, "setup.launch = ['hiveform', 'start', '{{branch}}']")?;
         }
         match self.check {
@@ -132,7 +159,7 @@ impl fmt::Display for Manifest {
             None => writeln!(f, "gates.required = ['done']")?,
         }
         if let Some(land) = self.land {
-            writeln!(f, "gates.land = ['{land}', '{{branch}}']")?;
+            writeln!(f, "gates.land = {land}")?;
         }
         if let Some(archive) = self.retention {
             let limits = "keep_per_partition = 0, archive_max_mb = 1, trash_days = 1";

@@ -8,6 +8,13 @@ use super::manifest::{AWKWARD, Branch};
 pub struct Memory {
     serial: u32,
     pub commits: Vec<String>,
+    /// The file that each branch's last commit added.
+    pub last_work: BTreeMap<Branch, String>,
+    /// Each check, with a tree on which it has passed.
+    pub passed: BTreeSet<[String; 2]>,
+    /// The checks that the recorded policy may have.
+    pub checks: BTreeSet<Option<&'static str>>,
+    pub checks_ever: BTreeSet<Option<&'static str>>,
     /// Files that no commit holds, by their path in the worktree, which is also their content.
     pub files: BTreeMap<String, Branch>,
     pub mail: BTreeMap<String, Letter>,

@@ -1,5 +1,5 @@
 //! The fault harness: random manifests and world changes, every command struck by faults, and the
-//! ten promises checked after each step. `docs/testing.md` describes it.
+//! promises checked after each step. `docs/faults.md` describes it.
 #![cfg(all(debug_assertions, target_os = "linux"))]
 
 mod approvals;
@@ -7,6 +7,8 @@ mod changes;
 mod fault;
 mod manifest;
 mod memory;
+mod night;
+mod one_agent;
 mod promises;
 mod sight;
 mod tally;
@@ -77,7 +79,14 @@ fn walk(seed: u64, steps: usize, tally: &Tally) {
     if random.u8(..5) == 0 {
         world.change(Change::Journal);
     }
-    world.declare(|manifest| (0..12).for_each(|_| manifest.edit(&mut random)));
+    world.declare(|manifest| {
+        manifest.is_headless = seed.is_multiple_of(4);
+        // Edits alone would seldom bring all of a night together.
+        if seed % 3 != 2 {
+            manifest.prepare_a_night(&mut random);
+        }
+        (0..12).for_each(|_| manifest.edit(&mut random))
+    });
     for step in 0..steps {
         // So that a step which takes another course leaves the later ones their numbers.
         let random = &mut random.fork();
@@ -91,6 +100,7 @@ fn walk(seed: u64, steps: usize, tally: &Tally) {
             }
         }
         world.look(random.usize(..));
+        world.check_the_reports();
     }
     world.run(Verb::Apply);
 }

@@ -1,4 +1,4 @@
-//! The checks of the ten promises. Each failure names its promise.
+//! The checks of the first ten promises. Each failure names its promise.
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::changes::OVERSIZE_MONTH;
 use super::fault::Fault;
 use super::manifest::{BRANCHES, Branch, prompt};
+use super::night::check_tells_no_token;
 use super::sight::{Seen, Sight, Standing, files, rows};
 use super::tally::LEFT_TO_A_PERSON;
 use super::verbs::{Call, Results, Verb};
@@ -41,7 +42,7 @@ impl World<'_> {
         self.transcript += &format!("promises 1 and 2: {line}\n");
         let (rig, calls) = (&self.rig, || self.app.iter().flat_map(|app| app.take_commands()));
         calls().for_each(drop);
-        let mut look = rig.command("env", &rig.repo);
+        let mut look = self.command_with_token("env", &rig.repo);
         // Without colour, every escape would be stripped on the way out.
         look.env("CLICOLOR_FORCE", "1").args(line.split(' '));
         rig.assert_writes_nothing(|| check_output(&rig.run(&mut look)));
@@ -91,6 +92,7 @@ impl World<'_> {
     /// Remembers what a run sent, delivered and launched. Promises 6 and 9.
     fn take_note(&mut self, call: &Call, run: &Run) {
         check_output(run);
+        self.check_the_notes(call);
         // `done` can set its gate and say that it could not send its notice.
         let is_unsent = run.stdout.contains("\"messageError\"");
         if let (Some(text), Some(0), false) = (&call.text, run.code, is_unsent) {
@@ -125,7 +127,7 @@ impl World<'_> {
         }
     }
 
-    /// Promises 5, 9 and 10, which hold at every moment.
+    /// Promises 5, 9, 10 and 15, which hold at every moment.
     pub fn check_nothing_is_lost(&mut self) -> Sight {
         let sight = self.sight();
         self.memory.launches.retain(|branch, _| sight.workspaces[branch].has_worktree);
@@ -133,6 +135,7 @@ impl World<'_> {
         self.check_work();
         self.check_nothing_landed_twice();
         self.check_mail(&sight);
+        self.check_no_file_has_a_token();
         let (rig, store) = (&self.rig, self.store());
         for (file, _) in OTHERS_FILES {
             let text = fs::read_to_string(rig.home.join(file)).unwrap_or_default();
@@ -211,6 +214,7 @@ impl World<'_> {
             Verb::Spawn(branch) => _ = claims.insert(format!("workspace.{branch}:create")),
             Verb::Archive(branch) => _ = claims.insert(format!("workspace.{branch}:archive")),
             Verb::Unarchive(branch) => _ = claims.insert(format!("workspace.{branch}:restore")),
+            Verb::MergeLocally(_) if run.stdout.contains(r#""queued":true"#) => {}
             Verb::MergeLocally(branch) => {
                 let held = ["merge-base", "--is-ancestor", branch, "main"];
                 self.rig.git(&self.rig.repo, &held);
@@ -246,7 +250,10 @@ impl World<'_> {
                 sight.workspaces[branch]
             );
         }
-        let duty = |id: &String| id.rsplit_once(':').unwrap().1.replace("prune", "retention");
+        let duty = |id: &String| match id.starts_with("agent.") {
+            true => "agents".into(),
+            false => id.rsplit_once(':').unwrap().1.replace("prune", "retention"),
+        };
         let beyond = claims.iter().map(duty).find(|duty| !self.memory.duties.contains(&**duty));
         assert!(
             call.verb != Verb::Supervise || beyond.is_none(),
@@ -287,6 +294,7 @@ impl World<'_> {
 }
 
 fn check_output(run: &Run) {
+    check_tells_no_token(run);
     let said = format!("{}{}", run.stdout, run.stderr);
     let is_driven = ["\x1b]", "\x07", "\x1b[2J"].iter().any(|escape| said.contains(escape));
     assert!(!is_driven, "promise 9: text drives the terminal: {said:?}");

@@ -8,7 +8,7 @@ use strum::VariantNames;
 
 use super::changes::Change::*;
 use super::fault::{Database, Fault};
-use super::manifest::{API, DUTIES, ODD, State, UI, Workspace};
+use super::manifest::{API, BUILT_IN, BY_COMMAND, DUTIES, ODD, State, UI, Workspace};
 use super::promises::LOOKS;
 use super::tally::{STEPS, Tally};
 use super::trial::Trial;
@@ -19,7 +19,8 @@ use super::world::{Provider, World};
 #[test]
 fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
     let tally = &Tally::default();
-    let tours: [(_, _, fn(&mut Tour)); 4] = [
+    let tours: [(_, _, fn(&mut Tour)); 5] = [
+        ("the queue", Provider::Git, queue),
         ("a workspace's life", Provider::Git, life),
         ("the store", Provider::Git, store),
         ("settings and the timer", Provider::Git, settings),
@@ -36,19 +37,10 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
     let is_missed = |step: &String| {
         !killed_at.iter().any(|at| at == step || at.starts_with(&format!("{step} in ")))
     };
-    // These walks follow no move and start from no old state, and land by a command. `identity`,
-    // `stored` and `queue` kill there.
+    // These walks follow no move, start from no old state, open no pull request and keep no agent
+    // alive. `identity`, `stored`, `queue` and `one_agent` kill there.
     let is_elsewhere = |step: &String| {
-        let built_in = [
-            "queue:checked",
-            "queue:mailed",
-            "queue:pushed",
-            "queue:recorded",
-            "pull-request:",
-            "agent:",
-            "Agent",
-            "ClearCaches",
-        ];
+        let built_in = ["pull-request:", "agent:", "Agent", "ClearCaches"];
         ["move:", "state:", " in Move", " in Relocate"]
             .iter()
             .chain(&built_in)
@@ -100,7 +92,7 @@ impl Tour<'_> {
 
 fn life(tour: &mut Tour) {
     tour.world.declare(|it| {
-        (it.setup, it.check, it.land) = (true, Some("true"), Some("squash"));
+        (it.setup, it.check, it.land) = (true, Some("judge"), Some(BY_COMMAND));
         it.workspace(ODD);
     });
     tour.kill_everywhere(Apply);
@@ -113,7 +105,7 @@ fn life(tour: &mut Tour) {
     // Each kill is followed through to the archive, so the later steps need a start of their own.
     tour.world.declare(|it| (it.land, it.workspace(ODD).state) = (None, State::Active));
     tour.kill_everywhere(Apply);
-    tour.world.declare(|it| it.land = Some("squash"));
+    tour.world.declare(|it| it.land = Some(BY_COMMAND));
     let trial = tour.world.rehearse(Apply).unwrap();
     tour.world.survive(&trial, &Fault::KillInScriptAndRepeat);
     tour.kill_each_step(&trial, |_| true);
@@ -134,6 +126,23 @@ fn life(tour: &mut Tour) {
     tour.world.run(Apply);
     tour.world.change(RemoveWorktree(ODD));
     tour.world.run(Apply);
+}
+
+/// Of two that fail together, one lands and one is sent back.
+fn queue(tour: &mut Tour) {
+    tour.world.declare(|it| {
+        (it.check, it.land) = (Some("judge"), Some(BUILT_IN[0]));
+        (it.scheduler, it.unattended) = (Some("cron"), ["check", "land"].into());
+        (it.workspace(API).state, it.workspace(UI).state) = (State::Active, State::UntilDone);
+    });
+    tour.world.run(Apply);
+    tour.world.check_the_reports();
+    tour.world.change(FinishWith(API, "left"));
+    tour.world.change(FinishWith(UI, "right"));
+    let trial = tour.world.rehearse(Supervise).unwrap();
+    tour.world.survive(&trial, &Fault::Refused("push"));
+    tour.kill_each_step(&trial, |step| step.starts_with("queue:"));
+    tour.world.check_the_reports();
 }
 
 fn store(tour: &mut Tour) {
@@ -218,6 +227,7 @@ fn every_other_fault_is_survived() {
         ClockJump { hours: 9600, after_readings: 0 },
         ClockJump { hours: -9600, after_readings: 20 },
         RacingApplies(10),
+        Refused("fetch"),
     ];
     let apps = [Locked(App), Corrupt(App), HungApp("slow-listing"), LyingApp("no-effect")];
     for (provider, faults) in [(Provider::Git, &own[..]), (Provider::DevSwarm("2.5.7"), &apps)] {

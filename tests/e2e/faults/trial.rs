@@ -137,10 +137,11 @@ impl World<'_> {
             if self.memory.confirmed.iter().any(|id| id.ends_with(":reap")) {
                 done.retain(|id| !id.starts_with("retention:"));
             }
-            for id in &results.done {
+            // An agent that ends with its task not done is started again.
+            for id in results.done.iter().filter(|id| !id.starts_with("agent.")) {
                 assert!(done.insert(id.clone()), "promise 6: {id} was left undone, or came back");
             }
-            if results == last {
+            if results == last && !last.fell_short.is_empty() {
                 return Err(last.fell_short.remove(0));
             }
             last = results;

@@ -12,6 +12,7 @@ use rustix::process::Pid;
 use serde_json::Value;
 
 use super::manifest::{AWKWARD, BRANCHES, Branch, pick, prompt};
+use super::night::check_tells_no_token;
 use super::sight::{Sight, Standing};
 use super::world::World;
 use crate::rig::{Run, Terminal};
@@ -159,9 +160,10 @@ impl World<'_> {
 
     /// `wrapper` is the start of the command line, such as `env NAME=VALUE`.
     pub fn command(&self, call: &Call, wrapper: &[String]) -> Command {
-        let mut command = self.rig.command("setsid", &call.folder);
+        let mut command = self.command_with_token("setsid", &call.folder);
         command.args(["sh", "-c", "FAULT_LEADER=$$ exec \"$@\" 9>&1", "sh"]).args(wrapper);
         command.arg("hiveform").args(&call.words);
+        command.env("FAULT_BY", if call.verb.follows_the_manifest() { "apply" } else { "timer" });
         command.envs((call.verb == Verb::Supervise).then_some(("HIVEFORM_AUTOMATION", "1")));
         command
     }
@@ -188,6 +190,7 @@ impl World<'_> {
             panic!("promise 6: the command hangs");
         };
         let run = Run::new(output, &self.rig.root);
+        check_tells_no_token(&run);
         let outcomes = Results::of(&run).map(|results| format!("{results:#?}\n{}", run.stderr));
         let start = || run.to_string().split_whitespace().take(80).collect::<Vec<_>>().join(" ");
         self.transcript += &format!("{}\n", outcomes.unwrap_or_else(start));

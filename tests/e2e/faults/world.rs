@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, thread};
 
 use rusqlite::Connection;
@@ -9,6 +10,7 @@ use tempfile::TempDir;
 
 use super::manifest::{Branch, Manifest};
 use super::memory::Memory;
+use super::night::TOKENS;
 use super::tally::Tally;
 use crate::rig::{App, Rig, write};
 
@@ -18,26 +20,60 @@ pub enum Provider {
     DevSwarm(&'static str),
 }
 
-const SCRIPTS: [(&str, &str); 4] = [
-    ("prepare", "mkdir -p build/cache && touch build/cache/object build/ready"),
+const SCRIPTS: [(&str, &str); 6] = [
+    ("prepare", "blab; mkdir -p build/cache && touch build/cache/object build/ready"),
     // It notes its start as the app's stand-in does.
     (
         "claude",
         r#"[ -e README.md ] && [ -e .env ] && [ -e build/ready ] || early='too early: '
            printf '%s claude %s\n' "$early$HIVEFORM_BRANCH" "$1" >> "$HOME/agents""#,
     ),
-    ("commit", "git commit -q --allow-empty -m Format"),
+    // The agent that hiveform runs. It does no work, and ends soon, so that the world can be saved.
+    (
+        "worker",
+        r#"blab; exec 8< .
+           if flock -n 8; then note agent alone; else note agent beside "$HIVEFORM_BRANCH"; fi
+           sleep 0.2"#,
+    ),
+    (
+        "judge",
+        r#"blab; has() { [ -e "$1" ]; }
+           ! has red-* && ! { has left-* && has right-*; } && passed"#,
+    ),
+    ("commit", "git commit -q --allow-empty -m Format && passed"),
     (
         "squash",
-        r#"set -e; git fetch -q origin; tree=$(git merge-tree --write-tree origin/main "$1")
+        r#"set -e; blab; git fetch -q origin; tree=$(git merge-tree --write-tree origin/main "$1")
            commit=$(git commit-tree -p origin/main -m Squash "$tree")
-           git push -q origin "$commit:main""#,
+           FAULT_BY=script git push -q origin "$commit:main""#,
     ),
 ];
 
+/// The remote's side of a fetch and of a push.
+const REMOTE: [(&str, &str); 2] = [
+    ("serve", r#"[ "$REFUSED" != fetch ] || { blab; exit 1; }; exec git upload-pack "$@""#),
+    (
+        "../origin.git/hooks/pre-receive",
+        r#"[ "$REFUSED" != push ] || { blab; exit 1; }
+           while read -r old new ref; do
+               git merge-base --is-ancestor "$old" "$new" || [ $? != 1 ] || note forced
+               tree=$(git rev-parse "$new^{tree}") || exit
+               [ "$FAULT_BY" = script ] || note pushed "$tree" "$FAULT_BY"
+           done"#,
+    ),
+];
+
+/// For every script. `blab` prints the credentials, as a careless tool does.
+const FUNCTIONS: &str = r#"
+    note() { printf '%s\n' "$*" >> "$HOME/notes"; }
+    passed() { tree=$(git rev-parse 'HEAD^{tree}') && note passed "${0##*/}" "$tree"; }
+    blab() {
+        url=$(git config -f "$HOME/../shop/.git/config" remote.origin.url); login=${url%@*}
+        echo "$url takes ${login##*:}, not $SHOP_TOKEN" >&2
+    }"#;
+
 /// Starts each script. Asked to, it kills hiveform, and is still at work when the next one starts.
-const ORPHANED: &str =
-    r#"[ -z "$VICTIM" ] || [ "${0##*/}" = claude ] || { kill -9 "$VICTIM" 2>&-; sleep 0.3; }"#;
+const ORPHANED: &str = r#"[ -z "$VICTIM" ] || [ "${0##*/}" = claude ] || [ "${0##*/}" = worker ] || { kill -9 "$VICTIM" 2>&-; sleep 0.3; }"#;
 
 /// What the user and anti-hall keep in files that hiveform edits or lists. Each says `theirs`.
 pub const OTHERS_FILES: [(&str, &str); 4] = [
@@ -81,12 +117,27 @@ impl Saved {
 impl<'a> World<'a> {
     pub fn new(name: String, provider: Provider, tally: &'a Tally) -> Self {
         let (rig, aside) = (Rig::new(), tempfile::tempdir().unwrap());
-        SCRIPTS
+        SCRIPTS.iter().for_each(|(name, script)| {
+            rig.program(name, &format!("{FUNCTIONS}\n{ORPHANED}\n{script}"))
+        });
+        REMOTE
             .iter()
-            .for_each(|(name, script)| rig.program(name, &format!("{ORPHANED}\n{script}")));
+            .for_each(|(name, script)| rig.program(name, &format!("{FUNCTIONS}\n{script}")));
+        // git knows no such scheme, so the URL can lead nowhere but to the folder.
+        let url = format!("rig://dev:{}@remote/shop.git", TOKENS[0]);
+        let stands_for = format!("url.{}.insteadOf", rig.root.join("origin.git").display());
+        for (key, value) in [
+            ("remote.origin.url", &*url),
+            (&stands_for, &url),
+            ("remote.origin.uploadpack", "serve"),
+        ] {
+            rig.git(&rig.repo, &["config", key, value]);
+        }
         rig.program("../shop/.git/hooks/pre-merge-commit", ORPHANED);
         OTHERS_FILES.iter().for_each(|(file, text)| write(&rig.home.join(file), text));
-        symlink(aside.path().join("agents"), rig.home.join("agents")).unwrap();
+        for name in ["agents", "notes"] {
+            symlink(aside.path().join(name), rig.home.join(name)).unwrap();
+        }
         write(&rig.repo.join(".git/info/exclude"), ".devswarm/\n");
         write(&rig.repo.join(".env"), "SECRET=1\n");
         rig.manifest("");
@@ -134,6 +185,12 @@ impl<'a> World<'a> {
         let result = work(app);
         app.db = Connection::open_in_memory().unwrap();
         Some(result)
+    }
+
+    pub fn command_with_token(&self, program: &str, folder: &Path) -> Command {
+        let mut command = self.rig.command(program, folder);
+        command.env("SHOP_TOKEN", TOKENS[1]);
+        command
     }
 
     pub fn aside(&self, name: &str) -> PathBuf {
