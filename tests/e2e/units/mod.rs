@@ -149,6 +149,21 @@ fn each_change_can_be_undone() {
 }
 
 #[test]
+fn an_undo_that_is_killed_before_it_loads_the_unit_is_finished_by_the_next() {
+    let rig = Rig::new();
+    rig.manifest(BACKUP);
+    rig.apply();
+    rig.manifest("");
+    rig.apply();
+
+    rig.crash_at("unit:written", &["undo", "--confirm"]);
+    rig.hiveform(&["undo", "--confirm"]).exits(0);
+
+    rig.manifest(BACKUP);
+    rig.assert_converged();
+}
+
+#[test]
 fn a_move_to_another_scheduler_survives_a_crash_at_each_step() {
     for point in ["unit:removed", "unit:recorded"] {
         let rig = Rig::new();

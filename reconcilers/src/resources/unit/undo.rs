@@ -49,7 +49,9 @@ fn shown(texts: Option<&Texts>) -> String {
 pub(crate) fn undo(world: &World, made: &ChangeUnit, reason: &str) -> Decision {
     let unit = InstalledUnit::of(world, &made.name, made.scheduler())?;
     if unit.is(made.from.as_ref()) {
-        return Ok(None);
+        // An undo that was cut short may have written it, and not yet started it.
+        let is_unstarted = !unit.is(made.to.as_ref()) && matches!(unit.ailment(), Ok(Some(_)));
+        return Ok(is_unstarted.then(|| unit.change_to(made.from.clone(), reason)));
     }
     // An apply that was cut short leaves the unit missing, or part of what it recorded.
     if unit.seen.is_some() && Some(unit.as_it_stands()) != made.to {
