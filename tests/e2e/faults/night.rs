@@ -148,9 +148,11 @@ fn check_one_truth(branch: Branch, plan: &Value, status: &Value, roster: &Value,
     let is_under_way = ["working", "review", "landing"].contains(&&*stage);
     agree(is_open == is_under_way || stage == "landed", "whether it is open");
     // The roster lists what is registered, and the plan says where that is to be mended.
-    let is_repair = |it: &Value| text(&it["address"]).starts_with("mesh.");
+    let is_repair =
+        |it: &Value| text(&it["address"]).starts_with("mesh.") || it["address"] == "app";
     let is_out_of_step = !due.is_empty() || entries(&plan["actions"]).any(is_repair);
-    agree(is_open != listed.is_null() || is_out_of_step, "whether it is on the roster");
+    let is_listed = !listed.is_null() && listed["appArchived"] != true;
+    agree(is_open == is_listed || is_out_of_step, "whether it is on the roster");
     if is_under_way && listed["source"] == "store" && is_recorded(plan) {
         let hints = |hint: &str| entries(&listed["hints"]).any(|it| it == hint);
         agree(hints("done") == (stage != "working"), "whether it is done");

@@ -229,6 +229,10 @@ impl World<'_> {
             }
             _ => {}
         }
+        let is_only_handed_over = |branch| {
+            let note = results.notes.get(&format!("workspace.{branch}:land"));
+            note.is_some_and(|it| it.contains("its merge has not arrived yet"))
+        };
         for (branch, Seen { has_worktree, standing, in_app, .. }) in &sight.workspaces {
             let did = |op| claims.contains(&format!("workspace.{branch}:{op}"));
             let is_open_in_app = in_app.as_ref().map(|(is_open, _)| *is_open);
@@ -241,7 +245,7 @@ impl World<'_> {
                         && is_open_in_app == self.app.as_ref().map(|_| true)
                 }
                 () if did("restore") => *has_worktree,
-                () if did("land") => self.has_landed(branch),
+                () if did("land") => self.has_landed(branch) || is_only_handed_over(branch),
                 () => true,
             };
             assert!(

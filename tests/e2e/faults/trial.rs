@@ -141,7 +141,9 @@ impl World<'_> {
             for id in results.done.iter().filter(|id| !id.starts_with("agent.")) {
                 assert!(done.insert(id.clone()), "promise 6: {id} was left undone, or came back");
             }
-            if results == last && !last.fell_short.is_empty() {
+            if (&results.done, &results.fell_short) == (&last.done, &last.fell_short)
+                && !last.fell_short.is_empty()
+            {
                 return Err(last.fell_short.remove(0));
             }
             last = results;

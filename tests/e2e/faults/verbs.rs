@@ -1,6 +1,6 @@
 //! The commands under test, and running one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -210,6 +210,8 @@ pub fn owned(words: &[&str]) -> Vec<String> {
 #[derive(Debug, Default, PartialEq)]
 pub struct Results {
     pub done: BTreeSet<String>,
+    /// What it says of each of those.
+    pub notes: BTreeMap<String, String>,
     /// Those that failed, were partial or were skipped, each with the cause.
     pub fell_short: Vec<String>,
 }
@@ -218,7 +220,10 @@ impl Results {
     pub fn of(run: &Run) -> Option<Self> {
         let mut results = Self::default();
         let mut add = |id: &str, status: &str, detail: &str| match status {
-            "done" => _ = results.done.insert(id.into()),
+            "done" => {
+                results.done.insert(id.into());
+                results.notes.insert(id.into(), detail.into());
+            }
             "failed" | "partial" | "skipped" => {
                 results.fell_short.push(format!("{id} {status}: {detail}"))
             }

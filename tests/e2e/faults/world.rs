@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::manifest::{Branch, Manifest};
 use super::memory::Memory;
 use super::night::TOKENS;
+use super::sight::files;
 use super::tally::Tally;
 use crate::rig::{App, Rig, write};
 
@@ -222,6 +223,10 @@ impl<'a> World<'a> {
     }
 
     pub fn save(&self) -> Saved {
+        // A marker's ctime is the time of its archive. No copy keeps that, so the original must not.
+        for marker in files(&self.mesh_file("archived"), ".json") {
+            fs::set_permissions(&marker, marker.metadata().unwrap().permissions()).unwrap();
+        }
         let saved = self.save_nothing();
         self.copy(&self.rig.root, saved.folder());
         saved
