@@ -169,11 +169,14 @@ impl World<'_> {
         assert!(!all.iter().any(|it| it.ends_with("pwned")), "promise 9: text ran as a command");
     }
 
-    /// The squash script pushes an empty commit if the work is there already.
+    /// The squash script pushes an empty commit if the work is there already. What the `commit`
+    /// check makes is empty from the start.
     fn check_nothing_landed_twice(&mut self) {
-        let log = ["log", "--format=%T", "--first-parent", "main"];
-        let trees = self.rig.git(&self.rig.root.join("origin.git"), &log);
-        let repeats = trees.lines().zip(trees.lines().skip(1)).filter(|(a, b)| a == b).count();
+        let log = ["log", "--format=%T %s", "--first-parent", "main"];
+        let log = self.rig.git(&self.rig.root.join("origin.git"), &log);
+        let commits = log.lines().filter_map(|line| line.split_once(' '));
+        let pairs = commits.clone().zip(commits.skip(1));
+        let repeats = pairs.filter(|(new, old)| new.0 == old.0 && new.1 != "Format").count();
         assert!(repeats <= self.memory.own_merges, "promise 12: work has landed twice");
     }
 

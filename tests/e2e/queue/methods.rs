@@ -52,6 +52,20 @@ fn each_method_keeps_the_author_the_title_and_the_messages() {
 }
 
 #[test]
+fn a_rebase_leaves_out_what_the_source_has_already() {
+    let swarm = Swarm::new("'rebase'", "", &["a"]);
+    swarm.script(&swarm.worktree("a"), "git commit -q --allow-empty -m Note");
+    ["one", "two", "three"].iter().for_each(|file| _ = swarm.finish("a", file));
+    swarm.push_outside("printf a > one; printf a > three");
+
+    swarm.confirm().exits(0);
+
+    assert_eq!(swarm.log("%s"), ["Outside", "Note", "Write two"]);
+    assert_eq!(swarm.log("%(trailers:key=Hiveform-Workspace,valueonly,separator=)")[2], "a");
+    assert_eq!(swarm.trouble(), [""; 0]);
+}
+
+#[test]
 fn a_follow_up_lands_as_the_difference() {
     for method in ["'squash'", "'merge'", "'rebase'"] {
         for follow_up in [

@@ -90,13 +90,21 @@ impl<'a> Work<'a> {
     /// Each commit in turn. None if that does not lead to `tree`, as when a merge on the branch has
     /// resolved a conflict; the work is then squashed.
     fn replayed(&self, onto: &Tip, tree: &TreeId, signs: bool) -> Result<Option<Tip>> {
-        let mut tip = onto.clone();
-        for (index, commit) in self.commits.iter().enumerate() {
-            let ours = landing::grafted(self.primary, &tip, &Vec::from_iter(&commit.parent))?;
+        let (mut so_far, mut picks) = (onto.clone(), Vec::new());
+        for commit in &self.commits {
+            let ours = landing::grafted(self.primary, &so_far, &Vec::from_iter(&commit.parent))?;
             let Ok(picked) = landing::merge(self.primary, &ours, &commit.id)? else {
                 return Ok(None);
             };
-            let message = match index + 1 == self.commits.len() {
+            // As in `git rebase`, one whose change the source has already is left out.
+            if picked != so_far.tree || self.is_empty(commit)? {
+                picks.push((commit, picked.clone()));
+            }
+            so_far.tree = picked;
+        }
+        let (mut tip, count) = (onto.clone(), picks.len());
+        for (index, (commit, picked)) in picks.into_iter().enumerate() {
+            let message = match index + 1 == count {
                 true => self.land.with_trailers(&commit.authored.message, ""),
                 false => commit.authored.message.clone(),
             };
@@ -109,5 +117,10 @@ impl<'a> Work<'a> {
             )?;
         }
         Ok(Some(tip).filter(|tip| tip.tree == *tree && tip != onto))
+    }
+
+    fn is_empty(&self, commit: &OwnCommit) -> Result<bool> {
+        let tree = |id| landing::tip(self.primary, id).map(|tip| tip.tree);
+        Ok(commit.parent.as_ref().map(tree).transpose()? == Some(tree(&commit.id)?))
     }
 }
