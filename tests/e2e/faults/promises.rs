@@ -1,4 +1,4 @@
-//! The checks of the ten promises. Each failure names its promise.
+//! The checks of the first ten promises. Each failure names its promise.
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::changes::OVERSIZE_MONTH;
 use super::fault::Fault;
 use super::manifest::{BRANCHES, Branch, prompt};
+use super::night::check_tells_no_token;
 use super::sight::{Seen, Sight, Standing, files, rows};
 use super::tally::LEFT_TO_A_PERSON;
 use super::verbs::{Call, Results, Verb};
@@ -41,7 +42,7 @@ impl World<'_> {
         self.transcript += &format!("promises 1 and 2: {line}\n");
         let (rig, calls) = (&self.rig, || self.app.iter().flat_map(|app| app.take_commands()));
         calls().for_each(drop);
-        let mut look = rig.command("env", &rig.repo);
+        let mut look = self.command_with_token("env", &rig.repo);
         // Without colour, every escape would be stripped on the way out.
         look.env("CLICOLOR_FORCE", "1").args(line.split(' '));
         rig.assert_writes_nothing(|| check_output(&rig.run(&mut look)));
@@ -91,6 +92,7 @@ impl World<'_> {
     /// Remembers what a run sent, delivered and launched. Promises 6 and 9.
     fn take_note(&mut self, call: &Call, run: &Run) {
         check_output(run);
+        self.check_the_notes(call);
         // `done` can set its gate and say that it could not send its notice.
         let is_unsent = run.stdout.contains("\"messageError\"");
         if let (Some(text), Some(0), false) = (&call.text, run.code, is_unsent) {
@@ -125,7 +127,7 @@ impl World<'_> {
         }
     }
 
-    /// Promises 5, 9 and 10, which hold at every moment.
+    /// Promises 5, 9, 10 and 15, which hold at every moment.
     pub fn check_nothing_is_lost(&mut self) -> Sight {
         let sight = self.sight();
         self.memory.launches.retain(|branch, _| sight.workspaces[branch].has_worktree);
@@ -133,6 +135,7 @@ impl World<'_> {
         self.check_work();
         self.check_nothing_landed_twice();
         self.check_mail(&sight);
+        self.check_no_file_has_a_token();
         let (rig, store) = (&self.rig, self.store());
         for (file, _) in OTHERS_FILES {
             let text = fs::read_to_string(rig.home.join(file)).unwrap_or_default();
@@ -166,11 +169,14 @@ impl World<'_> {
         assert!(!all.iter().any(|it| it.ends_with("pwned")), "promise 9: text ran as a command");
     }
 
-    /// The squash script pushes an empty commit if the work is there already.
+    /// The squash script pushes an empty commit if the work is there already. What the `commit`
+    /// check makes is empty from the start.
     fn check_nothing_landed_twice(&mut self) {
-        let log = ["log", "--format=%T", "--first-parent", "main"];
-        let trees = self.rig.git(&self.rig.root.join("origin.git"), &log);
-        let repeats = trees.lines().zip(trees.lines().skip(1)).filter(|(a, b)| a == b).count();
+        let log = ["log", "--format=%T %s", "--first-parent", "main"];
+        let log = self.rig.git(&self.rig.root.join("origin.git"), &log);
+        let commits = log.lines().filter_map(|line| line.split_once(' '));
+        let pairs = commits.clone().zip(commits.skip(1));
+        let repeats = pairs.filter(|(new, old)| new.0 == old.0 && new.1 != "Format").count();
         assert!(repeats <= self.memory.own_merges, "promise 12: work has landed twice");
     }
 
@@ -211,6 +217,7 @@ impl World<'_> {
             Verb::Spawn(branch) => _ = claims.insert(format!("workspace.{branch}:create")),
             Verb::Archive(branch) => _ = claims.insert(format!("workspace.{branch}:archive")),
             Verb::Unarchive(branch) => _ = claims.insert(format!("workspace.{branch}:restore")),
+            Verb::MergeLocally(_) if run.stdout.contains(r#""queued":true"#) => {}
             Verb::MergeLocally(branch) => {
                 let held = ["merge-base", "--is-ancestor", branch, "main"];
                 self.rig.git(&self.rig.repo, &held);
@@ -225,6 +232,10 @@ impl World<'_> {
             }
             _ => {}
         }
+        let is_only_handed_over = |branch| {
+            let note = results.notes.get(&format!("workspace.{branch}:land"));
+            note.is_some_and(|it| it.contains("its merge has not arrived yet"))
+        };
         for (branch, Seen { has_worktree, standing, in_app, .. }) in &sight.workspaces {
             let did = |op| claims.contains(&format!("workspace.{branch}:{op}"));
             let is_open_in_app = in_app.as_ref().map(|(is_open, _)| *is_open);
@@ -237,7 +248,7 @@ impl World<'_> {
                         && is_open_in_app == self.app.as_ref().map(|_| true)
                 }
                 () if did("restore") => *has_worktree,
-                () if did("land") => self.has_landed(branch),
+                () if did("land") => self.has_landed(branch) || is_only_handed_over(branch),
                 () => true,
             };
             assert!(
@@ -246,7 +257,10 @@ impl World<'_> {
                 sight.workspaces[branch]
             );
         }
-        let duty = |id: &String| id.rsplit_once(':').unwrap().1.replace("prune", "retention");
+        let duty = |id: &String| match id.starts_with("agent.") {
+            true => "agents".into(),
+            false => id.rsplit_once(':').unwrap().1.replace("prune", "retention"),
+        };
         let beyond = claims.iter().map(duty).find(|duty| !self.memory.duties.contains(&**duty));
         assert!(
             call.verb != Verb::Supervise || beyond.is_none(),
@@ -287,6 +301,7 @@ impl World<'_> {
 }
 
 fn check_output(run: &Run) {
+    check_tells_no_token(run);
     let said = format!("{}{}", run.stdout, run.stderr);
     let is_driven = ["\x1b]", "\x07", "\x1b[2J"].iter().any(|escape| said.contains(escape));
     assert!(!is_driven, "promise 9: text drives the terminal: {said:?}");
