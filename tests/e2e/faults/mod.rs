@@ -1,5 +1,5 @@
 //! The fault harness: random manifests and world changes, every command struck by faults, and the
-//! promises checked after each step. `docs/faults.md` describes it.
+//! promises checked after each step. `docs/testing.md` describes it.
 #![cfg(all(debug_assertions, target_os = "linux"))]
 
 mod approvals;

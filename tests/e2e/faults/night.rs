@@ -38,7 +38,7 @@ impl World<'_> {
             if self.manifest.duties().any(|duty| duty == "land") && is_recorded(&plan) {
                 let is_stalled = self.manifest.state(branch) == Some(State::UntilDone)
                     && self.is_unfinished(branch, &sight)
-                    && !self.is_seen_to(branch, &sight, &drift);
+                    && !self.is_seen_to(branch, &drift);
                 assert!(
                     !is_stalled,
                     "promise 13: {branch} stalls unreported: {:#}",
@@ -58,7 +58,7 @@ impl World<'_> {
     }
 
     /// No agent outlives a step, so nobody is at work: it is drift, or waits for what is.
-    fn is_seen_to(&self, branch: Branch, sight: &Sight, drift: &Value) -> bool {
+    fn is_seen_to(&self, branch: Branch, drift: &Value) -> bool {
         let mut own = about(branch, &drift["items"]);
         let is_after_api = self.manifest.workspaces.get(branch).is_some_and(|it| it.after_api);
         let waits = row(branch, &drift["workspaces"])["waiting"].as_str().unwrap_or_default();
@@ -66,7 +66,7 @@ impl World<'_> {
             entries(&drift["items"]).any(|item| item["id"] == "base.main:base_failing");
         own.any(|item| item["hint"] != "")
             || base_fails && waits.contains("pass")
-            || is_after_api && waits.contains(API) && self.is_seen_to(API, sight, drift)
+            || is_after_api && waits.contains(API) && self.is_seen_to(API, drift)
     }
 
     /// Promises 12 and 14, from what the checks, the remote and the agents have noted.
@@ -173,12 +173,12 @@ fn entries(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().expect("a report has changed its format").iter()
 }
 
-fn about<'a>(branch: Branch, list: &'a Value) -> impl Iterator<Item = &'a Value> {
+fn about(branch: Branch, list: &Value) -> impl Iterator<Item = &Value> {
     let addresses = ["workspace", "agent"].map(|kind| format!("{kind}.{branch}"));
     entries(list).filter(move |it| addresses.contains(&text(&it["address"])))
 }
 
-fn row<'a>(branch: Branch, list: &'a Value) -> &'a Value {
+fn row(branch: Branch, list: &Value) -> &Value {
     entries(list).find(|it| it["branch"] == branch).unwrap_or(&Value::Null)
 }
 

@@ -37,8 +37,8 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
     let is_missed = |step: &String| {
         !killed_at.iter().any(|at| at == step || at.starts_with(&format!("{step} in ")))
     };
-    // These walks follow no move, start from no old state, open no pull request and keep no agent
-    // alive. `identity`, `stored`, `queue` and `one_agent` kill there.
+    // These walks follow no move, start from no old state, open no pull request, keep no agent alive
+    // and clear no cache. `identity`, `stored`, `queue`, `one_agent` and `steering` kill there.
     let is_elsewhere = |step: &String| {
         let built_in = ["pull-request:", "agent:", "Agent", "ClearCaches"];
         ["move:", "state:", " in Move", " in Relocate"]

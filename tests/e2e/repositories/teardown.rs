@@ -45,6 +45,15 @@ fn an_agents_archive_runs_only_the_approved_script() {
 }
 
 #[test]
+fn the_plan_says_that_it_is_skipped_where_the_folder_is_gone() {
+    let rig = open();
+    std::fs::remove_dir_all(rig.worktree("a")).unwrap();
+    declare(&rig, "archived");
+    rig.hiveform(&["apply", "--confirm"]).exits(0).says("`teardown` has no folder to run in");
+    assert_eq!(rig.noted("services"), ["up a"]);
+}
+
+#[test]
 fn a_crash_does_not_skip_it() {
     for (point, runs) in [("archive:stored", 1), ("archive:provided", 1), ("archive:torn-down", 2)]
     {

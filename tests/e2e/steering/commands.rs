@@ -30,7 +30,9 @@ fn a_branch_names_a_workspace_everywhere() {
         crew.hiveform(&words("feat/ui")).exits(0);
         crew.hiveform(&words("feat/iu")).says("feat/ui`?");
     }
-    crew.hiveform(&["logs", "feat/ap"]).exits(1).says("did you mean `feat/api`?");
+    for typed in ["feat/ap", "api"] {
+        crew.hiveform(&["logs", typed]).exits(1).says("did you mean `feat/api`?");
+    }
     let mail =
         crew.hiveform(&["inbox", "read-primary", "--format", "text"]).says("reports done").stdout;
     assert!(!mail.contains("ANTIHALL") && !mail.contains("unknown"), "{mail}");
@@ -79,6 +81,11 @@ fn clean_asks_and_takes_only_what_is_merged_and_archived() {
     answering(&rig, "", &["clean"]).exits(2);
     let mut by_agent = rig.hiveform_command(&["clean"]);
     rig.run_at_terminal(by_agent.env("HIVEFORM_AUTOMATION", "1")).exits(2);
+    let mut terminal = Terminal::new();
+    writeln!(terminal.console, "y").unwrap();
+    let mut killed = rig.hiveform_command(&["clean", "--caches"]);
+    killed.env("HIVEFORM_CRASH_AT", "apply:journalled").stdin(terminal.device());
+    assert_eq!((rig.run(&mut killed).code, left("build")), (None, [true; 3]));
     answering(&rig, "y", &["clean", "--caches"]).exits(0);
     assert_eq!((left("build"), left(".git")), ([false, true, true], [true; 3]));
 
