@@ -9,6 +9,7 @@ use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
+use reconcilers::plan::change::Change;
 use reconcilers::status::table;
 
 use super::Sweep;
@@ -95,8 +96,10 @@ impl Work<'_> {
         for (action, outcome) in actions.iter().zip(&report.outcomes) {
             let line = format!("{}: {}: {}", action.id(), outcome.status, outcome.detail);
             sweep.log(line.trim_end_matches([':', ' ']));
-            // A failed check or land is a finding of the plan already.
-            let shows = report.remaining.obstacle_at(&action.address).is_some();
+            // A failed check or land is a finding of the plan already. A failed create is one only
+            // for the timer, since a person's plan tries it again.
+            let shows = !matches!(action.change, Change::Create(_))
+                && report.remaining.obstacle_at(&action.address).is_some();
             if matches!(outcome.status, Status::Failed | Status::Partial) && !shows {
                 sweep.failed(Item::failed_action(action, &outcome.detail));
             }

@@ -264,8 +264,7 @@ fn a_failed_create_needs_a_person_in_every_view() {
 
 #[test]
 fn the_agent_of_a_removed_worktree_is_stopped_before_another_starts() {
-    let script = "[ $STARTS = 1 ] || ! kill -0 $(cat ~/pid) || echo >> ~/two; echo $$ > ~/pid
-                  echo >> ~/ready; sleep 600";
+    let script = "exec 8> ~/lock; flock -n 8 || echo >> ~/two; echo >> ~/ready; sleep 600";
     let crew = crew("headless", script, "[workspaces.a]\nstate = 'active'");
     crew.confirm();
     wait_until("it runs", || crew.noted("ready").len() == 1);

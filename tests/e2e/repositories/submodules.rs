@@ -75,5 +75,6 @@ fn the_queue_checks_the_submodules_commit_and_lands_it_only_once_it_is_pushed() 
     rig.hiveform_in(&rig.worktree("b"), &["done"]).exits(0);
     rig.apply();
     assert!(rig.has_landed("b"));
-    assert_eq!(rig.noted("seen"), ["lib", "newer"]);
+    // The second run is on the base, before `b` is blamed.
+    assert_eq!(rig.noted("seen"), ["lib", "lib", "newer"]);
 }

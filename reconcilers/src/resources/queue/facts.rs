@@ -20,6 +20,9 @@ pub struct Landing {
     pub head: CommitId,
     /// The commit of the source, and how it came about.
     pub proof: Proof,
+    /// The source's commit before it, if the queue pushed it.
+    #[serde(default)]
+    pub onto: Option<CommitId>,
     /// The value of `merged_as`, if a person declared this landing.
     #[serde(default)]
     pub merged_as: Option<ShortCommit>,

@@ -46,14 +46,19 @@ pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Findi
             own.local.or(own.remote).unwrap_or(commit),
             Proof { kind: ProofKind::Stated, commit: commit.clone() },
         );
-        return Ok(Some(Landing { head: head.clone(), proof, merged_as: Some(stated.clone()) }));
+        return Ok(Some(Landing {
+            head: head.clone(),
+            proof,
+            onto: None,
+            merged_as: Some(stated.clone()),
+        }));
     }
     match pull_request(workspace)? {
         Some(ForgeView { head, state: ForgeState::Merged(commit), .. })
             if is_in_source(workspace, commit)? =>
         {
             let proof = Proof { kind: ProofKind::PullRequest, commit: commit.clone() };
-            Ok(Some(Landing { head: head.clone(), proof, merged_as: None }))
+            Ok(Some(Landing { head: head.clone(), proof, onto: None, merged_as: None }))
         }
         _ => Ok(None),
     }

@@ -82,8 +82,8 @@ fn search_each<T: Sync, R: Send>(
 /// In a shallow clone, the work may be in the part of the source that is missing.
 fn not_found(graph: &Graph, bases: &[Node]) -> Result<Verdict> {
     let is_before_work = |cut| bases.iter().any(|&base| graph.is_ancestor(cut, base));
-    let mut cuts = graph.cuts.iter().filter(|&&cut| bases.is_empty() || graph.on_source(cut));
-    match cuts.find(|&&cut| !is_before_work(cut)) {
+    let cuts = graph.cuts.iter().filter(|&&cut| bases.is_empty() || graph.on_source(cut));
+    match cuts.filter(|&&cut| !is_before_work(cut)).min_by_key(|&&cut| graph.commit_id(cut)) {
         None => Ok(Verdict::NotMerged),
         Some(&cut) => bail!(
             "this shallow clone has no history before {}; run `git fetch --unshallow`",

@@ -167,9 +167,11 @@ fn fork_if_reverted(
     let primary = job.executor.primary;
     let landings = job.site.state.record(&land.branch)?.unwrap_or_default().landings;
     let Some(landing) = landings.iter().rfind(|it| it.head == *landed) else { return Ok(None) };
-    let Some(fork) = landing::fork_before(primary, landed, &landing.proof.commit)? else {
-        return Ok(None);
+    let fork = match &landing.onto {
+        Some(onto) => landing::merge_base(primary, landed, onto)?,
+        None => landing::fork_before(primary, landed, &landing.proof.commit)?,
     };
+    let Some(fork) = fork else { return Ok(None) };
     let [now, before] = [base, &fork].map(|commit| landing::tip(primary, commit));
     let (now, before) = (now?.tree, before?.tree);
     let [ours, undoing] = [&now, &before].map(|tree| landing::grafted(primary, tree, &[landed]));

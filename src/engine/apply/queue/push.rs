@@ -27,11 +27,11 @@ impl Queue<'_> {
         let (job, tip) = (&self.jobs[results[0].0], &results[results.len() - 1].1.tip);
         // The landings are recorded before the push. After a crash, the source then shows which of
         // them went through.
-        let records =
-            results.iter().map(|(entry, result)| (self.work[*entry].land, &result.tip.commit));
-        job.site.state.update_each(records.map(|(land, commit)| {
+        let before = [base].into_iter().chain(results.iter().map(|(_, result)| result));
+        job.site.state.update_each(results.iter().zip(before).map(|((entry, result), onto)| {
+            let land = self.work[*entry].land;
             (&land.branch, &*land.path, move |record: &mut Record| {
-                note_landing(record, land, commit)
+                note_landing(record, land, &onto.tip.commit, &result.tip.commit)
             })
         }))?;
         crash_point("queue:recorded");
@@ -90,7 +90,7 @@ impl Queue<'_> {
     }
 }
 
-fn note_landing(record: &mut Record, land: &Land, commit: &CommitId) {
+fn note_landing(record: &mut Record, land: &Land, onto: &CommitId, commit: &CommitId) {
     let kind = match pushed_as(land) {
         Some(LandMethod::Merge) => ProofKind::Ancestry,
         Some(LandMethod::Rebase) => ProofKind::Rebase,
@@ -99,6 +99,7 @@ fn note_landing(record: &mut Record, land: &Land, commit: &CommitId) {
     let landing = Landing {
         head: land.head.clone(),
         proof: Proof { kind, commit: commit.clone() },
+        onto: Some(onto.clone()),
         merged_as: None,
     };
     record.add_landing(landing, land.since.as_ref());

@@ -147,5 +147,5 @@ fn a_bad_question_spoils_no_other() {
 #[test]
 fn a_folder_that_is_no_repository() {
     let lab = Lab::new("mkdir empty");
-    assert_unknown(&lab.ask_in("empty", lab.question("topic")), "cannot read the objects");
+    assert_unknown(&lab.ask_in("empty", lab.question("topic")), "not a git repository");
 }
