@@ -64,6 +64,8 @@ const AGENTS: &[Row] = &[
     row("hook").stdin(Stdin::Event("UserPromptSubmit")).note("Primary").says("additionalContext"),
     row("hook").stdin(Stdin::Event("UserPromptSubmit")).note("child").in_child().says("unread"),
     row("hook").stdin(Stdin::Event("PostToolUse")).note("child").in_child(),
+    row("hook").stdin(Stdin::Event("PostToolUseFailure")).note("child").in_child(),
+    row("hook").stdin(Stdin::Event("StopFailure")).note("child").in_child(),
     row("hook").stdin(Stdin::Event("Stop")).note("Primary"),
     row("hook").stdin(Stdin::Event("Stop")).note("child").in_child().says("unread"),
     row("inbox read-primary").in_child(),

@@ -18,7 +18,6 @@ mod hooks;
 mod identity;
 mod install;
 mod large;
-mod layers;
 mod lifecycle;
 mod limits;
 mod manifest;

@@ -7,7 +7,7 @@ use reconcilers::facts::{MergeQuestion, Verdict};
 use reconcilers::names::{Branch, sha256_hex};
 use serde::{Deserialize, Serialize};
 
-use super::reflog::Reflogs;
+use super::reflog::{Lookup, Reflogs};
 use crate::sys::parallel::locked;
 
 /// The latest verdict on each branch.
@@ -18,7 +18,19 @@ pub type RecordedVerdicts = BTreeMap<Branch, RecordedVerdict>;
 pub struct RecordedVerdict {
     /// A digest of the question, of the branch's reflogs and of the release that judged them.
     grounds: String,
+    /// What the reflogs of other branches answered. They change with every commit, but these
+    /// answers seldom do.
+    answers: Vec<(Lookup, bool)>,
     verdict: Verdict,
+}
+
+impl RecordedVerdict {
+    fn stands(&self, reflogs: &Reflogs, question: &MergeQuestion) -> bool {
+        let is_same = |(lookup, answer): &(Lookup, bool)| {
+            reflogs.look_up(question, lookup.clone()).is_ok_and(|now| now == *answer)
+        };
+        self.grounds == grounds(reflogs, question) && self.answers.iter().all(is_same)
+    }
 }
 
 /// The verdicts that an earlier run recorded, and those of this run.
@@ -40,19 +52,18 @@ impl KnownVerdicts {
     }
 
     pub(super) fn get(&self, reflogs: &Reflogs, question: &MergeQuestion) -> Option<Verdict> {
-        let (grounds, mut current) = (grounds(reflogs, question), locked(&self.current));
+        let mut current = locked(&self.current);
         let candidates = [&*current, &self.recorded].map(|all| all.get(&question.branch));
-        let known = candidates.into_iter().flatten().find(|it| it.grounds == grounds)?.clone();
+        let known =
+            candidates.into_iter().flatten().find(|it| it.stands(reflogs, question))?.clone();
         current.insert(question.branch.clone(), known.clone());
         Some(known.verdict)
     }
 
     pub(super) fn add(&self, reflogs: &Reflogs, question: &MergeQuestion, verdict: Verdict) {
-        // The reflogs of other branches are not among the grounds.
-        if !reflogs.were_all_needed_for(question) {
-            let known = RecordedVerdict { grounds: grounds(reflogs, question), verdict };
-            locked(&self.current).insert(question.branch.clone(), known);
-        }
+        let (grounds, answers) = (grounds(reflogs, question), reflogs.answers_for(question));
+        let known = RecordedVerdict { grounds, answers, verdict };
+        locked(&self.current).insert(question.branch.clone(), known);
     }
 }
 

@@ -8,7 +8,7 @@ use gix_hash::ObjectId;
 use reconcilers::facts::MergeQuestion;
 
 use super::Repo;
-use super::reflog::{Action, Entry};
+use super::reflog::{Action, Entry, Lookup};
 use crate::adapters::git::graph::{Graph, Node, Span};
 use crate::adapters::git::objects::{Reader, object_id};
 
@@ -71,7 +71,8 @@ impl OwnWork {
                 // Without this evidence, a branch that only caught up with the source would look
                 // merged.
                 ensure!(
-                    was_merged_in(graph, end) || repo.reflogs.show_a_merge(question)?,
+                    was_merged_in(graph, end)
+                        || repo.reflogs.look_up(question, Lookup::MergedIntoSource)?,
                     "no reflog tells whether {} is its own work; if it is, retire it with \
                      `state = \"archived\"`",
                     graph.commit_id(end).short()
@@ -206,14 +207,17 @@ impl Finder<'_> {
         if graph.on_source(end) || self.fork == Some(end) {
             return Ok(None);
         }
-        let others = self.repo.reflogs.of_others(self.question, siblings)?;
-        let others: HashSet<_> = others.into_iter().filter_map(|id| graph.node(id)).collect();
         let in_fork = self.fork.map(|fork| graph.ancestors(fork));
-        let start = graph.first_parents(end).find(|&node| {
-            let is_in_fork = in_fork.as_ref().is_some_and(|marks| marks[node]);
-            graph.on_source(node) || is_in_fork || others.contains(&node)
-        });
-        Ok((start != Some(end)).then_some(Run { start, end }))
+        for node in graph.first_parents(end) {
+            let is_foreign = Lookup::IsForeign { commit: graph.commit_id(node), siblings };
+            if graph.on_source(node)
+                || in_fork.as_ref().is_some_and(|marks| marks[node])
+                || self.repo.reflogs.look_up(self.question, is_foreign)?
+            {
+                return Ok((node != end).then_some(Run { start: Some(node), end }));
+            }
+        }
+        Ok(Some(Run { start: None, end }))
     }
 
     /// The commits that `entry` brought, if it brought them from the branch's own remote branch.

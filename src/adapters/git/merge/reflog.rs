@@ -1,14 +1,16 @@
 //! How each branch came to be at each of its commits.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Result, anyhow};
 use gix_hash::ObjectId;
 use reconcilers::facts::{Fact, MergeQuestion};
-use reconcilers::names::{Branch, RemoteName};
+use reconcilers::names::{Branch, CommitId, RemoteName};
+use serde::{Deserialize, Serialize};
 
+use crate::adapters::git::objects::object_id;
 use crate::adapters::git::read_common;
 use crate::sys::error::fact;
 use crate::sys::parallel::locked;
@@ -74,22 +76,73 @@ impl Entry {
 /// Each ref's entries, oldest first, by its full name.
 type Logs = HashMap<String, Vec<Entry>>;
 
+/// Something that only the reflogs of other branches can tell about a branch.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Lookup {
+    /// Whether the local source was moved by a `git merge` of the branch.
+    MergedIntoSource,
+    /// Whether the source has been at the commit, or, with `siblings`, another branch made it.
+    IsForeign { commit: CommitId, siblings: bool },
+}
+
+/// The reflogs of every branch and of the sources.
+struct AllLogs {
+    logs: Logs,
+    /// The refs that have been at each commit, and whether each of them made it.
+    visitors: HashMap<ObjectId, Vec<(String, bool)>>,
+}
+
+impl AllLogs {
+    fn new(logs: Logs) -> Self {
+        let mut visitors = HashMap::<_, Vec<_>>::new();
+        for (name, entries) in &logs {
+            for Entry { commit, action, .. } in entries {
+                let was_made =
+                    matches!(action, Action::Commit | Action::Merge | Action::Rebase { .. });
+                visitors.entry(*commit).or_default().push((name.clone(), was_made));
+            }
+        }
+        Self { logs, visitors }
+    }
+
+    fn answer(&self, question: &MergeQuestion, lookup: &Lookup) -> bool {
+        match lookup {
+            Lookup::MergedIntoSource => {
+                let entries = self.logs.get(&question.source_branch.local_ref());
+                let merge = format!("merge {}:", question.branch);
+                entries.into_iter().flatten().any(|entry| entry.message.starts_with(&merge))
+            }
+            Lookup::IsForeign { commit, siblings } => {
+                self.visitors.get(&object_id(commit)).into_iter().flatten().any(
+                    |(name, was_made)| {
+                        let is_copy_of =
+                            |branch| copies(question, branch).any(|copy| copy == *name);
+                        is_copy_of(&question.source_branch)
+                            || *siblings && *was_made && !is_copy_of(&question.branch)
+                    },
+                )
+            }
+        }
+    }
+}
+
 /// The reflogs that bear on some questions.
 pub struct Reflogs<'a> {
     common_dir: &'a Path,
     questions: &'a [MergeQuestion],
     own: Logs,
-    all: OnceLock<Fact<Logs>>,
-    /// The branches for which `all` was consulted.
-    needed_all: Mutex<BTreeSet<Branch>>,
+    /// Few questions need these, so they are read late.
+    all: OnceLock<Fact<AllLogs>>,
+    /// What `all` has answered about each branch.
+    answers: Mutex<HashMap<Branch, BTreeMap<Lookup, bool>>>,
 }
 
 impl<'a> Reflogs<'a> {
     /// Reads the reflogs of the questions' branches and of their remote-tracking refs.
     pub fn load(common_dir: &'a Path, questions: &'a [MergeQuestion]) -> Result<Self> {
         let refs = questions.iter().flat_map(|question| copies(question, &question.branch));
-        let (all, needed_all) = Default::default();
-        Ok(Self { common_dir, questions, own: read(common_dir, refs, &[])?, all, needed_all })
+        let (all, answers) = Default::default();
+        Ok(Self { common_dir, questions, own: read(common_dir, refs, &[])?, all, answers })
     }
 
     /// The entries of the question's branch.
@@ -103,42 +156,19 @@ impl<'a> Reflogs<'a> {
         name.and_then(|name| self.own.get(&name)).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the local source was moved by a `git merge` of the question's branch.
-    pub fn show_a_merge(&self, question: &MergeQuestion) -> Result<bool> {
-        let mut entries =
-            self.all(question)?.get(&question.source_branch.local_ref()).into_iter().flatten();
-        Ok(entries.any(|entry| entry.message.starts_with(&format!("merge {}:", question.branch))))
-    }
-
-    /// The commits at which the source has been, and with `siblings` also those that were made on
-    /// other branches.
-    pub fn of_others(&self, question: &MergeQuestion, siblings: bool) -> Result<Vec<ObjectId>> {
-        let mut commits = Vec::new();
-        for (name, entries) in self.all(question)? {
-            let is_copy_of = |branch| copies(question, branch).any(|copy| copy == *name);
-            let is_source = is_copy_of(&question.source_branch);
-            if is_source || siblings && !is_copy_of(&question.branch) {
-                let was_made = |entry: &&Entry| {
-                    matches!(entry.action, Action::Commit | Action::Merge | Action::Rebase { .. })
-                };
-                let entries = entries.iter().filter(|entry| is_source || was_made(entry));
-                commits.extend(entries.map(|entry| entry.commit));
-            }
-        }
-        Ok(commits)
-    }
-
-    /// Whether the answer to `question` took more than the reflogs of its own branch.
-    pub fn were_all_needed_for(&self, question: &MergeQuestion) -> bool {
-        locked(&self.needed_all).contains(&question.branch)
-    }
-
-    /// Those of every branch and of the sources. Few questions need them, so they are read late.
-    fn all(&self, question: &MergeQuestion) -> Result<&Logs> {
-        locked(&self.needed_all).insert(question.branch.clone());
+    /// Answers from the reflogs of every branch, and remembers the answer.
+    pub fn look_up(&self, question: &MergeQuestion, lookup: Lookup) -> Result<bool> {
         let sources = self.questions.iter().flat_map(|it| copies(it, &it.source_branch));
-        let all = self.all.get_or_init(|| fact(read(self.common_dir, sources, &["--branches"])));
-        all.as_ref().map_err(|unknown| anyhow!(unknown.0.clone()))
+        let read_all = || fact(read(self.common_dir, sources, &["--branches"]).map(AllLogs::new));
+        let all = self.all.get_or_init(read_all).as_ref().map_err(|it| anyhow!(it.0.clone()))?;
+        let answer = all.answer(question, &lookup);
+        locked(&self.answers).entry(question.branch.clone()).or_default().insert(lookup, answer);
+        Ok(answer)
+    }
+
+    /// Each lookup that was made for the question's branch, with its answer.
+    pub fn answers_for(&self, question: &MergeQuestion) -> Vec<(Lookup, bool)> {
+        locked(&self.answers).get(&question.branch).cloned().into_iter().flatten().collect()
     }
 }
 

@@ -5,6 +5,7 @@ use reconcilers::facts::{MergeQuestion, Verdict};
 
 use super::Expect::{Merged, NotMerged, NotStarted, Reverted};
 use super::{Lab, firm_verdicts, verdicts};
+use crate::adapters::git::merge::{self, KnownVerdicts};
 
 verdicts! {
     no_commits: "on main; add c" => NotStarted;
@@ -67,6 +68,21 @@ verdicts! {
     a_source_commit_that_another_branch_merged:
         "on -b other; add c; on main; add d; git branch -f topic; on other; merge main
          on main; merge other; rm -r .git/logs" => NotStarted;
+}
+
+#[test]
+fn a_known_verdict_falls_once_another_reflog_answers_otherwise() {
+    let lab = Lab::new(
+        "on -b sibling; add c; git branch -f topic; squash sibling; git tag proof
+         mv .git/logs/refs/heads/sibling .git/hidden",
+    );
+    let (known, question) = (KnownVerdicts::default(), [lab.question("topic")]);
+    let ask = || merge::judge(&lab.path(".git"), &question, &known);
+    assert_eq!(ask(), [lab.verdict(Merged(Squash))]);
+    assert!(known.changed().is_some());
+
+    lab.run("mv .git/hidden .git/logs/refs/heads/sibling");
+    assert_eq!(ask(), [Ok(Verdict::NotStarted)]);
 }
 
 /// Makes a sibling with one commit, runs a script on `topic`, and squashes the sibling.
