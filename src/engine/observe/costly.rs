@@ -145,7 +145,10 @@ fn each<'scope, Q: Ord + Send + Sync, A: Send>(
     questions: &'scope mut Questions<Q, A>,
     look_up: impl Fn(&Q) -> Result<A> + Send + Sync + 'scope,
 ) {
-    together(scope, questions, move |all| parallel::map(all, |question| fact(look_up(question))));
+    // Most answers come from another process. One more thread keeps the cores busy between those.
+    together(scope, questions, move |all| {
+        parallel::map_on(parallel::cores() + 1, all, |question| fact(look_up(question)))
+    });
 }
 
 fn for_all<A: Clone>(count: usize, answers: Result<Vec<A>>) -> Vec<Fact<A>> {

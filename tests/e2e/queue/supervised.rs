@@ -167,6 +167,16 @@ fn waiting_for_work_that_was_archived_unmerged_is_drift() {
 }
 
 #[test]
+fn waiting_for_paused_work_is_drift_unless_the_waiter_is_paused_too() {
+    let swarm = Swarm::new("'squash'", NIGHT, &["a"]);
+    swarm.declare(
+        "workspaces = { a.paused = true, b.after = ['a'], c = { after = ['a'], paused = true } }",
+    );
+    swarm.confirm();
+    assert_eq!(swarm.trouble(), ["workspace.b blocked after"]);
+}
+
+#[test]
 fn an_active_workspace_that_another_waits_for_needs_an_agent() {
     let swarm = Swarm::new("'squash'", &format!("{NIGHT}\nliveness.idle = '0'"), &[]);
     swarm.declare("workspaces = { a.state = 'active', b.after = ['a'], c.state = 'active' }");

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::source::{Copies, FETCH};
 use super::{Presence, Workspace, create, merge, task};
 use crate::facts::{Proof, Verdict};
-use crate::manifest::State;
 use crate::manifest::policy::Declared;
+use crate::manifest::{Duty, State};
 use crate::names::{Branch, CommitId, RemoteName};
 use crate::plan::change::Start;
 use crate::plan::code::Code;
@@ -148,6 +148,15 @@ fn merged_dependencies<'a>(
                     message,
                     "merge it, or take it out of `after`",
                 ));
+            }
+            // Where work lands unattended, a wait that only a person can end must be reported.
+            Err(_)
+                if dependency.is_paused()
+                    && workspace.world.policy.duties().contains(&Duty::Land) =>
+            {
+                let message = format!("needs `{branch}`, which is paused");
+                let hint = "take `paused` off that workspace, or pause this one too";
+                return Err(workspace.finding(Kind::Blocked, Code::After, message, hint));
             }
             Err(_) => pending.push(branch),
         }

@@ -73,7 +73,7 @@ verdicts! {
 #[test]
 fn a_known_verdict_falls_once_another_reflog_answers_otherwise() {
     let lab = Lab::new(
-        "on -b sibling; add c; git branch -f topic; squash sibling; git tag proof
+        "on -b sibling; add c; git branch -qD topic; git branch topic; squash sibling; git tag proof
          mv .git/logs/refs/heads/sibling .git/hidden",
     );
     let (known, question) = (KnownVerdicts::default(), [lab.question("topic")]);
