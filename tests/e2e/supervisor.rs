@@ -207,6 +207,21 @@ fn a_failed_create_is_left_to_a_person() {
 }
 
 #[test]
+fn an_unapplied_edit_does_not_hide_the_timers_failure() {
+    let rig = Rig::new();
+    approve(&rig, EVERYTHING, "gates = { required = ['done'], land = ['false'] }\n[workspaces.a]");
+    rig.sweep();
+    rig.finish_with("a", "touch a");
+    let manifest = rig.repo.join("hiveform.toml");
+    let edited = read(&manifest).replace("[workspaces.a]", "[workspaces.a]\nstate = 'archived'");
+    write(&manifest, &edited);
+
+    rig.sweep().says("workspace.a:land: failed");
+    rig.sweep();
+    assert!(rig.swept_items().contains(&"workspace.a:unattended_failed".into()));
+}
+
+#[test]
 fn a_create_that_a_crash_cut_short_is_finished_by_the_timer() {
     let rig = Rig::new();
     approve(&rig, EVERYTHING, "setup.run = 'echo >> ~/runs'\n[workspaces.a]");

@@ -99,6 +99,13 @@ impl Item {
         Self::new(&action.address, ItemKind::Unhealthy, FAILED_ACTION, &message, hint)
     }
 
+    /// For a finding that stands under the recorded policy, though not under the manifest.
+    pub fn held_up(finding: &Finding) -> Self {
+        let message = format!("the timer could not go on: {}", finding.message);
+        let hint = "`hiveform apply --confirm` makes it follow the manifest's changes";
+        Self::new(&finding.address, ItemKind::Unhealthy, FAILED_ACTION, &message, hint)
+    }
+
     pub fn is_of_sweep(&self) -> bool {
         self.address == SWEEP
     }

@@ -9,10 +9,11 @@ use reconcilers::facts::Facts;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::RepoKey;
 use reconcilers::plan::action::Action;
+use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::{Finding, Kind};
 use reconcilers::plan::{Overview, Plan};
 
-use super::{Item, Node, Subject};
+use super::{Item, ItemKind, Node, Subject};
 use crate::adapters::manifest::{self, ManifestFile};
 use crate::adapters::site::Site;
 use crate::engine::planner::Planner;
@@ -56,6 +57,20 @@ impl DriftSnapshot {
             is_partial: true,
             unattended: BTreeSet::new(),
         }
+    }
+
+    /// Adds each failed check or land among the timer's `findings` that an unapplied change to the
+    /// manifest hides, by planning something else for that workspace.
+    pub fn add_hidden_failures(&mut self, findings: &[Finding]) {
+        let is_hidden = |failure: &Item| {
+            let mut own = self.items.iter().filter(|it| it.address == failure.address).peekable();
+            own.peek().is_some() && own.all(|it| it.kind == ItemKind::Change)
+        };
+        let failures = findings
+            .iter()
+            .filter(|it| matches!(it.code, Code::CheckFailed | Code::Conflict | Code::LandFailed));
+        let hidden = Vec::from_iter(failures.map(Item::held_up).filter(is_hidden));
+        self.items.extend(hidden);
     }
 
     fn of_plan(

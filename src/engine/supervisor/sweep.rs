@@ -102,7 +102,7 @@ fn look<'a>(
     if is_in_the_way {
         return Ok(Swept::LeftToAnApply);
     }
-    let (mut drift, mut has_started) = (Vec::new(), false);
+    let (mut findings, mut has_started) = (Vec::new(), false);
     if let (Ok(facts), Some(desired)) =
         (&mut facts, policy.clone().and_then(Policy::standing_desire))
     {
@@ -125,20 +125,22 @@ fn look<'a>(
             });
             has_started = true;
         }
-        drift.extend(
-            plan.findings
-                .into_iter()
-                .filter(|it| it.kind != Kind::Waiting)
-                .map(|it| (it.address, it.code)),
-        );
+        findings.extend(plan.findings.into_iter().filter(|it| it.kind != Kind::Waiting));
         let is_going = |it: &Period| it.outlook(site, &planner.desired, facts) == Outlook::Going;
         sweep.duty("awake", period.stay_awake_if(is_going));
     } else {
         sweep.duty("awake", period.stay_awake_if(|_| false));
     }
+    let drift = Vec::from_iter(findings.iter().map(|it| (it.address.clone(), it.code)));
     if lock.take().is_some() && !has_started && period.reported.as_ref() != Some(&drift) {
         let running = Vec::from_iter(period.attempts.running().map(ToString::to_string));
-        sweep.report(manifest, facts, policy.and_then(|policy| policy.supervisor), &running)?;
+        sweep.report(
+            manifest,
+            facts,
+            policy.and_then(|policy| policy.supervisor),
+            &running,
+            &findings,
+        )?;
         period.reported = Some(drift);
     }
     Ok(Swept::Whole)

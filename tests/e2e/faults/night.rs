@@ -41,8 +41,7 @@ impl World<'_> {
                     && !self.is_seen_to(branch, &drift);
                 assert!(
                     !is_stalled,
-                    "promise 13: {branch} stalls unreported: {:#}",
-                    plan["findings"]
+                    "promise 13: {branch} stalls unreported: {plan:#}\n{status:#}"
                 );
             }
         }

@@ -275,7 +275,7 @@ impl World<'_> {
     }
 
     /// Promise 6: after the fault, things stand as they would have with none. If it may have hurt
-    /// another program, a finding that says so will do, or a failed create that the timer leaves.
+    /// another program, a finding that says so will do, or a failure in the timer's report.
     pub fn check_same_end(&self, verb: Verb, expected: &BTreeSet<String>, fault: &Fault) {
         let mut outcome = self.outcome();
         if self.app.is_some() && fault.hurts_others() {
@@ -284,7 +284,9 @@ impl World<'_> {
         }
         let (missing, extra) = (expected - &outcome, &outcome - expected);
         let is_reported = |line: &&String| {
-            let is_timers_failure = verb == Verb::Supervise && line.ends_with(":create");
+            let address = line.trim_start_matches("plan: ").rsplit_once(':').unwrap_or_default().0;
+            let is_timers_failure = verb == Verb::Supervise
+                && self.rig.swept_items().contains(&format!("{address}:unattended_failed"));
             is_timers_failure || line.contains(" blocked ") || line.contains(" unhealthy ")
         };
         match extra.iter().filter(|line| line.starts_with("plan: ")).find(is_reported) {

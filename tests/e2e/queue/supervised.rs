@@ -173,7 +173,9 @@ fn waiting_for_paused_work_is_drift_unless_the_waiter_is_paused_too() {
         "workspaces = { a.paused = true, b.after = ['a'], c = { after = ['a'], paused = true } }",
     );
     swarm.confirm();
-    assert_eq!(swarm.trouble(), ["workspace.b blocked after"]);
+    let findings =
+        ["workspace.b blocked after", "workspace.a waiting paused", "workspace.c waiting after"];
+    assert_eq!(swarm.outline(), findings);
 }
 
 #[test]

@@ -124,6 +124,9 @@ fn merged_dependencies<'a>(
         .map(|branch| Workspace::new(workspace.world, workspace.world.present_name(branch)))
         .collect();
     let (mut merged, mut pending) = (Vec::new(), Vec::new());
+    // Where work lands unattended, a wait that only a person can end must be reported.
+    let is_due_tonight =
+        workspace.world.policy.duties().contains(&Duty::Land) && !workspace.is_paused();
     // Ask about all of them before stopping at one, so that they are judged in one batch.
     for (dependency, proof) in
         dependencies.iter().map(|d| (d, merge::merged(d))).collect::<Vec<_>>()
@@ -149,11 +152,7 @@ fn merged_dependencies<'a>(
                     "merge it, or take it out of `after`",
                 ));
             }
-            // Where work lands unattended, a wait that only a person can end must be reported.
-            Err(_)
-                if dependency.is_paused()
-                    && workspace.world.policy.duties().contains(&Duty::Land) =>
-            {
+            Err(_) if is_due_tonight && dependency.is_paused() => {
                 let message = format!("needs `{branch}`, which is paused");
                 let hint = "take `paused` off that workspace, or pause this one too";
                 return Err(workspace.finding(Kind::Blocked, Code::After, message, hint));
