@@ -211,7 +211,8 @@ fn an_unapplied_edit_does_not_hide_the_timers_failure() {
     let rig = Rig::new();
     approve(&rig, EVERYTHING, "gates = { required = ['done'], land = ['false'] }\n[workspaces.a]");
     rig.sweep();
-    rig.finish_with("a", "touch a");
+    rig.commit(&rig.worktree("a"), "a", "work");
+    rig.hiveform_in(&rig.worktree("a"), &["done"]).exits(0);
     let manifest = rig.repo.join("hiveform.toml");
     let edited = read(&manifest).replace("[workspaces.a]", "[workspaces.a]\nstate = 'archived'");
     write(&manifest, &edited);

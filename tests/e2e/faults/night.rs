@@ -53,7 +53,10 @@ impl World<'_> {
             self.manifest.workspaces.contains_key(branch) && self.tip(branch).is_empty();
         let has_landed =
             self.memory.last_work.get(branch).is_some_and(|it| self.landed().contains(it));
-        (seen.standing == Standing::Open || is_to_come) && !has_landed
+        // A person's archive in the app counts before the mesh has followed it.
+        let is_open = seen.standing == Standing::Open
+            && seen.in_app.as_ref().is_none_or(|(is_open, _)| *is_open);
+        (is_open || is_to_come) && !has_landed
     }
 
     /// No agent outlives a step, so nobody is at work: it is drift, or waits for what is.

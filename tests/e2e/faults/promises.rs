@@ -289,8 +289,13 @@ impl World<'_> {
                 && self.rig.swept_items().contains(&format!("{address}:unattended_failed"));
             is_timers_failure || line.contains(" blocked ") || line.contains(" unhealthy ")
         };
+        // The queue tries its own push again, but a user's `land` command that failed is not repeated.
+        let has_failed_command = |finding: &str| {
+            matches!(fault, Fault::Refused(_))
+                && (finding.ends_with(" land_failed") || self.transcript.contains("`land` failed"))
+        };
         match extra.iter().filter(|line| line.starts_with("plan: ")).find(is_reported) {
-            Some(finding) if fault.hurts_others() => {
+            Some(finding) if fault.hurts_others() || has_failed_command(finding) => {
                 let code = finding.rsplit([' ', ':']).next().unwrap();
                 self.tally.count(LEFT_TO_A_PERSON, &format!("{code} after {}", fault.kind()))
             }
