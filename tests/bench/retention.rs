@@ -76,4 +76,18 @@ pub fn large() {
     let work = |verb| format!("`{verb}`, pruning {} of 500000 messages", aged.bodies);
     compare(&work("plan"), 5, &|| rig.hiveform_command(&["plan"]), None);
     compare(&work("apply"), 1, &|| aged.fresh(rig.hiveform_command(&APPLY)), None);
+
+    // The senders start over five seconds, and one refusal fails the row.
+    let script = r#"
+        hiveform "$@" & pids=$!
+        cd "$0"
+        for n in $(seq 100); do
+            hiveform send --to-primary --message $n & pids="$pids $!"
+            sleep 0.05
+        done
+        for pid in $pids; do wait $pid; done"#;
+    let child = aged.swarm.worktree("w7");
+    let words = [&["-ec", script, child.to_str().unwrap()], &APPLY[..]].concat();
+    let beside_senders = || aged.fresh(program(rig, "sh", &words));
+    compare(&format!("{}, while 100 agents send", work("apply")), 1, &beside_senders, None);
 }

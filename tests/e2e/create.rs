@@ -182,3 +182,17 @@ fn worktrees_inside_the_primary_leave_it_clean() {
     assert_eq!(rig.git(&rig.repo, &["status", "--porcelain"]), "");
     rig.hiveform_in(&rig.repo.join(".worktrees/a"), &["plan", "--detailed-exitcode"]).exits(0);
 }
+
+#[test]
+fn a_half_created_worktree_that_is_no_longer_declared_is_reported() {
+    let (rig, all) = (Rig::new(), "project.unmanaged = 'until_done'\n");
+    rig.manifest(&format!("{all}[workspaces.a]"));
+    rig.crash_at("create:added", &["apply", "--confirm"]);
+    rig.manifest(all);
+    rig.hiveform(&["apply", "--confirm"]);
+    assert_eq!(rig.outline(), ["workspace.a unhealthy half_created"]);
+
+    rig.hiveform(&["adopt", "a"]).exits(0);
+    rig.apply();
+    rig.assert_converged();
+}

@@ -164,6 +164,25 @@ fn an_undo_that_is_killed_before_it_loads_the_unit_is_finished_by_the_next() {
 }
 
 #[test]
+fn a_saved_move_to_another_scheduler_is_finished_after_a_crash() {
+    for point in ["unit:removed", "unit:recorded", "unit:written"] {
+        let rig = Rig::new();
+        let under = |scheduler: &str| {
+            let backup = "backup = { command = ['true'], every = '1h' }";
+            rig.manifest(&format!("[units]\nscheduler = '{scheduler}'\n{backup}"))
+        };
+        under("cron");
+        rig.apply();
+        under("launchd");
+        rig.hiveform(&["plan", "--out", "plan.json"]).exits(0);
+
+        rig.crash_at(point, &["apply", "plan.json", "--confirm"]);
+        rig.hiveform(&["apply", "plan.json", "--confirm"]);
+        assert_eq!(rig.outline(), [""; 0], "{point}");
+    }
+}
+
+#[test]
 fn a_move_to_another_scheduler_survives_a_crash_at_each_step() {
     for point in ["unit:removed", "unit:recorded"] {
         let rig = Rig::new();

@@ -155,6 +155,9 @@ impl Change {
             Self::SetHooks(set) => SetHooks::deserialize(approved).is_ok_and(|whole| {
                 set.edits.iter().all(|edit| whole.edits.iter().any(|it| edit.is_rest_of(it)))
             }),
+            Self::Unit(unit) => {
+                ChangeUnit::deserialize(approved).is_ok_and(|whole| unit.is_rest_of(&whole))
+            }
             // An approved policy that names no base and remote accepts those that the repository
             // has now.
             Self::RecordPolicy(now) => RecordPolicy::deserialize(approved).is_ok_and(|mut then| {

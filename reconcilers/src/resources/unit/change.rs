@@ -23,6 +23,15 @@ impl ChangeUnit {
         }
     }
 
+    /// Whether this is what a crash has left of `whole`: it installs the same, and replaces only
+    /// what `whole` found or wrote.
+    pub(crate) fn is_rest_of(&self, whole: &Self) -> bool {
+        let (Some(from), Some(to)) = (&self.from, &self.to) else { return false };
+        let sides = || [&whole.from, &whole.to].into_iter().flatten();
+        let is_known = |(part, text)| sides().any(|side| side.texts.get(part) == Some(text));
+        self.to == whole.to && from.scheduler == to.scheduler && from.texts.iter().all(is_known)
+    }
+
     pub(crate) fn scheduler(&self) -> Scheduler {
         self.to.as_ref().or(self.from.as_ref()).expect("one side is set").scheduler
     }

@@ -13,7 +13,7 @@ use crate::plan::Decision;
 use crate::plan::change::{Change, Create, Start};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::text::{Description, count, list, some_of};
+use crate::text::{Description, count, list, quoted, some_of};
 
 pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     let Some(declared) = workspace.declared else { return Ok(None) };
@@ -105,6 +105,17 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     };
     let diff = describe(workspace, &create, attempt);
     Ok(Some(workspace.action(Change::Create(Box::new(create)), reason, diff)))
+}
+
+/// For a worktree whose create did not finish. Only its table in the manifest says how to go on.
+pub(super) fn finish(workspace: &Workspace, includes: &Includes) -> Decision {
+    if workspace.declared.is_some() {
+        return create(workspace, includes);
+    }
+    let (name, message) =
+        (quoted(workspace.branch), "its create did not finish, and it is not declared");
+    let hint = format!("run `hiveform adopt {name}` and apply, or `hiveform archive {name}`");
+    Err(workspace.finding(Kind::Unhealthy, Code::HalfCreated, message, hint))
 }
 
 /// The error of its last create, which only a person's apply tries again.

@@ -161,7 +161,7 @@ fn open(workspace: &Workspace, worktree: &Worktree, includes: &Includes, plan: &
             retire::archive_and_delete(workspace, worktree, "declared absent", plan)
         }
         Some(State::Active | State::UntilDone) if workspace.is_half_created() && !worktree.gone => {
-            plan.take(create::create(workspace, includes));
+            plan.take(create::finish(workspace, includes));
         }
         Some(State::Active | State::UntilDone) => {
             if let Err(finding) = workspace.in_good_order(worktree) {
