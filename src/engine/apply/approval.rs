@@ -10,6 +10,7 @@ use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
 use reconcilers::plan::address::Address;
+use reconcilers::plan::op::Op;
 use reconcilers::text::list;
 
 use super::recheck::stale_because;
@@ -134,9 +135,13 @@ impl Approved {
             fresh.actions.iter().map(|action| (action.id(), action)).collect();
         let (mut stale, mut standing) = (Vec::new(), HashMap::new());
         for entry in &saved.actions {
-            match stale_because(entry, by_id.get(&entry.id).copied(), &fresh) {
+            // A unit whose update was cut short may be in no scheduler, and is then to be created.
+            let anew = ActionId { op: Op::Create, ..entry.id.clone() };
+            let is_anew = matches!(anew.address, Address::Unit(_)) && by_id.contains_key(&anew);
+            let id = if is_anew { anew } else { entry.id.clone() };
+            match stale_because(entry, by_id.get(&id).copied(), &fresh) {
                 Some(moved) => stale.push((entry.id.clone(), Status::Skipped.because(moved))),
-                None => _ = standing.insert(entry.id.clone(), &entry.after),
+                None => _ = standing.insert(id, &entry.after),
             }
         }
         // A saved action that is no longer planned at all may simply be done, as after a crash.

@@ -26,10 +26,14 @@ impl ChangeUnit {
     /// Whether this is what a crash has left of `whole`: it installs the same, and replaces only
     /// what `whole` found or wrote.
     pub(crate) fn is_rest_of(&self, whole: &Self) -> bool {
-        let (Some(from), Some(to)) = (&self.from, &self.to) else { return false };
+        let Some(to) = &self.to else { return false };
         let sides = || [&whole.from, &whole.to].into_iter().flatten();
-        let is_known = |(part, text)| sides().any(|side| side.texts.get(part) == Some(text));
-        self.to == whole.to && from.scheduler == to.scheduler && from.texts.iter().all(is_known)
+        let is_known = |part: &_, text: &_| sides().any(|side| side.texts.get(part) == Some(text));
+        let is_left = |from: &Installation| {
+            from.scheduler == to.scheduler
+                && from.texts.iter().all(|(part, text)| is_known(part, text))
+        };
+        self.to == whole.to && self.from.as_ref().is_none_or(is_left)
     }
 
     pub(crate) fn scheduler(&self) -> Scheduler {
