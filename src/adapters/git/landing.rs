@@ -1,21 +1,17 @@
 //! Making the commits that land, and pushing them. No checkout is touched.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use reconcilers::facts::Trailers;
-use reconcilers::names::{Branch, CommitId, RemoteName, TaskDigest, TreeId};
-use reconcilers::resources::queue::message::{Authored, TASK_TRAILER, WORKSPACE_TRAILER};
+use reconcilers::names::{Branch, CommitId, RemoteName, TreeId};
+use reconcilers::resources::queue::message::Authored;
 
-use super::{read, read_common, write};
+use super::{read, write};
 use crate::sys::process::{Keepers, Process};
 use crate::sys::redact::redact;
 
 const PUSHING: Duration = Duration::from_mins(10);
-/// How far back along a source's first parents a trailer is looked for.
-const TRAILER_DEPTH: &str = "--max-count=5000";
 
 /// A commit with its tree.
 #[derive(Debug, Clone, PartialEq)]
@@ -67,20 +63,7 @@ pub fn grafted(folder: &Path, tree: &TreeId, parents: &[&CommitId]) -> Result<Co
 }
 
 pub fn merge_base(folder: &Path, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-    shared_by(folder, [one.as_str(), other.as_str()])
-}
-
-/// The last commit that `head` shared with the source before the source's commit `landed_as`.
-pub fn fork_before(
-    folder: &Path,
-    head: &CommitId,
-    landed_as: &CommitId,
-) -> Result<Option<CommitId>> {
-    shared_by(folder, [head.as_str(), &format!("{landed_as}^")])
-}
-
-fn shared_by(folder: &Path, revisions: [&str; 2]) -> Result<Option<CommitId>> {
-    let answer = read(folder).arg("merge-base").args(revisions).output()?;
+    let answer = read(folder).args(["merge-base", one.as_str(), other.as_str()]).output()?;
     Ok(String::from_utf8_lossy(&answer.stdout).trim_end().parse().ok())
 }
 
@@ -189,45 +172,4 @@ pub fn push(
     let said = redact(&String::from_utf8_lossy(&output.stdout)) + &output.said();
     let lines = said.lines().map(str::trim_end).filter(|line| !line.starts_with("hint:"));
     Ok(if output.status.success() { Ok(()) } else { Err(Vec::from_iter(lines).join("\n")) })
-}
-
-/// What the trailers between `tip` and `back_to` say has landed.
-pub fn trailers(common_dir: &Path, tip: &CommitId, back_to: Option<&CommitId>) -> Result<Trailers> {
-    let value = |key| format!("%(trailers:key={key},valueonly,separator=%x20)");
-    let format =
-        format!("--format=%H%x09{}%x09{}%x09%b", value(WORKSPACE_TRAILER), value(TASK_TRAILER));
-    let log = read_common(common_dir).args([
-        "log",
-        "-z",
-        "--first-parent",
-        "--no-show-signature",
-        TRAILER_DEPTH,
-        &format,
-    ]);
-    let log = log.arg(tip.as_str()).args(back_to.map(|it| format!("^{it}"))).arg("--").text()?;
-    let mut found = Trailers::new();
-    // For each landing and each revert: the task, and the commit that holds it afterwards.
-    let mut effects = HashMap::<&str, (Branch, TaskDigest, Option<CommitId>)>::new();
-    for entry in log.rsplit('\0') {
-        let [commit, branch, task, body] = entry.splitn(4, '\t').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        let reverted = body
-            .split("This reverts commit ")
-            .nth(1)
-            .and_then(|it| effects.get(it.get(..commit.len())?));
-        let (branch, task, holds) = match (branch.parse(), task.parse(), reverted) {
-            (Ok(branch), Ok(task), _) => (branch, task, true),
-            (.., Some((branch, task, holder))) => (branch.clone(), task.clone(), holder.is_none()),
-            _ => continue,
-        };
-        let (tasks, holder) = (
-            found.entry(branch.clone()).or_default(),
-            holds.then(|| commit.parse::<CommitId>()).transpose()?,
-        );
-        tasks.remove(&task);
-        tasks.extend(holder.clone().map(|holder| (task.clone(), holder)));
-        effects.insert(commit, (branch, task, holder));
-    }
-    Ok(found)
 }

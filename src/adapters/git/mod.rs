@@ -18,6 +18,7 @@ pub mod scratch;
 pub mod slot;
 pub mod status;
 pub mod submodules;
+pub mod trailers;
 pub mod version;
 pub mod worktree;
 

@@ -102,7 +102,7 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
             git::merge::compare(common_dir, primary, source, all)
         });
         each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
-        each(scope, &mut costly.trailers, |tip| git::landing::trailers(common_dir, tip, None));
+        each(scope, &mut costly.trailers, |tip| git::trailers::read(common_dir, tip, None));
         each(scope, &mut costly.pull_requests, |url| Forge { primary }.view(url));
         costly
             .running

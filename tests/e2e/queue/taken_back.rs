@@ -49,28 +49,85 @@ fn a_landing_does_not_hide_what_was_withdrawn_after_a_squash_by_hand() {
 }
 
 #[test]
-fn reverted_work_lands_again_in_full_with_its_fix() {
+fn a_reset_takes_back_nothing_that_came_from_the_source() {
     for method in METHODS {
-        let swarm = with_two_commits(method);
+        let swarm = Swarm::new(method, "", &["a"]);
+        let in_a = |script: &str| swarm.script(&swarm.worktree("a"), script);
+        swarm.commit(&swarm.worktree("a"), "feature", "1");
+        swarm.push_outside("touch theirs");
+        in_a("git fetch -q; git merge -q origin/main");
+        swarm.finish("a", "debug");
         swarm.confirm().exits(0);
-        swarm.push_outside("git rm -q feature debug");
-        swarm.finish("a", "fix");
 
+        in_a("git reset -q --hard HEAD~2");
+        swarm.finish("a", "quiet");
         swarm.confirm().exits(0);
-        assert_eq!(swarm.landed(), ["debug", "feature", "fix"], "{method}");
-        assert_eq!(swarm.trouble(), [""; 0], "{method}");
+        assert_eq!(swarm.landed(), ["feature", "quiet", "theirs"], "{method}");
     }
 }
 
 #[test]
-fn a_fresh_clone_follows_a_revert_and_its_revert() {
+fn a_reverted_squash_lands_again_in_full_with_its_fix() {
     let swarm = with_two_commits("'squash'");
+    swarm.confirm().exits(0);
+    swarm.push_outside("git rm -q feature debug");
+    swarm.finish("a", "fix");
+
+    swarm.confirm().exits(0);
+    assert_eq!(swarm.landed(), ["debug", "feature", "fix"]);
+    assert_eq!(swarm.trouble(), [""; 0]);
+}
+
+#[test]
+fn a_fix_never_lands_without_the_reverted_work_unless_its_author_has_seen_the_revert() {
+    for (method, before_the_revert, after_it) in [
+        ("'merge'", "true", "true"),
+        ("'merge'", "touch more; git add .; git commit -qm More; hiveform done", "true"),
+        ("'squash'", "git merge -q origin/main", "true"),
+        // The later edit conflicts with the work, and also with taking the work out.
+        ("'squash'", "true", "echo other > feature"),
+    ] {
+        let swarm = with_two_commits(method);
+        let in_a = |script: &str| swarm.script(&swarm.worktree("a"), script);
+        swarm.confirm().exits(0);
+        in_a(before_the_revert);
+        swarm.confirm();
+        swarm.push_outside("git rm -q --ignore-unmatch feature debug more");
+        swarm.push_outside(&format!("touch later; {after_it}"));
+        swarm.finish("a", "fix");
+
+        swarm.confirm();
+        assert_eq!(swarm.outline(), ["workspace.a blocked conflict"], "{before_the_revert}");
+        assert!(!swarm.landed().contains(&"fix".into()));
+
+        in_a("git merge -q -X ours origin/main; echo 2 > debug; git add .; git commit -qm Back");
+        in_a("hiveform done");
+        swarm.confirm().exits(0);
+        assert!(["debug", "fix"].iter().all(|it| swarm.landed().contains(&it.to_string())));
+    }
+}
+
+#[test]
+fn a_fresh_clone_follows_reverts_however_they_arrive() {
+    let swarm = with_two_commits("'squash'");
+    swarm.confirm().exits(0);
+    swarm.finish("a", "more");
     swarm.confirm().exits(0);
     swarm.script(&swarm.root, "git clone -q origin.git fresh; cp shop/hiveform.toml fresh");
     let fresh = swarm.root.join("fresh");
-    for is_created in [true, false] {
-        swarm.script(&fresh, "git revert --no-edit HEAD; git push -q");
+    for (script, is_created) in [
+        ("git tag first HEAD~; git revert --no-edit HEAD", false),
+        ("git switch -qc side; git revert --no-edit first; git switch -q -; git merge -q --no-ff side", true),
+        ("git revert --no-edit side", false),
+        (
+            "git revert --no-edit HEAD
+             git commit -q --amend --no-edit --trailer Hiveform-Workspace:undo \
+                 --trailer \"$(git log -1 --format='%(trailers:key=Hiveform-Task,separator=)' first)\"",
+            true,
+        ),
+    ] {
+        swarm.script(&fresh, &format!("{script}\ngit push -q"));
         let outline = crate::rig::outline(&swarm.hiveform_in(&fresh, &["plan", "--json"]).json());
-        assert_eq!(outline.contains(&"workspace.a:create".into()), is_created);
+        assert_eq!(outline.contains(&"workspace.a:create".into()), is_created, "{script}");
     }
 }

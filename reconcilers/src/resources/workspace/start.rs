@@ -132,8 +132,16 @@ fn merged_dependencies<'a>(
         dependencies.iter().map(|d| (d, merge::merged(d))).collect::<Vec<_>>()
     {
         let branch = dependency.branch;
+        let is_stalled = is_due_tonight && dependency.is_paused();
+        let paused = || {
+            let message = format!("needs `{branch}`, which is paused");
+            let hint = "take `paused` off that workspace, or pause this one too";
+            Err(workspace.finding(Kind::Blocked, Code::After, message, hint))
+        };
+        let is_new_task = task::is_new_task(dependency)?;
         match proof {
-            _ if task::is_new_task(dependency)? => pending.push(branch),
+            _ if is_new_task && is_stalled => return paused(),
+            _ if is_new_task => pending.push(branch),
             Ok(proof) => merged.push((branch, proof)),
             Err(why) if why.kind != Kind::Waiting => {
                 return Err(workspace.finding(
@@ -152,11 +160,7 @@ fn merged_dependencies<'a>(
                     "merge it, or take it out of `after`",
                 ));
             }
-            Err(_) if is_due_tonight && dependency.is_paused() => {
-                let message = format!("needs `{branch}`, which is paused");
-                let hint = "take `paused` off that workspace, or pause this one too";
-                return Err(workspace.finding(Kind::Blocked, Code::After, message, hint));
-            }
+            Err(_) if is_stalled => return paused(),
             Err(_) => pending.push(branch),
         }
     }

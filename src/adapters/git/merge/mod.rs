@@ -31,9 +31,10 @@ mod withdrawal;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
-use reconcilers::facts::{Fact, MergeQuestion, Verdict};
+use anyhow::{Result, bail};
+use reconcilers::facts::{Fact, MergeQuestion, Unknown, Verdict};
 use reconcilers::names::CommitId;
+use reconcilers::plan::change::Land;
 
 pub use compare::{compare, start};
 pub use known::{KnownVerdicts, RecordedVerdicts};
@@ -56,6 +57,35 @@ pub fn judge(
 ) -> Vec<Fact<Verdict>> {
     fact(judge_by_source(common_dir, questions, known))
         .unwrap_or_else(|unknown| vec![Err(unknown); questions.len()])
+}
+
+/// The commit of `source` that undid all of the work that the branch had at `landed`.
+pub fn reverted_by(
+    common_dir: &Path,
+    land: &Land,
+    fork: Option<CommitId>,
+    landed: &CommitId,
+    source: &CommitId,
+) -> Result<Option<CommitId>> {
+    let question = MergeQuestion {
+        // The branch's reflog has moved on, so this asks under a name that cannot have one.
+        branch: format!("{}/landed", land.branch).parse()?,
+        tip: landed.clone(),
+        remote: land.remote.clone(),
+        remote_tip: None,
+        source_branch: land.source.clone(),
+        source: source.clone(),
+        local_source: None,
+        fork,
+        own_work: Some(landed.clone()),
+        done_at: None,
+        has_workspace: true,
+    };
+    match judge(common_dir, &[question], &KnownVerdicts::default()).remove(0) {
+        Ok(Verdict::Reverted { by, .. }) => Ok(Some(by)),
+        Ok(_) => Ok(None),
+        Err(Unknown(cause)) => bail!("cannot tell whether its earlier landing stands: {cause}"),
+    }
 }
 
 /// What all of the questions share.

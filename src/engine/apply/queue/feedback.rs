@@ -11,7 +11,7 @@ use reconcilers::text::{quoted, some_of};
 
 use super::checks::{Failure, Step};
 use super::{MergeResult, Queue};
-use crate::adapters::git::landing;
+use crate::adapters::git::trailers;
 use crate::adapters::state::{Outcome, Status};
 use crate::engine::apply::job::Job;
 use crate::sys::crash_point;
@@ -154,8 +154,7 @@ pub(super) fn source_name(Land { source, remote, .. }: &Land) -> String {
 
 /// The workspaces whose work is in the base and not in this one's.
 fn beside(job: &Job, land: &Land, base: &MergeResult) -> Result<String> {
-    let landed =
-        landing::trailers(&job.site.project.common_dir, &base.tip.commit, Some(&land.head))?;
+    let landed = trailers::read(&job.site.project.common_dir, &base.tip.commit, Some(&land.head))?;
     let others = some_of(landed.keys().filter(|other| **other != land.branch), 20);
     Ok(if others.is_empty() { others } else { format!(" (beside {others})") })
 }

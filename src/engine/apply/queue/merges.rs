@@ -7,63 +7,26 @@ use reconcilers::manifest::LandMethod;
 use reconcilers::names::{CommitId, TreeId};
 use reconcilers::plan::change::Land;
 
+use super::follow_up::{self, Changes};
 use crate::adapters::git::landing::{self, Merged, OwnCommit, Tip};
 use crate::engine::apply::Job;
-use crate::engine::apply::git::history;
 
 /// The work of one workspace that is still to land.
 pub struct Work<'a> {
     pub land: &'a Land,
     primary: &'a Path,
     pub commits: Vec<OwnCommit>,
-    /// What is merged: its HEAD, or a stand-in that descends from what has landed.
-    theirs: CommitId,
-    start: Start<'a>,
-}
-
-/// The commit from which its changes are counted.
-enum Start<'a> {
-    /// The last that it shares with the source.
-    AsGitDoes,
-    /// Its HEAD when it last landed.
-    After(&'a CommitId),
-    /// Where it was forked, since all that it had landed was reverted.
-    From(CommitId),
+    /// What is merged, or the conflicts that stand in the way of any merge.
+    changes: Result<Changes<'a>, Vec<String>>,
 }
 
 impl<'a> Work<'a> {
     pub fn of(job: &Job<'a>, land: &'a Land, base: &CommitId) -> Result<Self> {
-        let (primary, head) = (job.executor.primary, &land.head);
-        let is_ancestor = |one: &CommitId, other: &CommitId| {
-            history::is_ancestor(&job.site.project.common_dir, one, other)
-        };
-        let (mut theirs, mut start) = (head.clone(), Start::AsGitDoes);
-        if let Some(landed) = &land.since {
-            let newest_of_source = landing::merge_base(primary, head, base)?;
-            let has_only_old_source =
-                newest_of_source.map_or(Ok(true), |it| is_ancestor(&it, landed))?;
-            start = match fork_if_reverted(job, land, landed, base)? {
-                Some(fork) if has_only_old_source => Start::From(fork),
-                None if is_ancestor(landed, head)? => Start::After(landed),
-                // What landed was amended or reset where it stood.
-                None if has_only_old_source => {
-                    theirs = landing::grafted(
-                        primary,
-                        &landing::tip(primary, head)?.tree,
-                        &[head, landed],
-                    )?;
-                    Start::After(landed)
-                }
-                _ => Start::AsGitDoes,
-            };
-        }
-        let without = match &start {
-            Start::AsGitDoes => vec![base],
-            Start::After(landed) => vec![*landed, base],
-            Start::From(fork) => vec![fork],
-        };
-        let commits = landing::own_commits(primary, head, &without)?;
-        Ok(Self { land, primary, commits, theirs, start })
+        let (primary, changes) = (job.executor.primary, follow_up::changes(job, land, base)?);
+        let since = changes.as_ref().ok().and_then(|it| it.since);
+        let without = Vec::from_iter(since.into_iter().chain([base]));
+        let commits = landing::own_commits(primary, &land.head, &without)?;
+        Ok(Self { land, primary, commits, changes })
     }
 
     pub fn authored(&self) -> Vec<reconcilers::resources::queue::message::Authored> {
@@ -109,13 +72,13 @@ impl<'a> Work<'a> {
     }
 
     fn merged(&self, onto: &Tip) -> Result<Merged> {
-        let parents = match &self.start {
-            Start::AsGitDoes => None,
-            Start::After(landed) => Some(vec![&onto.commit, landed]),
-            Start::From(fork) => Some(vec![fork]),
+        let Changes { theirs, since } = match &self.changes {
+            Ok(changes) => changes,
+            Err(conflicts) => return Ok(Err(conflicts.clone())),
         };
-        let ours = parents.map(|it| landing::grafted(self.primary, &onto.tree, &it)).transpose()?;
-        landing::merge(self.primary, ours.as_ref().unwrap_or(&onto.commit), &self.theirs)
+        let graft = |since| landing::grafted(self.primary, &onto.tree, &[&onto.commit, since]);
+        let ours = since.map(graft).transpose()?;
+        landing::merge(self.primary, ours.as_ref().unwrap_or(&onto.commit), theirs)
     }
 
     /// Each commit in turn. None if that does not lead to `tree`, as when a merge on the branch has
@@ -155,25 +118,4 @@ impl<'a> Work<'a> {
         let tree = |id| landing::tip(self.primary, id).map(|tip| tip.tree);
         Ok(commit.parent.as_ref().map(tree).transpose()? == Some(tree(&commit.id)?))
     }
-}
-
-/// The commit that the work at `landed` was built on, if the source has since undone that work.
-fn fork_if_reverted(
-    job: &Job,
-    land: &Land,
-    landed: &CommitId,
-    base: &CommitId,
-) -> Result<Option<CommitId>> {
-    let primary = job.executor.primary;
-    let landings = job.site.state.record(&land.branch)?.unwrap_or_default().landings;
-    let Some(landing) = landings.iter().rfind(|it| it.head == *landed) else { return Ok(None) };
-    let fork = match &landing.onto {
-        Some(onto) => landing::merge_base(primary, landed, onto)?,
-        None => landing::fork_before(primary, landed, &landing.proof.commit)?,
-    };
-    let Some(fork) = fork else { return Ok(None) };
-    let [now, before] = [base, &fork].map(|commit| landing::tip(primary, commit));
-    let (now, before) = (now?.tree, before?.tree);
-    let [ours, undoing] = [&now, &before].map(|tree| landing::grafted(primary, tree, &[landed]));
-    Ok((landing::merge(primary, &ours?, &undoing?)? == Ok(now)).then_some(fork))
 }

@@ -3,6 +3,7 @@
 mod checks;
 mod command;
 mod feedback;
+mod follow_up;
 mod merges;
 mod pull_request;
 mod push;

@@ -1,0 +1,51 @@
+//! Which tasks have landed, by the trailers and reverts in a source's commit messages.
+
+use std::collections::HashMap;
+use std::iter;
+use std::path::Path;
+
+use anyhow::Result;
+use reconcilers::facts::Trailers;
+use reconcilers::names::CommitId;
+use reconcilers::resources::queue::message::{TASK_TRAILER, WORKSPACE_TRAILER};
+
+use super::read_common;
+
+const DEPTH: &str = "--max-count=5000";
+/// What `git revert` writes before the commit's id.
+const REVERT: &str = "This reverts commit ";
+
+/// Each task that landed between `back_to` and `tip`, with its newest landing that is not reverted.
+pub fn read(common_dir: &Path, tip: &CommitId, back_to: Option<&CommitId>) -> Result<Trailers> {
+    let [branch, task] = [WORKSPACE_TRAILER, TASK_TRAILER]
+        .map(|key| format!("%(trailers:key={key},valueonly,separator=%x20)"));
+    let format = format!("--format=%H%x09%P%x09{branch}%x09{task}%x09%b");
+    let log = read_common(common_dir).args(["log", "-z", "--no-show-signature", DEPTH, &format]);
+    let log = log.arg(tip.as_str()).args(back_to.map(|it| format!("^{it}"))).arg("--").text()?;
+
+    let (mut commits, mut reverts) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+    for entry in log.split('\0') {
+        if let [id, parents, branch, task, body] = Vec::from_iter(entry.splitn(5, '\t'))[..] {
+            commits.insert(id, (parents.split(' ').next().unwrap_or_default(), branch, task));
+            let undone = body.split(REVERT).skip(1).filter_map(|rest| rest.get(..id.len()));
+            undone.for_each(|undone| reverts.entry(undone).or_default().push(id));
+        }
+    }
+    // A revert counts wherever it is, but a landing only on the source's own line.
+    let entry = |id| commits.get_key_value(id);
+    let line = iter::successors(entry(tip.as_str()), |(_, (parent, ..))| entry(parent));
+    let mut found = Trailers::new();
+    for (id, (_, branch, task)) in line {
+        if let (Ok(branch), Ok(task)) = (branch.parse(), task.parse())
+            && stands(id, &reverts)
+        {
+            found.entry(branch).or_default().entry(task).or_insert(id.parse()?);
+        }
+    }
+    Ok(found)
+}
+
+/// Whether each revert of `commit` has been reverted in turn.
+fn stands(commit: &str, reverts: &HashMap<&str, Vec<&str>>) -> bool {
+    !reverts.get(commit).into_iter().flatten().any(|revert| stands(revert, reverts))
+}
