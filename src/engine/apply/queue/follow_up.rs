@@ -37,7 +37,7 @@ pub fn changes<'a>(
         }
         let by = by.short();
         return Ok(Err(vec![format!(
-            "(its earlier work, which {by} reverted; after the merge, bring back what is still wanted)"
+            "its earlier work, which {by} reverted; after the merge, bring back what is still wanted"
         )]));
     }
     if is_ancestor(landed, head)? {
