@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::Member;
+use reconcilers::facts::{Member, Membership};
 use reconcilers::manifest::nearest;
 use reconcilers::names::{Branch, WorkspaceId};
 use serde::Serialize;
@@ -249,8 +249,17 @@ impl Mesh {
         }
         let top = &self.site.project.top;
         self.refuse_if_archived(top)?;
-        let id = child_id(top);
+        let id = self.id_to_admit()?;
         self.writer()?.admit(&id, top).map(|()| id)
+    }
+
+    /// The id for a caller that has no row. One whose row was lost keeps the id that its gates and
+    /// its mail are under.
+    pub fn id_to_admit(&self) -> Result<WorkspaceId> {
+        let top = &self.site.project.top;
+        let mut known = members::members(&self.site.store)?.into_iter();
+        let own = known.find(|it| it.worktree == *top && it.membership == Membership::Open);
+        Ok(own.map_or_else(|| child_id(top), |it| it.id))
     }
 
     /// Refuses an archived workspace. Registering would restore it, and that is a person's

@@ -129,3 +129,14 @@ fn an_archived_workspace_grows_old_only_by_a_recorded_time() {
     swarm.app.set("api", "archivedAt = '2026-01-01T02:00:00+02:00'");
     swarm.plans(&["policy:create", "workspace.api:delete"]);
 }
+
+#[test]
+fn a_workspace_whose_row_was_lost_registers_again_under_the_apps_id() {
+    let swarm = Swarm::with_api("2.5.7");
+    let (mesh, id) = (swarm.mesh(), swarm.id("api"));
+    mesh.db.execute("DELETE FROM registry WHERE id = ?", [&id]).unwrap();
+
+    swarm.in_api(&["gate", "--set", "reviewed"], 0);
+
+    assert_eq!(mesh.registered(), [id]);
+}

@@ -11,7 +11,7 @@ use crate::adapters::anti_hall::mail::reader;
 use crate::adapters::anti_hall::presence::{heartbeat, transcript};
 use crate::adapters::anti_hall::summary::view::{self, SummaryView, WorkspaceSummary};
 use crate::adapters::anti_hall::{Registration, registered_worktree};
-use crate::adapters::project::{Project, child_id};
+use crate::adapters::project::Project;
 use crate::adapters::site::Site;
 use crate::adapters::state::Memory;
 use crate::agents::hooks::protocol::Event;
@@ -157,7 +157,7 @@ fn register(event: &Event, site: &Site) -> Result<()> {
     let mut id = mesh.caller.id.clone();
     if mesh.worktree(&id).is_none() {
         mesh.refuse_if_archived(top)?;
-        id = app_id(site).unwrap_or_else(|| child_id(top));
+        id = app_id(site).map_or_else(|| mesh.id_to_admit(), Ok)?;
         mesh.writer()?.admit(&id, top)?;
     }
     if session_id.is_some() {
