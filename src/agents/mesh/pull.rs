@@ -14,7 +14,6 @@ use crate::adapters::anti_hall::Busy;
 use crate::adapters::anti_hall::queue::consumer;
 use crate::adapters::anti_hall::registry::members;
 use crate::adapters::devswarm::database;
-use crate::adapters::project::child_id;
 use crate::sys::env::variable;
 use crate::sys::error::hint;
 use crate::sys::progress;
@@ -69,12 +68,12 @@ impl Mesh {
         let declared = declared_id().filter(|id| id == address || *address == caller.mesh_id);
         let id = match self.route(address) {
             None if is_unregistered && (declared.is_some() || self.owns(address)) => {
-                let id = declared.unwrap_or_else(|| child_id(top));
+                let id = declared.map_or_else(|| self.id_to_admit(), Ok)?;
                 self.refuse_if_foreign(&id)?;
                 self.refuse_if_archived(top)?;
                 let is_taken =
                     members::members(&self.site.store)?.iter().any(|other| other.id == id);
-                if is_taken { child_id(top) } else { id }
+                if is_taken { self.id_to_admit()? } else { id }
             }
             _ => self.find(address, Reason::UnregisteredWorkspace)?,
         };

@@ -132,11 +132,13 @@ fn an_archived_workspace_grows_old_only_by_a_recorded_time() {
 
 #[test]
 fn a_workspace_whose_row_was_lost_registers_again_under_the_apps_id() {
-    let swarm = Swarm::with_api("2.5.7");
-    let (mesh, id) = (swarm.mesh(), swarm.id("api"));
-    mesh.db.execute("DELETE FROM registry WHERE id = ?", [&id]).unwrap();
+    for verb in [&["gate", "--set", "reviewed"][..], &["inbox", "pull"]] {
+        let swarm = Swarm::with_api("2.5.7");
+        let (mesh, id) = (swarm.mesh(), swarm.id("api"));
+        mesh.db.execute("DELETE FROM registry WHERE id = ?", [&id]).unwrap();
 
-    swarm.in_api(&["gate", "--set", "reviewed"], 0);
+        swarm.in_api(verb, 0);
 
-    assert_eq!(mesh.registered(), [id]);
+        assert_eq!(mesh.registered(), [id], "{verb:?}");
+    }
 }
