@@ -32,8 +32,6 @@ use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
 use crate::text::{Description, roughly};
 
-const WORKTREE_GONE: &str = "its worktree is gone";
-
 /// Runs after the workspaces, so that a new one gets its agent in the same plan.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let has_own = world
@@ -131,7 +129,7 @@ pub(crate) fn wanted<'a>(workspace: &Workspace<'a>) -> Result<&'a Worktree, Opti
                 Ok(worktree)
             }
         }
-        _ => Err(Some(WORKTREE_GONE)),
+        _ => Err(Some("its worktree is gone")),
     }
 }
 

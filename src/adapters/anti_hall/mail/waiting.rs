@@ -26,7 +26,15 @@ pub fn inboxes(
 ) -> Result<Vec<Inbox>> {
     database::read(store, Scope::Mail, |db| {
         let (unread, questions) = (unread_rows(store, db)?, questions(db, &store.primary)?);
-        let aliases = Aliases::load(&store.layout.sender_aliases());
+        // A question is signed with an id that anti-hall derives from the worktree's path at the time.
+        let (aliases, mut by_alias) =
+            (Aliases::load(&store.layout.sender_aliases()), HashMap::new());
+        for (sender, asked) in &questions {
+            if let Some(id) = aliases.get(sender) {
+                let last = by_alias.entry(id).or_insert(asked);
+                *last = asked.max(last);
+            }
+        }
         let one = |(worktree, ids): &(PathBuf, Vec<WorkspaceId>)| {
             let (mut inbox, by_path) = (Inbox::default(), mesh_id(worktree));
             for id in ids {
@@ -40,14 +48,8 @@ pub fn inboxes(
                         }
                     }
                 }
-                // A question is signed with an id that anti-hall derives from the worktree's path at the time.
-                let is_its = |sender: &str| {
-                    sender == id.as_str()
-                        || sender == by_path.as_str()
-                        || aliases.get(sender) == Some(id)
-                };
-                let own = questions.iter().filter(|(sender, _)| is_its(sender));
-                if let Some(&(asked, asked_at)) = own.map(|(_, asked)| asked).max()
+                let signed = questions.get(id.as_str()).max(questions.get(by_path.as_str()));
+                if let Some(&(asked, asked_at)) = signed.max(by_alias.get(id).copied())
                     && message::last_note_in(db, &store.primary, id)?
                         .is_none_or(|(row, _)| row < asked)
                     && !(last_reply(id) >= Some(asked_at) && was_asked_back(db, id, asked)?)

@@ -23,7 +23,8 @@ pub fn changes<'a>(
     base: &CommitId,
 ) -> Result<Result<Changes<'a>, Vec<String>>> {
     let (primary, common_dir) = (job.executor.primary, &job.site.project.common_dir);
-    let is_ancestor = |one: &CommitId, other| history::is_ancestor(common_dir, one, other);
+    let is_ancestor =
+        |one: &CommitId, other: &CommitId| history::is_ancestor(common_dir, one, other);
     let head = &land.head;
     let of_head = |since| Ok(Ok(Changes { theirs: head.clone(), since }));
     let Some(landed) = &land.since else { return of_head(None) };
@@ -45,7 +46,7 @@ pub fn changes<'a>(
     }
     // It was rebased onto a newer source.
     if let Some(shared) = shared
-        && !history::is_ancestor(common_dir, &shared, landed)?
+        && !is_ancestor(&shared, landed)?
     {
         return of_head(None);
     }

@@ -84,18 +84,17 @@ impl<'a> Work<'a> {
     /// Each commit in turn. None if that does not lead to `tree`, as when a merge on the branch has
     /// resolved a conflict; the work is then squashed.
     fn replayed(&self, onto: &Tip, tree: &TreeId, signs: bool) -> Result<Option<Tip>> {
-        let (mut so_far, mut picks) = (onto.clone(), Vec::new());
+        let (mut so_far, mut picks) = (onto.tree.clone(), Vec::new());
         for commit in &self.commits {
-            let ours =
-                landing::grafted(self.primary, &so_far.tree, &Vec::from_iter(&commit.parent))?;
+            let ours = landing::grafted(self.primary, &so_far, &Vec::from_iter(&commit.parent))?;
             let Ok(picked) = landing::merge(self.primary, &ours, &commit.id)? else {
                 return Ok(None);
             };
             // As in `git rebase`, one whose change the source has already is left out.
-            if picked != so_far.tree || self.is_empty(commit)? {
+            if picked != so_far || self.is_empty(commit)? {
                 picks.push((commit, picked.clone()));
             }
-            so_far.tree = picked;
+            so_far = picked;
         }
         let (mut tip, count) = (onto.clone(), picks.len());
         for (index, (commit, picked)) in picks.into_iter().enumerate() {
