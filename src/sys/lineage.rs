@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use rustix::io::Errno;
 use rustix::process::test_kill_process;
+use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 /// A running process.
@@ -23,6 +24,26 @@ pub fn running(pid: u32) -> Option<Running> {
         parent: process.parent().map(Pid::as_u32),
         started_ms: process.start_time() as i64 * 1000,
     })
+}
+
+/// When a process began, in a measure that a step of the clock does not change. It tells the process
+/// from a later one with the same pid.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Birth(u64);
+
+/// None for a process that has ended, or that cannot be seen.
+pub fn birth(pid: u32) -> Option<Birth> {
+    if !cfg!(target_os = "linux") {
+        // Other systems note the date once, when the process begins.
+        return running(pid).map(|process| Birth(process.started_ms as u64));
+    }
+    // The process's name comes first, in brackets. Then come its state and, 19 fields on, the
+    // clock ticks from the boot to its start.
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    fields.next().filter(|state| *state != "Z")?;
+    fields.nth(18)?.parse().ok().map(Birth)
 }
 
 /// Whether the process that started at this time still runs. Some slack is allowed, since start

@@ -19,6 +19,13 @@ pub fn send(pid: u32, signal: Signal) -> Result<()> {
     }
 }
 
+/// Signals one process and not its group. The caller finds out whether that had its effect.
+pub fn send_alone(pid: u32, signal: Signal) {
+    if let Some(target) = to_pid(pid).filter(|pid| !pid.is_init()) {
+        let _ = kill_process(target, signal);
+    }
+}
+
 /// Whether `member` is in the group that `leader` made, and hiveform is not.
 pub fn leads(leader: u32, member: u32) -> bool {
     let both = to_pid(leader).zip(to_pid(member));

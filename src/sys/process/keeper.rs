@@ -20,10 +20,10 @@ use rustix::process::setsid;
 use serde::{Deserialize, Serialize};
 
 use super::log::Log;
-use super::{GRACE, Output, Process, TICK, TimedOut};
+use super::{GRACE, Mark, Output, Process, TICK, TimedOut};
 use crate::sys::files::{create_private_folder, if_found, list};
 use crate::sys::interrupt::{catch_interrupts, interrupted};
-use crate::sys::lineage::still_runs;
+use crate::sys::lineage::{self, Birth};
 use crate::sys::remove;
 use crate::sys::signal::{self, Signal};
 
@@ -43,14 +43,17 @@ pub struct Keepers(pub PathBuf);
 struct Orders {
     timeout: Duration,
     log: Option<PathBuf>,
+    /// Set if all that the command starts is to end with it.
+    mark: Option<Mark>,
 }
 
 /// What a keeper notes in its file, in case that it is killed too.
 #[derive(Serialize, Deserialize)]
 struct Started {
     pid: u32,
-    started_ms: i64,
+    birth: Option<Birth>,
     deadline: Timestamp,
+    mark: Option<Mark>,
 }
 
 /// What a keeper prints on stderr. Its stdout is the command's.
@@ -86,8 +89,8 @@ impl Keepers {
         let file = tempfile::NamedTempFile::new_in(&self.0).with_context(cannot_note)?;
         file.as_file().lock().with_context(cannot_note)?;
 
-        let Process { command, timeout, .. } = process;
-        let orders = Orders { timeout: *timeout, log: log.map(Path::to_owned) };
+        let Process { command, timeout, mark, .. } = process;
+        let orders = Orders { timeout: *timeout, log: log.map(Path::to_owned), mark: mark.clone() };
         let mut keeper = own_process(KEEP, command.get_current_dir().unwrap_or(Path::new(".")))?;
         for (name, value) in command.get_envs() {
             match value {
@@ -128,14 +131,14 @@ impl Keepers {
 }
 
 /// Whether the command of this file still runs. One that has outlived its keeper and its deadline is
-/// killed.
+/// killed, and what it left is ended if its keeper would have done that.
 fn is_running(path: &Path) -> Result<bool> {
     let Some(mut file) = if_found(File::open(path))? else { return Ok(false) };
     let is_locked = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     let mut text = String::new();
     file.read_to_string(&mut text)?;
     match serde_json::from_str::<Started>(&text) {
-        Ok(command) if still_runs(command.pid, command.started_ms) => {
+        Ok(command) if command.birth.is_some() && lineage::birth(command.pid) == command.birth => {
             if Timestamp::now() > command.deadline {
                 signal::send(command.pid, Signal::KILL)?;
             }
@@ -144,6 +147,10 @@ fn is_running(path: &Path) -> Result<bool> {
         // The command holds the lock too, so a locked file means that it runs, even before the
         // keeper has written to the file.
         Err(_) if is_locked => Ok(true),
+        Ok(Started { mark: Some(mark), .. }) => {
+            mark.end(GRACE)?;
+            remove::file(path).map(|()| false)
+        }
         _ => remove::file(path).map(|()| false),
     }
 }
@@ -189,19 +196,20 @@ fn keep(program: &OsString, args: &[OsString]) -> Result<Report> {
     // With no terminal, a command that asks for a password fails at once instead of hanging.
     let _ = setsid();
     catch_interrupts()?;
-    let Orders { timeout, log } = serde_json::from_str(&env::var(ORDERS)?)?;
+    let Orders { timeout, log, mark } = serde_json::from_str(&env::var(ORDERS)?)?;
     let command = Process::new(program, Path::new(".")).args(args).timeout(timeout);
     let mut command = command.without_env(&[ORDERS, SECRETS]).env("GIT_TERMINAL_PROMPT", "0");
     command.command.stdin(std::process::Stdio::inherit());
+    command.mark = mark.clone();
     let command = match &log {
         Some(log) => command.started_into(log)?,
         None => command.output_limit(LONGEST_OUTPUT).started(),
     };
 
     if let Some(Ok(child)) = &command.started {
-        let now = Timestamp::now();
-        let deadline = now.saturating_add(timeout.saturating_add(GRACE))?;
-        let started = Started { pid: child.id(), started_ms: now.as_millisecond(), deadline };
+        let deadline = Timestamp::now().saturating_add(timeout.saturating_add(GRACE))?;
+        let started =
+            Started { pid: child.id(), birth: lineage::birth(child.id()), deadline, mark };
         let mut file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let _ = file.write_all(&serde_json::to_vec(&started)?);
     }

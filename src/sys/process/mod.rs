@@ -1,6 +1,7 @@
 //! The only module that starts processes. Each has a timeout and is stopped with its children.
 #![allow(clippy::disallowed_types)]
 
+mod family;
 pub mod keeper;
 mod log;
 
@@ -20,6 +21,7 @@ use jiff::SignedDuration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
+use family::{Family, Mark};
 pub use keeper::Keepers;
 use log::Log;
 
@@ -44,6 +46,10 @@ pub struct Process {
     own_group: bool,
     grace: Duration,
     keepers: Option<Keepers>,
+    /// Set if its keeper is to end all that it started.
+    mark: Option<Mark>,
+    /// Set in that keeper.
+    family: Option<Family>,
     /// The pipe that both of its streams go to, and the log that this is copied to.
     log: Option<(Stream, PathBuf)>,
     explain: fn(Error) -> Error,
@@ -88,6 +94,8 @@ impl Process {
             own_group: true,
             grace: GRACE,
             keepers: None,
+            mark: None,
+            family: None,
             log: None,
             explain: |error| error,
             started: None,
@@ -154,6 +162,11 @@ impl Process {
     /// Runs it under a keeper, so that it has no terminal, and keeps its timeout if hiveform dies.
     pub fn kept_by(self, keepers: &Keepers) -> Self {
         Self { keepers: Some(keepers.clone()), ..self }
+    }
+
+    /// When it ends, its keeper ends all that it started, in whatever session.
+    pub fn leaving_nothing(self) -> Self {
+        Self { mark: Some(Mark::new()), ..self }
     }
 
     /// Stays in the terminal's process group, where it can ask for a passphrase.
@@ -279,6 +292,11 @@ impl Process {
     }
 
     fn spawn(&mut self) -> Result<Child> {
+        if let Some(mark) = self.mark.take() {
+            let (family, child) = Family::start(self, mark)?;
+            self.family = Some(family);
+            return Ok(child);
+        }
         if self.own_group {
             self.command.process_group(0);
         }
@@ -295,8 +313,9 @@ impl Process {
             logged.unwrap_or_else(|| Stream::in_memory(child.stdout.take())),
             Stream::in_memory(child.stderr.take()),
         ];
+        let input = self.input.take();
         let status = thread::scope(|scope| {
-            if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &self.input) {
+            if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &input) {
                 // A program that stops reading says why through its exit status.
                 scope.spawn(move || stdin.write_all(input));
             }
@@ -314,13 +333,13 @@ impl Process {
         Ok(Output { status, stdout, stderr })
     }
 
-    fn collect(&self, child: &mut Child, streams: &mut [Stream; 2]) -> Result<ExitStatus> {
+    fn collect(&mut self, child: &mut Child, streams: &mut [Stream; 2]) -> Result<ExitStatus> {
         let started = Instant::now();
         let (mut pause, mut reads_after_exit) = (Duration::from_micros(20), 0);
         loop {
             let open = streams.iter().any(|stream| stream.pipe.is_some());
             let is_quiet = !(open && read_some(streams, TICK)?);
-            if let Some(status) = child.try_wait()? {
+            if let Some(status) = self.exit_of(child)? {
                 // Quiet after the exit means that only a daemon it started still holds the pipes.
                 if !open || is_quiet && reads_after_exit > 0 || reads_after_exit > READS_AFTER_EXIT
                 {
@@ -344,7 +363,21 @@ impl Process {
         }
     }
 
-    fn stop(&self, child: &mut Child) {
+    /// How the child ended, if it has. Its family, if it has one, ends with it.
+    fn exit_of(&mut self, child: &mut Child) -> Result<Option<ExitStatus>> {
+        let Some(family) = &mut self.family else { return Ok(child.try_wait()?) };
+        let status = family.ended();
+        if status.is_some() {
+            family.end(self.grace)?;
+        }
+        Ok(status)
+    }
+
+    fn stop(&mut self, child: &mut Child) {
+        if let Some(family) = &mut self.family {
+            let _ = family.end(self.grace);
+            return;
+        }
         let pid = Pid::from_child(child);
         let send = if self.own_group { kill_process_group } else { kill_process };
         let _ = send(pid, Signal::TERM);

@@ -3,6 +3,7 @@
 mod blame;
 mod crashes;
 mod forge;
+mod leftovers;
 mod methods;
 mod pull_requests;
 mod random;

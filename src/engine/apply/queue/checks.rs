@@ -157,7 +157,7 @@ impl<'a> Verdicts<'a> {
                 job,
                 &name,
                 log(&name),
-                identity.on_commit(&command, &tip.commit),
+                identity.on_commit(&command, &tip.commit).leaving_nothing(),
                 self.land.timeout,
             )?;
             crash_point("queue:checked");

@@ -24,7 +24,8 @@ pub fn run(job: &Job, land: &Land, command: &Argv, base: &CommitId) -> Result<St
         .state
         .update(branch, path, |it| (it.own_work, it.setback) = (Some(head.clone()), None))?;
     let identity = commands::identity(job, branch, path, &land.source, id)?;
-    let ran = gates::run_command(job, &identity, head, "land", command, land.timeout)?;
+    let process = identity.on_commit(command, head);
+    let ran = gates::run_command(job, identity.branch, "land", process, land.timeout)?;
     crash_point("land:ran");
     let fetched = job.executor.fetch();
     let run = Run {

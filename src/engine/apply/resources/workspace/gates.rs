@@ -4,16 +4,17 @@ use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::facts::Run;
-use reconcilers::manifest::{Argv, Interval};
-use reconcilers::names::{CommitId, WorkspaceId};
+use reconcilers::manifest::Interval;
+use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::change::Check;
 use reconcilers::text::some_of;
 
 use super::commands;
-use crate::adapters::commands::{Identity, Ran};
+use crate::adapters::commands::Ran;
 use crate::adapters::git;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
+use crate::sys::process::Process;
 
 /// The hint for running a failed command again.
 pub const AGAIN: &str = "a new `hiveform done`, or --retry, runs it again";
@@ -27,8 +28,8 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
     }
     let mut passed = Ok(format!("passed at {}", head.short()));
     for (gate, command) in &check.checks {
-        let mut ran =
-            run_command(job, &identity, head, &format!("check-{gate}"), command, check.timeout)?;
+        let process = identity.on_commit(command, head).leaving_nothing();
+        let mut ran = run_command(job, branch, &format!("check-{gate}"), process, check.timeout)?;
         let what = format!("the check `{gate}`");
         let earlier = job.site.state.record(branch)?.and_then(|mut it| it.checks.remove(gate));
         let result = |ran: &Ran| Run {
@@ -76,15 +77,14 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
 
 pub fn run_command(
     job: &Job,
-    identity: &Identity,
-    commit: &CommitId,
+    branch: &Branch,
     name: &str,
-    command: &Argv,
+    process: Process,
     timeout: Interval,
 ) -> Result<Ran> {
-    let _busy = job.lock_workspace(identity.branch)?;
-    let log = job.site.state.log_file(identity.branch, name);
-    commands::attempt(job, name, log, identity.on_commit(command, commit), timeout)
+    let _busy = job.lock_workspace(branch)?;
+    let log = job.site.state.log_file(branch, name);
+    commands::attempt(job, name, log, process, timeout)
 }
 
 fn changed_files(job: &Job, worktree: &Path) -> Result<Option<String>> {
