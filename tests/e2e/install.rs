@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::rig::{Rig, read, skip};
+use crate::rig::{Rig, read};
 
 const TOO_OLD: &str = "git is at 2.37.3, and hiveform needs git 2.38 or later";
 const SAYS_OLD: &str = "case $* in --version) echo 'git version 2.37.3 (Apple Git-1)'; exit; esac";
@@ -66,14 +66,6 @@ fn a_missing_git_is_named_once() {
     run("doctor").exits(2).says("there is no git on PATH").says("1 problem.");
 }
 
-fn has(rig: &Rig, program: &str) -> bool {
-    let found = rig.command(program, &rig.root).arg("--version").output().is_ok();
-    if !found {
-        skip(&format!("{program} is not installed"));
-    }
-    found
-}
-
 #[test]
 fn man_shows_a_page_for_each_command() {
     let rig = Rig::new();
@@ -90,8 +82,13 @@ fn man_shows_a_page_for_each_command() {
     assert_eq!(pages, Vec::from_iter(names.iter().map(String::as_str)));
 
     rig.hiveform(&["man", "README.md/man1"]).exits(1).says("cannot write to README.md/man1");
-    if has(&rig, "man") {
-        let man = |page| rig.run(rig.command("man", &rig.home).args(["-M", "man", page])).exits(0);
+    if rig.uses("man") {
+        // man runs formatters, which differ from one system to the next.
+        let path = std::env::var_os("PATH").unwrap();
+        let man = |page| {
+            let mut man = rig.command("man", &rig.home);
+            rig.run(man.env("PATH", &path).args(["-M", "man", page])).exits(0)
+        };
         man("hiveform").says("hiveform init").says("hiveform-plan(1)");
         man("hiveform-plan").says("--detailed-exitcode");
         man("hiveform-inbox-ack-primary").says("--receipt").says("--json");
@@ -117,11 +114,11 @@ fn shells_complete_commands_and_flags() {
     assert_eq!(bash("hiveform drift --format m"), "markdown\n");
     assert_eq!(bash("hiveform roster --j"), "--json\n");
     assert_eq!(bash("hiveform inbox ack-primary --rec"), "--receipt\n");
-    if has(&rig, "fish") {
+    if rig.uses("fish") {
         let script = "hiveform completions fish | source; complete -C 'hiveform roster --j'";
         assert!(run("fish", script).starts_with("--json\t"));
     }
-    if has(&rig, "zsh") {
+    if rig.uses("zsh") {
         let script = "hiveform completions zsh > _hiveform; zsh -n _hiveform || exit; fpath+=$PWD
                       autoload compinit; compinit -uD; echo $_comps[hiveform]";
         assert_eq!(run("zsh", script), "_hiveform\n");
@@ -139,13 +136,13 @@ fn shells_complete_branches() {
     let bash = "eval \"$(hiveform completions bash)\"; COMP_WORDS=(hiveform logs fe); COMP_CWORD=2
                 _hiveform_with_branches hiveform fe logs; echo \"${COMPREPLY[*]}\"";
     assert_eq!(run("bash", bash), "feat/api\n");
-    if has(&rig, "fish") {
+    if rig.uses("fish") {
         assert_eq!(
             run("fish", "hiveform completions fish | source; complete -C 'hiveform logs fe'"),
             "feat/api\n"
         );
     }
-    if has(&rig, "zsh") {
+    if rig.uses("zsh") {
         let typed = "tmux -S ~/socket new -d zsh -f; send() { tmux -S ~/socket send-keys \"$@\"; }
                      send 'autoload compinit; compinit -uD; source <(hiveform completions zsh)' Enter 'hiveform logs fe' Tab";
         run("bash", typed);

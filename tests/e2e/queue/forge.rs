@@ -33,11 +33,10 @@ pub struct Forge {
 impl Forge {
     /// Puts a `gh` on the rig's PATH that is the real one, pointed at this server alone.
     pub fn start(rig: &Rig) -> Option<Self> {
-        let real = rig.run(rig.command("sh", &rig.root).args(["-c", "command -v gh"])).stdout;
-        if real.is_empty() {
+        let Some(real) = crate::rig::installed("gh") else {
             crate::rig::skip("`gh` is not installed");
             return None;
-        }
+        };
         let state = Arc::new(Mutex::new(GitHub {
             origin: rig.root.join("origin.git"),
             fields: json!({}),
@@ -47,7 +46,7 @@ impl Forge {
         let shared = state.clone();
         let server =
             Server::start(move |url, request| shared.lock().unwrap().answer(url, &request).into());
-        let (proxy, gh) = (server.url(), real.trim());
+        let (proxy, gh) = (server.url(), real.display());
         rig.program("gh", &format!("GH_HOST=github.localhost GH_REPO=acme/shop GH_TOKEN=dummy HTTP_PROXY={proxy} HTTPS_PROXY={proxy} exec {gh} \"$@\""));
         Some(Self { state, _server: server })
     }

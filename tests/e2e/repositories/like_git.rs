@@ -1,7 +1,7 @@
 //! A create against `git worktree add`, and the places where it goes further.
 
 use super::LANDING;
-use crate::rig::{Rig, read, skip, write};
+use crate::rig::{Rig, read, write};
 
 /// Everything of a checkout that a person or a tool could tell apart.
 const PICTURE: &str = r#"
@@ -75,17 +75,9 @@ fn filters_line_ends_modes_and_sparse_patterns_give_the_same_files() {
     }
 }
 
-fn has(rig: &Rig, program: &str) -> bool {
-    let is_installed = !rig.script(&rig.root, &format!("command -v {program} || true")).is_empty();
-    if !is_installed {
-        skip(&format!("{program} is not installed"));
-    }
-    is_installed
-}
-
 #[test]
 fn large_files_are_checked_out_and_landed() {
-    if !has(&Rig::new(), "git-lfs") {
+    if !Rig::new().uses("git-lfs") {
         return;
     }
     let rig = assert_like_git("git lfs install --local; git lfs track '*.bin'; echo old > old.bin");
@@ -102,7 +94,7 @@ fn large_files_are_checked_out_and_landed() {
 #[test]
 fn an_unlocked_git_crypt_repository_is_checked_out_checked_and_landed() {
     let rig = Rig::new();
-    if !has(&rig, "git-crypt") {
+    if !rig.uses("git-crypt") {
         return;
     }
     rig.publish("git-crypt init; echo '*.key filter=git-crypt diff=git-crypt' > .gitattributes; echo old > old.key");

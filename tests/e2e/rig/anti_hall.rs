@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Rig;
+use super::{Rig, installed};
 
 impl Rig {
     pub fn anti_hall(&self, folder: &Path, args: &[&str]) -> Option<Command> {
@@ -15,7 +15,7 @@ impl Rig {
 
     pub(super) fn anti_hall_script(&self, folder: &Path, script: &str) -> Option<Command> {
         let checkout = PathBuf::from(env::var_os("ANTI_HALL")?);
-        let mut node = self.command("node", folder);
+        let mut node = self.command(installed("node").expect("anti-hall needs Node"), folder);
         node.arg(checkout.join("plugins/anti-hall").join(script));
         // Without this it installs real scheduler units.
         node.env("ANTIHALL_INGEST_DRY_RUN", "1");

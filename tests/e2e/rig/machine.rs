@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 
 use super::{Rig, Run, outline};
 
-/// On every rig's PATH, ahead of the user's own `systemctl`, `launchctl` and `crontab`.
+/// On every rig's PATH, in place of the user's own `systemctl`, `launchctl` and `crontab`.
 pub const STAND_IN_SCHEDULERS: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schedulers/stand-ins");
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schedulers/private-machine");
@@ -41,13 +41,6 @@ impl Rig {
         let cause = keeper.wait_with_output().unwrap().stderr;
         skip(&format!("no private machine: {}", String::from_utf8_lossy(&cause).trim()));
         None
-    }
-
-    fn path_to_real_schedulers(&self) -> std::ffi::OsString {
-        let path = self.path();
-        let real =
-            env::split_paths(&path).filter(|folder| folder != Path::new(STAND_IN_SCHEDULERS));
-        env::join_paths(real).unwrap()
     }
 
     /// The one project's folder in hiveform's state, once something has been applied.

@@ -9,6 +9,7 @@ pub mod hivecontrol;
 mod hook;
 mod machine;
 pub mod mesh;
+mod programs;
 mod run;
 mod server;
 pub mod store;
@@ -16,12 +17,10 @@ pub mod sweep;
 mod terminal;
 mod watch;
 
-use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, iter};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -30,6 +29,7 @@ pub use app::{App, REPOSITORY, TOKEN, add_row};
 pub use crew::Crew;
 pub use hook::{bash_event, input, tool_event, turn_event};
 pub use machine::{Machine, STAND_IN_SCHEDULERS, skip};
+pub use programs::installed;
 pub use run::Run;
 pub use server::{Reply, Server};
 pub use terminal::Terminal;
@@ -84,27 +84,17 @@ impl Rig {
         has
     }
 
-    /// A program with a cleared environment. The rig's `bin` and the binary under test lead its PATH,
-    /// and stand-ins hide the user's own schedulers.
+    /// A program with a cleared environment. Its PATH holds the binary under test, stand-ins for the
+    /// schedulers, the common utilities, and what the test has added by `program` or `uses`.
     pub fn command(&self, program: impl AsRef<Path>, folder: &Path) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(folder).stdin(Stdio::null()).env_clear();
-        command.env("HOME", &self.home).env("PATH", self.path()).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("HOME", &self.home).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("PATH", self.path(Path::new(STAND_IN_SCHEDULERS)));
         // Whatever else the PATH holds, no test reaches a real DevSwarm.
         command.env("ANTIHALL_DEVSWARM_HIVECONTROL", self.root.join("bin/hivecontrol"));
         command.env("GIT_AUTHOR_DATE", LONG_AGO).env("GIT_COMMITTER_DATE", LONG_AGO);
         command
-    }
-
-    fn path(&self) -> OsString {
-        let own = Path::new(env!("CARGO_BIN_EXE_hiveform")).with_file_name("");
-        let inherited = env::var_os("PATH").unwrap();
-        env::join_paths(
-            iter::once(self.root.join("bin"))
-                .chain([own, STAND_IN_SCHEDULERS.into()])
-                .chain(env::split_paths(&inherited)),
-        )
-        .unwrap()
     }
 
     /// hiveform in the Primary, for a test that changes its folder, environment or streams.
