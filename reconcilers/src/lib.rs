@@ -3,6 +3,7 @@
 //! Nothing here reads a file, a clock or the environment.
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+pub mod env_file;
 pub mod facts;
 pub mod manifest;
 pub mod names;

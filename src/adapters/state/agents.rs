@@ -29,6 +29,11 @@ const FROM_THE_SHELL: [&str; 14] = [
     "XDG_CONFIG_HOME",
 ];
 
+/// Whether the timer has this variable, from the shell or from its scheduler.
+pub fn timer_has(name: &str) -> bool {
+    FROM_THE_SHELL.contains(&name) || ["HOME", "LOGNAME", "USER", "XDG_STATE_HOME"].contains(&name)
+}
+
 impl State {
     pub fn agent_log(&self, branch: &Branch) -> PathBuf {
         self.log_file(branch, "agent")

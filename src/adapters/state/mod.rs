@@ -28,6 +28,7 @@ use rusqlite::backup::Backup;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use agents::timer_has;
 pub use journal::{Applied, Outcome, Status};
 pub use lock::Held;
 pub use migrate::upgrade_policy_change;

@@ -12,6 +12,7 @@ use reconcilers::plan::finding::Kind;
 use reconcilers::text::{count, quoted};
 
 use super::show::{Commands, show};
+use crate::adapters::env_file;
 use crate::adapters::manifest::{self, Declaration, ManifestFile, proposal};
 use crate::adapters::site::Site;
 use crate::cli::{Exit, Global, suggest, terminal};
@@ -81,7 +82,12 @@ pub fn validate(global: &Global) -> Result<Exit> {
             &format!("hiveform validate --manifest {}", quoted(own.display())),
         );
     }
-    let workspaces = count(file.desired()?.policy.workspaces.len(), "workspace");
+    let policy = file.desired()?.policy;
+    // Outside a project, only the manifest itself can be checked.
+    if let (Some(name), Ok(site)) = (&policy.setup.env_file, Site::here()) {
+        env_file::read(&site.home, &site.project.repository()?.primary, Some(name))?;
+    }
+    let workspaces = count(policy.workspaces.len(), "workspace");
     terminal::print(&reconcilers::text::inert(format!(
         "{} is valid, with {workspaces}.\n",
         file.path.display()

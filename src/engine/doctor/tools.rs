@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reconcilers::facts::{Facts, Scheduler};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
@@ -14,10 +14,13 @@ use reconcilers::text::list;
 
 use super::Check;
 use crate::adapters::devswarm::Hivecontrol;
+use crate::adapters::env_file;
 use crate::adapters::git::version;
 use crate::adapters::hosts;
 use crate::adapters::scheduler::systemd;
 use crate::adapters::site::Site;
+use crate::adapters::state::timer_has;
+use crate::sys::env::variable;
 use crate::sys::error::{hint, refuse};
 use crate::sys::programs;
 
@@ -45,6 +48,19 @@ pub fn app(site: &Site, desired: &Desired, facts: &Facts, check: &mut Check) -> 
     if !(can.archive && can.delete) {
         let message = format!("hivecontrol {} cannot both archive and delete", can.version);
         check.note(Kind::Unhealthy, "app_too_old", message, "update DevSwarm");
+    }
+    Ok(())
+}
+
+/// Reads the `env_file` as this shell does, and then as the timer will.
+pub fn env_file(site: &Site, policy: &Policy, facts: &Facts) -> Result<()> {
+    let file = policy.setup.env_file.as_deref();
+    let primary = &facts.repository.primary;
+    env_file::read(&site.home, primary, file)?;
+    if policy.timer().is_some() && policy.acts_unattended() {
+        let timers = |name: &str| variable(name).filter(|_| timer_has(name));
+        env_file::read_among(&site.home, primary, file, &timers)
+            .context("the timer lacks your shell's variables")?;
     }
     Ok(())
 }
