@@ -12,10 +12,13 @@ use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::address::ConfigFile;
 
 use super::anti_hall::{Store, Writer, writer};
+use super::env_file;
 use super::git::merge::KnownVerdicts;
 use super::project::Project;
 use super::state::State;
 use crate::sys::error::refuse;
+use crate::sys::files::read_text;
+use crate::sys::redact;
 
 /// One project's repository, mesh store and state.
 pub struct Site {
@@ -42,13 +45,27 @@ impl Site {
         while !project.is_noted() && has_other_owner(&home, &project) {
             project.give_way();
         }
-        Ok(Self {
+        let site = Self {
             store: Store::new(&home, &project),
             state: State::new(&home, &project.key),
             home,
             project,
             verdicts: OnceLock::new(),
-        })
+        };
+        site.learn_secrets();
+        Ok(site)
+    }
+
+    /// Any command may be handed a credential of the remote or of the `env_file`, so each learns
+    /// them. What cannot be read is reported by the commands that need it.
+    fn learn_secrets(&self) {
+        if let Ok(Some(settings)) = read_text(&self.project.common_dir.join("config")) {
+            redact::learn("config", &settings);
+        }
+        let policy = self.state.policy().ok().flatten();
+        let file = policy.and_then(|policy| policy.setup.env_file);
+        let primary = self.project.noted_primary().unwrap_or(&self.project.top);
+        let _ = env_file::read(&self.home, primary, file.as_deref());
     }
 
     /// The merge verdicts that need not be found again.

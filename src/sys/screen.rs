@@ -17,10 +17,10 @@ pub fn last_lines(log: &Path, most: usize) -> Vec<String> {
     let size = |count| std::num::NonZeroU16::new(count).expect("a screen has cells");
     let mut terminal = vt100::Parser::new(size(2 * rows as u16), size(COLUMNS), 0);
     terminal.process(tail.replace('\n', "\r\n").as_bytes());
-    let text = terminal.screen().contents();
+    // A credential may have been drawn in pieces, or been logged before it was known as one.
+    let text = redact(&terminal.screen().contents());
     let lines = Vec::from_iter(text.lines().map(str::trim_end).filter(|line| !line.is_empty()));
-    // A credential may have been drawn in pieces, which the log could not mask.
-    lines[lines.len().saturating_sub(most)..].iter().map(|line| redact(line)).collect()
+    lines[lines.len().saturating_sub(most)..].iter().map(ToString::to_string).collect()
 }
 
 /// The end of a log, to follow a message.

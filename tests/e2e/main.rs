@@ -34,6 +34,7 @@ mod repositories;
 mod retention;
 mod rig;
 mod saved_by_people;
+mod secrets;
 mod setup;
 mod steering;
 mod store;

@@ -192,7 +192,7 @@ impl Answer {
 
     /// An error that says `what` hivecontrol did, in its own words too.
     pub fn failure(&self, what: &str) -> anyhow::Error {
-        let stdout = redact(&self.stdout[..self.stdout.floor_char_boundary(4096)]);
+        let stdout = redact(&self.stdout);
         let words = [&self.stderr, &stdout].into_iter().flat_map(|it| it.split_whitespace());
         let said: String = words.flat_map(|word| word.chars().chain([' '])).take(400).collect();
         let hint = match self.code {

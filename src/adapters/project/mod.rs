@@ -155,7 +155,8 @@ impl Project {
         self.key = keys::repo_key(&self.common_dir.with_added_extension(self.key.as_str()));
     }
 
-    fn noted_primary(&self) -> Option<&Path> {
+    /// The Primary as it was last noted, which takes no git to find.
+    pub fn noted_primary(&self) -> Option<&Path> {
         self.noted.as_ref().map(|it| &*it.primary)
     }
 

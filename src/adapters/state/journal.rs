@@ -12,6 +12,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::{State, from_json, to_json};
+use crate::sys::redact::redact;
 
 /// How an action ended, with the details for a person.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,8 +35,9 @@ pub enum Status {
 }
 
 impl Status {
+    /// The outcome, with the credentials in its `detail` masked.
     pub fn because(self, detail: impl Into<String>) -> Outcome {
-        Outcome { status: self, detail: detail.into() }
+        Outcome { status: self, detail: redact(&detail.into()) }
     }
 }
 
@@ -94,7 +96,7 @@ impl State {
                 let values = (
                     apply.0,
                     action.id().to_string(),
-                    &action.reason,
+                    redact(&action.reason),
                     to_json(&action.change.inverse())?,
                 );
                 db.execute("INSERT INTO steps VALUES (?, ?, ?, ?, NULL)", values)?;
@@ -175,7 +177,10 @@ impl State {
 
 fn put_outcome(db: &Connection, apply: ApplyId, action: &Action, outcome: &Outcome) -> Result<()> {
     let upsert = "INSERT INTO steps VALUES (?, ?, ?, '[]', ?) ON CONFLICT DO UPDATE SET outcome = excluded.outcome";
-    db.execute(upsert, (apply.0, action.id().to_string(), &action.reason, to_json(outcome)?))?;
+    db.execute(
+        upsert,
+        (apply.0, action.id().to_string(), redact(&action.reason), to_json(outcome)?),
+    )?;
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use super::hanging;
 use crate::adapters::manifest::Invalid;
 use crate::cli::terminal::{CYAN, RED, paint};
 use crate::sys::error::hint;
+use crate::sys::redact::redact;
 
 const LONGEST_EXCERPT: usize = 4096;
 
@@ -20,7 +21,7 @@ pub fn error(error: &anyhow::Error) -> String {
     format!(
         "{} {}\n{}",
         paint(RED.bold(), "error:"),
-        hanging(7, format!("{error:#}")),
+        hanging(7, redact(&format!("{error:#}"))),
         hint.unwrap_or_default()
     )
 }

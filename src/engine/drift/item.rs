@@ -74,7 +74,7 @@ impl Item {
             address,
             kind,
             code,
-            message: message.to_owned(),
+            message: redact(message),
             hint: hint.to_owned(),
             diff: String::new(),
             since: Timestamp::UNIX_EPOCH,

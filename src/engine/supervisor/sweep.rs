@@ -20,6 +20,7 @@ use crate::engine::planner::Planner;
 use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::{cores, locked};
 use crate::sys::progress;
+use crate::sys::redact::redact;
 
 /// One running sweep.
 #[derive(Clone)]
@@ -163,7 +164,7 @@ impl Sweep<'_> {
     }
 
     pub(super) fn log(&self, line: &str) {
-        let line = inert(line).replace('\n', "\n    ");
+        let line = inert(redact(line)).replace('\n', "\n    ");
         progress::say(&line);
         self.duty("log", self.site.state.log_sweep(&line));
     }

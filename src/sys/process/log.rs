@@ -10,13 +10,14 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use crate::sys::files::{create_private_folder, private_file};
-use crate::sys::redact::{redact, unfinished_secret};
+use crate::sys::redact::{redact, redact_so_far, settled};
 
 /// How much is kept of the start, and of the end.
 const KEPT: usize = 1 << 20;
 /// Whole lines are written, so that no credential is cut in two. A longer one goes in pieces.
 const LONGEST_LINE: usize = 64 << 10;
-/// The end is rewritten this often at most.
+/// An end of up to this many bytes is rewritten at once, and a longer one at most once in `PACE`.
+const SHORT_END: usize = 1024;
 const PACE: Duration = Duration::from_millis(250);
 
 /// A full disk cuts the log short, and is no reason to stop the command.
@@ -24,7 +25,7 @@ pub struct Log {
     file: File,
     /// The length of the start, which is written once.
     start: u64,
-    /// What has come after the start.
+    /// What has come after the start. It is masked and written again as more comes.
     rest: VecDeque<u8>,
     left_out: u64,
     /// When the file first fell behind `rest`.
@@ -57,44 +58,40 @@ impl Log {
 
     /// Adds output. With no bytes, it only catches up on what came before.
     pub fn add(&mut self, bytes: &[u8]) {
-        self.rest.extend(bytes);
-        if self.start < KEPT as u64 {
-            let ends_line = |byte: &u8| matches!(byte, b'\n' | b'\r');
-            let lines = self.rest.iter().rposition(ends_line).map_or(0, |last| last + 1);
-            return self.extend_start(if self.rest.len() > LONGEST_LINE && lines == 0 {
-                self.rest.len()
-            } else {
-                lines
-            });
-        }
-        let surplus = self.rest.len().saturating_sub(KEPT);
-        self.rest.drain(..surplus);
-        self.left_out += surplus as u64;
         if !bytes.is_empty() {
+            self.rest.extend(bytes);
             self.behind_since.get_or_insert_with(Instant::now);
+            if self.start < KEPT as u64 {
+                self.extend_start();
+            } else {
+                let surplus = self.rest.len().saturating_sub(KEPT);
+                self.rest.drain(..surplus);
+                self.left_out += surplus as u64;
+            }
         }
-        if self.behind_since.is_some_and(|since| since.elapsed() >= PACE) {
-            self.write_end();
+        let is_due = self.behind_since.is_some_and(|since| since.elapsed() >= PACE);
+        if is_due || self.rest.len() <= SHORT_END {
+            self.flush();
         }
     }
 
-    /// Writes a line that has no end yet, such as a prompt or a dialog.
+    /// Writes all that has come, even a line that has no end yet, such as a prompt or a dialog.
     pub fn flush(&mut self) {
-        if self.start < KEPT as u64 {
-            let held_back = unfinished_secret(self.rest.make_contiguous());
-            self.extend_start(self.rest.len() - held_back);
+        if self.behind_since.is_some() {
+            self.write_end(redact_so_far);
         }
     }
 
-    fn extend_start(&mut self, length: usize) {
+    fn extend_start(&mut self) {
+        let length = settled(self.rest.make_contiguous(), LONGEST_LINE);
         if length > 0 {
-            let text = cleaned(&Vec::from_iter(self.rest.drain(..length)));
+            let text = redact(&String::from_utf8_lossy(&Vec::from_iter(self.rest.drain(..length))));
             let _ = self.file.write_all_at(text.as_bytes(), self.start);
             self.start += text.len() as u64;
         }
     }
 
-    fn write_end(&mut self) {
+    fn write_end(&mut self, mask: fn(&str) -> String) {
         let (mut rest, mut text) = (&*self.rest.make_contiguous(), String::new());
         if self.left_out > 0 {
             // The kept end may start within a credential, which could then not be masked. So its
@@ -102,7 +99,7 @@ impl Log {
             rest = &rest[rest.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..];
             text = format!("[{} of output left out]\n", ByteSize(self.left_out));
         }
-        text += &cleaned(rest);
+        text += &mask(&String::from_utf8_lossy(rest));
         let _ = self.file.write_all_at(text.as_bytes(), self.start);
         let _ = self.file.set_len(self.start + text.len() as u64);
         self.behind_since = None;
@@ -111,10 +108,6 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
-        self.write_end();
+        self.write_end(redact);
     }
-}
-
-fn cleaned(bytes: &[u8]) -> String {
-    redact(&String::from_utf8_lossy(bytes))
 }

@@ -48,6 +48,14 @@ fn batch(name: &str, text: &str, worktree: Option<PathBuf>) -> String {
 }
 
 #[test]
+fn pulled_mail_is_stored_without_credentials() {
+    let swarm = Swarm::with_api("2.5.3");
+    swarm.queue_for_api("clone https://me:hunter2@example.com/shop");
+    swarm.pull(0);
+    swarm.api_has(&["clone https://***@example.com/shop"]);
+}
+
+#[test]
 fn a_pull_reads_only_when_mail_waits_and_only_the_ids_own_queue() {
     let swarm = Swarm::with_api("2.5.3");
     has(&swarm.pull(0), json!({"imported": 0, "nativeCount": 0, "locked": true}));

@@ -12,6 +12,7 @@ use crate::adapters::anti_hall::registry::{descriptor, rows};
 use crate::adapters::anti_hall::{Reader, Store, Writer, now_ms};
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
+use crate::sys::redact::redact;
 
 /// The largest message that can be sent.
 pub const BODY_LIMIT: ByteSize = ByteSize::mib(1);
@@ -154,11 +155,13 @@ impl Writer {
         self.post(&letter)?.seq.context("the message has no seq")
     }
 
-    /// Stores a message, and succeeds only once it has read it back. The same text twice in one
-    /// millisecond counts as one message.
+    /// Stores a message with its credentials masked, and succeeds only once it has read it back.
+    /// The same text twice in one millisecond counts as one message.
     pub fn post(&self, letter: &Letter) -> Result<Posted> {
         check_size(letter.body)?;
-        self.taking_turns(|| self.try_to_post(letter))
+        let body = &redact(letter.body);
+        let letter = Letter { body, purpose: letter.purpose.clone(), ..*letter };
+        self.taking_turns(|| self.try_to_post(&letter))
     }
 
     fn try_to_post(&self, letter: &Letter) -> Result<Posted> {

@@ -13,6 +13,7 @@ use crate::adapters::anti_hall::layout::IdFolder;
 use crate::adapters::anti_hall::lock::{self, Busy, Lock, StealAfter};
 use crate::adapters::anti_hall::{Store, now_ms};
 use crate::sys::files::Durability;
+use crate::sys::redact::redact;
 
 /// A watcher refreshes its lock, so an old lock is stale even if its process still runs.
 const WATCHING: StealAfter = StealAfter {
@@ -44,7 +45,10 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    fn new(id: &WorkspaceId, ts: i64, report: Report) -> Self {
+    fn new(id: &WorkspaceId, ts: i64, mut report: Report) -> Self {
+        for text in report.phase.iter_mut().chain(&mut report.wip).chain(&mut report.blockers) {
+            *text = redact(text);
+        }
         Self { id: id.clone(), ts, state_ts: ts, source: "cli-heartbeat", report }
     }
 }

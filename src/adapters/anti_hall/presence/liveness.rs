@@ -15,6 +15,7 @@ use crate::adapters::anti_hall::registry::descriptor::Descriptor;
 use crate::adapters::anti_hall::registry::rows;
 use crate::adapters::anti_hall::{Store, Writer, now_ms};
 use crate::sys::files::{Durability, modified};
+use crate::sys::redact::redact;
 
 const SWEEP: StealAfter = StealAfter {
     dead: Duration::ZERO,
@@ -82,7 +83,7 @@ impl Writer {
                       VALUES (?, ?, ?, ?)";
         let _lock = self.lock(primary)?;
         self.write(|db| {
-            Ok(db.execute(insert, (primary.as_str(), now_ms(), hash, body)).map(drop)?)
+            Ok(db.execute(insert, (primary.as_str(), now_ms(), hash, redact(body))).map(drop)?)
         })
     }
 }

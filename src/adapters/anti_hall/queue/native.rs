@@ -15,6 +15,7 @@ use crate::adapters::anti_hall::registry::rows::{self, UNCLAIMED};
 use crate::adapters::anti_hall::{Writer, now_ms};
 use crate::adapters::project::mesh_id;
 use crate::sys::crash_point;
+use crate::sys::redact::redact;
 use crate::sys::sqlite::begin_writing;
 
 /// One message as the app printed it.
@@ -90,7 +91,7 @@ impl Native {
     }
 
     fn body(&self) -> String {
-        self.text("message").unwrap_or_else(|| sorted(&self.0).to_string())
+        redact(&self.text("message").unwrap_or_else(|| sorted(&self.0).to_string()))
     }
 
     fn sent_at(&self) -> i64 {

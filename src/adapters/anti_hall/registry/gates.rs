@@ -9,6 +9,7 @@ use rusqlite::{Connection, params};
 
 use super::readiness::{Gate, MERGED_VERIFIED, Readiness};
 use crate::adapters::anti_hall::{Writer, now_ms};
+use crate::sys::redact::redact;
 use crate::sys::sqlite::begin_writing;
 
 /// Each id's gates as they stand, in the order in which they first appeared.
@@ -65,6 +66,8 @@ impl Writer {
         at: Option<&CommitId>,
         by: Option<&str>,
     ) -> Result<()> {
+        let by = by.map(redact);
+        let by = by.as_deref();
         self.write(|db| {
             let transaction = begin_writing(db)?;
             let changes = set.iter().map(|name| (name, true));

@@ -8,6 +8,7 @@ use reconcilers::names::Branch;
 
 use super::Answer;
 use crate::agents::mesh::{Mesh, lifecycle};
+use crate::sys::redact::redact;
 
 #[derive(Args)]
 pub struct Spawn {
@@ -42,9 +43,9 @@ pub struct Merge {
 
 pub fn spawn(mesh: &Mesh, Spawn { branch, source, agent, prompt, title }: Spawn) -> Result<Answer> {
     let agent = agent.map(|agent| agent.0);
-    let has_text = |text: &String| !text.trim().is_empty();
-    let (prompt, title) =
-        (prompt.filter(has_text).map(|text| Prompt(text.into())), title.filter(has_text));
+    let masked = |text: Option<String>| Some(redact(&text.filter(|it| !it.trim().is_empty())?));
+    let prompt = masked(prompt).map(|text| Prompt(text.into()));
+    let title = masked(title);
     let spawned = mesh.spawn(lifecycle::Spawn { branch, source, agent, prompt, title })?;
     Answer::judged("spawn", spawned.ran.ok, &spawned)
 }

@@ -7,6 +7,7 @@ use reconcilers::names::{BadName, GateName, WorkspaceId};
 use super::{Answer, urgency};
 use crate::adapters::anti_hall::presence::heartbeat::Report;
 use crate::agents::mesh::{Failure, Mesh, gate, heartbeat};
+use crate::sys::redact::redact;
 
 #[derive(Args)]
 pub struct Done {
@@ -18,6 +19,7 @@ pub struct Done {
 }
 
 pub fn done(mesh: &Mesh, Done { id, summary }: Done) -> Result<Answer> {
+    let summary = summary.as_deref().map(redact);
     Answer::new("done", &mesh.done(id.as_ref(), summary.as_deref())?)
 }
 
