@@ -9,6 +9,7 @@ pub mod manifest;
 pub mod names;
 pub mod plan;
 pub mod resources;
+pub mod shell;
 pub mod status;
 pub mod text;
 

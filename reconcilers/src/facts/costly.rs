@@ -12,7 +12,7 @@ use super::{
     RegisteredIds, Restorable, Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Trust,
     Verdict, Work,
 };
-use crate::manifest::Host;
+use crate::manifest::HookHost;
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
 use crate::plan::address::ConfigFile;
 use crate::resources::anti_hall::settings::Values;
@@ -58,7 +58,7 @@ pull_requests: Questions<String, ForgeView>,
 running: Questions<LongJob, bool>,
 commit_times: Questions<CommitId, Timestamp>,
     /// A host's settings, given the files that hiveform is known to have written to.
-    hosts: Questions<(Host, BTreeSet<PathBuf>), HostSettings>,
+    hosts: Questions<(HookHost, BTreeSet<PathBuf>), HostSettings>,
     activity: Questions<(PathBuf, Vec<WorkspaceId>, Mailboxes), Activity>,
     /// An agent's signs of life, given its worktree, its ids and its recorded process.
 signs: Questions<(PathBuf, Vec<WorkspaceId>, Option<AgentProcess>), AgentSigns>,
@@ -70,7 +70,7 @@ agents: Questions<AgentQuestion, Sighting>,
     /// The last lines of an agent's output, each on a line of its own.
     last_output: Questions<Branch, String>,
     /// Whether the host trusts this repository.
-    trust: Questions<Host, Trust>,
+    trust: Questions<HookHost, Trust>,
     /// The id that a worktree was given.
 keys: Questions<PathBuf, Option<WorkspaceId>>,
 /// The names that a branch had before it was renamed with `git branch -m`.

@@ -15,7 +15,7 @@ use super::values::keyword;
 pub struct Hooks {
     /// `"claude"`, `"codex"` or both. Dropping one uninstalls its hooks.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub agents: BTreeSet<Host>,
+    pub agents: BTreeSet<HookHost>,
     /// Single rules to switch off.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub disable: BTreeSet<Rule>,
@@ -28,7 +28,7 @@ impl Hooks {
 }
 
 keyword! {
-    pub enum Host {
+    pub enum HookHost {
         /// Claude Code.
         #[default]
         Claude = "claude",
@@ -37,7 +37,7 @@ keyword! {
     }
 }
 
-impl Host {
+impl HookHost {
     pub(crate) const ALL: [Self; 2] = [Self::Claude, Self::Codex];
 
     /// The host that a command runs, going by its program's name.

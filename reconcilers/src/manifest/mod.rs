@@ -25,7 +25,7 @@ pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
 pub use gates::{Gates, LandMethod, LandWith};
-pub use hooks::{Hooks, Host, Rule};
+pub use hooks::{HookHost, Hooks, Rule};
 pub(crate) use parse::parse;
 pub use supervision::{Duty, Liveness};
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::Host;
+use crate::manifest::HookHost;
 use crate::names::{Branch, UnitName, WorkspaceId};
 
 /// The name of a resource in plans and on the command line, such as `workspace.feat/api`.
@@ -17,7 +17,7 @@ pub enum Address {
     /// The recorded policy.
     Policy,
     /// This project's hook entries in one host's settings.
-    Hooks(Host),
+    Hooks(HookHost),
     /// The manifest's `[setup]`.
     Setup,
     /// The DevSwarm app.

@@ -28,7 +28,7 @@ use action::{Action, ActionId};
 use address::Address;
 use finding::{Finding, Kind};
 
-use crate::manifest::Host;
+use crate::manifest::HookHost;
 use crate::names::{Branch, UnitName};
 
 /// What must change for the observed state to match the desired one.
@@ -132,7 +132,7 @@ impl Plan {
         let agents = open.map(|workspace| Address::Agent(workspace.branch.clone()));
         let changing = self.actions.iter().map(|action| action.address.clone()).chain(agents);
         let found = self.findings.iter().map(|finding| finding.address.clone());
-        let changing = changing.chain(Host::ALL.map(Address::Hooks));
+        let changing = changing.chain(HookHost::ALL.map(Address::Hooks));
         let units = self.units.iter().cloned().map(Address::Unit);
         workspaces
             .chain(units)

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{AgentQuestion, Sighting, Turn};
-use reconcilers::manifest::{Host, LaunchMethod};
+use reconcilers::manifest::{HookHost, LaunchMethod};
 use reconcilers::plan::change::Grant;
 use reconcilers::resources::agent::session::Order;
 use serde::Deserialize;
@@ -63,8 +63,9 @@ pub fn arguments(
 
 /// Whether the user has told Claude Code to trust the repository.
 pub fn is_trusted(home: &Path, primary: &Path) -> Result<bool> {
-    let file =
-        super::moved_folder(Host::Claude).unwrap_or_else(|| home.to_owned()).join(".claude.json");
+    let file = super::moved_folder(HookHost::Claude)
+        .unwrap_or_else(|| home.to_owned())
+        .join(".claude.json");
     let projects = read_json::<Value>(&file)?.unwrap_or_default()["projects"].take();
     Ok(primary
         .ancestors()

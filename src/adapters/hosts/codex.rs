@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use reconcilers::facts::{AgentQuestion, Sighting, Trust, Turn};
-use reconcilers::manifest::{Allowed, Host};
+use reconcilers::manifest::{Allowed, HookHost};
 use reconcilers::plan::change::Grant;
 use reconcilers::resources::agent::session::Order;
 use serde_json::{Value, json};
@@ -77,12 +77,14 @@ pub fn wake(codex: Process, conversation: &str, text: &str) -> Result<()> {
 }
 
 pub(super) fn trust(home: &Path, primary: &Path) -> Result<Trust> {
-    let config = super::settings::codex_config(&super::folder(home, Host::Codex))?;
+    let config = super::settings::codex_config(&super::folder(home, HookHost::Codex))?;
     let level = config
         .get("projects")
         .and_then(|all| all.get(&*primary.to_string_lossy())?.get("trust_level")?.as_str());
     Ok(match level {
-        Some("trusted") if super::settings::has_unreviewed(&super::folder(home, Host::Codex))? => {
+        Some("trusted")
+            if super::settings::has_unreviewed(&super::folder(home, HookHost::Codex))? =>
+        {
             Trust::NotItsHooks
         }
         Some("trusted") => Trust::Given,
@@ -96,7 +98,7 @@ pub fn rollout(
     worktree: &Path,
     since: Option<Timestamp>,
 ) -> Result<Option<(Timestamp, PathBuf)>> {
-    let (sessions, mut newest) = (super::folder(home, Host::Codex).join("sessions"), None);
+    let (sessions, mut newest) = (super::folder(home, HookHost::Codex).join("sessions"), None);
     // The folders go by the local date.
     let (now, day) = (Timestamp::now(), SignedDuration::from_hours(24));
     let days =

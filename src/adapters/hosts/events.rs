@@ -1,6 +1,6 @@
 //! Exactly these events are answered by `hiveform hook`, and installed.
 
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 
 /// A hook event of a host.
 #[derive(Clone, Copy)]
@@ -39,14 +39,14 @@ impl EventKind {
         }
     }
 
-    pub(super) fn is_sent_by(self, host: Host) -> bool {
-        host == Host::Claude || !matches!(self, Self::PostToolUseFailure)
+    pub(super) fn is_sent_by(self, host: HookHost) -> bool {
+        host == HookHost::Claude || !matches!(self, Self::PostToolUseFailure)
     }
 
     /// The tools that the hook is called for.
-    pub(super) fn matcher(self, host: Host) -> Option<&'static str> {
+    pub(super) fn matcher(self, host: HookHost) -> Option<&'static str> {
         match (self, host) {
-            (Self::PreToolUse, Host::Claude) => Some("Bash|Read|Grep|SendMessage"),
+            (Self::PreToolUse, HookHost::Claude) => Some("Bash|Read|Grep|SendMessage"),
             (Self::PreToolUse | Self::PostToolUse | Self::PostToolUseFailure, _) => Some("Bash"),
             _ => None,
         }

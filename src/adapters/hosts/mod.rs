@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{AgentQuestion, Sighting, Trust};
-use reconcilers::manifest::{Argv, Host};
+use reconcilers::manifest::{Argv, HookHost};
 use reconcilers::resources::agent::session::Order;
 use serde::de::DeserializeOwned;
 
@@ -21,19 +21,19 @@ use crate::sys::env::variable;
 use crate::sys::files::{if_found, read_tail, reading, real_path};
 
 /// What each host sets for the commands that it runs.
-pub const SIGNS: [(&str, Host); 2] =
-    [("CLAUDECODE", Host::Claude), ("CODEX_THREAD_ID", Host::Codex)];
+pub const SIGNS: [(&str, HookHost); 2] =
+    [("CLAUDECODE", HookHost::Claude), ("CODEX_THREAD_ID", HookHost::Codex)];
 
 /// The folder that the host's own variable names, if it is set.
-pub fn moved_folder(host: Host) -> Option<PathBuf> {
+pub fn moved_folder(host: HookHost) -> Option<PathBuf> {
     let name = match host {
-        Host::Claude => "CLAUDE_CONFIG_DIR",
-        Host::Codex => "CODEX_HOME",
+        HookHost::Claude => "CLAUDE_CONFIG_DIR",
+        HookHost::Codex => "CODEX_HOME",
     };
     std::path::absolute(variable(name)?).ok().map(|folder| real_path(&folder))
 }
 
-fn folder(home: &Path, host: Host) -> PathBuf {
+fn folder(home: &Path, host: HookHost) -> PathBuf {
     moved_folder(host).unwrap_or_else(|| home.join(format!(".{host}")))
 }
 
@@ -47,14 +47,14 @@ pub fn arguments(
     prompt: Option<&str>,
 ) -> Result<Vec<String>> {
     let own = words::Words([agent.args(), &order.arguments].concat());
-    let mut words = match Host::running(agent) {
-        Some(Host::Claude) => claude::arguments(site, own, order, conversation)?,
-        Some(Host::Codex) => codex::arguments(own, order),
+    let mut words = match HookHost::running(agent) {
+        Some(HookHost::Claude) => claude::arguments(site, own, order, conversation)?,
+        Some(HookHost::Codex) => codex::arguments(own, order),
         None => own,
     };
     if let Some(prompt) = prompt {
         let may_be_eaten =
-            Host::running(agent).is_some() && (order.launch.is_some() || words.ends_in_list());
+            HookHost::running(agent).is_some() && (order.launch.is_some() || words.ends_in_list());
         words.0.extend((may_be_eaten || prompt.starts_with('-')).then(|| "--".into()));
         words.0.push(prompt.into());
     }
@@ -62,20 +62,20 @@ pub fn arguments(
 }
 
 /// What the host has published of an agent. It leaves the processes to the caller.
-pub fn sight(site: &Site, host: Host, question: &AgentQuestion) -> Result<Sighting> {
+pub fn sight(site: &Site, host: HookHost, question: &AgentQuestion) -> Result<Sighting> {
     match host {
-        Host::Claude => claude::sight(site, question),
-        Host::Codex => codex::sight(site, question),
+        HookHost::Claude => claude::sight(site, question),
+        HookHost::Codex => codex::sight(site, question),
     }
 }
 
 /// Whether a person has told the host to trust the repository. hiveform never does.
-pub fn trust(home: &Path, host: Host, primary: &Path) -> Result<Trust> {
+pub fn trust(home: &Path, host: HookHost, primary: &Path) -> Result<Trust> {
     match host {
-        Host::Claude => {
+        HookHost::Claude => {
             Ok(if claude::is_trusted(home, primary)? { Trust::Given } else { Trust::Missing })
         }
-        Host::Codex => codex::trust(home, primary),
+        HookHost::Codex => codex::trust(home, primary),
     }
 }
 
@@ -88,7 +88,7 @@ pub fn is_local_setting(path: &str) -> bool {
 /// Whether a host has made this worktree for a side job of one of its sessions.
 pub fn is_own_worktree(home: &Path, path: &Path) -> bool {
     path.parent().is_some_and(|it| it.ends_with(".claude/worktrees"))
-        || path.starts_with(folder(home, Host::Codex).join("worktrees"))
+        || path.starts_with(folder(home, HookHost::Codex).join("worktrees"))
 }
 
 /// The last whole lines of a transcript, newest first.

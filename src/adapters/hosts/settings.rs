@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use reconcilers::facts::{HookEntry, HookNeed, HostSettings, SettingsFile};
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use reconcilers::names::RepoKey;
 use reconcilers::text::quoted;
 use serde_json::{Map, Value, json};
@@ -22,20 +22,20 @@ use crate::sys::programs::own_program;
 
 /// Reads the files that are `known`, and the one that the host would use from here. A timer lacks
 /// the user's variables, so the default counts only while no file is known.
-pub fn observe(site: &Site, host: Host, known: &BTreeSet<PathBuf>) -> Result<HostSettings> {
+pub fn observe(site: &Site, host: HookHost, known: &BTreeSet<PathBuf>) -> Result<HostSettings> {
     let default = || known.is_empty().then(|| site.home.join(format!(".{host}")));
-    let name = if host == Host::Claude { "settings.json" } else { "hooks.json" };
+    let name = if host == HookHost::Claude { "settings.json" } else { "hooks.json" };
     let mut paths = known.clone();
     paths.extend(moved_folder(host).or_else(default).map(|folder| folder.join(name)));
     let key = &site.project.key;
     let files = paths.into_iter().map(|path| {
         let settings = read(&path)?;
         let placed = own_entries(&settings, key);
-        let lender = lender(&settings, key).filter(|_| host == Host::Codex);
+        let lender = lender(&settings, key).filter(|_| host == HookHost::Codex);
         let need = match host {
-            Host::Claude => (settings["disableAllHooks"] == true)
+            HookHost::Claude => (settings["disableAllHooks"] == true)
                 .then(|| HookNeed::Enabling("disableAllHooks", path.clone())),
-            Host::Codex => {
+            HookHost::Codex => {
                 codex_need(&path, &own_entries(&settings, lender.as_ref().unwrap_or(key)))?
             }
         };
@@ -52,7 +52,7 @@ pub fn observe(site: &Site, host: Host, known: &BTreeSet<PathBuf>) -> Result<Hos
     Ok(HostSettings { wanted: wanted(host, key, &program), files })
 }
 
-fn wanted(host: Host, key: &RepoKey, program: &Path) -> Vec<HookEntry> {
+fn wanted(host: HookHost, key: &RepoKey, program: &Path) -> Vec<HookEntry> {
     let command = format!("{} hook --project {key}", quoted(program.display()));
     let entries =
         EventKind::ALL.into_iter().filter(|kind| kind.is_sent_by(host)).map(|kind| HookEntry {
@@ -62,7 +62,7 @@ fn wanted(host: Host, key: &RepoKey, program: &Path) -> Vec<HookEntry> {
             timeout: Some(kind.timeout_seconds()),
             wakes: false,
         });
-    let wakes = wake_entries(key, program).into_iter().filter(|_| host == Host::Claude);
+    let wakes = wake_entries(key, program).into_iter().filter(|_| host == HookHost::Claude);
     Vec::from_iter(BTreeSet::from_iter(entries.chain(wakes)))
 }
 
@@ -236,7 +236,7 @@ fn lender(settings: &Value, key: &RepoKey) -> Option<RepoKey> {
 
 /// Whether Codex's entries for the project `installed_for` answer for this one too.
 pub fn is_lent_by(site: &Site, installed_for: &str) -> Result<bool> {
-    let settings = read(&super::folder(&site.home, Host::Codex).join("hooks.json"))?;
+    let settings = read(&super::folder(&site.home, HookHost::Codex).join("hooks.json"))?;
     Ok(lender(&settings, &site.project.key).is_some_and(|key| key.as_str() == installed_for))
 }
 

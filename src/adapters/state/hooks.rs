@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::facts::HookFiles;
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use serde::{Deserialize, Serialize};
 
 use super::State;
@@ -27,7 +27,7 @@ impl State {
         Ok(stored.map(|stored| stored.installed).unwrap_or_default())
     }
 
-    pub fn note_hooks(&self, host: Host, file: &Path, is_installed: bool) -> Result<()> {
+    pub fn note_hooks(&self, host: HookHost, file: &Path, is_installed: bool) -> Result<()> {
         let _alone = self.writer.lock().expect("no writer panics");
         let mut installed = self.hooks()?;
         let files = installed.entry(host).or_default();

@@ -5,7 +5,6 @@
 mod guard;
 mod protocol;
 mod session;
-mod shell;
 mod turn;
 mod wake;
 

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -67,10 +67,10 @@ impl Event {
     }
 
     /// Claude Code always names a transcript. Codex names a rollout or none, and numbers its turns.
-    pub fn host(&self) -> Host {
+    pub fn host(&self) -> HookHost {
         let name = self.transcript_path.as_ref().and_then(|path| path.file_name()?.to_str());
         let is_claudes = name.is_some_and(|name| !name.starts_with("rollout-"));
-        if is_claudes && self.turn_id.is_none() { Host::Claude } else { Host::Codex }
+        if is_claudes && self.turn_id.is_none() { HookHost::Claude } else { HookHost::Codex }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What an agent is told about mail that comes while it is idle.
 
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use reconcilers::names::WorkspaceId;
 use serde::Serialize;
 
@@ -18,13 +18,13 @@ pub fn read_command(is_child: bool) -> &'static str {
 }
 
 /// How an agent is woken, if it is.
-pub fn directive(host: Host) -> &'static str {
+pub fn directive(host: HookHost) -> &'static str {
     match host {
         _ if variable(IS_MANAGED).is_some() => {
             "hiveform wakes you when mail arrives, so do not poll for it."
         }
-        Host::Claude => "hiveform's hooks wake you when mail arrives, so do not poll for it.",
-        Host::Codex => "Nothing wakes you when idle, so read your mail before you stop.",
+        HookHost::Claude => "hiveform's hooks wake you when mail arrives, so do not poll for it.",
+        HookHost::Codex => "Nothing wakes you when idle, so read your mail before you stop.",
     }
 }
 
@@ -43,7 +43,7 @@ impl Directive {
     pub fn new(mesh: &Mesh, id: WorkspaceId) -> Self {
         let agent = calling_agent();
         let is_child = id != mesh.site.project.primary_id();
-        let host = |name| if name == "claude" { Host::Claude } else { Host::Codex };
+        let host = |name| if name == "claude" { HookHost::Claude } else { HookHost::Codex };
         let directive = agent.as_deref().map(|name| directive(host(name)).to_owned());
         Self { id, is_child, agent, directive: directive.unwrap_or_default() }
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{Facts, Scheduler};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::manifest::{Duty, Host, LaunchMethod, Way};
+use reconcilers::manifest::{Duty, HookHost, LaunchMethod, Way};
 use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::world::in_charge;
@@ -98,8 +98,9 @@ pub fn timers_programs(
 /// dialog.
 pub fn trust(site: &Site, policy: &Policy, facts: &Facts, check: &mut Check) -> Result<()> {
     let primary = &facts.repository.primary;
-    let hosts =
-        BTreeSet::from_iter(policy.workspaces.values().filter_map(|it| Host::running(&it.agent)));
+    let hosts = BTreeSet::from_iter(
+        policy.workspaces.values().filter_map(|it| HookHost::running(&it.agent)),
+    );
     let launch = match policy.setup.launch {
         Some(Way::Method(method)) => method,
         Some(Way::Command(_)) if policy.duties().contains(&Duty::Create) => LaunchMethod::Tmux,

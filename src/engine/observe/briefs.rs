@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::{AgentProcess, AgentSigns, Marks, Record};
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::status::gates::Gates;
@@ -89,7 +89,7 @@ pub(super) fn signs<'a>(
         None => false,
     };
     let mut signs = AgentSigns { has_exited, ..activity::signs(&site.store, worktree, ids)? };
-    if let Some(codex) = process.filter(|it| it.name == Host::Codex.to_string()) {
+    if let Some(codex) = process.filter(|it| it.name == HookHost::Codex.to_string()) {
         signs.transcript = signs
             .transcript
             .max(codex::rollout(&site.home, worktree, Some(codex.started))?.map(|it| it.0));

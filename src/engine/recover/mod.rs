@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{App, Record};
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use reconcilers::resources::agent::session::Order;
 use reconcilers::resources::workspace::Located;
 use reconcilers::status::liveness::Verdict;
@@ -57,8 +57,10 @@ impl Recovery<'_> {
         let (agent, created) = (record.session.command.clone(), record.created_at);
         let known = Known {
             record,
-            session: match agent.as_ref().and_then(Host::running) {
-                Some(Host::Codex) => codex::conversation(&self.site.home, &worktree.path, created)?,
+            session: match agent.as_ref().and_then(HookHost::running) {
+                Some(HookHost::Codex) => {
+                    codex::conversation(&self.site.home, &worktree.path, created)?
+                }
                 _ => transcript::claude_session(store, &worktree.path, ids)?,
             },
         };

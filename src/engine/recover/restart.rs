@@ -5,7 +5,7 @@ use std::{env, thread};
 
 use anyhow::Result;
 use reconcilers::facts::SessionState;
-use reconcilers::manifest::{Argv, Host};
+use reconcilers::manifest::{Argv, HookHost};
 use reconcilers::resources::agent::session::Order;
 use reconcilers::resources::workspace::Located;
 
@@ -126,7 +126,7 @@ impl Recovery<'_> {
     /// Leaves the arguments and the prompt for the next `hiveform start`.
     fn brief(&self, known: &Known, agent: &Argv, is_headless: bool) -> Result<()> {
         let (state, Located { branch, worktree, .. }) = (&self.site.state, self.workspace);
-        let session = known.session.clone().filter(|_| Host::running(agent).is_some());
+        let session = known.session.clone().filter(|_| HookHost::running(agent).is_some());
         let order = Order {
             arguments: self.arguments.to_vec(),
             resume: session.clone(),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::facts::AgentProcess;
-use crate::manifest::Host;
+use crate::manifest::HookHost;
 use crate::names::Branch;
 
 /// Which agent to look at.
@@ -18,7 +18,7 @@ pub struct AgentQuestion {
     /// Its worktree.
     pub path: PathBuf,
     /// Its host. None for a program that is not a known host.
-    pub host: Option<Host>,
+    pub host: Option<HookHost>,
     /// The process that was last recorded for it.
     pub process: Option<AgentProcess>,
     /// The conversation that hiveform began for it.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::facts::Trust;
-use crate::manifest::{Allowed, Host, LaunchMethod};
+use crate::manifest::{Allowed, HookHost, LaunchMethod};
 use crate::names::GateName;
 use crate::plan::change::Grant;
 use crate::status::gates::Gates;
@@ -23,10 +23,10 @@ impl Grant {
     }
 
     /// The grant in words, as the plan shows it.
-    pub(super) fn describe(&self, host: Option<Host>) -> String {
+    pub(super) fn describe(&self, host: Option<HookHost>) -> String {
         let own = self.commands[GIT.len() + VERBS.len()..].iter().map(|it| format!(", run `{it}`"));
         let rest = if self.refuses_the_rest { "is refused" } else { "asks you" };
-        let scope = if host == Some(Host::Codex) { " that leaves its sandbox" } else { "" };
+        let scope = if host == Some(HookHost::Codex) { " that leaves its sandbox" } else { "" };
         format!(
             "edit its worktree, commit, merge, use the agents' verbs{}; anything else{scope} {rest}",
             String::from_iter(own)
@@ -40,12 +40,12 @@ impl Trust {
     /// only in a trusted folder.
     pub fn lacking(
         self,
-        host: Host,
+        host: HookHost,
         launch: LaunchMethod,
         primary: &Path,
     ) -> Option<(String, String)> {
         let (what, step) = match (self, launch) {
-            (Self::Missing, _) if host == Host::Codex || launch == LaunchMethod::Tmux => {
+            (Self::Missing, _) if host == HookHost::Codex || launch == LaunchMethod::Tmux => {
                 ("does not trust this repository yet", "say that you trust the folder")
             }
             (Self::NotItsHooks, LaunchMethod::Tmux) => {

@@ -20,7 +20,7 @@ pub(crate) use view::AgentView;
 use super::hooks;
 use super::workspace::{self, Presence, Workspace};
 use crate::facts::{AgentProcess, Trust, Worktree};
-use crate::manifest::{Allowed, Argv, Duty, Host, LaunchMethod, State};
+use crate::manifest::{Allowed, Argv, Duty, HookHost, LaunchMethod, State};
 use crate::plan::action::{Action, ActionId};
 use crate::plan::address::Address;
 use crate::plan::change::{Call, Change, Grant, StartAgent, StopAgent};
@@ -178,7 +178,7 @@ fn stop_before(workspace: &Workspace, create: &ActionId, plan: &mut Plan) {
 /// too, so that no workspace is left without its agent.
 fn start_after(workspace: &Workspace, create: &ActionId, path: &Path, plan: &mut Plan) {
     let Some(declared) = workspace.declared else { return };
-    let has_task = declared.prompt.is_some() || Host::running(&declared.agent).is_none();
+    let has_task = declared.prompt.is_some() || HookHost::running(&declared.agent).is_none();
     match start(workspace, &declared.agent, path) {
         Ok(start) if has_task || start.launch == LaunchMethod::Tmux => {
             plan.actions
@@ -194,7 +194,7 @@ fn start_after(workspace: &Workspace, create: &ActionId, path: &Path, plan: &mut
 
 /// The first start of an agent, or a finding if something on this machine prevents it.
 fn start(workspace: &Workspace, agent: &Argv, path: &Path) -> Result<StartAgent, Finding> {
-    let (world, host) = (workspace.world, Host::running(agent));
+    let (world, host) = (workspace.world, HookHost::running(agent));
     let (policy, launch) = (world.policy, world.launch().unwrap_or_default());
     let blocked = |code, message, hint| {
         Finding::new(Address::Agent(workspace.branch.clone()), Kind::Blocked, code, message, hint)
@@ -217,7 +217,7 @@ fn start(workspace: &Workspace, agent: &Argv, path: &Path) -> Result<StartAgent,
         let mut trust =
             *workspace.known("whether its host trusts it", world.costly.trust.ask(host))?;
         // Hooks that this plan is about to install have not been reviewed either.
-        if host == Host::Codex && trust == Trust::Given && hooks::need_trust(world, host) {
+        if host == HookHost::Codex && trust == Trust::Given && hooks::need_trust(world, host) {
             trust = Trust::NotItsHooks;
         }
         if let Some((message, hint)) = trust.lacking(host, launch, &world.facts.repository.primary)
@@ -259,7 +259,10 @@ impl StartAgent {
         let diff = Description::default()
             .with("agent", format!("{} ({})", self.agent, self.launch))
             .with_some("resumes", self.resume.as_ref())
-            .with_some("may", self.grant.as_ref().map(|it| it.describe(Host::running(&self.agent))))
+            .with_some(
+                "may",
+                self.grant.as_ref().map(|it| it.describe(HookHost::running(&self.agent))),
+            )
             .with_some("env", self.env_file.as_ref());
         Action::new(
             Address::Agent(self.branch.clone()),
@@ -271,10 +274,10 @@ impl StartAgent {
 }
 
 /// While a host is at its provider's limit, none of its agents is started or woken.
-fn hold_back(limits: &BTreeMap<Host, Timestamp>, plan: &mut Plan) {
+fn hold_back(limits: &BTreeMap<HookHost, Timestamp>, plan: &mut Plan) {
     let limit = |action: &Action| match &action.change {
-        Change::StartAgent(start) => limits.get_key_value(&Host::running(&start.agent)?),
-        Change::WakeAgent(wake) => limits.get_key_value(&Host::running(&wake.agent)?),
+        Change::StartAgent(start) => limits.get_key_value(&HookHost::running(&start.agent)?),
+        Change::WakeAgent(wake) => limits.get_key_value(&HookHost::running(&wake.agent)?),
         _ => None,
     };
     for action in Vec::from_iter(plan.actions.extract_if(.., |action| limit(action).is_some())) {

@@ -8,7 +8,7 @@ use super::session::Prompted;
 use crate::facts::Session;
 use crate::facts::{AgentProcess, AgentQuestion, Inbox, Sighting, Turn, Worktree};
 use crate::manifest::{AgentRules, LaunchMethod};
-use crate::manifest::{Argv, Host, State};
+use crate::manifest::{Argv, HookHost, State};
 use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
@@ -66,7 +66,7 @@ impl<'a> AgentView<'a> {
         let question = AgentQuestion {
             branch: workspace.branch.clone(),
             path: worktree.path.clone(),
-            host: Host::running(&command),
+            host: HookHost::running(&command),
             process: session.process().cloned(),
             conversation: session.conversation.clone(),
             since: workspace.record.and_then(|record| record.created_at),
@@ -86,8 +86,8 @@ impl<'a> AgentView<'a> {
         Ok(Self { workspace, worktree, command, session, rules, seen, inbox, is_done })
     }
 
-    pub fn host(&self) -> Option<Host> {
-        Host::running(&self.command)
+    pub fn host(&self) -> Option<HookHost> {
+        HookHost::running(&self.command)
     }
 
     /// The running process, if hiveform started it.

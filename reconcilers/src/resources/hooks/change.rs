@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::HookEntry;
-use crate::manifest::Host;
+use crate::manifest::HookHost;
 use crate::plan::op::Op;
 
 /// Changes this project's hook entries for one host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SetHooks {
-    pub host: Host,
+    pub host: HookHost,
     pub edits: Vec<HooksEdit>,
 }
 

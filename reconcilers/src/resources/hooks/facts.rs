@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::Host;
+use crate::manifest::HookHost;
 
 /// The settings files that this project has written to.
-pub type HookFiles = BTreeMap<Host, BTreeSet<PathBuf>>;
+pub type HookFiles = BTreeMap<HookHost, BTreeSet<PathBuf>>;
 
 /// One handler of one event.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::facts::{HookEntry, HookFiles, HookNeed, HostSettings, SettingsFile};
-use crate::manifest::Host;
+use crate::manifest::HookHost;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Change, HooksEdit, SetHooks};
@@ -57,7 +57,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     let installed = world.facts.hooks.iter().flat_map(HookFiles::keys);
     let hosts = match &world.facts.hooks {
         Ok(_) => declared.iter().chain(installed).copied().collect(),
-        Err(_) => BTreeSet::from(Host::ALL),
+        Err(_) => BTreeSet::from(HookHost::ALL),
     };
     for host in hosts.into_iter().filter(|host| world.plans(&Address::Hooks(*host))) {
         let decision = decide(world, host, declared.contains(&host), plan);
@@ -83,7 +83,7 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     }
 }
 
-fn decide(world: &World, host: Host, is_declared: bool, plan: &mut Plan) -> Decision {
+fn decide(world: &World, host: HookHost, is_declared: bool, plan: &mut Plan) -> Decision {
     let written = written(world, host)?;
     let settings = settings(world, host, written.clone())?;
     let to = if is_declared { settings.wanted.clone() } else { Vec::new() };
@@ -107,7 +107,7 @@ fn decide(world: &World, host: Host, is_declared: bool, plan: &mut Plan) -> Deci
 }
 
 /// Whether the entries that are declared for a host wait for a person's trust.
-pub(crate) fn need_trust(world: &World, host: Host) -> bool {
+pub(crate) fn need_trust(world: &World, host: HookHost) -> bool {
     let waits = |settings: &HostSettings| {
         settings.files.iter().any(|it| matches!(it.need, Some(HookNeed::Trust)))
     };
@@ -149,7 +149,7 @@ pub(crate) fn verify(world: &World, made: &SetHooks) -> Verified {
     }
 }
 
-pub(crate) fn explain(world: &World, host: Host) -> Labelled {
+pub(crate) fn explain(world: &World, host: HookHost) -> Labelled {
     let found = written(world, host).and_then(|files| settings(world, host, files));
     let files = found.into_iter().flat_map(|settings| &settings.files);
     files
@@ -160,7 +160,7 @@ pub(crate) fn explain(world: &World, host: Host) -> Labelled {
         .collect()
 }
 
-fn written(world: &World, host: Host) -> Result<BTreeSet<PathBuf>, Finding> {
+fn written(world: &World, host: HookHost) -> Result<BTreeSet<PathBuf>, Finding> {
     match &world.facts.hooks {
         Ok(installed) => Ok(installed.get(&host).cloned().unwrap_or_default()),
         Err(cause) => Err(Finding::unknown(Address::Hooks(host), "where it is installed", cause)),
@@ -169,7 +169,7 @@ fn written(world: &World, host: Host) -> Result<BTreeSet<PathBuf>, Finding> {
 
 fn settings<'a>(
     world: &World<'a>,
-    host: Host,
+    host: HookHost,
     files: BTreeSet<PathBuf>,
 ) -> Result<&'a HostSettings, Finding> {
     (world.costly.hosts.ask((host, files)))
@@ -177,7 +177,7 @@ fn settings<'a>(
 }
 
 impl HookNeed {
-    fn finding(&self, host: Host) -> Finding {
+    fn finding(&self, host: HookHost) -> Finding {
         let (kind, code, message, hint) = match self {
             Self::Trust => (
                 Kind::Waiting,

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Workspace, finish, landed, merge, rest};
 use crate::facts::{AgentSigns, Fact, Session, Worktree};
 use crate::manifest::policy::Declared;
-use crate::manifest::{Duty, Host, State};
+use crate::manifest::{Duty, HookHost, State};
 use crate::names::Branch;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
@@ -109,7 +109,7 @@ pub(super) fn watch_for_stall(
         && workspace.record.is_some_and(|it| is_unlaunched(&it.session));
     let has_prompt = workspace
         .declared
-        .is_none_or(|it| it.prompt.is_some() || Host::running(&it.agent).is_none());
+        .is_none_or(|it| it.prompt.is_some() || HookHost::running(&it.agent).is_none());
     let absence = match (is_night, &waits) {
         // The `agent` resource reports problems with an agent that hiveform runs.
         _ if workspace.has_managed_agent() && (has_prompt || waits.is_some()) => None,

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use reconcilers::manifest::Rule;
+use reconcilers::shell::{Call, UNKNOWN, operands, resolve};
 
 use super::Suspicion;
-use crate::agents::hooks::shell::{Call, UNKNOWN, operands, resolve};
 
 /// The word after one of these is text, whatever it looks like.
 const TEXT_FLAGS: [&str; 8] =

@@ -10,10 +10,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use reconcilers::manifest::Rule;
+use reconcilers::shell;
 
 use super::protocol::{Answer, Event, ToolInput};
 use super::session::{Role, Session};
-use super::shell;
 use crate::adapters::anti_hall::switches;
 use crate::adapters::project::Project;
 use crate::adapters::site::home;
@@ -74,7 +74,7 @@ fn in_script(script: &str, event: &Event) -> Result<Vec<Suspicion>> {
         return Ok(Vec::new());
     }
     let (home, mut found) = (home()?, Vec::new());
-    for call in shell::calls(script, &event.cwd, &home) {
+    for call in shell::scan(script, &event.cwd, &[("HOME", &home)]).calls {
         found.extend(commands::suspicion(&call));
         if reads::files_shown(&call).any(|file| reads::is_mail(&home, &call.cwd, file)) {
             found.push(Suspicion { rule: Rule::RawRead, folder: call.cwd });

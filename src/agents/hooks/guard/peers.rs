@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use serde::Deserialize;
 
 use crate::adapters::hosts::moved_folder;
@@ -22,7 +22,7 @@ pub fn is_peer(session: &Session, to: Option<&str>) -> Result<bool> {
     let Some(name) = to.map(without_reference).filter(|name| *name != "main") else {
         return Ok(false);
     };
-    let folder = moved_folder(Host::Claude).unwrap_or_else(|| session.home.join(".claude"));
+    let folder = moved_folder(HookHost::Claude).unwrap_or_else(|| session.home.join(".claude"));
     let is_workspace = |listed: Listed| {
         let is_sibling = |own: &Project| {
             Project::containing(&listed.cwd).is_ok_and(|it| it.key == own.key && it.top != own.top)

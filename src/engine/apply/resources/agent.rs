@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use reconcilers::facts::{AgentProcess, SessionState};
-use reconcilers::manifest::{Host, LaunchMethod};
+use reconcilers::manifest::{HookHost, LaunchMethod};
 use reconcilers::plan::change::{Call, StartAgent, StopAgent, WakeAgent};
 use reconcilers::resources::agent::session::Order;
 use reconcilers::text::list;
@@ -43,8 +43,8 @@ pub fn start(job: &Job, start: &StartAgent) -> Result<String> {
     let _busy = job.lock_workspace(branch)?;
     env_file::read(&job.site.home, job.executor.primary, start.env_file.as_deref())?;
     start.replaces.iter().try_for_each(|earlier| end(job, earlier, path))?;
-    let (host, id) = (Host::running(agent), &job.registered(&call.ids, path)?[0]);
-    if let (Some(Host::Codex), Some(grant)) = (host, &start.grant) {
+    let (host, id) = (HookHost::running(agent), &job.registered(&call.ids, path)?[0]);
+    if let (Some(HookHost::Codex), Some(grant)) = (host, &start.grant) {
         codex::grant(path, grant)?;
     }
     remove::file(&state.wake_file(id))?;
@@ -63,7 +63,7 @@ pub fn start(job: &Job, start: &StartAgent) -> Result<String> {
         });
         (session.command, session.is_managed) = (Some(agent.clone()), true);
         session.conversation =
-            start.resume.clone().or_else(|| (host == Some(Host::Claude)).then(new_uuid));
+            start.resume.clone().or_else(|| (host == Some(HookHost::Claude)).then(new_uuid));
         session.begin_launch();
     })?;
     crash_point("agent:ordered");
@@ -101,7 +101,7 @@ fn prompt(job: &Job, start: &StartAgent) -> Result<Option<String>> {
     let task = kept
         .or(start.task.as_ref().map(|task| task.0.to_string()))
         .filter(|_| start.resume.is_none());
-    let is_host = Host::running(&start.agent).is_some();
+    let is_host = HookHost::running(&start.agent).is_some();
     let news = news(job, &start.call)?;
     let is_told_its_role = is_host && start.resume.is_none() && (task.is_some() || news.is_some());
     let role = is_told_its_role
@@ -128,8 +128,8 @@ pub fn wake(
     let (state, text) = (&job.site.state, news(job, call)?.unwrap_or_default());
     state.update(branch, path, |record| record.session.note_call(call, Timestamp::now(), true))?;
     crash_point("agent:waking");
-    match Host::running(agent) {
-        Some(Host::Codex) => {
+    match HookHost::running(agent) {
+        Some(HookHost::Codex) => {
             let variables = commands::variables(job)?;
             codex::wake(
                 anonymous_process(agent.program(), path).envs(variables),

@@ -2,7 +2,7 @@
 //! after it has lost them, so that a crash never leaves entries that hiveform cannot find.
 
 use anyhow::Result;
-use reconcilers::manifest::Host;
+use reconcilers::manifest::HookHost;
 use reconcilers::plan::change::{HooksEdit, SetHooks};
 
 use crate::adapters::hosts::settings;
@@ -20,5 +20,5 @@ pub fn set_hooks(job: &Job, SetHooks { host, edits }: &SetHooks) -> Result<Strin
         }
     }
     let is_new = edits.iter().any(|edit| !edit.to.is_empty() && edit.to != edit.from);
-    Ok(if *host == Host::Codex && is_new { "trust it in Codex's `/hooks`" } else { "" }.into())
+    Ok(if *host == HookHost::Codex && is_new { "trust it in Codex's `/hooks`" } else { "" }.into())
 }

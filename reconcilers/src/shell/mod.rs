@@ -13,7 +13,7 @@ mod wrappers;
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-pub use wrappers::operands;
+pub use wrappers::{after_pattern, operands};
 
 /// How many levels of nesting, and how many wrappers around one program, are followed.
 const DEEPEST: usize = 64;
@@ -24,22 +24,45 @@ const LONGEST_VALUE: usize = 4096;
 /// The mark that stands for a part of a word whose value is not known.
 pub const UNKNOWN: &str = "\u{fffd}";
 
-/// One program with its arguments, once wrappers such as `sudo` or `node` are taken off.
+/// One program with its arguments.
 pub struct Call {
-    /// The file name, in lower case.
+    /// The file name, in lower case. It is empty for a redirection or an assignment alone.
     pub program: String,
+    /// The program as it was written, with any folder.
+    pub path: String,
+    /// The words after the program.
     pub args: Vec<String>,
+    /// The folder that it runs in.
     pub cwd: PathBuf,
     /// Files that are redirected to its input.
     pub inputs: Vec<String>,
+    /// Files that its output is redirected to.
+    pub outputs: Vec<String>,
+    /// Whether it is a wrapper such as `sudo` or `sh -c`, whose command is a call of its own.
+    pub is_wrapper: bool,
+    /// The index of the wrapper that runs it.
+    pub within: Option<usize>,
 }
 
-/// Every program call in `script`, if it ran in `cwd`.
-pub fn calls(script: &str, cwd: &Path, home: &Path) -> Vec<Call> {
-    let variables = HashMap::from([("HOME".into(), home.to_string_lossy().into_owned())]);
-    let mut shell = Shell { cwd: cwd.to_owned(), variables, ..Shell::default() };
+/// What a script would do.
+pub struct Scan {
+    /// Every program call, each wrapper before what it runs.
+    pub calls: Vec<Call>,
+    /// The names of the variables that it sets.
+    pub assigned: Vec<String>,
+    /// False if the script was too long or too deeply nested to be read to its end.
+    pub is_whole: bool,
+}
+
+/// Reads `script` as if it ran in `cwd`, with these variables set.
+pub fn scan(script: &str, cwd: &Path, variables: &[(&str, &Path)]) -> Scan {
+    let mut shell = Shell { cwd: cwd.to_owned(), ..Shell::default() };
+    for (name, value) in variables {
+        shell.assign(name, &value.to_string_lossy());
+    }
     shell.scanner(script).commands(None);
-    shell.calls
+    let is_whole = shell.spent <= BUDGET && !shell.was_too_deep;
+    Scan { calls: shell.calls, assigned: shell.assigned, is_whole }
 }
 
 /// Joins without asking the file system.
@@ -60,7 +83,11 @@ struct Shell {
     calls: Vec<Call>,
     cwd: PathBuf,
     variables: HashMap<String, String>,
+    assigned: Vec<String>,
+    /// The index of the wrapper whose command is being read.
+    wrapper: Option<usize>,
     depth: usize,
+    was_too_deep: bool,
     spent: usize,
 }
 
@@ -89,7 +116,18 @@ impl Shell {
     }
 
     fn value(&mut self, name: &str) -> String {
-        let value = self.variables.get(name).filter(|it| it.len() <= LONGEST_VALUE).cloned();
+        let value = match name {
+            "PWD" => Some(self.cwd.to_string_lossy().into_owned()),
+            _ => self.variables.get(name).filter(|it| it.len() <= LONGEST_VALUE).cloned(),
+        };
         value.filter(|it| self.spend(it.len())).unwrap_or(UNKNOWN.into())
+    }
+
+    fn enter(&mut self, folder: &str) {
+        let here = self.value("PWD");
+        self.assign("OLDPWD", &here);
+        // An unknown folder may be an absolute one.
+        let from = if folder.starts_with(UNKNOWN) { Path::new("/") } else { &self.cwd };
+        self.cwd = resolve(from, folder);
     }
 }

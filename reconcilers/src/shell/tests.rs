@@ -4,9 +4,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use reconcilers::text::quoted;
 
-use super::{Call, calls};
+use super::{Call, scan};
+use crate::text::quoted;
 
 const PIECES: &str = "a é - -- -c -S -u -exec -euo x= $x ${x:- $( $(( ( ) { } [[ ]] ` ' \" \\ $' ~ ~+ \
     ; && | & < > <( <<E <<'E' <<< E # if then fi for in do done case esac while ! f() cd echo cat \
@@ -14,7 +14,7 @@ const PIECES: &str = "a é - -- -c -S -u -exec -euo x= $x ${x:- $( $(( ( ) { } [
     ;; <<- 2>& a=( function time";
 
 fn walk(script: &str) -> Vec<Call> {
-    calls(script, Path::new("/work"), Path::new("/home"))
+    scan(script, Path::new("/work"), &[("HOME", Path::new("/home"))]).calls
 }
 
 proptest! {

@@ -109,6 +109,23 @@ pub fn operands<'a>(mut args: &'a [String], valued: &[&str]) -> &'a [String] {
     args
 }
 
+/// The operands of a program whose first is a pattern or script, unless a flag gives that.
+pub fn after_pattern<'a>(args: &'a [String], valued: &[&str]) -> Vec<&'a String> {
+    let pattern_flags = ["-e", "-f", "--regexp", "--expression", "--file"];
+    let valued = [valued, &pattern_flags].concat();
+    let (mut rest, mut found) = (args, Vec::new());
+    while let [operand, after @ ..] = operands(rest, &valued) {
+        found.push(operand);
+        rest = after;
+    }
+    let gives_pattern = |arg: &String| {
+        let is_cluster = arg.starts_with('-') && !arg.starts_with("--");
+        is_cluster && arg.ends_with(['e', 'f'])
+            || pattern_flags.iter().any(|it| arg.starts_with(it) && !arg.starts_with("--files"))
+    };
+    found.split_off(usize::from(!args.iter().any(gives_pattern)).min(found.len()))
+}
+
 fn has_letter<const N: usize>(flags: &[String], letters: [char; N]) -> bool {
     flags.iter().any(|it| it.starts_with('-') && !it.starts_with("--") && it.contains(letters))
 }

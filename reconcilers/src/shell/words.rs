@@ -57,6 +57,9 @@ impl<'a> Scanner<'a> {
             && let Some((name, value)) = word.split_once('=')
         {
             self.shell.assign(name, value);
+            if words.first().is_none_or(|it| ["declare", "env", "export"].contains(&it.as_str())) {
+                self.shell.assigned.push(name.into());
+            }
             words.extend((!words.is_empty()).then_some(word));
         } else if words.is_empty() && written.starts_with('$') && !written.contains(['"', '\'']) {
             // An unquoted variable may hold a program with its first arguments.

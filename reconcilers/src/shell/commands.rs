@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::words::WORD_ENDS;
 use super::wrappers::{Inner, operands, unwrap};
-use super::{Call, DEEPEST, Scanner, resolve};
+use super::{Call, DEEPEST, Scanner};
 
 impl Scanner<'_> {
     /// Reads past the `closer`, or else to the end.
@@ -57,6 +57,7 @@ impl Scanner<'_> {
         self.shell.depth += 1;
         if self.shell.depth > DEEPEST {
             self.rest = "";
+            self.shell.was_too_deep = true;
         } else {
             scan(self);
         }
@@ -82,22 +83,32 @@ impl Scanner<'_> {
 
     /// Reads a simple command. Returns the text that it prints, where that is plain to see.
     fn command(&mut self, mut stdin: Option<String>, closer: Option<&str>) -> Option<String> {
-        let (mut words, mut files) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
+        let mut inputs = Vec::new();
+        let mut outputs = Vec::new();
         while self.skip_blanks() {
             let written = self.peek_word();
             match self.redirection() {
-                Some("<") => files.push(self.text(WORD_ENDS)),
+                Some("<") => inputs.push(self.text(WORD_ENDS)),
                 Some("<<<") => stdin = Some(self.text(WORD_ENDS)),
                 Some(operator @ ("<<" | "<<-")) => stdin = self.document(operator == "<<-"),
                 Some("<(" | ">(" | "=(") => words.push(self.unknown(Self::parentheses)),
-                Some(_) => _ = self.text(WORD_ENDS),
+                Some(operator) => {
+                    let target = self.text(WORD_ENDS);
+                    let is_stream = operator.ends_with('&')
+                        && target.chars().all(|c| c.is_ascii_digit() || c == '-');
+                    // `>>` reads as two operators, of which the first has no target.
+                    if !is_stream && !target.is_empty() {
+                        outputs.push(target);
+                    }
+                }
                 // zsh needs no `;` before a `}`, and no shell needs one in `for NAME do`.
                 None if written.is_empty() || Some(written) == closer => break,
                 None if written == "do" && words.len() == 2 && words[0] == "for" => break,
                 None => self.argument(&mut words),
             }
         }
-        self.run(&words, files, stdin.as_deref().unwrap_or_default());
+        self.run(&words, inputs, outputs, stdin.as_deref().unwrap_or_default());
         match words.split_first()? {
             (name, args) if name == "echo" => Some(operands(args, &[]).join(" ")),
             (name, args) if name == "printf" => Some(args.join("\n").replace("\\n", "\n")),
@@ -127,28 +138,44 @@ impl Scanner<'_> {
         None
     }
 
-    fn run(&mut self, words: &[String], inputs: Vec<String>, stdin: &str) {
-        // Each call stores its folder, and the guard joins that to each word, so each word is
-        // charged for the folder's length.
+    fn run(&mut self, words: &[String], inputs: Vec<String>, outputs: Vec<String>, stdin: &str) {
+        // Each call stores its words and its folder, and the guard joins that to each word.
         let word_cost = self.shell.cwd.as_os_str().len() + size_of::<String>();
-        if !self.shell.spend(word_cost * (1 + words.len() + inputs.len())) {
+        let stored = words.iter().map(String::len).sum::<usize>();
+        if !self.shell.spend(stored + word_cost * (1 + words.len() + inputs.len() + outputs.len()))
+        {
             return;
         }
         let (path, args) = words.split_first().map_or(("", words), |(path, args)| (path, args));
         let program = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-        match (unwrap(&program, args), program.as_str(), operands(args, &[])) {
+        let inner = unwrap(&program, args);
+        let within = self.shell.wrapper.replace(self.shell.calls.len());
+        self.shell.calls.push(Call {
+            program: program.clone(),
+            path: path.into(),
+            args: args.to_vec(),
+            cwd: self.shell.cwd.clone(),
+            inputs: if matches!(inner, Some(Inner::Command(_))) { vec![] } else { inputs.clone() },
+            outputs,
+            is_wrapper: inner.is_some(),
+            within,
+        });
+        match (inner, program.as_str(), operands(args, &[])) {
             (Some(Inner::Command(words)), ..) => {
-                return self.shell.cwd = self.nested(|it| it.run(words, inputs, stdin));
+                self.shell.cwd = self.nested(|it| it.run(words, inputs, Vec::new(), stdin));
             }
             (Some(Inner::Script(script)), "eval", _) => self.shell.cwd = self.script(&script),
             (Some(Inner::Script(script)), ..) => _ = self.script(&script),
             (Some(Inner::Input), ..) => _ = self.script(stdin),
-            (_, "cd" | "pushd", [folder, ..]) => self.shell.cwd = resolve(&self.shell.cwd, folder),
-            (_, "cd" | "pushd", []) => self.shell.cwd = self.shell.value("HOME").into(),
+            (_, "cd" | "pushd", [folder, ..]) => self.shell.enter(folder),
+            (_, "cd" | "pushd" | "popd", []) => {
+                let goes_back = program == "popd" || args == ["-"];
+                let folder = self.shell.value(if goes_back { "OLDPWD" } else { "HOME" });
+                self.shell.enter(&folder);
+            }
             (_, "for" | "select", [name, _, first, ..]) => self.shell.assign(name, first),
             _ => {}
         }
-        let (args, cwd) = (args.to_vec(), self.shell.cwd.clone());
-        self.shell.calls.push(Call { program, args, cwd, inputs });
+        self.shell.wrapper = within;
     }
 }
