@@ -45,7 +45,8 @@ fn sources(site: &Site, manifest: &Path) -> Vec<PathBuf> {
         .chain(git.map(|name| site.project.common_dir.join(name)))
         .chain(site.store.sources())
         .chain(devswarm::database::locate(&site.home))
-        .chain(site.state.sources());
+        .chain(site.state.sources())
+        .chain([site.state.drift_file()]);
     // A symlink can be replaced, and so can what it points to.
     let link = |path: &Path| Some(real_path(path.parent()?).join(path.file_name()?));
     let mut paths: Vec<_> =

@@ -1,21 +1,28 @@
 //! Looking at the workspaces for a person. Nothing here writes.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::Branch;
-use reconcilers::status::table::{self, Status};
+use reconcilers::plan::address::Address;
+use reconcilers::plan::code::Code;
+use reconcilers::status::table::{self, Need, Row, Status};
 use reconcilers::text::quoted;
 
+use super::drift::{DriftSnapshot, Item, ItemKind, Report, Subject};
 use super::observe;
+use super::planner::Planner;
 use crate::adapters::commands::anonymous_process;
+use crate::adapters::manifest::ManifestFile;
 use crate::adapters::site::Site;
 use crate::adapters::{git, manifest, tmux};
 use crate::sys::error::refuse;
 use crate::sys::files::{list, modified};
 use crate::sys::process::Process;
+use crate::sys::redact::redact;
 use crate::sys::screen;
 
 /// Goes by the manifest, and without one by the recorded policy.
@@ -29,9 +36,53 @@ fn open(site: &Site, chosen: Option<&Path>) -> Result<(Desired, Facts)> {
     ))
 }
 
+/// The workspaces, with all the drift that `hiveform drift` would report now.
 pub fn status(site: &Site, manifest: Option<&Path>, all: bool) -> Result<Status> {
     let (desired, mut facts) = open(site, manifest)?;
-    Ok(observe::settle(site, &desired, &mut facts, |facts| table::status(&desired, facts, all)))
+    let planner = Planner::new(site, desired);
+    let plan = planner.plan(&mut facts, None);
+    let rows = planner.settle(&mut facts, |facts| table::rows(&planner.desired, facts, &plan, all));
+    let project = Subject::new(&site.project.key, &facts.repository.primary, manifest);
+    // A project that never had a manifest lacks nothing.
+    let was_applied = matches!(facts.policy, Ok(Some(_)));
+    let lost = ManifestFile::read(project.manifest.clone()).err().filter(|_| was_applied);
+    let mut snapshot = DriftSnapshot::of_plan(site, project, &plan, &mut facts);
+    snapshot.items.extend(lost.map(|error| Item::unreadable("manifest", &error)));
+    Ok(with_drift(rows, Report::current(site, snapshot).items))
+}
+
+/// Gives each item of the `drift` a place, unless the supervisor will see to it. A row shows its
+/// question, or else its most pressing item.
+fn with_drift(rows: Vec<Row>, drift: Vec<Item>) -> Status {
+    let places: HashMap<_, _> = rows.iter().map(|row| row.branch.clone()).zip(0..).collect();
+    let mut status = Status { format: 1, workspaces: rows, ..Status::default() };
+    for Item { id, address, kind, code, message, hint, unattended, .. } in drift {
+        match kind {
+            ItemKind::Change if unattended => {}
+            ItemKind::Change => status.to_apply.push(id),
+            ItemKind::Unmanaged => status.undeclared.push(address),
+            ItemKind::Unknown | ItemKind::Blocked | ItemKind::Unhealthy => {
+                let parsed = address.parse::<Address>().ok();
+                let need = Need { address: None, code, message, hint };
+                let Some(&place) = parsed.and_then(|it| places.get(it.concerns()?)) else {
+                    status.needs_you.push(Need { address: Some(address), ..need });
+                    continue;
+                };
+                let shown = &mut status.workspaces[place].needs_you;
+                if shown.is_none() || need.code == Code::Question.to_string() {
+                    *shown = Some(need);
+                }
+            }
+        }
+    }
+    for row in &mut status.workspaces {
+        let need = row.needs_you.as_mut().map(|need| &mut need.message);
+        for text in need.into_iter().chain(&mut row.waiting) {
+            *text = redact(text);
+        }
+    }
+    status.workspaces.sort_by_key(|row| row.needs_you.is_none());
+    status
 }
 
 /// The `git diff` of a workspace's commits that are still to land, or of all once they have.

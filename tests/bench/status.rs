@@ -35,7 +35,7 @@ pub fn conflicts() {
             "touch -d '2 seconds' \"$(git rev-parse --git-dir)/index\"",
         );
     }
-    assert_eq!(rig.hiveform(&["status"]).stdout.matches("conflicts with").count(), 10);
+    assert_eq!(rig.hiveform(&["status"]).stdout.matches("conflicts with").count(), 5);
     let clash = || program(rig, "sh", &["-c", "clash status --json; [ $? -le 2 ]"]);
     let peer = is_installed("clash").then_some(("`clash status --json`", &clash as Prepare));
     compare(

@@ -1,5 +1,7 @@
 //! Whether the declared tasks can still land without a person.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 
 use super::Plan;
@@ -12,6 +14,7 @@ use super::world::World;
 use crate::facts::Facts;
 use crate::manifest::State;
 use crate::manifest::desired::Desired;
+use crate::names::Branch;
 use crate::resources::agent::{self, AgentView};
 use crate::resources::workspace::{self, Presence, Workspace};
 use crate::resources::{self};
@@ -33,10 +36,6 @@ pub enum Outlook {
 pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> bool) -> Outlook {
     let world = World::new(desired, facts);
     let plan = resources::work(&world);
-    let is_task = |it: &Workspace| {
-        matches!(it.state(), Some(State::UntilDone | State::Active))
-            && !matches!(it.presence, Presence::Archived(..))
-    };
     let (mut is_going, mut reasons) = (false, Vec::new());
     for workspace in Workspace::all(&world).iter().filter(|it| is_task(it)) {
         let agent_is_going = agent_is_going(workspace, &will_run);
@@ -58,6 +57,27 @@ pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> b
     reasons.sort_by_key(|finding| finding.kind);
     reasons.dedup();
     Outlook::Stuck(reasons)
+}
+
+/// Whether a declared task that is not paused has yet to land.
+pub fn has_tasks_left(desired: &Desired, facts: &Facts) -> bool {
+    let world = World::new(desired, facts);
+    let is_left = |it: &Workspace| !it.is_paused() && workspace::has_landed(it) != Ok(true);
+    Workspace::all(&world).iter().filter(|it| is_task(it)).any(is_left)
+}
+
+/// The workspaces whose agents have reported them done, at the commit that they are at.
+pub fn reported_done(desired: &Desired, facts: &Facts) -> BTreeSet<Branch> {
+    let world = World::new(desired, facts);
+    let is_done = |it: &&Workspace| {
+        it.worktree().is_some_and(|worktree| it.gates(worktree.head.as_ref()).is_done())
+    };
+    Workspace::all(&world).iter().filter(is_done).map(|it| it.branch.clone()).collect()
+}
+
+fn is_task(workspace: &Workspace) -> bool {
+    matches!(workspace.state(), Some(State::UntilDone | State::Active))
+        && !matches!(workspace.presence, Presence::Archived(..))
 }
 
 /// Whether its agent is working, or will be without a person's help. None if hiveform does not run

@@ -12,14 +12,13 @@ use crate::facts::{Comparison, Facts, TokenCount, Work};
 use crate::manifest::State;
 use crate::manifest::desired::Desired;
 use crate::names::{Branch, CommitId, GateName};
-use crate::plan::action::Action;
+use crate::plan::Plan;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
 use crate::resources::agent::{self, AgentState, AgentView};
 use crate::resources::workspace::{self, Presence, Workspace};
-use crate::resources::{self};
 
 /// What `hiveform status --json` prints.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -31,8 +30,10 @@ pub struct Status {
     pub workspaces: Vec<Row>,
     /// What needs a person and belongs to no one workspace, such as a base that fails.
     pub needs_you: Vec<Need>,
-    /// The actions on workspaces and agents that only `hiveform apply --confirm` will take.
+    /// The actions that only `hiveform apply` will take.
     pub to_apply: Vec<String>,
+    /// The addresses of the open workspaces that the manifest does not declare.
+    pub undeclared: Vec<String>,
 }
 
 /// One workspace.
@@ -42,6 +43,8 @@ pub struct Row {
     pub branch: Branch,
     /// Its title in the manifest.
     pub title: Option<String>,
+    /// The branch that its work lands on.
+    pub source: Option<Branch>,
     /// How far it has come.
     pub stage: Stage,
     /// When it reached that stage, if that is known.
@@ -51,6 +54,9 @@ pub struct Row {
     pub needs_you: Option<Need>,
     /// What it waits for, which needs nobody.
     pub waiting: Option<String>,
+    /// The code of that wait.
+    #[serde(skip)]
+    pub waiting_code: Option<Code>,
     /// Its place in the merge queue, from 1.
     pub place: Option<usize>,
     /// Its agent.
@@ -97,9 +103,11 @@ pub enum Stage {
 /// Something that only a person can settle.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Need {
-    /// The finding's code in the plan.
-    #[schemars(with = "String")]
-    pub code: Code,
+    /// What it is about, unless it stands in a workspace's row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// Its code in the plan or the drift report.
+    pub code: String,
     /// The question or the cause.
     pub message: String,
     /// The command that answers it.
@@ -143,16 +151,14 @@ pub struct Conflict {
 
 impl From<&Finding> for Need {
     fn from(Finding { code, message, hint, .. }: &Finding) -> Self {
-        Self { code: *code, message: message.clone(), hint: hint.clone() }
+        Self { address: None, code: code.to_string(), message: message.clone(), hint: hint.clone() }
     }
 }
 
-/// The status of every declared or open workspace. With `all`, archived workspaces that are not
-/// declared are included.
-pub fn status(desired: &Desired, facts: &Facts, all: bool) -> Status {
+/// A row for every declared or open workspace, beside its `plan`. With `all`, archived workspaces
+/// that are not declared are included. What the drift asks of a person is not in them yet.
+pub fn rows(desired: &Desired, facts: &Facts, plan: &Plan, all: bool) -> Vec<Row> {
     let world = World::new(desired, facts);
-    let plan =
-        resources::project::after_move(&world, true).unwrap_or_else(|| resources::work(&world));
     let mut workspaces = Workspace::all(&world);
     workspaces.retain(|it| {
         all || it.declared.is_some() || !matches!(it.presence, Presence::Archived(..))
@@ -168,22 +174,7 @@ pub fn status(desired: &Desired, facts: &Facts, all: bool) -> Status {
         Row { place: places.get(&Some(it.branch)).copied(), ..row(it, own) }
     }));
     compare(&world, &workspaces, &mut rows);
-    rows.sort_by_key(|row| row.needs_you.is_none());
-
-    let is_left =
-        |action: &&Action| !facts.policy.iter().flatten().any(|recorded| recorded.covers(action));
-    let general = findings.remove(&None).into_iter().flatten();
-    Status {
-        format: 1,
-        workspaces: rows,
-        needs_you: general.filter(|it| it.kind < Kind::Unmanaged).map(Need::from).collect(),
-        to_apply: plan
-            .actions
-            .iter()
-            .filter(is_left)
-            .map(|action| action.id().to_string())
-            .collect(),
-    }
+    rows
 }
 
 fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
@@ -196,12 +187,12 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         .or(worktree.filter(|_| has_run))
         .and_then(|it| AgentView::of(workspace, it, true).ok());
 
-    let mut trouble = Vec::from_iter(
-        findings.iter().filter(|it| it.kind < Kind::Unmanaged).map(|it| (*it).clone()),
-    );
-    trouble
-        .extend(agent.iter().filter(|_| open.is_some()).filter_map(|it| it.is_not_asking().err()));
-    trouble.extend(workspace::failed_create(workspace));
+    // The plan has no finding for the question of an agent that hiveform does not run, nor for a
+    // create that it would try again.
+    let question =
+        agent.as_ref().filter(|_| open.is_some()).and_then(|it| it.is_not_asking().err());
+    let trouble = question.or_else(|| workspace::failed_create(workspace));
+    let waiting = findings.iter().find(|it| it.kind == Kind::Waiting && proof.is_none());
     let done_at = gates.done_at().and_then(|at| Timestamp::from_millisecond(at).ok());
     let has_failed = matches!(gates.progress(), Progress::Failed(_));
     let landed_at = proof
@@ -237,16 +228,12 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     Row {
         branch: workspace.branch.clone(),
         title: workspace.declared.and_then(|declared| declared.title.clone()),
+        source: workspace.source().ok().cloned(),
         stage,
         since,
-        needs_you: trouble
-            .iter()
-            .min_by_key(|it| (it.code != Code::Question, it.kind, it.address.branch().is_some()))
-            .map(Need::from),
-        waiting: findings
-            .iter()
-            .find(|it| it.kind == Kind::Waiting && proof.is_none())
-            .map(|it| it.message.clone()),
+        needs_you: trouble.as_ref().map(Need::from),
+        waiting: waiting.map(|it| it.message.clone()),
+        waiting_code: waiting.map(|it| it.code),
         place: None,
         agent: agent.map_or_else(AgentRow::default, |it| AgentRow {
             state: if proof.is_some() && !it.is_there() { AgentState::None } else { it.state() },

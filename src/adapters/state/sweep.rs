@@ -9,9 +9,13 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 
 use super::State;
-use crate::sys::files::{Durability, list, modified, private_file, write_atomic};
+use crate::sys::files::{Durability, list, modified, private_file, read_text, write_atomic};
+use crate::sys::redact::redact;
+use crate::sys::remove;
 
 const LOG_LIMIT: ByteSize = ByteSize::mib(1);
+/// With less free space than this, a disk counts as full.
+const ROOM: ByteSize = ByteSize::kib(256);
 
 impl State {
     pub fn drift_file(&self) -> PathBuf {
@@ -31,6 +35,31 @@ impl State {
     pub fn sweep_expected_since(&self) -> Result<Timestamp> {
         let newest = modified(&self.sweep_stamp())?.max(modified(&self.policy_file())?);
         newest.context("the recorded policy is gone")
+    }
+
+    fn failed_sweep(&self) -> PathBuf {
+        self.folder.join("sweep-failed")
+    }
+
+    /// Notes that a sweep has left no report. A full disk may still take the file without its text.
+    pub fn note_failed_sweep(&self, cause: &str) {
+        let file = private_file().write(true).truncate(true).open(self.failed_sweep());
+        let _ = file.and_then(|mut file| file.write_all(redact(cause).as_bytes()));
+    }
+
+    pub fn forget_failed_sweep(&self) -> Result<()> {
+        remove::file(&self.failed_sweep())
+    }
+
+    /// Why nothing can be recorded, which no report that is saved here could say.
+    pub fn why_unwritable(&self) -> Option<String> {
+        let disk = rustix::fs::statvfs(&self.folder).ok().filter(|disk| disk.f_blocks > 0);
+        if disk.is_some_and(|disk| ByteSize(disk.f_bavail.saturating_mul(disk.f_frsize)) < ROOM) {
+            return Some(format!("the disk of {} is full", self.folder.display()));
+        }
+        let cause = read_text(&self.failed_sweep()).ok()??;
+        let cause = if cause.is_empty() { "its folder could not be written" } else { &cause };
+        Some(format!("the last sweep left no report: {cause}"))
     }
 
     fn sweep_log(&self) -> PathBuf {

@@ -4,8 +4,11 @@ use anyhow::Result;
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::names::Branch;
 use reconcilers::plan::action::ActionId;
+use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
+use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::Kind;
+use reconcilers::plan::outlook::reported_done;
 use reconcilers::plan::{Plan, Scope};
 use reconcilers::text::{count, quoted};
 
@@ -14,6 +17,7 @@ use crate::adapters::site::Site;
 use crate::adapters::state::{Held, Outcome, Status};
 use crate::cli::{Exit, render, suggest, terminal};
 use crate::engine::apply::{self, Approved, refuse_automation};
+use crate::engine::observe;
 use crate::engine::plan_file::{PlanFile, ResultFile};
 use crate::engine::planner::Planner;
 
@@ -74,11 +78,39 @@ impl Run<'_> {
         };
         Ok(match () {
             () if has(&[Status::Failed, Status::Partial]) => Exit::Failed,
-            () if has(&[Status::Skipped, Status::Unapproved]) || has_work(&remaining) => {
+            () if has(&[Status::Skipped, Status::Unapproved]) || self.leaves_work(&remaining) => {
                 Exit::WorkRemains
             }
             () => Exit::Done,
         })
+    }
+
+    /// Whether the apply left work. What agents did while it ran is not its own, however fast they
+    /// were: their `done`, their questions and the ends of their turns.
+    fn leaves_work(&self, remaining: &Plan) -> bool {
+        if !has_work(remaining) {
+            return false;
+        }
+        let Self { planner, facts, approved, .. } = self;
+        let done_in = |facts: &mut Facts| {
+            planner.settle(facts, |facts| reported_done(&planner.desired, facts))
+        };
+        let done_before = done_in(&mut facts.clone());
+        let done_now = observe::cheap_facts(planner.site).map(|mut it| done_in(&mut it));
+        let done_now = done_now.unwrap_or_default();
+        let is_agents_doing = |address: &Address, is_of_a_turn: bool| {
+            address.concerns().is_some_and(|branch| {
+                !done_before.contains(branch) && (is_of_a_turn || done_now.contains(branch))
+            })
+        };
+        let mut own = remaining.clone();
+        own.actions
+            .retain(|it| !is_agents_doing(&it.address, matches!(it.address, Address::Agent(_))));
+        own.findings.retain(|it| {
+            approved.plan.findings.contains(it)
+                || !is_agents_doing(&it.address, it.code == Code::Question)
+        });
+        has_work(&own)
     }
 
     fn print_json(

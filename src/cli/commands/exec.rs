@@ -1,5 +1,7 @@
 //! `exec`.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use clap::Args;
 use reconcilers::resources::workspace::Located;
@@ -40,6 +42,8 @@ pub fn run(global: &Global, Arguments { names, all, command }: &Arguments) -> Re
             .filter(|it| !it.archived && !it.worktree.gone)
             .collect();
     }
+    let mut named = HashSet::new();
+    chosen.retain(|it| named.insert(it.worktree.path.clone()));
     let (primary, ledger) = (&site.project.repository()?.primary, site.state.ledger()?);
     let variables = env_file::read(&site.home, primary, site.policy()?.setup.env_file.as_deref())?;
     let width = column_width(chosen.iter().map(|it| &it.branch));

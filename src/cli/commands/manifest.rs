@@ -9,6 +9,7 @@ use reconcilers::manifest::{State, nearest};
 use reconcilers::names::Branch;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::finding::Kind;
+use reconcilers::resources::workspace::name_clash;
 use reconcilers::text::{count, quoted};
 
 use super::show::{Commands, show};
@@ -59,8 +60,13 @@ pub fn add(
             format!("choose another name, or edit {}", file.path.display()),
         ));
     }
-    let file = file.with(&[Declaration::task(branch, title, prompt, after)])?;
+    let file = file.with(&[Declaration::task(branch.clone(), title, prompt, after)])?;
     let planner = Planner::new(&site, file.desired()?);
+    let clash = planner.settle(&mut facts, |facts| name_clash(&planner.desired, facts, &branch));
+    if let Some(clash) = clash {
+        let cause = format!("`{branch}` cannot be a workspace: {}", clash.message);
+        return Err(refuse(cause, "name a new branch for the task, such as `feat/api`"));
+    }
     file.replace()?;
     let commands = Commands { global, confirm: "apply", save: "plan", arguments: String::new() };
     show(&planner, &planner.plan(&mut facts, None), &facts, false, None, &commands)
@@ -154,6 +160,9 @@ pub fn init(global: &Global) -> Result<Exit> {
     )));
     if !proposals.is_empty() {
         terminal::print(&reconcilers::text::inert(format!("{heading}:\n{proposals}")));
+    }
+    if proposed.gates.checks.is_empty() {
+        terminal::print("It found no tests; name their command in `gates.checks`.\n");
     }
     suggest("To add a task", &global.command("add BRANCH -p PROMPT"));
     Ok(Exit::Done)

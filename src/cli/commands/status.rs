@@ -29,6 +29,8 @@ pub fn run(global: &Global, Arguments { json, all }: &Arguments) -> Result<Exit>
     terminal::print(&render::status::status(&status));
     if !status.to_apply.is_empty() {
         suggest("To see what waits for `apply`", &global.command("plan"));
+    } else if !status.undeclared.is_empty() {
+        suggest("To declare one", &global.command("adopt BRANCH"));
     }
     Ok(Exit::Done)
 }

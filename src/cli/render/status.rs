@@ -1,10 +1,14 @@
 //! The status as a table that fits 80 columns.
 
+use std::collections::HashSet;
+
 use anstyle::Style;
 use jiff::Timestamp;
 use reconcilers::facts::Comparison;
+use reconcilers::names::Branch;
+use reconcilers::plan::code::Code;
 use reconcilers::resources::agent::AgentState;
-use reconcilers::status::table::{CheckResult, Row, Stage, Status};
+use reconcilers::status::table::{CheckResult, Conflict, Row, Stage, Status};
 use reconcilers::text::{clipped, count, roughly, some_of};
 
 use super::table::{Cell, PLAIN, table};
@@ -15,6 +19,7 @@ use crate::cli::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 pub const HEADINGS: [&str; 8] =
     ["BRANCH", "STAGE", "FOR", "AGENT", "TOKENS", "COMMITS", "DIFF", "CHECKS"];
 const WIDTH: usize = 80;
+const CONFLICTS_SHOWN: usize = 3;
 
 pub fn status(status: &Status) -> String {
     let needs = status
@@ -22,7 +27,9 @@ pub fn status(status: &Status) -> String {
         .iter()
         .filter_map(|row| Some((row.branch.as_str(), row.needs_you.as_ref()?)));
     let mut text = String::new();
-    for (name, need) in status.needs_you.iter().map(|need| ("project", need)).chain(needs) {
+    let general =
+        status.needs_you.iter().map(|it| (it.address.as_deref().unwrap_or("project"), it));
+    for (name, need) in general.chain(needs) {
         let (first, more) = need.message.split_once('\n').unwrap_or((&need.message, ""));
         text +=
             &format!("{} {}\n{}", paint(RED, '!'), paint(BOLD, name), wrapped("  ", first, PLAIN));
@@ -56,13 +63,16 @@ pub fn status(status: &Status) -> String {
     });
     let room = WIDTH.saturating_sub(widths.sum()).max(16);
     let mut notes = String::new();
+    let mut above = HashSet::new();
     for (cells, row) in rows.iter_mut().zip(&status.workspaces) {
         cells[0].1 = shortened(row.branch.as_str(), room);
-        notes.extend(
-            self::notes(row)
-                .iter()
-                .map(|(style, note)| wrapped("", &format!("{}: {note}", row.branch), *style)),
-        );
+        // A conflict between two workspaces is in both their rows.
+        for (style, note) in notes_without(row, &above) {
+            notes += &wrapped("", &format!("{}: {note}", row.branch), style);
+        }
+        if row.conflicts.len() <= CONFLICTS_SHOWN {
+            above.insert(&row.branch);
+        }
     }
     text + &table(HEADINGS, rows)
         + &notes
@@ -130,10 +140,26 @@ pub fn cells(row: &Row) -> [Cell; 8] {
 
 /// What does not fit a cell.
 pub fn notes(row: &Row) -> Vec<Cell> {
-    let conflicts =
-        row.conflicts.iter().take(3).map(|it| format!("{} in {}", it.with, some_of(&it.files, 2)));
-    let more = (row.conflicts.len() > 3).then(|| format!("and {} more", row.conflicts.len() - 3));
-    let conflicts = Vec::from_iter(conflicts.chain(more)).join("; ");
+    notes_without(row, &HashSet::new())
+}
+
+/// Leaves out the conflicts with the workspaces that have `told` of theirs.
+fn notes_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
+    let is_sent_back = match &row.needs_you {
+        Some(need) => need.code == Code::Conflict.to_string(),
+        None => row.waiting_code == Some(Code::Conflict),
+    };
+    let is_told = |it: &Conflict| {
+        told.contains(&it.with) || is_sent_back && row.source.as_ref() == Some(&it.with)
+    };
+    let untold = Vec::from_iter(row.conflicts.iter().filter(|it| !is_told(it)));
+    let shown = untold.iter().take(CONFLICTS_SHOWN);
+    let mut conflicts =
+        Vec::from_iter(shown.map(|it| format!("{} in {}", it.with, some_of(&it.files, 2))));
+    if untold.len() > CONFLICTS_SHOWN {
+        conflicts.push(format!("and {} more", untold.len() - CONFLICTS_SHOWN));
+    }
+    let conflicts = conflicts.join("; ");
     let waiting =
         row.waiting.as_ref().filter(|_| row.needs_you.is_none()).and_then(|it| it.lines().next());
     let waits = |it: &str| {
@@ -150,18 +176,20 @@ pub fn notes(row: &Row) -> Vec<Cell> {
     notes.into_iter().flatten().collect()
 }
 
+/// The line that sums it up. Only this may say that nothing needs you.
 pub fn total(status: &Status) -> String {
-    let needy = status.needs_you.len()
-        + status.workspaces.iter().filter(|row| row.needs_you.is_some()).count();
-    match (tally(status.workspaces.iter().map(|row| row.stage), Stage::to_string), needy) {
-        (stages, 0) if stages.is_empty() => "No workspaces.".into(),
-        (stages, 0) if !status.to_apply.is_empty() => {
-            format!("{stages}. {} to apply.", count(status.to_apply.len(), "action"))
-        }
-        (stages, 0) => format!("{stages}. Nothing needs you."),
-        (stages, 1) => format!("{stages}. 1 needs you."),
-        (stages, _) => format!("{stages}. {needy} need you."),
-    }
+    let Status { workspaces, needs_you, to_apply, undeclared, .. } = status;
+    let stages = tally(workspaces.iter().map(|row| row.stage), Stage::to_string);
+    let needy = needs_you.len() + workspaces.iter().filter(|row| row.needs_you.is_some()).count();
+    let verdict = match needy {
+        0 if !to_apply.is_empty() => format!("{} to apply", count(to_apply.len(), "action")),
+        0 if !undeclared.is_empty() => format!("{} not in the manifest", undeclared.len()),
+        0 if workspaces.is_empty() => return "No workspaces.".into(),
+        0 => "Nothing needs you".into(),
+        1 => "1 needs you".into(),
+        _ => format!("{needy} need you"),
+    };
+    format!("{}. {verdict}.", if workspaces.is_empty() { "No workspaces" } else { &stages })
 }
 
 /// A number in few characters, such as `412k` or `1.2M`.

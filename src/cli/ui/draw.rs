@@ -30,13 +30,12 @@ impl Screen<'_> {
         )
         .areas(area);
 
-        frame.render_widget(
-            Line::from_iter([
-                span(&(BOLD, "hiveform  ".into())),
-                span(&(PLAIN, total(&self.status))),
-            ]),
-            top,
-        );
+        let verdict = match &self.outdated {
+            Some(cause) => (RED, format!("This is out of date: {cause}")),
+            None => (PLAIN, total(&self.status)),
+        };
+        let title = span(&(BOLD, "hiveform  ".into()));
+        frame.render_widget(Line::from_iter([title, span(&verdict)]), top);
         let width = |at: usize| {
             rows.iter()
                 .map(|row| row[at].1.chars().count())

@@ -24,6 +24,7 @@ use crate::adapters::site::Site;
 use crate::engine::status;
 use crate::sys::error::refuse;
 use crate::sys::interrupt::{interrupted, stop_on_interrupt};
+use crate::sys::redact::redact;
 
 /// How long a wait for a key lasts before it looks for other news.
 const GLANCE: Duration = Duration::from_millis(200);
@@ -42,7 +43,9 @@ struct Screen<'a> {
     /// How far the detail is from where it starts.
     scroll: usize,
     prompt: Option<Prompt>,
-    /// The result of the last key, or why the status is old.
+    /// Why the status is old, if the last look failed.
+    outdated: Option<String>,
+    /// The result of the last key.
     notice: Option<Result<String, String>>,
 }
 
@@ -64,6 +67,7 @@ pub fn run(global: &Global) -> Result<Exit> {
     let status = status::status(&site, global.manifest.as_deref(), false)?;
     let updates = follow(global.manifest.clone());
     stop_on_interrupt()?;
+    exit_with_the_terminal();
     let _restore = Restore;
     let mut terminal = ratatui::try_init()?;
     let list = TableState::new().with_selected(Some(0));
@@ -76,6 +80,7 @@ pub fn run(global: &Global) -> Result<Exit> {
         detail: Detail::default(),
         scroll: 0,
         prompt: None,
+        outdated: None,
         notice: None,
     };
     let mut has_changed = true;
@@ -93,6 +98,17 @@ pub fn run(global: &Global) -> Result<Exit> {
         }
     }
     Ok(Exit::Done)
+}
+
+/// The wait for a key reads a closed terminal for ever, and never returns. So another thread ends
+/// the process, which has no screen left to restore.
+fn exit_with_the_terminal() {
+    thread::spawn(|| {
+        while stdin().is_terminal() && stdout().is_terminal() {
+            thread::sleep(GLANCE);
+        }
+        std::process::exit(Exit::Done as i32);
+    });
 }
 
 /// Sends a new status after each event.
@@ -126,9 +142,11 @@ impl Screen<'_> {
                     status.workspaces.iter().position(|it| it.branch == row.branch)
                 });
                 self.list.select(place.or(Some(0)));
-                (self.status, self.detail.is_outdated) = (status, true);
+                self.status = status;
+                self.detail.is_outdated = true;
+                self.outdated = None;
             }
-            Err(error) => self.notice = Some(Err(format!("{error:#}"))),
+            Err(error) => self.outdated = Some(redact(&format!("{error:#}"))),
         }
     }
 }

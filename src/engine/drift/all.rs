@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use reconcilers::names::RepoKey;
 
-use super::{DriftSnapshot, Item, Report, Subject, supervisor};
+use super::{DriftSnapshot, Item, Report, Subject};
 use crate::adapters::site::{self, Site};
 use crate::adapters::state::State;
 use crate::sys::error::refuse;
@@ -26,7 +26,9 @@ fn of_project(key: &RepoKey, state: &State, last: bool) -> Option<Report> {
         primary = place.primary;
         if last {
             let report = Report::last(state)?;
-            if report.is_none() && supervisor(state).is_some() {
+            if report.is_none()
+                && state.policy().ok().flatten().is_some_and(|it| it.timer().is_some())
+            {
                 let hint = "run `hiveform supervise` in it, and check the scheduler";
                 return Err(refuse("its timer has left no report", hint));
             }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use jiff::Timestamp;
 use reconcilers::plan::action::Action;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::{Finding, Kind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +35,12 @@ pub struct Item {
     pub since: Timestamp,
     /// Whether the sweep before this report did not have it.
     pub new: bool,
+    /// Whether it is an action that the supervisor will take by itself.
+    #[serde(default)]
+    pub unattended: bool,
+    /// The id of the action that failed, for `unattended_failed`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) failed_action: Option<String>,
 }
 
 /// The kind of an item: that of its finding, or `change` for an action.
@@ -79,6 +87,8 @@ impl Item {
             diff: String::new(),
             since: Timestamp::UNIX_EPOCH,
             new: true,
+            unattended: false,
+            failed_action: None,
         }
     }
 
@@ -93,17 +103,28 @@ impl Item {
         Self::new(SWEEP, ItemKind::Unhealthy, duty, &format!("{duty} failed: {error:#}"), hint)
     }
 
+    /// For a failure that left no finding.
     pub fn failed_action(action: &Action, detail: &str) -> Self {
-        let message = format!("the timer could not {} it: {detail}", action.change.op());
-        let hint = "mend the cause, then `hiveform apply --confirm`";
-        Self::new(&action.address, ItemKind::Unhealthy, FAILED_ACTION, &message, hint)
+        let cause = format!("{} it: {detail}", action.change.op());
+        let item = Self::timer_could_not(&action.address, &cause);
+        Self { failed_action: Some(action.id().to_string()), ..item }
     }
 
-    /// For a finding that stands under the recorded policy, though not under the manifest.
-    pub fn held_up(finding: &Finding) -> Self {
-        let message = format!("the timer could not go on: {}", finding.message);
-        let hint = "`hiveform apply --confirm` makes it follow the manifest's changes";
-        Self::new(&finding.address, ItemKind::Unhealthy, FAILED_ACTION, &message, hint)
+    /// For a failure that is a finding of the timer's plan, where a person's plan has an action.
+    pub(super) fn held_up(finding: &Finding) -> Self {
+        Self::timer_could_not(&finding.address, &format!("go on: {}", finding.message))
+    }
+
+    fn timer_could_not(address: &Address, what: &str) -> Self {
+        let message = format!("the timer could not {what}");
+        let hint = "mend the cause, then `hiveform apply --confirm`";
+        Self::new(address, ItemKind::Unhealthy, FAILED_ACTION, &message, hint)
+    }
+
+    /// For a state folder in which a sweep could not even leave its report.
+    pub(super) fn unwritable(cause: &str) -> Self {
+        let hint = "make room or mend the cause, then `hiveform supervise`";
+        Self::new("project", ItemKind::Unhealthy, Code::Unwritable, cause, hint)
     }
 
     pub fn is_of_sweep(&self) -> bool {
@@ -113,10 +134,6 @@ impl Item {
     /// Whether it would disappear from the plan if a source of facts could not be read.
     pub(super) fn can_be_hidden(&self) -> bool {
         !self.is_of_sweep() && self.kind != ItemKind::Unknown
-    }
-
-    pub(super) fn is_failed_action(&self) -> bool {
-        self.code == FAILED_ACTION
     }
 
     /// Takes in an item with the same identity, and says whether it did.

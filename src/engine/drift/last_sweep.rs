@@ -33,6 +33,7 @@ impl LastSweep {
     }
 
     pub fn save(&self, state: &State) -> Result<()> {
-        write_atomic(&state.drift_file(), serde_json::to_vec(self)?, Durability::Unsynced)
+        write_atomic(&state.drift_file(), serde_json::to_vec(self)?, Durability::Unsynced)?;
+        state.forget_failed_sweep()
     }
 }

@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use reconcilers::manifest::Supervisor;
 use reconcilers::names::{Branch, RepoKey};
 use reconcilers::plan::Existence;
-use reconcilers::resources::sweep::overdue;
+use reconcilers::resources::sweep::{is_expected, overdue};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +88,12 @@ pub struct Point {
 impl Report {
     /// Looks now, and compares with the timer's last report. It writes nothing.
     pub fn live(site: &Site, manifest: Option<&Path>) -> Self {
-        let mut snapshot = DriftSnapshot::take(site, manifest, observe::cheap_facts(site));
+        Self::current(site, DriftSnapshot::take(site, manifest, observe::cheap_facts(site)))
+    }
+
+    /// All the drift there is: that of the `snapshot`, and what only a sweep could find.
+    pub fn current(site: &Site, mut snapshot: DriftSnapshot) -> Self {
+        snapshot.items.extend(site.state.why_unwritable().as_deref().map(Item::unwritable));
         let last = LastSweep::load(&site.state).unwrap_or_else(|error| {
             snapshot.items.push(Item::failed_duty("history", &error));
             None
@@ -111,24 +116,28 @@ impl Report {
             return Ok(None);
         };
         report.swept_at = modified(&state.sweep_stamp())?;
+        let mut items = Vec::from_iter(state.why_unwritable().as_deref().map(Item::unwritable));
         if let Some(supervisor) = supervisor(state) {
             let late = overdue(supervisor.every, state.sweep_expected_since()?, Timestamp::now());
-            report.add(late.iter().map(Item::from).collect(), None);
+            // A project that cannot be read may well be waiting for its supervisor.
+            let is_missed = |_: &_| expects_sweeps(&report.project.primary).unwrap_or(true);
+            items.extend(late.filter(is_missed).as_ref().map(Item::from));
         }
+        report.add(items, None);
         Ok(Some(report))
     }
 
     /// More items may be added until it is closed.
     pub fn new(snapshot: DriftSnapshot, previous: Option<&Self>) -> Self {
-        let DriftSnapshot { project, swept_at, mut items, workspaces, is_partial, .. } = snapshot;
+        let DriftSnapshot { project, swept_at, mut items, workspaces, is_partial, pending } =
+            snapshot;
         let seen: HashSet<_> = items.iter().map(|item| item.id.clone()).collect();
-        let changes = items.iter().filter(|item| item.kind == ItemKind::Change);
-        let changing: HashSet<_> = changes.map(|item| item.address.clone()).collect();
         // Two kinds of earlier item are kept: those that an unreadable source may be hiding, and
-        // the failure of an action that is still planned.
+        // the failure of an action that is still planned or is being tried again.
         let stands = |item: &&Item| {
+            let is_pending = |id| pending.contains(id) || pending.contains(&item.address);
             (is_partial && item.can_be_hidden())
-                || (item.is_failed_action() && changing.contains(&item.address))
+                || item.failed_action.as_ref().is_some_and(is_pending)
         };
         let earlier = previous.iter().flat_map(|report| &report.items);
         items.extend(earlier.filter(stands).filter(|item| !seen.contains(&item.id)).cloned());
@@ -180,5 +189,13 @@ impl Report {
 
 /// The recorded one. A policy that cannot be read is a finding of the plan.
 fn supervisor(state: &State) -> Option<Supervisor> {
-    state.policy().ok()??.timer().cloned()
+    state.policy().ok()??.supervisor
+}
+
+fn expects_sweeps(primary: &Path) -> Result<bool> {
+    let site = Site::containing(primary)?;
+    let Some(recorded) = site.state.whole_policy()? else { return Ok(false) };
+    let mut facts = observe::cheap_facts(&site)?;
+    let desired = recorded.clone().into();
+    Ok(observe::settle(&site, &desired, &mut facts, |facts| is_expected(&recorded, facts)))
 }

@@ -1,6 +1,6 @@
 //! One look at a project, which never fails: what cannot be read is an item.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::path::{self, Path};
 
 use anyhow::Result;
@@ -13,11 +13,12 @@ use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::{Finding, Kind};
 use reconcilers::plan::{Overview, Plan};
 
-use super::{Item, ItemKind, Node, Subject};
+use super::{Item, Node, Subject};
 use crate::adapters::manifest::{self, ManifestFile};
 use crate::adapters::site::Site;
 use crate::engine::planner::Planner;
 use crate::sys::files::modified;
+use crate::sys::redact::redact;
 
 /// The drift that one observation shows, before it is compared with the last report.
 pub struct DriftSnapshot {
@@ -27,24 +28,29 @@ pub struct DriftSnapshot {
     pub(super) workspaces: Vec<Node>,
     /// Something that could not be read may be hiding items.
     pub(super) is_partial: bool,
-    /// The ids of the items that are actions which the supervisor may take by itself.
-    pub unattended: BTreeSet<String>,
+    /// The ids of the planned actions, and the addresses at which an action is running.
+    pub(super) pending: HashSet<String>,
 }
 
 impl DriftSnapshot {
     pub fn take(site: &Site, manifest: Option<&Path>, facts: Result<Facts>) -> Self {
         let primary = facts.as_ref().map_or(&site.project.top, |facts| &facts.repository.primary);
         let project = Subject::new(&site.project.key, primary, manifest);
-        let plan = facts.map_err(|error| ("project", error)).and_then(|mut facts| {
+        let opened = facts.map_err(|error| ("project", error)).and_then(|facts| {
             let file = ManifestFile::read(project.manifest.clone());
             let desired = file.and_then(|file| file.desired()).map_err(|it| ("manifest", it))?;
-            Ok((Planner::new(site, desired).plan(&mut facts, None), facts.policy.ok().flatten()))
+            Ok((Planner::new(site, desired), facts))
         });
-        let snapshot = match plan {
-            Ok((plan, policy)) => Self::of_plan(project, plan, policy),
-            Err((address, error)) => Self::blind(project, Item::unreadable(address, &error)),
-        };
-        Self { swept_at: modified(&site.state.sweep_stamp()).ok().flatten(), ..snapshot }
+        match opened {
+            Ok((planner, mut facts)) => {
+                let plan = planner.plan(&mut facts, None);
+                Self::of_plan(site, project, &plan, &mut facts)
+            }
+            Err((address, error)) => {
+                let blind = Self::blind(project, Item::unreadable(address, &error));
+                Self { swept_at: swept_at(site), ..blind }
+            }
+        }
     }
 
     /// The snapshot of a project that could not be read at all.
@@ -55,53 +61,68 @@ impl DriftSnapshot {
             items: vec![cause],
             workspaces: Vec::new(),
             is_partial: true,
-            unattended: BTreeSet::new(),
+            pending: HashSet::new(),
         }
     }
 
-    /// Adds each failed check or land among the timer's `findings` that an unapplied change to the
-    /// manifest hides, by planning something else for that workspace.
-    pub fn add_hidden_failures(&mut self, findings: &[Finding]) {
-        let is_hidden = |failure: &Item| {
-            let mut own = self.items.iter().filter(|it| it.address == failure.address).peekable();
-            own.peek().is_some() && own.all(|it| it.kind == ItemKind::Change)
-        };
-        let failures = findings
-            .iter()
-            .filter(|it| matches!(it.code, Code::CheckFailed | Code::Conflict | Code::LandFailed));
-        let hidden = Vec::from_iter(failures.map(Item::held_up).filter(is_hidden));
-        self.items.extend(hidden);
-    }
-
-    fn of_plan(
-        project: Subject,
-        Plan { actions, findings, workspaces, .. }: Plan,
-        recorded: Option<Policy>,
-    ) -> Self {
-        let is_covered = |action: &&Action| recorded.as_ref().is_some_and(|it| it.covers(action));
+    /// The drift of a person's `plan` for the manifest.
+    pub fn of_plan(site: &Site, project: Subject, plan: &Plan, facts: &mut Facts) -> Self {
+        let Plan { actions, findings, workspaces, .. } = plan;
+        let timers = timers_plan(site, plan, facts);
+        let unattended = HashSet::<_>::from_iter(timers.actions.iter().map(Action::id));
+        let change =
+            |it: &Action| Item { unattended: unattended.contains(&it.id()), ..Item::from(it) };
         let (waiting, drift): (Vec<_>, Vec<_>) =
             findings.iter().partition(|finding| finding.kind == Kind::Waiting);
+        let mut items = Vec::from_iter(drift.into_iter().map(Item::from));
+        items.extend(actions.iter().map(change));
+        items.extend(hidden_failures(&timers, plan).map(Item::held_up));
+
+        let running = waiting.iter().filter(|it| it.code == Code::InProgress);
+        let planned = actions.iter().map(|it| it.id().to_string());
+        let pending = running.map(|it| it.address.to_string()).chain(planned).collect();
         let waiting: HashMap<_, _> = waiting
             .into_iter()
             .filter_map(|it| Some((it.address.branch()?, &it.message)))
             .collect();
         let node = |Overview { branch, title, status, after }| {
-            let waiting = waiting.get(&branch).map(ToString::to_string);
+            let waiting = waiting.get(&branch).map(|message| redact(message));
             Node { branch, title, status, after, waiting }
         };
         Self {
             project,
-            swept_at: None,
-            items: drift
-                .into_iter()
-                .map(Item::from)
-                .chain(actions.iter().map(Item::from))
-                .collect(),
-            workspaces: workspaces.into_iter().map(node).collect(),
+            swept_at: swept_at(site),
+            items,
+            workspaces: workspaces.iter().cloned().map(node).collect(),
             is_partial: findings.iter().any(Finding::concerns_all),
-            unattended: actions.iter().filter(is_covered).map(|it| it.id().to_string()).collect(),
+            pending,
         }
     }
+}
+
+fn swept_at(site: &Site) -> Option<Timestamp> {
+    modified(&site.state.sweep_stamp()).ok().flatten()
+}
+
+/// What the supervisor would do now. That matters only where a person's `plan` has actions.
+fn timers_plan(site: &Site, plan: &Plan, facts: &mut Facts) -> Plan {
+    let recorded = facts.policy.iter().flatten().next().filter(|_| !plan.actions.is_empty());
+    match recorded.cloned().and_then(Policy::standing_desire) {
+        Some(desired) => Planner::new(site, desired).plan(facts, None),
+        None => Plan::default(),
+    }
+}
+
+/// The failures that stop the timer, where a person's plan shows only an action. That plan tries a
+/// failed create again, and follows a manifest that may have changed.
+fn hidden_failures<'a>(timers: &'a Plan, plan: &Plan) -> impl Iterator<Item = &'a Finding> {
+    let is_drift = |it: &&Finding| it.kind != Kind::Waiting;
+    let is_hidden = |failure: &&Finding| {
+        matches!(failure.code, Code::Failed | Code::CheckFailed | Code::Conflict | Code::LandFailed)
+            && plan.actions.iter().any(|it| it.address == failure.address)
+            && plan.findings.iter().filter(is_drift).all(|it| it.address != failure.address)
+    };
+    Vec::from_iter(timers.findings.iter().filter(is_drift).filter(is_hidden)).into_iter()
 }
 
 impl Subject {

@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use reconcilers::facts::Facts;
 use reconcilers::manifest::Supervisor;
-use reconcilers::plan::finding::Finding;
 
 use super::{Sweep, announce};
 use crate::engine::drift::{DriftSnapshot, Item, LastSweep, Report, Told};
@@ -15,14 +14,14 @@ use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::locked;
 
 impl Sweep<'_> {
-    /// Leaves out the actions that are `running`. The `findings` are those of the timer's own plan.
+    /// Leaves out the actions that are `running`. Those that it has `given_up` need a person.
     pub(super) fn report(
         &self,
         manifest: Option<&Path>,
         facts: Result<Facts>,
         supervisor: Option<Supervisor>,
         running: &[String],
-        findings: &[Finding],
+        given_up: &[String],
     ) -> Result<()> {
         let state = &self.site.state;
         let noted = self.duty("state", state.place()).flatten();
@@ -51,11 +50,8 @@ impl Sweep<'_> {
         snapshot.items.retain(|item| !running.contains(&item.id));
         let earlier = locked(&self.failures).clone();
         snapshot.items.extend(earlier.clone());
-        snapshot.add_hidden_failures(findings);
-        let unattended = std::mem::take(&mut snapshot.unattended);
         let mut report = Report::new(snapshot, previous.as_ref());
-        // An action that became due since this sweep planned is the next sweep's, and no news yet.
-        let is_news = |item: &&Item| !(item.new && unattended.contains(&item.id));
+        let is_news = |item: &&Item| !item.unattended || given_up.contains(&item.id);
         let news = Vec::from_iter(report.items.iter().filter(is_news));
         if let Some(command) = supervisor.and_then(|supervisor| supervisor.notify) {
             self.duty("notify", announce::notify(self, &command, &report, &news, &mut told.notify));

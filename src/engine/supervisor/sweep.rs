@@ -17,6 +17,7 @@ use crate::adapters::site::Site;
 use crate::engine::drift::Item;
 use crate::engine::observe;
 use crate::engine::planner::Planner;
+use crate::sys::error::ErrorKind;
 use crate::sys::interrupt::interrupted;
 use crate::sys::parallel::{cores, locked};
 use crate::sys::progress;
@@ -51,7 +52,8 @@ pub fn sweep(site: &Site, manifest: Option<&Path>, period: &mut Period) -> Resul
             let swept = if interrupted() {
                 Swept::Whole
             } else {
-                look(site, manifest, period, &mut start)?
+                look(site, manifest, period, &mut start)
+                    .inspect_err(|error| note_failure(site, error))?
             };
             if period.attempts.running().next().is_none() {
                 return Ok(swept);
@@ -69,6 +71,13 @@ pub fn sweep(site: &Site, manifest: Option<&Path>, period: &mut Period) -> Resul
             }
         }
     })
+}
+
+/// The sweep's stamp would otherwise pass for a sign that all is well.
+fn note_failure(site: &Site, error: &anyhow::Error) {
+    if ErrorKind::of(error) != ErrorKind::NewerFormat && !interrupted() {
+        site.state.note_failed_sweep(&format!("{error:#}"));
+    }
 }
 
 fn look<'a>(
@@ -103,7 +112,9 @@ fn look<'a>(
     if is_in_the_way {
         return Ok(Swept::LeftToAnApply);
     }
-    let (mut findings, mut has_started) = (Vec::new(), false);
+    let mut findings = Vec::new();
+    let mut given_up = Vec::new();
+    let mut has_started = false;
     if let (Ok(facts), Some(desired)) =
         (&mut facts, policy.clone().and_then(Policy::standing_desire))
     {
@@ -126,6 +137,8 @@ fn look<'a>(
             });
             has_started = true;
         }
+        let spent = plan.actions.iter().filter(|it| period.attempts.has_given_up(it));
+        given_up.extend(spent.map(|it| it.id().to_string()));
         findings.extend(plan.findings.into_iter().filter(|it| it.kind != Kind::Waiting));
         let is_going = |it: &Period| it.outlook(site, &planner.desired, facts) == Outlook::Going;
         sweep.duty("awake", period.stay_awake_if(is_going));
@@ -140,7 +153,7 @@ fn look<'a>(
             facts,
             policy.and_then(|policy| policy.supervisor),
             &running,
-            &findings,
+            &given_up,
         )?;
         period.reported = Some(drift);
     }

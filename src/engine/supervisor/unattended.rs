@@ -9,7 +9,6 @@ use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
-use reconcilers::plan::change::Change;
 use reconcilers::status::table;
 
 use super::Sweep;
@@ -96,14 +95,11 @@ impl Work<'_> {
         for (action, outcome) in actions.iter().zip(&report.outcomes) {
             let line = format!("{}: {}: {}", action.id(), outcome.status, outcome.detail);
             sweep.log(line.trim_end_matches([':', ' ']));
-            // A failed check or land is a finding of the plan already. A failed create is one only
-            // for the timer, since a person's plan tries it again.
-            let shows = !matches!(action.change, Change::Create(_))
-                && report.remaining.obstacle_at(&action.address).is_some();
-            if matches!(outcome.status, Status::Failed | Status::Partial) && !shows {
+            let has_failed = matches!(outcome.status, Status::Failed | Status::Partial);
+            // A failure that has left a finding is reported as that.
+            if has_failed && report.remaining.obstacle_at(&action.address).is_none() {
                 sweep.failed(Item::failed_action(action, &outcome.detail));
             }
-            let has_failed = matches!(outcome.status, Status::Failed | Status::Partial);
             let again = report.remaining.action(&action.id());
             // An action counts as tried in vain only if it is planned again unchanged. A failed
             // agent start changes its count of restarts, which already spaces its tries.

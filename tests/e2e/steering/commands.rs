@@ -137,3 +137,48 @@ fn validate_in_a_worktree_says_which_file_it_checked() {
         .says("shop/hiveform.toml is valid")
         .says("validate --manifest");
 }
+
+#[test]
+fn add_refuses_a_name_that_git_would_take_for_another_branch() {
+    let rig = Rig::new();
+    rig.manifest("[workspaces.a]");
+    let refuse = |name| {
+        rig.hiveform(&["add", name, "--after", "a"]).exits(1).says("cannot be a workspace");
+    };
+    ["main", "origin/main", "origin", "refs/heads/b", "main/b"].into_iter().for_each(refuse);
+    rig.git(&rig.repo, &["switch", "-qc", "mine"]);
+    ["main", "mine"].into_iter().for_each(refuse);
+    assert_eq!(read(&rig.repo.join("hiveform.toml")), "version = 1\n[workspaces.a]");
+
+    rig.hiveform(&["spawn", "origin/main"]).exits(2).says("as another branch");
+    rig.hiveform(&["add", "original/b"]).exits(0);
+}
+
+#[test]
+fn exec_runs_once_in_a_workspace_that_is_named_twice() {
+    let rig = Rig::new();
+    rig.manifest("[workspaces.a]");
+    rig.apply();
+    rig.hiveform(&["exec", "a", "a", &rig.id("a"), "--", "sh", "-c", "echo ran >> ~/runs"])
+        .exits(0);
+    assert_eq!(rig.noted("runs"), ["ran"]);
+}
+
+#[test]
+fn init_proposes_an_install_and_a_check_for_python_or_says_that_it_found_none() {
+    let package = ("pyproject.toml", "[project]\nname = 'shop'\noptional-dependencies.test = []");
+    let tests = ("tests/test_shop.py", "");
+    for (files, install, check) in [
+        (
+            &[package, tests, ("tox.ini", "[testenv]")][..],
+            "-e '.[test]' tox",
+            r#"tox", "-e", "py"]"#,
+        ),
+        (&[("requirements.txt", ""), tests], "-r requirements.txt pytest", r#""-m", "pytest"]"#),
+        (&[("setup.py", "")], "-e .", "It found no tests"),
+    ] {
+        let rig = Rig::new();
+        files.iter().for_each(|(name, text)| write(&rig.repo.join(name), text));
+        rig.hiveform(&["init"]).exits(0).says(&format!("pip install {install}")).says(check);
+    }
+}

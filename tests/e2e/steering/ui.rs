@@ -1,7 +1,7 @@
 //! `ui`, in a real tmux.
 
 use super::{morning, row};
-use crate::rig::{Rig, wait_until};
+use crate::rig::{Crew, Rig, wait_until, wait_until_ended};
 
 struct Pane<'a>(&'a Rig);
 
@@ -58,4 +58,20 @@ fn it_follows_events_obeys_its_keys_and_gives_the_terminal_back() {
     crew.script(&crew.home, "kill $(cat pid)");
     pane.shows("ended 2 icanon");
     assert_eq!(pane.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
+}
+
+#[test]
+fn it_admits_a_failed_look_and_ends_with_its_terminal() {
+    let crew = Crew(Rig::new());
+    crew.manifest("[workspaces.a]");
+    crew.apply();
+    let pane = Pane(&crew);
+    pane.tmux(&["new", "-d", "sh", "-c", "echo $$ > ~/pid; exec hiveform ui"]);
+    pane.shows("Nothing needs you");
+    crew.manifest("oops");
+    pane.shows("This is out of date");
+    assert!(!pane.tmux(&["capture-pane", "-p"]).contains("Nothing needs you"));
+
+    pane.tmux(&["kill-server"]);
+    wait_until_ended(&crew.home.join("pid"));
 }

@@ -37,6 +37,7 @@ pub(crate) use delete::clean;
 pub(crate) use explain::explain;
 use includes::Includes;
 pub(crate) use landed::{has_landed, landed_as, work};
+pub use start::name_clash;
 pub use survey::{Located, Upstream, gates_allow_merge, merge_proof, survey, upstreams};
 pub use task::{Note, notes};
 pub(crate) use undo::{after_undo, undo_life, undo_title};

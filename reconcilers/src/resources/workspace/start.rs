@@ -4,13 +4,16 @@ use std::path::Path;
 
 use super::source::{Copies, FETCH};
 use super::{Presence, Workspace, create, merge, task};
+use crate::facts::Facts;
 use crate::facts::{Proof, Verdict};
+use crate::manifest::desired::Desired;
 use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State};
 use crate::names::{Branch, CommitId, RemoteName};
 use crate::plan::change::Start;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::resources::queue;
 use crate::text::{quoted, some_of};
 
@@ -191,8 +194,12 @@ fn is_retired(workspace: &Workspace) -> bool {
     }
 }
 
-/// Fails if something else has its branch name or its folder.
-fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
+/// Why no workspace can be created on `branch`, if its name is the reason.
+pub fn name_clash(desired: &Desired, facts: &Facts, branch: &Branch) -> Option<Finding> {
+    has_own_name(&Workspace::new(&World::new(desired, facts), branch)).err()
+}
+
+fn has_own_name(workspace: &Workspace) -> Result<(), Finding> {
     let blocked = |code, message: String, hint: &str| {
         Err(workspace.finding(Kind::Blocked, code, message, hint))
     };
@@ -203,11 +210,29 @@ fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
             "switch the Primary to another branch",
         );
     }
-    if workspace.copies(workspace.branch).local.is_none()
-        && let Some(clash) = workspace.world.existing_refs().clash(workspace.branch)
-    {
-        return blocked(Code::BranchClash, clash, "give the workspace another name");
+    let hint = "give the workspace another name";
+    if workspace.source().is_ok_and(|source| source == workspace.branch) {
+        return blocked(Code::BranchClash, "its work would land on this same branch".into(), hint);
     }
+    if workspace.copies(workspace.branch).local.is_some() {
+        return Ok(());
+    }
+    // git would take `origin/main` for this branch from then on, and no longer for the remote's.
+    let first = workspace.branch.as_str().split('/').next().unwrap_or_default();
+    let remotes = workspace.world.facts.repository.remotes.keys().map(|name| name.as_str());
+    if remotes.chain(["refs", "heads", "remotes"]).any(|taken| taken == first) {
+        let message = format!("git reads a name that starts with `{first}` as another branch");
+        return blocked(Code::BranchClash, message, hint);
+    }
+    match workspace.world.existing_refs().clash(workspace.branch) {
+        Some(clash) => blocked(Code::BranchClash, clash, hint),
+        None => Ok(()),
+    }
+}
+
+/// Fails if something else has its branch name or its folder.
+fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
+    has_own_name(workspace)?;
     if workspace.world.has_app() {
         return Ok(());
     }
@@ -215,11 +240,8 @@ fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
         .known("what is in its folder", workspace.world.costly.occupied.ask(path.to_owned()))?;
     if *occupied || workspace.world.worktree_at(path).is_some() {
         let message = format!("something else is at {}", workspace.shown(path));
-        return blocked(
-            Code::PathTaken,
-            message,
-            "move that away, or give the workspace another name",
-        );
+        let hint = "move that away, or give the workspace another name";
+        return Err(workspace.finding(Kind::Blocked, Code::PathTaken, message, hint));
     }
     Ok(())
 }

@@ -121,11 +121,7 @@ fn remarks(row: &Row) -> String {
     let place = row.place.map(|place| format!("number {place} in the merge queue"));
     let notes = render::status::notes(row).into_iter().map(|(_, note)| note);
     Vec::from_iter(
-        row.needs_you
-            .iter()
-            .map(|need| need.code.to_string().replace('_', " "))
-            .chain(place)
-            .chain(notes),
+        row.needs_you.iter().map(|need| need.code.replace('_', " ")).chain(place).chain(notes),
     )
     .join("; ")
 }
