@@ -129,6 +129,7 @@ pub fn name_of(agent: &Argv) -> String {
 }
 
 /// A user's command that was started.
+#[derive(Clone)]
 pub struct Ran {
     pub failure: Option<String>,
     pub log: PathBuf,

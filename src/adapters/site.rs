@@ -4,16 +4,19 @@ use std::env;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use reconcilers::manifest::Interval;
 use reconcilers::manifest::policy::Policy;
+use reconcilers::names::CommitId;
 use reconcilers::plan::address::ConfigFile;
 
 use super::anti_hall::{Store, Writer, writer};
 use super::env_file;
 use super::git::merge::KnownVerdicts;
+use super::git::objects::Objects;
 use super::project::Project;
 use super::state::State;
 use crate::sys::error::refuse;
@@ -27,6 +30,7 @@ pub struct Site {
     pub store: Store,
     pub state: State,
     verdicts: OnceLock<KnownVerdicts>,
+    may_download: AtomicBool,
 }
 
 impl Site {
@@ -51,6 +55,7 @@ impl Site {
             home,
             project,
             verdicts: OnceLock::new(),
+            may_download: AtomicBool::new(false),
         };
         site.learn_secrets();
         Ok(site)
@@ -66,6 +71,19 @@ impl Site {
         let file = policy.and_then(|policy| policy.setup.env_file);
         let primary = self.project.noted_primary().unwrap_or(&self.project.top);
         let _ = env_file::read(&self.home, primary, file.as_deref());
+    }
+
+    /// From now on, a partial clone may fetch the files that a change touches. A command that only
+    /// looks leaves such a change unknown.
+    pub fn allow_downloads(&self) {
+        self.may_download.store(true, Ordering::Relaxed);
+    }
+
+    /// The repository's objects. `any_commit` of it tells their hash function.
+    pub fn objects(&self, any_commit: &CommitId) -> Result<Objects> {
+        let mut objects = Objects::open(&self.project.common_dir, any_commit)?;
+        objects.may_download = self.may_download.load(Ordering::Relaxed);
+        Ok(objects)
     }
 
     /// The merge verdicts that need not be found again.

@@ -53,7 +53,7 @@ enum Command {
     Ui,
     /// Declare a new workspace with its task, and show the plan
     Add(manifest::AddArguments),
-    /// Show a workspace's commits as a diff against its source
+    /// Show what a workspace would land, as a diff of its source
     Diff(status::Diff),
     /// Show the output of a workspace's agent, setup and checks
     Logs(status::Logs),

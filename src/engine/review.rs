@@ -5,16 +5,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use reconcilers::facts::{Proposal, Record};
-use reconcilers::names::{Branch, CommitId, GateName, ShortCommit};
+use reconcilers::facts::{Facts, Proposal, Record};
+use reconcilers::manifest::desired::Desired;
+use reconcilers::names::{Branch, GateName, ShortCommit};
 use reconcilers::plan::action::ActionId;
 use reconcilers::plan::address::Address;
+use reconcilers::plan::finding::Finding;
 use reconcilers::plan::op::Op;
-use reconcilers::resources::workspace::Located;
+use reconcilers::resources::net_change::Objection;
+use reconcilers::resources::workspace::{Located, ToApprove, to_approve, to_reject};
 use reconcilers::text::quoted;
 
 use super::apply::refuse_automation;
-use super::observe;
+use super::{observe, status};
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer, check_size};
 use crate::adapters::forge::Forge;
 use crate::adapters::hosts;
@@ -24,29 +27,23 @@ use crate::adapters::state::Status;
 use crate::sys::error::refuse;
 use crate::sys::lineage;
 
-/// Sets the manual gates at HEAD, and gives that commit. With `seen`, HEAD must still be that one.
+/// Approves the change that a workspace would make, and says so. With `seen`, its HEAD must still be
+/// that commit.
 pub fn approve(
     site: &Site,
+    manifest: Option<&Path>,
     workspace: &Located,
     seen: Option<&ShortCommit>,
-) -> Result<(CommitId, Vec<GateName>)> {
+) -> Result<String> {
     refuse_agents(site)?;
     let Located { branch, worktree, ids, .. } = workspace;
     let gates = site.policy()?.gates.manual;
-    if gates.is_empty() {
+    let ToApprove { head, approval, objections } = ask(site, manifest, branch, to_approve)?;
+    let overrules = approval.as_ref().map_or(&[][..], |it| &it.overrules).to_vec();
+    if gates.is_empty() && overrules.is_empty() {
         let hint = "name a gate in `manual` under [gates], and run `hiveform apply --confirm`";
         return Err(refuse("the recorded policy has no gate for a person to set", hint));
     }
-    let head = worktree
-        .head
-        .clone()
-        .filter(|_| !worktree.detached && worktree.branch.as_ref() == Some(branch));
-    let head = head.ok_or_else(|| {
-        refuse(
-            format!("the worktree of `{branch}` is not on that branch"),
-            "`hiveform plan` says what to do",
-        )
-    })?;
     if let Some(seen) = seen.filter(|seen| !head.as_str().starts_with(seen.as_str())) {
         let hint = format!("read `hiveform diff {}` again", quoted(branch));
         return Err(refuse(
@@ -55,28 +52,61 @@ pub fn approve(
         ));
     }
     site.state.update(branch, &worktree.path, |record| {
-        record.approvals = gates.iter().map(|gate| (gate.clone(), head.clone())).collect()
+        record.approvals = gates.iter().map(|gate| (gate.clone(), head.clone())).collect();
+        record.review.approval = approval;
     })?;
     journal(site, branch, Op::Approve, &format!("approved at {}", head.short()))?;
     // The marks in the mesh are only for anti-hall. hiveform reads approvals from the ledger.
     let mesh = site.mesh_writer()?;
     ids.iter().try_for_each(|id| mesh.set_gates(id, &gates, &[], Some(&head), None))?;
-    mesh.refresh_summary().map(|()| (head, gates))
+    mesh.refresh_summary()?;
+    let mut said = format!("Approved {branch} at {head}. Any other change needs a new approval.");
+    for allowed in overrules {
+        said += &format!("\nIt may land although {allowed}.");
+    }
+    if !objections.is_empty() {
+        said +=
+            &format!("\nIts agent has first to answer this: {}.", Objection::summary(&objections));
+    }
+    Ok(said)
+}
+
+/// Asks the planner about the same change that `diff` shows.
+fn ask<T>(
+    site: &Site,
+    manifest: Option<&Path>,
+    branch: &Branch,
+    question: fn(&Desired, &Facts, &Branch) -> Result<T, Finding>,
+) -> Result<T> {
+    site.allow_downloads();
+    let (desired, mut facts) = status::open(site, manifest)?;
+    let answer =
+        observe::settle(site, &desired, &mut facts, |facts| question(&desired, facts, branch));
+    answer.map_err(|finding| refuse(format!("`{branch}`: {}", finding.message), finding.hint))
 }
 
 /// Takes back `done` and every approval, and tells the agent why.
-pub fn reject(site: &Site, workspace: &Located, reason: &str) -> Result<()> {
+pub fn reject(
+    site: &Site,
+    manifest: Option<&Path>,
+    workspace: &Located,
+    reason: &str,
+) -> Result<()> {
     let Located { branch, worktree, ids, .. } = workspace;
+    let change = ask(site, manifest, branch, to_reject)?;
     let body = format!(
         "Your work was not accepted: {reason}\nCommit what that calls for, and run `hiveform done` again."
     );
     // The mail is sent first, because unread mail keeps the work from landing even if the other
     // steps are interrupted.
     let mesh = send(site, workspace, reason, &body)?;
+    site.state.update(branch, &worktree.path, |record| {
+        record.approvals.clear();
+        record.review.reject(change.as_ref());
+    })?;
     let cleared = [vec![GateName::done()], site.policy()?.gates.manual].concat();
     ids.iter()
         .try_for_each(|id| mesh.set_gates(id, &[], &cleared, worktree.head.as_ref(), None))?;
-    site.state.update(branch, &worktree.path, |record| record.approvals.clear())?;
     journal(site, branch, Op::Reject, reason)?;
     mesh.refresh_summary()?;
     withdraw_pull_request(site, branch, &worktree.path)

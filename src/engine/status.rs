@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use reconcilers::facts::Facts;
+use anyhow::{Result, anyhow};
+use reconcilers::facts::{Facts, Span};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::Branch;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::code::Code;
+use reconcilers::resources::net_change::{self, Shown};
 use reconcilers::status::table::{self, Need, Row, Status};
 use reconcilers::text::quoted;
 
@@ -16,6 +17,7 @@ use super::drift::{DriftSnapshot, Item, ItemKind, Report, Subject};
 use super::observe;
 use super::planner::Planner;
 use crate::adapters::commands::anonymous_process;
+use crate::adapters::git::sandbox::Sandbox;
 use crate::adapters::manifest::ManifestFile;
 use crate::adapters::site::Site;
 use crate::adapters::{git, manifest, tmux};
@@ -26,7 +28,7 @@ use crate::sys::redact::redact;
 use crate::sys::screen;
 
 /// Goes by the manifest, and without one by the recorded policy.
-fn open(site: &Site, chosen: Option<&Path>) -> Result<(Desired, Facts)> {
+pub(super) fn open(site: &Site, chosen: Option<&Path>) -> Result<(Desired, Facts)> {
     let facts = observe::cheap_facts(site)?;
     let recorded =
         || facts.policy.clone().ok().flatten().unwrap_or_else(|| site.fallback_policy()).into();
@@ -85,24 +87,40 @@ fn with_drift(rows: Vec<Row>, drift: Vec<Item>) -> Status {
     status
 }
 
-/// The `git diff` of a workspace's commits that are still to land, or of all once they have.
-pub fn diff(site: &Site, manifest: Option<&Path>, branch: &Branch) -> Result<Process> {
+/// Hands `show` the `git diff` of what a workspace would land, or of what it has landed, with
+/// remarks on it. The diff can be run only until `show` returns.
+pub fn diff<T>(
+    site: &Site,
+    manifest: Option<&Path>,
+    branch: &Branch,
+    show: impl FnOnce(Process, Vec<String>) -> Result<T>,
+) -> Result<T> {
+    site.allow_downloads();
     let (desired, mut facts) = open(site, manifest)?;
-    let work = observe::settle(site, &desired, &mut facts, |facts| {
-        table::work_of(&desired, facts, branch)
+    let shown = observe::settle(site, &desired, &mut facts, |facts| {
+        net_change::to_show(&desired, facts, branch)
     });
-    let (source, work) = work.ok_or_else(|| {
-        refuse(
-            format!("`{branch}` or its source has no commit"),
-            format!("hiveform explain {}", quoted(branch)),
-        )
-    })?;
-    let start = git::merge::start(&site.project.common_dir, &source, &work)?;
-    Ok(anonymous_process("git", &facts.repository.primary).args([
-        "diff",
-        start.as_str(),
-        work.tip.as_str(),
-    ]))
+    let primary = &facts.repository.primary;
+    match shown.map_err(|finding| refuse(finding.message, finding.hint))? {
+        Shown::Landed(Span { from, to }) => {
+            let git = anonymous_process("git", primary).args(["diff", from.as_str(), to.as_str()]);
+            show(git, vec!["It has landed, and this is what it changed.".into()])
+        }
+        Shown::Pending { question, objections, waits_for } => {
+            let objects = site.objects(&question.source)?;
+            let sandbox = Sandbox::for_trials(&objects, primary);
+            let merged = git::change::changes(&sandbox, &[&question]).remove(0);
+            let merged = merged.map_err(|unknown| anyhow!(unknown.0))?;
+            let trees = [merged.before, merged.after(&sandbox)?].map(|tree| tree.to_string());
+            let waits = waits_for.iter().map(|it| {
+                format!("It holds the work of `{it}` too, which lands first and is left out here.")
+            });
+            let objections = objections.iter().map(|it| format!("It cannot land as it is: {it}."));
+            // No setting may hide a part of it.
+            let whole = ["diff", "--ignore-submodules=none", "--no-relative"];
+            show(sandbox.git()?.args(whole).args(trees), waits.chain(objections).collect())
+        }
+    }
 }
 
 /// The end of each of its logs by name, the newest last.

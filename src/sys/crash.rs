@@ -53,7 +53,7 @@ pub const CRASH_POINTS: &[&str] = &[
     "hooks:noted", "hooks:written",
     "include:placed", "include:staged",
     "land:fetched", "land:ran",
-    "merge:journalled", "merge:ran",
+    "merge:journalled",
     "migrate:built", "migrate:switched", "migrate:unmarked",
     "move:followed", "move:recorded", "move:repaired",
     "policy:published", "policy:recorded",

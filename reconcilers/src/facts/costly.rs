@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{
-    Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths, Clashes,
-    Comparison, Contents, Extract, ForgeView, HostSettings, Inbox, Include, Included, Lacking,
-    Listed, LongJob, Mailboxes, MergeQuestion, Obstacle, Prunable, PruneQuestion, Questions,
-    RegisteredIds, Restorable, Scheduler, Sighting, StoreHealth, Surroundings, Trailers, Trust,
-    Verdict, Work,
+    Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths,
+    BranchHistory, ChangeQuestion, Contents, Extract, ForgeView, HistoryQuestion, HostSettings,
+    Inbox, Include, Included, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, NetChange,
+    Obstacle, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler, Sighting,
+    StoreHealth, Surroundings, Trailers, Trust, Verdict,
 };
 use crate::manifest::HookHost;
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
@@ -46,8 +46,10 @@ costly! {
     merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
     ancestry: Questions<(CommitId, CommitId), bool>,
-    /// How each of these workspaces compares with a source's tip, and what it conflicts with.
-    comparisons: Questions<(CommitId, Vec<Work>), Vec<(Comparison, Clashes)>>,
+    histories: Questions<HistoryQuestion, BranchHistory>,
+    changes: Questions<ChangeQuestion, NetChange>,
+    /// The files in which two commits conflict.
+    conflicts: Questions<(CommitId, CommitId), Vec<String>>,
     /// The commit that a short name stands for, if there is exactly one.
 commits: Questions<ShortCommit, Option<CommitId>>,
 /// The landed tasks that the trailers in a commit's history name.

@@ -29,6 +29,23 @@ impl Argv {
             && self.args().windows(2).any(|pair| pair == ["pr", "merge"])
     }
 
+    /// Whether its result may depend on which workspace it is run for.
+    pub fn names_workspace(&self) -> bool {
+        ["branch", "name", "commit"].iter().any(|it| self.names(it))
+    }
+
+    /// Whether it is told a workspace's branch.
+    pub fn names_branch(&self) -> bool {
+        self.names("branch")
+    }
+
+    /// Whether it has this placeholder, or its variable.
+    fn names(&self, placeholder: &str) -> bool {
+        let variable = format!("HIVEFORM_{}", placeholder.to_uppercase());
+        self.placeholders().any(|it| it == placeholder)
+            || self.0.iter().any(|it| it.contains(&variable))
+    }
+
     /// A command of these words. None if there are no words.
     pub fn of(words: &[&str]) -> Option<Self> {
         Self::try_from(toml::Value::from(words.to_vec())).ok()

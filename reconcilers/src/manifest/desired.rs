@@ -42,7 +42,7 @@ pub enum Goal {
     /// What the recorded policy lets the timer do. It never brings back an archived or deleted
     /// workspace.
     Unattended,
-    /// One kind of action on one workspace: `spawn`, `archive`, `unarchive` or `recover`.
+    /// One kind of action on one workspace: `spawn`, `archive`, `unarchive`, `merge` or `recover`.
     OneOff(Op, Branch),
     /// Delete the worktrees, or only the caches, of workspaces that are merged and archived.
     Clean { only_caches: bool },

@@ -18,7 +18,7 @@ pub struct Gates {
     pub required: Option<Vec<GateName>>,
     /// Gates that pass when hiveform runs their command successfully.
     pub checks: BTreeMap<GateName, Argv>,
-    /// Required gates that only a person sets, with `hiveform approve`.
+    /// Gates that only a person sets, with `hiveform approve`. Every workspace needs them, unless its own `manual` says otherwise.
     pub manual: Vec<GateName>,
     /// How finished work is merged: `"squash"`, `"merge"`, `"rebase"`, `"pull_request"` or a command.
     pub land: Option<LandWith>,

@@ -16,7 +16,7 @@ mod values;
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -84,20 +84,35 @@ impl Manifest {
         list.into_iter().flatten().filter(move |target| keys.after.is_some() || *target != branch)
     }
 
+    /// The gates of a workspace that the manifest does not declare.
     pub(crate) fn required_gates(&self) -> Vec<GateName> {
-        self.with_manual_gates(self.gates.required.clone().unwrap_or_else(GateName::defaults))
+        self.gates_of(&WorkspaceKeys::default(), &WorkspaceKeys::default())
     }
 
-    /// A manual gate that no list names is required of all, so it is added to each list.
-    pub(crate) fn with_manual_gates(&self, mut list: Vec<GateName>) -> Vec<GateName> {
-        let tables = self.workspaces.values().chain([&self.defaults]);
-        let lists = tables.map(|keys| &keys.gates).chain([&self.gates.required]);
-        for gate in &self.gates.manual {
-            if !list.contains(gate) && !lists.clone().flatten().any(|it| it.contains(gate)) {
+    /// The gates of a workspace with these keys. Only `manual` can free it of a manual gate.
+    pub(crate) fn gates_of(&self, keys: &WorkspaceKeys, defaults: &WorkspaceKeys) -> Vec<GateName> {
+        let manual =
+            keys.manual.as_ref().or(defaults.manual.as_ref()).unwrap_or(&self.gates.manual);
+        let shared = defaults.gates.clone().or_else(|| self.gates.required.clone());
+        let mut shared = shared.unwrap_or_else(GateName::defaults);
+        shared.retain(|gate| manual.contains(gate) || !self.gates.manual.contains(gate));
+        let mut list = keys.gates.clone().unwrap_or(shared);
+        for gate in manual {
+            if !list.contains(gate) {
                 list.push(gate.clone());
             }
         }
         list
+    }
+
+    /// Every gate that only a person sets, for any workspace.
+    pub(crate) fn manual_gates(&self) -> IndexSet<&GateName> {
+        let tables = self.workspaces.values().chain([&self.defaults]);
+        self.gates
+            .manual
+            .iter()
+            .chain(tables.flat_map(|keys| keys.manual.iter().flatten()))
+            .collect()
     }
 }
 
@@ -194,6 +209,8 @@ pub struct WorkspaceKeys {
     pub after: Option<Vec<Branch>>,
     /// Replaces `gates.required` for this workspace.
     pub gates: Option<Vec<GateName>>,
+    /// Replaces `gates.manual` for this workspace.
+    pub manual: Option<Vec<GateName>>,
     /// Extra commands its agent may run without asking, such as `"npm run *"`.
     pub allow: Option<Vec<Allowed>>,
     /// How long its agent may work before hiveform stops it.

@@ -12,7 +12,7 @@ use super::agents::AgentRules;
 use super::{
     Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, LandMethod, LandWith,
     LaunchMethod, Liveness, Manifest, Project, Remote, Retention, SchedulerChoice, Setup, State,
-    Supervisor, Unmanaged, Way,
+    Supervisor, Unmanaged, Way, WorkspaceKeys,
 };
 use crate::names::{Branch, GateName, ShortCommit, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
@@ -73,6 +73,7 @@ pub struct GatePolicy {
     pub required: Vec<GateName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub land: Option<LandWith>,
+    /// The gates that only a person sets. The lists say which workspaces need them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub manual: Vec<GateName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -172,10 +173,11 @@ impl Policy {
         let Manifest { workspaces, defaults, gates, .. } = manifest;
         let protected =
             workspaces.iter().filter(|(_, keys)| keys.protect.or(defaults.protect) == Some(true));
-        let own_gates = workspaces.iter().filter_map(|(branch, keys)| {
-            let list = keys.gates.as_ref().or(defaults.gates.as_ref())?;
-            Some((branch.clone(), manifest.with_manual_gates(list.clone())))
-        });
+        let has_own_gates = |keys: &WorkspaceKeys| keys.gates.is_some() || keys.manual.is_some();
+        let own_gates = workspaces
+            .iter()
+            .filter(|(_, keys)| has_own_gates(keys) || has_own_gates(defaults))
+            .map(|(branch, keys)| (branch.clone(), manifest.gates_of(keys, defaults)));
         Self {
             protected: protected.map(|(branch, _)| branch.clone()).collect(),
             held: manifest.mesh.held.clone(),
@@ -188,7 +190,7 @@ impl Policy {
             gates: GatePolicy {
                 required: manifest.required_gates(),
                 land: gates.land.clone(),
-                manual: gates.manual.clone(),
+                manual: manifest.manual_gates().into_iter().cloned().collect(),
                 retries: gates.retries,
                 jobs: gates.jobs,
                 timeout: gates.timeout.unwrap_or(DEFAULT_TIMEOUT),

@@ -157,7 +157,7 @@ fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {
         .chain([&manifest.defaults])
         .filter_map(|keys| keys.gates.clone());
     let required: BTreeSet<_> = own_lists.chain([manifest.required_gates()]).flatten().collect();
-    for gate in &manifest.gates.manual {
+    for gate in manifest.manual_gates() {
         if [GateName::done(), GateName::merged()].contains(gate)
             || manifest.gates.checks.contains_key(gate)
         {

@@ -24,6 +24,57 @@ pub struct Finding {
     pub due: Option<Timestamp>,
 }
 
+/// The answer to a question about a resource. A caller cannot take "unknown" for "no".
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub(crate) enum Answer<T> {
+    /// It is so, with the evidence.
+    Yes(T),
+    /// It is not so, for this reason.
+    No(Finding),
+    /// A fact that it depends on could not be observed.
+    Unknown(Finding),
+}
+
+impl<T> Answer<T> {
+    /// For a decision that goes on only after a yes.
+    pub fn required(self) -> Result<T, Finding> {
+        match self {
+            Self::Yes(evidence) => Ok(evidence),
+            Self::No(finding) | Self::Unknown(finding) => Err(finding),
+        }
+    }
+
+    /// For a decision that goes on after a yes or a no.
+    pub fn known(self) -> Result<Option<T>, Finding> {
+        match self {
+            Self::Yes(evidence) => Ok(Some(evidence)),
+            Self::No(_) => Ok(None),
+            Self::Unknown(finding) => Err(finding),
+        }
+    }
+
+    /// Whether it is known to be so.
+    pub fn is_yes(&self) -> bool {
+        matches!(self, Self::Yes(_))
+    }
+
+    /// Whether it is known not to be so.
+    pub fn is_no(&self) -> bool {
+        matches!(self, Self::No(_))
+    }
+}
+
+impl<T> From<Result<T, Finding>> for Answer<T> {
+    fn from(outcome: Result<T, Finding>) -> Self {
+        match outcome {
+            Ok(evidence) => Self::Yes(evidence),
+            Err(finding) if finding.kind == Kind::Unknown => Self::Unknown(finding),
+            Err(finding) => Self::No(finding),
+        }
+    }
+}
+
 /// The kinds of finding.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,

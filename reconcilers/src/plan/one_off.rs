@@ -1,4 +1,4 @@
-//! The plans for `spawn`, `archive`, `unarchive` and `recover`, which act on one workspace under
+//! The plans for `spawn`, `archive`, `unarchive`, `merge` and `recover`, which act on one workspace under
 //! the recorded policy.
 
 use super::Plan;
@@ -12,6 +12,7 @@ use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::{Declared, Policy};
 use crate::manifest::{Agent, State, Unmanaged};
 use crate::names::Branch;
+use crate::resources::workspace::Workspace;
 use crate::resources::{agent, app, workspace};
 
 impl Policy {
@@ -46,6 +47,12 @@ pub(crate) fn plan(
     let address = Address::Workspace(branch.clone());
     let world = World::new(desired, facts).focused(Some(&address));
     let mut plan = world.empty_plan();
+    if op == Op::Land {
+        if workspace::can_tell_where_they_stand(&world, &mut plan) {
+            plan.take(workspace::land_on_request(&Workspace::new(&world, branch)));
+        }
+        return plan;
+    }
     workspace::reconcile(&world, &mut plan);
     if let Some(moved) = plan.actions.iter().find(|action| action.change.op() == Op::Move) {
         let hint = "run `hiveform apply --confirm` first";

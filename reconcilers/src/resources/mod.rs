@@ -7,6 +7,7 @@ pub(crate) mod app;
 pub(crate) mod config;
 pub(crate) mod hooks;
 pub(crate) mod mailbox;
+pub mod net_change;
 pub(crate) mod policy;
 pub(crate) mod project;
 pub mod queue;

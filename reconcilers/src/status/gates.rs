@@ -60,7 +60,7 @@ pub enum Failure {
     Check,
     /// It does not merge.
     Conflict,
-    /// Its `land` command failed, or the forge will not merge it.
+    /// It was refused: by the queue, a hook, the remote, its `land` command or the forge.
     Land,
 }
 
@@ -136,18 +136,13 @@ impl<'a> Gates<'a> {
             .then_some(setback)
     }
 
-    /// Whether a person has still to approve it.
-    pub fn awaits_review(&self) -> bool {
-        self.required().any(|gate| self.state(gate) == GateState::Unapproved)
-    }
-
     fn failure(&self) -> Option<Failure> {
         let has_failed = |gate| matches!(self.state(gate), GateState::CheckFailed(_));
         match self.setback().map(|setback| &setback.cause) {
             _ if self.required().any(has_failed) => Some(Failure::Check),
             Some(Cause::Check) => Some(Failure::Check),
             Some(Cause::Conflict) => Some(Failure::Conflict),
-            Some(Cause::Forge) => Some(Failure::Land),
+            Some(Cause::Forge | Cause::Objection | Cause::Refusal) => Some(Failure::Land),
             _ => self.land_run().and_then(|run| run.failure.as_ref()).map(|_| Failure::Land),
         }
     }

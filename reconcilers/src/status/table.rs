@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::gates::{Failure, GateState, Progress};
-use crate::facts::{Comparison, Facts, TokenCount, Work};
+use crate::facts::{Comparison, Facts, TokenCount};
 use crate::manifest::State;
 use crate::manifest::desired::Desired;
 use crate::names::{Branch, CommitId, GateName};
@@ -18,6 +18,7 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
 use crate::resources::agent::{self, AgentState, AgentView};
+use crate::resources::net_change::{self, Pending};
 use crate::resources::workspace::{self, Presence, Workspace};
 
 /// What `hiveform status --json` prints.
@@ -181,7 +182,8 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     let worktree = workspace.worktree().filter(|it| !it.gone);
     let open = worktree.filter(|_| matches!(workspace.presence, Presence::Open(_)));
     let (head, record) = (worktree.and_then(|it| it.head.as_ref()), workspace.record);
-    let (gates, proof) = (workspace.gates(head), workspace::landed_as(workspace));
+    let (gates, proof) =
+        (workspace.gates(head), workspace::landed_as(workspace).unwrap_or_default());
     let has_run = record.is_some_and(|it| it.session.prompted.at.is_some());
     let agent = open
         .or(worktree.filter(|_| has_run))
@@ -198,6 +200,9 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     let landed_at = proof
         .as_ref()
         .and_then(|it| workspace.world.costly.commit_times.ask(it.commit.clone()).ok().copied());
+    let is_up_to_a_person = findings.iter().any(|it| it.code == Code::Disputed)
+        || gates.is_done()
+            && head.is_some_and(|it| workspace::awaits_review(workspace, it) == Ok(true));
     let (stage, since) = match (workspace.presence, &proof) {
         (Presence::Archived(_, at), _) => (Stage::Archived, Some(at)),
         (Presence::Missing, _) if record.is_some_and(|it| it.archived.is_some() || it.deleted) => {
@@ -213,7 +218,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         _ if !gates.is_done() || has_failed => {
             (Stage::Working, record.and_then(|it| it.created_at))
         }
-        _ if gates.awaits_review() => (Stage::Review, done_at),
+        _ if is_up_to_a_person => (Stage::Review, done_at),
         _ => (Stage::Landing, done_at),
     };
     let check = |gate: &GateName| match gates.state(gate) {
@@ -257,42 +262,42 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     }
 }
 
-/// Compares all that are still to land on one source at once.
+/// Compares those that are still to land with their source, and with each other.
 fn compare(world: &World, workspaces: &[Workspace], rows: &mut [Row]) {
-    let mut groups = BTreeMap::<_, (Vec<usize>, Vec<Work>)>::new();
-    for (at, workspace) in
-        workspaces.iter().enumerate().filter(|(at, _)| rows[*at].stage < Stage::Landed)
-    {
-        if let (Ok(source), Some((tip, work))) = (workspace.source(), workspace::work(workspace)) {
-            let (places, all) = groups.entry((source, tip)).or_default();
-            places.push(at);
-            all.push(work);
-        }
-    }
-    // The question lists every workspace that is still to land, so it is asked only once all stages
-    // are known. Asking earlier would waste a costly comparison.
+    // Until the stages are known, a comparison might be wasted.
     if world.costly.merges.has_open() || world.costly.ancestry.has_open() {
         return;
     }
-    for ((source, tip), (places, all)) in groups {
-        let Ok(found) = world.costly.comparisons.ask((tip.clone(), all)) else { continue };
-        for (at, (comparison, clashes)) in places.iter().zip(found) {
-            let name = |other: Option<usize>| {
-                other.map_or(source, |it| workspaces[places[it]].branch).clone()
-            };
-            rows[*at].comparison = comparison.clone();
-            rows[*at].conflicts = clashes
-                .iter()
-                .map(|(other, files)| Conflict { with: name(*other), files: files.clone() })
-                .collect();
+    let mut by_source = BTreeMap::<_, Vec<_>>::new();
+    for (place, workspace) in workspaces.iter().enumerate() {
+        if rows[place].stage < Stage::Landed
+            && workspace.worktree().is_some()
+            && let (Ok(source), Ok(pending)) = (workspace.source(), net_change::of(workspace))
+        {
+            let Pending { candidate, change } = &pending;
+            let diff = change.size.clone();
+            rows[place].comparison =
+                Comparison { ahead: candidate.ahead, behind: candidate.behind, diff };
+            if !change.conflicts.is_empty() {
+                let files = change.conflicts.clone();
+                rows[place].conflicts.push(Conflict { with: source.clone(), files });
+            }
+            by_source.entry(source).or_default().push((place, pending));
         }
     }
-}
-
-/// The source's tip, and the work of the workspace on `branch`.
-pub fn work_of(desired: &Desired, facts: &Facts, branch: &Branch) -> Option<(CommitId, Work)> {
-    let world = World::new(desired, facts);
-    workspace::work(&Workspace::new(&world, branch)).map(|(tip, work)| (tip.clone(), work))
+    for group in by_source.values() {
+        for (one, other) in net_change::overlapping(group.iter().map(|(_, it)| it.change)) {
+            let [one, other] = [&group[one], &group[other]];
+            let heads = [one, other].map(|(_, it)| it.candidate.question.head.clone());
+            let Ok(files) = world.costly.conflicts.ask(heads.into()) else { continue };
+            for (place, with) in [(one.0, other.0), (other.0, one.0)] {
+                if !files.is_empty() {
+                    let with = workspaces[with].branch.clone();
+                    rows[place].conflicts.push(Conflict { with, files: files.clone() });
+                }
+            }
+        }
+    }
 }
 
 /// The counts of tokens that are worth noting, so that the transcripts need not be read again.

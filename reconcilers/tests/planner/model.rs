@@ -8,7 +8,7 @@ use reconcilers::facts::*;
 use reconcilers::manifest::Diagnostic;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::names::{Branch, CommitId, GateName, PathPattern, WorkspaceId};
+use reconcilers::names::{Branch, CommitId, GateName, PathPattern, WorkspaceId, sha256_hex};
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
@@ -48,6 +48,32 @@ pub struct Model {
 
 pub fn commit(digit: char) -> CommitId {
     digit.to_string().repeat(40).parse().unwrap()
+}
+
+/// A change that adds these files, and has nothing wrong with it.
+pub fn change(files: &[&str]) -> NetChange {
+    let digest = || sha256_hex(files.concat()).parse().unwrap();
+    let added = |path: &&str| ChangedFile {
+        path: path.to_string(),
+        existed: false,
+        content: Some("1".into()),
+        is_submodule: false,
+    };
+    NetChange {
+        conflicts: vec![],
+        files: files.iter().map(added).collect(),
+        size: DiffSize::default(),
+        digest: digest(),
+        digest_in_context: digest(),
+        lines: vec![],
+        is_plain_merge: true,
+        incomplete: vec![],
+        markers: vec![],
+        nested_repositories: vec![],
+        credentials: vec![],
+        taken_out: vec![],
+        brought_in: vec![],
+    }
 }
 
 pub fn path_of(branch: &Branch) -> PathBuf {
@@ -181,6 +207,14 @@ impl Model {
         self.answer("merges", &mut costly.merges, |question| {
             self.merges.get(&question.branch).cloned().unwrap_or(Verdict::NotStarted)
         });
+        self.answer("histories", &mut costly.histories, |question| {
+            let has_work = self.merges.get(&question.branch) == Some(&Verdict::NotMerged);
+            let own =
+                BranchCommit { id: question.head.clone(), parents: vec![], is_made_here: true };
+            let commits = Vec::from_iter(has_work.then_some(own));
+            BranchHistory { bases: vec![commit('0')], commits, ..BranchHistory::default() }
+        });
+        self.answer("changes", &mut costly.changes, |_| change(&["file"]));
         self.answer("includes", &mut costly.includes, |entry| {
             let Included::Entry(entry) = entry else { return Include::Missing };
             self.includes.get(entry).cloned().unwrap_or(Include::Missing)

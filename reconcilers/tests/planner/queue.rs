@@ -109,6 +109,10 @@ impl Landings for Swarm {
         Ok(())
     }
 
+    fn ran_with_caches(&self, _: &Tree) -> bool {
+        false
+    }
+
     fn still_wanted(&mut self, entries: &[usize]) -> Result<Vec<usize>, Infallible> {
         Ok(entries.to_vec())
     }
@@ -126,7 +130,7 @@ impl Landings for Swarm {
     fn turn_away(&mut self, entry: usize, base: &Tree, fate: Fate<Tree>) -> Result<(), Infallible> {
         let merged = with(base, entry);
         let is_earned = match &fate {
-            Fate::Conflict => has_pair(&self.conflicts, &merged),
+            Fate::Unfit => has_pair(&self.conflicts, &merged),
             Fate::Red(_) => self.passes(base) && !self.passes(&merged),
             Fate::BaseFails => !self.passes(base) && !self.passes(&merged),
             Fate::Refused(_) => false,

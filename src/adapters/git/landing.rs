@@ -1,13 +1,19 @@
 //! Making the commits that land, and pushing them. No checkout is touched.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use reconcilers::names::{Branch, CommitId, RemoteName, TreeId};
+use anyhow::{Context, Result};
+use gix_hash::ObjectId;
+use reconcilers::names::{Branch, CommitId, RemoteName};
 use reconcilers::resources::queue::message::Authored;
 
+use super::objects::{Objects, object_id};
+use super::sandbox::Sandbox;
+use super::trees::Diff;
 use super::{read, write};
+use crate::sys::error::refuse;
 use crate::sys::process::{Keepers, Process};
 use crate::sys::redact::redact;
 
@@ -17,13 +23,11 @@ const PUSHING: Duration = Duration::from_mins(10);
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tip {
     pub commit: CommitId,
-    pub tree: TreeId,
+    pub tree: ObjectId,
 }
 
-/// The tree of a merge, or the files that conflict.
-pub type Merged = Result<TreeId, Vec<String>>;
-
 /// A commit that is no merge.
+#[derive(Clone)]
 pub struct OwnCommit {
     pub id: CommitId,
     pub parent: Option<CommitId>,
@@ -31,130 +35,103 @@ pub struct OwnCommit {
     pub authored: Authored,
 }
 
-pub fn tip(folder: &Path, commit: &CommitId) -> Result<Tip> {
-    let tree =
-        read(folder).args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()?;
-    Ok(Tip { commit: commit.clone(), tree: tree.trim_end().parse()? })
-}
+impl Tip {
+    pub fn read(objects: &Objects, commit: &CommitId) -> Result<Self> {
+        let tree = objects.reader().commit(&object_id(commit))?.tree;
+        Ok(Self { commit: commit.clone(), tree })
+    }
 
-/// Merges two commits with `git merge-tree`, touching no checkout.
-pub fn merge(folder: &Path, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
-    let options = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
-    let output = write(folder).args(options).args([ours.as_str(), theirs.as_str()]).output()?;
-    let printed = String::from_utf8_lossy(&output.stdout);
-    let mut fields = printed.split_terminator('\0');
-    match fields.next() {
-        Some(tree) if output.status.success() => Ok(Ok(tree.parse()?)),
-        Some(_) => Ok(Err(fields.map(String::from).collect())),
-        None if output.said().contains("unrelated histories") => {
-            Ok(Err(vec!["(no common history)".into()]))
-        }
-        None => bail!("git: {}", output.said()),
+    /// A merge of `parents` that is only ever checked.
+    pub fn trial(sandbox: &Sandbox, tree: ObjectId, parents: [&CommitId; 2]) -> Result<Self> {
+        let commit = sandbox.commit(tree, &parents.map(object_id))?;
+        Ok(Self { commit: commit.to_string().parse()?, tree })
     }
 }
 
-/// A commit of `tree` that is never pushed. Its `parents` decide where a later merge starts, since
-/// git 2.38 has no `merge-tree --merge-base`.
-pub fn grafted(folder: &Path, tree: &TreeId, parents: &[&CommitId]) -> Result<CommitId> {
-    let nobody = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
-    let git =
-        nobody.iter().fold(write(folder), |git, name| git.env(format!("GIT_{name}"), "hiveform"));
-    commit_tree(git, tree, parents, "A stand-in for a merge", false)
+impl OwnCommit {
+    /// Makes its author the author of what `process` commits.
+    pub fn as_author(&self, process: Process) -> Process {
+        process
+            .env("GIT_AUTHOR_NAME", &self.authored.name)
+            .env("GIT_AUTHOR_EMAIL", &self.authored.email)
+            .env("GIT_AUTHOR_DATE", &self.date)
+    }
 }
 
-pub fn merge_base(folder: &Path, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-    let answer = read(folder).args(["merge-base", one.as_str(), other.as_str()]).output()?;
-    Ok(String::from_utf8_lossy(&answer.stdout).trim_end().parse().ok())
-}
-
-/// The commits of `head` that none of `without` has, oldest first.
-pub fn own_commits(
+/// The author and the message of each commit.
+pub fn read_commits<'a>(
     folder: &Path,
-    head: &CommitId,
-    without: &[&CommitId],
-) -> Result<Vec<OwnCommit>> {
-    let format = "--format=%H%n%P%n%an%n%ae%n%aI%n%B";
-    let log = [
-        "log",
-        "-z",
-        "--no-merges",
-        "--reverse",
-        "--topo-order",
-        "--no-show-signature",
-        "--encoding=UTF-8",
-        format,
-    ];
+    commits: impl Iterator<Item = &'a CommitId>,
+) -> Result<HashMap<CommitId, OwnCommit>> {
+    let names = String::from_iter(commits.map(|it| format!("{it}\n")));
+    if names.is_empty() {
+        return Ok(HashMap::new());
+    }
     let log = read(folder)
-        .args(log)
-        .arg(head.as_str())
-        .args(without.iter().map(|it| format!("^{it}")))
-        .arg("--");
+        .args(["log", "-z", "--no-walk", "--no-show-signature", "--encoding=UTF-8"])
+        .args(["--format=%H%n%P%n%an%n%ae%n%aI%n%B", "--stdin", "--"]);
     let one = |entry: &str| {
-        let [id, parent, name, email, date, message] =
-            entry.splitn(6, '\n').collect::<Vec<_>>()[..]
+        let [id, parent, name, email, date, message] = Vec::from_iter(entry.splitn(6, '\n'))[..]
         else {
             return None;
         };
+        let id: CommitId = id.parse().ok()?;
         let authored = Authored { name: name.into(), email: email.into(), message: message.into() };
-        Some(OwnCommit {
-            id: id.parse().ok()?,
-            parent: parent.parse().ok(),
-            date: date.into(),
-            authored,
-        })
+        Some((
+            id.clone(),
+            OwnCommit { id, parent: parent.parse().ok(), date: date.into(), authored },
+        ))
     };
-    log.text()?
-        .split_terminator('\0')
-        .map(one)
-        .collect::<Option<_>>()
-        .context("cannot parse `git log`")
+    let text = log.input(names).text()?;
+    text.split_terminator('\0').map(one).collect::<Option<_>>().context("cannot parse `git log`")
+}
+
+/// Whether `newer` lacks a file of `older`, or has another commit of a submodule, which might.
+pub fn loses_files(objects: &Objects, older: ObjectId, newer: ObjectId) -> Result<bool> {
+    let diff = Diff::between(&objects.reader(), older, newer)?;
+    let is_link = |mode| mode == gix_object::tree::EntryKind::Commit;
+    Ok(diff.changes.values().any(|change| change.new.is_none_or(|it| is_link(it.mode))))
 }
 
 /// `git commit-tree` does not read this setting itself.
 pub fn is_set_to_sign(folder: &Path) -> Result<bool> {
-    Ok(read(folder)
-        .args(["config", "--type=bool", "--default=false", "commit.gpgSign"])
-        .text()?
-        .trim()
-        == "true")
+    let ask = ["config", "--type=bool", "--default=false", "commit.gpgSign"];
+    Ok(read(folder).args(ask).text()?.trim() == "true")
 }
 
-/// Makes a commit that no ref points to. With no `author`, that is the user.
+/// Makes a commit that no ref points to, through the call `git`. With no `author`, that is the user.
 pub fn commit(
-    folder: &Path,
-    tree: TreeId,
-    parents: &[&CommitId],
-    (message, author): (&str, Option<&OwnCommit>),
-    signs: bool,
-) -> Result<Tip> {
-    let git = author.into_iter().fold(write(folder), |git, OwnCommit { authored, date, .. }| {
-        git.env("GIT_AUTHOR_NAME", &authored.name)
-            .env("GIT_AUTHOR_EMAIL", &authored.email)
-            .env("GIT_AUTHOR_DATE", date)
-    });
-    Ok(Tip { commit: commit_tree(git, &tree, parents, message, signs)?, tree })
-}
-
-fn commit_tree(
     git: Process,
-    tree: &TreeId,
+    tree: ObjectId,
     parents: &[&CommitId],
     message: &str,
+    author: Option<&OwnCommit>,
     signs: bool,
-) -> Result<CommitId> {
-    let git = git
-        .args(["-c", "i18n.commitEncoding=UTF-8", "commit-tree", tree.as_str()])
-        .args(signs.then_some("-S"));
-    Ok(git
-        .args(parents.iter().flat_map(|it| ["-p", it.as_str()]))
-        .input(message)
-        .text()?
-        .trim_end()
-        .parse()?)
+) -> Result<Tip> {
+    let git = author.into_iter().fold(git, |git, author| author.as_author(git));
+    let git = git.args(["-c", "i18n.commitEncoding=UTF-8", "commit-tree", &tree.to_string()]);
+    // Nobody is there to type a passphrase, and `ssh-keygen` would wait for one.
+    let git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+    let git =
+        git.args(signs.then_some("-S")).args(parents.iter().flat_map(|it| ["-p", it.as_str()]));
+    let made = git.input(message).text().map_err(|error| match signs {
+        true => refuse(
+            format!("cannot make a signed commit: {error:#}"),
+            "hiveform cannot type a passphrase; add the key to `ssh-agent` or `gpg-agent`, and apply from that shell",
+        ),
+        false => error,
+    })?;
+    Ok(Tip { commit: made.trim_end().parse()?, tree })
+}
+
+/// The address that a push to `remote` goes to.
+pub fn push_url(folder: &Path, remote: &RemoteName) -> Result<String> {
+    let ask = ["remote", "get-url", "--push", "--", remote.as_str()];
+    Ok(read(folder).args(ask).text()?.trim_end().to_owned())
 }
 
 /// Moves a remote's branch to `to`, but only if it is at `from`. The inner error is git's reason
-/// for refusing.
+/// for refusing. The caller has run the `pre-push` hook, in a checkout of `to`.
 pub fn push(
     folder: &Path,
     (remote, branch): (&RemoteName, &Branch),
@@ -165,7 +142,7 @@ pub fn push(
     let name = branch.local_ref();
     let only_from = from.map(|from| format!("--force-with-lease={name}:{from}"));
     let push = write(folder)
-        .args(["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"])
+        .args(["push", "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"])
         .args(only_from);
     let push = push.args(["--", remote.as_str(), &format!("{to}:{name}")]);
     let output = push.kept_by(keepers).timeout(PUSHING).output()?;

@@ -2,6 +2,7 @@
 //! in-process. Settings, status and every change go through git's command line.
 
 pub mod admin;
+pub mod change;
 pub mod contents;
 mod fetch;
 mod graph;
@@ -10,15 +11,18 @@ pub mod hook;
 pub mod ignored;
 pub mod landing;
 pub mod merge;
-mod objects;
+pub mod objects;
+mod reflog;
 pub mod refs;
 pub mod repository;
+pub mod sandbox;
 #[cfg(test)]
 pub mod scratch;
 pub mod slot;
 pub mod status;
 pub mod submodules;
 pub mod trailers;
+mod trees;
 pub mod version;
 pub mod worktree;
 

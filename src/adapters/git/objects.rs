@@ -1,4 +1,4 @@
-//! Commits, trees and blobs, read in-process. Nothing is fetched, and replace refs are ignored.
+//! Commits, trees and blobs, read in-process. Replace refs are ignored.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -12,6 +12,7 @@ use gix_pack::cache::{lru, object};
 use reconcilers::names::CommitId;
 
 use crate::sys::interrupt::interrupted;
+use crate::sys::process::Process;
 
 /// Each reader's cache of the objects that packs store others as deltas of.
 const DELTA_BASE_BYTES: usize = 4 << 20;
@@ -21,6 +22,8 @@ const RECENT_BYTES: usize = 256 << 10;
 /// The objects of one repository.
 pub struct Objects {
     pub common_dir: PathBuf,
+    /// Whether a partial clone may fetch what it lacks.
+    pub may_download: bool,
     store: Arc<Store>,
     /// git's optional index of commits, which saves inflating each.
     commit_graph: Option<gix_commitgraph::Graph>,
@@ -55,7 +58,27 @@ impl Objects {
         let store = Store::at_opts(folder, hash, &mut [].into_iter(), Default::default())
             .with_context(|| format!("cannot read the objects of {}", common_dir.display()))?;
         let (common_dir, store) = (common_dir.to_owned(), Arc::new(store));
-        Ok(Self { common_dir, store, commit_graph, temporary: OnceLock::new() })
+        Ok(Self {
+            common_dir,
+            may_download: false,
+            store,
+            commit_graph,
+            temporary: OnceLock::new(),
+        })
+    }
+
+    /// A git call in `folder` that reads objects.
+    pub fn git(&self, folder: &Path) -> Process {
+        if self.may_download {
+            super::write(folder).env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_TERMINAL_PROMPT", "0")
+        } else {
+            super::read(folder)
+        }
+    }
+
+    /// The function that names its objects.
+    pub fn hash(&self) -> gix_hash::Kind {
+        self.store.object_hash()
     }
 
     /// Lets every reader find the objects of `temporary` too. Only the first call counts.
@@ -103,6 +126,11 @@ impl Reader<'_> {
         Ok(commit)
     }
 
+    /// All that a commit holds: its headers and its message.
+    pub fn commit_text(&self, id: &oid) -> Result<Vec<u8>> {
+        Ok(self.read(Kind::Commit, id, &mut Vec::new())?.to_vec())
+    }
+
     /// The entries of a tree, which is read into `buffer`.
     pub fn tree<'b>(&self, id: &oid, buffer: &'b mut Vec<u8>) -> Result<TreeRefIter<'b>> {
         // The empty tree need not be stored.
@@ -131,13 +159,28 @@ impl Reader<'_> {
             // Fall back on git, which also finds a pack that is a symlink, and an alternate's own
             // relative alternate.
             None => {
-                let ask = super::read_common(&self.objects.common_dir).arg("cat-file");
+                let ask =
+                    self.objects.git(&self.objects.common_dir).args(["--git-dir=.", "cat-file"]);
                 let answer = ask.args([kind.to_string(), id.to_string()]).output()?;
                 ensure!(answer.status.success(), missing(kind, id));
                 *buffer = answer.stdout;
             }
         }
         Ok(buffer)
+    }
+}
+
+/// For the editor of trees, which reads nothing else.
+impl Find for Reader<'_> {
+    fn try_find<'b>(
+        &self,
+        id: &oid,
+        buffer: &'b mut Vec<u8>,
+    ) -> gix_error::Result<Option<gix_object::Data<'b>>> {
+        let data = self
+            .read(Kind::Tree, id, buffer)
+            .map_err(|it| gix_error::Error::from_boxed(it.into()))?;
+        Ok(Some(gix_object::Data { kind: Kind::Tree, object_hash: id.kind(), data }))
     }
 }
 

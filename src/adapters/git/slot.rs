@@ -1,25 +1,26 @@
 //! The queue's own worktrees, in which merge results are checked. They hold nobody's work.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use reconcilers::facts::ObstacleClass;
 use reconcilers::names::{CommitId, InnerPath};
 
 use super::status::{path, records};
-use super::{admin, read, submodules, write};
+use super::{admin, history, read, status, submodules, write};
 use crate::sys::files::list;
 use crate::sys::process::Keepers;
 use crate::sys::remove;
 
 const LONG: Duration = Duration::from_mins(30);
 
-/// Makes the worktree, with no files yet, unless it is sound. Returns whether it is new.
-pub fn ensure(common_dir: &Path, slot: &Path, commit: &CommitId) -> Result<bool> {
+/// Makes the worktree, with no files yet, unless it is sound.
+pub fn ensure(common_dir: &Path, slot: &Path, commit: &CommitId) -> Result<()> {
     if let Ok(admin) = admin::of_linked(common_dir, slot)
         && slot.exists()
     {
-        return remove::file(&admin.join("index.lock")).map(|()| false);
+        return remove::file(&admin.join("index.lock"));
     }
     remove::tree(slot)?;
     let add = || {
@@ -35,11 +36,18 @@ pub fn ensure(common_dir: &Path, slot: &Path, commit: &CommitId) -> Result<bool>
         add.arg(slot).arg(commit.as_str()).stdout()
     };
     // git fails if it reads a worktree that another process is just adding.
-    add().or_else(|_| add()).map(|_| true)
+    add().or_else(|_| add()).map(drop)
 }
 
-/// Makes the tracked files those of `commit`. No branch moves, whatever a check has done to HEAD.
+/// Makes the tracked files those of `commit`, all of them. No branch moves, whatever a check has
+/// done to HEAD.
 pub fn check_out(slot: &Path, commit: &CommitId, keepers: &Keepers) -> Result<()> {
+    // A new worktree takes the patterns of a sparse Primary. Without them, git checks out everything.
+    let patterns = own_file(slot, "info/sparse-checkout")?;
+    if patterns.exists() {
+        remove::file(&own_file(slot, "index")?)?;
+        remove::file(&patterns)?;
+    }
     let git = write(slot).args([
         "-c",
         "core.hooksPath=/dev/null",
@@ -55,30 +63,70 @@ pub fn check_out(slot: &Path, commit: &CommitId, keepers: &Keepers) -> Result<()
         .map(drop)
 }
 
-/// Removes what earlier checks left, except caches: `disposable` paths, and folders that say that
-/// they are caches with a `CACHEDIR.TAG`.
-pub fn clear(slot: &Path, disposable: &[InnerPath]) -> Result<()> {
-    let listing = read(slot).args(["ls-files", "-z", "--others", "--directory"]).stdout()?;
-    let left = records(&listing).map(|name| path(name).components().as_path());
-    left.into_iter().try_for_each(|left| remove_unless_cache(slot, left, disposable))?;
-    let submodules = submodules::declared(slot)?.into_iter().map(|(_, path)| slot.join(path));
-    submodules
-        .filter(|it| !it.is_symlink() && it.join(".git").exists())
-        .try_for_each(|inner| clear(&inner, disposable))
+/// The tracked files that are no longer as `commit` has them. If there are any, it checks `commit`
+/// out again.
+pub fn changed_files(
+    common_dir: &Path,
+    slot: &Path,
+    commit: &CommitId,
+    keepers: &Keepers,
+) -> Result<Vec<String>> {
+    let edited = || -> Result<Vec<String>> {
+        let all = status::uncommitted(common_dir, slot)?.into_iter();
+        Ok(all.filter(|it| it.class != ObstacleClass::Untracked).map(|it| it.name).collect())
+    };
+    let mut changed = edited()?;
+    if history::head(common_dir, slot)? != *commit {
+        let diff = ["diff-tree", "-r", "-z", "--name-only", commit.as_str(), "HEAD"];
+        changed.extend(read(slot).args(diff).text()?.split_terminator('\0').map(String::from));
+    }
+    if !changed.is_empty() {
+        // The index goes, since it may have been told to overlook an edit.
+        remove::file(&own_file(slot, "index")?)?;
+        check_out(slot, commit, keepers)?;
+        // git calls a file with the wrong line endings edited as soon as it is checked out.
+        let from_the_start = edited()?;
+        changed.retain(|file| !from_the_start.contains(file));
+    }
+    Ok(changed)
 }
 
-fn remove_unless_cache(slot: &Path, left: &Path, disposable: &[InnerPath]) -> Result<()> {
+fn own_file(slot: &Path, name: &str) -> Result<PathBuf> {
+    Ok(admin::git_dir(slot)?.context("the queue's worktree has no .git file")?.join(name))
+}
+
+/// Removes what earlier checks left. With `disposable` it keeps caches: those paths, and folders
+/// that say that they are caches with a `CACHEDIR.TAG`. Returns whether it kept any.
+pub fn clear(slot: &Path, disposable: Option<&[InnerPath]>) -> Result<bool> {
+    let listing = read(slot).args(["ls-files", "-z", "--others", "--directory"]).stdout()?;
+    let mut has_kept = false;
+    for left in records(&listing).map(|name| path(name).components().as_path()) {
+        has_kept |= remove_unless_cache(slot, left, disposable)?;
+    }
+    for inner in submodules::declared(slot)?.into_iter().map(|(_, path)| slot.join(path)) {
+        if !inner.is_symlink() && inner.join(".git").exists() {
+            has_kept |= clear(&inner, disposable)?;
+        }
+    }
+    Ok(has_kept)
+}
+
+fn remove_unless_cache(slot: &Path, left: &Path, disposable: Option<&[InnerPath]>) -> Result<bool> {
     let whole = slot.join(left);
-    if disposable.iter().any(|it| it.names(left)) || whole.join("CACHEDIR.TAG").exists() {
-        return Ok(());
+    let is_tagged = disposable.is_some() && whole.join("CACHEDIR.TAG").exists();
+    let caches = disposable.unwrap_or_default();
+    if is_tagged || caches.iter().any(|it| it.names(left)) {
+        return Ok(true);
     }
     if whole.is_symlink()
         || !whole.is_dir()
-        || !disposable.iter().any(|it| it.to_path().starts_with(left))
+        || !caches.iter().any(|it| it.to_path().starts_with(left))
     {
-        return remove::tree(&whole);
+        return remove::tree(&whole).map(|()| false);
     }
-    list(&whole)?
-        .iter()
-        .try_for_each(|inner| remove_unless_cache(slot, inner.strip_prefix(slot)?, disposable))
+    let mut has_kept = false;
+    for inner in list(&whole)? {
+        has_kept |= remove_unless_cache(slot, inner.strip_prefix(slot)?, disposable)?;
+    }
+    Ok(has_kept)
 }

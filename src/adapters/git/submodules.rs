@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use reconcilers::names::RemoteName;
 
 use super::status::records;
-use super::{admin, read, write};
+use super::{admin, landing, read, write};
 use crate::sys::copy::{copy_file, copy_tree, link_or_copy};
 use crate::sys::files::exists;
 use crate::sys::process::Process;
@@ -69,6 +71,50 @@ pub fn declared(worktree: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
         (stays_inside(name) && stays_inside(path)).then(|| (name.into(), path.into()))
     };
     Ok(records(&listing).filter_map(entry).collect())
+}
+
+/// Whether anyone who clones can get `commit` of the submodule at `path`, which is declared with
+/// `url`. A remote that does not answer is an error.
+pub fn remote_has(
+    worktree: &Path,
+    remote: Option<&RemoteName>,
+    path: &str,
+    url: &str,
+    commit: &str,
+) -> Result<bool> {
+    let mut url = url.to_owned();
+    if url.starts_with("../") || url.starts_with("./") {
+        // git counts it from the superproject's remote, or else from the superproject's folder.
+        let mut base = match remote {
+            Some(remote) => landing::push_url(worktree, remote)?,
+            None => admin::git_dir(worktree)?
+                .and_then(|it| Some(it.ancestors().nth(3)?.display().to_string()))
+                .unwrap_or_default(),
+        };
+        let mut separator = '/';
+        let mut rest = url.trim_start_matches("./");
+        while let Some(below) = rest.strip_prefix("../") {
+            let cut = base.trim_end_matches('/').rfind(['/', ':']).unwrap_or(0);
+            separator = if base[cut..].starts_with(':') { ':' } else { '/' };
+            base.truncate(cut);
+            rest = below;
+        }
+        url = format!("{base}{separator}{rest}");
+    }
+    let scratch = tempfile::TempDir::with_prefix("hiveform-submodule-")?;
+    let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+    write(scratch.path()).args(["init", "--quiet", "--bare", "--template=", format]).stdout()?;
+    let git =
+        || write(scratch.path()).env("GIT_TERMINAL_PROMPT", "0").timeout(Duration::from_mins(10));
+    let fetch =
+        ["fetch", "--quiet", "--no-tags", "--depth=1", "--filter=tree:0", "--", &url, commit];
+    if git().args(fetch).output()?.status.success() {
+        return Ok(true);
+    }
+    let answers = git().args(["ls-remote", "--", &url, "HEAD"]).stdout();
+    answers
+        .map(|_| false)
+        .with_context(|| format!("cannot reach the remote of the submodule {path}"))
 }
 
 impl Submodule {

@@ -1,12 +1,12 @@
 //! Which tasks have landed, by the trailers and reverts in a source's commit messages.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter;
 use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::facts::Trailers;
-use reconcilers::names::CommitId;
+use reconcilers::names::{Branch, CommitId};
 use reconcilers::resources::queue::message::{TASK_TRAILER, WORKSPACE_TRAILER};
 
 use super::read_common;
@@ -15,13 +15,13 @@ const DEPTH: &str = "--max-count=5000";
 /// What `git revert` writes before the commit's id.
 const REVERT: &str = "This reverts commit ";
 
-/// Each task that landed between `back_to` and `tip`, with its newest landing that is not reverted.
-pub fn read(common_dir: &Path, tip: &CommitId, back_to: Option<&CommitId>) -> Result<Trailers> {
+/// Each task that has landed by `tip`, with its newest landing that is not reverted.
+pub fn read(common_dir: &Path, tip: &CommitId) -> Result<Trailers> {
     let [branch, task] = [WORKSPACE_TRAILER, TASK_TRAILER]
         .map(|key| format!("%(trailers:key={key},valueonly,separator=%x20)"));
     let format = format!("--format=%H%x09%P%x09{branch}%x09{task}%x09%b");
     let log = read_common(common_dir).args(["log", "-z", "--no-show-signature", DEPTH, &format]);
-    let log = log.arg(tip.as_str()).args(back_to.map(|it| format!("^{it}"))).arg("--").text()?;
+    let log = log.arg(tip.as_str()).arg("--").text()?;
 
     let (mut commits, mut reverts) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
     for entry in log.split('\0') {
@@ -43,6 +43,30 @@ pub fn read(common_dir: &Path, tip: &CommitId, back_to: Option<&CommitId>) -> Re
         }
     }
     Ok(found)
+}
+
+/// The workspaces that have landed in `tip` and not in `head`. With `files`, only those whose
+/// landings changed one of them.
+pub fn landed_between(
+    common_dir: &Path,
+    head: &CommitId,
+    tip: &CommitId,
+    files: &[String],
+) -> Result<BTreeSet<Branch>> {
+    let log = |format: &str| {
+        let log = ["--literal-pathspecs", "log", "--first-parent", "--no-show-signature", DEPTH];
+        read_common(common_dir).args(log).args([format, &format!("{head}..{tip}"), "--"])
+    };
+    let named =
+        log(&format!("--format=%H %(trailers:key={WORKSPACE_TRAILER},valueonly,separator=%x20)"))
+            .text()?;
+    let touching = log("--format=%H").args(files.iter().take(100)).text()?;
+    let touching = HashSet::<_>::from_iter(touching.lines());
+    let named = named.lines().filter_map(|line| line.split_once(' '));
+    Ok(named
+        .filter(|(id, _)| touching.contains(id))
+        .filter_map(|(_, name)| name.parse().ok())
+        .collect())
 }
 
 /// Whether each revert of `commit` has been reverted in turn.

@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 use reconcilers::names::{Branch, CommitId, RemoteName};
 
 use super::admin::git_dir;
-use super::{history, landing, read, write};
+use super::{read, write};
 use crate::sys::copy::{copy_file, copy_tree};
 use crate::sys::files::{exists, make_private};
 use crate::sys::process::Keepers;
-use crate::sys::redact::redact;
 use crate::sys::remove;
 
 const LONG: Duration = Duration::from_secs(30 * 60);
@@ -77,38 +76,6 @@ pub fn fast_forward(
         .stdout()
         .map(drop)
         .with_context(|| format!("cannot fast-forward {branch}"))
-}
-
-/// Merges `branch` at `commit` into a checkout with no edits, and returns what git said.
-pub fn merge(
-    checkout: &Path,
-    branch: &Branch,
-    commit: &CommitId,
-    keepers: &Keepers,
-) -> Result<String> {
-    let merge = write(checkout)
-        .args(["merge", "--no-edit", "--no-autostash", "--no-overwrite-ignore"])
-        .args(["-m", &format!("Merge branch '{branch}'"), commit.as_str()]);
-    merge.kept_by(keepers).timeout(LONG).text().map(|said| redact(&said))
-}
-
-/// Takes back what an unfinished [`merge`] of `commit` left, and nothing of anyone else's.
-pub fn clear_merge(common_dir: &Path, checkout: &Path, commit: &CommitId) -> Result<()> {
-    let ask =
-        |words: &[&str]| read(checkout).args(words).text().ok().map(|it| it.trim().to_owned());
-    let is_begun =
-        ask(&["rev-parse", "--verify", "--quiet", "MERGE_HEAD"]) == Some(commit.to_string());
-    let undo = if ask(&["merge-base", "--is-ancestor", commit.as_str(), "HEAD"]).is_some() {
-        is_begun.then_some(["merge", "--quit"])
-    } else {
-        // git stages the result and runs a hook before it writes MERGE_HEAD.
-        let result = landing::merge(checkout, &history::head(common_dir, checkout)?, commit)?.ok();
-        let is_staged = result.is_some_and(|tree| {
-            ask(&["diff-index", "--cached", "--quiet", tree.as_str()]).is_some()
-        });
-        (is_begun || is_staged).then_some(["reset", "--merge"])
-    };
-    undo.map_or(Ok(()), |undo| write(checkout).args(undo).stdout().map(drop))
 }
 
 /// Takes git's config lock.

@@ -12,8 +12,10 @@ use crate::sys::env::variable;
 use crate::sys::files::{Durability, read_json, write_atomic};
 
 /// What the timer takes from the shell that last applied. None of these holds a credential.
-const FROM_THE_SHELL: [&str; 14] = [
+const FROM_THE_SHELL: [&str; 16] = [
     "PATH",
+    "SSH_AUTH_SOCK",
+    "GNUPGHOME",
     "SHELL",
     "LANG",
     "LC_ALL",

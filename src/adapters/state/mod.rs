@@ -82,11 +82,6 @@ impl State {
         Keepers(self.folder.join("running"))
     }
 
-    /// Names the checkout and the commit of a `merge` that has begun and not ended.
-    pub fn merge_file(&self) -> PathBuf {
-        self.folder.join("merging.json")
-    }
-
     /// Holds its logs, its locks and its agent's terminal.
     pub fn workspace_folder(&self, branch: &Branch) -> PathBuf {
         let name: String = branch.flat_name().chars().take(48).collect();

@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use reconcilers::facts::{FailingBase, LongJob};
-use reconcilers::manifest::Argv;
-use reconcilers::names::{Branch, TreeId, sha256_hex};
+use reconcilers::names::Branch;
 
 use super::lock::{Held, try_lock};
 use super::{State, from_json, to_json};
@@ -55,20 +54,18 @@ impl State {
         }))
     }
 
-    /// The trees on which `check` has passed.
-    pub fn green_trees(&self, check: &Argv) -> Result<Vec<TreeId>> {
+    /// The trees that have passed a check. Its key stands for its command and its setup.
+    pub fn passed_trees(&self, check: &str) -> Result<Vec<String>> {
         self.read(|db| {
             let mut query = db.prepare("SELECT tree FROM green WHERE command = ?")?;
-            query
-                .query_and_then([digest(check)?], |row| Ok(row.get::<_, String>(0)?.try_into()?))?
-                .collect()
+            query.query_and_then([check], |row| Ok(row.get(0)?))?.collect()
         })
     }
 
-    /// Records that `check` has passed on `tree`.
-    pub fn note_green(&self, tree: &TreeId, check: &Argv) -> Result<()> {
+    /// Records that a check has passed on `tree`.
+    pub fn note_pass(&self, check: &str, tree: &str) -> Result<()> {
         self.write(|db| {
-            db.execute("REPLACE INTO green VALUES (?, ?)", (digest(check)?, tree.as_str()))?;
+            db.execute("REPLACE INTO green VALUES (?, ?)", (check, tree))?;
             Ok(db
                 .execute("DELETE FROM green WHERE rowid <= last_insert_rowid() - ?", [GREEN_KEPT])
                 .map(drop)?)
@@ -101,8 +98,4 @@ impl State {
             Ok(())
         })
     }
-}
-
-fn digest(check: &Argv) -> Result<String> {
-    Ok(sha256_hex(to_json(check)?))
 }

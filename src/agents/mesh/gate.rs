@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use reconcilers::facts::Record;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::GatePolicy;
-use reconcilers::names::{CommitId, GateName, WorkspaceId};
+use reconcilers::names::{Branch, CommitId, GateName, WorkspaceId};
 use reconcilers::resources::workspace::merge_proof;
-use reconcilers::text::some_of;
+use reconcilers::text::{quoted, some_of};
 use serde::Serialize;
 
 use super::send::check_body;
@@ -16,6 +17,7 @@ use crate::adapters::anti_hall::{MERGED_VERIFIED, Purpose, Readiness, Urgency};
 use crate::adapters::{git, hosts};
 use crate::engine::observe;
 use crate::sys::crash_point;
+use crate::sys::redact::redact;
 
 /// The gates to set and to clear.
 pub struct Request {
@@ -96,8 +98,13 @@ impl Mesh {
         self.refuse_unclaimable(&gates)?;
         let summary = summary.filter(|text| !text.trim().is_empty());
         summary.map(check_body).transpose()?;
+        let branch = self.own_branch()?;
         self.refuse_unfinished()?;
         let (head, id) = (self.head(worktree)?, self.admit_caller()?);
+        if let Some((branch, summary)) = branch.zip(summary) {
+            let note = |record: &mut Record| record.summary = Some(redact(summary.trim()));
+            self.site.state.update(&branch, &self.site.project.top, note)?;
+        }
         self.writer()?.set_gates(&id, &gates, &[], Some(&head), None)?;
         crash_point("done:marked");
 
@@ -126,6 +133,39 @@ impl Mesh {
             return Err(Reason::PrimaryCheckout.refuse("this is the Primary checkout", hint));
         }
         Ok(&self.site.project.top)
+    }
+
+    /// The branch that the ledger has for this worktree. It refuses if the worktree is on another,
+    /// since the commits there would never land.
+    fn own_branch(&self) -> Result<Option<Branch>> {
+        let project = &self.site.project;
+        let refs = project.refs()?;
+        let head = refs.head(&project.top);
+        let now = head.and_then(|it| it.branch.filter(|_| !it.is_detached));
+        let is_here = |record: &Record| record.path == project.top && !record.deleted;
+        if let Some(now) = &now
+            && self.site.state.record(now)?.is_some_and(|record| is_here(&record))
+        {
+            return Ok(Some(now.clone()));
+        }
+        for (own, _) in self.site.state.ledger()?.iter().filter(|(_, record)| is_here(record)) {
+            // One that is gone was renamed, or deleted after its merge.
+            if refs.commit(&own.local_ref())?.is_some() {
+                let (place, work) = match &now {
+                    Some(other) => (format!("on `{other}`"), quoted(other)),
+                    None => {
+                        ("on a detached HEAD".into(), self.head(Some(&project.top))?.short().into())
+                    }
+                };
+                let cause = format!("this worktree is {place}, and only `{own}` lands");
+                let hint = format!(
+                    "run `git switch {} && git merge {work}`, then `hiveform done`",
+                    quoted(own)
+                );
+                return Err(Reason::NoHead.refuse(cause, hint));
+            }
+        }
+        Ok(None)
     }
 
     fn refuse_unfinished(&self) -> Result<()> {

@@ -47,9 +47,23 @@ pub struct OneOff {
     error: Option<String>,
     partial: bool,
     #[serde(skip)]
-    change: Option<Change>,
+    pub(super) change: Option<Change>,
     #[serde(skip)]
-    note: String,
+    pub(super) note: String,
+}
+
+impl OneOff {
+    /// For one that was not even planned, for this reason.
+    pub(super) fn refused(note: String) -> Self {
+        Self {
+            ok: false,
+            apply: None,
+            error: Some(note.clone()),
+            partial: false,
+            change: None,
+            note,
+        }
+    }
 }
 
 /// The result of `spawn`.
@@ -116,7 +130,7 @@ impl Mesh {
         let source = source.or(defaults.source.clone());
         let declared = Declared { source, agent, prompt, title: title.clone(), ..defaults };
         let desired = policy.one_off(Op::Create, branch.clone(), declared);
-        let ran = self.run_once(&desired, &branch, facts, lock)?;
+        let ran = self.run_once(&desired, &branch, facts, Some(lock))?;
         let found = self.workspace_on(&desired, &branch)?;
         if ran.apply.is_none() {
             let (cause, verb) = match found {
@@ -181,7 +195,7 @@ impl Mesh {
         let (found, policy) = (self.resolve(name, &mut facts)?, self.site.policy()?);
         let declared = policy.declare(state);
         let desired = policy.one_off(op, found.branch.clone(), declared);
-        let ran = self.run_once(&desired, &found.branch, facts, lock)?;
+        let ran = self.run_once(&desired, &found.branch, facts, Some(lock))?;
         Ok((found, ran))
     }
 
@@ -190,12 +204,12 @@ impl Mesh {
     }
 
     /// Nothing destructive can run, since no consent comes with the plan.
-    fn run_once(
+    pub(super) fn run_once(
         &self,
         desired: &Desired,
         branch: &Branch,
         mut facts: Facts,
-        lock: Held,
+        lock: Option<Held>,
     ) -> Result<OneOff> {
         let planner = Planner::new(&self.site, desired.clone());
         let plan = planner.plan_to_run(&mut facts, Ok)?;
@@ -216,8 +230,7 @@ impl Mesh {
             return Err(Reason::Blocked.refuse_with(cause, &obstacle.hint, details));
         };
         let progress = apply::OnTerminal::new(1);
-        let mut report =
-            apply::run(&planner, &facts, &Approved::plan(plan), &progress, Some(lock))?;
+        let mut report = apply::run(&planner, &facts, &Approved::plan(plan), &progress, lock)?;
         let worst = report.outcomes.iter().position(|it| it.status != Status::Done);
         let outcome = report.outcomes.remove(worst.unwrap_or(0));
         let ok = outcome.status == Status::Done;

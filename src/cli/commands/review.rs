@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use reconcilers::names::ShortCommit;
-use reconcilers::text::{inert, list};
+use reconcilers::text::inert;
 
 use super::named::Named;
 use crate::adapters::site::Site;
@@ -31,12 +31,8 @@ pub struct Message {
 pub fn approve(global: &Global, Approve { workspace, at }: &Approve) -> Result<Exit> {
     let site = Site::here()?;
     let found = workspace.open(global, &site)?;
-    let (head, gates) = review::approve(&site, &found, at.as_ref())?;
-    terminal::print(&format!(
-        "Approved {} at {head} ({}). A new commit voids this.\n",
-        inert(&found.branch),
-        list(gates)
-    ));
+    let said = review::approve(&site, global.manifest.as_deref(), &found, at.as_ref())?;
+    terminal::print(&format!("{}\n", inert(said)));
     Ok(Exit::Done)
 }
 
@@ -51,7 +47,7 @@ pub fn reply(global: &Global, Message { workspace, message }: &Message) -> Resul
 pub fn reject(global: &Global, Message { workspace, message }: &Message) -> Result<Exit> {
     let site = Site::here()?;
     let found = workspace.open(global, &site)?;
-    review::reject(&site, &found, message)?;
+    review::reject(&site, global.manifest.as_deref(), &found, message)?;
     terminal::print(&format!(
         "Rejected {}. It is no longer done, and its agent has your reason.\n",
         inert(&found.branch)

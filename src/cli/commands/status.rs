@@ -50,9 +50,11 @@ pub fn diff(global: &Global, Diff { workspace, arguments }: &Diff) -> Result<Exi
     if observe::uncommitted(&site, &worktree.path).is_ok_and(|work| !work.is_empty()) {
         terminal::remark("It also has uncommitted work, which this leaves out.\n");
     }
-    let diff = status::diff(&site, global.manifest.as_deref(), &branch)?.args(arguments);
+    let ended = status::diff(&site, global.manifest.as_deref(), &branch, |diff, remarks| {
+        remarks.iter().for_each(|remark| terminal::remark(&format!("{}\n", inert(remark))));
+        diff.args(arguments).with_terminal().wait_for_ever()
+    })?;
     // git is killed when its pager or reader closes the pipe, which is not a failure.
-    let ended = diff.with_terminal().wait_for_ever()?;
     Ok(if ended.code().is_some_and(|code| code != 0 && code != 141) {
         Exit::Failed
     } else {

@@ -75,11 +75,12 @@ impl Screen<'_> {
                 }
             }
             Tab::Diff => {
-                let diff = status::diff(&self.site, self.global.manifest.as_deref(), branch)?;
-                let text = diff
-                    .args(["--no-color", "--no-ext-diff", "--stat", "--patch"])
-                    .output_limit(ByteSize::mib(64))
-                    .text()?;
+                let manifest = self.global.manifest.as_deref();
+                let text = status::diff(&self.site, manifest, branch, |diff, remarks| {
+                    lines.extend(remarks.into_iter().map(|remark| (YELLOW, remark)));
+                    let diff = diff.args(["--no-color", "--no-ext-diff", "--stat", "--patch"]);
+                    diff.output_limit(ByteSize::mib(64)).text()
+                })?;
                 lines.extend(
                     text.lines().take(MOST_LINES).map(|line| (diff_style(line), line.into())),
                 );

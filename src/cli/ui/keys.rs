@@ -117,10 +117,15 @@ impl Screen<'_> {
         let (site, found) = (&self.site, workspace.open(self.global, &self.site)?);
         let did = match verb {
             Verb::Reply => review::reply(site, &found, text).map(|()| "Sent to")?,
-            Verb::Reject => review::reject(site, &found, text).map(|()| "Rejected")?,
-            Verb::Approve(seen) => {
-                review::approve(site, &found, Some(&seen.as_str().parse()?)).map(|_| "Approved")?
-            }
+            Verb::Reject => review::reject(site, self.global.manifest.as_deref(), &found, text)
+                .map(|()| "Rejected")?,
+            Verb::Approve(seen) => review::approve(
+                site,
+                self.global.manifest.as_deref(),
+                &found,
+                Some(&seen.as_str().parse()?),
+            )
+            .map(|_| "Approved")?,
         };
         Ok(format!("{did} {}.", found.branch))
     }

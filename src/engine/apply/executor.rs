@@ -13,7 +13,7 @@ use reconcilers::plan::address::Address;
 use super::fact_cache::FactCache;
 use super::mesh::Mesh;
 use super::{Approved, Progress};
-use crate::adapters::git::hook::PostCheckout;
+use crate::adapters::git::hook::Hooks;
 use crate::adapters::site::Site;
 use crate::adapters::state::Held;
 use crate::engine::planner::Planner;
@@ -32,7 +32,7 @@ pub struct Executor<'a> {
     pub mesh: Mesh<'a>,
 
     pub taken_ports: Mutex<Option<BTreeSet<u16>>>,
-    pub post_checkout: OnceLock<PostCheckout>,
+    pub hooks: OnceLock<Hooks>,
 }
 
 impl<'a> Executor<'a> {
@@ -55,7 +55,7 @@ impl<'a> Executor<'a> {
             mesh: Mesh::new(planner.site, approved.plan.actions.len()),
 
             taken_ports: Mutex::default(),
-            post_checkout: OnceLock::new(),
+            hooks: OnceLock::new(),
         }
     }
 

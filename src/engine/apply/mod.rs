@@ -45,6 +45,7 @@ pub struct Report {
 /// Waits for the apply lock. An old git is refused first, so that it leaves no trace.
 pub fn lock(site: &Site) -> Result<Held> {
     git::version::require()?;
+    site.allow_downloads();
     site.state
         .lock_apply(|what| crate::sys::progress::remark(format!("Waiting for {what} to end.")))
 }

@@ -87,6 +87,7 @@ pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
     });
     let desired = checkup.plan(site, declared.flatten(), &mut facts);
     checkup.check(Topic::Manifest, |_| tools::env_file(site, &desired.policy, &facts));
+    checkup.check(Topic::Git, |_| tools::signing(site, &desired.policy, &facts));
     checkup.check(Topic::App, |check| tools::app(site, &desired, &facts, check));
     checkup.check(Topic::Scheduler, |check| tools::scheduler(&facts, check));
     checkup.at(Topic::Store).summary = count(facts.members.iter().flatten().count(), "id");

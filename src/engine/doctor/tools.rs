@@ -15,6 +15,8 @@ use reconcilers::text::list;
 use super::Check;
 use crate::adapters::devswarm::Hivecontrol;
 use crate::adapters::env_file;
+use crate::adapters::git::landing::{self, Tip};
+use crate::adapters::git::sandbox::Sandbox;
 use crate::adapters::git::version;
 use crate::adapters::hosts;
 use crate::adapters::scheduler::systemd;
@@ -30,6 +32,26 @@ pub fn git(check: &mut Check) -> Result<()> {
         check.note(Kind::Unhealthy, "git_too_old", &old, hint(&old).unwrap_or_default());
     }
     Ok(())
+}
+
+/// Signs a commit as a landing would, with the agent that the timer knows. It is thrown away.
+pub fn signing(site: &Site, policy: &Policy, facts: &Facts) -> Result<()> {
+    let primary = &facts.repository.primary;
+    let makes_commits = matches!(policy.gates.land, Some(Way::Method(_)));
+    let Some(any) = facts.repository.branches.values().next().filter(|_| makes_commits) else {
+        return Ok(());
+    };
+    if !landing::is_set_to_sign(primary)? {
+        return Ok(());
+    }
+    let objects = site.objects(any)?;
+    let sandbox = Sandbox::for_trials(&objects, primary);
+    let mut git = sandbox.git()?;
+    let shell = site.state.shell();
+    if policy.timer().is_some() && !shell.is_empty() {
+        git = git.without_env(&["SSH_AUTH_SOCK", "GPG_TTY"]).envs(shell);
+    }
+    landing::commit(git, Tip::read(&objects, any)?.tree, &[], "A trial", None, true).map(drop)
 }
 
 pub fn app(site: &Site, desired: &Desired, facts: &Facts, check: &mut Check) -> Result<()> {

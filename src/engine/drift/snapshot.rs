@@ -118,8 +118,15 @@ fn timers_plan(site: &Site, plan: &Plan, facts: &mut Facts) -> Plan {
 fn hidden_failures<'a>(timers: &'a Plan, plan: &Plan) -> impl Iterator<Item = &'a Finding> {
     let is_drift = |it: &&Finding| it.kind != Kind::Waiting;
     let is_hidden = |failure: &&Finding| {
-        matches!(failure.code, Code::Failed | Code::CheckFailed | Code::Conflict | Code::LandFailed)
-            && plan.actions.iter().any(|it| it.address == failure.address)
+        matches!(
+            failure.code,
+            Code::Failed
+                | Code::CheckFailed
+                | Code::Conflict
+                | Code::LandFailed
+                | Code::SentBack
+                | Code::MessageRefused
+        ) && plan.actions.iter().any(|it| it.address == failure.address)
             && plan.findings.iter().filter(is_drift).all(|it| it.address != failure.address)
     };
     Vec::from_iter(timers.findings.iter().filter(is_drift).filter(is_hidden)).into_iter()

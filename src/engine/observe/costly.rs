@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use std::thread::{self, Scope};
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{App, Costly, Fact, Mailboxes, Questions, Repository, Unknown};
+use reconcilers::facts::{
+    App, ChangeQuestion, Costly, Fact, Mailboxes, NetChange, Questions, Repository, Unknown,
+};
 use reconcilers::resources::anti_hall::settings::Values;
 
 use super::briefs;
@@ -16,10 +18,11 @@ use crate::adapters::anti_hall::registry::{health, titles};
 use crate::adapters::anti_hall::retention::{archive, restore, survey};
 use crate::adapters::devswarm::Hivecontrol;
 use crate::adapters::forge::Forge;
+use crate::adapters::git::sandbox::Sandbox;
 use crate::adapters::hosts::{self, settings};
 use crate::adapters::site::Site;
 use crate::adapters::state::State;
-use crate::adapters::{git, include, scheduler, settings_file};
+use crate::adapters::{env_file, git, include, scheduler, settings_file};
 use crate::sys::error::fact;
 use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
@@ -98,11 +101,22 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         });
         each(scope, &mut costly.trust, |host| hosts::trust(&site.home, *host, primary));
         each(scope, &mut costly.in_use, |path| Ok(occupants()?.within(path).next().is_some()));
-        each(scope, &mut costly.comparisons, |(source, all)| {
-            git::merge::compare(common_dir, primary, source, all)
+        together(scope, &mut costly.histories, |all| {
+            let objects = site.objects(&all[0].source);
+            all_or_each(all.len(), objects.and_then(|it| git::change::histories(&it, all)))
+        });
+        together(scope, &mut costly.changes, |all| {
+            all_or_each(all.len(), changes(site, primary, all))
+        });
+        together(scope, &mut costly.conflicts, |pairs| {
+            let objects = site.objects(&pairs[0].0);
+            all_or_each(
+                pairs.len(),
+                objects.and_then(|it| git::change::conflicts(&it, primary, pairs)),
+            )
         });
         each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
-        each(scope, &mut costly.trailers, |tip| git::trailers::read(common_dir, tip, None));
+        each(scope, &mut costly.trailers, |tip| git::trailers::read(common_dir, tip));
         each(scope, &mut costly.pull_requests, |url| Forge { primary }.view(url));
         costly
             .running
@@ -152,10 +166,21 @@ fn each<'scope, Q: Ord + Send + Sync, A: Send>(
 }
 
 fn for_all<A: Clone>(count: usize, answers: Result<Vec<A>>) -> Vec<Fact<A>> {
-    match fact(answers) {
-        Ok(answers) => answers.into_iter().map(Ok).collect(),
-        Err(unknown) => vec![Err(unknown); count],
-    }
+    all_or_each(count, answers.map(|all| all.into_iter().map(Ok).collect()))
+}
+
+/// An error leaves every answer unknown.
+fn all_or_each<A: Clone>(count: usize, answers: Result<Vec<Fact<A>>>) -> Vec<Fact<A>> {
+    fact(answers).unwrap_or_else(|unknown| vec![Err(unknown); count])
+}
+
+fn changes(site: &Site, primary: &Path, all: &[ChangeQuestion]) -> Result<Vec<Fact<NetChange>>> {
+    // Reading it makes its credentials known. A landing reports a file that cannot be read.
+    let _ = env_file::read(&site.home, primary, all[0].env_file.as_deref());
+    let objects = site.objects(&all[0].source)?;
+    let merged =
+        git::change::changes(&Sandbox::for_trials(&objects, primary), &Vec::from_iter(all));
+    Ok(merged.into_iter().map(|it| it.map(|it| it.change)).collect())
 }
 
 fn claims_of_others(site: &Site) -> Result<Vec<(PathBuf, Values)>> {

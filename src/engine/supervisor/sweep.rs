@@ -42,6 +42,7 @@ pub enum Swept {
 pub fn sweep(site: &Site, manifest: Option<&Path>, period: &mut Period) -> Result<Swept> {
     let Some(_alone) = site.state.try_lock_sweep()? else { return Ok(Swept::LeftToAnother) };
     let _task = progress::task("sweeping");
+    site.allow_downloads();
     let (tell, endings) = mpsc::channel();
     thread::scope(|scope| {
         loop {

@@ -24,7 +24,7 @@ fn the_culprits_are_found_and_told_and_the_rest_lands() {
         assert_eq!(swarm.trouble(), blocked);
         for (branch, told) in [
             ("b", &["red is here", "check", "git merge origin/main", "hiveform done"][..]),
-            ("d", &["conflicts", "in shared", "beside a, c"]),
+            ("d", &["conflicts", "in shared", "(beside c)"]),
             ("e", &["x and y clash", "beside a, c"]),
         ] {
             let mail = swarm.mail(branch);

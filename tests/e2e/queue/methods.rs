@@ -118,7 +118,7 @@ fn checks_get_the_setup_and_nothing_that_an_earlier_candidate_left() {
     let rig = Rig::new();
     write(&rig.repo.join(".env"), "secret");
     let swarm = Swarm::on(rig, "'squash'", more, &["a", "b"]);
-    swarm.program("check", "echo $(cat .env build/installed) ${WEB:+port} $(ls build) $(git status -s) >> ~/saw\ntouch litter build/litter; mkdir -p build/cache; touch build/cache/warm; echo more >> README.md");
+    swarm.program("check", "echo $(cat .env build/installed) ${WEB:+port} $(ls build) $(git status -s) >> ~/saw\ntouch litter build/litter; mkdir -p build/cache; touch build/cache/warm");
 
     for branch in ["a", "b"] {
         swarm.finish(branch, &format!("deps-{branch}"));

@@ -1,6 +1,7 @@
 //! The merge queue, through the binary.
 
 mod blame;
+mod clean_checks;
 mod crashes;
 mod forge;
 mod leftovers;
@@ -9,6 +10,8 @@ mod pull_requests;
 mod random;
 mod remote;
 mod review;
+mod rules;
+mod shown;
 mod supervised;
 mod taken_back;
 
@@ -125,6 +128,40 @@ impl Swarm {
     /// The plan without what only waits for the archive.
     fn trouble(&self) -> Vec<String> {
         self.outline().into_iter().filter(|it| !it.ends_with("not_idle")).collect()
+    }
+
+    /// Runs a script in a workspace, commits what it leaves, and reports that as done.
+    fn work(&self, branch: &str, script: &str) {
+        let commit = "git add -A; git diff --cached --quiet || git commit -qm Work; hiveform done";
+        self.script(&self.worktree(branch), &format!("{script}\n{commit}"));
+    }
+
+    fn diff(&self, branch: &str) -> String {
+        self.hiveform(&["diff", branch]).exits(0).stdout
+    }
+
+    /// Promise 16: the remote's base changes by exactly what `diff` printed.
+    #[track_caller]
+    fn lands_as_shown(&self, branch: &str) {
+        let shown = self.diff(branch);
+        let before = self.git(&self.origin(), &["rev-parse", "main"]);
+        self.confirm().says("landed on main");
+        assert_eq!(self.git(&self.origin(), &["diff", &before, "main"]), shown.trim_end());
+    }
+
+    /// The remote's base stays where it is, and the agent's last mail has these words.
+    #[track_caller]
+    fn is_sent_back(&self, branch: &str, words: &str) -> String {
+        let before = self.git(&self.origin(), &["rev-parse", "main"]);
+        let run = self.confirm();
+        assert_eq!(self.git(&self.origin(), &["rev-parse", "main"]), before, "{run}");
+        let mail = self.mail(branch).pop().unwrap_or_default();
+        assert!(mail.contains(words), "{mail}\n{run}");
+        mail
+    }
+
+    fn file(&self, name: &str) -> String {
+        self.git(&self.origin(), &["show", &format!("main:{name}")])
     }
 
     /// Promise 12, for every tip that hiveform has pushed.

@@ -13,20 +13,22 @@ fn with_two_commits(method: &str) -> Swarm {
 }
 
 #[test]
-fn an_amend_or_a_reset_after_a_landing_lands_as_the_difference() {
+fn a_rewritten_branch_lands_its_edits_but_takes_no_file_back_unasked() {
     for method in METHODS {
-        for (change, left) in [
-            ("git mv debug quiet; git commit -q --amend -m Quiet", &["feature", "quiet"][..]),
-            ("git reset -q --hard HEAD~", &["feature"]),
-        ] {
-            let swarm = with_two_commits(method);
-            swarm.confirm().exits(0);
-            swarm.script(&swarm.worktree("a"), &format!("{change}; hiveform done"));
+        let swarm = with_two_commits(method);
+        let in_a = |script: &str| swarm.script(&swarm.worktree("a"), script);
+        swarm.confirm().exits(0);
+        in_a("echo quieter > debug; git commit -qa --amend -m Quieter; hiveform done");
+        swarm.lands_as_shown("a");
 
-            swarm.confirm().exits(0);
-            assert_eq!(swarm.landed(), left, "{method}: {change}");
-            assert_eq!(swarm.trouble(), [""; 0], "{method}: {change}");
-        }
+        in_a("git reset -q --hard HEAD~; hiveform done");
+        swarm.confirm().exits(1).says("it takes out the landed work");
+        assert_eq!(swarm.landed(), ["debug", "feature"], "{method}");
+
+        in_a("git merge -q origin/main; git rm -q debug; git commit -qm Quiet; hiveform done");
+        swarm.lands_as_shown("a");
+        assert_eq!(swarm.landed(), ["feature"], "{method}");
+        assert_eq!(swarm.trouble(), [""; 0], "{method}");
     }
 }
 
@@ -40,6 +42,7 @@ fn a_landing_does_not_hide_what_was_withdrawn_after_a_squash_by_hand() {
 
         swarm.confirm();
         assert_eq!(swarm.outline(), ["workspace.a blocked conflict"], "{more}");
+        assert_eq!(swarm.landed(), ["debug", "feature"]);
 
         in_a("git merge -q origin/main; git rm -q debug; git commit -qm Again; hiveform done");
         swarm.confirm().exits(0);

@@ -148,9 +148,9 @@ fn a_merge_driver_decides_a_landing_as_it_would_a_merge() {
 }
 
 #[test]
-fn a_pre_push_hook_runs_where_its_tools_are_installed() {
+fn a_pre_push_hook_gets_the_tools_that_a_workspace_gets() {
     let rig = with_history();
-    rig.script(&rig.repo, "mkdir build; echo 'cat >> ~/pushed' > build/lint; echo 'sh build/lint' > .git/hooks/pre-push; chmod +x .git/hooks/pre-push");
+    rig.script(&rig.repo, "echo build/lint > .worktreeinclude; mkdir build; echo 'cat >> ~/pushed' > build/lint; echo 'sh build/lint' > .git/hooks/pre-push; chmod +x .git/hooks/pre-push");
     live_through(&rig);
     assert_eq!(rig.noted("pushed").len(), 1);
 }

@@ -68,13 +68,12 @@ fn the_queue_checks_the_submodules_commit_and_lands_it_only_once_it_is_pushed() 
     rig.apply();
 
     rig.finish_with("b", "touch b; (cd vendor/lib; echo newer > file; git commit -qam Newer)");
-    rig.hiveform(&["apply", "--confirm"]).says("checking out the submodules failed");
+    rig.hiveform(&["apply", "--confirm"]).says("the remote of the submodule vendor/lib lacks");
     assert!(!rig.has_landed("b"));
 
     rig.git(&rig.worktree("b").join("vendor/lib"), &["push", "-q", "origin", "HEAD:main"]);
     rig.hiveform_in(&rig.worktree("b"), &["done"]).exits(0);
     rig.apply();
     assert!(rig.has_landed("b"));
-    // The second run is on the base, before `b` is blamed.
-    assert_eq!(rig.noted("seen"), ["lib", "lib", "newer"]);
+    assert_eq!(rig.noted("seen"), ["lib", "newer"]);
 }

@@ -15,8 +15,8 @@ pub fn morning() -> Crew {
     crew.program("agent", agent);
     crew.program("check", "! grep -r broken --exclude-dir=.git .");
     let rules = "gates = { land = 'squash', manual = ['review'], required = ['done', 'tests'], checks.tests = ['check'] }\ndefaults.agent = 'agent'";
-    let tasks = "[workspaces]\n'feat/schema' = { gates = ['done', 'tests'] }\n'feat/api' = { prompt = 'ask', title = 'Public API' }\n'feat/ui' = {}\n\
-                 'feat/search' = { gates = ['done', 'review'] }\n'fix/login' = {}\n'feat/docs'.after = ['feat/api']";
+    let tasks = "[workspaces]\n'feat/schema' = { manual = [] }\n'feat/api' = { prompt = 'ask', title = 'Public API' }\n'feat/ui' = {}\n\
+                 'feat/search' = { gates = ['done', 'review'] }\n'fix/login' = { manual = [] }\n'feat/docs'.after = ['feat/api']";
     crew.manifest(&format!("{rules}\n{tasks}"));
     crew.apply();
     for (branch, file, text) in [

@@ -61,7 +61,7 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
                 is_held
                     || is_in(&reported)
                     || worktree.is_some_and(|path| world.worktree_at(path).is_some())
-                    || owner.as_ref().is_some_and(|owner| protect::unprotected(owner).is_err())
+                    || owner.as_ref().is_some_and(|owner| !protect::unprotected(owner).is_yes())
             }
             _ => false,
         };
@@ -152,7 +152,7 @@ fn treat(
 fn is_to_stay_open(workspace: &Workspace) -> bool {
     let begun = workspace.record.and_then(|record| record.archived.as_ref());
     workspace.state() == Some(State::Active)
-        || protect::unprotected(workspace).is_err()
+        || !protect::unprotected(workspace).is_yes()
         || begun.is_some_and(|archive| !archive.complete)
 }
 

@@ -14,7 +14,7 @@ pub type Checks = BTreeMap<GateName, Argv>;
 
 /// A commit that holds a workspace's work. It is recorded before the push, so it counts only while
 /// that commit is in the source.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Landing {
     /// The workspace's HEAD at the time.
     pub head: CommitId,
@@ -56,6 +56,12 @@ pub enum Cause {
     Check,
     /// Its work does not merge.
     Conflict,
+    /// Something in its history or its change stands against it.
+    Objection,
+    /// A hook refuses the message that has this title in it.
+    Title(String),
+    /// The repository's hooks, or its remote, refuse this work and would take other work.
+    Refusal,
     /// The source fails its checks at this commit, and this work does not fix it. The workspace is
     /// not to blame.
     Base(CommitId),

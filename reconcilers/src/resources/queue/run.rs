@@ -13,7 +13,7 @@ const MOST_MOVES: usize = 20;
 pub trait Landings {
     /// A commit: the base, or the result of a merge.
     type Commit: Clone;
-    /// The content of a commit. Check results are remembered by tree.
+    /// What the checks of a commit depend on, above all its content. Results are remembered by it.
     type Tree: Eq + Hash;
     /// An error that ends the run, and is not the fault of any entry.
     type Error;
@@ -22,7 +22,7 @@ pub trait Landings {
     fn tree(&self, commit: &Self::Commit) -> Self::Tree;
     /// The base as it was last seen.
     fn base(&mut self) -> Result<Self::Commit, Self::Error>;
-    /// Merges an entry onto a commit. None if it conflicts.
+    /// Merges an entry onto a commit. None if it cannot land there, as after a conflict.
     fn merge(
         &mut self,
         onto: &Self::Commit,
@@ -36,6 +36,8 @@ pub trait Landings {
     fn failed_before(&self, commit: &Self::Commit) -> bool;
     /// Runs the checks on all of these commits in parallel.
     fn check(&mut self, commits: &[Self::Commit]) -> Result<(), Self::Error>;
+    /// Whether the last check of this commit ran with caches that earlier checks had left.
+    fn ran_with_caches(&self, commit: &Self::Commit) -> bool;
     /// Those of `entries` that should still land. The implementation reports the others itself.
     fn still_wanted(&mut self, entries: &[usize]) -> Result<Vec<usize>, Self::Error>;
     /// Moves the base to the last result, unless somebody else has moved it meanwhile.
@@ -67,8 +69,8 @@ pub enum Pushed {
 /// Why an entry does not land.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fate<Commit> {
-    /// It does not merge with the base.
-    Conflict,
+    /// It does not merge with the base, or something else stands against it there.
+    Unfit,
     /// The base is green, and this merge result is red.
     Red(Commit),
     /// The base fails its checks, and still does with this entry merged.
@@ -108,10 +110,10 @@ pub fn run<L: Landings>(world: &mut L, entries: Vec<usize>, rules: Rules) -> Res
 impl<L: Landings> Run<'_, L> {
     fn step(&mut self) -> Result<(), L::Error> {
         let (base, first) = (self.world.base()?, self.waiting[0]);
-        // Only the first entry is rejected for a conflict. A later one may conflict just with an
+        // Only the first entry is turned away as unfit. A later one may conflict just with an
         // earlier entry that never lands.
         if self.world.merge(&base, first)?.is_none() {
-            return self.turn_away(&[first], &base, Fate::Conflict);
+            return self.turn_away(&[first], &base, Fate::Unfit);
         }
         let chain = self.chain(&base, 0)?;
         let commits = Vec::from_iter([&base].into_iter().chain(chain.iter().map(|it| &it.1)));
@@ -153,7 +155,7 @@ impl<L: Landings> Run<'_, L> {
         let mut undecided = Vec::new();
         for entry in self.waiting.clone() {
             let Some(alone) = self.world.merge(base, entry)? else {
-                return self.turn_away(&[entry], base, Fate::Conflict);
+                return self.turn_away(&[entry], base, Fate::Unfit);
             };
             match self.tested(&alone) {
                 Tested::Green => return self.land(base, &[(entry, alone)]),
@@ -172,6 +174,7 @@ impl<L: Landings> Run<'_, L> {
         match self.failures.get(&self.world.tree(commit)) {
             _ if self.world.is_green(commit) => Tested::Green,
             _ if self.world.failed_before(commit) => Tested::Red,
+            Some(_) if self.world.ran_with_caches(commit) => Tested::Suspect,
             Some(failures) if *failures > self.rules.retries.into() => Tested::Red,
             Some(_) => Tested::Suspect,
             None => Tested::Never,

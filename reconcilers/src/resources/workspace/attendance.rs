@@ -122,7 +122,7 @@ pub(super) fn watch_for_stall(
     };
     match (waits, absence) {
         (Some(waits), Some(absence))
-            if absence.kind != Kind::Unknown && merge::merged(workspace).is_err() =>
+            if absence.kind != Kind::Unknown && merge::merged(workspace).is_no() =>
         {
             Err(Finding {
                 kind: absence.kind,
@@ -148,7 +148,7 @@ fn is_awaited(workspace: &Workspace) -> bool {
             && world.record(branch).is_none()
             && world.worktree_of(branch).is_none()
     };
-    world.declared.iter().any(waits) && merge::merged(workspace).is_err()
+    world.declared.iter().any(waits) && !merge::merged(workspace).is_yes()
 }
 
 /// Whether a finding is one that the workspace's own agent must mend.
@@ -161,6 +161,7 @@ pub(crate) fn is_chore(code: Code) -> bool {
             | Code::CheckFailed
             | Code::Conflict
             | Code::LandFailed
+            | Code::SentBack
     )
 }
 
@@ -178,5 +179,5 @@ pub(crate) fn chore<'a>(
 }
 
 pub(crate) fn is_clean(workspace: &Workspace, worktree: &Worktree) -> bool {
-    rest::clean(workspace, worktree).is_ok()
+    rest::clean(workspace, worktree).is_yes()
 }

@@ -13,6 +13,8 @@ use crate::names::{
     WorkspaceId, sha256_hex,
 };
 
+use crate::resources::net_change::{Candidate, Objection};
+
 /// Creates a workspace. After a crash, the same create is planned again and resumes from the steps
 /// in the ledger.
 #[derive(Debug, Clone, Serialize)]
@@ -178,9 +180,30 @@ pub struct Land {
     /// The time of the `done` that asks for it, which is its place in the queue.
     #[serde(skip)]
     pub answers: Option<i64>,
-    /// The HEAD that it last landed at. Only the difference from that lands now.
+    /// What its agent said of the work.
+    #[serde(skip)]
+    pub summary: Option<String>,
+    /// The HEAD that it last landed at.
     #[serde(skip)]
     pub since: Option<CommitId>,
+    /// What is merged, and how the result is judged.
+    #[serde(skip)]
+    pub candidate: Candidate,
+    /// What stands against it. If anything does, it is sent back.
+    #[serde(skip)]
+    pub objections: Vec<Objection>,
+    /// The workspaces that must land before it.
+    #[serde(skip)]
+    pub waits_for: Vec<Branch>,
+    /// Whether it may land only as the change that a person approved.
+    #[serde(skip)]
+    pub needs_approval: bool,
+    /// Whether its own agent has asked for it with `hiveform merge`, and waits for the answer.
+    #[serde(skip)]
+    pub is_requested: bool,
+    /// Whether the DevSwarm app runs `command`.
+    #[serde(skip)]
+    pub in_app: bool,
     /// Whether it was already tried alone on this failing base, and did not fix it.
     #[serde(skip)]
     pub is_held: bool,

@@ -158,7 +158,7 @@ pub(super) fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
                 "set `state = \"active\"` to create it again, or take it out of the manifest";
             Err(workspace.finding(Kind::Unhealthy, Code::Vanished, message, hint))
         }
-        _ => merge::merged(workspace).map(|_| true),
+        _ => merge::merged(workspace).required().map(|_| true),
     }
 }
 

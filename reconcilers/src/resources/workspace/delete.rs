@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 
 use super::{Workspace, app, merge, protect};
 use crate::facts::{
-    Contents, Obstacle, ObstacleClass, TrashId, TrashState, Trashed, Unknown, Worktree,
+    Contents, Obstacle, ObstacleClass, Proof, TrashId, TrashState, Trashed, Unknown, Worktree,
 };
 use crate::plan::Decision;
 use crate::plan::change::{Change, ClearCaches, Delete};
@@ -15,7 +15,7 @@ use crate::plan::finding::{Finding, Kind};
 use crate::text::{Description, list, some_of};
 
 pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -> Decision {
-    protect::unprotected(workspace)?;
+    protect::unprotected(workspace).required()?;
     workspace.has_one_worktree()?;
     app::expect_to_retire(workspace);
     if worktree.gone
@@ -53,13 +53,17 @@ pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -
     Ok(Some(workspace.action(Change::Delete(delete), reason, description.removed())))
 }
 
+/// The proof that it is merged, if it is and has no protection.
+pub(super) fn is_spare(workspace: &Workspace) -> Result<Option<Proof>, Finding> {
+    match protect::unprotected(workspace).known()? {
+        Some(()) => merge::merged(workspace).known(),
+        None => Ok(None),
+    }
+}
+
 /// What `clean` does with an archived workspace. It leaves one alone that is protected or not merged.
 pub(crate) fn clean(workspace: &Workspace, worktree: &Worktree, only_caches: bool) -> Decision {
-    let proof = match protect::unprotected(workspace).and_then(|()| merge::merged(workspace)) {
-        Err(finding) if finding.kind == Kind::Unknown => return Err(finding),
-        Err(_) => return Ok(None),
-        Ok(proof) => proof,
-    };
+    let Some(proof) = is_spare(workspace)? else { return Ok(None) };
     let (reason, disposable) =
         (format!("archived, and merged {proof}"), &workspace.world.policy.project.disposable);
     // Its teardown may yet need the files.
@@ -95,7 +99,7 @@ pub(crate) fn clean(workspace: &Workspace, worktree: &Worktree, only_caches: boo
 /// A delete that moved the worktree, but stopped before its last step.
 pub(crate) fn finish_deleting(workspace: &Workspace) -> Decision {
     let Some((id, entry)) = entering_trash(workspace)? else { return Ok(None) };
-    protect::unprotected(workspace)?;
+    protect::unprotected(workspace).required()?;
     let description = Description::default().with("path", workspace.shown(&entry.path));
     let mut delete = deleting(workspace, &entry.path, Some(*id), 0)?;
     // The app may have removed its row by now. Using the id from the trash entry keeps the payload

@@ -32,6 +32,7 @@ pub(crate) fn explain(workspace: &Workspace) -> Explanation {
             facts.push((
                 "merge",
                 merge::merged(workspace)
+                    .required()
                     .map_or_else(|unmet| unmet.message, |proof| format!("merged {proof}")),
             ));
             Vec::new()

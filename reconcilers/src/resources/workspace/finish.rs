@@ -10,7 +10,7 @@ use crate::plan::code::Code;
 use crate::plan::explanation::Condition;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::anti_hall::duties::is_archiving;
-use crate::text::quoted;
+use crate::resources::net_change;
 
 /// The next step towards being archived. Cheap conditions come first, so that a workspace whose
 /// agent is still at work costs nothing to plan and prints nothing.
@@ -42,12 +42,20 @@ fn next_step<'a>(
     head: &'a CommitId,
     done: bool,
 ) -> Decision {
+    let way = workspace.world.policy.gates.land.as_ref();
+    let is_to_land = way.is_some() && done && merge::is_to_land(workspace)?;
+    // Nobody is asked to review work that is going to be sent back.
+    if let Some(way) = way.filter(|_| is_to_land)
+        && !net_change::of(workspace)?.objections().is_empty()
+    {
+        return land::land(workspace, way, worktree, head);
+    }
     // The queue checks the merge result, so the branch alone is normally not checked. It is checked
     // before a review, to save the reviewer's time, and if it was merged outside the queue.
-    let leaves_checks = matches!(workspace.world.policy.gates.land, Some(LandWith::Method(_)))
+    let leaves_checks = matches!(way, Some(LandWith::Method(_)))
         && done
-        && !workspace.gates(Some(head)).awaits_review()
-        && merge::merged(workspace).is_err();
+        && !gates::awaits_review(workspace, head)?
+        && merge::merged(workspace).known()?.is_none();
     let check = if done && !leaves_checks {
         gates::due_checks(workspace, worktree, head)
     } else {
@@ -78,9 +86,8 @@ fn next_step<'a>(
         }
         return unless_at_work(unmet);
     }
-    let land = workspace.world.policy.gates.land.as_ref();
     let retires = workspace.state() == Some(State::UntilDone);
-    if !retires && land.is_none() {
+    if !retires && way.is_none() {
         return Ok(None);
     }
     // The `merged` mark proves nothing, but makes a merge likely. So the later questions are
@@ -88,21 +95,12 @@ fn next_step<'a>(
     if retires && workspace.gates(Some(head)).state(&GateName::merged()).holds() {
         rest::at_rest(workspace, worktree, head);
     }
-    let proof = match (merge::merged(workspace), land) {
+    let proof = match (merge::merged(workspace).required(), way) {
         (Err(unmet), Some(way)) if unmet.code == Code::NotMerged => {
             return land::land(workspace, way, worktree, head);
         }
         (Err(unmet), _) if unmet.code == Code::NotStarted && done => {
-            let name = quoted(workspace.branch);
-            let hint = format!(
-                "if nothing was to be done, set `state = \"archived\"`; else `hiveform reject {name} -m TEXT`"
-            );
-            return Err(workspace.finding(
-                Kind::Blocked,
-                Code::NotStarted,
-                "it is done, but has no work of its own",
-                hint,
-            ));
+            return Err(land::no_work(workspace));
         }
         (Err(unmet), _) => return unless_at_work(unmet),
         (Ok(_), _) if !retires => return Ok(None),
@@ -138,6 +136,7 @@ pub(crate) fn conditions<'a>(workspace: &Workspace<'a>, worktree: &'a Worktree) 
         .required()
         .map(|gate| condition(&format!("gate {gate}"), gates::gate(workspace, gate, head)));
     let merged = merge::merged(workspace)
+        .required()
         .and_then(|proof| Ok(format!("into {} {proof}", workspace.deciding_source()?)));
     gates
         .chain([condition("merged", merged)])

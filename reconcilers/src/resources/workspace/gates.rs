@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Workspace, merge, rest};
-use crate::facts::{LongJob, Run, Verdict, Worktree};
+use super::{Presence, Workspace, landed, merge, rest, review};
+use crate::facts::{Landing, LongJob, Run, Verdict, Worktree};
 use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
 use crate::plan::change::{Change, Check};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::resources::net_change::{self, Pending};
 use crate::status::gates::GateState;
 use crate::text::{Description, list, quoted};
 
@@ -20,7 +21,7 @@ pub fn gate<'a>(
     gate: &GateName,
     head: &'a CommitId,
 ) -> Result<String, Finding> {
-    let message = match state(workspace, gate, head) {
+    let message = match state(workspace, gate, head)? {
         GateState::Set(None) => return Ok("set, for no particular commit".into()),
         GateState::Set(Some(at)) => return Ok(format!("set at {}", at.short())),
         GateState::CheckPassed => return Ok(format!("its check passed at {}", head.short())),
@@ -33,12 +34,19 @@ pub fn gate<'a>(
             return Err(workspace.finding(Kind::Waiting, Code::CheckDue, message, hint));
         }
         GateState::Unapproved => {
-            let (message, name) =
-                (format!("`{gate}` is not approved at {}", head.short()), quoted(workspace.branch));
-            let hint = format!(
-                "read `hiveform diff {name}`, then `hiveform approve {name}` or `hiveform reject {name} -m TEXT`"
-            );
-            return Err(workspace.finding(Kind::Waiting, Code::Review, message, hint));
+            let approved = workspace.record.and_then(|it| it.review.approval.as_ref());
+            let message = match approved {
+                Some(earlier) if earlier.head == *head => {
+                    format!("`{gate}` was approved for another change than it would make now")
+                }
+                _ => format!("`{gate}` is not approved at {}", head.short()),
+            };
+            return Err(workspace.finding(
+                Kind::Waiting,
+                Code::Review,
+                message,
+                review::hint(workspace),
+            ));
         }
         GateState::Unset => format!("the gate `{gate}` is not set"),
         GateState::Outdated(at) => {
@@ -53,12 +61,62 @@ pub fn gate<'a>(
     Err(workspace.finding(Kind::Waiting, Code::Gate, message, hint))
 }
 
-/// Under `--retry`, a check that failed is due again.
-fn state<'a>(workspace: &Workspace<'a>, gate: &GateName, head: &'a CommitId) -> GateState<'a> {
-    match workspace.gates(Some(head)).state(gate) {
-        GateState::CheckFailed(_) if workspace.world.desired.retry => GateState::CheckDue,
-        state => state,
+/// Under `--retry`, a check that failed is due again. While there is work to land, an approval
+/// holds for its change, whatever the commit.
+fn state<'a>(
+    workspace: &Workspace<'a>,
+    gate: &GateName,
+    head: &'a CommitId,
+) -> Result<GateState<'a>, Finding> {
+    let record = workspace.record.filter(|it| it.review.approval.is_some());
+    if let Some(approved) = record.and_then(|it| it.approvals.get(gate))
+        && workspace.world.policy.gates.manual.contains(gate)
+        && merge::is_to_land(workspace)?
+    {
+        let Pending { candidate, change } = net_change::of(workspace)?;
+        let holds = candidate.is_approved(change);
+        return Ok(if holds { GateState::Set(Some(approved)) } else { GateState::Unapproved });
     }
+    Ok(match workspace.gates(Some(head)).state(gate) {
+        GateState::CheckFailed(_) if workspace.world.desired.retry => GateState::CheckDue,
+        // The queue landed it under the gates of that time, and it is too late for a review.
+        GateState::Unapproved if has_landed_by_queue(workspace, head)? => {
+            GateState::Set(Some(head))
+        }
+        state => state,
+    })
+}
+
+fn has_landed_by_queue(workspace: &Workspace, head: &CommitId) -> Result<bool, Finding> {
+    let is_it = |landing: &Landing| landing.head == *head && landing.onto.is_some();
+    let may_have = workspace.record.is_some_and(|record| record.landings.iter().any(is_it));
+    Ok(may_have && landed::landings(workspace)?.iter().any(is_it))
+}
+
+/// Whether a person has still to approve it.
+pub(crate) fn awaits_review<'a>(
+    workspace: &Workspace<'a>,
+    head: &'a CommitId,
+) -> Result<bool, Finding> {
+    for gate in workspace.gates(None).required() {
+        if state(workspace, gate, head)? == GateState::Unapproved {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Fails until the checks have passed on work that reached the source outside the queue.
+pub(super) fn has_passed_its_checks(workspace: &Workspace) -> Result<(), Finding> {
+    let Presence::Open(Worktree { head: Some(head), gone: false, .. }) = workspace.presence else {
+        return Ok(());
+    };
+    if landed::last(workspace)?.is_some_and(|it| it.head == *head) {
+        return Ok(());
+    }
+    let checks = &workspace.world.policy.gates.checks;
+    let mut checked = workspace.gates(None).required().filter(|it| checks.contains_key(*it));
+    checked.try_for_each(|name| gate(workspace, name, head).map(drop))
 }
 
 pub(super) fn due_checks<'a>(
@@ -68,11 +126,10 @@ pub(super) fn due_checks<'a>(
 ) -> Decision {
     let policy = &workspace.world.policy.gates;
     let (mut checks, mut as_written) = (BTreeMap::new(), BTreeMap::new());
-    for gate in workspace
-        .gates(None)
-        .required()
-        .filter(|it| state(workspace, it, head) == GateState::CheckDue)
-    {
+    for gate in workspace.gates(None).required().filter(|it| policy.checks.contains_key(*it)) {
+        if state(workspace, gate, head)? != GateState::CheckDue {
+            continue;
+        }
         checks.insert(
             gate.clone(),
             workspace.expand(&policy.checks[gate], &worktree.path, Some(head))?,
@@ -84,7 +141,7 @@ pub(super) fn due_checks<'a>(
     }
     workspace.head(worktree)?;
     is_not_running(workspace, LongJob::Checks(workspace.branch.clone()), "its checks are running")?;
-    rest::clean(workspace, worktree)?;
+    rest::clean(workspace, worktree).required()?;
     let reason = format!("done at {}; {} not checked there", head.short(), list(checks.keys()));
     let lines = checks
         .iter()
@@ -98,8 +155,7 @@ pub(super) fn due_checks<'a>(
         as_written,
         answers: workspace.gates(Some(head)).done_at(),
         timeout: policy.timeout,
-        head_is_own_work: merge::verdict(workspace)
-            .is_ok_and(|verdict| verdict != Verdict::NotStarted),
+        head_is_own_work: matches!(merge::verdict(workspace), Ok(known) if known != Verdict::NotStarted),
         ids: workspace.ids(),
     };
     Ok(Some(workspace.action(Change::Check(check), reason, lines.added())))

@@ -1,115 +1,207 @@
 //! Joining the queue: a workspace whose other gates hold, and whose work is not merged.
 
 use super::source::FETCH;
-use super::{Workspace, gates, landed, merge, rest};
+use super::{Presence, Workspace, gates, landed, merge, rest, review};
 use crate::facts::{Cause, Checks, ForgeState, LongJob, Run, Setback, Verdict, Worktree};
 use crate::manifest::{Argv, LandMethod, LandWith};
-use crate::names::{CommitId, TaskDigest};
+use crate::names::{CommitId, GateName, TaskDigest};
 use crate::plan::Decision;
+use crate::plan::action::Action;
 use crate::plan::change::{Change, Land, PullStep};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::resources::net_change::{self, Objection, Pending};
 use crate::resources::queue;
 use crate::text::{Description, list, quoted};
 
+/// Its turn in the queue, in which it lands or is sent back.
 pub(super) fn land<'a>(
     workspace: &Workspace<'a>,
     way: &LandWith,
     worktree: &Worktree,
     head: &'a CommitId,
 ) -> Decision {
-    let (policy, gates, into) =
-        (workspace.world.policy, workspace.gates(Some(head)), workspace.deciding_source()?);
-    let setback = gates.setback().filter(|_| !workspace.world.desired.retry);
-    let mut pull_step = PullStep::Open;
-    let command = match way {
+    let gates = workspace.gates(Some(head));
+    if way.command().is_none() && !gates.is_done() {
+        return Ok(None);
+    }
+    let pending = net_change::of(workspace)?;
+    if pending.is_nothing() {
+        return if gates.is_done() { Err(no_work(workspace)) } else { Ok(None) };
+    }
+    let mut land = describe(workspace, way, worktree, head, &pending)?;
+    // An objection may end with no new commit, as when a person overrules it.
+    let is_over = |it: &Setback| match &it.cause {
+        Cause::Objection => land.objections.is_empty(),
+        Cause::Title(title) => land.title.as_ref() != Some(title),
+        _ => false,
+    };
+    let setback = gates.setback().filter(|it| !workspace.world.desired.retry && !is_over(it));
+    match &land.command {
         LandWith::Command(command) => {
-            let command = workspace.expand(command, &worktree.path, Some(head))?;
-            has_not_run(workspace, &command, head)?;
-            if command.merges_what_is_pushed() {
+            has_not_run(workspace, command, head)?;
+            if command.merges_what_is_pushed() && land.objections.is_empty() {
                 is_pushed(workspace, worktree, head)?;
             }
-            LandWith::Command(command)
         }
-        LandWith::Method(_) if !gates.is_done() => return Ok(None),
         LandWith::Method(method) => {
             has_somewhere_to_go(workspace, *method)?;
-            pull_step = next_pull_step(workspace, head, setback)?;
-            way.clone()
+            land.pull_step = next_pull_step(workspace, head, setback)?;
         }
-    };
-    let failing = queue::failing(workspace.world, workspace.source()?)
-        .map(|it| Cause::Base(it.commit.clone()));
-    let is_held = setback.is_some_and(|it| Some(&it.cause) == failing.as_ref());
-    if pull_step == PullStep::Open {
+    }
+    let failing = queue::failing(workspace.world, &land.source);
+    land.is_held = setback
+        .zip(failing)
+        .is_some_and(|(setback, base)| setback.cause == Cause::Base(base.commit.clone()));
+    if land.pull_step == PullStep::Open {
         setback.and_then(|it| turned_away(workspace, it)).map_or(Ok(()), Err)?;
+        review::is_undisputed(workspace, head, &land.objections)?;
         // Asked together, so that both are looked up at once.
         let mail = way.command().is_none().then(|| rest::has_read_its_mail(workspace, worktree));
-        rest::clean(workspace, worktree)?;
+        rest::clean(workspace, worktree).required()?;
         mail.transpose()?;
     }
-    gates::is_not_running(workspace, LongJob::Queue, "the queue is running")?;
+    action(workspace, land, &pending).map(Some)
+}
+
+/// The landing that an agent asks for with `hiveform merge`. The call counts as `done`. Under the
+/// default list of gates it counts for the others too, except those that are manual or have a check.
+pub(crate) fn on_request(workspace: &Workspace) -> Decision {
+    let policy = &workspace.world.policy.gates;
+    let (Presence::Open(worktree), Some(way)) = (workspace.presence, &policy.land) else {
+        return Ok(None);
+    };
+    if workspace.is_paused() {
+        return Err(workspace.paused());
+    }
+    let head = workspace.head(worktree)?;
+    let gates = workspace.gates(Some(head));
+    let setback = gates.setback().filter(|it| it.cause == Cause::Check);
+    setback.and_then(|it| turned_away(workspace, it)).map_or(Ok(()), Err)?;
+    let is_implied = |gate: &&GateName| {
+        (**gate == GateName::done() || gates.listed() == GateName::defaults())
+            && !policy.manual.contains(gate)
+            && !policy.checks.contains_key(*gate)
+    };
+    for gate in gates.required().filter(|gate| !is_implied(gate)) {
+        gates::gate(workspace, gate, head)?;
+    }
+    if merge::merged(workspace).known()?.is_some() {
+        return Ok(None);
+    }
+    let pending = net_change::of(workspace)?;
+    if pending.is_nothing() {
+        return Err(no_work(workspace));
+    }
+    let land = describe(workspace, way, worktree, head, &pending)?;
+    if let Some(first) = land.waits_for.first() {
+        return Err(queue::waiting_for(workspace.world, workspace.branch, first));
+    }
+    let land = Land { is_requested: true, in_app: way.command().is_some(), ..land };
+    action(workspace, land, &pending).map(Some)
+}
+
+fn describe<'a>(
+    workspace: &Workspace<'a>,
+    way: &LandWith,
+    worktree: &Worktree,
+    head: &'a CommitId,
+    pending: &Pending,
+) -> Result<Land, Finding> {
+    let policy = workspace.world.policy;
+    let gates = workspace.gates(Some(head));
+    let expand = |command| workspace.expand(command, &worktree.path, Some(head));
     // A `land` command runs only the checks of this workspace's own gates. A built-in method runs
     // all of them.
     let is_wanted = |gate: &_| way.command().is_none() || gates.listed().contains(gate);
     let checks: Checks =
         policy.gates.checks.clone().into_iter().filter(|(gate, _)| is_wanted(gate)).collect();
-    checks
-        .values()
-        .try_for_each(|check| workspace.expand(check, &worktree.path, Some(head)).map(drop))?;
-    let since = landed::last(workspace)?.map(|landing| landing.head);
-    // A merge takes work back only if it starts from the commit that brought that work.
-    if way.command().is_none()
-        && since.as_ref().is_none_or(|it| it == head)
-        && merge::is_withdrawn(workspace)?
-    {
-        let message = format!(
-            "{into} still has work that this branch took back, and only a commit after `git merge {into}` can remove it"
-        );
-        let hint = "make that commit and run `hiveform done`; to keep the work, set `merged_as`";
-        return Err(workspace.finding(Kind::Blocked, Code::Conflict, message, hint));
-    }
-    let diff = Description::default()
-        .with("land", &command)
-        .with("checks", list(checks.iter().map(|(gate, check)| format!("{gate}: {check}"))))
-        .with_some("since", since.as_ref().map(|at| format!("{}, which has landed", at.short())));
-    let reason = match &pull_step {
-        PullStep::Open => format!("every other gate holds at {}; not yet in {into}", head.short()),
-        PullStep::Report(_) => "its pull request has news for its agent".into(),
-        PullStep::Merge => "its pull request can be merged".into(),
-    };
+    checks.values().try_for_each(|check| expand(check).map(drop))?;
+    let command = way.command().map(expand).transpose()?;
     let declared = workspace.declared;
-    let task =
-        workspace.record.and_then(|record| record.task.clone()).or(declared.map(|it| it.task()));
-    let land = Land {
+    let title = declared.and_then(|it| it.title.clone());
+    let task = workspace.record.and_then(|record| record.task.clone());
+    Ok(Land {
         branch: workspace.branch.clone(),
         path: worktree.path.clone(),
         source: workspace.source()?.clone(),
         remote: workspace.remote()?.cloned(),
         head: head.clone(),
-        command,
+        command: command.map_or_else(|| way.clone(), LandWith::Command),
         timeout: policy.gates.timeout,
         run: policy.setup.run.clone().filter(|_| !checks.is_empty()),
         checks,
         ids: workspace.ids(),
-        title: declared.and_then(|it| it.title.clone()).or_else(|| workspace.title().ok()?),
-        task: task.unwrap_or_else(|| TaskDigest::of(None)),
+        title: title.or_else(|| workspace.title().unwrap_or_default()),
+        task: task.or(declared.map(|it| it.task())).unwrap_or_else(|| TaskDigest::of(None)),
         answers: gates.done_at(),
-        since,
-        is_held,
-        pull_step,
-    };
-    Ok(Some(workspace.action(Change::Land(Box::new(land)), reason, diff.added())))
+        summary: workspace.record.and_then(|record| record.summary.clone()),
+        since: landed::last(workspace)?.map(|landing| landing.head),
+        candidate: pending.candidate.clone(),
+        objections: pending.objections(),
+        waits_for: pending.candidate.waits_for(pending.change).into_iter().cloned().collect(),
+        needs_approval: gates.required().any(|gate| policy.gates.manual.contains(gate))
+            && workspace.record.is_some_and(|it| it.review.approval.is_some()),
+        is_requested: false,
+        in_app: false,
+        is_held: false,
+        pull_step: PullStep::Open,
+    })
 }
 
-pub(super) fn turned_away(
+fn action(workspace: &Workspace, land: Land, pending: &Pending) -> Result<Action, Finding> {
+    if !land.is_requested {
+        gates::is_not_running(workspace, LongJob::Queue, "the queue is running")?;
+    }
+    let diff = Description::default()
+        .with("land", &land.command)
+        .with("change", &pending.change.size)
+        .with("checks", list(land.checks.iter().map(|(gate, check)| format!("{gate}: {check}"))))
+        .with_some(
+            "since",
+            land.since.as_ref().map(|at| format!("{}, which has landed", at.short())),
+        );
+    let reason = match &land.pull_step {
+        PullStep::Open if !land.objections.is_empty() => {
+            format!("to be sent back: {}", Objection::summary(&land.objections))
+        }
+        PullStep::Open => format!(
+            "every other gate holds at {}; not yet in {}",
+            land.head.short(),
+            workspace.deciding_source()?
+        ),
+        PullStep::Report(_) => "its pull request has news for its agent".into(),
+        PullStep::Merge => "its pull request can be merged".into(),
+    };
+    Ok(workspace.action(Change::Land(Box::new(land)), reason, diff.added()))
+}
+
+pub(super) fn no_work(workspace: &Workspace) -> Finding {
+    let hint = format!(
+        "if nothing was to be done, set `state = \"archived\"`; else `hiveform reject {} -m TEXT`",
+        quoted(workspace.branch)
+    );
+    workspace.finding(
+        Kind::Blocked,
+        Code::NotStarted,
+        "it is done, but has no work of its own",
+        hint,
+    )
+}
+
+fn turned_away(
     workspace: &Workspace,
     Setback { cause, message, log, .. }: &Setback,
 ) -> Option<Finding> {
     let code = match cause {
         Cause::Check => Code::CheckFailed,
         Cause::Conflict => Code::Conflict,
+        Cause::Objection | Cause::Refusal => Code::SentBack,
         Cause::Forge => Code::PullRequestBlocked,
+        Cause::Title(_) => {
+            let hint = "give it a `title` that the hook accepts, and apply that";
+            return Some(workspace.finding(Kind::Blocked, Code::MessageRefused, message, hint));
+        }
         Cause::Base(_) => return None,
     };
     let read = list(log.iter().map(|log| format!("read {}; ", log.display())));

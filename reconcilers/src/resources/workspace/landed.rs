@@ -1,23 +1,40 @@
 //! What a workspace is known to have landed, beyond what its content proves.
 
 use super::{Workspace, merge, task};
-use crate::facts::{ForgeState, ForgeView, Landing, Proof, ProofKind, Verdict, Work};
+use crate::facts::{ForgeState, ForgeView, Landing, Proof, ProofKind, Verdict};
 use crate::manifest::LandWith;
 use crate::names::CommitId;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::resources::net_change;
+
+/// Its landings whose commits are in the source, oldest first.
+pub(crate) fn landings(workspace: &Workspace) -> Result<Vec<Landing>, Finding> {
+    let recorded = workspace.record.map_or(&[][..], |record| &record.landings);
+    // All are asked for before the first unknown ends this, so that they are looked up together.
+    let in_source =
+        Vec::from_iter(recorded.iter().map(|it| is_in_source(workspace, &it.proof.commit)));
+    let mut found = Vec::new();
+    for (landing, is_in_source) in recorded.iter().zip(in_source) {
+        if is_in_source? {
+            found.push(landing.clone());
+        }
+    }
+    found.extend(unrecorded(workspace)?);
+    Ok(found)
+}
 
 /// The newest landing whose commit is in the source.
 pub(super) fn last(workspace: &Workspace) -> Result<Option<Landing>, Finding> {
-    if let Some(landing) = unrecorded(workspace)? {
-        return Ok(Some(landing));
-    }
-    for landing in workspace.record.iter().flat_map(|record| record.landings.iter().rev()) {
-        if is_in_source(workspace, &landing.proof.commit)? {
-            return Ok(Some(landing.clone()));
-        }
-    }
-    Ok(None)
+    Ok(landings(workspace)?.pop())
+}
+
+/// Its last landing, carried over to its present HEAD if the commits since then change nothing.
+pub(super) fn with_nothing_new(workspace: &Workspace) -> Result<Option<Landing>, Finding> {
+    let Some(head) = workspace.copies(workspace.branch).local else { return Ok(None) };
+    let Some(last) = last(workspace)?.filter(|it| it.head != *head) else { return Ok(None) };
+    let is_same = net_change::of(workspace)?.is_nothing();
+    Ok(is_same.then(|| Landing { head: head.clone(), merged_as: None, ..last }))
 }
 
 /// A landing that the ledger does not have yet: by `merged_as`, or by a merged pull request.
@@ -32,8 +49,8 @@ pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Findi
             "the commit of `merged_as`",
             workspace.world.costly.commits.ask(stated.clone()),
         )?;
-        let Some(commit) = commit.as_ref().filter(|it| is_in_source(workspace, it) != Ok(false))
-        else {
+        let is_there = commit.as_ref().map_or(Ok(false), |it| is_in_source(workspace, it))?;
+        let Some(commit) = commit.as_ref().filter(|_| is_there) else {
             let message = format!(
                 "`merged_as` names {stated}, which is no commit of {}",
                 workspace.deciding_source()?
@@ -41,7 +58,6 @@ pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Findi
             let hint = "correct it; if the commit is new, run `hiveform plan --fetch`";
             return Err(workspace.finding(Kind::Blocked, Code::MergedAs, message, hint));
         };
-        is_in_source(workspace, commit)?;
         let (head, proof) = (
             own.local.or(own.remote).unwrap_or(commit),
             Proof { kind: ProofKind::Stated, commit: commit.clone() },
@@ -96,18 +112,9 @@ pub(crate) fn has_landed(workspace: &Workspace) -> Result<bool, Finding> {
     Ok(matches!(merge::verdict(workspace)?, Verdict::Merged(_)) && !task::is_new_task(workspace)?)
 }
 
-pub(crate) fn landed_as(workspace: &Workspace) -> Option<Proof> {
-    merge::merged(workspace).ok().filter(|_| has_landed(workspace) == Ok(true))
-}
-
-/// Its source's tip, and its own commits.
-pub(crate) fn work<'a>(workspace: &Workspace<'a>) -> Option<(&'a CommitId, Work)> {
-    let tip = workspace.worktree()?.head.clone()?;
-    let (since, fork) = (
-        last(workspace).ok().flatten().map(|it| it.head),
-        workspace.record.and_then(|it| it.fork.clone()),
-    );
-    Some((workspace.source_tip().ok()??, Work { tip, since, fork }))
+/// The proof that its present task has landed.
+pub(crate) fn landed_as(workspace: &Workspace) -> Result<Option<Proof>, Finding> {
+    Ok(if has_landed(workspace)? { merge::merged(workspace).known()? } else { None })
 }
 
 fn is_in_source(workspace: &Workspace, commit: &CommitId) -> Result<bool, Finding> {

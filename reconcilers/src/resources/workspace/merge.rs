@@ -5,7 +5,8 @@ use super::{Workspace, landed};
 use crate::facts::{MergeQuestion, Proof, Verdict, Worktree};
 use crate::names::{CommitId, GateName};
 use crate::plan::code::Code;
-use crate::plan::finding::{Finding, Kind};
+use crate::plan::finding::{Answer, Finding, Kind};
+use crate::resources::net_change::{self, Pending};
 use crate::text::quoted;
 
 fn own_work<'a>(workspace: &Workspace<'a>) -> Option<&'a CommitId> {
@@ -60,26 +61,42 @@ pub fn final_head<'a>(
     Err(workspace.finding(Kind::Unhealthy, Code::BranchDeleted, message, hint))
 }
 
+/// What has become of its work.
 pub fn verdict(workspace: &Workspace) -> Result<Verdict, Finding> {
+    Ok(match proven(workspace)? {
+        Verdict::NotStarted if has_work_from_elsewhere(workspace)? => Verdict::NotMerged,
+        Verdict::NotMerged | Verdict::Withdrawn => landed::with_nothing_new(workspace)?
+            .map_or(Verdict::NotMerged, |landing| Verdict::Merged(landing.proof)),
+        verdict => verdict,
+    })
+}
+
+/// What the records of landings and the merge proof say. That takes no look at its change.
+pub(crate) fn proven(workspace: &Workspace) -> Result<Verdict, Finding> {
     if let Some(proof) = landed::by_trailer(workspace)? {
         return Ok(Verdict::Merged(proof));
     }
-    let (landing, proven) = (landed::last(workspace), by_content(workspace));
+    let landing = landed::last(workspace);
+    let found = by_content(workspace);
+    let is_overturned = matches!(found, Ok(Verdict::Reverted { .. } | Verdict::Withdrawn));
     match landing?.filter(|landing| tip(workspace).is_none_or(|tip| *tip == landing.head)) {
-        Some(landing)
-            if landing.merged_as.is_some()
-                || !matches!(proven, Ok(Verdict::Reverted { .. } | Verdict::Withdrawn)) =>
-        {
+        Some(landing) if landing.merged_as.is_some() || !is_overturned => {
             Ok(Verdict::Merged(landing.proof))
         }
-        _ if proven == Ok(Verdict::Withdrawn) => Ok(Verdict::NotMerged),
-        _ => proven,
+        _ => found,
     }
 }
 
-/// Whether it is unmerged only because the source has work that it has taken back.
-pub(super) fn is_withdrawn(workspace: &Workspace) -> Result<bool, Finding> {
-    Ok(by_content(workspace)? == Verdict::Withdrawn)
+/// The proof calls a commit the branch's own only on evidence, so that it never calls a branch
+/// merged for what others did. Whether there is work to land is for the change to say.
+fn has_work_from_elsewhere(workspace: &Workspace) -> Result<bool, Finding> {
+    let Some(tip) = workspace.copies(workspace.branch).local else { return Ok(false) };
+    let fork = workspace.record.and_then(|record| record.fork.as_ref());
+    if workspace.worktree().is_none() || [fork, workspace.source_tip()?].contains(&Some(tip)) {
+        return Ok(false);
+    }
+    let Pending { candidate, change } = net_change::of(workspace)?;
+    Ok(!candidate.commits.is_empty() && !change.files.is_empty())
 }
 
 fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
@@ -95,6 +112,7 @@ fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
     let question = MergeQuestion {
         branch: workspace.branch.clone(),
         tip: tip.clone(),
+        worktree: workspace.worktree().map(|it| it.path.clone()),
         remote: remote.cloned(),
         remote_tip: own.remote.cloned(),
         source_branch: source.clone(),
@@ -121,8 +139,17 @@ fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
     })
 }
 
-/// The proof, or why there is none.
-pub fn merged(workspace: &Workspace) -> Result<Proof, Finding> {
+/// Whether it is merged, with the proof.
+pub fn merged(workspace: &Workspace) -> Answer<Proof> {
+    proof(workspace).into()
+}
+
+/// Whether it is known to have work that is still to land.
+pub fn is_to_land(workspace: &Workspace) -> Result<bool, Finding> {
+    Ok(verdict(workspace)? == Verdict::NotMerged)
+}
+
+fn proof(workspace: &Workspace) -> Result<Proof, Finding> {
     let (verdict, source, deciding) =
         (verdict(workspace)?, workspace.source()?, workspace.deciding_source()?);
     let (kind, code, message, hint) = match verdict {

@@ -3,11 +3,15 @@
 use super::Workspace;
 use crate::facts::{Unknown, Worktree};
 use crate::plan::code::Code;
-use crate::plan::finding::{Finding, Kind};
+use crate::plan::finding::{Answer, Finding, Kind};
 use crate::text::quoted;
 
 /// The recorded policy counts too, so that lifting `protect` takes an apply of its own.
-pub fn unprotected(workspace: &Workspace) -> Result<(), Finding> {
+pub fn unprotected(workspace: &Workspace) -> Answer<()> {
+    has_no_protection(workspace).into()
+}
+
+fn has_no_protection(workspace: &Workspace) -> Result<(), Finding> {
     let recorded = workspace.known(
         "whether it is protected",
         workspace.world.facts.policy.as_ref().map_err(Unknown::clone),

@@ -9,7 +9,7 @@ use crate::manifest::Interval;
 use crate::names::CommitId;
 use crate::plan::code::Code;
 use crate::plan::explanation::Condition;
-use crate::plan::finding::{Finding, Kind};
+use crate::plan::finding::{Answer, Finding, Kind};
 use crate::text::{count, quoted, roughly, some_of};
 
 type Outcome = Result<String, Finding>;
@@ -31,17 +31,17 @@ pub(super) fn at_rest(
     let committed =
         workspace.known("its last commit", workspace.world.costly.commit_times.ask(head.clone()));
     let checked_out = worktree.head.as_ref().unwrap_or(head);
-    let unprotected =
-        protect::unprotected(workspace).map(|()| "no `protect`".to_owned()).map_err(|finding| {
-            match finding.kind {
-                Kind::Blocked => Finding { kind: Kind::Waiting, ..finding },
-                _ => finding,
-            }
+    let unprotected = protect::unprotected(workspace)
+        .required()
+        .map(|()| "no `protect`".to_owned())
+        .map_err(|finding| match finding.kind {
+            Kind::Blocked => Finding { kind: Kind::Waiting, ..finding },
+            _ => finding,
         });
     let idle = activity.clone().and_then(|activity| idle(workspace, activity, *committed?));
     // The supervisor plans at every event, so it reads no files until they can decide something.
     let is_too_early = idle.is_err() && workspace.world.desired.is_unattended();
-    let clean = if is_too_early { idle.clone() } else { clean(workspace, worktree) };
+    let clean = if is_too_early { idle.clone() } else { clean(workspace, worktree).required() };
     [
         condition("unprotected", unprotected),
         condition(
@@ -55,7 +55,12 @@ pub(super) fn at_rest(
     ]
 }
 
-pub(super) fn clean(workspace: &Workspace, worktree: &Worktree) -> Outcome {
+/// Whether all of its work is committed.
+pub(super) fn clean(workspace: &Workspace, worktree: &Worktree) -> Answer<String> {
+    has_nothing_uncommitted(workspace, worktree).into()
+}
+
+fn has_nothing_uncommitted(workspace: &Workspace, worktree: &Worktree) -> Outcome {
     let work = workspace.known(
         "whether it is clean",
         workspace.world.costly.uncommitted.ask(worktree.path.clone()),

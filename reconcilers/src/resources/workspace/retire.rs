@@ -19,7 +19,7 @@ pub(crate) fn archive(
     worktree: &Worktree,
     reason: &str,
 ) -> Result<Action, Finding> {
-    protect::unprotected(workspace)?;
+    protect::unprotected(workspace).required()?;
     workspace.has_one_worktree()?;
     app::expect_to_retire(workspace);
     let activity = workspace.known(
@@ -109,7 +109,7 @@ fn archive_again(workspace: &Workspace, worktree: &Worktree, reason: &str) -> De
 pub(crate) fn archive_leftover(workspace: &Workspace) -> Decision {
     let ids = workspace.leftover_ids();
     let Some(record) = workspace.record.filter(|_| !ids.is_empty()) else { return Ok(None) };
-    protect::unprotected(workspace)?;
+    protect::unprotected(workspace).required()?;
     let (branch, path) = (workspace.branch.clone(), record.path.clone());
     let archive = Change::Archive(Archive {
         branch,
@@ -164,15 +164,9 @@ pub(super) fn stay_archived(
     if days.is_none_or(|days| age < Interval::days(days).0) {
         return Ok(None);
     }
-    match protect::unprotected(workspace).and_then(|()| merge::merged(workspace)) {
-        Ok(proof) => delete::delete(
-            workspace,
-            worktree,
-            &format!("archived {} ago, and merged {proof}", roughly(age)),
-        ),
-        Err(finding) if finding.kind == Kind::Unknown => Err(finding),
-        Err(_) => Ok(None),
-    }
+    let Some(proof) = delete::is_spare(workspace)? else { return Ok(None) };
+    let reason = format!("archived {} ago, and merged {proof}", roughly(age));
+    delete::delete(workspace, worktree, &reason)
 }
 
 /// Fails if commits were made after the archive. Nobody looks at an archived workspace, so they

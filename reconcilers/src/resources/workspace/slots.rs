@@ -30,7 +30,7 @@ pub(super) fn admit(
     // Merged work does not count. Finding that out takes a merge proof for each workspace, so it is
     // done only when the limit is in the way.
     if !creates.is_empty() && open.len() + creates.len() > limit {
-        open.retain(|workspace| merge::merged(workspace).is_err());
+        open.retain(|workspace| !merge::merged(workspace).is_yes());
     }
     let open: HashSet<_> = open.into_iter().map(Workspace::address).collect();
     let planned = |op| plan.actions.iter().map(Action::id).filter(move |id| id.op == op);

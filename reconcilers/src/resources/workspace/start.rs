@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::source::{Copies, FETCH};
-use super::{Presence, Workspace, create, merge, task};
+use super::{Presence, Workspace, create, gates, merge, task};
 use crate::facts::Facts;
 use crate::facts::{Proof, Verdict};
 use crate::manifest::desired::Desired;
@@ -132,7 +132,7 @@ fn merged_dependencies<'a>(
         workspace.world.policy.duties().contains(&Duty::Land) && !workspace.is_paused();
     // Ask about all of them before stopping at one, so that they are judged in one batch.
     for (dependency, proof) in
-        dependencies.iter().map(|d| (d, merge::merged(d))).collect::<Vec<_>>()
+        dependencies.iter().map(|d| (d, merge::merged(d).required())).collect::<Vec<_>>()
     {
         let branch = dependency.branch;
         let is_stalled = is_due_tonight && dependency.is_paused();
@@ -145,7 +145,15 @@ fn merged_dependencies<'a>(
         match proof {
             _ if is_new_task && is_stalled => return paused(),
             _ if is_new_task => pending.push(branch),
-            Ok(proof) => merged.push((branch, proof)),
+            Ok(proof) => match gates::has_passed_its_checks(dependency) {
+                Ok(()) => merged.push((branch, proof)),
+                Err(why) => {
+                    let message =
+                        format!("until `{branch}` has passed its checks: {}", why.message);
+                    let kind = if why.kind == Kind::Unknown { why.kind } else { Kind::Waiting };
+                    return Err(workspace.finding(kind, Code::After, message, why.hint));
+                }
+            },
             Err(why) if why.kind != Kind::Waiting => {
                 return Err(workspace.finding(
                     why.kind,

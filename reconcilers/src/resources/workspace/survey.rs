@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Presence, Workspace, gates, merge};
+use super::{Presence, Workspace, merge};
 use crate::facts::{Facts, Proof, Worktree};
 use crate::manifest::Argv;
 use crate::manifest::desired::Desired;
-use crate::names::{Branch, GateName, RemoteName, WorkspaceId};
-use crate::plan::finding::Finding;
+use crate::names::{Branch, RemoteName, WorkspaceId};
 use crate::plan::world::World;
 
 /// A workspace that has a worktree, as commands that need no plan see it.
@@ -50,34 +49,7 @@ pub fn merge_proof(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<
     let mut all = Workspace::all(&world).into_iter();
     let found = all.find(|it| it.worktree().is_some_and(|own| own.path == worktree));
     let workspace = found.ok_or("it is no child workspace of this project")?;
-    merge::merged(&workspace).map_err(|unmet| unmet.message)
-}
-
-/// Whether `hiveform merge` may merge the workspace in `worktree`. Calling it counts as setting
-/// `done`. Under the default list of gates it counts for the others too, except those that are
-/// manual or have a check.
-pub fn gates_allow_merge(desired: &Desired, facts: &Facts, worktree: &Path) -> Result<(), Finding> {
-    let world = World::new(desired, facts);
-    for workspace in Workspace::all(&world) {
-        let Some(worktree) = workspace.worktree().filter(|it| it.path == worktree) else {
-            continue;
-        };
-        if workspace.is_paused() {
-            return Err(workspace.paused());
-        }
-        let head = workspace.head(worktree)?;
-        let setback = workspace.gates(Some(head)).setback();
-        setback.and_then(|it| super::land::turned_away(&workspace, it)).map_or(Ok(()), Err)?;
-        let is_implied = |gate: &&GateName| {
-            (**gate == GateName::done() || workspace.gates(None).listed() == GateName::defaults())
-                && !desired.policy.gates.manual.contains(gate)
-                && !desired.policy.gates.checks.contains_key(*gate)
-        };
-        for gate in workspace.gates(None).required().filter(|gate| !is_implied(gate)) {
-            gates::gate(&workspace, gate, head)?;
-        }
-    }
-    Ok(())
+    merge::merged(&workspace).required().map_err(|unmet| unmet.message)
 }
 
 /// What to fetch from one remote.

@@ -4,12 +4,12 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{Presence, Workspace, identity, landed, merge};
-use crate::facts::{Facts, Landing, Record, Retirement, Verdict, Worktree};
+use super::{Presence, Workspace, identity, landed, merge, review};
+use crate::facts::{Approval, Facts, Landing, Record, Retirement, Verdict, Worktree};
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State};
-use crate::names::{Branch, TaskDigest, WorkspaceId};
+use crate::names::{Branch, CommitId, TaskDigest, WorkspaceId};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
@@ -76,9 +76,12 @@ fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
         .map(Declared::task)
         .filter(|task| record.is_none_or(|it| it.task.as_ref() != Some(task)));
     let source = declared.and_then(|it| it.source.clone());
-    let landing = landed::unrecorded(workspace).ok().flatten();
+    // What cannot be observed now is noted by a later run.
+    let landing = landed::unrecorded(workspace).unwrap_or_default();
+    let landing = landing.or_else(|| landed::with_nothing_new(workspace).unwrap_or_default());
     let note = Note {
         landing: landing.filter(|it| is_approved || it.merged_as.is_none()),
+        approval: review::outdated_approval(workspace),
         branch: workspace.branch.clone(),
         path: workspace.worktree().map(|it| &it.path).or(record.map(|it| &it.path))?.clone(),
         archived: archived.map(|(it, at)| Retirement::new(it.head.clone(), true, at)),
@@ -94,6 +97,7 @@ fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
         || note.task.is_some()
         || note.source.is_some()
         || note.key.is_some()
+        || note.approval.is_some()
         || note.landing.is_some();
     (is_news || record.is_none()).then_some(note)
 }
@@ -105,6 +109,8 @@ pub struct Note {
     pub path: PathBuf,
     pub key: Option<WorkspaceId>,
     landing: Option<Landing>,
+    /// An approval, and the commit at which it now holds, if any.
+    approval: Option<(Approval, Option<CommitId>)>,
     archived: Option<Retirement>,
     task: Option<TaskDigest>,
     source: Option<Branch>,
@@ -118,9 +124,19 @@ impl Note {
             record.proposal.take_if(|_| landing.merged_as.is_none());
             record.landings.push(landing);
         }
+        match self.approval.filter(|(seen, _)| record.review.approval.as_ref() == Some(seen)) {
+            Some((_, Some(head))) => {
+                record.approvals.values_mut().for_each(|at| *at = head.clone())
+            }
+            Some((_, None)) => record.approvals.clear(),
+            None => {}
+        }
         record.key = self.key.or(record.key.take());
         record.task = self.task.or(record.task.take());
-        record.source = self.source.or(record.source.take());
+        if let Some(source) = self.source {
+            record.former_sources.extend(record.source.replace(source.clone()));
+            record.former_sources.retain(|it| *it != source);
+        }
     }
 }
 

@@ -54,7 +54,7 @@ pub(crate) fn verify(
             {
                 return Ok(());
             }
-            Ok(merge::merged(workspace).map(drop)?)
+            Ok(merge::merged(workspace).required().map(drop)?)
         }
         Change::Archive(_) if was_deleted() => Ok(()),
         Change::Archive(_) if workspace.status() == Existence::Missing => {

@@ -2,7 +2,7 @@
 
 mod walk;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::iter::successors;
 
 use anyhow::Result;
@@ -99,14 +99,7 @@ impl Graph {
 
     /// Marks `node` and its ancestors.
     pub fn ancestors(&self, node: Node) -> Vec<bool> {
-        let mut marks = vec![false; self.ids.len()];
-        let mut queue = vec![node];
-        while let Some(node) = queue.pop() {
-            if !std::mem::replace(&mut marks[node], true) {
-                queue.extend(&self.parents[node]);
-            }
-        }
-        marks
+        Ancestry::of(self).reach([node])
     }
 
     /// The source's commits that descend from `node`, oldest first, each as `(parent, commit)`
@@ -140,15 +133,50 @@ impl Graph {
 
     /// The best common ancestors, newest first: several after criss-cross merges.
     pub fn merge_bases(&self, a: Node, b: Node) -> Vec<Node> {
-        let (of_a, of_b) = (self.ancestors(a), self.ancestors(b));
-        let mut surpassed = vec![false; self.ids.len()];
-        let common = (0..=a.min(b)).rev().filter(|&node| of_a[node] && of_b[node]);
-        let is_best = |&node: &Node| {
-            for &parent in &self.parents[node] {
-                surpassed[parent] = true;
+        Ancestry::of(self).merge_bases(&[a], &[b])
+    }
+}
+
+/// Which commits of a graph descend from which, with links that git does not have.
+pub struct Ancestry<'a> {
+    pub graph: &'a Graph,
+    /// Each is from a parent to its child.
+    pub links: Vec<Span>,
+}
+
+impl<'a> Ancestry<'a> {
+    /// As git has it.
+    pub fn of(graph: &'a Graph) -> Self {
+        Self { graph, links: Vec::new() }
+    }
+
+    fn parents(&self, node: Node) -> impl Iterator<Item = Node> {
+        let linked = self.links.iter().filter(move |(_, child)| *child == node);
+        self.graph.parents[node].iter().copied().chain(linked.map(|(parent, _)| *parent))
+    }
+
+    /// Marks `tips` and their ancestors.
+    pub fn reach(&self, tips: impl IntoIterator<Item = Node>) -> Vec<bool> {
+        let mut marks = vec![false; self.graph.ids.len()];
+        let mut queue = Vec::from_iter(tips);
+        while let Some(node) = queue.pop() {
+            if !std::mem::replace(&mut marks[node], true) {
+                queue.extend(self.parents(node));
             }
-            !surpassed[node]
-        };
-        common.filter(is_best).collect()
+        }
+        marks
+    }
+
+    /// Those of `nodes` that are no ancestor of another, newest first.
+    pub fn newest(&self, nodes: impl IntoIterator<Item = Node>) -> Vec<Node> {
+        let nodes = BTreeSet::from_iter(nodes);
+        let surpassed = self.reach(nodes.iter().flat_map(|&node| self.parents(node)));
+        nodes.into_iter().rev().filter(|&node| !surpassed[node]).collect()
+    }
+
+    /// The best ancestors that one of `ours` shares with one of `theirs`.
+    pub fn merge_bases(&self, ours: &[Node], theirs: &[Node]) -> Vec<Node> {
+        let [ours, theirs] = [ours, theirs].map(|tips| self.reach(tips.iter().copied()));
+        self.newest((0..ours.len()).filter(|&node| ours[node] && theirs[node]))
     }
 }

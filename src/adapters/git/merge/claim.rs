@@ -1,13 +1,12 @@
 //! What has to be found in the source for a branch to be merged.
 
 use anyhow::Result;
-use gix_hash::ObjectId;
 
 use super::Repo;
 use super::ownership::{OwnWork, Run};
-use super::trees::Diff;
-use crate::adapters::git::graph::{Graph, Node};
+use crate::adapters::git::graph::{Ancestry, Graph, Node};
 use crate::adapters::git::objects::Reader;
+use crate::adapters::git::trees::Diff;
 
 /// Some work of a branch.
 pub struct Claim {
@@ -86,7 +85,12 @@ impl Maker<'_> {
         let left_from = if graph.on_source(end) { start } else { Some(graph.source) };
         let mut bases = left_from.map_or(Vec::new(), |from| graph.merge_bases(from, end));
         bases.retain(|&base| base != end);
-        let work = self.base_tree(&bases)?.map(|base| diff(base, end)).transpose()?;
+        let work = self
+            .repo
+            .sandbox
+            .join(&Ancestry::of(graph), &bases)?
+            .map(|base| diff(base, end))
+            .transpose()?;
         let mut claim = Claim { end, bases, work, landing: None, moved_on_to: None };
         if graph.on_source(end) {
             let commit = graph.landing(end);
@@ -96,17 +100,5 @@ impl Maker<'_> {
             claim.landing = Some(Landing { commit, diff });
         }
         Ok(claim)
-    }
-
-    /// The tree that a merge starts from. Like git, this merges several bases into one.
-    fn base_tree(&self, bases: &[Node]) -> Result<Option<ObjectId>> {
-        let Some((&first, others)) = bases.split_first() else { return Ok(None) };
-        let mut tree = self.graph.tree(first);
-        for &other in others {
-            let base = self.base_tree(&self.graph.merge_bases(first, other))?;
-            let base = base.unwrap_or(ObjectId::empty_tree(tree.kind()));
-            tree = self.repo.sandbox.merge(base, tree, self.graph.tree(other))?.tree;
-        }
-        Ok(Some(tree))
     }
 }

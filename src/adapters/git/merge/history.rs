@@ -8,11 +8,11 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use gix_object::bstr::BString;
 
-use super::trees::{Change, Diff, Folders, open};
 use crate::adapters::git::graph::{Graph, Node, Span};
 use crate::adapters::git::objects::{Objects, Reader};
 use crate::adapters::git::read_common;
 use crate::adapters::git::status::records;
+use crate::adapters::git::trees::{Change, Diff, Folders, open};
 use crate::sys::parallel;
 
 /// Fewer steps are not worth a thread.

@@ -69,6 +69,7 @@ impl KnownVerdicts {
 
 /// Commit ids stand for all of their history and content, so no object has to be read.
 fn grounds(reflogs: &Reflogs, question: &MergeQuestion) -> String {
-    let logs = (reflogs.of_branch(question), reflogs.of_remote_branch(question));
+    let logs = [Reflogs::of_branch, Reflogs::of_remote_branch, Reflogs::of_worktree]
+        .map(|of| of(reflogs, question));
     sha256_hex(format!("{} {question:?} {logs:?}", env!("CARGO_PKG_VERSION")))
 }

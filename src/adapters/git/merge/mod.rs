@@ -9,41 +9,36 @@
 //! | `known` | Was this very question answered before? |
 //! | `reflog`, `ownership` | Which commits are the branch's own? |
 //! | `claim` | What must be found in the source? |
-//! | `trees`, `history` | Which commits changed those files? |
-//! | `text`, `search`, `sandbox` | Which of those commits hold the work? |
+//! | `history` | Which commits changed those files? |
+//! | `text`, `search` | Which of those commits hold the work? |
 //! | `withdrawal`, `prove` | Was any of it withdrawn or reverted since? |
 
 mod claim;
-mod compare;
 mod history;
 mod known;
 mod ownership;
 mod prove;
 mod reflog;
-mod sandbox;
 mod search;
 #[cfg(test)]
 mod tests;
 mod text;
-mod trees;
 mod withdrawal;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use reconcilers::facts::{Fact, MergeQuestion, Unknown, Verdict};
+use reconcilers::facts::{Fact, HistoryQuestion, MergeQuestion, Unknown, Verdict};
 use reconcilers::names::CommitId;
-use reconcilers::plan::change::Land;
 
-pub use compare::{compare, start};
 pub use known::{KnownVerdicts, RecordedVerdicts};
 use ownership::OwnWork;
 use reflog::Reflogs;
-use sandbox::Sandbox;
 
 use super::graph::Graph;
 use super::objects::{Objects, object_id};
+use super::sandbox::Sandbox;
 use crate::sys::error::fact;
 use crate::sys::files::exists;
 use crate::sys::interrupt::interrupted;
@@ -59,24 +54,23 @@ pub fn judge(
         .unwrap_or_else(|unknown| vec![Err(unknown); questions.len()])
 }
 
-/// The commit of `source` that undid all of the work that the branch had at `landed`.
+/// The commit of the source that undid all of the work that the branch had at `landed`.
 pub fn reverted_by(
     common_dir: &Path,
-    land: &Land,
-    fork: Option<CommitId>,
+    asked: &HistoryQuestion,
     landed: &CommitId,
-    source: &CommitId,
 ) -> Result<Option<CommitId>> {
     let question = MergeQuestion {
         // The branch's reflog has moved on, so this asks under a name that cannot have one.
-        branch: format!("{}/landed", land.branch).parse()?,
+        branch: format!("{}/landed", asked.branch).parse()?,
         tip: landed.clone(),
-        remote: land.remote.clone(),
+        worktree: None,
+        remote: asked.remote.clone(),
         remote_tip: None,
-        source_branch: land.source.clone(),
-        source: source.clone(),
+        source_branch: asked.source_branches[0].clone(),
+        source: asked.source.clone(),
         local_source: None,
-        fork,
+        fork: asked.fork.clone(),
         own_work: Some(landed.clone()),
         done_at: None,
         has_workspace: true,

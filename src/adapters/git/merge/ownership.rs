@@ -8,9 +8,10 @@ use gix_hash::ObjectId;
 use reconcilers::facts::MergeQuestion;
 
 use super::Repo;
-use super::reflog::{Action, Entry, Lookup};
+use super::reflog::Lookup;
 use crate::adapters::git::graph::{Graph, Node, Span};
 use crate::adapters::git::objects::{Reader, object_id};
+use crate::adapters::git::reflog::{Action, Entry};
 
 /// Comparing more earlier versions than this would hold up the plan for minutes.
 const MOST_DRAFTS: usize = 1000;
@@ -176,7 +177,7 @@ impl Finder<'_> {
                 // The entries before this one have expired.
                 _ if previous.is_none() => self.inherited(commit, true)?,
                 (_, Some(run)) if self.is_inside(commit, run) => Some(from(run.start)),
-                _ => (self.pulled(entry, commit)?)
+                _ => (self.brought_in(entry, commit)?)
                     .or(carried.filter(|run| graph.is_ancestor(run.end, commit))),
             };
             run_at.insert(commit, run);
@@ -220,15 +221,24 @@ impl Finder<'_> {
         Ok(Some(Run { start: None, end }))
     }
 
-    /// The commits that `entry` brought, if it brought them from the branch's own remote branch.
-    fn pulled(&self, entry: &Entry, commit: Node) -> Result<Option<Run>> {
-        let MergeQuestion { branch, remote: Some(remote), .. } = self.question else {
-            return Ok(None);
-        };
+    /// The commits that `entry` brought, if they were made in the branch's own worktree or come
+    /// from its own remote branch.
+    fn brought_in(&self, entry: &Entry, commit: Node) -> Result<Option<Run>> {
         let brought = match (entry.action, self.graph.parents(commit)) {
             (Action::Rebase { onto }, _) => onto,
             (Action::Merge, &[_, other]) => self.graph.id(other),
             _ => entry.commit,
+        };
+        let is_made_here = |node: &Node| {
+            let mut in_worktree = self.repo.reflogs.of_worktree(self.question).iter();
+            in_worktree.any(|it| it.is_making() && it.commit == self.graph.id(*node))
+        };
+        if let Some(end) = self.graph.node(brought).filter(is_made_here) {
+            let start = self.graph.first_parents(end).find(|node| !is_made_here(node));
+            return Ok(Some(Run { start, end }));
+        }
+        let MergeQuestion { branch, remote: Some(remote), .. } = self.question else {
+            return Ok(None);
         };
         // What a branch takes from a sibling and then pushes is on its remote branch as well.
         let remote_log = self.repo.reflogs.of_remote_branch(self.question);

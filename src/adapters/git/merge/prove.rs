@@ -14,14 +14,15 @@ use super::history::{History, Touch};
 use super::ownership::OwnWork;
 use super::search::{Search, first};
 use super::text::Texts;
-use super::trees::Diff;
 use crate::adapters::git::graph::{Graph, Node, Span};
+use crate::adapters::git::trees::Diff;
 use crate::sys::error::fact;
 use crate::sys::parallel;
 
-/// A claim that the source holds, or held at one time.
+/// What the search for a claim has found.
 struct Found {
-    commit: Node,
+    /// The first commit of the source that holds it.
+    commit: Option<Node>,
     /// The earlier versions of its work.
     drafts: Vec<Span>,
     /// The files that those changed.
@@ -46,11 +47,10 @@ pub fn verdicts(
         search.locate(own, claim)
     });
 
-    history.follow(found.iter().flatten().flatten().flat_map(|found| &found.draft_files))?;
+    history.follow(found.iter().flatten().flat_map(|found| &found.draft_files))?;
     let found = Vec::from_iter(claims().zip(found));
     let judged = search_each(repo, graph, &history, &found, |search, (claim, found)| match found {
-        Ok(Some(found)) => search.confirm(claim, found),
-        Ok(None) => not_found(graph, &claim.bases),
+        Ok(found) => search.confirm(claim, found),
         Err(unknown) => bail!(unknown.0.clone()),
     });
 
@@ -93,38 +93,47 @@ fn not_found(graph: &Graph, bases: &[Node]) -> Result<Verdict> {
 }
 
 impl Search<'_> {
-    fn locate(&self, own: &OwnWork, claim: &Claim) -> Result<Option<Found>> {
+    fn locate(&self, own: &OwnWork, claim: &Claim) -> Result<Found> {
         let graph = self.graph;
         let commit = match (&claim.landing, &claim.work) {
             (Some(landing), _) => Some(landing.commit),
             (None, Some(work)) => self.first_holder(work, claim.bases[0], |_| true)?,
             (None, None) => None,
         };
-        let Some(commit) = commit else { return Ok(None) };
         let drafts = claim.bases.first().map(|&base| own.drafts(graph, (base, claim.end)));
-        let (drafts, mut draft_files) = (drafts.transpose()?.unwrap_or_default(), BTreeSet::new());
+        let drafts = match commit {
+            Some(_) => drafts.transpose()?,
+            // The source can have an earlier version only if it has moved. Work that is not merged
+            // stays so, however many versions it has.
+            None => drafts.and_then(Result::ok).filter(|_| claim.bases[0] != graph.source),
+        };
+        let drafts = drafts.unwrap_or_default();
+        let mut draft_files = BTreeSet::new();
         for &(from, to) in &drafts {
             let draft = Diff::between(self.reader, graph.tree(from), graph.tree(to))?;
             draft_files.extend(draft.changes.into_keys());
         }
-        Ok(Some(Found { commit, drafts, draft_files }))
+        Ok(Found { commit, drafts, draft_files })
     }
 
     fn confirm(&self, claim: &Claim, found: &Found) -> Result<Verdict> {
-        let (graph, mut commit) = (self.graph, found.commit);
+        let graph = self.graph;
+        let holder = found.commit.unwrap_or(graph.source);
+        let mut commit = holder;
         for &draft in &found.drafts {
-            match self.first_without(draft, claim, found.commit)? {
+            match self.first_without(draft, claim, holder)? {
                 Some(without) => commit = commit.max(without),
                 None => return Ok(Verdict::Withdrawn),
             }
+        }
+        if found.commit.is_none() {
+            return not_found(graph, &claim.bases);
         }
         if claim.moved_on_to.is_some_and(|tip| !graph.is_ancestor(commit, tip)) {
             return Ok(Verdict::NotMerged);
         }
         let squash = match (&claim.landing, &claim.work) {
-            (None, Some(work)) if commit == found.commit => {
-                self.squash(work, claim.bases[0], commit)?
-            }
+            (None, Some(work)) if commit == holder => self.squash(work, claim.bases[0], commit)?,
             _ => None,
         };
         let diffs = Vec::from_iter(claim.diffs().filter(|diff| !diff.changes.is_empty()));

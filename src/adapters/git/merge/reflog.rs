@@ -1,80 +1,19 @@
-//! How each branch came to be at each of its commits.
+//! The reflogs that a merge proof rests on.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Result, anyhow};
 use gix_hash::ObjectId;
 use reconcilers::facts::{Fact, MergeQuestion};
-use reconcilers::names::{Branch, CommitId, RemoteName};
+use reconcilers::names::{Branch, CommitId};
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::git::objects::object_id;
-use crate::adapters::git::read_common;
+use crate::adapters::git::reflog::{Entry, Logs, head_of, read};
 use crate::sys::error::fact;
 use crate::sys::parallel::locked;
-
-/// One update of a ref.
-#[derive(Debug)]
-pub struct Entry {
-    pub commit: ObjectId,
-    pub action: Action,
-    message: String,
-}
-
-/// What moved a ref.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Action {
-    Commit,
-    Merge,
-    Rebase {
-        onto: ObjectId,
-    },
-    /// A fast-forward, a reset or a fetch, which move it to a commit that was made elsewhere.
-    Move,
-    Push,
-    Create,
-    /// Plumbing or another tool, whose message does not tell.
-    Unknown,
-}
-
-impl Action {
-    fn parse(message: &str) -> Self {
-        let (command, detail) = message.split_once(": ").unwrap_or((message, ""));
-        let onto = detail.rsplit_once(" onto ").and_then(|(_, onto)| onto.parse().ok());
-        match (command.split(' ').next().unwrap_or_default(), onto) {
-            ("cherry-pick", _) if detail == "fast-forward" => Self::Move,
-            _ if command == "commit (merge)" => Self::Merge,
-            ("commit" | "cherry-pick" | "revert" | "am", _) => Self::Commit,
-            _ if detail.starts_with("Merge made by") => Self::Merge,
-            (_, Some(onto)) if command.ends_with("(finish)") => Self::Rebase { onto },
-            ("branch", _) if detail.starts_with("Created") => Self::Create,
-            ("branch" | "merge" | "pull" | "rebase" | "reset" | "fetch", _) => Self::Move,
-            _ if command == "update by push" => Self::Push,
-            _ => Self::Unknown,
-        }
-    }
-}
-
-impl Entry {
-    /// Whether its command named the remote's copy of `branch`, as `merge origin/NAME` and
-    /// `pull origin NAME` do.
-    pub fn names(&self, remote: &RemoteName, branch: &Branch) -> bool {
-        let spellings = [format!("{remote}/{branch}"), branch.remote_ref(remote)];
-        self.message.split([' ', ':']).any(|word| spellings.iter().any(|name| name == word))
-            || self.message.contains(&format!(" {remote} {branch}:"))
-    }
-
-    /// Whether it is a `git pull` that named no remote and no branch.
-    pub fn is_plain_pull(&self) -> bool {
-        let mut words = self.message.split(':').next().unwrap_or_default().split(' ');
-        words.next() == Some("pull") && words.all(|word| word.starts_with(['-', '(']))
-    }
-}
-
-/// Each ref's entries, oldest first, by its full name.
-type Logs = HashMap<String, Vec<Entry>>;
 
 /// Something that only the reflogs of other branches can tell about a branch.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -96,10 +35,8 @@ impl AllLogs {
     fn new(logs: Logs) -> Self {
         let mut visitors = HashMap::<_, Vec<_>>::new();
         for (name, entries) in &logs {
-            for Entry { commit, action, .. } in entries {
-                let was_made =
-                    matches!(action, Action::Commit | Action::Merge | Action::Rebase { .. });
-                visitors.entry(*commit).or_default().push((name.clone(), was_made));
+            for entry in entries {
+                visitors.entry(entry.commit).or_default().push((name.clone(), entry.is_making()));
             }
         }
         Self { logs, visitors }
@@ -131,6 +68,8 @@ pub struct Reflogs<'a> {
     common_dir: &'a Path,
     questions: &'a [MergeQuestion],
     own: Logs,
+    /// The name of each worktree's HEAD.
+    heads: HashMap<&'a Path, String>,
     /// Few questions need these, so they are read late.
     all: OnceLock<Fact<AllLogs>>,
     /// What `all` has answered about each branch.
@@ -138,11 +77,15 @@ pub struct Reflogs<'a> {
 }
 
 impl<'a> Reflogs<'a> {
-    /// Reads the reflogs of the questions' branches and of their remote-tracking refs.
+    /// Reads the reflogs of the questions' branches, remote-tracking refs and worktrees.
     pub fn load(common_dir: &'a Path, questions: &'a [MergeQuestion]) -> Result<Self> {
         let refs = questions.iter().flat_map(|question| copies(question, &question.branch));
+        let worktrees = questions.iter().filter_map(|question| question.worktree.as_deref());
+        let heads = worktrees.filter_map(|path| Some((path, head_of(common_dir, path)?)));
+        let heads = HashMap::from_iter(heads);
+        let own = read(common_dir, refs.chain(heads.values().cloned()), &[])?;
         let (all, answers) = Default::default();
-        Ok(Self { common_dir, questions, own: read(common_dir, refs, &[])?, all, answers })
+        Ok(Self { common_dir, questions, own, heads, all, answers })
     }
 
     /// The entries of the question's branch.
@@ -154,6 +97,12 @@ impl<'a> Reflogs<'a> {
     pub fn of_remote_branch(&self, question: &MergeQuestion) -> &[Entry] {
         let name = question.remote.as_ref().map(|remote| question.branch.remote_ref(remote));
         name.and_then(|name| self.own.get(&name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The entries of the HEAD of the question's worktree.
+    pub fn of_worktree(&self, question: &MergeQuestion) -> &[Entry] {
+        let name = question.worktree.as_deref().and_then(|path| self.heads.get(path));
+        name.and_then(|name| self.own.get(name)).map_or(&[], Vec::as_slice)
     }
 
     /// Answers from the reflogs of every branch, and remembers the answer.
@@ -176,29 +125,4 @@ impl<'a> Reflogs<'a> {
 fn copies(question: &MergeQuestion, branch: &Branch) -> impl Iterator<Item = String> + use<> {
     let remote = question.remote.as_ref().map(|remote| branch.remote_ref(remote));
     [branch.local_ref()].into_iter().chain(remote)
-}
-
-/// No plumbing command prints reflogs, so the options undo the user's settings for `git log`.
-fn read(common_dir: &Path, refs: impl Iterator<Item = String>, more: &[&str]) -> Result<Logs> {
-    let refs = BTreeSet::from_iter(refs);
-    let text = read_common(common_dir)
-        .args(["log", "--walk-reflogs", "--no-show-signature", "--encoding=UTF-8"])
-        .args(more)
-        .args(["--format=%H %gD %gs", "--ignore-missing", "--stdin", "--"])
-        .input(String::from_iter(refs.iter().map(|name| format!("{name}\n"))))
-        .text()?;
-    let mut logs = Logs::new();
-    for line in text.lines().rev() {
-        if let Some((commit, rest)) = line.split_once(' ')
-            && let Some((name, rest)) = rest.split_once("@{")
-            && let Some((_, message)) = rest.split_once("} ")
-        {
-            let (commit, action) = (commit.parse()?, Action::parse(message));
-            // `--branches` yields short names.
-            let prefix = if name.starts_with("refs/") { "" } else { "refs/heads/" };
-            let entry = Entry { commit, action, message: message.to_owned() };
-            logs.entry(format!("{prefix}{name}")).or_default().push(entry);
-        }
-    }
-    Ok(logs)
 }

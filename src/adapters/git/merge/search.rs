@@ -4,11 +4,11 @@ use anyhow::Result;
 use gix_hash::ObjectId;
 
 use super::history::{History, Touch};
-use super::sandbox::Sandbox;
 use super::text::{LineCounts, Texts};
-use super::trees::{Change, Diff, File};
 use crate::adapters::git::graph::{Graph, Node};
 use crate::adapters::git::objects::Reader;
+use crate::adapters::git::sandbox::Sandbox;
+use crate::adapters::git::trees::{Change, Diff, File};
 
 /// One thread's means of searching.
 pub struct Search<'a> {

@@ -10,8 +10,8 @@ use foldhash::{HashMap, HashSet};
 use gix_object::bstr::ByteSlice;
 use gix_object::tree::EntryKind;
 
-use super::trees::{Change, File};
 use crate::adapters::git::objects::Reader;
+use crate::adapters::git::trees::{Change, File};
 
 /// The lines of a larger file are not looked at.
 const LARGEST_TEXT: u64 = 4 << 20;

@@ -9,8 +9,8 @@ use anyhow::Result;
 use super::claim::Claim;
 use super::history::Touch;
 use super::search::{Filter, Search};
-use super::trees::Diff;
 use crate::adapters::git::graph::{Node, Span};
+use crate::adapters::git::trees::Diff;
 
 impl Search<'_> {
     /// The first commit, from the claim's `holder` on, that has nothing which the branch withdrew

@@ -1,221 +1,229 @@
-//! Running the checks on merge results, each in one of the queue's own worktrees.
+//! Which checks a merge result needs, running them, and what is known of their results.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, anyhow};
-use reconcilers::facts::{Include, Included};
+use gix_hash::ObjectId;
 use reconcilers::manifest::Argv;
-use reconcilers::names::{GateName, TreeId};
+use reconcilers::names::{Branch, CommitId, GateName, sha256_hex};
 use reconcilers::plan::change::Land;
+use serde_json::json;
 
-use crate::adapters::commands::{Identity, Ran};
+use super::worktree::{self, Failure, Ready, Step, Worktree};
+use super::{MergeResult, Tools};
 use crate::adapters::git::landing::Tip;
-use crate::adapters::git::{self, slot};
-use crate::adapters::include;
+use crate::adapters::git::objects::Objects;
 use crate::engine::apply::job::Job;
-use crate::engine::apply::resources::workspace::{commands, ports, setup};
-use crate::sys::interrupt::interrupted;
 use crate::sys::{crash_point, parallel};
 
-/// Why a tree is red.
-pub struct Failure {
-    pub step: Step,
-    pub ran: Ran,
+/// What a failure is remembered by: the tree, and the commit too if entries have checks of their own.
+pub type Subject = (ObjectId, Option<CommitId>);
+
+struct Check {
+    gate: GateName,
+    command: Argv,
+    /// Stands for the command, the setup, and the workspace if the command names it.
+    key: String,
 }
 
-/// The step at which checking a merge result failed.
-pub enum Step {
-    Submodules,
-    Run,
-    Check(GateName),
-}
-
-impl Failure {
-    pub fn message(&self) -> String {
-        let what = match &self.step {
-            Step::Submodules => "checking out the submodules".into(),
-            Step::Run => "`setup.run`".into(),
-            Step::Check(gate) => format!("the check `{gate}`"),
-        };
-        format!("{what} failed ({})", self.ran.failure.as_deref().unwrap_or_default())
-    }
-}
-
-/// The verdicts on trees, for one set of checks.
-pub struct Verdicts<'a> {
-    land: &'a Land,
-    green: BTreeMap<&'a GateName, HashSet<TreeId>>,
+/// The checks of one run of the queue, and their results.
+pub struct Checks<'a> {
+    /// They run once for a whole batch.
+    shared: Vec<Check>,
+    /// They run for each entry, on the merge result that first holds its work.
+    own: Vec<Vec<Check>>,
+    /// Those of the entries' checks that make sense for the base too.
+    of_base: Vec<Check>,
+    entries: Vec<(&'a Job<'a>, Land)>,
+    passes: HashMap<String, HashSet<ObjectId>>,
     /// The trees that this run has checked.
-    checked: HashSet<TreeId>,
-    /// The last failure of each tree in this run. One that is green now is flaky.
-    pub failures: HashMap<TreeId, Failure>,
+    checked: HashSet<ObjectId>,
+    /// The last failure of each in this run. One that is green now is flaky.
+    pub failures: HashMap<Subject, Failure>,
+    /// Those whose last failure was with caches.
+    failed_with_caches: HashSet<Subject>,
 }
 
-impl<'a> Verdicts<'a> {
-    /// For the checks of `land`.
-    pub fn load(job: &Job, land: &'a Land) -> Result<Self> {
-        let known = land.checks.iter().map(|(gate, check)| {
-            Ok((gate, HashSet::from_iter(job.site.state.green_trees(check)?)))
-        });
-        let (checked, failures) = Default::default();
-        Ok(Self { land, green: known.collect::<Result<_>>()?, checked, failures })
-    }
+/// The checks that are due on one commit.
+struct Due<'a> {
+    tip: &'a Tip,
+    entry: Option<usize>,
+    /// Whether the commit holds no other entry's work.
+    is_alone: bool,
+    own: Vec<&'a Check>,
+    shared: Vec<&'a Check>,
+}
 
-    /// Makes a tree due again if it passed only in an earlier run, and says whether it did.
-    pub fn forget_earlier_pass(&mut self, tree: &TreeId) -> bool {
-        let is_earlier = !self.checked.contains(tree) && self.is_green(tree);
-        if is_earlier {
-            self.green.values_mut().for_each(|trees| _ = trees.remove(tree));
+/// What running the checks of one merge result gave.
+#[derive(Default)]
+struct Results {
+    passed: Vec<(String, ObjectId)>,
+    failure: Option<Failure>,
+    had_caches: bool,
+}
+
+impl<'a> Checks<'a> {
+    pub fn load(entries: Vec<(&'a Job<'a>, Land)>) -> Result<Self> {
+        let (job, first) = &entries[0];
+        let has_any = entries.iter().any(|(_, land)| !land.checks.is_empty());
+        let setup = if has_any { worktree::setup_digest(job)? } else { String::new() };
+        let checks = |land: &Land, branch: Option<&Branch>, is_wanted: &dyn Fn(&Argv) -> bool| {
+            let wanted = land.checks.iter().filter(|(_, command)| is_wanted(command));
+            Vec::from_iter(wanted.map(|(gate, command)| Check {
+                gate: gate.clone(),
+                command: command.clone(),
+                key: sha256_hex(json!([command, setup, branch]).to_string()),
+            }))
+        };
+        let own =
+            entries.iter().map(|(_, it)| checks(it, Some(&it.branch), &Argv::names_workspace));
+        let own = Vec::from_iter(own);
+        let shared = checks(first, None, &|it| !it.names_workspace());
+        let of_base = checks(first, None, &|it| it.names_workspace() && !it.names_branch());
+        let mut passes = HashMap::new();
+        for check in own.iter().flatten().chain(&shared).chain(&of_base) {
+            let trees = job.site.state.passed_trees(&check.key)?;
+            passes
+                .insert(check.key.clone(), trees.iter().filter_map(|it| it.parse().ok()).collect());
         }
-        is_earlier
+        let (checked, failures, failed_with_caches) = Default::default();
+        Ok(Self { shared, own, of_base, entries, passes, checked, failures, failed_with_caches })
     }
 
-    pub fn is_green(&self, tree: &TreeId) -> bool {
-        self.green.values().all(|trees| trees.contains(tree))
+    pub fn subject(&self, result: &MergeResult) -> Subject {
+        (result.tip.tree, self.has_own().then(|| result.tip.commit.clone()))
     }
 
-    /// Each result comes with the job and the action of the last workspace in it.
-    pub fn check(&mut self, results: &[(&Job, &Land, &Tip)]) -> Result<()> {
-        let slots = results.iter().enumerate().map(|(index, (job, _, tip))| {
-            let path = job.site.state.queue_folder().join(format!("worktree-{}", index + 1));
-            let _alone = job.executor.changing_worktrees()?;
-            Ok((slot::ensure(&job.site.project.common_dir, &path, &tip.commit)?, path))
+    fn has_own(&self) -> bool {
+        self.own.iter().any(|checks| !checks.is_empty())
+    }
+
+    /// What has still to pass for `result` to be green, from the base upwards.
+    fn due<'s>(&'s self, result: &'s MergeResult) -> Vec<Due<'s>> {
+        let unpassed = |checks: &'s [Check], tip: &Tip| {
+            Vec::from_iter(checks.iter().filter(|it| !self.passes[&it.key].contains(&tip.tree)))
+        };
+        let below = result.below().filter(|it| it.entry.is_some());
+        let below = below.take(if self.has_own() { usize::MAX } else { 0 });
+        let mut all = Vec::new();
+        for (depth, step) in [result].into_iter().chain(below).enumerate() {
+            let own = step.entry.map_or(&self.of_base, |entry| &self.own[entry]);
+            let shared = if depth == 0 { &self.shared[..] } else { &[] };
+            let (own, shared) = (unpassed(own, &step.tip), unpassed(shared, &step.tip));
+            if !own.is_empty() || !shared.is_empty() {
+                all.push(Due {
+                    tip: &step.tip,
+                    entry: step.entry,
+                    is_alone: step.is_alone(),
+                    own,
+                    shared,
+                });
+            }
+        }
+        all.reverse();
+        all
+    }
+
+    pub fn is_green(&self, result: &MergeResult) -> bool {
+        self.due(result).is_empty()
+    }
+
+    pub fn failed_with_caches(&self, result: &MergeResult) -> bool {
+        self.failed_with_caches.contains(&self.subject(result))
+    }
+
+    /// Makes the base due again if it passed only in an earlier run, and says whether it did.
+    pub fn forget_earlier_pass(&mut self, base: &MergeResult) -> bool {
+        let tree = base.tip.tree;
+        let mut was_known = false;
+        for check in
+            self.shared.iter().chain(&self.of_base).filter(|_| !self.checked.contains(&tree))
+        {
+            was_known |= self.passes.get_mut(&check.key).is_some_and(|trees| trees.remove(&tree));
+        }
+        was_known
+    }
+
+    /// Checks all of `results` at once, each in a worktree of its own. One that has failed before
+    /// gets no caches.
+    pub fn run(&mut self, tools: &Tools, results: &[MergeResult]) -> Result<()> {
+        let mut work = Vec::new();
+        for (number, result) in results.iter().enumerate() {
+            let job = self.entries[result.entry.unwrap_or(0)].0;
+            let is_cold = self.failures.contains_key(&self.subject(result));
+            work.push((
+                Worktree::claim(job, number, &result.tip.commit)?,
+                self.due(result),
+                is_cold,
+            ));
+        }
+        let objects = tools.sandbox.objects;
+        let runs = parallel::map_all(&work, |(worktree, due, is_cold)| {
+            self.run_in(objects, worktree, due, *is_cold)
         });
-        let slots = slots.collect::<Result<Vec<_>>>()?;
-        let work = Vec::from_iter(results.iter().zip(&slots));
-        let runs = parallel::map_all(&work, |((job, land, tip), (is_new, path))| {
-            self.check_in(job, land, tip, path, *is_new)
-        });
-        for ((_, _, Tip { tree, .. }), run) in results.iter().zip(runs) {
-            let (passed, failure) = run?;
-            self.checked.insert(tree.clone());
-            passed
-                .into_iter()
-                .for_each(|gate| _ = self.green.entry(gate).or_default().insert(tree.clone()));
-            self.failures.extend(failure.map(|failure| (tree.clone(), failure)));
+        drop(work);
+        for (result, run) in results.iter().zip(runs) {
+            let Results { passed, failure, had_caches } = run?;
+            let subject = self.subject(result);
+            self.checked.insert(result.tip.tree);
+            for (key, tree) in passed {
+                self.passes.entry(key).or_default().insert(tree);
+            }
+            self.failed_with_caches.remove(&subject);
+            if let Some(failure) = failure {
+                self.failed_with_caches.extend(had_caches.then(|| subject.clone()));
+                self.failures.insert(subject, failure);
+            }
         }
         Ok(())
     }
 
-    /// The checks that passed, and the first that failed.
-    fn check_in(
+    /// Stops at the first failure.
+    fn run_in(
         &self,
-        job: &Job,
-        land: &Land,
-        tip: &Tip,
-        path: &Path,
-        is_new: bool,
-    ) -> Result<(Vec<&'a GateName>, Option<Failure>)> {
-        let (setup, log) =
-            (&job.executor.planner.desired.policy.setup, |name| log_file(job, &tip.tree, name));
-        if let Some(ran) = check_out(job, tip, path, is_new)? {
-            return Ok((Vec::new(), Some(Failure { step: Step::Submodules, ran })));
-        }
-        let identity = identity(job, land, path)?;
-        let verdict = self.run_checks(job, tip, &identity);
-        if let Some(script) = setup.teardown.as_ref().filter(|_| !interrupted()) {
-            let ran = commands::attempt(
-                job,
-                "teardown",
-                log("teardown"),
-                identity.setup(script),
-                setup.timeout(),
-            )?;
-            if let Some(failure) = ran.failure {
-                job.notice(&format!(
-                    "`teardown` failed in the queue's worktree ({failure}); see {}",
-                    ran.log.display()
-                ));
+        objects: &Objects,
+        worktree: &Worktree,
+        all: &[Due],
+        is_cold: bool,
+    ) -> Result<Results> {
+        let mut results = Results::default();
+        for due in all {
+            let (job, land) = &self.entries[due.entry.unwrap_or(0)];
+            let own_name = due.entry.map(|_| &land.branch);
+            let shared_name = own_name.filter(|_| due.is_alone);
+            let checks = due.shared.iter().map(|it| (it, shared_name));
+            let checks = checks.chain(due.own.iter().map(|it| (it, own_name)));
+            let visit = worktree.with(objects, land, due.tip, shared_name, is_cold, |ready| {
+                for (check, name) in checks {
+                    if let Some(failure) = run_one(ready, check, name, land, due.tip)? {
+                        return Ok(Some(failure));
+                    }
+                    job.site.state.note_pass(&check.key, &due.tip.tree.to_string())?;
+                    results.passed.push((check.key.clone(), due.tip.tree));
+                }
+                Ok(None)
+            })?;
+            results.had_caches = visit.had_caches;
+            results.failure = visit.outcome.unwrap_or_else(Some);
+            if results.failure.is_some() {
+                break;
             }
         }
-        verdict
-    }
-
-    fn run_checks(
-        &self,
-        job: &Job,
-        tip: &Tip,
-        identity: &Identity,
-    ) -> Result<(Vec<&'a GateName>, Option<Failure>)> {
-        let log = |name: &str| log_file(job, &tip.tree, name);
-        if let Some(script) = &self.land.run {
-            let timeout = job.executor.planner.desired.policy.setup.timeout();
-            let ran = setup::run(job, identity.setup(script), log("run"), timeout)?;
-            if ran.failure.is_some() {
-                return Ok((Vec::new(), Some(Failure { step: Step::Run, ran })));
-            }
-        }
-        let mut passed = Vec::new();
-        for (gate, check) in
-            self.land.checks.iter().filter(|(gate, _)| !self.green[gate].contains(&tip.tree))
-        {
-            let command: Argv =
-                identity.expand(check, &tip.commit).map_err(|cause| anyhow!(cause))?;
-            let name = format!("check-{gate}");
-            let ran = commands::attempt(
-                job,
-                &name,
-                log(&name),
-                identity.on_commit(&command, &tip.commit).leaving_nothing(),
-                self.land.timeout,
-            )?;
-            crash_point("queue:checked");
-            if ran.failure.is_some() {
-                return Ok((passed, Some(Failure { step: Step::Check(gate.clone()), ran })));
-            }
-            job.site.state.note_green(&tip.tree, check)?;
-            passed.push(gate);
-        }
-        Ok((passed, None))
+        Ok(results)
     }
 }
 
-/// Gives the worktree all that a new one of the result would have, and nothing of an earlier
-/// result's but caches. Returns the checkout of a submodule that failed, if one did.
-fn check_out(job: &Job, tip: &Tip, path: &Path, is_new: bool) -> Result<Option<Ran>> {
-    let (policy, primary) = (&job.executor.planner.desired.policy, job.executor.primary);
-    let log = |name| log_file(job, &tip.tree, name);
-    job.step("checking out the merge result");
-    git::worktree::share_keys(primary, path)?;
-    slot::check_out(path, &tip.commit, &job.keepers)?;
-    if let Some(failed) = setup::submodules(job, [primary, path], &log("submodules"), true)? {
-        return Ok(Some(failed));
-    }
-    if !is_new {
-        slot::clear(path, &policy.project.disposable)?;
-    }
-    setup::post_checkout(job, path, log("post-checkout"))?.inspect(|warning| job.notice(warning));
-    for included in Included::all(&policy.setup) {
-        if let Include::Ignored { files, .. } = include::find(primary, &included)? {
-            setup::include(job, path, &files)?;
-        }
-    }
-    Ok(None)
-}
-
-fn identity<'a>(job: &'a Job, land: &'a Land, path: &'a Path) -> Result<Identity<'a>> {
-    let (policy, primary) = (&job.executor.planner.desired.policy, job.executor.primary);
-    let ports = ports::free_ports(job, &path.display().to_string(), policy.setup.ports.iter())?;
-    Ok(Identity {
-        branch: &land.branch,
-        path,
-        source: Some(&land.source),
-        primary,
-        id: None,
-        ports,
-        variables: commands::variables(job)?,
-    })
-}
-
-pub fn logs_folder(job: &Job) -> PathBuf {
-    job.site.state.queue_folder().join("logs")
-}
-
-fn log_file(job: &Job, tree: &TreeId, name: &str) -> PathBuf {
-    logs_folder(job).join(format!(
-        "{}-{}.log",
-        &tree.as_str()[..12],
-        name.replace(|c: char| !c.is_alphanumeric(), "-")
-    ))
+fn run_one(
+    ready: &Ready,
+    check: &Check,
+    name: Option<&Branch>,
+    land: &Land,
+    tip: &Tip,
+) -> Result<Option<Failure>> {
+    let identity = &ready.identity;
+    let command = identity.expand(&check.command, &tip.commit).map_err(|cause| anyhow!(cause))?;
+    let process = worktree::naming(identity.on_commit(&command, &tip.commit), name);
+    let failed = ready.check(&check.gate, process, land)?;
+    crash_point("queue:checked");
+    Ok(failed.map(|ran| Failure { step: Step::Check(check.gate.clone()), ran }))
 }

@@ -6,28 +6,47 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use reconcilers::facts::{Cause, FailingBase, Setback};
 use reconcilers::plan::change::Land;
+use reconcilers::resources::net_change::Objection;
+use reconcilers::resources::queue::refusal::names_a_file;
 use reconcilers::resources::queue::run::Fate;
 use reconcilers::text::{quoted, some_of};
 
-use super::checks::{Failure, Step};
-use super::{MergeResult, Queue};
+use super::entry::{Entry, Unfit};
+use super::worktree::{Failure, Step};
+use super::{MergeResult, Queue, hooks};
 use crate::adapters::git::trailers;
 use crate::adapters::state::{Outcome, Status};
-use crate::engine::apply::job::Job;
 use crate::sys::crash_point;
 use crate::sys::files::create_private_folder;
+
+/// Why work is sent back.
+pub(super) struct SendBack {
+    pub cause: Cause,
+    /// One line.
+    pub message: String,
+    pub log: Option<PathBuf>,
+    /// What its agent is to do. Without it, the agent gets no mail.
+    pub advice: Option<String>,
+}
 
 impl Queue<'_> {
     pub(super) fn tell(
         &mut self,
-        entry: usize,
+        place: usize,
         base: &MergeResult,
         fate: Fate<MergeResult>,
     ) -> Result<Outcome> {
-        let (job, land) = (&self.jobs[entry], self.work[entry].land);
-        let (into, head) = (source_name(land), land.head.short());
-        let update = format!("git merge {}", quoted(&into));
-        let (cause, message, log, advice) = match fate {
+        let into = source_name(&self.entries[place].land);
+        let send_back = match fate {
+            Fate::Refused(said) if self.is_refused_for_its_work(place, base, &said)? => {
+                let (first, rest) = said.split_once('\n').unwrap_or((&said, ""));
+                SendBack {
+                    cause: Cause::Refusal,
+                    message: format!("{into} does not take it: {first}"),
+                    log: None,
+                    advice: Some(format!("\n{rest}\nMend that, and commit.")),
+                }
+            }
             Fate::Refused(said) => {
                 let next = "nothing is lost, and it is tried again; for a protected branch, use `land = \"pull_request\"`";
                 return Ok(
@@ -35,77 +54,107 @@ impl Queue<'_> {
                 );
             }
             Fate::BaseFails => {
-                let message = self.note_failing_base(job, land, base)?;
-                set_back(job, land, Cause::Base(base.tip.commit.clone()), &message, None, None)?;
-                return Ok(Status::Skipped.because(format!("{into} fails by itself: {message}")));
+                let message = self.note_failing_base(place, base)?;
+                let note = format!("{into} fails by itself: {message}");
+                let cause = Cause::Base(base.tip.commit.clone());
+                record(&self.entries[place], SendBack { cause, message, log: None, advice: None })?;
+                return Ok(Status::Skipped.because(note));
             }
-            Fate::Conflict => {
-                let files = self.merges[&(base.tip.commit.clone(), entry)]
-                    .clone()
-                    .err()
-                    .unwrap_or_default();
-                let message = format!(
-                    "it conflicts with {into}{} in {}",
-                    beside(job, land, base)?,
-                    some_of(files, 20)
-                );
-                (
-                    Cause::Conflict,
-                    message,
-                    None,
-                    format!("\nRun `{update}`, resolve the conflicts and commit."),
-                )
-            }
-            Fate::Red(result) => {
-                let failure = self
-                    .verdicts
-                    .failures
-                    .get(&result.tip.tree)
-                    .context("a red tree has a failure")?;
-                let log = keep_log(failure, job.site.state.log_file(&land.branch, "merge-result"))?;
-                let message = format!(
-                    "{} once {head} is merged into {into}{}",
-                    failure.message(),
-                    beside(job, land, base)?
-                );
-                let check = match &failure.step {
-                    Step::Submodules => {
-                        Some("git submodule update --init (its commit must be pushed)".into())
+            Fate::Red(result) => self.failed_check(place, base, &result)?,
+            Fate::Unfit => {
+                if let Some(first) = self.awaited(place, base) {
+                    return Ok(Status::Skipped
+                        .because(format!("it holds the work of `{first}`, which has not landed")));
+                }
+                match self.placed(&base.tip, place)?.clone() {
+                    Ok(_) => {
+                        return Ok(Status::Skipped.because("it has changed since it was planned"));
                     }
-                    Step::Run => land.run.clone(),
-                    Step::Check(gate) => Some(land.checks[gate].to_string()),
-                };
-                let advice = format!(
-                    "{}\nFull output: {}\nTo see it fail, run `{update}`, then: {}\nCommit a fix.",
-                    failure.ran.last_lines(),
-                    log.display(),
-                    check.unwrap_or_default()
-                );
-                (Cause::Check, message, Some(log), advice)
+                    Err(unfit) => match explain(&self.entries[place], base, unfit)? {
+                        Ok(send_back) => send_back,
+                        Err(outcome) => return Ok(outcome),
+                    },
+                }
             }
         };
-        let body = format!(
-            "hiveform: your work did not land: {message}{advice} Then run `hiveform done` again."
+        let told =
+            format!("{}{}", send_back.message, send_back.advice.as_deref().unwrap_or_default());
+        record(&self.entries[place], send_back)?;
+        Ok(Status::Failed.because(told))
+    }
+
+    /// A refusal is about this work if it names one of its files, or comes from a hook that passes
+    /// the base.
+    fn is_refused_for_its_work(
+        &mut self,
+        place: usize,
+        base: &MergeResult,
+        said: &str,
+    ) -> Result<bool> {
+        if self.pusher.hook_refused {
+            let entry = &self.entries[place];
+            let from = Some(&base.tip.commit);
+            return Ok(hooks::before_moving(
+                &self.tools,
+                entry,
+                &entry.land.source,
+                from,
+                &base.tip,
+            )?
+            .is_none());
+        }
+        Ok(self
+            .placed(&base.tip, place)?
+            .as_ref()
+            .is_ok_and(|it| names_a_file(said, &it.change.files)))
+    }
+
+    fn failed_check(
+        &self,
+        place: usize,
+        base: &MergeResult,
+        result: &MergeResult,
+    ) -> Result<SendBack> {
+        let entry @ Entry { job, land, .. } = &self.entries[place];
+        let into = source_name(land);
+        let failure = self.checks.failures.get(&self.checks.subject(result));
+        let failure = failure.context("a red tree has a failure")?;
+        let log = keep_log(failure, job.site.state.log_file(&land.branch, "merge-result"))?;
+        let check = match &failure.step {
+            Step::Submodules => {
+                Some("git submodule update --init (its commit must be pushed)".into())
+            }
+            Step::Run => land.run.clone(),
+            Step::Check(gate) => land.checks.get(gate).map(ToString::to_string),
+        };
+        let advice = format!(
+            "{}\nFull output: {}\nIt ran in a fresh checkout. To see it fail, run `git merge {}`, then: {}\nCommit a fix.",
+            failure.ran.last_lines(),
+            log.display(),
+            quoted(&into),
+            check.unwrap_or_default()
         );
-        set_back(job, land, cause, &message, log, Some(&body))?;
-        Ok(Status::Failed.because(format!("{message}{advice}")))
+        let beside = beside(entry, base, &[])?;
+        let message = format!(
+            "{} once {} is merged into {into}{beside}",
+            failure.message(),
+            land.head.short()
+        );
+        Ok(SendBack { cause: Cause::Check, message, log: Some(log), advice: Some(advice) })
     }
 
     /// Returns what is wrong with it.
-    fn note_failing_base(&mut self, job: &Job, land: &Land, base: &MergeResult) -> Result<String> {
-        let (state, commit) = (&job.site.state, &base.tip.commit);
-        if let Some(failure) = self
-            .verdicts
-            .failures
-            .get(&base.tip.tree)
-            .filter(|_| self.failing.as_ref() != Some(commit))
-        {
-            let log = keep_log(failure, state.log_file(&land.source, "base"))?;
+    fn note_failing_base(&mut self, place: usize, base: &MergeResult) -> Result<String> {
+        let Entry { job, land, .. } = &self.entries[place];
+        let state = &job.site.state;
+        let commit = &base.tip.commit;
+        let failure = self.checks.failures.get(&self.checks.subject(base));
+        if let Some(failure) = failure.filter(|_| self.failing.as_ref() != Some(commit)) {
             let found = FailingBase {
                 commit: commit.clone(),
                 checks: land.checks.clone(),
                 message: failure.message(),
-                log,
+                log: keep_log(failure, state.log_file(&land.source, "base"))?,
             };
             state.note_base(&land.source, Some(&found))?;
             self.failing = Some(commit.clone());
@@ -114,37 +163,93 @@ impl Queue<'_> {
     }
 }
 
-/// Rejects a workspace. The mail is sent before the setback is recorded, so a crash cannot lose it,
-/// and its key prevents a duplicate.
-pub(super) fn set_back(
-    job: &Job,
-    land: &Land,
-    cause: Cause,
-    message: &str,
-    log: Option<PathBuf>,
-    mail: Option<&str>,
-) -> Result<()> {
+/// The inner error is the outcome of an entry that is not sent back.
+fn explain(entry: &Entry, base: &MergeResult, unfit: Unfit) -> Result<Result<SendBack, Outcome>> {
+    let land = &entry.land;
+    let into = source_name(land);
+    Ok(Ok(match unfit {
+        Unfit::Error(error) => return Ok(Err(Status::Failed.because(error))),
+        Unfit::Unapproved => {
+            return Ok(Err(Status::Skipped
+                .because("it would now make another change than the one that was approved")));
+        }
+        Unfit::Objections(all) => {
+            let message = match &all[..] {
+                [Objection::Conflict(files)] => {
+                    format!(
+                        "it conflicts with {into}{} in {}",
+                        beside(entry, base, files)?,
+                        some_of(files, 20)
+                    )
+                }
+                all => Objection::summary(all),
+            };
+            let mut advice = Vec::from_iter(all.iter().map(|it| format!("\n{}", it.advice(&into))));
+            advice.dedup();
+            let cause = if all.iter().all(Objection::needs_merge) {
+                Cause::Conflict
+            } else {
+                Cause::Objection
+            };
+            SendBack { cause, message, log: None, advice: Some(advice.concat()) }
+        }
+        Unfit::Message(ran) => {
+            let said = ran.last_lines();
+            let refused = ran.failure.unwrap_or_default();
+            let is_squash =
+                Entry::pushed_as(land) != Some(reconcilers::manifest::LandMethod::Rebase);
+            match land.title_as_subject().filter(|_| is_squash) {
+                Some(title) => SendBack {
+                    cause: Cause::Title(title.into()),
+                    message: format!(
+                        "its commit message has the title {title:?}, and {refused}{said}"
+                    ),
+                    log: Some(ran.log),
+                    advice: None,
+                },
+                None => SendBack {
+                    cause: Cause::Refusal,
+                    message: format!("its commit message is made of yours, and {refused}"),
+                    log: Some(ran.log),
+                    advice: Some(format!("{said}\nReword your commits.")),
+                },
+            }
+        }
+        Unfit::Submodule(path, commit) => SendBack {
+            cause: Cause::Refusal,
+            message: format!(
+                "the remote of the submodule {path} lacks its commit {}",
+                &commit[..7]
+            ),
+            log: None,
+            advice: Some("\nHave that commit pushed, or commit one that the remote has.".into()),
+        },
+    }))
+}
+
+/// The mail is sent before the setback is recorded, so a crash cannot lose it, and its key prevents
+/// a duplicate. An agent that waits for `hiveform merge` has the answer already.
+pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Result<()> {
+    let SendBack { cause, message, log, advice } = send_back;
     let Land { branch, path, head, answers, .. } = land;
-    let earlier =
-        job.site.state.record(branch)?.and_then(|record| record.setback).map_or(0, |it| it.count);
-    if let Some(body) = mail {
-        job.notify(
-            &job.registered(&land.ids, path)?[0],
-            &format!("{head} {answers:?} {earlier}"),
-            body,
-        )?;
+    if land.is_requested {
+        return Ok(());
+    }
+    let earlier = job.site.state.record(branch)?.and_then(|record| record.setback);
+    let earlier = earlier.map_or(0, |it| it.count);
+    if let Some(advice) = &advice {
+        let body = format!(
+            "hiveform: your work did not land: {message}{advice} Then run `hiveform done` again.\n\
+             If you cannot settle this, ask a person: hiveform send --to-primary --question --message TEXT"
+        );
+        let id = &job.registered(&land.ids, path)?[0];
+        job.notify(id, &format!("{head} {answers:?} {earlier}"), &body)?;
     }
     crash_point("queue:mailed");
-    let count = earlier + u32::from(!matches!(cause, Cause::Base(_)));
-    let setback = Setback {
-        head: head.clone(),
-        answers: *answers,
-        checks: land.checks.clone(),
-        cause,
-        message: message.into(),
-        log,
-        count,
-    };
+    let count = earlier + u32::from(!matches!(cause, Cause::Base(_) | Cause::Title(_)));
+    let checks = land.checks.clone();
+    let setback =
+        Setback { head: head.clone(), answers: *answers, checks, cause, message, log, count };
     job.site.state.update(branch, path, |record| record.setback = Some(setback)).map(drop)
 }
 
@@ -152,10 +257,12 @@ pub(super) fn source_name(Land { source, remote, .. }: &Land) -> String {
     remote.as_ref().map_or(source.to_string(), |remote| format!("{remote}/{source}"))
 }
 
-/// The workspaces whose work is in the base and not in this one's.
-fn beside(job: &Job, land: &Land, base: &MergeResult) -> Result<String> {
-    let landed = trailers::read(&job.site.project.common_dir, &base.tip.commit, Some(&land.head))?;
-    let others = some_of(landed.keys().filter(|other| **other != land.branch), 20);
+/// The workspaces whose work is in the base and not in this one's. With `files`, only those that
+/// changed one of them.
+fn beside(Entry { job, land, .. }: &Entry, base: &MergeResult, files: &[String]) -> Result<String> {
+    let common_dir = &job.site.project.common_dir;
+    let landed = trailers::landed_between(common_dir, &land.head, &base.tip.commit, files)?;
+    let others = some_of(landed.iter().filter(|other| **other != land.branch), 20);
     Ok(if others.is_empty() { others } else { format!(" (beside {others})") })
 }
 

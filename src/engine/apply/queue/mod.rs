@@ -2,19 +2,26 @@
 
 mod checks;
 mod command;
+mod entry;
 mod feedback;
-mod follow_up;
-mod merges;
+mod hooks;
 mod pull_request;
 mod push;
+mod worktree;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::iter::successors;
+use std::path::Path;
+use std::rc::Rc;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use gix_hash::ObjectId;
 use indexmap::IndexMap;
-use reconcilers::facts::LongJob;
-use reconcilers::manifest::{LandMethod, LandWith};
-use reconcilers::names::{CommitId, TreeId};
+use reconcilers::facts::{ChangeQuestion, LongJob, NetChange};
+use reconcilers::manifest::LandWith;
+use reconcilers::names::{Branch, CommitId};
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::{Change, Land, PullStep};
@@ -23,39 +30,94 @@ use reconcilers::resources::queue::run::{self, Fate, Landings, Pushed, Rules};
 use super::executor::Executor;
 use super::job::Job;
 use super::perform;
-use crate::adapters::git::landing::{self, Tip};
+use super::resources::workspace::commands;
+use crate::adapters::git::hook::Hooks;
+use crate::adapters::git::landing::{self, OwnCommit, Tip};
+use crate::adapters::git::sandbox::Sandbox;
+use crate::adapters::git::{self};
 use crate::adapters::state::{Outcome, Status};
+use crate::sys::error::with_hint;
+use crate::sys::interrupt::interrupted;
 use crate::sys::{crash_point, name_steps_after, parallel, remove};
-use checks::Verdicts;
-use merges::Work;
+use checks::{Checks, Subject};
+use entry::{Entry, Placed, Unfit};
 
 /// The base, or what merging an entry gave.
 #[derive(Clone)]
 struct MergeResult {
     tip: Tip,
-    /// The last entry in it, and whether that is the only one.
-    entry: Option<(usize, bool)>,
+    /// The last entry in it.
+    entry: Option<usize>,
+    /// What that entry was merged onto.
+    onto: Option<Rc<MergeResult>>,
+}
+
+impl MergeResult {
+    /// The results that it is built on, down to the base.
+    fn below(&self) -> impl Iterator<Item = &Self> {
+        successors(self.onto.as_deref(), |result| result.onto.as_deref())
+    }
+
+    /// Whether it is one entry on top of the base.
+    fn is_alone(&self) -> bool {
+        self.onto.as_ref().is_some_and(|onto| onto.entry.is_none())
+    }
+}
+
+/// What it takes to make commits in the repository.
+struct Tools<'a> {
+    primary: &'a Path,
+    sandbox: &'a Sandbox<'a>,
+    hooks: Hooks,
+    signs: bool,
+}
+
+impl Tools<'_> {
+    fn commit(
+        &self,
+        tree: ObjectId,
+        parents: &[&CommitId],
+        message: &str,
+        author: Option<&OwnCommit>,
+    ) -> Result<Tip> {
+        landing::commit(git::write(self.primary), tree, parents, message, author, self.signs)
+    }
 }
 
 /// Actions that land on one source with one set of checks.
 struct Queue<'a> {
-    jobs: &'a [Job<'a>],
-    work: Vec<Work<'a>>,
-    outcomes: Vec<Option<Outcome>>,
-    verdicts: Verdicts<'a>,
-    base: Option<Tip>,
+    tools: Tools<'a>,
+    entries: Vec<Entry<'a>>,
+    outcomes: &'a mut [Option<Outcome>],
+    checks: Checks<'a>,
+    /// The commits of the source that the entries' plans hold for: the one that they were made on,
+    /// and those that this run has pushed since.
+    planned_on: HashSet<CommitId>,
+    base: Option<CommitId>,
     /// The base as it was when it was last found to fail.
     failing: Option<CommitId>,
-    merges: HashMap<(CommitId, usize), Result<Tip, Vec<String>>>,
-    signs: bool,
-    was_refused: bool,
+    merges: HashMap<(CommitId, usize), Result<Placed, Unfit>>,
+    landed: HashSet<Branch>,
+    pusher: push::Pusher,
 }
 
 /// One outcome for each of `actions`, which are in the queue's order.
 pub fn run(executor: &Executor, actions: &[&Action]) -> Vec<Outcome> {
     name_steps_after("Land");
     let Some(first) = actions.first() else { return Vec::new() };
-    let (_alone, keepers) = match perform::claim(executor, first, &LongJob::Queue) {
+    let claimed = loop {
+        match perform::claim(executor, first, &LongJob::Queue) {
+            Err(busy)
+                if busy.status == Status::Skipped
+                    && land_of(first).is_requested
+                    && !interrupted() =>
+            {
+                thread::sleep(Duration::from_millis(50))
+            }
+            claimed => break claimed,
+        }
+    };
+    let (_alone, keepers) = match claimed {
         Ok(claimed) => claimed,
         Err(outcome) => return vec![outcome; actions.len()],
     };
@@ -64,42 +126,69 @@ pub fn run(executor: &Executor, actions: &[&Action]) -> Vec<Outcome> {
     for (index, action) in actions.iter().enumerate() {
         let land = land_of(action);
         let job = Job { executor, site: executor.site, action, keepers: keepers.clone() };
-        groups
-            .entry((&land.source, pushed_as(land).is_none().then_some(index)))
-            .or_default()
-            .push(job);
+        let alone = Entry::pushed_as(land).is_none().then_some(index);
+        groups.entry((&land.source, alone)).or_default().push(job);
     }
     let mut outcomes = HashMap::new();
     for jobs in groups.values() {
-        let (ended, error) = run_group(jobs);
-        let failure = || {
-            error.as_ref().map_or(Status::Skipped.because("it was not reached"), perform::failed)
+        let mut ended = vec![None; jobs.len()];
+        let unreached = match run_group(jobs, &mut ended) {
+            Ok(()) => Status::Skipped.because("it was not reached"),
+            Err(error) => perform::failed(&error),
         };
-        outcomes.extend(
-            jobs.iter().zip(ended).map(|(job, it)| (job.action.id(), it.unwrap_or_else(failure))),
-        );
+        let ended = ended.into_iter().map(|it| it.unwrap_or_else(|| unreached.clone()));
+        outcomes.extend(jobs.iter().map(|job| job.action.id()).zip(ended));
     }
     actions.iter().filter_map(|action| outcomes.remove(&action.id())).collect()
 }
 
-/// The outcomes that were reached, and the error that ended the run early.
-fn run_group<'a>(jobs: &'a [Job<'a>]) -> (Vec<Option<Outcome>>, Option<anyhow::Error>) {
-    let mut queue = match Queue::open(jobs) {
-        Ok(queue) => queue,
-        Err(error) => return (vec![None; jobs.len()], Some(error)),
+/// An error ends the run early, and is the fault of none of the entries.
+fn run_group(jobs: &[Job], outcomes: &mut [Option<Outcome>]) -> Result<()> {
+    let job = &jobs[0];
+    let executor = job.executor;
+    let land = land_of(job.action);
+    let common_dir = &job.site.project.common_dir;
+    let (fetched, (hooks, signs)) = parallel::join(
+        || land.remote.iter().try_for_each(|_| executor.fetch_once()),
+        || (Hooks::find(common_dir, executor.primary), landing::is_set_to_sign(executor.primary)),
+    );
+    fetched?;
+    job.site.state.begin_steps(executor.apply, jobs.iter().map(|job| job.action))?;
+    crash_point("apply:journalled");
+    remove::tree(&worktree::logs_folder(job))?;
+    // This makes its credentials known, so that a change with one of them is found.
+    commands::variables(job)?;
+
+    let objects = job.site.objects(&land.head)?;
+    let sandbox = Sandbox::for_landing(&objects, executor.primary);
+    let tools =
+        Tools { primary: executor.primary, sandbox: &sandbox, hooks: hooks?, signs: signs? };
+    let planned = Vec::from_iter(jobs.iter().map(|job| (job, land_of(job.action).clone())));
+    let failing = job.site.state.failing_bases()?.remove(&land.source);
+    let mut queue = Queue {
+        checks: Checks::load(planned.clone())?,
+        entries: Entry::all(&tools, planned)?,
+        tools,
+        outcomes,
+        planned_on: [land.candidate.question.source.clone()].into(),
+        base: None,
+        failing: failing.filter(|it| it.checks == land.checks).map(|it| it.commit),
+        merges: HashMap::new(),
+        landed: HashSet::new(),
+        pusher: push::Pusher::default(),
     };
-    let gates = &jobs[0].executor.planner.desired.policy.gates;
+    let gates = &executor.planner.desired.policy.gates;
     let rules = Rules {
         retries: gates.retries.unwrap_or(1),
         jobs: gates.jobs.map_or(1, |it| it.get().into()),
         in_batches: true,
     };
-    let ran = match queue.work[0].land.pull_step {
+    let ran = match land.pull_step {
         PullStep::Open => run::run(&mut queue, (0..jobs.len()).collect(), rules),
         _ => queue.follow_pull_request(),
     };
     crash_point("apply:performed");
-    (queue.outcomes, ran.err())
+    ran
 }
 
 fn land_of(action: &Action) -> &Land {
@@ -107,173 +196,194 @@ fn land_of(action: &Action) -> &Land {
     land
 }
 
-/// The way in which hiveform itself makes and pushes the commits, if it does.
-fn pushed_as(land: &Land) -> Option<LandMethod> {
-    match land.command {
-        LandWith::Method(LandMethod::PullRequest) | LandWith::Command(_) => None,
-        LandWith::Method(method) => Some(method),
-    }
-}
-
-impl<'a> Queue<'a> {
-    fn open(jobs: &'a [Job<'a>]) -> Result<Self> {
-        let (job, land) = (&jobs[0], land_of(jobs[0].action));
-        let (executor, state) = (job.executor, &job.site.state);
-        if land.remote.is_some() {
-            executor.fetch_once()?;
-        }
-        state.begin_steps(executor.apply, jobs.iter().map(|job| job.action))?;
-        crash_point("apply:journalled");
-        remove::tree(&checks::logs_folder(job))?;
-        let base = source_tip(job, land)?;
-        let (work, signs) = (
-            parallel::map(jobs, |job| Work::of(job, land_of(job.action), &base)),
-            landing::is_set_to_sign(executor.primary)?,
-        );
-        let failing =
-            state.failing_bases()?.remove(&land.source).filter(|it| it.checks == land.checks);
-        Ok(Self {
-            jobs,
-            work: work.into_iter().collect::<Result<_>>()?,
-            outcomes: vec![None; jobs.len()],
-            verdicts: Verdicts::load(job, land)?,
-            base: None,
-            failing: failing.map(|it| it.commit),
-            merges: HashMap::new(),
-            signs,
-            was_refused: false,
-        })
-    }
-
-    fn end(&mut self, ended: impl IntoIterator<Item = (usize, Outcome)>) -> Result<()> {
-        let (executor, ended) = (self.jobs[0].executor, Vec::from_iter(ended));
+impl Queue<'_> {
+    fn end(&mut self, ended: Vec<(usize, Outcome)>) -> Result<()> {
+        let executor = self.entries[0].job.executor;
         for (entry, outcome) in &ended {
             self.outcomes[*entry] = Some(outcome.clone());
-            executor.progress.ended(self.jobs[*entry].action);
+            executor.progress.ended(self.entries[*entry].job.action);
         }
         executor.facts.forget();
-        executor.site.state.end_steps(
-            executor.apply,
-            ended.iter().map(|(entry, it)| (self.jobs[*entry].action, it)),
-        )
+        let ended = ended.iter().map(|(entry, it)| (self.entries[*entry].job.action, it));
+        executor.site.state.end_steps(executor.apply, ended)
     }
 
-    /// Fetches, and says whether the source is no longer at `base`.
-    fn has_moved(&self, base: &MergeResult) -> Result<bool> {
-        let (job, land) = (&self.jobs[0], self.work[0].land);
-        if land.remote.is_some() {
-            job.executor.fetch()?;
+    /// Plans `entries` again. Each takes its new plan, and one that is no longer planned ends.
+    fn plan_again(&mut self, entries: &[usize]) -> Result<()> {
+        let open =
+            Vec::from_iter(entries.iter().copied().filter(|it| self.outcomes[*it].is_none()));
+        let Some(first) = open.first().map(|it| &self.entries[*it]) else { return Ok(()) };
+        let focus = if open.len() == 1 && first.land.waits_for.is_empty() {
+            first.job.action.address.clone()
+        } else {
+            Address::Base(first.land.source.clone())
+        };
+        let plan =
+            first.job.executor.plan_afresh(&focus, first.land.pull_step != PullStep::Open)?;
+        let (mut ended, mut places, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        for place in open {
+            let entry = &mut self.entries[place];
+            let fresh = match perform::judge(entry.job, &plan) {
+                Ok(fresh) => land_of(fresh).clone(),
+                Err(outcome) => {
+                    ended.push((place, outcome));
+                    continue;
+                }
+            };
+            let used = &entry.land.candidate.question;
+            let now =
+                ChangeQuestion { source: used.source.clone(), ..fresh.candidate.question.clone() };
+            let is_same = now == *used && fresh.objections == entry.land.objections;
+            if is_same && self.planned_on.contains(&fresh.candidate.question.source) {
+                entry.land = fresh;
+            } else {
+                places.push(place);
+                changed.push((entry.job, fresh));
+            }
         }
-        Ok(source_tip(job, land)? != base.tip.commit)
+        self.merges.retain(|(_, entry), _| !places.contains(entry));
+        for (place, entry) in places.into_iter().zip(Entry::all(&self.tools, changed)?) {
+            self.entries[place] = entry;
+        }
+        if ended.is_empty() { Ok(()) } else { self.end(ended) }
+    }
+
+    /// The workspace that must land before `entry` can go onto `onto`.
+    fn awaited(&self, entry: usize, onto: &MergeResult) -> Option<&Branch> {
+        let land = &self.entries[entry].land;
+        let is_below = |branch: &Branch| {
+            let mut below = [onto].into_iter().chain(onto.below()).filter_map(|it| it.entry);
+            below.any(|other| self.entries[other].land.branch == *branch)
+        };
+        let is_missing = |branch| !self.landed.contains(branch) && !is_below(branch);
+        land.waits_for.iter().filter(|_| land.objections.is_empty()).find(|it| is_missing(*it))
+    }
+
+    fn placed(&mut self, onto: &Tip, entry: usize) -> Result<&Result<Placed, Unfit>> {
+        let key = (onto.commit.clone(), entry);
+        if !self.merges.contains_key(&key) {
+            let placed = match self.entries[entry].place_on(&self.tools, onto) {
+                Err(error) if interrupted() => return Err(error),
+                placed => placed.unwrap_or_else(|error| Err(Unfit::Error(with_hint(&error)))),
+            };
+            self.merges.insert(key.clone(), placed);
+        }
+        Ok(&self.merges[&key])
+    }
+
+    /// The change of the last entry in `result`, unless a new plan has made it void.
+    fn change_of(&self, result: &MergeResult) -> Option<&NetChange> {
+        let key = (result.onto.as_ref()?.tip.commit.clone(), result.entry?);
+        self.merges.get(&key)?.as_ref().ok().map(|placed| &placed.change)
+    }
+
+    /// Whether each result is still what the latest plan would land.
+    fn are_current(&mut self, results: &[(usize, MergeResult)]) -> bool {
+        let is_void = |(entry, result): &&(usize, MergeResult)| {
+            self.change_of(result).is_none_or(|change| self.entries[*entry].judge(change).is_some())
+        };
+        let void = Vec::from_iter(results.iter().filter(is_void).map(|(entry, _)| *entry));
+        self.merges.retain(|(_, entry), _| !void.contains(entry));
+        void.is_empty()
     }
 }
 
-fn source_tip(job: &Job, Land { source, remote, .. }: &Land) -> Result<CommitId> {
+fn source_tip(Entry { job, land, .. }: &Entry) -> Result<CommitId> {
     let refs = job.site.project.refs()?;
-    let pushed = remote
-        .as_ref()
-        .map(|remote| refs.commit(&source.remote_ref(remote)))
-        .transpose()?
-        .flatten();
-    pushed
-        .or(refs.commit(&source.local_ref())?)
-        .with_context(|| format!("its source `{source}` is gone"))
+    let pushed = land.remote.as_ref().map(|remote| refs.commit(&land.source.remote_ref(remote)));
+    let tip = pushed.transpose()?.flatten().or(refs.commit(&land.source.local_ref())?);
+    tip.with_context(|| format!("its source `{}` is gone", land.source))
+}
+
+/// Fetches, and says whether the source is no longer at `base`.
+fn has_moved(entry: &Entry, base: &CommitId) -> Result<bool> {
+    if entry.land.remote.is_some() {
+        entry.job.executor.fetch()?;
+    }
+    Ok(source_tip(entry)? != *base)
 }
 
 impl Landings for Queue<'_> {
     type Commit = MergeResult;
-    type Tree = TreeId;
+    type Tree = Subject;
     type Error = anyhow::Error;
 
-    fn tree(&self, result: &MergeResult) -> TreeId {
-        result.tip.tree.clone()
+    fn tree(&self, result: &MergeResult) -> Subject {
+        self.checks.subject(result)
     }
 
     fn base(&mut self) -> Result<MergeResult> {
-        let commit = source_tip(&self.jobs[0], self.work[0].land)?;
-        let known = self.base.take().filter(|tip| tip.commit == commit);
-        let tip = known.map_or_else(|| landing::tip(self.jobs[0].executor.primary, &commit), Ok)?;
-        Ok(MergeResult { tip: self.base.insert(tip).clone(), entry: None })
+        let commit = source_tip(&self.entries[0])?;
+        // What the work is depends on the source's history, which others may even have rewritten.
+        if !self.planned_on.contains(&commit) {
+            self.planned_on.clear();
+            self.plan_again(&Vec::from_iter(0..self.entries.len()))?;
+            self.planned_on.insert(commit.clone());
+        }
+        let tip = Tip::read(self.tools.sandbox.objects, self.base.insert(commit))?;
+        Ok(MergeResult { tip, entry: None, onto: None })
     }
 
     fn merge(&mut self, onto: &MergeResult, entry: usize) -> Result<Option<MergeResult>> {
-        let (work, key) = (&self.work[entry], (onto.tip.commit.clone(), entry));
-        if !self.merges.contains_key(&key) {
-            // With nothing to check, a command merges in its own way.
-            let merged = match (&work.land.command, pushed_as(work.land)) {
-                (LandWith::Command(_), _) if work.land.checks.is_empty() => Ok(onto.tip.clone()),
-                (_, Some(method)) => work.onto(&onto.tip, method, self.signs)?,
-                (_, None) => work.trial_onto(&onto.tip)?,
-            };
-            self.merges.insert(key.clone(), merged);
+        if self.outcomes[entry].is_some() || self.awaited(entry, onto).is_some() {
+            return Ok(None);
         }
-        Ok(self.merges[&key]
-            .clone()
-            .ok()
-            .map(|tip| MergeResult { tip, entry: Some((entry, onto.entry.is_none())) }))
+        let tip = self.placed(&onto.tip, entry)?.as_ref().ok().map(|placed| placed.tip.clone());
+        Ok(tip.map(|tip| MergeResult {
+            tip,
+            entry: Some(entry),
+            onto: Some(Rc::new(onto.clone())),
+        }))
     }
 
     fn is_green(&self, result: &MergeResult) -> bool {
-        self.verdicts.is_green(&result.tip.tree)
+        self.checks.is_green(result)
     }
 
     fn forget_earlier_pass(&mut self, result: &MergeResult) -> bool {
-        self.verdicts.forget_earlier_pass(&result.tip.tree)
+        self.checks.forget_earlier_pass(result)
     }
 
     fn failed_before(&self, result: &MergeResult) -> bool {
-        let base_fails = self.failing.is_some()
-            && self.failing.as_ref() == self.base.as_ref().map(|it| &it.commit);
-        base_fails
-            && result
-                .entry
-                .is_none_or(|(entry, is_alone)| is_alone && self.work[entry].land.is_held)
+        let is_held = |entry: usize| result.is_alone() && self.entries[entry].land.is_held;
+        self.failing.is_some() && self.failing == self.base && result.entry.is_none_or(is_held)
     }
 
     fn check(&mut self, results: &[MergeResult]) -> Result<()> {
-        let last = |result: &MergeResult| result.entry.map_or(0, |(entry, _)| entry);
-        let each =
-            results.iter().map(|it| (&self.jobs[last(it)], self.work[last(it)].land, &it.tip));
-        self.verdicts.check(&Vec::from_iter(each))
+        self.checks.run(&self.tools, results)
+    }
+
+    fn ran_with_caches(&self, result: &MergeResult) -> bool {
+        self.checks.failed_with_caches(result)
     }
 
     fn still_wanted(&mut self, entries: &[usize]) -> Result<Vec<usize>> {
-        let (job, land) = (&self.jobs[entries[0]], self.work[entries[0]].land);
-        let focus = if entries.len() == 1 {
-            job.action.address.clone()
-        } else {
-            Address::Base(land.source.clone())
-        };
-        let plan = job.executor.plan_afresh(&focus, land.pull_step != PullStep::Open)?;
-        let withdrawn = entries
-            .iter()
-            .filter_map(|&entry| Some((entry, perform::judge(&self.jobs[entry], &plan).err()?)));
-        let withdrawn = Vec::from_iter(withdrawn);
-        if !withdrawn.is_empty() {
-            self.end(withdrawn)?;
-        }
+        self.plan_again(entries)?;
         Ok(entries.iter().copied().filter(|entry| self.outcomes[*entry].is_none()).collect())
     }
 
     fn land(&mut self, base: &MergeResult, results: &[(usize, MergeResult)]) -> Result<Pushed> {
-        let (entry, land) = (results[0].0, self.work[results[0].0].land);
-        if pushed_as(land).is_some() {
+        if !self.are_current(results) {
+            return Ok(Pushed::Overtaken);
+        }
+        let (place, result) = &results[0];
+        let entry = &self.entries[*place];
+        if Entry::pushed_as(&entry.land).is_some() {
             return self.push(base, results);
         }
         // Unlike a push, a command or a pull request cannot be made conditional on the base. So
         // check just before that it has not moved.
-        if self.has_moved(base)? {
+        if has_moved(entry, &base.tip.commit)? {
             return Ok(Pushed::Overtaken);
         }
-        let note = match &land.command {
-            LandWith::Command(it) => command::run(&self.jobs[entry], land, it, &base.tip.commit),
-            LandWith::Method(_) => pull_request::open(&self.jobs[entry], &self.work[entry]),
+        let note = match &entry.land.command {
+            LandWith::Command(it) if entry.land.in_app => command::run_in_app(entry, it),
+            LandWith::Command(it) => command::run(&self.tools, entry, it, &base.tip, &result.tip),
+            LandWith::Method(_) => pull_request::open(entry),
         };
-        self.end([(
-            entry,
-            note.map_or_else(|error| perform::failed(&error), |it| Status::Done.because(it)),
-        )])?;
-        Ok(Pushed::Done)
+        let outcome =
+            note.map_or_else(|error| perform::failed(&error), |it| Status::Done.because(it));
+        self.end(vec![(*place, outcome)]).map(|()| Pushed::Done)
     }
 
     fn turn_away(
@@ -282,7 +392,10 @@ impl Landings for Queue<'_> {
         base: &MergeResult,
         fate: Fate<MergeResult>,
     ) -> Result<()> {
-        let outcome = self.tell(entry, base, fate)?;
-        self.end([(entry, outcome)])
+        let told = match self.tell(entry, base, fate) {
+            Err(error) if interrupted() => return Err(error),
+            told => told.unwrap_or_else(|error| perform::failed(&error)),
+        };
+        self.end(vec![(entry, told)])
     }
 }

@@ -5,19 +5,20 @@ use reconcilers::facts::{Cause, ForgeState, Proposal};
 use reconcilers::plan::change::{Land, PullStep};
 use reconcilers::resources::queue::run::Landings;
 
-use super::merges::Work;
+use super::entry::Entry;
+use super::feedback::SendBack;
 use super::{Queue, feedback, push};
 use crate::adapters::forge::Forge;
 use crate::adapters::git::landing;
 use crate::adapters::state::Status;
-use crate::engine::apply::job::Job;
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
 
 /// Each step is harmless to repeat.
-pub fn open(job: &Job, work: &Work) -> Result<String> {
+pub fn open(work: &Entry) -> Result<String> {
+    let job = work.job;
     let (land @ Land { branch, path, head, source, .. }, primary) =
-        (work.land, job.executor.primary);
+        (&work.land, job.executor.primary);
     let remote = land.remote.as_ref().context("a pull request needs a remote")?;
     let earlier = job.site.state.record(branch)?.and_then(|record| record.proposal);
     // A rebased branch may replace what hiveform pushed, and never what somebody else has.
@@ -61,16 +62,20 @@ pub fn open(job: &Job, work: &Work) -> Result<String> {
     })?;
     // If the forge will not queue the merge now, it is asked again once the pull request is
     // mergeable.
-    merge(job, work, &url)
+    merge(work, &url)
         .or_else(|error| Ok(format!("{url} is open; its merge is not queued yet: {error:#}")))
 }
 
-fn merge(job: &Job, work: &Work, url: &str) -> Result<String> {
-    let (land, forge) = (work.land, Forge { primary: job.executor.primary });
+fn merge(work: &Entry, url: &str) -> Result<String> {
+    let job = work.job;
+    let (land, forge) = (&work.land, Forge { primary: job.executor.primary });
     forge.merge(
         url,
         &land.head,
-        &land.with_trailers(&land.body(&work.authored()), ""),
+        land.with_trailers(&land.squash_message(&work.authored()))
+            .split_once("\n\n")
+            .unwrap_or_default()
+            .1,
         &job.keepers,
     )?;
     job.executor.fetch()?;
@@ -86,13 +91,13 @@ impl Queue<'_> {
         if self.still_wanted(&[0])?.is_empty() {
             return Ok(());
         }
-        let (job, land) = (&self.jobs[0], self.work[0].land);
+        let entry @ Entry { job, land, .. } = &self.entries[0];
         let proposal = job.site.state.record(&land.branch)?.and_then(|record| record.proposal);
         let Proposal { url, mailed, .. } =
             proposal.context("the ledger has lost its pull request")?;
         let PullStep::Report(news) = &land.pull_step else {
-            let note = merge(job, &self.work[0], &url)?;
-            return self.end([(0, Status::Done.because(note))]);
+            let note = merge(entry, &url)?;
+            return self.end(vec![(0, Status::Done.because(note))]);
         };
         let id = &job.registered(&land.ids, &land.path)?[0];
         for news in news.iter().filter(|news| !mailed.contains(&news.key)) {
@@ -106,7 +111,10 @@ impl Queue<'_> {
         }
         if let Some(obstacle) = news.iter().find(|news| news.is_in_the_way) {
             let message = format!("{url}: {}", obstacle.text.lines().next().unwrap_or_default());
-            feedback::set_back(job, land, Cause::Forge, &message, None, None)?;
+            feedback::record(
+                entry,
+                SendBack { cause: Cause::Forge, message, log: None, advice: None },
+            )?;
         }
         job.site.state.update(&land.branch, &land.path, |record| {
             record
@@ -114,6 +122,6 @@ impl Queue<'_> {
                 .iter_mut()
                 .for_each(|it| it.mailed.extend(news.iter().map(|news| news.key.clone())));
         })?;
-        self.end([(0, Status::Done.because(format!("mailed the news of {url}")))])
+        self.end(vec![(0, Status::Done.because(format!("mailed the news of {url}")))])
     }
 }

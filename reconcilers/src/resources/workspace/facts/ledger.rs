@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Session;
-use crate::facts::{Landing, Proof, Proposal, Setback};
+use crate::facts::{Landing, Proof, Proposal, Review, Setback};
 use crate::manifest::Argv;
 use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName, WorkspaceId};
 
@@ -27,6 +27,9 @@ pub struct Record {
     pub former_names: Vec<Branch>,
     pub path: PathBuf,
     pub source: Option<Branch>,
+    /// The sources that it has had before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_sources: Vec<Branch>,
     pub fork: Option<CommitId>,
     /// The newest commit that is known to be the branch's own work.
     pub own_work: Option<CommitId>,
@@ -47,6 +50,11 @@ pub struct Record {
     pub proposal: Option<Proposal>,
     /// The commit at which a person approved each manual gate.
     pub approvals: BTreeMap<GateName, CommitId>,
+    /// The changes that a person has approved or rejected.
+    pub review: Review,
+    /// What its agent said with its last `done`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
     /// The latest archive. It is kept after a restore, so that the workspace is not archived again
     /// at the same commit.
     pub archived: Option<Retirement>,

@@ -1,6 +1,7 @@
 //! Whether a branch's work is in its source.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,8 @@ use crate::names::{Branch, CommitId, RemoteName};
 pub struct MergeQuestion {
     pub branch: Branch,
     pub tip: CommitId,
+    /// Its folder, whose reflog shows the commits that were made there on other branches.
+    pub worktree: Option<PathBuf>,
     /// The remote whose copy of the source decides.
     pub remote: Option<RemoteName>,
     /// The branch's tip on that remote. It counts as the work only if it descends from `tip`.
@@ -39,7 +42,7 @@ pub enum Verdict {
     NotStarted,
     /// The source lacks some of its work.
     NotMerged,
-    /// The source has all of its work, and also some that the branch has since taken back.
+    /// The source has work that the branch has since taken back.
     Withdrawn,
     Merged(Proof),
     /// In the local source, but not in the remote's.
@@ -52,7 +55,7 @@ pub enum Verdict {
 }
 
 /// How and where the work reached the source.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Proof {
     pub kind: ProofKind,
     /// The first commit of the source that holds all of the work.
@@ -60,7 +63,7 @@ pub struct Proof {
 }
 
 /// The way in which work was merged.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofKind {
     /// The branch's commits are in the source's history.

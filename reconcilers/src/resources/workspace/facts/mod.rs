@@ -1,6 +1,5 @@
 //! What is observed and remembered of a workspace.
 
-pub mod comparison;
 pub mod contents;
 pub mod includes;
 pub mod ledger;

@@ -137,6 +137,7 @@ fn question(branch: &str, tip: CommitId, source: CommitId) -> MergeQuestion {
     MergeQuestion {
         branch: branch.parse().unwrap(),
         tip,
+        worktree: None,
         remote: "origin".parse().ok(),
         remote_tip: None,
         source_branch: "main".parse().unwrap(),

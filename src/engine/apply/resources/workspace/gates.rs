@@ -58,10 +58,6 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
         let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
         let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
         job.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
-        if holds {
-            let tree = git::landing::tip(path, head)?.tree;
-            job.site.state.note_green(&tree, &check.as_written[gate])?;
-        }
         crash_point("check:marked");
         let run = result(&ran);
         mail_failure(job, id, &what, &run, &ran)?;

@@ -1,5 +1,6 @@
 //! What a worktree gets between git's checkout and `setup.run`.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -8,8 +9,8 @@ use reconcilers::manifest::Interval;
 
 use super::commands;
 use crate::adapters::commands::Ran;
-use crate::adapters::git::hook::PostCheckout;
-use crate::adapters::git::submodules;
+use crate::adapters::git::hook::Hooks;
+use crate::adapters::git::{history, submodules};
 use crate::adapters::include;
 use crate::engine::apply::job::Job;
 use crate::sys::process::Process;
@@ -37,14 +38,20 @@ pub fn include(job: &Job, worktree: &Path, files: &[PathBuf]) -> Result<()> {
 pub fn post_checkout(job: &Job, worktree: &Path, log: PathBuf) -> Result<Option<String>> {
     let (executor, common_dir) = (job.executor, &job.site.project.common_dir);
     let setup = &executor.planner.desired.policy.setup;
-    let find = || PostCheckout::find(common_dir, executor.primary);
+    let find = || Hooks::find(common_dir, executor.primary);
     // An earlier workspace's `run` may have installed one.
-    let hook = match executor.post_checkout.get().filter(|_| setup.run.is_none()) {
+    let hook = match executor.hooks.get().filter(|_| setup.run.is_none()) {
         Some(known) => known.clone(),
         None => find()?,
     };
-    let _ = executor.post_checkout.set(hook.clone());
-    for process in hook.processes(common_dir, worktree)? {
+    let _ = executor.hooks.set(hook.clone());
+    if !hook.has("post-checkout") {
+        return Ok(None);
+    }
+    let head = history::head(common_dir, worktree)?;
+    let nothing = "0".repeat(head.as_str().len());
+    let arguments = [&nothing, head.as_str(), "1"].map(OsStr::new);
+    for process in hook.processes("post-checkout", worktree, &arguments, "")? {
         let ran = commands::attempt(job, "post-checkout", log.clone(), process, setup.timeout())?;
         if let Some(failure) = ran.failure {
             return Ok(Some(format!(
@@ -61,7 +68,7 @@ pub fn post_checkout(job: &Job, worktree: &Path, log: PathBuf) -> Result<Option<
 /// lock.
 pub fn run(job: &Job, script: Process, log: PathBuf, timeout: Interval) -> Result<Ran> {
     static TURN: Mutex<()> = Mutex::new(());
-    let hook = job.executor.post_checkout.get();
+    let hook = job.executor.hooks.get();
     let _turn =
         hook.is_none_or(|it| it.is_per_checkout).then(|| TURN.lock().expect("no holder panics"));
     commands::attempt(job, "run", log, script, timeout)

@@ -71,6 +71,17 @@ impl Diff {
         self.changes.values().any(|change| change.new.is_none())
     }
 
+    /// Each changed path, with its change and with what `tree` has there.
+    pub fn beside(
+        &self,
+        reader: &Reader,
+        tree: ObjectId,
+    ) -> Result<Vec<(&BString, Change, Option<File>)>> {
+        let differing = self.mismatches(reader, tree)?;
+        let there = |path, change: &Change| differing.get(path).unwrap_or(change).new;
+        Ok(self.changes.iter().map(|(path, it)| (path, *it, there(path, it))).collect())
+    }
+
     /// The changed files that are not in `tree` as this diff leaves them. The `new` side of each
     /// is what `tree` has.
     pub fn mismatches(&self, reader: &Reader, tree: ObjectId) -> Result<Changes> {

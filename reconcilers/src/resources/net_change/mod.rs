@@ -1,0 +1,233 @@
+//! The change: what would land if a workspace landed now. `diff`, `status`, approvals and the queue
+//! all take it from here.
+
+mod candidate;
+pub mod facts;
+mod objection;
+mod overlap;
+mod review;
+
+pub use candidate::{Candidate, Circumstances, Lender};
+use facts::{BranchHistory, ChangeQuestion, HistoryQuestion, NetChange, Origin, Span};
+pub use objection::Objection;
+pub(crate) use overlap::overlapping;
+
+use super::workspace::{self, Presence, Workspace};
+use crate::facts::{Facts, Landing, Verdict};
+use crate::manifest::desired::Desired;
+use crate::manifest::{LandMethod, LandWith, State};
+use crate::names::{Branch, CommitId};
+use crate::plan::code::Code;
+use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
+use crate::resources::queue;
+
+/// A workspace's work, and what it would change in its source as that is now.
+#[derive(Debug, Clone)]
+pub struct Pending<'a> {
+    /// The work.
+    pub candidate: Candidate,
+    /// What it would change.
+    pub change: &'a NetChange,
+}
+
+impl Pending<'_> {
+    /// What stands against it. A conflict may be that of a workspace that it waits for.
+    pub fn objections(&self) -> Vec<Objection> {
+        let mut all = self.candidate.objections(self.change);
+        all.retain(|it| self.candidate.awaits.is_empty() || !it.needs_merge());
+        all
+    }
+
+    /// Whether it would change nothing, and has lost nothing on the way.
+    pub fn is_nothing(&self) -> bool {
+        self.change.files.is_empty() && self.objections().is_empty()
+    }
+}
+
+/// What `diff` shows of a workspace.
+#[derive(Debug, Clone)]
+pub enum Shown {
+    /// The change that it would make.
+    Pending {
+        /// How that is computed.
+        question: Box<ChangeQuestion>,
+        /// What stands against it.
+        objections: Vec<Objection>,
+        /// The workspaces whose work it leaves out, since they land first.
+        waits_for: Vec<Branch>,
+    },
+    /// The change that it has made.
+    Landed(Span),
+}
+
+/// What would land of the workspace on `branch`, or what has.
+pub fn to_show(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<Shown, Finding> {
+    let world = World::new(desired, facts);
+    let workspace = Workspace::new(&world, branch);
+    if let Some(proof) = workspace::landed_as(&workspace)? {
+        let landing = workspace::landings(&workspace)?.pop().filter(|it| it.proof == proof);
+        let pushed = landing.and_then(|it| Some(Span { from: it.onto?, to: it.proof.commit }));
+        let fork = workspace.record.and_then(|it| it.fork.clone());
+        let ends = fork.zip(workspace.copies(branch).local.cloned());
+        if let Some(landed) = pushed.or(ends.map(|(from, to)| Span { from, to })) {
+            return Ok(Shown::Landed(landed));
+        }
+    }
+    let pending = of(&workspace)?;
+    let waits_for = pending.candidate.awaits.iter().cloned().collect();
+    let objections = pending.objections();
+    Ok(Shown::Pending { question: Box::new(pending.candidate.question), objections, waits_for })
+}
+
+/// What would land of a workspace.
+pub(crate) fn of<'a>(workspace: &Workspace<'a>) -> Result<Pending<'a>, Finding> {
+    let world = workspace.world;
+    let (asked, history) = history(workspace)?;
+    let mut around = circumstances(workspace)?;
+    for borrowed in &history.borrowed {
+        let Some(other) = maker(workspace, &borrowed.origin) else {
+            let is_of_source = matches!(borrowed.origin, Origin::Source | Origin::Fork);
+            around.lenders.push(if is_of_source { Lender::Gone(None) } else { Lender::Nobody });
+            continue;
+        };
+        let landings = workspace::landings(&other)?;
+        around.lenders.push(lender(workspace, &other, &landings, &borrowed.work.to)?);
+        around.landed_by_lenders.extend(landings.into_iter().map(|it| (it.head, it.proof.commit)));
+    }
+    let mut candidate = Candidate::new(&asked, history, around);
+    let change = world.costly.changes.ask(candidate.question.clone());
+    let change = workspace.known("what it would change", change)?;
+    if queue::failing(world, workspace.source()?).is_some() {
+        candidate = candidate.mending_the_source(change);
+    }
+    Ok(Pending { candidate, change })
+}
+
+fn history<'a>(workspace: &Workspace<'a>) -> Result<(HistoryQuestion, &'a BranchHistory), Finding> {
+    let source = workspace.source()?;
+    let copies = workspace.copies(source);
+    let tip = copies.remote.or(copies.local).ok_or_else(|| workspace.source_is_missing(source))?;
+    let Some(head) = workspace.copies(workspace.branch).local else {
+        let message = "its branch has no commit";
+        return Err(workspace.finding(Kind::Waiting, Code::NotStarted, message, "commit to it"));
+    };
+    let record = workspace.record;
+    let former = record.iter().flat_map(|it| &it.former_sources);
+    let path = workspace.worktree().map(|it| &it.path).or(record.map(|it| &it.path));
+    let question = HistoryQuestion {
+        source: tip.clone(),
+        source_branches: [source].into_iter().chain(former).cloned().collect(),
+        remote: workspace.remote()?.filter(|_| copies.remote.is_some()).cloned(),
+        branch: workspace.branch.clone(),
+        worktree: path.cloned().unwrap_or_default(),
+        head: head.clone(),
+        fork: fork(workspace)?.cloned(),
+        landings: workspace::landings(workspace)?,
+    };
+    let history = workspace.world.costly.histories.ask(question.clone());
+    Ok((question, workspace.known("its history", history)?))
+}
+
+/// The commit that it was made from. Where work is merged into a local source that is behind its
+/// remote, the commits between the two are nobody's unlanded work.
+fn fork<'a>(workspace: &Workspace<'a>) -> Result<Option<&'a CommitId>, Finding> {
+    let Some(fork) = workspace.record.and_then(|it| it.fork.as_ref()) else { return Ok(None) };
+    let source = workspace.source()?;
+    let remotes = workspace.world.facts.repository.remotes.values();
+    let local = workspace.copies(source).local.filter(|_| workspace.world.remote_refs().is_none());
+    for (pushed, local) in remotes.filter_map(|it| it.branches.get(source).zip(local)) {
+        if workspace.is_ancestor(fork, pushed)? && !workspace.is_ancestor(fork, local)? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(fork))
+}
+
+fn circumstances(workspace: &Workspace) -> Result<Circumstances, Finding> {
+    let policy = workspace.world.policy;
+    let ledger = workspace.world.facts.ledger.iter().flatten();
+    let rejections = ledger.flat_map(|(branch, record)| {
+        let other = Some(branch).filter(|it| *it != workspace.branch);
+        record.review.rejections.iter().map(move |it| (other.cloned(), it.clone()))
+    });
+    Ok(Circumstances {
+        is_withdrawn: workspace::proven(workspace)? == Verdict::Withdrawn,
+        needs_plain_merge: matches!(policy.gates.land, Some(LandWith::Command(_))),
+        publishes_commits: policy.gates.land != Some(LandWith::Method(LandMethod::Squash)),
+        env_file: policy.setup.env_file.clone(),
+        rejections: rejections.collect(),
+        approval: workspace.record.and_then(|it| it.review.approval.clone()),
+        ..Circumstances::default()
+    })
+}
+
+/// The other workspace in which commits were made. A worktree that hiveform does not know is no
+/// workspace, since hosts make such worktrees for an agent's helpers.
+fn maker<'a>(workspace: &Workspace<'a>, origin: &'a Origin) -> Option<Workspace<'a>> {
+    let world = workspace.world;
+    let branch = match origin {
+        Origin::Source | Origin::Fork => return None,
+        Origin::Branch(branch) => branch,
+        Origin::Worktree(path) => {
+            let recorded = world.facts.ledger.iter().flatten();
+            recorded.filter(|(_, it)| it.path == *path).map(|(branch, _)| branch).next()?
+        }
+    };
+    let other = Workspace::new(world, branch);
+    let is_workspace =
+        other.record.is_some() || other.declared.is_some() || other.members().next().is_some();
+    (is_workspace && branch != workspace.branch).then_some(other)
+}
+
+/// What is to become of the commits up to `tip` that `other` has made.
+fn lender(
+    workspace: &Workspace,
+    other: &Workspace,
+    landings: &[Landing],
+    tip: &CommitId,
+) -> Result<Lender, Finding> {
+    let branch = other.branch.clone();
+    if other.source()? != workspace.source()? {
+        return Ok(Lender::Gone(Some(branch)));
+    }
+    for landing in landings {
+        if workspace.is_ancestor(tip, &landing.head)? {
+            return Ok(Lender::Landed(branch, landing.proof.commit.clone()));
+        }
+    }
+    if let Verdict::Merged(merged) | Verdict::Reverted { merged, .. } = workspace::proven(other)? {
+        return Ok(Lender::Landed(branch, merged.commit));
+    }
+    let is_open = matches!(other.presence, Presence::Open(_))
+        && !matches!(other.state(), Some(State::Archived | State::Absent));
+    // Two that wait for each other would wait for ever.
+    let can_land_first = is_open && !holds_work_of(other, workspace.branch, &mut Vec::new())?;
+    Ok(match other.copies(other.branch).local.filter(|_| can_land_first) {
+        Some(head) => Lender::Open(branch, head.clone()),
+        None => Lender::Gone(Some(branch)),
+    })
+}
+
+/// Whether `holder` has unlanded commits of `sought`, or waits for a workspace that has.
+fn holds_work_of<'a>(
+    holder: &Workspace<'a>,
+    sought: &Branch,
+    seen: &mut Vec<&'a Branch>,
+) -> Result<bool, Finding> {
+    if seen.contains(&holder.branch) || holder.copies(holder.branch).local.is_none() {
+        return Ok(false);
+    }
+    seen.push(holder.branch);
+    for borrowed in history(holder)?.1.borrowed.iter().filter(|it| it.is_in_history) {
+        let Some(other) = maker(holder, &borrowed.origin) else { continue };
+        let mut has_landed = false;
+        for landing in workspace::landings(&other)? {
+            has_landed |= holder.is_ancestor(&borrowed.work.to, &landing.head)?;
+        }
+        if !has_landed && (other.branch == sought || holds_work_of(&other, sought, seen)?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
