@@ -5,6 +5,7 @@
 mod approvals;
 mod changes;
 mod fault;
+mod landings;
 mod manifest;
 mod memory;
 mod night;
@@ -37,28 +38,40 @@ fn the_promises_hold_in_random_worlds() {
 #[test]
 #[ignore = "runs for as long as FAULT_SEEDS and FAULT_STEPS say"]
 fn long_run() {
-    let setting = |name, default: &str| env::var(name).unwrap_or(default.into());
-    let seeds = setting("FAULT_SEEDS", "0..40");
-    let (first, end) = seeds.split_once("..").expect("FAULT_SEEDS is a range, such as 0..40");
-    let steps = setting("FAULT_STEPS", "60").parse().unwrap();
-    let tally = walk_all(first.parse().unwrap()..end.parse().unwrap(), steps);
+    let steps = env::var("FAULT_STEPS").unwrap_or("60".into()).parse().unwrap();
+    let tally = walk_all(seeds_in("FAULT_SEEDS", "0..40"), steps);
     println!("{tally}");
     tally.assert_no_violation();
 }
 
-fn walk_all(seeds: Range<u64>, steps: usize) -> Tally {
-    let (seeds, tally) = (Mutex::new(seeds), Tally::default());
-    let next = || seeds.lock().unwrap().next();
+fn seeds_in(variable: &str, default: &str) -> Range<u64> {
+    let seeds = env::var(variable).unwrap_or(default.into());
+    let Some((first, end)) = seeds.split_once("..") else {
+        panic!("{variable} is a range, such as {default}")
+    };
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn on_every_core<T>(jobs: impl Iterator<Item = T> + Send, run: impl Fn(T) + Sync) {
+    let jobs = Mutex::new(jobs);
+    let next = || jobs.lock().unwrap().next();
     let work = || {
-        while let Some(seed) = next() {
-            tally.count("runs", "seeds");
-            if catch_unwind(|| walk(seed, steps, &tally)).is_err() {
-                tally.count(tally::VIOLATIONS, &format!("seed {seed}"));
-            }
+        while let Some(job) = next() {
+            run(job);
         }
     };
     let cores = thread::available_parallelism().unwrap().get();
     thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
+}
+
+fn walk_all(seeds: Range<u64>, steps: usize) -> Tally {
+    let tally = Tally::default();
+    on_every_core(seeds, |seed| {
+        tally.count("runs", "seeds");
+        if catch_unwind(|| walk(seed, steps, &tally)).is_err() {
+            tally.count(tally::VIOLATIONS, &format!("seed {seed}"));
+        }
+    });
     tally
 }
 
