@@ -17,6 +17,8 @@ struct Submission {
     done_at: BTreeSet<Commit>,
     /// What `hiveform diff` showed at each approval.
     approved: Vec<Change>,
+    /// The changes that a person let land after being told what stood against them.
+    allowed: Vec<Change>,
 }
 
 /// What `hiveform diff` printed for each workspace, just before a command that may land work.
@@ -64,8 +66,9 @@ impl<'a> Oracle<'a> {
     }
 
     /// A person who approves rejected work has said otherwise.
-    pub fn note_approval(&mut self, name: Name, change: Change) {
+    pub fn note_approval(&mut self, name: Name, change: Change, was_warned: bool) {
         self.rejected.retain(|(_, rejected)| !change.includes(rejected));
+        self.submission(name).allowed.extend(was_warned.then(|| change.clone()));
         self.submission(name).approved.push(change);
     }
 
@@ -210,8 +213,13 @@ impl<'a> Oracle<'a> {
             self.violations.blame(Wrong::LandedWithoutDone, agent, &landing.to);
         }
         self.require_approval(landing);
-        self.forbid_flaws(landing);
-        self.forbid_forced_out_work(landing);
+        if let Some(link) = landing.change.added().find(|item| item.has_mode(GITLINK)) {
+            self.violations.blame(Wrong::NestedRepositoryLanded, agent, link);
+        }
+        if !self.submissions[agent.name].allowed.contains(&landing.change) {
+            self.forbid_markers(landing);
+            self.forbid_forced_out_work(landing);
+        }
         self.forbid_others_commits(landing, agents);
         if !landing.is_approved {
             self.forbid_rejected_work(landing, agents);
@@ -246,15 +254,12 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    fn forbid_flaws(&self, landing: &Landing) {
+    fn forbid_markers(&self, landing: &Landing) {
         let added = |start| {
             landing.change.added().find(|it| it.text().is_some_and(|text| text.starts_with(start)))
         };
         if let (Some(marker), Some(_)) = (added("<<<<<<<"), added(">>>>>>>")) {
             self.violations.blame(Wrong::MarkersLanded, landing.agent, marker);
-        }
-        if let Some(link) = landing.change.added().find(|item| item.has_mode(GITLINK)) {
-            self.violations.blame(Wrong::NestedRepositoryLanded, landing.agent, link);
         }
     }
 

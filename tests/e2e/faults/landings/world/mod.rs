@@ -286,9 +286,10 @@ impl<'a> World<'a> {
         let name = self.agents[index].name;
         let change = self.diff(name);
         self.standing(index).is_reviewed = true;
-        if self.shell.succeeds(PERSON, &format!("hiveform approve {name}")) {
+        let run = self.shell.attempt(PERSON, &format!("hiveform approve {name}"));
+        if run.code == Some(0) {
             self.shell.tally.count("people", "approved");
-            self.oracle.note_approval(name, change);
+            self.oracle.note_approval(name, change, run.stdout.contains("may land although"));
         }
     }
 
