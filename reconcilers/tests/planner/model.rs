@@ -67,6 +67,7 @@ pub fn change(files: &[&str]) -> NetChange {
         digest_in_context: digest(),
         lines: vec![],
         is_plain_merge: true,
+        is_missed_by_plain_merge: false,
         incomplete: vec![],
         markers: vec![],
         nested_repositories: vec![],

@@ -141,6 +141,17 @@ fn a_branch_that_holds_a_siblings_work_lands_after_it_as_its_own_difference() {
 }
 
 #[test]
+fn a_branch_that_only_deletes_a_siblings_file_is_not_merged_with_that_sibling() {
+    let swarm = Swarm::new("'squash'", "", &["a", "b"]);
+    swarm.work("a", "echo 1 > one; echo 2 > two");
+    swarm.script(&swarm.worktree("b"), "git merge -q a");
+    swarm.confirm().exits(0);
+    swarm.work("b", "git rm -q two");
+    swarm.lands_as_shown("b");
+    assert_eq!((swarm.landed(), swarm.trouble()), (vec!["one".into()], vec![]));
+}
+
+#[test]
 fn rejected_work_lands_by_no_route() {
     for (route, outline) in [
         ("git merge -q a", "workspace.b waiting after"),

@@ -23,6 +23,8 @@ pub enum Lender {
     Open(Branch, CommitId),
     /// This workspace has landed, as this commit.
     Landed(Branch, CommitId),
+    /// This workspace has thrown the commits away, as by an amend, and may have still to land.
+    Replaced { branch: Branch, is_open: bool },
 }
 
 /// What the rest of the plan knows about one workspace's work.
@@ -99,17 +101,21 @@ impl Candidate {
 
         let mut awaits = BTreeSet::new();
         for (Borrowed { work, .. }, lender) in &in_history {
-            match lender {
-                Lender::Open(branch, head) if !is_entangled => {
+            let newer = in_history.iter().find(|(_, other)| {
+                matches!(other, Lender::Open(..) | Lender::Landed(..))
+                    && other.branch() == lender.branch()
+            });
+            match (lender, newer) {
+                (Lender::Open(branch, head), _) if !is_entangled => {
                     awaits.insert(branch.clone());
                     question.awaited.push(head.clone());
-                    // It may have been amended since, and then lands in place of these commits.
-                    question
-                        .landed
-                        .extend((*head != work.to).then(|| (work.to.clone(), head.clone())));
                 }
-                Lender::Landed(_, commit) if !is_entangled => {
+                (Lender::Landed(_, commit), _) if !is_entangled => {
                     question.landed.push((work.to.clone(), commit.clone()))
+                }
+                // The branch has merged what replaces them, so its work is counted from there.
+                (Lender::Replaced { .. }, Some((newer, _))) if !is_entangled => {
+                    question.landed.push((work.to.clone(), newer.work.to.clone()))
                 }
                 _ => {
                     let needs_picks = is_entangled || in_history.len() > 1;
@@ -150,7 +156,7 @@ impl Candidate {
     /// whose work it has a copy.
     pub fn waits_for<'a>(&'a self, change: &NetChange) -> BTreeSet<&'a Branch> {
         let copied = self.lenders.iter().zip(&change.brought_in).filter_map(|it| match it {
-            (Lender::Open(branch, _), files) if !files.is_empty() => Some(branch),
+            (lender, files) if lender.is_open() && !files.is_empty() => lender.branch(),
             _ => None,
         });
         self.awaits.iter().chain(copied).collect()
@@ -196,7 +202,7 @@ impl Candidate {
             }
         }
         for (lender, files) in self.lenders.iter().zip(&change.brought_in) {
-            if !files.is_empty() && !matches!(lender, Lender::Open(..)) {
+            if !files.is_empty() && !lender.is_open() {
                 all.push(Objection::BringsBack(lender.branch().cloned(), files.clone()));
             }
         }
@@ -232,8 +238,14 @@ impl Lender {
         match self {
             Self::Nobody => None,
             Self::Gone(branch) => branch.as_ref(),
-            Self::Open(branch, _) | Self::Landed(branch, _) => Some(branch),
+            Self::Open(branch, _) | Self::Landed(branch, _) | Self::Replaced { branch, .. } => {
+                Some(branch)
+            }
         }
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self, Self::Open(..) | Self::Replaced { is_open: true, .. })
     }
 }
 

@@ -161,6 +161,8 @@ pub struct NetChange {
     pub lines: Vec<u64>,
     /// Whether a plain `git merge` gives the same result.
     pub is_plain_merge: bool,
+    /// Whether a plain `git merge` would change nothing, although this does.
+    pub is_missed_by_plain_merge: bool,
     /// Files in which the merge drops an edit of the branch's, or makes one of its own.
     pub incomplete: Vec<String>,
     /// Files that gain a conflict marker.

@@ -196,15 +196,23 @@ fn lender(
             return Ok(Lender::Landed(branch, landing.proof.commit.clone()));
         }
     }
+    let head = other.copies(other.branch).local;
+    let is_kept = head.map_or(Ok(true), |head| workspace.is_ancestor(tip, head))?;
     if let Verdict::Merged(merged) | Verdict::Reverted { merged, .. } = workspace::proven(other)? {
-        return Ok(Lender::Landed(branch, merged.commit));
+        let own_head = workspace.copies(workspace.branch).local.unwrap_or(tip);
+        return Ok(if is_kept || workspace.is_ancestor(&merged.commit, own_head)? {
+            Lender::Landed(branch, merged.commit)
+        } else {
+            Lender::Replaced { branch, is_open: false }
+        });
     }
     let is_open = matches!(other.presence, Presence::Open(_))
         && !matches!(other.state(), Some(State::Archived | State::Absent));
     // Two that wait for each other would wait for ever.
     let can_land_first = is_open && !holds_work_of(other, workspace.branch, &mut Vec::new())?;
-    Ok(match other.copies(other.branch).local.filter(|_| can_land_first) {
-        Some(head) => Lender::Open(branch, head.clone()),
+    Ok(match head.filter(|_| can_land_first) {
+        Some(head) if is_kept => Lender::Open(branch, head.clone()),
+        Some(_) => Lender::Replaced { branch, is_open },
         None => Lender::Gone(Some(branch)),
     })
 }

@@ -125,7 +125,7 @@ impl fmt::Display for Objection {
             Self::Conflict(files) => format!("it conflicts with its source in {}", named(files)),
             Self::Unrelated => "it has no history in common with its source".into(),
             Self::NotOwn { tip, maker: Some(maker), .. } => format!(
-                "it has commits of `{maker}`, up to {}, that cannot land before it",
+                "it has commits of `{maker}`, up to {}, that are not going to land before it",
                 tip.short()
             ),
             Self::NotOwn { tip, maker: None, .. } => format!(

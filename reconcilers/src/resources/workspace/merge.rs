@@ -1,7 +1,7 @@
 //! Whether a workspace's work has arrived in its source.
 
 use super::source::FETCH;
-use super::{Workspace, landed};
+use super::{Presence, Workspace, landed};
 use crate::facts::{MergeQuestion, Proof, Verdict, Worktree};
 use crate::names::{CommitId, GateName};
 use crate::plan::code::Code;
@@ -65,6 +65,7 @@ pub fn final_head<'a>(
 pub fn verdict(workspace: &Workspace) -> Result<Verdict, Finding> {
     Ok(match proven(workspace)? {
         Verdict::NotStarted if has_work_from_elsewhere(workspace)? => Verdict::NotMerged,
+        Verdict::Merged(_) if takes_out_what_it_was_lent(workspace)? => Verdict::NotMerged,
         Verdict::NotMerged | Verdict::Withdrawn => landed::with_nothing_new(workspace)?
             .map_or(Verdict::NotMerged, |landing| Verdict::Merged(landing.proof)),
         verdict => verdict,
@@ -85,6 +86,18 @@ pub(crate) fn proven(workspace: &Workspace) -> Result<Verdict, Finding> {
         }
         _ => found,
     }
+}
+
+/// A branch that only deletes what a sibling has landed looks merged, since a plain merge would
+/// change nothing. The queue can land that deletion.
+fn takes_out_what_it_was_lent(workspace: &Workspace) -> Result<bool, Finding> {
+    let is_open = matches!(workspace.presence, Presence::Open(_));
+    let head = workspace.copies(workspace.branch).local.filter(|_| is_open);
+    let Some(head) = head.filter(|_| workspace.world.policy.gates.land.is_some()) else {
+        return Ok(false);
+    };
+    Ok(landed::last(workspace)?.is_none_or(|it| it.head != *head)
+        && net_change::of(workspace)?.change.is_missed_by_plain_merge)
 }
 
 /// The proof calls a commit the branch's own only on evidence, so that it never calls a branch

@@ -84,6 +84,7 @@ pub(super) fn describe(
         digest_in_context: sha256_hex(in_context.concat()).parse()?,
         lines: lines.into_iter().collect(),
         is_plain_merge: merged.is_plain_merge,
+        is_missed_by_plain_merge: merged.is_missed_by_plain_merge,
         incomplete: inspector.incomplete()?,
         markers,
         nested_repositories: inspector.nested_repositories()?,

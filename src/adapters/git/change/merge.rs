@@ -32,6 +32,7 @@ pub(super) struct Outcome<'a> {
     pub files: Changes,
     pub conflicts: Vec<String>,
     pub is_plain_merge: bool,
+    pub is_missed_by_plain_merge: bool,
 }
 
 /// The commits that [`Start::of`] needs in the graph.
@@ -91,25 +92,20 @@ impl Start {
         } else {
             Err(self.conflicts.clone())
         };
-        let is_plain_merge = match self.plain_base {
+        let plain = match self.plain_base {
             Some(base) => {
-                let plain = Diff::between(&sandbox.objects.reader(), base, work.to)?;
-                merge(sandbox, &plain, target)? == merged
+                merge(sandbox, &Diff::between(&sandbox.objects.reader(), base, work.to)?, target)?
             }
-            None => true,
+            None => merged.clone(),
         };
-        Ok(match merged {
-            Ok(files) => {
-                Outcome { work, before: target, files, conflicts: Vec::new(), is_plain_merge }
-            }
-            Err(conflicts) => Outcome {
-                work,
-                before: work.from,
-                files: work.changes.clone(),
-                conflicts,
-                is_plain_merge,
-            },
-        })
+        let is_plain_merge = plain == merged;
+        let is_missed_by_plain_merge =
+            !is_plain_merge && merged.is_ok() && plain.is_ok_and(|it| it.is_empty());
+        let (before, files, conflicts) = match merged {
+            Ok(files) => (target, files, Vec::new()),
+            Err(conflicts) => (work.from, work.changes.clone(), conflicts),
+        };
+        Ok(Outcome { work, before, files, conflicts, is_plain_merge, is_missed_by_plain_merge })
     }
 }
 

@@ -421,7 +421,9 @@ impl<'a> World<'a> {
             let is_sent_back = self.oracle.is_waiting(agent)
                 && (stage == "working" || (need.is_some() && !standing.is_in_review));
             if is_sent_back && !standing.is_sent_back {
-                self.shell.tally.count("send-backs", need.unwrap_or("with no finding"));
+                let words =
+                    row["needs_you"]["message"].as_str().unwrap_or("with no finding").split(' ');
+                self.shell.tally.count("send-backs", &Vec::from_iter(words.take(4)).join(" "));
             }
             standing.is_sent_back |= is_sent_back;
 
