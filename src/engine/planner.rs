@@ -90,7 +90,7 @@ impl<'a> Planner<'a> {
             .ledger
             .iter()
             .flatten()
-            .any(|(_, it)| it.proposal.is_some() && it.archived.is_none());
+            .any(|(_, it)| it.proposal.is_some() && it.life.archived.is_none());
         if facts.is_fetched || !(has_pull_request || plan.actions.iter().any(creates)) {
             return Ok(plan);
         }
@@ -110,11 +110,11 @@ impl<'a> Planner<'a> {
         for note in &notes {
             note.key.iter().try_for_each(|key| git::admin::set_workspace_key(&note.path, key))?;
         }
-        state.update_each(
-            notes
-                .iter()
-                .map(|it| (&it.branch, &*it.path, |record: &mut _| it.clone().enter_in(record))),
-        )?;
+        state.update_each(notes.iter().map(|it| {
+            (&it.branch, &*it.path, |record: &mut _, task: &mut _| {
+                it.clone().enter_in(record, task)
+            })
+        }))?;
         if is_approved && self.desired.policy.supervisor.is_some() {
             state.note_shell()?;
         }

@@ -52,7 +52,7 @@ pub fn approve(
         ));
     }
     site.state.update(branch, &worktree.path, |record| {
-        record.approvals = gates.iter().map(|gate| (gate.clone(), head.clone())).collect();
+        record.results.approve(&gates, &head);
         record.review.approval = approval;
     })?;
     journal(site, branch, Op::Approve, &format!("approved at {}", head.short()))?;
@@ -101,7 +101,7 @@ pub fn reject(
     // steps are interrupted.
     let mesh = send(site, workspace, reason, &body)?;
     site.state.update(branch, &worktree.path, |record| {
-        record.approvals.clear();
+        record.results.void_approvals();
         record.review.reject(change.as_ref());
     })?;
     let cleared = [vec![GateName::done()], site.policy()?.gates.manual].concat();

@@ -52,7 +52,7 @@ impl Start<'_> {
             (self.site, self.workspace);
         let (path, record) = (&worktree.path, state.record(branch)?.unwrap_or_default());
         // A commit in a worktree with no files yet would delete them all.
-        if record.creating.is_some() && !record.is_past(Step::Checkout) {
+        if record.life.creating.is_some() && !record.life.is_past(Step::Checkout) {
             return Err(refuse(
                 format!("`{branch}` is not checked out yet"),
                 "finish its create with `hiveform apply --confirm`",
@@ -107,8 +107,8 @@ impl Start<'_> {
 
         waiting.iter().try_for_each(|prompt| state.set_prompt(branch, Some(prompt)))?;
         state.update(branch, path, |record| {
-            record.session.fail(record.creating.is_none().then(|| format!("{error:#}")));
-            if let Some(creating) = record.creating.as_mut().filter(|_| is_first) {
+            record.session.fail(record.life.creating.is_none().then(|| format!("{error:#}")));
+            if let Some(creating) = record.life.creating.as_mut().filter(|_| is_first) {
                 creating.done.remove(&Step::Agent);
             }
         })?;
@@ -152,6 +152,7 @@ impl Start<'_> {
                     launch: launch.filter(|_| self.is_planned),
                 });
                 let is_first = record
+                    .life
                     .creating
                     .as_mut()
                     .is_some_and(|creating| creating.done.insert(Step::Agent));

@@ -169,6 +169,29 @@ fn a_night_keeps_its_landings_setbacks_approvals_and_questions() {
 }
 
 #[test]
+fn each_value_of_a_record_has_its_place_after_the_split() {
+    let night = Rig::from_fixture(include_str!("../fixtures/0.2.0/night.txt"));
+    for rig in [night, Rig::from_fixture(include_str!("../fixtures/0.2.0/project.txt"))] {
+        let column = |name: &str| -> Vec<Value> {
+            let db = rusqlite::Connection::open(rig.project_state().join("state.db")).unwrap();
+            let mut query =
+                db.prepare(&format!("SELECT {name} FROM ledger ORDER BY branch")).unwrap();
+            query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+        };
+        let before = column("record");
+        rig.crash_at("state:migrated", &["apply", "--confirm"]);
+        assert_eq!(before.len(), 4);
+        for ((old, new), task) in before.iter().zip(column("record")).zip(column("task")) {
+            assert_eq!(task["attempts"][0]["digest"], old["task"]);
+            for (key, value) in old.as_object().unwrap().iter().filter(|(key, _)| *key != "task") {
+                let parts = [&new, &new["identity"], &new["life"], &new["work"], &new["results"]];
+                assert!(parts.iter().any(|part| part.get(key) == Some(value)), "{key} of {old}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_file_from_a_newer_release_is_refused_whatever_its_shape_and_kept() {
     for rig in Rig::of_each_release() {
         for (file, newer, command) in [

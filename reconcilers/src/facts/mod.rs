@@ -28,6 +28,7 @@ pub use crate::resources::net_change::facts::*;
 pub use crate::resources::queue::facts::*;
 pub use crate::resources::retention::facts::*;
 pub use crate::resources::store::facts::*;
+pub use crate::resources::task::record::*;
 pub use crate::resources::unit::facts::*;
 pub use crate::resources::workspace::facts::contents::*;
 pub use crate::resources::workspace::facts::includes::*;
@@ -48,6 +49,8 @@ pub struct Facts {
     /// In id order.
     pub members: Fact<Vec<Member>>,
     pub ledger: Fact<Ledger>,
+    /// Empty if the ledger is unknown.
+    pub tasks: Tasks,
     pub trash: Fact<Vec<(TrashId, Trashed)>>,
     /// For each source whose own checks failed, the last such failure.
     pub failing_bases: BTreeMap<Branch, FailingBase>,

@@ -14,6 +14,7 @@ pub mod queue;
 pub mod retention;
 pub(crate) mod store;
 pub mod sweep;
+pub mod task;
 mod trash;
 pub mod unit;
 pub mod workspace;

@@ -74,7 +74,7 @@ impl GateState<'_> {
 impl<'a> Gates<'a> {
     /// Its required gates as the policy lists them.
     pub fn listed(&self) -> &'a [GateName] {
-        let former = self.record.iter().flat_map(|record| &record.former_names);
+        let former = self.record.iter().flat_map(|record| &record.identity.former_names);
         let own = self
             .branch
             .into_iter()
@@ -92,7 +92,7 @@ impl<'a> Gates<'a> {
     /// by that check's result.
     pub fn state(&self, gate: &GateName) -> GateState<'a> {
         if self.policy.gates.manual.contains(gate) {
-            let approved = self.record.and_then(|record| record.approvals.get(gate));
+            let approved = self.record.and_then(|record| record.results.approvals.get(gate));
             return if approved.is_some() && approved == self.head {
                 GateState::Set(approved)
             } else {
@@ -100,7 +100,7 @@ impl<'a> Gates<'a> {
             };
         }
         let Some(command) = self.policy.gates.checks.get(gate) else { return self.mark(gate) };
-        let run = self.record.and_then(|record| record.checks.get(gate));
+        let run = self.record.and_then(|record| record.results.checks.get(gate));
         match run.filter(|run| self.stands(run) && run.command == *command) {
             Some(Run { failure: None, .. }) => GateState::CheckPassed,
             Some(run) => GateState::CheckFailed(run),
@@ -125,13 +125,14 @@ impl<'a> Gates<'a> {
 
     /// The run of the `land` command at HEAD.
     pub fn land_run(&self) -> Option<&'a Run> {
-        self.record?.land.as_ref().filter(|run| self.stands(run))
+        self.record?.results.land.as_ref().filter(|run| self.stands(run))
     }
 
     /// Why the queue turned it away, if nothing has changed since.
     pub fn setback(&self) -> Option<&'a Setback> {
         let is_asked = |(gate, command)| self.policy.gates.checks.get(gate) == Some(command);
-        let setback = self.record?.setback.as_ref().filter(|it| Some(&it.head) == self.head)?;
+        let setback =
+            self.record?.results.setback.as_ref().filter(|it| Some(&it.head) == self.head)?;
         (self.is_answered_by(setback.answers) && setback.checks.iter().all(is_asked))
             .then_some(setback)
     }
@@ -181,7 +182,7 @@ impl<'a> Gates<'a> {
         let checked = self
             .record
             .iter()
-            .flat_map(|record| record.checks.keys().chain(record.approvals.keys()));
+            .flat_map(|record| record.results.checks.keys().chain(record.results.approvals.keys()));
         let names = self.marks.iter().flat_map(|marks| marks.keys()).chain(checked);
         names.map(|gate| (gate.clone(), self.state(gate).holds())).collect()
     }

@@ -54,7 +54,7 @@ pub fn judge(
     let started = record.and_then(|record| record.session.process()).map(|process| process.started);
     let Some(seen) = signs.last_seen().max(started) else { return Ok(AgentHealth::Quiet) };
     let is_long_ago = |at: Timestamp| !is_excused(rules, signs, now.duration_since(at));
-    let since = seen.max(record.and_then(|record| record.created_at).unwrap_or(seen));
+    let since = seen.max(record.and_then(|record| record.life.created_at).unwrap_or(seen));
     if is_long_ago(since) {
         let since = since.max(committed()?);
         if is_long_ago(since) {

@@ -205,8 +205,10 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
             && head.is_some_and(|it| workspace::awaits_review(workspace, it) == Ok(true));
     let (stage, since) = match (workspace.presence, &proof) {
         (Presence::Archived(_, at), _) => (Stage::Archived, Some(at)),
-        (Presence::Missing, _) if record.is_some_and(|it| it.archived.is_some() || it.deleted) => {
-            (Stage::Archived, record.and_then(|it| Some(it.archived.as_ref()?.at)))
+        (Presence::Missing, _)
+            if record.is_some_and(|it| it.life.archived.is_some() || it.life.deleted) =>
+        {
+            (Stage::Archived, record.and_then(|it| Some(it.life.archived.as_ref()?.at)))
         }
         (Presence::Missing, None)
             if matches!(workspace.state(), Some(State::Archived | State::Absent)) =>
@@ -216,7 +218,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         (_, Some(_)) => (Stage::Landed, landed_at),
         (Presence::Missing | Presence::Unknown, _) => (Stage::Queued, None),
         _ if !gates.is_done() || has_failed => {
-            (Stage::Working, record.and_then(|it| it.created_at))
+            (Stage::Working, record.and_then(|it| it.life.created_at))
         }
         _ if is_up_to_a_person => (Stage::Review, done_at),
         _ => (Stage::Landing, done_at),

@@ -62,8 +62,8 @@ fn place(model: &mut Model, branch: &Branch, found: Found) {
         FolderTaken => _ = model.occupied.insert(path),
         Vanished => _ = model.ledger.insert(branch.clone(), record),
         HalfCreated => {
-            let creating = Some(Creating::default());
-            model.ledger.insert(branch.clone(), Record { creating, ..record });
+            let life = Life { creating: Some(Creating::default()), ..Life::default() };
+            model.ledger.insert(branch.clone(), Record { life, ..record });
         }
         Done => model.report_done(branch),
         Finished => model.finish(branch),

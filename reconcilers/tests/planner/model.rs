@@ -25,6 +25,7 @@ pub struct Model {
     pub repository: Repository,
     pub members: Vec<Member>,
     pub ledger: Ledger,
+    pub tasks: Tasks,
     #[serde(skip)]
     pub policy: Option<Policy>,
     /// The sources that cannot be read, by the name of their field here.
@@ -176,6 +177,7 @@ impl Model {
             anti_hall: Ok(Default::default()),
             members: self.read("members", self.members.clone()),
             ledger: self.read("ledger", self.ledger.clone()),
+            tasks: self.tasks.clone(),
             trash: self.read("trash", Vec::new()),
             policy: self.read("policy", self.policy.clone()),
             units: Ok(Default::default()),
@@ -274,24 +276,28 @@ impl Model {
                 record.session.command = update.agent.clone().or(record.session.command);
             }
             Change::Archive(archive) => {
-                record.archived = Some(Retirement::new(archive.head.clone(), true, NOW));
+                record.life.archived = Some(Retirement::new(archive.head.clone(), true, NOW));
                 self.archive(branch);
             }
             Change::Restore(_) => self.member(branch).membership = Membership::Open,
             Change::Delete(_) => {
-                record.deleted = true;
+                record.life.deleted = true;
                 self.remove(&path);
             }
             Change::Check(check) => {
                 let run = |command| Run::after(None, &check.head, command, None, PathBuf::new());
                 record
+                    .results
                     .checks
                     .extend(check.as_written.iter().map(|(gate, it)| (gate.clone(), run(it))));
             }
             Change::Land(land) => {
                 let run = |command| Run::after(None, &land.head, command, None, PathBuf::new());
-                record.land = land.command.command().map(run);
-                record.checks.extend(land.checks.iter().map(|(gate, it)| (gate.clone(), run(it))));
+                record.results.land = land.command.command().map(run);
+                record
+                    .results
+                    .checks
+                    .extend(land.checks.iter().map(|(gate, it)| (gate.clone(), run(it))));
                 let proof = Proof { kind: ProofKind::Squash, commit: commit('0') };
                 self.merges.insert(branch.clone(), Verdict::Merged(proof));
             }

@@ -1,37 +1,42 @@
-//! The ledger of workspaces, and the prompts that wait for their agents.
+//! The ledger of workspaces and tasks, and the prompts that wait for their agents.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use reconcilers::facts::{Ledger, Record};
+use reconcilers::facts::{Ledger, Record, Task, Tasks};
 use reconcilers::names::Branch;
 use rusqlite::{Connection, OptionalExtension};
+use serde::de::DeserializeOwned;
 
 use super::{State, from_json, to_json};
 use crate::sys::files::list;
 
 impl State {
     pub fn ledger(&self) -> Result<Ledger> {
-        self.read(|db| {
-            let mut query = db.prepare("SELECT branch, record FROM ledger")?;
-            query
-                .query_and_then([], |row| {
-                    Ok((row.get::<_, String>(0)?.try_into()?, from_json(row, 1)?))
-                })?
-                .collect()
-        })
+        self.read(|db| all(db, "record"))
+    }
+
+    /// The records of the workspaces and of the tasks, as they were at one moment.
+    pub fn ledger_and_tasks(&self) -> Result<(Ledger, Tasks)> {
+        self.read(|db| Ok((all(db, "record")?, all(db, "task")?)))
+    }
+
+    pub fn task(&self, branch: &Branch) -> Result<Option<Task>> {
+        self.read(|db| get(db, "task", branch))
     }
 
     pub fn record(&self, branch: &Branch) -> Result<Option<Record>> {
-        self.read(|db| get(db, branch))
+        self.read(|db| get(db, "record", branch))
     }
 
     /// The records of those of `branches` that have one.
     pub fn records<'a>(&self, branches: impl Iterator<Item = &'a Branch>) -> Result<Ledger> {
         self.read(|db| {
             branches
-                .filter_map(|it| get(db, it).map(|record| Some((it.clone(), record?))).transpose())
+                .filter_map(|it| {
+                    get(db, "record", it).map(|record| Some((it.clone(), record?))).transpose()
+                })
                 .collect()
         })
     }
@@ -47,7 +52,10 @@ impl State {
                 // Its logs and its agent's terminal. They are not worth failing for.
                 let _ = std::fs::rename(self.workspace_folder(old), self.workspace_folder(new));
             }
-            update(db, new, path, |record| record.former_names.extend(old.cloned())).map(drop)
+            update(db, new, path, |record, _| {
+                old.iter().for_each(|it| record.identity.rename_from(it))
+            })
+            .map(drop)
         })
     }
 
@@ -62,7 +70,7 @@ impl State {
         let ledger = self.ledger()?;
         self.write(|db| {
             for (branch, record) in ledger.iter().filter(|(_, it)| it.path.is_absolute()) {
-                update(db, branch, &now_at(&record.path), |_| ())?;
+                update(db, branch, &now_at(&record.path), |_, _| ())?;
             }
             super::trash::relocate(db, common_dir, &now_at)
         })
@@ -75,13 +83,32 @@ impl State {
         path: &Path,
         change: impl FnOnce(&mut Record),
     ) -> Result<Record> {
+        self.update_with_task(branch, path, |record, _| change(record))
+    }
+
+    /// Changes a workspace's record and its task's together.
+    pub fn update_with_task(
+        &self,
+        branch: &Branch,
+        path: &Path,
+        change: impl FnOnce(&mut Record, &mut Task),
+    ) -> Result<Record> {
         self.write(|db| update(db, branch, path, change))
+    }
+
+    /// Changes a task's record, starting one if need be. The task need not have a workspace.
+    pub fn update_task(&self, branch: &Branch, change: impl FnOnce(&mut Task)) -> Result<()> {
+        self.write(|db| {
+            let mut task = get(db, "task", branch)?.unwrap_or_default();
+            change(&mut task);
+            put(db, branch, get(db, "record", branch)?.as_ref(), &task)
+        })
     }
 
     /// Several such changes, in one transaction.
     pub fn update_each<'a>(
         &self,
-        changes: impl Iterator<Item = (&'a Branch, &'a Path, impl FnOnce(&mut Record))>,
+        changes: impl Iterator<Item = (&'a Branch, &'a Path, impl FnOnce(&mut Record, &mut Task))>,
     ) -> Result<()> {
         let mut changes = changes.peekable();
         if changes.peek().is_none() {
@@ -135,7 +162,7 @@ impl State {
 
 fn former_holders(db: &Connection, name: &Branch) -> Result<Vec<(String, Record)>> {
     let sql = r#"SELECT branch, record FROM ledger WHERE instr(record, '"former_names":["')
-        AND ? IN (SELECT value FROM json_each(record, '$.former_names'))"#;
+        AND ? IN (SELECT value FROM json_each(record, '$.identity.former_names'))"#;
     db.prepare(sql)?
         .query_and_then([name.as_str()], |row| Ok((row.get(0)?, from_json(row, 1)?)))?
         .collect()
@@ -143,7 +170,7 @@ fn former_holders(db: &Connection, name: &Branch) -> Result<Vec<(String, Record)
 
 fn release_name(db: &Connection, name: &Branch) -> Result<()> {
     for (branch, record) in former_holders(db, name)? {
-        update(db, &branch.parse()?, &record.path, |it| it.former_names.retain(|it| it != name))?;
+        update(db, &branch.parse()?, &record.path, |it, _| it.identity.release(name))?;
     }
     Ok(())
 }
@@ -152,16 +179,33 @@ fn update(
     db: &Connection,
     branch: &Branch,
     path: &Path,
-    change: impl FnOnce(&mut Record),
+    change: impl FnOnce(&mut Record, &mut Task),
 ) -> Result<Record> {
-    let mut record = Record { path: path.to_owned(), ..get(db, branch)?.unwrap_or_default() };
-    change(&mut record);
-    let mut replace = db.prepare_cached("REPLACE INTO ledger VALUES (?, ?)")?;
-    replace.execute((branch.as_str(), to_json(&record)?))?;
+    let mut record = get::<Record>(db, "record", branch)?.unwrap_or_default();
+    let mut task = get(db, "task", branch)?.unwrap_or_default();
+    record.path = path.to_owned();
+    change(&mut record, &mut task);
+    put(db, branch, Some(&record), &task)?;
     Ok(record)
 }
 
-fn get(db: &Connection, branch: &Branch) -> Result<Option<Record>> {
-    let mut query = db.prepare_cached("SELECT record FROM ledger WHERE branch = ?")?;
+fn put(db: &Connection, branch: &Branch, record: Option<&Record>, task: &Task) -> Result<()> {
+    let record = record.map(to_json).transpose()?;
+    let task = (*task != Task::default()).then(|| to_json(task)).transpose()?;
+    let mut replace = db.prepare_cached("REPLACE INTO ledger VALUES (?, ?, ?)")?;
+    Ok(replace.execute((branch.as_str(), record, task)).map(drop)?)
+}
+
+fn get<T: DeserializeOwned>(db: &Connection, column: &str, branch: &Branch) -> Result<Option<T>> {
+    let sql = format!("SELECT {column} FROM ledger WHERE branch = ? AND {column} NOT NULL");
+    let mut query = db.prepare_cached(&sql)?;
     query.query_and_then([branch.as_str()], |row| from_json(row, 0))?.next().transpose()
+}
+
+fn all<T: DeserializeOwned>(db: &Connection, column: &str) -> Result<BTreeMap<Branch, T>> {
+    let mut query =
+        db.prepare(&format!("SELECT branch, {column} FROM ledger WHERE {column} NOT NULL"))?;
+    let rows = query
+        .query_and_then([], |row| Ok((row.get::<_, String>(0)?.try_into()?, from_json(row, 1)?)));
+    rows?.collect()
 }

@@ -13,7 +13,7 @@ use super::versioned;
 use crate::sys::crash_point;
 use crate::sys::files::{read_text, reading};
 
-pub(super) const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 3;
 
 const FORMAT_1: &str = "
     CREATE TABLE ledger (branch TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
@@ -31,11 +31,29 @@ const FORMAT_2: &str = "
     CREATE TABLE failing_bases (source TEXT PRIMARY KEY, found TEXT NOT NULL);
 ";
 
+const FORMAT_3: &str = "
+    ALTER TABLE ledger RENAME TO old_ledger;
+    CREATE TABLE ledger (branch TEXT PRIMARY KEY, record TEXT, task TEXT);
+    INSERT INTO ledger (branch, record, task) SELECT branch, record, record FROM old_ledger;
+    DROP TABLE old_ledger;
+";
+
 /// A database of format 0 is empty.
 pub(super) fn run(db: &Connection, from: u32, folder: &Path) -> Result<()> {
-    if from == 0 {
+    if from < 1 {
         db.execute_batch(FORMAT_1)?;
     }
+    if from < 2 {
+        to_format_2(db, folder)?;
+    }
+    to_format_3(db)?;
+    if from > 0 && db.path().is_some_and(|path| !path.is_empty()) {
+        crash_point("state:migrating");
+    }
+    Ok(db.pragma_update(None, "user_version", FORMAT)?)
+}
+
+fn to_format_2(db: &Connection, folder: &Path) -> Result<()> {
     db.execute_batch(FORMAT_2)?;
     if let Some(policy) = policy_from_files(folder)? {
         db.execute("INSERT INTO policy VALUES (1, ?)", [policy.to_string()])?;
@@ -44,11 +62,38 @@ pub(super) fn run(db: &Connection, from: u32, folder: &Path) -> Result<()> {
     rewrite(db, "steps", "inverse", |inverses| {
         let all = inverses.as_array_mut().into_iter().flatten();
         all.filter_map(|inverse| inverse.get_mut("policy")).for_each(upgrade_policy_change);
-    })?;
-    if from > 0 && db.path().is_some_and(|path| !path.is_empty()) {
-        crash_point("state:migrating");
+    })
+}
+
+fn to_format_3(db: &Connection) -> Result<()> {
+    db.execute_batch(FORMAT_3)?;
+    rewrite(db, "ledger", "record", split_record)?;
+    rewrite(db, "ledger", "task", |record| {
+        let attempt = json!({
+            "number": 1,
+            "began": record["created_at"],
+            "digest": record["task"],
+            "summary": record["summary"],
+        });
+        *record = json!({"attempts": [attempt]});
+    })
+}
+
+/// Until format 3, a record had all of its keys at the top, and those of its task too.
+fn split_record(record: &mut Value) {
+    let Some(record) = record.as_object_mut() else { return };
+    let parts: [(_, &[_]); 4] = [
+        ("identity", &["key", "earlier_ids", "former_names"]),
+        ("life", &["created_at", "created_by", "creating", "archived", "deleted"]),
+        ("work", &["source", "former_sources", "fork", "own_work", "landings", "finished"]),
+        ("results", &["checks", "land", "setback", "approvals"]),
+    ];
+    for (part, keys) in parts {
+        let moved = Map::from_iter(keys.iter().filter_map(|key| record.remove_entry(*key)));
+        record.insert(part.into(), moved.into());
     }
-    Ok(db.pragma_update(None, "user_version", FORMAT)?)
+    record.remove("task");
+    record.remove("summary");
 }
 
 /// Removes what the committed migration has taken in.

@@ -134,7 +134,7 @@ impl State {
             }
             let result = change(&transaction)?;
             transaction.commit()?;
-            if format == 1 {
+            if (1..migrate::FORMAT).contains(&format) {
                 migrate::tidy(&self.folder)?;
             }
             Ok(result)

@@ -102,8 +102,7 @@ impl Mesh {
         self.refuse_unfinished()?;
         let (head, id) = (self.head(worktree)?, self.admit_caller()?);
         if let Some((branch, summary)) = branch.zip(summary) {
-            let note = |record: &mut Record| record.summary = Some(redact(summary.trim()));
-            self.site.state.update(&branch, &self.site.project.top, note)?;
+            self.site.state.update_task(&branch, |task| task.summarise(redact(summary.trim())))?;
         }
         self.writer()?.set_gates(&id, &gates, &[], Some(&head), None)?;
         crash_point("done:marked");
@@ -142,7 +141,7 @@ impl Mesh {
         let refs = project.refs()?;
         let head = refs.head(&project.top);
         let now = head.and_then(|it| it.branch.filter(|_| !it.is_detached));
-        let is_here = |record: &Record| record.path == project.top && !record.deleted;
+        let is_here = |record: &Record| record.path == project.top && !record.life.deleted;
         if let Some(now) = &now
             && self.site.state.record(now)?.is_some_and(|record| is_here(&record))
         {

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use reconcilers::facts::{Costly, Facts, Obstacle, ObstacleClass, Repository, Unknown, Worktree};
+use reconcilers::facts::{
+    Costly, Fact, Facts, Ledger, Obstacle, ObstacleClass, Repository, Tasks, Unknown, Worktree,
+};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::{Branch, WorkspaceId};
@@ -38,7 +40,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         (
             fact(database::read(&site.home, &site.project)),
             fact(members::members(&site.store)),
-            fact(state.ledger()),
+            ledger(site),
             fact(state.trash()),
             fact(state.whole_policy()),
             // An error can be ignored: if the database is unreadable, the ledger is unknown too,
@@ -46,7 +48,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
             state.failing_bases().unwrap_or_default(),
         )
     };
-    let ((app, members, ledger, trash, policy, failing_bases), repository) =
+    let ((app, members, (ledger, tasks), trash, policy, failing_bases), repository) =
         join(stored, || site.project.repository());
     let (mut repository, queue) = (repository?, real_path(&site.state.queue_folder()));
     repository.children.retain(|worktree| !worktree.path.starts_with(&queue));
@@ -59,6 +61,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         app,
         members,
         ledger,
+        tasks,
         trash,
         units: fact(site.state.units()),
         policy,
@@ -67,6 +70,14 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         anti_hall: site.store.settings().stated.clone(),
         costly: Costly::default(),
     })
+}
+
+/// The records of the workspaces and of their tasks.
+pub fn ledger(site: &Site) -> (Fact<Ledger>, Tasks) {
+    match fact(site.state.ledger_and_tasks()) {
+        Ok((ledger, tasks)) => (Ok(ledger), tasks),
+        Err(unknown) => (Err(unknown), Tasks::new()),
+    }
 }
 
 /// `facts` with those of one workspace read again: its worktree, ids, gates and ledger record. None
@@ -98,6 +109,7 @@ pub fn renewed(site: &Site, mut facts: Facts, branch: &Branch, path: &Path) -> O
     members.extend(own);
     members.sort_by(|a, b| a.id.cmp(&b.id));
     ledger.extend(site.state.record(branch).ok()?.map(|record| (branch.clone(), record)));
+    facts.tasks.extend(site.state.task(branch).ok()?.map(|task| (branch.clone(), task)));
     facts.now = Timestamp::now();
     Some(facts)
 }

@@ -54,7 +54,7 @@ impl Recovery<'_> {
         })?;
         let _task = progress::task(format!("recovering {branch}"));
         let record = state.record(branch)?.unwrap_or_default();
-        let (agent, created) = (record.session.command.clone(), record.created_at);
+        let (agent, created) = (record.session.command.clone(), record.life.created_at);
         let known = Known {
             record,
             session: match agent.as_ref().and_then(HookHost::running) {

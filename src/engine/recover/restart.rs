@@ -41,7 +41,7 @@ pub(super) enum Way<'a> {
 impl Recovery<'_> {
     pub(super) fn way_to_start<'k>(&self, Known { record, session }: &'k Known) -> Result<Way<'k>> {
         let branch = &self.workspace.branch;
-        if record.creating.is_some() {
+        if record.life.creating.is_some() {
             let hint = "finish its create with `hiveform apply --confirm`";
             return Err(refuse(format!("`{branch}` is not set up yet"), hint));
         }

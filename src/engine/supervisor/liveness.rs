@@ -113,7 +113,7 @@ fn children(sweep: &Sweep, facts: &Facts, policy: &Policy) -> Result<Vec<Child>>
                 id: member.id.clone(),
                 worktree: path.clone(),
                 mailbox,
-                worked: commit.max(record.and_then(|it| it.created_at)),
+                worked: commit.max(record.and_then(|it| it.life.created_at)),
                 is_finished: gates.progress() == Progress::Passed,
             }
         });

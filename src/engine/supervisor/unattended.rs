@@ -16,8 +16,8 @@ use super::period::Period;
 use crate::adapters::state::{Held, Status};
 use crate::engine::apply::{self, Approved, Progress};
 use crate::engine::drift::Item;
+use crate::engine::observe;
 use crate::engine::planner::Planner;
-use crate::sys::error::fact;
 
 /// Fetches first, once in each period, if the plan rests on what is merged.
 pub fn plan(
@@ -33,7 +33,7 @@ pub fn plan(
     if has_lock {
         sweep.duty("unattended", planner.remember(facts, false));
         // The report then records verdicts on the questions that later plans will ask.
-        facts.ledger = fact(sweep.site.state.ledger());
+        (facts.ledger, facts.tasks) = observe::ledger(sweep.site);
     }
     let needs_remote =
         [Duty::Land, Duty::Create, Duty::Archive].iter().any(|duty| duties.contains(duty));
@@ -65,7 +65,7 @@ pub fn plan(
 pub fn note_tokens(planner: &Planner, facts: &mut Facts) -> Result<()> {
     let counts = planner.settle(facts, |facts| table::token_counts(&planner.desired, facts));
     planner.site.state.update_each(counts.iter().map(|(branch, path, count)| {
-        (branch, &**path, |record: &mut Record| record.session.tokens = count.clone())
+        (branch, &**path, |record: &mut Record, _: &mut _| record.session.tokens = count.clone())
     }))
 }
 

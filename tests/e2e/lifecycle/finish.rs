@@ -56,7 +56,7 @@ pub fn each_sign_of_life_restarts_the_idle_time() {
     let shop = Shop::with("gates.required = ['done']");
     shop.finish();
     shop.plan_says("it was created");
-    shop.backdate("UPDATE ledger SET record = json_set(record, '$.created_at', json(?))");
+    shop.backdate("UPDATE ledger SET record = json_set(record, '$.life.created_at', json(?))");
     shop.plans(&[ARCHIVE]);
 
     let (mesh, id) = (shop.mesh(), shop.id("api"));
@@ -100,7 +100,7 @@ fn explain_gives_each_condition_its_evidence() {
 fn a_mere_tick_is_no_work() {
     let shop = Shop::with("gates.required = ['done']");
     shop.finish();
-    shop.backdate("UPDATE ledger SET record = json_set(record, '$.created_at', json(?))");
+    shop.backdate("UPDATE ledger SET record = json_set(record, '$.life.created_at', json(?))");
     let in_api = |mut command: Command| shop.run(command.current_dir(&shop.api)).exits(0);
     let mut event = turn_event(&shop.api, "UserPromptSubmit");
     event["prompt"] = "Run `hiveform inbox tick --child --quiet`".into();

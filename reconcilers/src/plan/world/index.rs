@@ -46,13 +46,14 @@ impl<'a> World<'a> {
     pub fn new(desired: &'a Desired, facts: &'a Facts) -> Self {
         let app = in_charge(desired, facts);
         let tables = &desired.policy.workspaces;
-        let undeclared = facts
-            .ledger
-            .iter()
-            .flatten()
-            .filter(|(new, it)| !it.former_names.is_empty() && !tables.contains_key(*new));
+        let undeclared =
+            facts.ledger.iter().flatten().filter(|(new, it)| {
+                !it.identity.former_names.is_empty() && !tables.contains_key(*new)
+            });
         let renamed: HashMap<_, _> = undeclared
-            .flat_map(|(new, record)| record.former_names.iter().map(move |old| (old, new)))
+            .flat_map(|(new, record)| {
+                record.identity.former_names.iter().map(move |old| (old, new))
+            })
             .collect();
         let mut world = Self {
             policy: &desired.policy,
@@ -160,7 +161,7 @@ impl<'a> World<'a> {
                 .ledger
                 .iter()
                 .flatten()
-                .filter_map(|(name, it)| Some((it.key.clone()?, name.clone())))
+                .filter_map(|(name, it)| Some((it.identity.key.clone()?, name.clone())))
                 .collect()
         };
         self.record(self.by_key.get_or_init(keyed).get(key)?)
@@ -172,7 +173,7 @@ impl<'a> World<'a> {
     }
 
     pub fn former_names(&self, branch: &Branch) -> &'a [Branch] {
-        self.record(branch).map_or(&[], |record| &record.former_names)
+        self.record(branch).map_or(&[], |record| &record.identity.former_names)
     }
 
     /// Whether `policy` protects the workspace under any name that it has had.
@@ -197,7 +198,9 @@ impl<'a> World<'a> {
     pub fn recorded_at(&self, path: &Path) -> &[Branch] {
         let index = self.recorded_at.get_or_init(|| {
             let mut index = HashMap::<_, Vec<_>>::new();
-            for (branch, record) in self.facts.ledger.iter().flatten().filter(|(_, r)| !r.deleted) {
+            for (branch, record) in
+                self.facts.ledger.iter().flatten().filter(|(_, r)| !r.life.deleted)
+            {
                 index.entry(record.path.clone()).or_default().push(branch.clone());
             }
             index
@@ -248,7 +251,7 @@ impl<'a> World<'a> {
             })
         };
         let recorded = || {
-            let record = self.record(branch).filter(|record| !record.deleted)?;
+            let record = self.record(branch).filter(|record| !record.life.deleted)?;
             self.worktree_at(&record.path).filter(is_unclaimed)
         };
         let detached = || {

@@ -227,7 +227,7 @@ impl AgentView<'_> {
     fn setbacks(&self) -> u32 {
         self.workspace
             .record
-            .and_then(|record| record.setback.as_ref())
+            .and_then(|record| record.results.setback.as_ref())
             .map_or(0, |setback| setback.count)
     }
 

@@ -69,7 +69,7 @@ impl<'a> AgentView<'a> {
             host: HookHost::running(&command),
             process: session.process().cloned(),
             conversation: session.conversation.clone(),
-            since: workspace.record.and_then(|record| record.created_at),
+            since: workspace.record.and_then(|record| record.life.created_at),
             counted: (counts_tokens || rules.token_limit.is_some()).then(|| session.tokens.clone()),
         };
         let (seen, inbox) = (

@@ -114,7 +114,7 @@ fn disowned(workspace: &Workspace) -> Option<Finding> {
     let is_unknown = |member: &&Member| workspace.world.builders.with_id(&member.id).is_none();
     let ids = workspace.members().filter(is_unknown).filter(|member| member.is_from_app());
     let ids = list(ids.map(|member| &member.id));
-    let was_restored = workspace.record.is_some_and(|record| record.archived.is_some());
+    let was_restored = workspace.record.is_some_and(|record| record.life.archived.is_some());
     let is_kept = workspace.declared.is_some() && !worktree.gone && !was_restored;
     (workspace.builder.is_none() && is_kept && !ids.is_empty()).then(|| {
         let message = format!("it is registered as {ids}, which the app no longer has");

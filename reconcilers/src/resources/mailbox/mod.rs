@@ -150,7 +150,7 @@ fn treat(
 /// Whether a half-archived workspace should be reopened. That includes an archive which hiveform
 /// began and no longer plans.
 fn is_to_stay_open(workspace: &Workspace) -> bool {
-    let begun = workspace.record.and_then(|record| record.archived.as_ref());
+    let begun = workspace.record.and_then(|record| record.life.archived.as_ref());
     workspace.state() == Some(State::Active)
         || !protect::unprotected(workspace).is_yes()
         || begun.is_some_and(|archive| !archive.complete)

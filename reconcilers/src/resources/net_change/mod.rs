@@ -68,7 +68,7 @@ pub fn to_show(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<Show
     if let Some(proof) = workspace::landed_as(&workspace)? {
         let landing = workspace::landings(&workspace)?.pop().filter(|it| it.proof == proof);
         let pushed = landing.and_then(|it| Some(Span { from: it.onto?, to: it.proof.commit }));
-        let fork = workspace.record.and_then(|it| it.fork.clone());
+        let fork = workspace.record.and_then(|it| it.work.fork.clone());
         let ends = fork.zip(workspace.copies(branch).local.cloned());
         if let Some(landed) = pushed.or(ends.map(|(from, to)| Span { from, to })) {
             return Ok(Shown::Landed(landed));
@@ -113,7 +113,7 @@ fn history<'a>(workspace: &Workspace<'a>) -> Result<(HistoryQuestion, &'a Branch
         return Err(workspace.finding(Kind::Waiting, Code::NotStarted, message, "commit to it"));
     };
     let record = workspace.record;
-    let former = record.iter().flat_map(|it| &it.former_sources);
+    let former = record.iter().flat_map(|it| &it.work.former_sources);
     let path = workspace.worktree().map(|it| &it.path).or(record.map(|it| &it.path));
     let question = HistoryQuestion {
         source: tip.clone(),
@@ -132,7 +132,7 @@ fn history<'a>(workspace: &Workspace<'a>) -> Result<(HistoryQuestion, &'a Branch
 /// The commit that it was made from. Where work is merged into a local source that is behind its
 /// remote, the commits between the two are nobody's unlanded work.
 fn fork<'a>(workspace: &Workspace<'a>) -> Result<Option<&'a CommitId>, Finding> {
-    let Some(fork) = workspace.record.and_then(|it| it.fork.as_ref()) else { return Ok(None) };
+    let Some(fork) = workspace.record.and_then(|it| it.work.fork.as_ref()) else { return Ok(None) };
     let source = workspace.source()?;
     let remotes = workspace.world.facts.repository.remotes.values();
     let local = workspace.copies(source).local.filter(|_| workspace.world.remote_refs().is_none());

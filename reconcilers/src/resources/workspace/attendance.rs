@@ -71,7 +71,8 @@ pub(crate) fn is_attended(
         return Ok(());
     }
     let world = workspace.world;
-    let created = workspace.record.and_then(|record| record.created_at).unwrap_or(Timestamp::MIN);
+    let created =
+        workspace.record.and_then(|record| record.life.created_at).unwrap_or(Timestamp::MIN);
     let is_launched = workspace.builder.is_some()
         || workspace.record.is_some_and(|it| it.session.launch.is_some());
     if world.since(created) < grace.max(if is_launched { LAUNCH_TIME } else { grace }) {

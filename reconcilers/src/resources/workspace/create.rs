@@ -132,7 +132,7 @@ pub(crate) fn failure(workspace: &Workspace) -> Option<Finding> {
 
 /// Whether it existed before or is already merged. Then `until_done` does not create it.
 pub(super) fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
-    if workspace.record.is_some_and(|record| record.archived.is_some() || record.deleted)
+    if workspace.record.is_some_and(|record| record.life.archived.is_some() || record.life.deleted)
         || !workspace.world.builders.on(workspace.branch).is_empty()
     {
         return Ok(true);

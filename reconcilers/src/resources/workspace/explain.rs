@@ -20,7 +20,7 @@ pub(crate) fn explain(workspace: &Workspace) -> Explanation {
         ("title", workspace.title().ok().flatten().unwrap_or_default()),
         ("id", list(workspace.ids())),
         ("source", workspace.deciding_source().unwrap_or_default()),
-        ("fork", list(record.fork.as_ref().map(|fork| fork.short()))),
+        ("fork", list(record.work.fork.as_ref().map(|fork| fork.short()))),
         ("after", list(workspace.declared.iter().flat_map(|declared| &declared.after))),
         ("ports", list(record.ports.iter().map(|(name, port)| format!("{name}={port}")))),
     ];

@@ -64,7 +64,7 @@ fn next_step<'a>(
     if let Ok(Some(_)) = check {
         return check;
     }
-    let land = workspace.record.and_then(|record| record.land.as_ref());
+    let land = workspace.record.and_then(|record| record.results.land.as_ref());
     let has_stopped = done || land.is_some_and(|run| run.failure.is_none());
     let unless_at_work = |unmet: Finding| {
         if has_stopped || unmet.kind != Kind::Waiting { Err(unmet) } else { Ok(None) }

@@ -69,7 +69,7 @@ fn state<'a>(
     head: &'a CommitId,
 ) -> Result<GateState<'a>, Finding> {
     let record = workspace.record.filter(|it| it.review.approval.is_some());
-    if let Some(approved) = record.and_then(|it| it.approvals.get(gate))
+    if let Some(approved) = record.and_then(|it| it.results.approvals.get(gate))
         && workspace.world.policy.gates.manual.contains(gate)
         && merge::is_to_land(workspace)?
     {
@@ -89,7 +89,7 @@ fn state<'a>(
 
 fn has_landed_by_queue(workspace: &Workspace, head: &CommitId) -> Result<bool, Finding> {
     let is_it = |landing: &Landing| landing.head == *head && landing.onto.is_some();
-    let may_have = workspace.record.is_some_and(|record| record.landings.iter().any(is_it));
+    let may_have = workspace.record.is_some_and(|record| record.work.landings.iter().any(is_it));
     Ok(may_have && landed::landings(workspace)?.iter().any(is_it))
 }
 

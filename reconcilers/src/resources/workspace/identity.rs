@@ -50,7 +50,7 @@ fn asked_for<'a>(world: &'a World<'a>, new: &'a Branch, old: &'a Branch) -> Opti
     let (workspace, earlier) = (Workspace::new(world, new), Workspace::new(world, old));
     let path =
         earlier.record.map(|record| &record.path).or(earlier.worktree().map(|it| &it.path))?;
-    if workspace.record.is_some_and(|record| record.former_names.contains(old)) {
+    if workspace.record.is_some_and(|record| record.identity.former_names.contains(old)) {
         return None;
     }
     let blocked = |message: String, hint| {
@@ -89,7 +89,7 @@ fn observed<'a>(
     // is also looked up by its key.
     let by_key =
         world.members_at(path).iter().filter_map(|member| world.record_with_key(&member.id));
-    let is_kept = |record: &&Record| !record.deleted && record.creating.is_none();
+    let is_kept = |record: &&Record| !record.life.deleted && record.life.creating.is_none();
     let old_path = old_path.or(by_key
         .chain(workspace.record)
         .filter(is_kept)
@@ -152,7 +152,8 @@ fn action(
 /// table still applies to the workspace.
 pub(super) fn old_name_in_manifest(workspace: &Workspace) -> Option<Finding> {
     let tables = &workspace.world.policy.workspaces;
-    let old = workspace.record?.former_names.iter().find(|old| tables.contains_key(*old))?;
+    let old =
+        workspace.record?.identity.former_names.iter().find(|old| tables.contains_key(*old))?;
     (!tables.contains_key(workspace.branch)).then(|| {
         let hint = format!("rename its table to [workspaces.\"{}\"]", workspace.branch);
         workspace.finding(
@@ -168,8 +169,8 @@ pub(super) fn old_name_in_manifest(workspace: &Workspace) -> Option<Finding> {
 /// those workspaces.
 pub(super) fn forgotten<'a>(world: &'a World<'a>, plan: &mut Plan) -> Vec<&'a Branch> {
     let is_unlisted = |(branch, record): &(&Branch, &Record)| {
-        !record.deleted
-            && record.creating.is_none()
+        !record.life.deleted
+            && record.life.creating.is_none()
             && world.worktree_at(&record.path).is_none()
             && record.path != world.facts.repository.primary
             && world.worktree_of(branch).is_none()

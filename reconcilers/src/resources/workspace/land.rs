@@ -2,7 +2,7 @@
 
 use super::source::FETCH;
 use super::{Presence, Workspace, gates, landed, merge, rest, review};
-use crate::facts::{Cause, Checks, ForgeState, LongJob, Run, Setback, Verdict, Worktree};
+use crate::facts::{Cause, Checks, ForgeState, LongJob, Run, Setback, Task, Verdict, Worktree};
 use crate::manifest::{Argv, LandMethod, LandWith};
 use crate::names::{CommitId, GateName, TaskDigest};
 use crate::plan::Decision;
@@ -120,7 +120,8 @@ fn describe<'a>(
     let command = way.command().map(expand).transpose()?;
     let declared = workspace.declared;
     let title = declared.and_then(|it| it.title.clone());
-    let task = workspace.record.and_then(|record| record.task.clone());
+    let attempt = workspace.task.and_then(Task::attempt);
+    let task = attempt.and_then(|it| it.digest.clone());
     Ok(Land {
         branch: workspace.branch.clone(),
         path: worktree.path.clone(),
@@ -135,7 +136,7 @@ fn describe<'a>(
         title: title.or_else(|| workspace.title().unwrap_or_default()),
         task: task.or(declared.map(|it| it.task())).unwrap_or_else(|| TaskDigest::of(None)),
         answers: gates.done_at(),
-        summary: workspace.record.and_then(|record| record.summary.clone()),
+        summary: attempt.and_then(|it| it.summary.clone()),
         since: landed::last(workspace)?.map(|landing| landing.head),
         candidate: pending.candidate.clone(),
         objections: pending.objections(),
@@ -341,7 +342,7 @@ fn is_pushed(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Res
 
 /// Reports work that reached the source without passing the gates, for a person to review.
 pub(super) fn landed_only_what_was_checked(workspace: &Workspace) -> Result<(), Finding> {
-    let land = workspace.record.and_then(|record| record.land.as_ref());
+    let land = workspace.record.and_then(|record| record.results.land.as_ref());
     let Some(land) = land.filter(|land| land.overtaken) else { return Ok(()) };
     let Verdict::Merged(proof) = merge::verdict(workspace)? else { return Ok(()) };
     let message = format!(

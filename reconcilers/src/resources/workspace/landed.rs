@@ -10,7 +10,7 @@ use crate::resources::net_change;
 
 /// Its landings whose commits are in the source, oldest first.
 pub(crate) fn landings(workspace: &Workspace) -> Result<Vec<Landing>, Finding> {
-    let recorded = workspace.record.map_or(&[][..], |record| &record.landings);
+    let recorded = workspace.record.map_or(&[][..], |record| &record.work.landings);
     // All are asked for before the first unknown ends this, so that they are looked up together.
     let in_source =
         Vec::from_iter(recorded.iter().map(|it| is_in_source(workspace, &it.proof.commit)));
@@ -39,7 +39,7 @@ pub(super) fn with_nothing_new(workspace: &Workspace) -> Result<Option<Landing>,
 
 /// A landing that the ledger does not have yet: by `merged_as`, or by a merged pull request.
 pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Finding> {
-    let recorded = || workspace.record.iter().flat_map(|record| &record.landings);
+    let recorded = || workspace.record.iter().flat_map(|record| &record.work.landings);
     let stated = workspace.declared.and_then(|declared| declared.merged_as.as_ref());
     if let Some(stated) =
         stated.filter(|stated| recorded().all(|it| it.merged_as.as_ref() != Some(stated)))

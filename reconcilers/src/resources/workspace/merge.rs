@@ -10,7 +10,7 @@ use crate::resources::net_change::{self, Pending};
 use crate::text::quoted;
 
 fn own_work<'a>(workspace: &Workspace<'a>) -> Option<&'a CommitId> {
-    workspace.record?.own_work.as_ref()
+    workspace.record?.work.own_work.as_ref()
 }
 
 fn done_at<'a>(workspace: &Workspace<'a>) -> Option<&'a CommitId> {
@@ -104,7 +104,7 @@ fn takes_out_what_it_was_lent(workspace: &Workspace) -> Result<bool, Finding> {
 /// merged for what others did. Whether there is work to land is for the change to say.
 fn has_work_from_elsewhere(workspace: &Workspace) -> Result<bool, Finding> {
     let Some(tip) = workspace.copies(workspace.branch).local else { return Ok(false) };
-    let fork = workspace.record.and_then(|record| record.fork.as_ref());
+    let fork = workspace.record.and_then(|record| record.work.fork.as_ref());
     if workspace.worktree().is_none() || [fork, workspace.source_tip()?].contains(&Some(tip)) {
         return Ok(false);
     }
@@ -113,7 +113,7 @@ fn has_work_from_elsewhere(workspace: &Workspace) -> Result<bool, Finding> {
 }
 
 fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
-    let finished = workspace.record.and_then(|record| record.finished.as_ref());
+    let finished = workspace.record.and_then(|record| record.work.finished.as_ref());
     let own = workspace.copies(workspace.branch);
     let Some(tip) = tip(workspace) else {
         return Ok(Verdict::NotStarted);
@@ -132,7 +132,7 @@ fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
         has_workspace: workspace.record.is_some() || workspace.worktree().is_some(),
         source: deciding.clone(),
         local_source: copies.local.filter(|local| *local != deciding).cloned(),
-        fork: workspace.record.and_then(|record| record.fork.clone()),
+        fork: workspace.record.and_then(|record| record.work.fork.clone()),
         own_work: own_work(workspace).cloned(),
         done_at: done_at(workspace).cloned(),
     };

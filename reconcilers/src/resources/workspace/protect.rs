@@ -38,7 +38,7 @@ fn has_no_protection(workspace: &Workspace) -> Result<(), Finding> {
 /// branch, and that must not transfer the worktree.
 fn has_no_other_owner(workspace: &Workspace) -> Result<(), Finding> {
     let Some(Worktree { path, .. }) = workspace.worktree() else { return Ok(()) };
-    let is_from_elsewhere = workspace.record.is_some_and(|it| it.deleted || it.path != *path);
+    let is_from_elsewhere = workspace.record.is_some_and(|it| it.life.deleted || it.path != *path);
     let owner = workspace.world.recorded_at(path).iter().find(|&other| {
         let is_protected = workspace.world.is_protected(other);
         other != workspace.branch

@@ -80,7 +80,7 @@ fn has_nothing_uncommitted(workspace: &Workspace, worktree: &Worktree) -> Outcom
 pub(super) fn not_restored(workspace: &Workspace, activity: &Activity, head: &CommitId) -> Outcome {
     let archived = workspace
         .record
-        .and_then(|record| record.archived.as_ref())
+        .and_then(|record| record.life.archived.as_ref())
         .filter(|archive| archive.complete);
     if archived.and_then(|archive| archive.head.as_ref()) != Some(head)
         && !activity.auto_archived_at.contains(head)
@@ -146,7 +146,7 @@ fn unfocused(workspace: &Workspace, worktree: &Worktree) -> Outcome {
 
 fn idle(workspace: &Workspace, activity: &Activity, committed: Timestamp) -> Outcome {
     let created =
-        workspace.record.and_then(|record| record.created_at).map(|at| (at, Signal::Creation));
+        workspace.record.and_then(|record| record.life.created_at).map(|at| (at, Signal::Creation));
     let (at, signal) = [created, activity.last_signal]
         .into_iter()
         .flatten()

@@ -60,7 +60,8 @@ fn archive_action(
     let (branch, path, head) =
         (workspace.branch.clone(), worktree.path.clone(), worktree.head.clone());
     let was_set_up = workspace.record.is_some_and(|it| {
-        it.created_by.is_some() && (it.creating.is_none() || it.is_past(Step::Checkout))
+        it.life.created_by.is_some()
+            && (it.life.creating.is_none() || it.life.is_past(Step::Checkout))
     });
     let teardown = workspace.world.policy.setup.teardown.clone().filter(|_| was_set_up);
     let (teardown, reason) = match teardown {
@@ -80,7 +81,7 @@ pub(super) fn finish_archiving(workspace: &Workspace, worktree: &Worktree) -> De
         return archive_again(workspace, worktree, "an earlier archive did not finish");
     }
     let record = workspace.record;
-    let failed = record.and_then(|it| it.archived.as_ref()?.failed_teardown.as_ref());
+    let failed = record.and_then(|it| it.life.archived.as_ref()?.failed_teardown.as_ref());
     let Some((failed, script)) =
         failed.zip(workspace.world.policy.setup.teardown.as_ref()).filter(|_| !worktree.gone)
     else {
@@ -101,7 +102,7 @@ pub(super) fn finish_archiving(workspace: &Workspace, worktree: &Worktree) -> De
 fn archive_again(workspace: &Workspace, worktree: &Worktree, reason: &str) -> Decision {
     let finished = workspace
         .record
-        .and_then(|it| it.finished.clone())
+        .and_then(|it| it.work.finished.clone())
         .filter(|(tip, _)| Some(tip) == worktree.head.as_ref());
     archive_action(workspace, worktree, finished, reason.into()).map(Some)
 }
@@ -176,8 +177,10 @@ fn has_no_late_work(
     worktree: &Worktree,
     since: Timestamp,
 ) -> Result<(), Finding> {
-    let archive =
-        workspace.record.and_then(|record| record.archived.as_ref()).filter(|it| since <= it.at);
+    let archive = workspace
+        .record
+        .and_then(|record| record.life.archived.as_ref())
+        .filter(|it| since <= it.at);
     let Some((then, now)) =
         archive.and_then(|it| it.head.as_ref()).zip(workspace.head(worktree).ok())
     else {

@@ -86,7 +86,7 @@ pub(super) fn is_undisputed<'a>(
 }
 
 fn is_disputed<'a>(workspace: &Workspace<'a>, head: &'a CommitId, all: &[Objection]) -> bool {
-    let last = workspace.record.and_then(|record| record.setback.as_ref());
+    let last = workspace.record.and_then(|record| record.results.setback.as_ref());
     let answered = last.filter(|it| {
         it.cause == Cause::Objection && workspace.gates(Some(head)).setback().is_none()
     });
@@ -111,7 +111,7 @@ pub(super) fn outdated_approval(workspace: &Workspace) -> Option<(Approval, Opti
     let record = workspace.record?;
     let approval = record.review.approval.as_ref()?;
     let head = workspace.copies(workspace.branch).local?;
-    let noted = record.approvals.values().next()?;
+    let noted = record.results.approvals.values().next()?;
     if merge::is_to_land(workspace) != Ok(true) {
         return None;
     }

@@ -23,7 +23,7 @@ impl<'a> Workspace<'a> {
         (self.declared.and_then(|declared| declared.source.as_ref()))
             .or(self.world.policy.project.base.as_ref())
             .or(self.builder.and_then(|builder| builder.source.as_ref()))
-            .or(self.record.and_then(|record| record.source.as_ref()))
+            .or(self.record.and_then(|record| record.work.source.as_ref()))
             .or(self.world.base())
             .ok_or_else(|| {
                 let message =

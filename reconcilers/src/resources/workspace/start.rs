@@ -55,8 +55,10 @@ pub(super) fn start<'a>(
     if let Some(tip) = local {
         return Ok(Start::LocalBranch { own_work: own_work(tip)? });
     }
-    let was_a_fork =
-        workspace.unfinished_create().and(workspace.record).is_some_and(|it| it.fork.is_some());
+    let was_a_fork = workspace
+        .unfinished_create()
+        .and(workspace.record)
+        .is_some_and(|it| it.work.fork.is_some());
     match pushed_copy(workspace)?.filter(|_| !was_a_fork) {
         Some((remote, tip)) => {
             let own_work = match workspace.copies(workspace.branch).remote {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::{Presence, Workspace, identity, landed, merge, review};
-use crate::facts::{Approval, Facts, Landing, Record, Retirement, Verdict, Worktree};
+use crate::facts::{Approval, Facts, Landing, Record, Retirement, Task, Verdict, Worktree};
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State};
@@ -17,7 +17,7 @@ use crate::plan::world::World;
 /// Whether the manifest gives the name a new prompt, now that its earlier work is over.
 pub(super) fn is_new_task(workspace: &Workspace) -> Result<bool, Finding> {
     let (Some(declared), Some(earlier)) =
-        (wanted(workspace), workspace.record.and_then(|it| it.task.as_ref()))
+        (wanted(workspace), workspace.task.and_then(|it| it.attempt()?.digest.as_ref()))
     else {
         return Ok(false);
     };
@@ -64,7 +64,7 @@ fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
         _ if workspace.declared.is_some() || record.is_some_and(|it| it.proposal.is_some()) => None,
         _ => return None,
     };
-    let noted = record.and_then(|record| record.archived.as_ref());
+    let noted = record.and_then(|record| record.life.archived.as_ref());
     let archived = archived.filter(|(it, at)| {
         noted.is_none_or(|noted| noted.complete && noted.head != it.head && noted.at < *at)
     });
@@ -72,9 +72,8 @@ fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
     // Until its work is merged, an edited prompt is still the same task.
     let declared = workspace.declared.filter(|_| desired.goal == Goal::Manifest);
     let task = declared.and(wanted(workspace)).filter(|it| it.prompt.is_some() || record.is_none());
-    let task = task
-        .map(Declared::task)
-        .filter(|task| record.is_none_or(|it| it.task.as_ref() != Some(task)));
+    let digest = workspace.task.and_then(|it| it.attempt()?.digest.as_ref());
+    let task = task.map(Declared::task).filter(|task| digest != Some(task));
     let source = declared.and_then(|it| it.source.clone());
     // What cannot be observed now is noted by a later run.
     let landing = landed::unrecorded(workspace).unwrap_or_default();
@@ -88,10 +87,11 @@ fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
         key: workspace
             .members()
             .next()
-            .filter(|_| record.is_none_or(|it| it.key.is_none()))
+            .filter(|_| record.is_none_or(|it| it.identity.key.is_none()))
             .map(|it| it.id.clone()),
         task: task.filter(|_| is_new_task(workspace) == Ok(false)),
-        source: source.filter(|source| record.is_none_or(|it| it.source.as_ref() != Some(source))),
+        source: source
+            .filter(|source| record.is_none_or(|it| it.work.source.as_ref() != Some(source))),
     };
     let is_news = note.archived.is_some()
         || note.task.is_some()
@@ -118,24 +118,27 @@ pub struct Note {
 
 impl Note {
     /// Writes the note into the workspace's record.
-    pub fn enter_in(self, record: &mut Record) {
-        record.archived = self.archived.or(record.archived.take());
+    pub fn enter_in(self, record: &mut Record, task: &mut Task) {
+        if let Some(retirement) = self.archived {
+            record.life.archive(retirement);
+        }
         if let Some(landing) = self.landing {
             record.proposal.take_if(|_| landing.merged_as.is_none());
-            record.landings.push(landing);
+            record.work.note_landing(landing);
         }
         match self.approval.filter(|(seen, _)| record.review.approval.as_ref() == Some(seen)) {
-            Some((_, Some(head))) => {
-                record.approvals.values_mut().for_each(|at| *at = head.clone())
-            }
-            Some((_, None)) => record.approvals.clear(),
+            Some((_, Some(head))) => record.results.move_approvals(&head),
+            Some((_, None)) => record.results.void_approvals(),
             None => {}
         }
-        record.key = self.key.or(record.key.take());
-        record.task = self.task.or(record.task.take());
+        if let Some(key) = self.key {
+            record.identity.adopt_key(key);
+        }
+        if let Some(digest) = self.task {
+            task.amend(digest);
+        }
         if let Some(source) = self.source {
-            record.former_sources.extend(record.source.replace(source.clone()));
-            record.former_sources.retain(|it| *it != source);
+            record.work.set_source(source);
         }
     }
 }

@@ -25,7 +25,8 @@ pub(crate) fn undo_life(
             decision => return plan.take(decision),
         }
     }
-    let made_since = workspace.record.and_then(|record| record.created_by).filter(|by| *by > apply);
+    let made_since =
+        workspace.record.and_then(|record| record.life.created_by).filter(|by| *by > apply);
     if let Some(by) = made_since.filter(|_| has(Inverse::Archive) || has(Inverse::Delete)) {
         let message = format!("this is a newer workspace, which apply {by} created");
         return plan.find(Finding::newer_work(

@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use crate::facts::{
-    Builder, Creating, Fact, GateMark, Member, Membership, Record, Step, TrashState, Worktree,
+    Builder, Creating, Fact, GateMark, Member, Membership, Record, Step, Task, TrashState, Worktree,
 };
 use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State, Unmanaged};
@@ -26,6 +26,7 @@ pub(crate) struct Workspace<'a> {
     pub branch: &'a Branch,
     pub declared: Option<&'a Declared>,
     pub record: Option<&'a Record>,
+    pub task: Option<&'a Task>,
     pub presence: Presence<'a>,
     /// The app's row for its worktree. Without one, it is a plain git worktree.
     pub builder: Option<&'a Builder>,
@@ -57,6 +58,7 @@ impl<'a> Workspace<'a> {
             branch,
             declared: world.declared.get(branch).copied(),
             record: world.record(branch),
+            task: world.facts.tasks.get(branch),
             presence,
             builder,
         }
@@ -116,7 +118,7 @@ impl<'a> Workspace<'a> {
         let all = self.worktree().map_or(&[][..], |worktree| self.world.members_at(&worktree.path));
         // An earlier workspace of the app may have had the same path.
         let (builders, own) = (&self.world.builders, self.builder.map(|builder| &builder.id));
-        let earlier = self.record.map_or(&[][..], |record| &record.earlier_ids);
+        let earlier = self.record.map_or(&[][..], |record| &record.identity.earlier_ids);
         let all = all.iter().copied().filter(|member| !earlier.contains(&member.id)).filter(
             move |member| {
                 own.is_none_or(|own| *own == member.id || builders.with_id(&member.id).is_none())
@@ -142,7 +144,7 @@ impl<'a> Workspace<'a> {
 
     /// An unfinished create that can be resumed. One whose checkout has since been removed cannot.
     pub fn unfinished_create(&self) -> Option<&'a Creating> {
-        let creating = self.record?.creating.as_ref()?;
+        let creating = self.record?.life.creating.as_ref()?;
         (self.worktree().is_some() || !creating.done.contains(&Step::Checkout)).then_some(creating)
     }
 
@@ -178,7 +180,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn is_half_created(&self) -> bool {
-        self.record.is_some_and(|record| record.creating.is_some())
+        self.record.is_some_and(|record| record.life.creating.is_some())
     }
 
     /// The branch's tip, if that is what the worktree has checked out.
@@ -285,14 +287,14 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn is_half_archived(&self) -> bool {
-        self.record.and_then(|record| record.archived.as_ref()).is_some_and(|it| !it.complete)
+        self.record.and_then(|record| record.life.archived.as_ref()).is_some_and(|it| !it.complete)
     }
 
     /// The open ids that hiveform itself left with no worktree: a create stopped before it added
     /// one, or `land` removed it.
     pub fn leftover_ids(&self) -> Vec<WorkspaceId> {
         let record = self.record.filter(|record| {
-            (record.creating.is_some() || record.land.is_some())
+            (record.life.creating.is_some() || record.results.land.is_some())
                 && self.world.worktree_at(&record.path).is_none()
         });
         let members = record.map_or(&[][..], |record| self.world.members_at(&record.path));

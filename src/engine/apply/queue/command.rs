@@ -29,10 +29,10 @@ pub fn run(
     let Land { branch, path, head, .. } = land;
     let id = &job.registered(&land.ids, path)?[0];
     // A land may delete the branch, and then only the ledger knows what was merged.
-    let record = job
-        .site
-        .state
-        .update(branch, path, |it| (it.own_work, it.setback) = (Some(head.clone()), None))?;
+    let record = job.site.state.update(branch, path, |record| {
+        record.work.claim(head);
+        record.results.lift_setback();
+    })?;
     let identity = commands::identity(job, branch, path, &land.source, id)?;
     let process = identity.on_commit(command, head);
     let ran = gates::run_command(job, identity.branch, "land", process, land.timeout)?;
@@ -42,7 +42,13 @@ pub fn run(
         overtaken: has_gained_work(tools, entry, base, checked)?,
         answers: land.answers,
         ended: Some(Timestamp::now()),
-        ..Run::after(record.land.as_ref(), head, command, ran.failure.clone(), ran.log.clone())
+        ..Run::after(
+            record.results.land.as_ref(),
+            head,
+            command,
+            ran.failure.clone(),
+            ran.log.clone(),
+        )
     };
     crash_point("land:fetched");
     // `gh pr merge --delete-branch` can merge, and then fail to tidy up.
@@ -50,7 +56,7 @@ pub fn run(
     if harmless.is_none() {
         gates::mail_failure(job, id, "`land`", &run, &ran)?;
     }
-    job.site.state.update(branch, path, |record| record.land = Some(run))?;
+    job.site.state.update(branch, path, |record| record.results.note_land(run))?;
     match harmless {
         Some(how) => Ok(format!("merged, though `land` failed ({how}); see {}", ran.log.display())),
         None => {

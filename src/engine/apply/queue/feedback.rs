@@ -235,7 +235,7 @@ pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Re
     if land.is_requested {
         return Ok(());
     }
-    let earlier = job.site.state.record(branch)?.and_then(|record| record.setback);
+    let earlier = job.site.state.record(branch)?.and_then(|record| record.results.setback);
     let earlier = earlier.map_or(0, |it| it.count);
     if let Some(advice) = &advice {
         let body = format!(
@@ -250,7 +250,7 @@ pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Re
     let checks = land.checks.clone();
     let setback =
         Setback { head: head.clone(), answers: *answers, checks, cause, message, log, count };
-    job.site.state.update(branch, path, |record| record.setback = Some(setback)).map(drop)
+    job.site.state.update(branch, path, |record| record.results.set_back(setback)).map(drop)
 }
 
 pub(super) fn source_name(Land { source, remote, .. }: &Land) -> String {

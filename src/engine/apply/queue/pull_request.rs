@@ -57,7 +57,7 @@ pub fn open(work: &Entry) -> Result<String> {
             mailed,
             is_withdrawn: false,
         });
-        record.own_work = Some(head.clone());
+        record.work.claim(head);
         push::note_passed(record, land);
     })?;
     // If the forge will not queue the merge now, it is asked again once the pull request is

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use reconcilers::facts::{Landing, Proof, ProofKind, Record, Run};
+use reconcilers::facts::{Landing, Proof, ProofKind, Record, Task};
 use reconcilers::manifest::LandMethod;
 use reconcilers::names::CommitId;
 use reconcilers::plan::change::Land;
@@ -50,7 +50,7 @@ impl Queue<'_> {
         let before = [base].into_iter().chain(results.iter().map(|(_, result)| result));
         job.site.state.update_each(results.iter().zip(before).map(|((entry, result), onto)| {
             let land = &self.entries[*entry].land;
-            (&land.branch, &*land.path, move |record: &mut Record| {
+            (&land.branch, &*land.path, move |record: &mut Record, _: &mut Task| {
                 note_landing(record, land, &onto.tip.commit, &result.tip.commit)
             })
         }))?;
@@ -118,17 +118,15 @@ fn note_landing(record: &mut Record, land: &Land, onto: &CommitId, commit: &Comm
         onto: Some(onto.clone()),
         merged_as: None,
     };
-    record.add_landing(landing, land.since.as_ref());
+    record.work.add_landing(landing, land.since.as_ref());
     note_passed(record, land);
 }
 
 /// Records that its gates hold at its HEAD: the checks ran on the merge result, and any approval is
 /// of the change that it makes.
 pub(super) fn note_passed(record: &mut Record, land: &Land) {
-    record.setback = None;
+    record.results.pass(&land.head, &land.checks);
     if land.needs_approval {
-        record.approvals.values_mut().for_each(|at| *at = land.head.clone());
+        record.results.move_approvals(&land.head);
     }
-    let passed = |check| Run::after(None, &land.head, check, None, Default::default());
-    record.checks.extend(land.checks.iter().map(|(gate, check)| (gate.clone(), passed(check))));
 }

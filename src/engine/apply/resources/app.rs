@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::Retirement;
 use reconcilers::plan::change::{Align, Enrol};
 
 use crate::adapters::anti_hall::UnreadMail;
@@ -14,8 +13,9 @@ pub fn align(job: &Job, align: &Align) -> Result<String> {
         align.retire.iter().try_for_each(|id| mesh.archive(id, UnreadMail::Keep))?;
         for Enrol { branch, path, ids, restored_at } in &align.enrol {
             if restored_at.is_some() {
-                let sticks = Retirement::new(restored_at.clone(), true, Timestamp::now());
-                job.site.state.update(branch, path, |record| record.archived = Some(sticks))?;
+                job.site.state.update(branch, path, |record| {
+                    record.life.restore(restored_at.clone(), Timestamp::now())
+                })?;
             }
             crash_point("align:recorded");
             ids.iter().try_for_each(|id| mesh.register(id, path))?;

@@ -1,4 +1,6 @@
 //! hiveform's own memory of each workspace. These are stored formats: a new field needs a default.
+//!
+//! Each part of a [`Record`] has one owner, and changes only through its own methods.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -8,79 +10,257 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Session;
-use crate::facts::{Landing, Proof, Proposal, Review, Setback};
+use crate::facts::{Checks, Landing, Proof, Proposal, Review, Setback};
 use crate::manifest::Argv;
-use crate::names::{Branch, BuilderId, CommitId, GateName, TaskDigest, VariableName, WorkspaceId};
+use crate::names::{Branch, BuilderId, CommitId, GateName, VariableName, WorkspaceId};
 
 /// The record of each workspace, by its branch.
 pub type Ledger = BTreeMap<Branch, Record>;
 
-/// What hiveform remembers of one workspace.
+/// What hiveform remembers of one workspace. Its [`crate::facts::Task`] is recorded apart.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
+    /// Its worktree's folder.
+    pub path: PathBuf,
+    /// The ids and names that it goes by.
+    pub identity: WorkspaceIdentity,
+    /// Its create, archive and delete.
+    pub life: Life,
+    /// What is known of its branch's commits.
+    pub work: BranchWork,
+    /// How it has fared at its gates.
+    pub results: GateResults,
+    /// The port that each of `setup.ports` has.
+    pub ports: BTreeMap<VariableName, u16>,
+    /// Its agent.
+    pub session: Session,
+    pub proposal: Option<Proposal>,
+    /// The changes that a person has approved or rejected.
+    pub review: Review,
+}
+
+/// The ids and names of a workspace. Creates and moves write this.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkspaceIdentity {
     /// The id that hiveform gave it. It stays when its branch or its path changes.
     pub key: Option<WorkspaceId>,
-    /// The ids of earlier tasks that had the same branch and path.
+    /// The ids of earlier attempts that had the same branch and path.
     pub earlier_ids: Vec<WorkspaceId>,
     /// The branches that it has had before.
     pub former_names: Vec<Branch>,
-    pub path: PathBuf,
-    pub source: Option<Branch>,
-    /// The sources that it has had before.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub former_sources: Vec<Branch>,
-    pub fork: Option<CommitId>,
-    /// The newest commit that is known to be the branch's own work.
-    pub own_work: Option<CommitId>,
-    /// The digest of its prompt, which tells a new task under the same name from this one.
-    pub task: Option<TaskDigest>,
+}
+
+impl WorkspaceIdentity {
+    /// Takes the id that another tool has given it.
+    pub fn adopt_key(&mut self, key: WorkspaceId) {
+        self.key = Some(key);
+    }
+
+    /// Notes that its branch was called `old` until now.
+    pub fn rename_from(&mut self, old: &Branch) {
+        self.former_names.push(old.clone());
+    }
+
+    /// Gives up a former name, so that a new workspace can have it.
+    pub fn release(&mut self, name: &Branch) {
+        self.former_names.retain(|it| it != name);
+    }
+}
+
+/// Where a workspace is between its create and its delete. Those actions write this.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Life {
+    /// When hiveform created it, if it did.
     pub created_at: Option<Timestamp>,
+    /// The apply that did.
     pub created_by: Option<ApplyId>,
     /// Present until every step of the create is done.
     pub creating: Option<Creating>,
-    pub session: Session,
-    pub ports: BTreeMap<VariableName, u16>,
-    pub checks: BTreeMap<GateName, Run>,
-    /// The last run of a `land` command.
-    pub land: Option<Run>,
-    /// Oldest first.
-    pub landings: Vec<Landing>,
-    pub setback: Option<Setback>,
-    pub proposal: Option<Proposal>,
-    /// The commit at which a person approved each manual gate.
-    pub approvals: BTreeMap<GateName, CommitId>,
-    /// The changes that a person has approved or rejected.
-    pub review: Review,
-    /// What its agent said with its last `done`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub summary: Option<String>,
     /// The latest archive. It is kept after a restore, so that the workspace is not archived again
     /// at the same commit.
     pub archived: Option<Retirement>,
-    /// The tip at which it was finished, and the proof.
-    pub finished: Option<(CommitId, Proof)>,
     /// hiveform moved its worktree to the trash.
     pub deleted: bool,
 }
 
-impl Record {
+impl Life {
+    /// A life whose create is about to take its first step.
+    pub fn begin(creating: Creating, by: ApplyId, at: Timestamp) -> Self {
+        let creating = Some(creating);
+        Self { created_at: Some(at), created_by: Some(by), creating, ..Self::default() }
+    }
+
+    /// Whether a create that is under way has done `step`.
+    pub fn is_past(&self, step: Step) -> bool {
+        self.creating.as_ref().is_some_and(|creating| creating.done.contains(&step))
+    }
+
+    /// Notes a step of the create.
+    pub fn complete_step(&mut self, step: Step) {
+        self.creating.get_or_insert_default().done.insert(step);
+    }
+
+    /// Notes that the create ended in an error.
+    pub fn fail_create(&mut self, cause: String) {
+        if let Some(creating) = &mut self.creating {
+            creating.failed = true;
+            creating.cause = Some(cause);
+        }
+    }
+
+    /// Ends the create, and returns its progress.
+    pub fn finish_create(&mut self) -> Option<Creating> {
+        self.creating.take()
+    }
+
+    /// Takes [`Self::finish_create`] back.
+    pub fn reopen_create(&mut self, creating: Option<Creating>) {
+        self.creating = creating;
+    }
+
+    /// Notes an archive, or one that is under way.
+    pub fn archive(&mut self, retirement: Retirement) {
+        self.archived = Some(retirement);
+    }
+
+    /// Forgets an archive that did not finish.
+    pub fn abandon_archive(&mut self) {
+        self.archived.take_if(|it| !it.complete);
+    }
+
+    /// Notes a restore at `head`, so that no tool's archive is repeated at that commit.
+    pub fn restore(&mut self, head: Option<CommitId>, at: Timestamp) {
+        self.archived = Some(Retirement::new(head, true, at));
+    }
+
+    /// Notes that its worktree is in the trash.
+    pub fn delete(&mut self) {
+        self.deleted = true;
+        self.creating = None;
+    }
+
+    /// Notes that its worktree is back from the trash.
+    pub fn undelete(&mut self) {
+        self.deleted = false;
+    }
+}
+
+/// What the merge proof and the change need to know of a branch, and git may forget.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BranchWork {
+    /// The branch that it lands on.
+    pub source: Option<Branch>,
+    /// The sources that it has had before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_sources: Vec<Branch>,
+    /// The commit that it was made from.
+    pub fork: Option<CommitId>,
+    /// The newest commit that is known to be the branch's own work.
+    pub own_work: Option<CommitId>,
+    /// The commits that hold, or were about to hold, each HEAD that still matters. Oldest first.
+    pub landings: Vec<Landing>,
+    /// The tip at which it was finished, and the proof.
+    pub finished: Option<(CommitId, Proof)>,
+}
+
+impl BranchWork {
+    /// Gives it a source, and remembers the one before.
+    pub fn set_source(&mut self, source: Branch) {
+        self.former_sources.extend(self.source.replace(source.clone()));
+        self.former_sources.retain(|it| *it != source);
+    }
+
+    /// Notes that `head` is the branch's own work.
+    pub fn claim(&mut self, head: &CommitId) {
+        self.own_work = Some(head.clone());
+    }
+
     /// Records a landing that is about to be pushed. Earlier ones are dropped, except those of the
     /// same HEAD, the one at `since`, and those that a person declared.
     pub fn add_landing(&mut self, landing: Landing, since: Option<&CommitId>) {
         self.landings.retain(|it| {
             it.head == landing.head || Some(&it.head) == since || it.merged_as.is_some()
         });
-        self.own_work = Some(landing.head.clone());
+        self.claim(&landing.head);
         self.landings.push(landing);
         // Each refused push adds a landing, so the list needs a bound.
         if self.landings.len() > 8 {
             self.landings.remove(self.landings.len() - 4);
         }
     }
-    /// Whether a create that is under way has done `step`.
-    pub fn is_past(&self, step: Step) -> bool {
-        self.creating.as_ref().is_some_and(|creating| creating.done.contains(&step))
+
+    /// Records a landing that was found in the source.
+    pub fn note_landing(&mut self, landing: Landing) {
+        self.landings.push(landing);
+    }
+
+    /// Keeps the proof with which it is archived.
+    pub fn finish(&mut self, tip: &CommitId, proof: &Proof) {
+        self.claim(tip);
+        self.finished = Some((tip.clone(), proof.clone()));
+    }
+}
+
+/// What checks, the queue and people have said of a workspace's commits.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GateResults {
+    /// The last run of each check.
+    pub checks: BTreeMap<GateName, Run>,
+    /// The last run of a `land` command.
+    pub land: Option<Run>,
+    /// Why the queue last turned it away.
+    pub setback: Option<Setback>,
+    /// The commit at which a person approved each manual gate.
+    pub approvals: BTreeMap<GateName, CommitId>,
+}
+
+impl GateResults {
+    /// Notes a run of a check in its own worktree.
+    pub fn note_check(&mut self, gate: &GateName, run: Run) {
+        self.checks.insert(gate.clone(), run);
+    }
+
+    /// Notes that `checks` have passed on the merge result of `head`.
+    pub fn pass(&mut self, head: &CommitId, checks: &Checks) {
+        self.lift_setback();
+        for (gate, check) in checks {
+            self.note_check(gate, Run::after(None, head, check, None, PathBuf::new()));
+        }
+    }
+
+    /// Notes a run of the `land` command.
+    pub fn note_land(&mut self, run: Run) {
+        self.land = Some(run);
+    }
+
+    /// Notes that the queue has turned it away.
+    pub fn set_back(&mut self, setback: Setback) {
+        self.setback = Some(setback);
+    }
+
+    /// Notes that the queue has let it through.
+    pub fn lift_setback(&mut self) {
+        self.setback = None;
+    }
+
+    /// Notes that a person has approved these gates at `head`.
+    pub fn approve(&mut self, gates: &[GateName], head: &CommitId) {
+        self.approvals = gates.iter().map(|gate| (gate.clone(), head.clone())).collect();
+    }
+
+    /// Carries the approvals over to `head`, which makes the same change.
+    pub fn move_approvals(&mut self, head: &CommitId) {
+        self.approvals.values_mut().for_each(|at| *at = head.clone());
+    }
+
+    /// Takes every approval back.
+    pub fn void_approvals(&mut self) {
+        self.approvals.clear();
     }
 }
 

@@ -95,8 +95,8 @@ pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Res
     let (Create { branch, path, launch, .. }, state) = (create, &job.site.state);
     let (mut unfinished, mut launch) = (None, launch.as_ref());
     state.update(branch, path, |record| {
-        launch = launch.filter(|_| !record.is_past(Step::Agent));
-        unfinished = record.creating.take();
+        launch = launch.filter(|_| !record.life.is_past(Step::Agent));
+        unfinished = record.life.finish_create();
         record.session.launch = create.launch.clone();
         launch.iter().for_each(|_| record.session.begin_launch());
     })?;
@@ -109,7 +109,7 @@ pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Res
         && error.is::<std::io::Error>()
     {
         state.update(branch, path, |record| {
-            record.creating = unfinished;
+            record.life.reopen_create(unfinished);
             record.session.end_launch();
         })?;
         return Err(refuse(format!("{error:#}"), "install it, or mend `launch`; then apply again"));

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Creating, Record, Session, Step};
+use reconcilers::facts::{BranchWork, Creating, Life, Record, Session, Step, WorkspaceIdentity};
 use reconcilers::names::TaskDigest;
 use reconcilers::plan::change::{Create, Start};
 
@@ -28,9 +28,7 @@ pub fn create(job: &Job, create: &Create) -> Result<String> {
         && !interrupted()
     {
         let _ = job.site.state.update(&create.branch, &create.path, |record| {
-            record.creating.iter_mut().for_each(|creating| {
-                (creating.failed, creating.cause) = (true, Some(format!("{error:#}")))
-            })
+            record.life.fail_create(format!("{error:#}"))
         });
     }
     made
@@ -43,49 +41,38 @@ fn record_start(job: &Job, create: &Create) -> Result<()> {
         Start::Resume => {
             let agent = Some(create.agent.clone());
             let record = state.update(branch, path, |record| record.session.command = agent)?;
-            return state.set_prompt(branch, prompt.filter(|_| !record.is_past(Step::Agent)));
+            return state.set_prompt(branch, prompt.filter(|_| !record.life.is_past(Step::Agent)));
         }
         Start::Fork { commit, .. } => (Some(commit), &None),
         Start::LocalBranch { own_work } | Start::RemoteBranch { own_work, .. } => (None, own_work),
     };
     state.release_name(branch)?;
     state.set_prompt(branch, prompt)?;
-    state.update(branch, path, |record| {
+    state.update_with_task(branch, path, |record, task| {
+        let now = Timestamp::now();
+        if fork.is_some() && record.life.creating.is_none() || task.attempt().is_none() {
+            task.begin(1, TaskDigest::of(prompt), now);
+        } else {
+            task.amend(TaskDigest::of(prompt));
+        }
         // A branch that is taken up again keeps what is known of its history.
-        let earlier = if fork.is_some() { Record::default() } else { record.clone() };
-        let is_same = record.path == *path && create.earlier_ids.is_empty();
-        let is_unfinished = record.creating.is_some() && record.path == *path;
-        let earlier_ids =
-            if is_unfinished { record.earlier_ids.clone() } else { create.earlier_ids.clone() };
-        let mut ids = (0..).map(|turn| {
-            if turn == 0 {
-                child_id(path)
-            } else {
-                child_id(&path.join(format!("../{turn}/{}", branch.flat_name())))
-            }
-        });
-        let key = record
-            .key
-            .take()
-            .filter(|_| is_same || is_unfinished)
-            .or_else(|| ids.find(|id| !earlier_ids.contains(id)));
+        let earlier = if fork.is_some() { BranchWork::default() } else { record.work.clone() };
+        let creating = Creating {
+            existing_branch: create.existing_branch,
+            from: create.from.clone(),
+            ..Creating::default()
+        };
         *record = Record {
-            key: key.filter(|_| !create.in_app),
-            earlier_ids: if is_same { record.earlier_ids.clone() } else { earlier_ids },
-            former_names: record.former_names.clone(),
             path: path.clone(),
-            source: Some(create.source.clone()),
-            fork: fork.cloned().or(earlier.fork),
-            own_work: own_work.clone().or(earlier.own_work),
-            finished: earlier.finished,
-            task: Some(TaskDigest::of(prompt)),
-            created_at: Some(Timestamp::now()),
-            created_by: Some(job.executor.apply),
-            creating: Some(Creating {
-                existing_branch: create.existing_branch,
-                from: create.from.clone(),
-                ..Creating::default()
-            }),
+            identity: identity(create, record),
+            life: Life::begin(creating, job.executor.apply, now),
+            work: BranchWork {
+                source: Some(create.source.clone()),
+                fork: fork.cloned().or(earlier.fork),
+                own_work: own_work.clone().or(earlier.own_work),
+                finished: earlier.finished,
+                ..BranchWork::default()
+            },
             session: Session::of(create.agent.clone())
                 .with_task(prompt.is_some(), create.is_managed),
             ports: std::mem::take(&mut record.ports),
@@ -93,4 +80,19 @@ fn record_start(job: &Job, create: &Create) -> Result<()> {
         };
     })?;
     Ok(())
+}
+
+/// It keeps its id unless it is a new attempt, which must not inherit mail and gates.
+fn identity(create: &Create, record: &Record) -> WorkspaceIdentity {
+    let Create { branch, path, .. } = create;
+    let is_same = create.earlier_ids.is_empty() || record.life.creating.is_some();
+    let mut identity = record.identity.clone();
+    if !is_same {
+        identity.key = None;
+        identity.earlier_ids = create.earlier_ids.clone();
+    }
+    let later = (1..).map(|turn| path.join(format!("../{turn}/{}", branch.flat_name())));
+    let mut ids = [path.clone()].into_iter().chain(later).map(|path| child_id(&path));
+    let key = identity.key.take().or_else(|| ids.find(|id| !identity.earlier_ids.contains(id)));
+    WorkspaceIdentity { key: key.filter(|_| !create.in_app), ..identity }
 }

@@ -53,7 +53,7 @@ pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
         return Err(error);
     }
     crash_point("delete:discarded");
-    state.update(branch, path, |record| (record.deleted, record.creating) = (true, None))?;
+    state.update(branch, path, |record| record.life.delete())?;
     crash_point("delete:recorded");
     state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
     let what = if delete.builder.is_some() { "its files" } else { "it" };

@@ -24,14 +24,15 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
     let id = &job.registered(&check.ids, path)?[0];
     let identity = commands::identity(job, branch, path, &check.source, id)?;
     if check.head_is_own_work {
-        job.site.state.update(branch, path, |record| record.own_work = Some(head.clone()))?;
+        job.site.state.update(branch, path, |record| record.work.claim(head))?;
     }
     let mut passed = Ok(format!("passed at {}", head.short()));
     for (gate, command) in &check.checks {
         let process = identity.on_commit(command, head).leaving_nothing();
         let mut ran = run_command(job, branch, &format!("check-{gate}"), process, check.timeout)?;
         let what = format!("the check `{gate}`");
-        let earlier = job.site.state.record(branch)?.and_then(|mut it| it.checks.remove(gate));
+        let earlier =
+            job.site.state.record(branch)?.and_then(|mut it| it.results.checks.remove(gate));
         let result = |ran: &Ran| Run {
             answers: check.answers,
             ..Run::after(
@@ -49,7 +50,7 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
             if run.head == now {
                 mail_failure(job, id, &what, &run, &ran)?;
             }
-            job.site.state.update(branch, path, |it| _ = it.checks.insert(gate.clone(), run))?;
+            job.site.state.update(branch, path, |it| it.results.note_check(gate, run))?;
             return ran.or_refuse(&what, AGAIN).and(passed);
         }
         let changed = changed_files(job, path)?;
@@ -62,7 +63,7 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
         let run = result(&ran);
         mail_failure(job, id, &what, &run, &ran)?;
         crash_point("check:mailed");
-        job.site.state.update(branch, path, |it| _ = it.checks.insert(gate.clone(), run))?;
+        job.site.state.update(branch, path, |it| it.results.note_check(gate, run))?;
         passed = passed.and_then(|note| ran.or_refuse(&what, AGAIN).map(|()| note));
         if changed.is_some() {
             break;

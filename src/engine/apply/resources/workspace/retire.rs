@@ -17,12 +17,12 @@ pub fn archive(job: &Job, archive: &Archive) -> Result<String> {
     let Archive { branch, path, head, finished, .. } = archive;
     let record = |complete, failed_teardown| {
         job.site.state.update(branch, path, |record| {
-            record.archived = Some(Retirement {
+            record.life.archive(Retirement {
                 failed_teardown,
                 ..Retirement::new(head.clone(), complete, Timestamp::now())
             });
-            if let Some((tip, _)) = finished {
-                (record.own_work, record.finished) = (Some(tip.clone()), finished.clone());
+            if let Some((tip, proof)) = finished {
+                record.work.finish(tip, proof);
             }
         })
     };
@@ -37,7 +37,7 @@ pub fn archive(job: &Job, archive: &Archive) -> Result<String> {
     if let Err(error) = provider.and_then(|provider| provider.archive(archive)) {
         // It is still open, so mail must reach it.
         job.mesh(|mesh| ids.iter().try_for_each(|id| mesh.restore(id)))?;
-        job.site.state.update(branch, path, |record| record.archived = None)?;
+        job.site.state.update(branch, path, |record| record.life.abandon_archive())?;
         return Err(error);
     }
     crash_point("archive:provided");
@@ -51,7 +51,7 @@ pub fn archive(job: &Job, archive: &Archive) -> Result<String> {
 
 fn tear_down(job: &Job, archive: &Archive, id: &WorkspaceId) -> Result<Option<FailedTeardown>> {
     let Archive { branch, path, teardown: Some(script), .. } = archive else { return Ok(None) };
-    let source = job.site.state.record(branch)?.and_then(|record| record.source);
+    let source = job.site.state.record(branch)?.and_then(|record| record.work.source);
     let identity = commands::identity(job, branch, path, source.as_ref().unwrap_or(branch), id)?;
     let (log, timeout) = (
         job.site.state.log_file(branch, "teardown"),
@@ -77,21 +77,19 @@ pub fn restore(job: &Job, restore: &Restore) -> Result<String> {
         }
         drop(alone);
         crash_point("restore:taken-back");
-        state.update(branch, path, |record| record.deleted = false)?;
+        state.update(branch, path, |record| record.life.undelete())?;
     }
     if restore.reopen {
         if restore.sticks {
             // The commit is recorded, so that the workspace is not archived again at it, whichever
             // tool archived it before.
             let head = git::history::head(&job.site.project.common_dir, path).ok();
-            state.update(branch, path, |record| {
-                record.archived = Some(Retirement::new(head, true, Timestamp::now()))
-            })?;
+            state.update(branch, path, |record| record.life.restore(head, Timestamp::now()))?;
         }
         crash_point("restore:recorded");
         job.mesh(|mesh| restore.ids.iter().try_for_each(|id| mesh.restore(id)))?;
         crash_point("restore:reopened");
-        state.update(branch, path, |record| _ = record.archived.take_if(|it| !it.complete))?;
+        state.update(branch, path, |record| record.life.abandon_archive())?;
     }
     crash_point("restore:stored");
     restore.from_trash.map(|id| state.drop_from_trash(id)).transpose()?;

@@ -101,7 +101,9 @@ impl<'a> DevSwarm<'a> {
                 Some(commit.clone())
             }
             Start::LocalBranch { own_work } => own_work.clone(),
-            Start::Resume => self.site.state.record(&create.branch)?.and_then(|record| record.fork),
+            Start::Resume => {
+                self.site.state.record(&create.branch)?.and_then(|record| record.work.fork)
+            }
         })
     }
 }
@@ -124,7 +126,8 @@ impl Provider for DevSwarm<'_> {
         crash_point("create:registered");
         state.set_prompt(branch, None)?;
         state.update(branch, &row.path, |record| {
-            (record.creating, record.key) = (None, Some(row.id.clone()))
+            record.life.finish_create();
+            record.identity.adopt_key(row.id.clone());
         })?;
         crash_point("create:completed");
         // `create` can drop the title, and `update-title` cannot tell two rows of a branch apart.

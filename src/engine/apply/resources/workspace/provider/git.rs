@@ -24,8 +24,10 @@ impl Provider for Git {
     fn create(&self, job: &Job, create: &Create, busy: Held) -> Result<String> {
         let (Create { branch, path, .. }, state) = (create, &job.site.state);
         // Before the worktree, so that a store that cannot be written leaves nothing half made.
-        let id =
-            state.record(branch)?.and_then(|record| record.key).unwrap_or_else(|| child_id(path));
+        let id = state
+            .record(branch)?
+            .and_then(|record| record.identity.key)
+            .unwrap_or_else(|| child_id(path));
         job.mesh(|mesh| {
             mesh.register(&id, path)?;
             mesh.set_title(&id, create.title.as_deref())
@@ -35,12 +37,8 @@ impl Provider for Git {
         admin::set_workspace_key(path, &id)?;
         crash_point("create:added");
         let record = state.record(branch)?.context("the ledger has lost it")?;
-        let done = record.creating.map(|creating| creating.done).unwrap_or_default();
-        let completed = |step| {
-            state.update(branch, path, |record| {
-                _ = record.creating.get_or_insert_default().done.insert(step)
-            })
-        };
+        let done = record.life.creating.map(|creating| creating.done).unwrap_or_default();
+        let completed = |step| state.update(branch, path, |record| record.life.complete_step(step));
         if !done.contains(&Step::Checkout) {
             for warning in check_out(job, create)? {
                 note += &format!("; warning: {warning}");
