@@ -125,6 +125,29 @@ name!(
     PathPattern, "path inside the repository", path_pattern_flaw
 );
 
+name!(
+    /// A line of a `.gitignore`.
+    FilePattern, "pattern of files", file_pattern_flaw
+);
+
+fn file_pattern_flaw(text: &str) -> Option<&'static str> {
+    let pattern = text.strip_prefix('!').unwrap_or(text);
+    first_flaw([
+        (matches!(pattern.trim(), "" | "/" | "." | "./"), "it is empty; write `*` for every file"),
+        (
+            text.contains(char::is_control),
+            "it contains a control character; give each pattern its own quotes",
+        ),
+        (text.starts_with(['#', ' ']), "it starts with `#` or a space"),
+        (pattern.split('/').any(|part| part == ".."), "it leads out of the repository"),
+        (
+            text.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric))
+                || text.ends_with('\\'),
+            "write `/` between folders",
+        ),
+    ])
+}
+
 /// The rules of git-check-ref-format(1) for a branch.
 fn ref_flaw(text: &str) -> Option<&'static str> {
     let parts = || text.split('/');

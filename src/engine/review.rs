@@ -14,7 +14,7 @@ use reconcilers::plan::finding::Finding;
 use reconcilers::plan::op::Op;
 use reconcilers::resources::net_change::Objection;
 use reconcilers::resources::workspace::{Located, ToApprove, to_approve, to_reject};
-use reconcilers::text::quoted;
+use reconcilers::text::{quoted, some_of};
 
 use super::apply::refuse_automation;
 use super::{observe, status};
@@ -38,9 +38,9 @@ pub fn approve(
     refuse_agents(site)?;
     let Located { branch, worktree, ids, .. } = workspace;
     let gates = site.policy()?.gates.manual;
-    let ToApprove { head, approval, objections } = ask(site, manifest, branch, to_approve)?;
+    let ToApprove { head, approval, held, objections } = ask(site, manifest, branch, to_approve)?;
     let overrules = approval.as_ref().map_or(&[][..], |it| &it.overrules).to_vec();
-    if gates.is_empty() && overrules.is_empty() {
+    if gates.is_empty() && overrules.is_empty() && held.is_empty() {
         let hint = "name a gate in `manual` under [gates], and run `hiveform apply --confirm`";
         return Err(refuse("the recorded policy has no gate for a person to set", hint));
     }
@@ -61,6 +61,9 @@ pub fn approve(
     ids.iter().try_for_each(|id| mesh.set_gates(id, &gates, &[], Some(&head), None))?;
     mesh.refresh_summary()?;
     let mut said = format!("Approved {branch} at {head}. Any other change needs a new approval.");
+    if !held.is_empty() {
+        said += &format!("\nIt may change {}.", some_of(&held, 10));
+    }
     for allowed in overrules {
         said += &format!("\nIt may land although {allowed}.");
     }

@@ -1,6 +1,7 @@
 //! Looking at the workspaces for a person. Nothing here writes.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -11,7 +12,7 @@ use reconcilers::plan::address::Address;
 use reconcilers::plan::code::Code;
 use reconcilers::resources::net_change::{self, Shown};
 use reconcilers::status::table::{self, Need, Row, Status};
-use reconcilers::text::quoted;
+use reconcilers::text::{quoted, some_of};
 
 use super::drift::{DriftSnapshot, Item, ItemKind, Report, Subject};
 use super::observe;
@@ -106,7 +107,7 @@ pub fn diff<T>(
             let git = anonymous_process("git", primary).args(["diff", from.as_str(), to.as_str()]);
             show(git, vec!["It has landed, and this is what it changed.".into()])
         }
-        Shown::Pending { question, objections, waits_for } => {
+        Shown::Pending { question, objections, waits_for, held } => {
             let objects = site.objects(&question.source)?;
             let sandbox = Sandbox::for_trials(&objects, primary);
             let merged = git::change::changes(&sandbox, &[&question]).remove(0);
@@ -118,7 +119,20 @@ pub fn diff<T>(
             let objections = objections.iter().map(|it| format!("It cannot land as it is: {it}."));
             // No setting may hide a part of it.
             let whole = ["diff", "--ignore-submodules=none", "--no-relative"];
-            show(sandbox.git()?.args(whole).args(trees), waits.chain(objections).collect())
+            let mut git = sandbox.git()?.args(whole);
+            let mut remarks = Vec::from_iter(waits.chain(objections));
+            let mut order = tempfile::NamedTempFile::new()?;
+            if !held.is_empty() {
+                remarks.push(format!(
+                    "These are protected or pinned, and come first: {}.",
+                    some_of(&held, 10)
+                ));
+                // git reads each line as a pattern, in which a backslash makes any character plain.
+                let plain = |path: &String| String::from_iter(path.chars().flat_map(|c| ['\\', c]));
+                held.iter().try_for_each(|path| writeln!(order, "{}", plain(path)))?;
+                git = git.arg("-O").arg(order.path());
+            }
+            show(git.args(trees), remarks)
         }
     }
 }

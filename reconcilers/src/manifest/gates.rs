@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::values::{Way, keyword};
 use super::{Argv, Interval};
-use crate::names::GateName;
+use crate::names::{FilePattern, GateName};
 
 /// The conditions for a workspace to be finished.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -20,6 +20,10 @@ pub struct Gates {
     pub checks: BTreeMap<GateName, Argv>,
     /// Gates that only a person sets, with `hiveform approve`. Every workspace needs them, unless its own `manual` says otherwise.
     pub manual: Vec<GateName>,
+    /// Files that a change may add, edit or delete only with a person's approval. These add to the default list, and `!` takes from it.
+    pub protected: Vec<FilePattern>,
+    /// Files that say how the checks run. A change to one must pass with the source's copy too, or needs approval. These add to the default list, and `!` takes from it.
+    pub pinned: Vec<FilePattern>,
     /// How finished work is merged: `"squash"`, `"merge"`, `"rebase"`, `"pull_request"` or a command.
     pub land: Option<LandWith>,
     /// How many times to rerun a failed check of a merge result. Default: 1.

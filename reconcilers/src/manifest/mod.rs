@@ -13,7 +13,7 @@ mod units;
 mod validate;
 mod values;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 
 use indexmap::{IndexMap, IndexSet};
@@ -34,7 +34,7 @@ use values::keyword;
 pub use values::{Agent, Interval, Remote, Version, Way};
 
 use crate::names::{
-    Branch, GateName, InnerPath, PathPattern, ShortCommit, VariableName, WorkspaceId,
+    Branch, FilePattern, GateName, InnerPath, PathPattern, ShortCommit, VariableName, WorkspaceId,
 };
 
 /// The workspaces of one project, and the rules that they live by.
@@ -97,7 +97,8 @@ impl Manifest {
         let mut shared = shared.unwrap_or_else(GateName::defaults);
         shared.retain(|gate| manual.contains(gate) || !self.gates.manual.contains(gate));
         let mut list = keys.gates.clone().unwrap_or(shared);
-        for gate in manual {
+        let own_checks = keys.checks.as_ref().or(defaults.checks.as_ref());
+        for gate in manual.iter().chain(own_checks.into_iter().flat_map(BTreeMap::keys)) {
             if !list.contains(gate) {
                 list.push(gate.clone());
             }
@@ -211,6 +212,12 @@ pub struct WorkspaceKeys {
     pub gates: Option<Vec<GateName>>,
     /// Replaces `gates.manual` for this workspace.
     pub manual: Option<Vec<GateName>>,
+    /// Checks of this task's own, which are further gates for it.
+    pub checks: Option<BTreeMap<GateName, Argv>>,
+    /// The only files that it may change.
+    pub scope: Option<Vec<FilePattern>>,
+    /// Files that are neither protected nor pinned for this task.
+    pub unlock: Option<Vec<FilePattern>>,
     /// Extra commands its agent may run without asking, such as `"npm run *"`.
     pub allow: Option<Vec<Allowed>>,
     /// How long its agent may work before hiveform stops it.

@@ -14,7 +14,7 @@ use super::{
     LaunchMethod, Liveness, Manifest, Project, Remote, Retention, SchedulerChoice, Setup, State,
     Supervisor, Unmanaged, Way, WorkspaceKeys,
 };
-use crate::names::{Branch, GateName, ShortCommit, TaskDigest, WorkspaceId};
+use crate::names::{Branch, FilePattern, GateName, ShortCommit, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
 
 /// The declared workspaces and the rules for them. This is a stored format, so a new field needs a
@@ -86,6 +86,40 @@ pub struct GatePolicy {
     /// The workspaces whose own list replaces `required`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workspaces: BTreeMap<Branch, Vec<GateName>>,
+    /// What `gates.protected` adds to the default list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub protected: Vec<FilePattern>,
+    /// What `gates.pinned` adds to the default list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<FilePattern>,
+    /// The workspaces that have guards or checks of their own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub guards: BTreeMap<Branch, TaskGuards>,
+}
+
+/// What one workspace's change is held to, beyond the project's gates. This is a stored format.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskGuards {
+    /// The only files that it may change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Vec<FilePattern>>,
+    /// Files that are neither protected nor pinned for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unlock: Vec<FilePattern>,
+    /// Its own checks.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub checks: BTreeMap<GateName, Argv>,
+}
+
+impl TaskGuards {
+    fn of(keys: &WorkspaceKeys, defaults: &WorkspaceKeys) -> Self {
+        Self {
+            scope: keys.scope.clone().or_else(|| defaults.scope.clone()),
+            unlock: keys.unlock.clone().or_else(|| defaults.unlock.clone()).unwrap_or_default(),
+            checks: keys.checks.clone().or_else(|| defaults.checks.clone()).unwrap_or_default(),
+        }
+    }
 }
 
 /// One workspace of the manifest, with the defaults applied. This is a stored format.
@@ -173,7 +207,12 @@ impl Policy {
         let Manifest { workspaces, defaults, gates, .. } = manifest;
         let protected =
             workspaces.iter().filter(|(_, keys)| keys.protect.or(defaults.protect) == Some(true));
-        let has_own_gates = |keys: &WorkspaceKeys| keys.gates.is_some() || keys.manual.is_some();
+        let has_own_gates = |keys: &WorkspaceKeys| {
+            keys.gates.is_some() || keys.manual.is_some() || keys.checks.is_some()
+        };
+        let guards = workspaces
+            .iter()
+            .map(|(branch, keys)| (branch.clone(), TaskGuards::of(keys, defaults)));
         let own_gates = workspaces
             .iter()
             .filter(|(_, keys)| has_own_gates(keys) || has_own_gates(defaults))
@@ -196,6 +235,9 @@ impl Policy {
                 timeout: gates.timeout.unwrap_or(DEFAULT_TIMEOUT),
                 checks: gates.checks.clone(),
                 workspaces: own_gates.collect(),
+                protected: gates.protected.clone(),
+                pinned: gates.pinned.clone(),
+                guards: guards.filter(|(_, it)| !is_default(it)).collect(),
             },
             archive: manifest.archive.clone(),
             hooks: manifest.hooks.clone(),
@@ -251,6 +293,7 @@ impl Policy {
             .gates
             .checks
             .values()
+            .chain(self.gates.guards.values().flat_map(|it| it.checks.values()))
             .chain(land.and_then(Way::command))
             .chain(launch.and_then(Way::command))
             .chain(agents);

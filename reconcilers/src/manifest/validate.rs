@@ -169,6 +169,15 @@ fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {
             ));
         }
     }
+    let manual = manifest.manual_gates();
+    for (mut keys, gate, _) in own_checks(manifest) {
+        let is_taken = manifest.gates.checks.contains_key(gate) || manual.contains(gate);
+        if is_taken || [GateName::done(), GateName::merged()].contains(gate) {
+            keys.push(gate.as_str());
+            let message = format!("`{gate}` is a gate of the whole project");
+            problems.push(Problem::new(&keys, message, "give this task's check another name"));
+        }
+    }
     for gate in manifest.gates.checks.keys() {
         if room(problems) == 0 {
             return;
@@ -191,12 +200,26 @@ fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {
     }
 }
 
+/// The checks that tasks have of their own, each with the keys of its table.
+fn own_checks(manifest: &Manifest) -> impl Iterator<Item = (Vec<&str>, &GateName, &Argv)> {
+    let tables = manifest
+        .workspaces
+        .iter()
+        .map(|(branch, keys)| (vec!["workspaces", branch.as_str(), "checks"], keys));
+    let tables = tables.chain([(vec!["defaults", "checks"], &manifest.defaults)]);
+    tables.flat_map(|(path, keys)| {
+        keys.checks.iter().flatten().map(move |(gate, check)| (path.clone(), gate, check))
+    })
+}
+
 fn commands(manifest: &Manifest, problems: &mut Vec<Problem>) {
     let checks = manifest
         .gates
         .checks
         .iter()
         .map(|(gate, check)| (vec!["gates", "checks", gate.as_str()], check));
+    let own = own_checks(manifest)
+        .map(|(keys, gate, check)| ([keys, vec![gate.as_str()]].concat(), check));
     let land = manifest
         .gates
         .land
@@ -209,7 +232,7 @@ fn commands(manifest: &Manifest, problems: &mut Vec<Problem>) {
         .iter()
         .filter_map(LaunchWith::command)
         .map(|launch| (vec!["setup", "launch"], launch));
-    for (keys, command) in checks.chain(land).chain(launch) {
+    for (keys, command) in checks.chain(own).chain(land).chain(launch) {
         for typed in command.placeholders() {
             if let Some(near) =
                 nearest(typed, Argv::WORKSPACE_PLACEHOLDERS).filter(|near| *near != typed)

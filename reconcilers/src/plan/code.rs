@@ -87,6 +87,7 @@ pub enum Code {
     PathDiffers,
     PathTaken,
     Paused,
+    Pinned,
     Protected,
     PullRequestBlocked,
     PullRequestOpen,

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::facts::{Cause, Marks, Record, Run, Setback};
-use crate::manifest::policy::Policy;
+use crate::manifest::Argv;
+use crate::manifest::policy::{Policy, TaskGuards};
 use crate::names::{Branch, CommitId, GateName};
 
 /// Everything that a workspace's gates are judged by.
@@ -74,13 +75,23 @@ impl GateState<'_> {
 impl<'a> Gates<'a> {
     /// Its required gates as the policy lists them.
     pub fn listed(&self) -> &'a [GateName] {
+        self.own(&self.policy.gates.workspaces).unwrap_or(&self.policy.gates.required)
+    }
+
+    /// The guards and checks that it has of its own.
+    pub fn guards(&self) -> Option<&'a TaskGuards> {
+        self.own(&self.policy.gates.guards)
+    }
+
+    /// The command that decides a gate: the project's, or this task's own.
+    pub fn check(&self, gate: &GateName) -> Option<&'a Argv> {
+        self.policy.gates.checks.get(gate).or_else(|| self.guards()?.checks.get(gate))
+    }
+
+    /// Its entry in a table of the policy, which may still have it under an earlier name.
+    fn own<T>(&self, table: &'a BTreeMap<Branch, T>) -> Option<&'a T> {
         let former = self.record.iter().flat_map(|record| &record.identity.former_names);
-        let own = self
-            .branch
-            .into_iter()
-            .chain(former)
-            .find_map(|it| self.policy.gates.workspaces.get(it));
-        own.unwrap_or(&self.policy.gates.required)
+        self.branch.into_iter().chain(former).find_map(|it| table.get(it))
     }
 
     /// Its required gates except `merged`, which only the merge proof can satisfy.
@@ -99,7 +110,7 @@ impl<'a> Gates<'a> {
                 GateState::Unapproved
             };
         }
-        let Some(command) = self.policy.gates.checks.get(gate) else { return self.mark(gate) };
+        let Some(command) = self.check(gate) else { return self.mark(gate) };
         let run = self.record.and_then(|record| record.results.checks.get(gate));
         match run.filter(|run| self.stands(run) && run.command == *command) {
             Some(Run { failure: None, .. }) => GateState::CheckPassed,
@@ -130,7 +141,7 @@ impl<'a> Gates<'a> {
 
     /// Why the queue turned it away, if nothing has changed since.
     pub fn setback(&self) -> Option<&'a Setback> {
-        let is_asked = |(gate, command)| self.policy.gates.checks.get(gate) == Some(command);
+        let is_asked = |(gate, command)| self.check(gate) == Some(command);
         let setback =
             self.record?.results.setback.as_ref().filter(|it| Some(&it.head) == self.head)?;
         (self.is_answered_by(setback.answers) && setback.checks.iter().all(is_asked))

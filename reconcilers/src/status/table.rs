@@ -200,9 +200,12 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     let landed_at = proof
         .as_ref()
         .and_then(|it| workspace.world.costly.commit_times.ask(it.commit.clone()).ok().copied());
-    let is_up_to_a_person = findings.iter().any(|it| it.code == Code::Disputed)
-        || gates.is_done()
-            && head.is_some_and(|it| workspace::awaits_review(workspace, it) == Ok(true));
+    let is_up_to_a_person = findings.iter().any(|it| {
+        matches!(it.code, Code::Disputed | Code::Protected | Code::Pinned)
+            && gates.is_done()
+            && it.kind == Kind::Blocked
+    }) || gates.is_done()
+        && head.is_some_and(|it| workspace::awaits_review(workspace, it) == Ok(true));
     let (stage, since) = match (workspace.presence, &proof) {
         (Presence::Archived(_, at), _) => (Stage::Archived, Some(at)),
         (Presence::Missing, _)
@@ -229,9 +232,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         GateState::CheckPassed => CheckResult::Passed,
         _ => CheckResult::Due,
     };
-    let checked = gates
-        .required()
-        .filter(|gate| head.is_some() && workspace.world.policy.gates.checks.contains_key(*gate));
+    let checked = gates.required().filter(|gate| head.is_some() && gates.check(gate).is_some());
     Row {
         branch: workspace.branch.clone(),
         title: workspace.declared.and_then(|declared| declared.title.clone()),

@@ -2,6 +2,7 @@
 
 mod cases;
 mod convergence;
+mod guards;
 mod model;
 mod parsers;
 mod queue;

@@ -59,6 +59,7 @@ pub fn change(files: &[&str]) -> NetChange {
         existed: false,
         content: Some("1".into()),
         is_submodule: false,
+        affects_checks: false,
     };
     NetChange {
         conflicts: vec![],

@@ -41,9 +41,10 @@ impl Tip {
         Ok(Self { commit: commit.clone(), tree })
     }
 
-    /// A merge of `parents` that is only ever checked.
-    pub fn trial(sandbox: &Sandbox, tree: ObjectId, parents: [&CommitId; 2]) -> Result<Self> {
-        let commit = sandbox.commit(tree, &parents.map(object_id))?;
+    /// A commit that is only ever checked.
+    pub fn trial(sandbox: &Sandbox, tree: ObjectId, parents: &[&CommitId]) -> Result<Self> {
+        let commit =
+            sandbox.commit(tree, &Vec::from_iter(parents.iter().copied().map(object_id)))?;
         Ok(Self { commit: commit.to_string().parse()?, tree })
     }
 }

@@ -106,6 +106,11 @@ impl<'a> Sandbox<'a> {
         Ok(editor.write(|tree| store.write(tree))?)
     }
 
+    /// Stores the content of a file.
+    pub fn blob(&self, bytes: &[u8]) -> Result<ObjectId> {
+        Ok(self.store()?.write_buf(Kind::Blob, bytes)?)
+    }
+
     /// A commit that is never pushed, and so needs no author and no key.
     pub fn commit(&self, tree: ObjectId, parents: &[ObjectId]) -> Result<ObjectId> {
         let parents = String::from_iter(parents.iter().map(|id| format!("parent {id}\n")));

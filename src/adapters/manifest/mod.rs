@@ -93,7 +93,12 @@ impl ManifestFile {
         // TOML keeps the line endings inside a string, and a shell would treat `\r` as part of a
         // word.
         let file = Self { path: self.path.clone(), text: self.text.replace("\r\n", "\n") };
-        Desired::parse(&file.text, &read_prompt)
-            .map_err(|diagnostics| Invalid { file, diagnostics }.into())
+        let mut desired = Desired::parse(&file.text, &read_prompt)
+            .map_err(|diagnostics| Invalid { file, diagnostics })?;
+        // The default list knows the manifest only under its usual name.
+        let gates = &mut desired.policy.gates;
+        let name = self.path.file_name().filter(|it| *it != NAME && gates.land.is_some());
+        gates.protected.splice(..0, name.and_then(|it| it.to_str()?.parse().ok()));
+        Ok(desired)
     }
 }

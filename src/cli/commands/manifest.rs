@@ -161,6 +161,13 @@ pub fn init(global: &Global) -> Result<Exit> {
     if !proposals.is_empty() {
         terminal::print(&reconcilers::text::inert(format!("{heading}:\n{proposals}")));
     }
+    if let Some(folder) = ["tests", "test", "spec", "__tests__"]
+        .iter()
+        .find(|it| facts.repository.primary.join(it).is_dir())
+    {
+        let advice = format!("add `pinned = [\"{folder}/\"]` under [gates]");
+        terminal::print(&format!("So that no agent passes by weakening a test, {advice}.\n"));
+    }
     if proposed.gates.checks.is_empty() {
         terminal::print("It found no tests; name their command in `gates.checks`.\n");
     }

@@ -4,6 +4,7 @@ mod blame;
 mod clean_checks;
 mod crashes;
 mod forge;
+mod guards;
 mod leftovers;
 mod methods;
 mod pull_requests;

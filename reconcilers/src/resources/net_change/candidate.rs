@@ -6,6 +6,7 @@ use super::facts::{
     Approval, Borrowed, BranchCommit, BranchHistory, ChangeQuestion, HistoryQuestion, NetChange,
     Origin, Rejection, TakenIn,
 };
+use super::guards::{Guards, Pin};
 use super::objection::Objection;
 use crate::names::{Branch, CommitId};
 
@@ -44,6 +45,8 @@ pub struct Circumstances {
     pub env_file: Option<String>,
     /// Every rejection, with its workspace if that is another.
     pub rejections: Vec<(Option<Branch>, Rejection)>,
+    /// The files that it may not change freely.
+    pub guards: Guards,
     /// Its last approval.
     pub approval: Option<Approval>,
 }
@@ -170,6 +173,20 @@ impl Candidate {
             .is_some_and(|it| it.covers(&self.question.head, change))
     }
 
+    /// The protected files that `change` touches, unless a person has approved it.
+    pub fn unapproved_files(&self, change: &NetChange) -> Vec<String> {
+        if self.is_approved(change) { Vec::new() } else { self.guards().protected(change) }
+    }
+
+    /// The files to put back for one more run of the checks, unless a person has approved `change`.
+    pub fn pins(&self, change: &NetChange) -> Vec<Pin> {
+        if self.is_approved(change) { Vec::new() } else { self.guards().pins(change) }
+    }
+
+    pub(super) fn guards(&self) -> &Guards {
+        &self.circumstances.guards
+    }
+
     /// What a person has decided to allow of this very change.
     pub fn overruled(&self, change: &NetChange) -> &[String] {
         let approval = self.circumstances.approval.as_ref().filter(|_| self.is_approved(change));
@@ -192,6 +209,7 @@ impl Candidate {
             all.truncate(1);
             return all;
         }
+        all.extend(about(&around.guards.out_of_scope(change), Objection::OutOfScope));
         for (kept, lost) in self.question.to_keep.iter().zip(&change.taken_out) {
             let is_superseded = self.question.superseded.as_ref() == Some(&kept.work);
             // A new commit that removes the branch's own work says plainly what it means.

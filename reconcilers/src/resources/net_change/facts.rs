@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Landing;
-use crate::names::{Branch, ChangeDigest, CommitId, RemoteName};
+use crate::names::{Branch, ChangeDigest, CommitId, GateName, RemoteName};
 use crate::text::count;
 
 /// From one commit to a later one.
@@ -188,6 +188,8 @@ pub struct ChangedFile {
     pub content: Option<String>,
     /// Whether it is a submodule, whose content is a commit.
     pub is_submodule: bool,
+    /// Whether the change to it may make the checks ask for less, by its name and its text.
+    pub affects_checks: bool,
 }
 
 /// What a change takes out of some earlier work.
@@ -209,6 +211,9 @@ pub struct Review {
     pub approval: Option<Approval>,
     /// The last few rejections.
     pub rejections: Vec<Rejection>,
+    /// The task's own checks that passed on the source alone, and so proved nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proved_nothing: Vec<GateName>,
 }
 
 /// The change that a person approved.

@@ -3,12 +3,16 @@
 
 mod candidate;
 pub mod facts;
+pub mod guards;
 mod objection;
 mod overlap;
+pub mod paths;
+pub mod recipes;
 mod review;
 
 pub use candidate::{Candidate, Circumstances, Lender};
 use facts::{BranchHistory, ChangeQuestion, HistoryQuestion, NetChange, Origin, Span};
+use guards::{Guards, Pin};
 pub use objection::Objection;
 pub(crate) use overlap::overlapping;
 
@@ -39,6 +43,16 @@ impl Pending<'_> {
         all
     }
 
+    /// The files to put back for one more run of the checks.
+    pub fn pins(&self) -> Vec<Pin> {
+        self.candidate.pins(self.change)
+    }
+
+    /// The protected and pinned files that it changes.
+    pub fn held(&self) -> Vec<String> {
+        self.candidate.guards().held(self.change)
+    }
+
     /// Whether it would change nothing, and has lost nothing on the way.
     pub fn is_nothing(&self) -> bool {
         self.change.files.is_empty() && self.objections().is_empty()
@@ -56,6 +70,8 @@ pub enum Shown {
         objections: Vec<Objection>,
         /// The workspaces whose work it leaves out, since they land first.
         waits_for: Vec<Branch>,
+        /// Its protected and pinned files.
+        held: Vec<String>,
     },
     /// The change that it has made.
     Landed(Span),
@@ -76,8 +92,13 @@ pub fn to_show(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<Show
     }
     let pending = of(&workspace)?;
     let waits_for = pending.candidate.awaits.iter().cloned().collect();
-    let objections = pending.objections();
-    Ok(Shown::Pending { question: Box::new(pending.candidate.question), objections, waits_for })
+    let (objections, held) = (pending.objections(), pending.held());
+    Ok(Shown::Pending {
+        question: Box::new(pending.candidate.question),
+        objections,
+        waits_for,
+        held,
+    })
 }
 
 /// What would land of a workspace.
@@ -157,6 +178,7 @@ fn circumstances(workspace: &Workspace) -> Result<Circumstances, Finding> {
         publishes_commits: policy.gates.land != Some(LandWith::Method(LandMethod::Squash)),
         env_file: policy.setup.env_file.clone(),
         rejections: rejections.collect(),
+        guards: Guards::new(&policy.gates, workspace.gates(None).guards()),
         approval: workspace.record.and_then(|it| it.review.approval.clone()),
         ..Circumstances::default()
     })

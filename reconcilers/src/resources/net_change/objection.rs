@@ -29,6 +29,8 @@ pub enum Objection {
     Incomplete(Vec<String>),
     /// Whoever merges it for hiveform would land something else.
     NotPlainMerge,
+    /// These files are outside its `scope`.
+    OutOfScope(Vec<String>),
     /// It undoes what this landed commit did to these files.
     TakesOut(CommitId, Vec<String>),
     /// These files have work that was taken out of the source, or that their workspace did not land.
@@ -102,6 +104,7 @@ impl Objection {
             Self::BringsBack(..) => {
                 format!("Take that work out of your commits; `git diff {source}...` shows it.")
             }
+            Self::OutOfScope(_) => "Leave those files as the source has them, and commit.".into(),
             Self::Markers(_) => "Resolve the conflicts there, and commit.".into(),
             Self::NestedRepository(paths) => format!(
                 "Run `git rm --cached {}`. To add its files, remove its `.git` first.",
@@ -152,6 +155,7 @@ impl fmt::Display for Objection {
             Self::BringsBack(Some(maker), files) => {
                 format!("it holds work of `{maker}` that did not land, in {}", named(files))
             }
+            Self::OutOfScope(files) => format!("it changes {}, outside its `scope`", named(files)),
             Self::Markers(files) => format!("it has conflict markers in {}", named(files)),
             Self::NestedRepository(paths) => {
                 format!("it adds only a link to the nested repository {}", named(paths))

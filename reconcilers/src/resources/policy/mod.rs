@@ -16,15 +16,21 @@ use crate::plan::finding::Finding;
 use crate::plan::verify::{Verified, require};
 use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
+use crate::resources::net_change::guards;
 use crate::text::unified_diff;
 
 impl RecordPolicy {
     fn into_action(self, reason: &str) -> Action {
-        let text =
-            |policy: &Option<Policy>| policy.as_ref().map(Policy::stated).unwrap_or_default();
+        let text = |policy: &Option<Policy>| policy.as_ref().map(shown).unwrap_or_default();
         let diff = unified_diff(&text(&self.from), &text(&self.to));
         Action::new(Address::Policy, Change::RecordPolicy(Box::new(self)), reason, diff)
     }
+}
+
+/// What it states, and the guards that this puts in force.
+fn shown(policy: &Policy) -> String {
+    let guards = policy.gates.land.as_ref().map(|_| guards::in_force(&policy.gates));
+    policy.stated() + &guards.unwrap_or_default()
 }
 
 /// Runs after the other reconcilers. A first policy that only repeats the rules already in force is
@@ -105,7 +111,9 @@ pub(crate) fn verify(world: &World, made: &RecordPolicy) -> Verified {
 
 pub(crate) fn explain(world: &World) -> Labelled {
     match &world.facts.policy {
-        Ok(Some(policy)) => vec![("recorded", policy.to_toml())],
+        Ok(Some(policy)) => {
+            vec![("recorded", policy.to_toml()), ("guards", guards::in_force(&policy.gates))]
+        }
         Ok(None) => vec![
             ("recorded", "not yet".into()),
             ("in force", world.facts.fallback_policy.to_toml()),

@@ -58,6 +58,8 @@ pub enum Cause {
     Conflict,
     /// Something in its history or its change stands against it.
     Objection,
+    /// It passes the checks only with its own version of files that say how they run.
+    Pinned,
     /// A hook refuses the message that has this title in it.
     Title(String),
     /// The repository's hooks, or its remote, refuse this work and would take other work.

@@ -26,6 +26,7 @@ mod tests {
             existed: false,
             content: None,
             is_submodule: false,
+            affects_checks: false,
         };
         let files = ["a", "big.bin", "docs/x"].map(file);
         for (said, is_named) in [

@@ -168,6 +168,9 @@ pub struct Land {
     /// What must pass on the merge result.
     #[serde(skip_serializing_if = "Checks::is_empty")]
     pub checks: Checks,
+    /// What must pass on the merge result that first holds its work.
+    #[serde(skip_serializing_if = "Checks::is_empty")]
+    pub own_checks: Checks,
     /// `setup.run`, which comes before the checks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
@@ -209,6 +212,13 @@ pub struct Land {
     pub is_held: bool,
     #[serde(skip)]
     pub pull_step: PullStep,
+}
+
+impl Land {
+    /// The project's checks, and then the task's own.
+    pub fn all_checks(&self) -> impl Iterator<Item = (&GateName, &Argv)> {
+        self.checks.iter().chain(&self.own_checks)
+    }
 }
 
 /// What `land = "pull_request"` does next.

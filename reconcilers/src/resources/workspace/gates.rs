@@ -114,8 +114,8 @@ pub(super) fn has_passed_its_checks(workspace: &Workspace) -> Result<(), Finding
     if landed::last(workspace)?.is_some_and(|it| it.head == *head) {
         return Ok(());
     }
-    let checks = &workspace.world.policy.gates.checks;
-    let mut checked = workspace.gates(None).required().filter(|it| checks.contains_key(*it));
+    let gates = workspace.gates(None);
+    let mut checked = gates.required().filter(|it| gates.check(it).is_some());
     checked.try_for_each(|name| gate(workspace, name, head).map(drop))
 }
 
@@ -126,15 +126,13 @@ pub(super) fn due_checks<'a>(
 ) -> Decision {
     let policy = &workspace.world.policy.gates;
     let (mut checks, mut as_written) = (BTreeMap::new(), BTreeMap::new());
-    for gate in workspace.gates(None).required().filter(|it| policy.checks.contains_key(*it)) {
+    let gates = workspace.gates(None);
+    for (gate, command) in gates.required().filter_map(|it| Some((it, gates.check(it)?))) {
         if state(workspace, gate, head)? != GateState::CheckDue {
             continue;
         }
-        checks.insert(
-            gate.clone(),
-            workspace.expand(&policy.checks[gate], &worktree.path, Some(head))?,
-        );
-        as_written.insert(gate.clone(), policy.checks[gate].clone());
+        checks.insert(gate.clone(), workspace.expand(command, &worktree.path, Some(head))?);
+        as_written.insert(gate.clone(), command.clone());
     }
     if checks.is_empty() {
         return Ok(None);

@@ -33,6 +33,7 @@ pub(super) fn land<'a>(
     // An objection may end with no new commit, as when a person overrules it.
     let is_over = |it: &Setback| match &it.cause {
         Cause::Objection => land.objections.is_empty(),
+        Cause::Pinned => pending.candidate.is_approved(pending.change) || pending.pins().is_empty(),
         Cause::Title(title) => land.title.as_ref() != Some(title),
         _ => false,
     };
@@ -56,6 +57,7 @@ pub(super) fn land<'a>(
     if land.pull_step == PullStep::Open {
         setback.and_then(|it| turned_away(workspace, it)).map_or(Ok(()), Err)?;
         review::is_undisputed(workspace, head, &land.objections)?;
+        review::is_unprotected(workspace, &pending)?;
         // Asked together, so that both are looked up at once.
         let mail = way.command().is_none().then(|| rest::has_read_its_mail(workspace, worktree));
         rest::clean(workspace, worktree).required()?;
@@ -81,7 +83,7 @@ pub(crate) fn on_request(workspace: &Workspace) -> Decision {
     let is_implied = |gate: &&GateName| {
         (**gate == GateName::done() || gates.listed() == GateName::defaults())
             && !policy.manual.contains(gate)
-            && !policy.checks.contains_key(*gate)
+            && gates.check(gate).is_none()
     };
     for gate in gates.required().filter(|gate| !is_implied(gate)) {
         gates::gate(workspace, gate, head)?;
@@ -94,6 +96,7 @@ pub(crate) fn on_request(workspace: &Workspace) -> Decision {
         return Err(no_work(workspace));
     }
     let land = describe(workspace, way, worktree, head, &pending)?;
+    review::is_unprotected(workspace, &pending)?;
     if let Some(first) = land.waits_for.first() {
         return Err(queue::waiting_for(workspace.world, workspace.branch, first));
     }
@@ -116,7 +119,8 @@ fn describe<'a>(
     let is_wanted = |gate: &_| way.command().is_none() || gates.listed().contains(gate);
     let checks: Checks =
         policy.gates.checks.clone().into_iter().filter(|(gate, _)| is_wanted(gate)).collect();
-    checks.values().try_for_each(|check| expand(check).map(drop))?;
+    let own_checks = gates.guards().map(|it| it.checks.clone()).unwrap_or_default();
+    checks.values().chain(own_checks.values()).try_for_each(|check| expand(check).map(drop))?;
     let command = way.command().map(expand).transpose()?;
     let declared = workspace.declared;
     let title = declared.and_then(|it| it.title.clone());
@@ -130,8 +134,9 @@ fn describe<'a>(
         head: head.clone(),
         command: command.map_or_else(|| way.clone(), LandWith::Command),
         timeout: policy.gates.timeout,
-        run: policy.setup.run.clone().filter(|_| !checks.is_empty()),
+        run: policy.setup.run.clone().filter(|_| !checks.is_empty() || !own_checks.is_empty()),
         checks,
+        own_checks,
         ids: workspace.ids(),
         title: title.or_else(|| workspace.title().unwrap_or_default()),
         task: task.or(declared.map(|it| it.task())).unwrap_or_else(|| TaskDigest::of(None)),
@@ -157,7 +162,7 @@ fn action(workspace: &Workspace, land: Land, pending: &Pending) -> Result<Action
     let diff = Description::default()
         .with("land", &land.command)
         .with("change", &pending.change.size)
-        .with("checks", list(land.checks.iter().map(|(gate, check)| format!("{gate}: {check}"))))
+        .with("checks", list(land.all_checks().map(|(gate, check)| format!("{gate}: {check}"))))
         .with_some(
             "since",
             land.since.as_ref().map(|at| format!("{}, which has landed", at.short())),
@@ -199,6 +204,14 @@ fn turned_away(
         Cause::Conflict => Code::Conflict,
         Cause::Objection | Cause::Refusal => Code::SentBack,
         Cause::Forge => Code::PullRequestBlocked,
+        Cause::Pinned => {
+            return Some(workspace.finding(
+                Kind::Blocked,
+                Code::Pinned,
+                message,
+                review::hint(workspace),
+            ));
+        }
         Cause::Title(_) => {
             let hint = "give it a `title` that the hook accepts, and apply that";
             return Some(workspace.finding(Kind::Blocked, Code::MessageRefused, message, hint));

@@ -7,8 +7,8 @@ use crate::names::{Branch, CommitId, GateName};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
-use crate::resources::net_change::{self, Objection};
-use crate::text::quoted;
+use crate::resources::net_change::{self, Objection, Pending};
+use crate::text::{quoted, some_of};
 
 /// What `approve` records.
 #[derive(Debug, Clone)]
@@ -17,6 +17,8 @@ pub struct ToApprove {
     pub head: CommitId,
     /// None if its work is in the source already.
     pub approval: Option<Approval>,
+    /// The protected and pinned files that it changes.
+    pub held: Vec<String>,
     /// What still stands against it, and is for its agent to answer.
     pub objections: Vec<Objection>,
 }
@@ -37,7 +39,12 @@ pub fn to_approve(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<T
         return Err(workspace.finding(Kind::Waiting, Code::Gate, message, hint));
     }
     if !merge::is_to_land(&workspace)? {
-        return Ok(ToApprove { head: head.clone(), approval: None, objections: Vec::new() });
+        return Ok(ToApprove {
+            head: head.clone(),
+            approval: None,
+            held: Vec::new(),
+            objections: Vec::new(),
+        });
     }
     let pending = net_change::of(&workspace)?;
     let mut objections = pending.objections();
@@ -46,7 +53,7 @@ pub fn to_approve(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<T
         overrules.extend(objections.drain(..).map(|it| it.to_string()));
     }
     let approval = Some(Approval::of(head, pending.change, overrules));
-    Ok(ToApprove { head: head.clone(), approval, objections })
+    Ok(ToApprove { head: head.clone(), approval, held: pending.held(), objections })
 }
 
 /// The change that a rejection of the workspace on `branch` would be of, if it has one.
@@ -83,6 +90,17 @@ pub(super) fn is_undisputed<'a>(
     let code = if gates::awaits_review(workspace, head)? { Code::Review } else { Code::Disputed };
     let message = format!("{}, and its agent stands by it", Objection::summary(objections));
     Err(workspace.finding(Kind::Blocked, code, message, hint(workspace)))
+}
+
+/// Fails if it changes a protected file, and no person has approved that.
+pub(super) fn is_unprotected(workspace: &Workspace, pending: &Pending) -> Result<(), Finding> {
+    let files = pending.candidate.unapproved_files(pending.change);
+    if files.is_empty() || !pending.objections().is_empty() {
+        return Ok(());
+    }
+    let message =
+        format!("it changes {}, which only a person may let through", some_of(&files, 10));
+    Err(workspace.finding(Kind::Blocked, Code::Protected, message, hint(workspace)))
 }
 
 fn is_disputed<'a>(workspace: &Workspace<'a>, head: &'a CommitId, all: &[Objection]) -> bool {

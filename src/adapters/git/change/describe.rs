@@ -12,6 +12,7 @@ use reconcilers::facts::{
     ChangeQuestion, ChangedFile, DiffSize, NetChange, Span, TakenIn, TakenOut,
 };
 use reconcilers::names::{CommitId, sha256_hex};
+use reconcilers::resources::net_change::recipes;
 use similar::{Algorithm, DiffOp, DiffTag};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -55,10 +56,11 @@ pub(super) fn describe(
     let mut size = DiffSize { files: merged.files.len(), ..DiffSize::default() };
     let (mut exact, mut in_context) = (Vec::new(), Vec::new());
     let (mut lines, mut added) = (BTreeSet::new(), HashSet::default());
-    let (mut markers, mut leaks) = (Vec::new(), Vec::new());
+    let (mut files, mut markers, mut leaks) = (Vec::new(), Vec::new(), Vec::new());
     for (path, change) in &merged.files {
         let file = Edited::read(&reader, *change)?;
         file.count(&mut size);
+        files.push(file.as_changed(path));
         let gains = gains(&file.old, &file.new);
         for (line, gain) in &gains {
             lines.insert(xxh3_64_with_seed(path, if *gain > 0 { *line } else { !line }));
@@ -78,7 +80,7 @@ pub(super) fn describe(
     let brought_in = question.to_leave_out.iter().map(|work| inspector.brought_in(work));
     Ok(NetChange {
         conflicts: merged.conflicts.clone(),
-        files: merged.files.iter().map(changed_file).collect(),
+        files,
         size,
         digest: sha256_hex(exact.concat()).parse()?,
         digest_in_context: sha256_hex(in_context.concat()).parse()?,
@@ -94,15 +96,6 @@ pub(super) fn describe(
     })
 }
 
-fn changed_file((path, change): (&BString, &Change)) -> ChangedFile {
-    ChangedFile {
-        path: path.to_string(),
-        existed: change.old.is_some(),
-        content: change.new.map(|file| file.id.to_string()),
-        is_submodule: is_link(change.new),
-    }
-}
-
 fn is_link(file: Option<File>) -> bool {
     file.is_some_and(|it| it.mode == EntryKind::Commit)
 }
@@ -115,6 +108,19 @@ impl Edited {
         let steps =
             similar::capture_diff_slices_deadline(Algorithm::Myers, &old.lines, &new.lines, soon);
         Ok(Self { change, old, new, steps })
+    }
+
+    fn as_changed(&self, path: &BString) -> ChangedFile {
+        let Change { old, new } = self.change;
+        let path = path.to_string();
+        let texts = [old.map(|_| &*self.old.bytes), new.map(|_| &*self.new.bytes)];
+        ChangedFile {
+            affects_checks: recipes::affects_checks(&path, texts[0], texts[1]),
+            path,
+            existed: old.is_some(),
+            content: new.map(|file| file.id.to_string()),
+            is_submodule: is_link(new),
+        }
     }
 
     fn edits(&self) -> impl Iterator<Item = &DiffOp> {

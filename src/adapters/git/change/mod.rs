@@ -12,13 +12,15 @@ mod history;
 mod lines;
 mod merge;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use gix_hash::ObjectId;
 use reconcilers::facts::{ChangeQuestion, Fact, NetChange};
 use reconcilers::names::CommitId;
+use reconcilers::resources::net_change::guards::Pin;
+use reconcilers::resources::net_change::recipes;
 
 pub use describe::submodule_urls;
 pub use history::histories;
@@ -27,7 +29,7 @@ pub use merge::Start;
 use super::graph::{Ancestry, Graph};
 use super::objects::{Objects, object_id};
 use super::sandbox::Sandbox;
-use super::trees::{Changes, Diff};
+use super::trees::{Changes, Diff, File};
 use crate::sys::error::fact;
 use crate::sys::parallel;
 
@@ -85,6 +87,30 @@ pub fn pick(
 ) -> Result<Option<ObjectId>> {
     let work = Diff::between(&sandbox.objects.reader(), before, after)?;
     merge::merge(sandbox, &work, target)?.ok().map(|files| sandbox.edit(target, &files)).transpose()
+}
+
+/// `tree` with each pinned file as the tree that comes with it has it.
+pub fn with_pins(sandbox: &Sandbox, tree: ObjectId, pins: &[(Pin, ObjectId)]) -> Result<ObjectId> {
+    let reader = sandbox.objects.reader();
+    let mut restored = Changes::new();
+    let sources = BTreeSet::from_iter(pins.iter().map(|(_, source)| *source));
+    for source in sources {
+        for (path, mut change) in Diff::between(&reader, tree, source)?.changes {
+            let name = path.to_string();
+            let first = pins.iter().find(|(pin, _)| pin.path == name);
+            let Some((pin, _)) = first.filter(|(_, it)| *it == source) else { continue };
+            if let Some(own) = change.old.filter(|_| pin.is_partial) {
+                let [old, new] =
+                    [change.new, change.old].map(|file| lines::Text::read(&reader, file));
+                let Some(text) = recipes::with_parts_of(&name, &old?.bytes, &new?.bytes) else {
+                    continue;
+                };
+                change.new = Some(File { id: sandbox.blob(&text)?, ..own });
+            }
+            restored.insert(path, change);
+        }
+    }
+    sandbox.edit(tree, &restored)
 }
 
 /// For each pair of commits, the files in which they conflict.

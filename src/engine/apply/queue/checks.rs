@@ -7,6 +7,7 @@ use gix_hash::ObjectId;
 use reconcilers::manifest::Argv;
 use reconcilers::names::{Branch, CommitId, GateName, sha256_hex};
 use reconcilers::plan::change::Land;
+use reconcilers::resources::net_change::guards::files_run_by;
 use serde_json::json;
 
 use super::worktree::{self, Failure, Ready, Step, Worktree};
@@ -16,7 +17,7 @@ use crate::adapters::git::objects::Objects;
 use crate::engine::apply::job::Job;
 use crate::sys::{crash_point, parallel};
 
-/// What a failure is remembered by: the tree, and the commit too if entries have checks of their own.
+/// What a failure is remembered by: the tree, and the commit too if that has a say in what is checked.
 pub type Subject = (ObjectId, Option<CommitId>);
 
 struct Check {
@@ -24,6 +25,8 @@ struct Check {
     command: Argv,
     /// Stands for the command, the setup, and the workspace if the command names it.
     key: String,
+    /// Whether it is the task's own, and none of the project's.
+    is_of_task: bool,
 }
 
 /// The checks of one run of the queue, and their results.
@@ -50,6 +53,8 @@ struct Due<'a> {
     entry: Option<usize>,
     /// Whether the commit holds no other entry's work.
     is_alone: bool,
+    /// Whether it is a result with its pinned files put back.
+    is_pinned: bool,
     own: Vec<&'a Check>,
     shared: Vec<&'a Check>,
 }
@@ -65,21 +70,23 @@ struct Results {
 impl<'a> Checks<'a> {
     pub fn load(entries: Vec<(&'a Job<'a>, Land)>) -> Result<Self> {
         let (job, first) = &entries[0];
-        let has_any = entries.iter().any(|(_, land)| !land.checks.is_empty());
+        let has_any = entries.iter().any(|(_, land)| land.all_checks().next().is_some());
         let setup = if has_any { worktree::setup_digest(job)? } else { String::new() };
-        let checks = |land: &Land, branch: Option<&Branch>, is_wanted: &dyn Fn(&Argv) -> bool| {
-            let wanted = land.checks.iter().filter(|(_, command)| is_wanted(command));
-            Vec::from_iter(wanted.map(|(gate, command)| Check {
+        let checks = |land: &Land, branch: Option<&Branch>, is_wanted: &dyn Fn(&Check) -> bool| {
+            let all = land.all_checks().map(|(gate, command)| Check {
                 gate: gate.clone(),
                 command: command.clone(),
                 key: sha256_hex(json!([command, setup, branch]).to_string()),
-            }))
+                is_of_task: land.own_checks.contains_key(gate),
+            });
+            Vec::from_iter(all.filter(is_wanted))
         };
+        let is_own = |it: &Check| it.is_of_task || it.command.names_workspace();
         let own =
-            entries.iter().map(|(_, it)| checks(it, Some(&it.branch), &Argv::names_workspace));
-        let own = Vec::from_iter(own);
-        let shared = checks(first, None, &|it| !it.names_workspace());
-        let of_base = checks(first, None, &|it| it.names_workspace() && !it.names_branch());
+            Vec::from_iter(entries.iter().map(|(_, it)| checks(it, Some(&it.branch), &is_own)));
+        let shared = checks(first, None, &|it| !is_own(it));
+        let of_base =
+            checks(first, None, &|it| is_own(it) && !it.is_of_task && !it.command.names_branch());
         let mut passes = HashMap::new();
         for check in own.iter().flatten().chain(&shared).chain(&of_base) {
             let trees = job.site.state.passed_trees(&check.key)?;
@@ -91,7 +98,10 @@ impl<'a> Checks<'a> {
     }
 
     pub fn subject(&self, result: &MergeResult) -> Subject {
-        (result.tip.tree, self.has_own().then(|| result.tip.commit.clone()))
+        (
+            result.tip.tree,
+            (self.has_own() || result.pinned.is_some()).then(|| result.tip.commit.clone()),
+        )
     }
 
     fn has_own(&self) -> bool {
@@ -115,12 +125,38 @@ impl<'a> Checks<'a> {
                     tip: &step.tip,
                     entry: step.entry,
                     is_alone: step.is_alone(),
+                    is_pinned: false,
                     own,
                     shared,
                 });
             }
         }
         all.reverse();
+        if let Some(tip) = &result.pinned {
+            // A task's own check needs the task's files, unless it runs one that is put back.
+            let is_put_back = |file: &String| result.pins.iter().any(|(pin, _)| pin.path == *file);
+            let is_affected =
+                |it: &&Check| !it.is_of_task || files_run_by(&it.command).iter().any(is_put_back);
+            let mut shared = unpassed(&self.shared, tip);
+            for step in [result].into_iter().chain(result.below()) {
+                let adds_pins =
+                    step.onto.as_ref().is_some_and(|it| it.pins.len() < step.pins.len());
+                let Some(entry) = step.entry.filter(|_| adds_pins) else { continue };
+                let own =
+                    Vec::from_iter(unpassed(&self.own[entry], tip).into_iter().filter(is_affected));
+                if !own.is_empty() || !shared.is_empty() {
+                    let (shared, is_alone) = (std::mem::take(&mut shared), result.is_alone());
+                    all.push(Due {
+                        tip,
+                        entry: Some(entry),
+                        is_alone,
+                        is_pinned: true,
+                        own,
+                        shared,
+                    });
+                }
+            }
+        }
         all
     }
 
@@ -178,6 +214,45 @@ impl<'a> Checks<'a> {
         Ok(())
     }
 
+    /// Runs each task's own checks on the source alone, and records those that pass there.
+    pub fn note_what_proves_nothing(
+        &self,
+        tools: &Tools,
+        base: &MergeResult,
+        results: &[(usize, MergeResult)],
+    ) -> Result<()> {
+        for (entry, _) in results {
+            let (job, land) = &self.entries[*entry];
+            let own = Vec::from_iter(self.own[*entry].iter().filter(|it| it.is_of_task));
+            // A follow-up starts from a source that has the task's work.
+            if own.is_empty() || land.since.is_some() {
+                continue;
+            }
+            let name = Some(&land.branch);
+            let worktree = Worktree::claim(job, 0, &base.tip.commit)?;
+            let visit =
+                worktree.with(tools.sandbox.objects, land, &base.tip, name, false, |ready| {
+                    let mut passed = Vec::new();
+                    for check in own {
+                        if run_one(ready, check, name, land, &base.tip)?.is_none() {
+                            passed.push(check.gate.clone());
+                        }
+                    }
+                    Ok(passed)
+                })?;
+            let passed = visit.outcome.unwrap_or_default();
+            for gate in &passed {
+                job.notice(&format!(
+                    "its check `{gate}` passes on the source alone, so it proved nothing"
+                ));
+            }
+            job.site
+                .state
+                .update(&land.branch, &land.path, |it| it.review.proved_nothing = passed)?;
+        }
+        Ok(())
+    }
+
     /// Stops at the first failure.
     fn run_in(
         &self,
@@ -205,7 +280,8 @@ impl<'a> Checks<'a> {
             })?;
             results.had_caches = visit.had_caches;
             results.failure = visit.outcome.unwrap_or_else(Some);
-            if results.failure.is_some() {
+            if let Some(failure) = &mut results.failure {
+                failure.is_with_pins = due.is_pinned;
                 break;
             }
         }
@@ -225,5 +301,5 @@ fn run_one(
     let process = worktree::naming(identity.on_commit(&command, &tip.commit), name);
     let failed = ready.check(&check.gate, process, land)?;
     crash_point("queue:checked");
-    Ok(failed.map(|ran| Failure { step: Step::Check(check.gate.clone()), ran }))
+    Ok(failed.map(|ran| Failure::at(Step::Check(check.gate.clone()), ran)))
 }

@@ -109,7 +109,7 @@ impl<'a> Entry<'a> {
         }
         let tip = match Self::pushed_as(land) {
             Some(method) => self.commit(tools, onto, tree, method)?,
-            None => Ok(Tip::trial(tools.sandbox, tree, [&onto.commit, &land.head])?),
+            None => Ok(Tip::trial(tools.sandbox, tree, &[&onto.commit, &land.head])?),
         };
         Ok(tip.map(|tip| Placed { tip, change: merged.change }).map_err(Unfit::Message))
     }
@@ -120,8 +120,9 @@ impl<'a> Entry<'a> {
         let objections = [land.objections.clone(), land.candidate.objections(change)];
         match objections.into_iter().find(|it| !it.is_empty()) {
             Some(objections) => Some(Unfit::Objections(objections)),
-            None => (land.needs_approval && !land.candidate.is_approved(change))
-                .then_some(Unfit::Unapproved),
+            None => (land.needs_approval && !land.candidate.is_approved(change)
+                || !land.candidate.unapproved_files(change).is_empty())
+            .then_some(Unfit::Unapproved),
         }
     }
 

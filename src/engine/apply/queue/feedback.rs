@@ -8,7 +8,7 @@ use reconcilers::facts::{Cause, FailingBase, Setback};
 use reconcilers::plan::change::Land;
 use reconcilers::resources::net_change::Objection;
 use reconcilers::resources::queue::refusal::names_a_file;
-use reconcilers::resources::queue::run::Fate;
+use reconcilers::resources::queue::run::{Fate, Landings};
 use reconcilers::text::{quoted, some_of};
 
 use super::entry::{Entry, Unfit};
@@ -53,6 +53,11 @@ impl Queue<'_> {
                     Status::Failed.because(format!("{into} cannot be moved: {said}\nnext: {next}"))
                 );
             }
+            // A fix of the source may have to change a test, and that is for a person to see.
+            Fate::BaseFails if let Some(result) = self.held_for_pins(place, base)? => {
+                self.note_failing_base(place, base)?;
+                self.failed_check(place, base, &result)?
+            }
             Fate::BaseFails => {
                 let message = self.note_failing_base(place, base)?;
                 let note = format!("{into} fails by itself: {message}");
@@ -79,8 +84,17 @@ impl Queue<'_> {
         };
         let told =
             format!("{}{}", send_back.message, send_back.advice.as_deref().unwrap_or_default());
+        // Work that waits for a person has not failed.
+        let status =
+            if send_back.cause == Cause::Pinned { Status::Skipped } else { Status::Failed };
         record(&self.entries[place], send_back)?;
-        Ok(Status::Failed.because(told))
+        Ok(status.because(told))
+    }
+
+    fn held_for_pins(&mut self, place: usize, base: &MergeResult) -> Result<Option<MergeResult>> {
+        let result = self.merge(base, place)?;
+        let failure = |result: &MergeResult| self.checks.failures.get(&self.checks.subject(result));
+        Ok(result.filter(|it| failure(it).is_some_and(|failure| failure.is_with_pins)))
     }
 
     /// A refusal is about this work if it names one of its files, or comes from a hook that passes
@@ -120,12 +134,24 @@ impl Queue<'_> {
         let failure = self.checks.failures.get(&self.checks.subject(result));
         let failure = failure.context("a red tree has a failure")?;
         let log = keep_log(failure, job.site.state.log_file(&land.branch, "merge-result"))?;
+        if failure.is_with_pins {
+            let files =
+                result.pins.iter().filter(|(pin, _)| pin.is_cause).map(|(pin, _)| &pin.path);
+            let message = format!(
+                "it passes only with its own {}: with the source's, {}",
+                some_of(files, 10),
+                failure.message()
+            );
+            return Ok(SendBack { cause: Cause::Pinned, message, log: Some(log), advice: None });
+        }
         let check = match &failure.step {
             Step::Submodules => {
                 Some("git submodule update --init (its commit must be pushed)".into())
             }
             Step::Run => land.run.clone(),
-            Step::Check(gate) => land.checks.get(gate).map(ToString::to_string),
+            Step::Check(gate) => {
+                land.all_checks().find(|it| it.0 == gate).map(|it| it.1.to_string())
+            }
         };
         let advice = format!(
             "{}\nFull output: {}\nIt ran in a fresh checkout. To see it fail, run `git merge {}`, then: {}\nCommit a fix.",
@@ -246,8 +272,9 @@ pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Re
         job.notify(id, &format!("{head} {answers:?} {earlier}"), &body)?;
     }
     crash_point("queue:mailed");
-    let count = earlier + u32::from(!matches!(cause, Cause::Base(_) | Cause::Title(_)));
-    let checks = land.checks.clone();
+    let count =
+        earlier + u32::from(!matches!(cause, Cause::Base(_) | Cause::Title(_) | Cause::Pinned));
+    let checks = land.all_checks().map(|(gate, it)| (gate.clone(), it.clone())).collect();
     let setback =
         Setback { head: head.clone(), answers: *answers, checks, cause, message, log, count };
     job.site.state.update(branch, path, |record| record.results.set_back(setback)).map(drop)

@@ -25,6 +25,7 @@ use reconcilers::names::{Branch, CommitId};
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::{Change, Land, PullStep};
+use reconcilers::resources::net_change::guards::Pin;
 use reconcilers::resources::queue::run::{self, Fate, Landings, Pushed, Rules};
 
 use super::executor::Executor;
@@ -50,6 +51,10 @@ struct MergeResult {
     entry: Option<usize>,
     /// What that entry was merged onto.
     onto: Option<Rc<MergeResult>>,
+    /// The pinned files that its entries change, each with the tree that its entry went onto.
+    pins: Rc<Vec<(Pin, ObjectId)>>,
+    /// The same result with those files put back, if there are any.
+    pinned: Option<Tip>,
 }
 
 impl MergeResult {
@@ -280,7 +285,13 @@ impl Queue<'_> {
     /// Whether each result is still what the latest plan would land.
     fn are_current(&mut self, results: &[(usize, MergeResult)]) -> bool {
         let is_void = |(entry, result): &&(usize, MergeResult)| {
-            self.change_of(result).is_none_or(|change| self.entries[*entry].judge(change).is_some())
+            let entry = &self.entries[*entry];
+            // An approval that has been taken back no longer spares it the pinned files.
+            let is_unchecked = |pin: &Pin| result.pins.iter().all(|(it, _)| it != pin);
+            self.change_of(result).is_none_or(|change| {
+                entry.judge(change).is_some()
+                    || entry.land.candidate.pins(change).iter().any(is_unchecked)
+            })
         };
         let void = Vec::from_iter(results.iter().filter(is_void).map(|(entry, _)| *entry));
         self.merges.retain(|(_, entry), _| !void.contains(entry));
@@ -321,19 +332,25 @@ impl Landings for Queue<'_> {
             self.planned_on.insert(commit.clone());
         }
         let tip = Tip::read(self.tools.sandbox.objects, self.base.insert(commit))?;
-        Ok(MergeResult { tip, entry: None, onto: None })
+        Ok(MergeResult { tip, entry: None, onto: None, pins: Rc::default(), pinned: None })
     }
 
     fn merge(&mut self, onto: &MergeResult, entry: usize) -> Result<Option<MergeResult>> {
         if self.outcomes[entry].is_some() || self.awaited(entry, onto).is_some() {
             return Ok(None);
         }
-        let tip = self.placed(&onto.tip, entry)?.as_ref().ok().map(|placed| placed.tip.clone());
-        Ok(tip.map(|tip| MergeResult {
-            tip,
-            entry: Some(entry),
-            onto: Some(Rc::new(onto.clone())),
-        }))
+        let Ok(placed) = self.placed(&onto.tip, entry)?.clone() else { return Ok(None) };
+        let land = &self.entries[entry].land;
+        let own = land.candidate.pins(&placed.change).into_iter().map(|pin| (pin, onto.tip.tree));
+        let mut pins = onto.pins.clone();
+        own.for_each(|pin| Rc::make_mut(&mut pins).push(pin));
+        let mut pinned = None;
+        if !pins.is_empty() {
+            let tree = git::change::with_pins(self.tools.sandbox, placed.tip.tree, &pins)?;
+            pinned = Some(Tip::trial(self.tools.sandbox, tree, &[&placed.tip.commit])?);
+        }
+        let onto = Some(Rc::new(onto.clone()));
+        Ok(Some(MergeResult { tip: placed.tip, entry: Some(entry), onto, pins, pinned }))
     }
 
     fn is_green(&self, result: &MergeResult) -> bool {
@@ -366,6 +383,7 @@ impl Landings for Queue<'_> {
         if !self.are_current(results) {
             return Ok(Pushed::Overtaken);
         }
+        self.checks.note_what_proves_nothing(&self.tools, base, results)?;
         let (place, result) = &results[0];
         let entry = &self.entries[*place];
         if Entry::pushed_as(&entry.land).is_some() {

@@ -126,6 +126,7 @@ fn note_landing(record: &mut Record, land: &Land, onto: &CommitId, commit: &Comm
 /// of the change that it makes.
 pub(super) fn note_passed(record: &mut Record, land: &Land) {
     record.results.pass(&land.head, &land.checks);
+    record.results.pass(&land.head, &land.own_checks);
     if land.needs_approval {
         record.results.move_approvals(&land.head);
     }

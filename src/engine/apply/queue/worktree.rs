@@ -25,6 +25,8 @@ use crate::sys::process::Process;
 pub struct Failure {
     pub step: Step,
     pub ran: Ran,
+    /// Whether it failed only once its pinned files were put back.
+    pub is_with_pins: bool,
 }
 
 /// The step at which checking a merge result failed.
@@ -35,6 +37,10 @@ pub enum Step {
 }
 
 impl Failure {
+    pub fn at(step: Step, ran: Ran) -> Self {
+        Self { step, ran, is_with_pins: false }
+    }
+
     pub fn message(&self) -> String {
         let what = match &self.step {
             Step::Submodules => "checking out the submodules".into(),
@@ -93,7 +99,7 @@ impl<'a> Worktree<'a> {
         let both = [job.executor.primary, &self.path];
         if let Some(ran) = setup::submodules(job, both, &self.log(tip, "submodules"), true)? {
             return Ok(Visit {
-                outcome: Err(Failure { step: Step::Submodules, ran }),
+                outcome: Err(Failure::at(Step::Submodules, ran)),
                 had_caches: false,
             });
         }
@@ -106,7 +112,7 @@ impl<'a> Worktree<'a> {
         let ready = Ready { worktree: self, tip, identity: self.identity(land)? };
         let outcome = match ready.run_setup(branch) {
             Ok(None) => work(&ready).map(Ok),
-            Ok(Some(ran)) => Ok(Err(Failure { step: Step::Run, ran })),
+            Ok(Some(ran)) => Ok(Err(Failure::at(Step::Run, ran))),
             Err(error) => Err(error),
         };
         if let Some(script) = setup.teardown.as_ref().filter(|_| !interrupted()) {
