@@ -67,7 +67,7 @@ fn a_fix_of_a_failing_source_that_changes_the_test_asks_a_person() {
     swarm.push_outside("echo false > tests/broken; touch other");
     swarm.work("a", "git pull -q origin main; git rm -q tests/broken");
     swarm.confirm().exits(2);
-    assert_eq!(swarm.trouble(), ["base.main blocked base_failing", "workspace.a blocked pinned"]);
+    assert_eq!(swarm.trouble(), ["workspace.a blocked pinned", "base.main blocked base_failing"]);
     swarm.hiveform(&["approve", "a"]).exits(0);
     swarm.confirm().exits(0);
 }
