@@ -109,8 +109,16 @@ name!(
     ShortCommit, "commit id", short_commit_flaw
 );
 name!(
+    /// The name of a tree, which is all of a commit's files.
+    TreeId, "tree id", commit_flaw
+);
+name!(
     /// The SHA-256 that stands for what a landing would change.
     ChangeDigest, "change digest", commit_flaw
+);
+name!(
+    /// The name under which an agent's owners publish its state.
+    AgentId, "agent id", id_flaw
 );
 name!(GateName, "gate name", gate_flaw);
 name!(UnitName, "unit name", unit_flaw);

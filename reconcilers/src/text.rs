@@ -95,6 +95,15 @@ pub fn inert(text: impl Display) -> String {
     if text.contains(is_active) { text.chars().map(spelled).collect() } else { text }
 }
 
+/// The text on one line, with its start cut off to leave a length of at most `most`.
+pub fn clipped_start(text: &str, most: usize) -> String {
+    let line = Vec::from_iter(clipped(text, usize::MAX).chars());
+    if line.len() <= most {
+        return line.into_iter().collect();
+    }
+    ['…'].iter().chain(&line[line.len() + 1 - most..]).collect()
+}
+
 /// The text on one line, cut to a length of at most `most`.
 pub fn clipped(text: &str, most: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace().take(most)).join(" ");

@@ -123,11 +123,6 @@ pub fn unattended_process(command: &Argv, folder: &Path) -> Process {
     anonymous_process(command.program(), folder).args(command.args()).env(AUTOMATION, "1")
 }
 
-/// What its process is called.
-pub fn name_of(agent: &Argv) -> String {
-    Path::new(agent.program()).file_name().unwrap_or_default().display().to_string()
-}
-
 /// A user's command that was started.
 #[derive(Clone)]
 pub struct Ran {

@@ -17,6 +17,7 @@ use commands::{
     apply, clean, doctor, drift, exec, hook, inspect, manifest, mesh, named, plan, recover,
     reference, retention, review, run_unit, start, status, supervise, undo, wake,
 };
+use reconcilers::names::AgentId;
 use reconcilers::text::quoted;
 
 /// Runs coding agents in git worktrees, and lands their work on a base that stays green.
@@ -117,9 +118,9 @@ enum Command {
     Man(reference::ManArguments),
     #[command(flatten)]
     Mesh(mesh::Verb),
-    /// Become the agent that an apply has ordered for this worktree
+    /// Start and own the agent that an apply has ordered
     #[command(hide = true)]
-    RunAgent,
+    RunAgent { agent: AgentId },
     /// Run a unit's command for cron, unless it is running already
     #[command(hide = true)]
     RunUnit(run_unit::Arguments),
@@ -213,7 +214,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Completions(arguments) => reference::completions(&arguments),
         Command::Man(arguments) => reference::man(&arguments),
         Command::Mesh(verb) => Ok(mesh::run(verb, false)),
-        Command::RunAgent => start::run_as_planned(&global),
+        Command::RunAgent { agent } => start::run_as_ordered(&agent),
         Command::RunUnit(arguments) => run_unit::run(&arguments),
     }
 }

@@ -1,13 +1,12 @@
 //! The loop: observe, plan, apply and verify, and the commands that are built on it.
 
+pub mod agent;
 pub mod apply;
 pub mod doctor;
 pub mod drift;
 pub mod observe;
 pub mod plan_file;
 pub mod planner;
-pub mod recover;
 pub mod review;
-pub mod start;
 pub mod status;
 pub mod supervisor;

@@ -1,6 +1,5 @@
 //! A person's decisions about a workspace: an approval, a rejection or an answer.
 
-use std::env;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -16,6 +15,7 @@ use reconcilers::resources::net_change::Objection;
 use reconcilers::resources::workspace::{Located, ToApprove, to_approve, to_reject};
 use reconcilers::text::{quoted, some_of};
 
+use super::agent::control;
 use super::apply::refuse_automation;
 use super::{observe, status};
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer, check_size};
@@ -25,7 +25,6 @@ use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
 use crate::adapters::state::Status;
 use crate::sys::error::refuse;
-use crate::sys::lineage;
 
 /// Approves the change that a workspace would make, and says so. With `seen`, its HEAD must still be
 /// that commit.
@@ -153,10 +152,12 @@ fn send(
         mesh.register(&to, &worktree.path)?;
     }
     let from = &site.project.primary_id();
+    let purpose =
+        if refuse_agents(site).is_ok() { Purpose::from_a_person() } else { Purpose::Note };
     mesh.post(&Letter {
         from,
         to: Some(&to),
-        purpose: Purpose::Note,
+        purpose,
         urgency: Urgency::High,
         body,
         reader: None,
@@ -173,11 +174,7 @@ fn journal(site: &Site, branch: &Branch, op: Op, detail: &str) -> Result<()> {
 /// environment.
 fn refuse_agents(site: &Site) -> Result<()> {
     refuse_automation("`approve`")?;
-    let above = Vec::from_iter(lineage::ancestors(std::process::id()));
-    let ledger = site.state.ledger()?;
-    let mut agents = ledger.values().filter_map(|record| record.session.process());
-    let is_in_agent = agents.any(|agent| above.contains(&agent.pid) && observe::runs(agent));
-    if is_in_agent || hosts::SIGNS.iter().any(|(name, _)| env::var_os(name).is_some()) {
+    if control::is_under_an_agent(site)? || hosts::calling().is_some() {
         return Err(refuse(
             "`approve` is for people, and an agent has started this",
             "a person runs it from their own shell",

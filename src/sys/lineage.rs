@@ -46,12 +46,6 @@ pub fn birth(pid: u32) -> Option<Birth> {
     fields.nth(18)?.parse().ok().map(Birth)
 }
 
-/// Whether the process that started at this time still runs. Some slack is allowed, since start
-/// times count from the boot time, which shifts when the clock is set.
-pub fn still_runs(pid: u32, started_ms: i64) -> bool {
-    running(pid).is_some_and(|process| process.started_ms.abs_diff(started_ms) <= 5000)
-}
-
 /// Its parent, that one's parent, and so on. The walk is bounded, since a pid that is reused
 /// meanwhile could form a loop.
 pub fn ancestors(pid: u32) -> impl Iterator<Item = u32> {

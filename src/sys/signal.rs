@@ -27,19 +27,9 @@ pub fn send_alone(pid: u32, signal: Signal) {
 }
 
 /// Whether `member` is in the group that `leader` made, and hiveform is not.
-pub fn leads(leader: u32, member: u32) -> bool {
+fn leads(leader: u32, member: u32) -> bool {
     let both = to_pid(leader).zip(to_pid(member));
     both.is_some_and(|(leader, member)| getpgid(Some(member)) == Ok(leader) && getpgrp() != leader)
-}
-
-/// Whether any process is left of the group that `leader` made.
-pub fn has_group(leader: u32) -> bool {
-    to_pid(leader).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
-}
-
-pub fn share_group(one: u32, other: u32) -> bool {
-    let group = |pid| getpgid(Some(to_pid(pid)?)).ok();
-    group(one).is_some_and(|it| Some(it) == group(other))
 }
 
 fn to_pid(pid: u32) -> Option<Pid> {

@@ -67,23 +67,33 @@ pub fn chain() {
     }
 }
 
-/// The CPU time of the supervisor and all that it runs, as Linux counts it.
+/// The CPU time of the supervisor, of all that it runs and of the owners, as Linux counts it.
 pub fn idle() {
-    let crew = crew("sleep 600", (0..30).map(|n| format!("t{n} = {{}}\n")).collect());
+    let agent = "echo $PPID >> ~/owners; sleep 600";
+    let crew = crew(agent, (0..30).map(|n| format!("t{n} = {{}}\n")).collect());
     crew.apply();
     let watch =
         crew.hiveform_command(&["supervise", "--watch"]).stdout(Stdio::null()).spawn().unwrap();
-    let ticks = || -> u64 {
-        let fields = read(Path::new(&format!("/proc/{}/stat", watch.id())));
-        fields.split(' ').skip(13).take(4).map(|it| it.parse::<u64>().unwrap()).sum()
+    thread::sleep(Duration::from_secs(60));
+    let owners = crew.noted("owners");
+    assert_eq!(owners.len(), 30);
+    let number = |pid: &str, file: &str, place: usize| -> u64 {
+        let text = read(Path::new(&format!("/proc/{pid}/{file}")));
+        text.split_whitespace().nth(place).unwrap().parse().unwrap()
     };
-    thread::sleep(Duration::from_secs(3));
-    let before = ticks();
+    // An owner uses far less than a clock tick at a time, so its time is taken in nanoseconds.
+    let seconds = || {
+        let ticks: u64 = (13..17).map(|place| number(&watch.id().to_string(), "stat", place)).sum();
+        let nanoseconds: u64 = owners.iter().map(|pid| number(pid, "schedstat", 0)).sum();
+        ticks as f64 / 100.0 + nanoseconds as f64 / 1e9
+    };
+    let before = seconds();
     thread::sleep(Duration::from_secs(100));
-    println!(
-        "| `supervise --watch`, idle, 30 agents | {:.2}% of a core | | | | | 1% |",
-        (ticks() - before) as f64 / 100.0
-    );
+    let used = seconds() - before;
+    println!("| `supervise --watch`, idle, with 30 owners | {used:.2}% of a core | | | | | 1% |");
+    let pages = owners.iter().map(|pid| number(pid, "statm", 1)).max().unwrap();
+    let megabytes = (pages * rustix::param::page_size() as u64) as f64 / 1e6;
+    println!("| An owner's resident memory | {megabytes:.1} MB | | | | | 10 MB |");
     drop(crew);
     watch.wait_with_output().unwrap();
 }

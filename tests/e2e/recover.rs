@@ -69,34 +69,23 @@ fn an_agent_that_ignores_the_first_signal_is_killed() {
 }
 
 #[test]
-fn a_process_that_changes_between_the_signals_is_left_running() {
+fn an_agent_that_leaves_its_worktree_is_stopped_all_the_same() {
     let (rig, mut running) = started("trap 'cd ~' TERM");
-    rig.hiveform(&["recover", "a", "--grace", "2s"]).exits(1).says("has changed");
-    rig.hiveform(&["recover", "a"]).exits(1).says("still runs outside its worktree");
-    assert_eq!((running.ended(), rig.noted("again").len()), (None, 0));
+    rig.hiveform(&["recover", "a", "--grace", "500ms"]).exits(0);
+    assert_eq!(
+        (running.ended().unwrap().signal(), rig.noted("again").is_empty()),
+        (Some(9), false)
+    );
 }
 
 #[test]
-fn a_hung_agent_does_not_outlive_its_wrapper() {
-    let (rig, mut wrapper) = started(&format!("sh -c 'trap \"\" TERM; {IDLE}'"));
+fn a_hung_agent_does_not_outlive_its_wrapper_in_whatever_session() {
+    let (rig, mut wrapper) = started(&format!("setsid sh -c 'trap \"\" TERM; {IDLE}'"));
     rig.hiveform(&["recover", "a", "--grace", "200ms"]).exits(0);
     assert_eq!(wrapper.ended().unwrap().signal(), Some(15));
     let hung = &rig.noted("up")[0];
     let state = rig.run(rig.command("ps", &rig.root).args(["-o", "stat=", "-p", hung])).stdout;
-    assert!(matches!(state.trim().chars().next(), None | Some('Z')), "{state}");
-}
-
-#[test]
-fn a_wrapper_that_leads_no_group_leaves_its_agent_unsignalled_and_undoubled() {
-    let rig = Rig::new();
-    agent(&rig, "worker", &format!("sh -c '{IDLE}'"));
-    rig.manifest("workspaces.a.agent = ['worker']");
-    rig.apply();
-    let _wrapper = rig.spawn(&mut rig.hiveform_command(&["start", "a"]));
-    wait_until("it is up", || !rig.noted("up").is_empty());
-    let run = rig.hiveform(&["recover", "a", "--grace", "200ms"]).exits(1);
-    run.says(&format!("pid {} still runs", rig.noted("up")[0]));
-    assert_eq!(rig.noted("again"), [""; 0]);
+    assert_eq!(state, "");
 }
 
 #[test]
@@ -173,7 +162,7 @@ fn in_the_app_exactly_one_claude_with_the_session_is_resumed() {
     let (id, worktree) = (rig.create_in_app(&app, "a"), rig.worktree("a"));
     agent(&rig, "claude", "");
     let recover = || rig.hiveform(&["recover", &id]);
-    rig.hiveform(&["recover", "a"]).exits(1).says("no Claude session");
+    rig.hiveform(&["recover", "a"]).exits(1).says("no conversation to resume");
     register_session(&rig, &id);
     write(&rig.home.join("more"), "");
     let mut elsewhere = up(&rig, "claude", &["--resume", SESSION], &rig.repo);
@@ -191,6 +180,7 @@ fn in_the_app_exactly_one_claude_with_the_session_is_resumed() {
     recover().exits(0);
     assert!(own.ended().is_some() && elsewhere.ended().is_none() && other.ended().is_none());
     assert_eq!(fork.ended(), None);
-    assert_eq!(rig.noted("again")[0], format!("-p --resume {SESSION}"));
-    assert!(rig.noted("again")[1].starts_with("You were interrupted"));
+    assert!(
+        rig.noted("again")[0].starts_with(&format!("-p --resume {SESSION} You were interrupted"))
+    );
 }

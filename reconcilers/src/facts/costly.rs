@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{
-    Abilities, Activity, AgentProcess, AgentQuestion, AgentSigns, Answer, ArchivedMonths,
+    Abilities, Activity, AgentCommand, AgentQuestion, AgentState, Answer, ArchivedMonths,
     BranchHistory, ChangeQuestion, Contents, Extract, ForgeView, HistoryQuestion, HostSettings,
     Inbox, Include, Included, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, NetChange,
-    Obstacle, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler, Sighting,
-    StoreHealth, Surroundings, Trailers, Trust, Verdict,
+    Obstacle, ProviderRefusal, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable,
+    Scheduler, StoreHealth, Strangers, Surroundings, Trailers, Trust, Verdict,
 };
-use crate::manifest::HookHost;
-use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, WorkspaceId};
+use crate::manifest::{HookHost, LaunchMethod};
+use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, TreeId, WorkspaceId};
 use crate::plan::address::ConfigFile;
 use crate::resources::anti_hall::settings::Values;
 
@@ -62,17 +62,19 @@ commit_times: Questions<CommitId, Timestamp>,
     /// A host's settings, given the files that hiveform is known to have written to.
     hosts: Questions<(HookHost, BTreeSet<PathBuf>), HostSettings>,
     activity: Questions<(PathBuf, Vec<WorkspaceId>, Mailboxes), Activity>,
-    /// An agent's signs of life, given its worktree, its ids and its recorded process.
-signs: Questions<(PathBuf, Vec<WorkspaceId>, Option<AgentProcess>), AgentSigns>,
-agents: Questions<AgentQuestion, Sighting>,
+    agents: Questions<AgentQuestion, AgentState>,
+    /// What runs a command in a worktree without an owner, given the workspace's ids.
+    strangers: Questions<(AgentCommand, PathBuf, Vec<WorkspaceId>), Strangers>,
+    /// The refusals that the project's agents have met, and that no answer has lifted since.
+    provider_refusals: Questions<(), Vec<ProviderRefusal>>,
+    /// The tokens that all of the project's agents have lately used, by when.
+    recent_tokens: Questions<(), BTreeMap<Timestamp, u64>>,
+    /// The tree of a workspace's HEAD.
+    head_trees: Questions<CommitId, TreeId>,
     /// A workspace's mailbox, given its worktree and its ids.
     inboxes: Questions<(PathBuf, Vec<WorkspaceId>), Inbox>,
-    /// Whether the process still runs, or anything that it has left in this worktree.
-    processes: Questions<(AgentProcess, PathBuf), bool>,
-    /// The last lines of an agent's output, each on a line of its own.
-    last_output: Questions<Branch, String>,
-    /// Whether the host trusts this repository.
-    trust: Questions<HookHost, Trust>,
+    /// Whether a command's host has the trust that it needs to run in this way.
+    trust: Questions<(AgentCommand, LaunchMethod), Trust>,
     /// The id that a worktree was given.
 keys: Questions<PathBuf, Option<WorkspaceId>>,
 /// The names that a branch had before it was renamed with `git branch -m`.

@@ -21,6 +21,7 @@ use crate::manifest::policy::Policy;
 use crate::names::Branch;
 pub use crate::resources::agent::facts::*;
 pub use crate::resources::agent::session::*;
+pub use crate::resources::agent::state::{AgentSigns, AgentState};
 use crate::resources::anti_hall::settings::Stated;
 pub use crate::resources::app::facts::*;
 pub use crate::resources::hooks::facts::*;
@@ -60,5 +61,7 @@ pub struct Facts {
     /// The policy that applies until one is recorded.
     pub fallback_policy: Policy,
     pub anti_hall: Fact<Stated>,
+    /// What each agent's host can do.
+    pub hosts: Hosts,
     pub costly: Costly,
 }

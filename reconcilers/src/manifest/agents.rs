@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::values::Way;
-use super::{Interval, WorkspaceKeys, keyword};
+use super::{Argv, Interval, MemorySize, WorkspaceKeys, keyword};
 use crate::text::quoted;
 
 keyword! {
@@ -16,6 +16,20 @@ keyword! {
         Tmux = "tmux",
         /// Each agent runs in the background, with no terminal.
         Headless = "headless",
+    }
+}
+
+keyword! {
+    pub enum Host {
+        /// Claude Code, or a wrapper around it.
+        #[default]
+        Claude = "claude",
+        /// Codex, or a wrapper around it.
+        Codex = "codex",
+        /// An agent that speaks the Agent Client Protocol, such as Gemini CLI or OpenCode.
+        Acp = "acp",
+        /// Any other program.
+        Program = "program",
     }
 }
 
@@ -33,11 +47,27 @@ pub struct AgentRules {
     pub time_limit: Option<Interval>,
     /// How many tokens it may use.
     pub token_limit: Option<u64>,
+    /// How much memory its processes may take together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit: Option<MemorySize>,
+    /// How its `agent` is driven. None to go by the program's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Host>,
+    /// The agents that take over from it in turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fallback: Vec<Argv>,
 }
 
 impl AgentRules {
     pub(super) fn of(keys: &WorkspaceKeys, defaults: &WorkspaceKeys) -> Self {
+        // A default `host` that stands beside a default `agent` describes that program alone.
+        let agent_is_another = keys.agent.as_ref().zip(defaults.agent.as_ref());
+        let agent_is_another = agent_is_another.is_some_and(|(own, usual)| own.0 != usual.0);
+        let fallback = keys.fallback.as_ref().or(defaults.fallback.as_ref());
         Self {
+            memory_limit: keys.memory_limit.or(defaults.memory_limit).filter(|limit| limit.0 > 0),
+            host: keys.host.or(defaults.host.filter(|_| !agent_is_another)),
+            fallback: fallback.into_iter().flatten().map(|agent| agent.0.clone()).collect(),
             allow: keys.allow.as_ref().or(defaults.allow.as_ref()).cloned().unwrap_or_default(),
             time_limit: keys.time_limit.or(defaults.time_limit).filter(|limit| !limit.0.is_zero()),
             token_limit: keys.token_limit.or(defaults.token_limit).filter(|limit| *limit > 0),

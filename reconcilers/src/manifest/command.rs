@@ -11,7 +11,7 @@ use crate::text::quoted;
 const LONGEST_PLACEHOLDER: usize = 32;
 
 /// A program and its arguments. No shell reads them.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Argv(Vec<String>);
 
@@ -59,6 +59,11 @@ impl Argv {
     /// The first word.
     pub fn program(&self) -> &str {
         &self.0[0]
+    }
+
+    /// The file name of the program.
+    pub fn name(&self) -> &str {
+        self.program().rsplit('/').next().unwrap_or_default()
     }
 
     /// The words after the program.

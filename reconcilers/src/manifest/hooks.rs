@@ -1,12 +1,10 @@
 //! `[hooks]`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Argv;
 use super::values::keyword;
 
 /// Makes Claude Code and Codex call `hiveform hook`.
@@ -38,12 +36,8 @@ keyword! {
 }
 
 impl HookHost {
-    pub(crate) const ALL: [Self; 2] = [Self::Claude, Self::Codex];
-
-    /// The host that a command runs, going by its program's name.
-    pub fn running(command: &Argv) -> Option<Self> {
-        Self::ALL.into_iter().find(|host| Path::new(command.program()).ends_with(host.to_string()))
-    }
+    /// Every host that takes hooks.
+    pub const ALL: [Self; 2] = [Self::Claude, Self::Codex];
 }
 
 keyword! {

@@ -20,7 +20,7 @@ use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use agents::{AgentRules, Allowed, LaunchMethod, LaunchWith};
+pub use agents::{AgentRules, Allowed, Host, LaunchMethod, LaunchWith};
 pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
@@ -31,7 +31,7 @@ pub use supervision::{Duty, Liveness};
 pub use units::{CustomUnit, SchedulerChoice, Supervisor, Units};
 pub(crate) use values::DEFAULT_TIMEOUT;
 use values::keyword;
-pub use values::{Agent, Interval, Remote, Version, Way};
+pub use values::{Agent, Interval, MemorySize, Remote, Version, Way};
 
 use crate::names::{
     Branch, FilePattern, GateName, InnerPath, PathPattern, ShortCommit, VariableName, WorkspaceId,
@@ -133,6 +133,9 @@ pub struct Project {
     pub unmanaged: Unmanaged,
     /// The most workspaces with unmerged work that may be open at once.
     pub max_active: Option<NonZeroUsize>,
+    /// How many tokens all agents together may use in 24 hours. Then they stop until some of that time has passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens_per_day: Option<u64>,
     /// Ignored paths that a delete does not keep in the trash. A bare name matches at any depth.
     pub disposable: Vec<InnerPath>,
 }
@@ -202,6 +205,10 @@ pub struct WorkspaceKeys {
     pub title: Option<String>,
     /// The program that `hiveform start` runs, alone or with arguments. Default: `claude`.
     pub agent: Option<Agent>,
+    /// How `agent` is driven. Default: by the program's name.
+    pub host: Option<Host>,
+    /// Agents that take over in turn at a usage limit, a refused login or the end of the restarts. Write each as `agent` is written.
+    pub fallback: Option<Vec<Agent>>,
     /// The agent's task, delivered once.
     pub prompt: Option<String>,
     /// A file that holds the prompt, relative to the manifest.
@@ -224,6 +231,8 @@ pub struct WorkspaceKeys {
     pub time_limit: Option<Interval>,
     /// How many tokens its agent may use, not counting cache reads.
     pub token_limit: Option<u64>,
+    /// How much memory its agent and all that it starts may take.
+    pub memory_limit: Option<MemorySize>,
     /// Never archive or delete it. Removing this needs a separate apply.
     pub protect: Option<bool>,
     /// Run no agent, check or landing for it.

@@ -14,6 +14,7 @@ use super::{
     LaunchMethod, Liveness, Manifest, Project, Remote, Retention, SchedulerChoice, Setup, State,
     Supervisor, Unmanaged, Way, WorkspaceKeys,
 };
+use crate::facts::AgentCommand;
 use crate::names::{Branch, FilePattern, GateName, ShortCommit, TaskDigest, WorkspaceId};
 use crate::resources::anti_hall::settings::Values;
 
@@ -166,6 +167,11 @@ impl Default for Declared {
 }
 
 impl Declared {
+    /// Its `agent` with its `host`.
+    pub fn agent_command(&self) -> AgentCommand {
+        AgentCommand { argv: self.agent.clone(), host: self.rules.host }
+    }
+
     /// The digest of its prompt, which identifies its task.
     pub fn task(&self) -> TaskDigest {
         TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
@@ -288,7 +294,8 @@ impl Policy {
     /// The programs that its checks, lands and agents start with.
     pub fn programs(&self) -> BTreeSet<&str> {
         let (land, launch) = (self.gates.land.as_ref(), self.setup.launch.as_ref());
-        let agents = self.workspaces.values().map(|it| &it.agent).filter(|_| launch.is_some());
+        let declared = self.workspaces.values().filter(|_| launch.is_some());
+        let agents = declared.flat_map(|it| [&it.agent].into_iter().chain(&it.rules.fallback));
         let commands = self
             .gates
             .checks

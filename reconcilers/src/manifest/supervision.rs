@@ -40,7 +40,7 @@ pub struct Liveness {
     pub nudge_cooldown: Interval,
     /// After this much silence, hiveform restarts an agent that it runs, and reports any other as `unhealthy` (`6h` at least, if it has no transcript). `0` disables this.
     pub silent: Interval,
-    /// How many restarts or wakes without a new commit an agent gets before it is `blocked`.
+    /// How many restarts or wakes an agent gets without committing a change before it is `blocked`. It gets four times as many in all.
     pub restarts: u8,
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use bytesize::{ByteSize, GB, GIB, KIB, MB, MIB};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -100,6 +101,7 @@ macro_rules! schema {
 
 schema!(Version, {"type": "integer", "const": 1});
 schema!(Interval, {"type": "string", "examples": ["90s", "30m", "1h 30m", "2 days"]});
+schema!(MemorySize, {"type": "string", "examples": ["512MiB", "8GiB"]});
 schema!(Remote, {"anyOf": [{"type": "string"}, {"const": false}]});
 schema!(Argv, {"type": "array", "items": {"type": "string"}, "minItems": 1});
 schema!(Agent, {"type": ["string", "array"], "items": {"type": "string"}, "examples": ["claude", "codex"]});
@@ -184,6 +186,41 @@ impl fmt::Display for Interval {
 impl From<Interval> for String {
     fn from(interval: Interval) -> Self {
         interval.to_string()
+    }
+}
+
+/// An amount of memory in bytes, written like `512MiB` or `8 GB`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value", into = "String")]
+pub struct MemorySize(pub u64);
+
+impl TryFrom<toml::Value> for MemorySize {
+    type Error = String;
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
+        let has_unit = text.ends_with(char::is_alphabetic) && value.is_str();
+        match text.parse::<ByteSize>() {
+            Ok(size) if has_unit || size.as_u64() == 0 => Ok(Self(size.as_u64())),
+            _ => Err(format!(
+                "{value} is not a size; write it with a unit, like \"512MiB\" or \"8GiB\""
+            )),
+        }
+    }
+}
+
+/// In the largest unit that gives a whole number, so that it reads back the same.
+impl fmt::Display for MemorySize {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let units = [(GIB, "GiB"), (GB, "GB"), (MIB, "MiB"), (MB, "MB"), (KIB, "KiB")];
+        let unit = units.into_iter().find(|(size, _)| self.0.is_multiple_of(*size));
+        let (size, name) = unit.unwrap_or((1, "B"));
+        write!(f, "{}{name}", self.0 / size)
+    }
+}
+
+impl From<MemorySize> for String {
+    fn from(size: MemorySize) -> Self {
+        size.to_string()
     }
 }
 

@@ -32,6 +32,8 @@ pub enum Address {
     Workspace(Branch),
     /// The agent of the workspace on this branch.
     Agent(Branch),
+    /// A host that runs agents, by its name.
+    Host(String),
     /// A branch that work lands on. As a focus, it stands for every workspace.
     Base(Branch),
     /// The deleted worktrees that can still be restored.
@@ -91,6 +93,7 @@ impl fmt::Display for Address {
             Self::Ledger => f.pad("ledger"),
             Self::Workspace(branch) => f.pad(&format!("workspace.{branch}")),
             Self::Agent(branch) => f.pad(&format!("agent.{branch}")),
+            Self::Host(name) => f.pad(&format!("host.{name}")),
             Self::Base(branch) => f.pad(&format!("base.{branch}")),
             Self::Trash => f.pad("trash"),
             Self::Unit(name) => f.pad(&format!("unit.{name}")),
@@ -114,6 +117,7 @@ impl FromStr for Address {
             Some(("agent", branch)) => {
                 branch.parse().map(Self::Agent).map_err(|bad| bad.to_string())
             }
+            Some(("host", name)) => Ok(Self::Host(name.into())),
             Some(("base", branch)) => branch.parse().map(Self::Base).map_err(|bad| bad.to_string()),
             Some(("unit", name)) => name.parse().map(Self::Unit).map_err(|bad| bad.to_string()),
             None if text == "units" => Ok(Self::Units),

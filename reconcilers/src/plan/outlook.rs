@@ -53,7 +53,11 @@ pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> b
     } else if reasons.is_empty() {
         return Outlook::Landed;
     }
-    reasons.extend(plan.findings.into_iter().filter(|it| matches!(it.address, Address::Base(_))));
+    let is_shared = |it: &Finding| {
+        matches!(it.address, Address::Base(_))
+            || it.kind == Kind::Blocked && agent::is_shared(it.code)
+    };
+    reasons.extend(plan.findings.into_iter().filter(is_shared));
     reasons.sort_by_key(|finding| finding.kind);
     reasons.dedup();
     Outlook::Stuck(reasons)
@@ -84,10 +88,11 @@ fn is_task(workspace: &Workspace) -> bool {
 /// its agent.
 fn agent_is_going(workspace: &Workspace, will_run: impl Fn(&Action) -> bool) -> Option<bool> {
     let worktree = agent::wanted(workspace).ok().filter(|_| workspace.has_managed_agent())?;
-    Some(AgentView::of(workspace, worktree, false).is_ok_and(|agent| match agent.decide() {
+    let Ok(agent) = AgentView::of(workspace, worktree, false) else { return Some(false) };
+    Some(match agent.decide(&worktree.path, &mut Vec::new()) {
         Ok(Some(action)) => will_run(&action),
         decision => agent::is_going(&agent, &decision),
-    }))
+    })
 }
 
 fn goes_on(

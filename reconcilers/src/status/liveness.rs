@@ -1,9 +1,10 @@
-//! Whether an agent with unread mail is stuck, and the next step if so. No step stops a process.
+//! Whether an agent with unread mail is stuck, and the next step if so: the view of its state that
+//! anti-hall's verdict file holds. No step stops a process.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::facts::AgentSigns;
+use crate::facts::{AgentSigns, AgentState};
 use crate::manifest::{Interval, Liveness};
 
 const NOT_DRAINING: SignedDuration = SignedDuration::from_mins(20);
@@ -36,7 +37,7 @@ pub struct Verdict {
 /// What is known of one agent.
 #[derive(Debug, Clone, Default)]
 pub struct Pulse {
-    pub signs: AgentSigns,
+    pub agent: AgentState,
     /// When it was created or last committed, whichever is later.
     pub worked: Option<Timestamp>,
     /// It has unread mail.
@@ -55,7 +56,7 @@ pub enum Step {
 
 /// The new verdict on an agent, from its previous one and its signs of life.
 pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp) -> Verdict {
-    let AgentSigns { heartbeat, transcript, .. } = pulse.signs;
+    let AgentSigns { heartbeat, transcript, .. } = pulse.agent.signs;
     let outbound = transcript.max(pulse.worked);
     let waited = pulse.oldest_unread.filter(|_| pulse.pending).map(|at| now.duration_since(at));
     let alive = Verdict {
@@ -65,14 +66,16 @@ pub fn judge(previous: &Verdict, pulse: &Pulse, rules: &Liveness, now: Timestamp
         oldest_unread_age_ms: waited.map(|waited| waited.as_millis() as i64),
         ..Verdict::default()
     };
-    if has_fresh_heartbeat(heartbeat, rules, now) || !pulse.pending {
+    // The plan wakes and restarts an agent that hiveform runs, and reports it when that fails.
+    let is_looked_after = pulse.agent.launch.is_some();
+    if is_looked_after || has_fresh_heartbeat(heartbeat, rules, now) || !pulse.pending {
         return alive;
     }
     // The count of nudges is kept until the mail is read. Otherwise a nudge that wakes the agent
     // without getting the mail read would repeat for ever.
     let Verdict { nudge_attempts, nudged_at, stale_since, .. } = *previous;
     let alive = Verdict { nudge_attempts, nudged_at, ..alive };
-    let patience = pulse.signs.patience(rules.idle);
+    let patience = pulse.agent.signs.patience(rules.idle);
     let status = match previous.status {
         Health::Escalated => Health::Escalated,
         Health::Nudged if alive.last_outbound_ts > nudged_at => return alive,
@@ -104,8 +107,8 @@ pub fn stuck(
     now: Timestamp,
     stored: impl FnOnce() -> Option<Verdict>,
 ) -> Option<Stuck> {
-    let has_cause =
-        (pulse.pending || is_asking) && !has_fresh_heartbeat(pulse.signs.heartbeat, rules, now);
+    let has_cause = (pulse.pending || is_asking)
+        && !has_fresh_heartbeat(pulse.agent.signs.heartbeat, rules, now);
     match has_cause.then(stored).flatten().map(|verdict| verdict.status) {
         Some(Health::Escalated) => Some(Stuck::Escalated),
         Some(Health::Stale) => Some(Stuck::Stale),
@@ -164,7 +167,8 @@ mod tests {
 
     fn last_wrote_at(at: i64) -> Pulse {
         let signs = AgentSigns { transcript: Some(minute(at)), ..AgentSigns::default() };
-        Pulse { signs, worked: Some(minute(0)), pending: true, ..Pulse::default() }
+        let agent = AgentState { signs, ..AgentState::default() };
+        Pulse { agent, worked: Some(minute(0)), pending: true, ..Pulse::default() }
     }
 
     /// The status after each sweep, at these minutes.
@@ -200,11 +204,14 @@ mod tests {
     #[test]
     fn what_spares_an_agent() {
         let stuck = last_wrote_at(0);
-        let beat = |at| Pulse {
-            signs: AgentSigns { heartbeat: Some(minute(at)), ..stuck.signs },
-            ..stuck.clone()
+        let beat = |at| {
+            let mut pulse = stuck.clone();
+            pulse.agent.signs.heartbeat = Some(minute(at));
+            pulse
         };
-        let unseen = Pulse { signs: AgentSigns::default(), ..stuck.clone() };
+        let unseen = Pulse { agent: AgentState::default(), ..stuck.clone() };
+        let mut run_by_hiveform = stuck.clone();
+        run_by_hiveform.agent.launch = Some(Default::default());
         for (at, pulse, expected) in [
             (60, beat(50), Alive),
             (60, beat(40), Nudged),
@@ -212,6 +219,7 @@ mod tests {
             (60, Pulse { pending: false, ..stuck.clone() }, Alive),
             (60, Pulse { finished: true, ..stuck.clone() }, Alive),
             (60, Pulse { worked: Some(minute(50)), ..stuck.clone() }, Alive),
+            (60, run_by_hiveform, Alive),
             (360, unseen.clone(), Alive),
             (361, unseen, Nudged),
         ] {

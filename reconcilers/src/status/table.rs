@@ -1,23 +1,23 @@
 //! One row for each workspace, as `status`, `ui` and the HTML report show it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::gates::{Failure, GateState, Progress};
-use crate::facts::{Comparison, Facts, TokenCount};
-use crate::manifest::State;
+use crate::facts::{Comparison, Facts};
 use crate::manifest::desired::Desired;
+use crate::manifest::{Argv, State};
 use crate::names::{Branch, CommitId, GateName};
 use crate::plan::Plan;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
-use crate::resources::agent::{self, AgentState, AgentView};
+use crate::resources::agent::judge::Refusal;
+use crate::resources::agent::{AgentStatus, AgentView};
 use crate::resources::net_change::{self, Pending};
 use crate::resources::workspace::{self, Presence, Workspace};
 
@@ -119,11 +119,21 @@ pub struct Need {
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct AgentRow {
     /// What it is doing.
-    pub state: AgentState,
+    pub state: AgentStatus,
     /// Null for a program whose use of tokens is not known.
     pub tokens: Option<u64>,
     /// How often it was started again.
     pub restarts: u32,
+    /// The program that was started last, which may be one of `fallback`.
+    pub command: Option<Argv>,
+    /// How long it has been busy in all.
+    pub seconds: i64,
+    /// The last thing that it said. For a program, the end of its output.
+    pub last_words: Option<String>,
+    /// How many of its commands were refused.
+    pub refused: u32,
+    /// The latest of those, each once, oldest first.
+    pub refusals: Vec<Refusal>,
 }
 
 /// How a check stands.
@@ -184,15 +194,14 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     let (head, record) = (worktree.and_then(|it| it.head.as_ref()), workspace.record);
     let (gates, proof) =
         (workspace.gates(head), workspace::landed_as(workspace).unwrap_or_default());
-    let has_run = record.is_some_and(|it| it.session.prompted.at.is_some());
+    let has_run = record.is_some_and(|it| it.session.tries.at.is_some());
     let agent = open
         .or(worktree.filter(|_| has_run))
         .and_then(|it| AgentView::of(workspace, it, true).ok());
 
     // The plan has no finding for the question of an agent that hiveform does not run, nor for a
     // create that it would try again.
-    let question =
-        agent.as_ref().filter(|_| open.is_some()).and_then(|it| it.is_not_asking().err());
+    let question = agent.as_ref().filter(|_| open.is_some()).and_then(AgentView::asking);
     let trouble = question.or_else(|| workspace::failed_create(workspace));
     let waiting = findings.iter().find(|it| it.kind == Kind::Waiting && proof.is_none());
     let done_at = gates.done_at().and_then(|at| Timestamp::from_millisecond(at).ok());
@@ -244,9 +253,18 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         waiting_code: waiting.map(|it| it.code),
         place: None,
         agent: agent.map_or_else(AgentRow::default, |it| AgentRow {
-            state: if proof.is_some() && !it.is_there() { AgentState::None } else { it.state() },
+            state: match it.status() {
+                _ if proof.is_some() && !it.state.is_there() => AgentStatus::None,
+                _ if findings.iter().any(|it| it.code == Code::Question) => AgentStatus::Asking,
+                status => status,
+            },
             tokens: it.tokens().filter(|tokens| *tokens > 0),
             restarts: it.session.restarts_in_all,
+            seconds: it.situation().worked().as_secs(),
+            command: it.state.command,
+            last_words: it.state.last_words,
+            refused: it.state.refused,
+            refusals: it.state.refusals,
         }),
         head: head.cloned(),
         landed_at,
@@ -301,21 +319,4 @@ fn compare(world: &World, workspaces: &[Workspace], rows: &mut [Row]) {
             }
         }
     }
-}
-
-/// The counts of tokens that are worth noting, so that the transcripts need not be read again.
-pub fn token_counts(desired: &Desired, facts: &Facts) -> Vec<(Branch, PathBuf, TokenCount)> {
-    let world = World::new(desired, facts);
-    let read = |count: &TokenCount| count.values().map(|(bytes, _)| bytes).sum::<u64>();
-    let one = |workspace: &Workspace| {
-        let worktree = agent::wanted(workspace).ok().filter(|_| workspace.record.is_some())?;
-        let agent = AgentView::of(workspace, worktree, true).ok()?;
-        let count = agent
-            .seen
-            .tokens
-            .clone()
-            .filter(|now| read(now) > read(&agent.session.tokens) + (64 << 10))?;
-        Some((workspace.branch.clone(), worktree.path.clone(), count))
-    };
-    Workspace::all(&world).iter().filter_map(one).collect()
 }

@@ -1,7 +1,9 @@
 //! The planner, against a world that is only data.
 
+mod agent;
 mod cases;
 mod convergence;
+mod grant;
 mod guards;
 mod model;
 mod parsers;

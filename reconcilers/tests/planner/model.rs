@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use reconcilers::facts::*;
-use reconcilers::manifest::Diagnostic;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
+use reconcilers::manifest::{Diagnostic, Host};
 use reconcilers::names::{Branch, CommitId, GateName, PathPattern, WorkspaceId, sha256_hex};
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
@@ -18,6 +18,14 @@ use serde::Deserialize;
 const NOW: Timestamp = Timestamp::constant(1_798_761_600, 0); // 2027-01-01
 const LONG_AGO: Timestamp = Timestamp::UNIX_EPOCH;
 const ROOT: &str = "/wt";
+const HOST: HostAbilities = HostAbilities {
+    name: "claude",
+    host: Host::Claude,
+    converses: true,
+    has_sandbox: false,
+    reviews_hooks: None,
+    login: "log in",
+};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -184,6 +192,7 @@ impl Model {
             units: Ok(Default::default()),
             hooks: Ok(Default::default()),
             fallback_policy: Policy::default(),
+            hosts: |_| &HOST,
             costly: Costly::default(),
         };
         for _ in 0..10 {
@@ -226,7 +235,10 @@ impl Model {
         self.answer("ancestry", &mut costly.ancestry, |pair| self.ancestry.contains(pair));
         self.answer("commit_times", &mut costly.commit_times, |_| LONG_AGO);
         self.answer("activity", &mut costly.activity, |(path, ..)| at(&self.activity, path));
-        self.answer("signs", &mut costly.signs, |(path, ..)| at(&self.signs, path));
+        self.answer("signs", &mut costly.agents, |question| AgentState {
+            signs: at(&self.signs, &question.path),
+            ..AgentState::default()
+        });
         self.answer("in_use", &mut costly.in_use, |_| false);
         self.answer("running", &mut costly.running, |_| false);
         self.answer("trailers", &mut costly.trailers, |_| Default::default());

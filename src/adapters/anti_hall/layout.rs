@@ -21,6 +21,10 @@ impl Layout {
         Self { home: home.to_owned(), root: home.join(ROOT), key: key.clone() }
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub fn database(&self) -> PathBuf {
         self.in_store("devswarm.db")
     }

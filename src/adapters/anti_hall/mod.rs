@@ -74,6 +74,11 @@ impl Store {
         [layout.database(), layout.journal(), layout.descriptors().0, layout.markers().0]
     }
 
+    /// The folder that holds the files of every project's mesh.
+    pub fn root(&self) -> &Path {
+        self.layout.root()
+    }
+
     /// The file that every change to the mesh rewrites.
     pub fn summary_file(&self) -> PathBuf {
         self.layout.summary()

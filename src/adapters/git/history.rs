@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use reconcilers::names::{Branch, CommitId, ShortCommit};
+use reconcilers::names::{Branch, CommitId, ShortCommit, TreeId};
 
 use super::graph::Graph;
 use super::objects::{Objects, object_id};
@@ -42,6 +42,13 @@ pub fn commit_times(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<Times
     let reader = objects.reader();
     let time = |id| Ok(Timestamp::from_second(reader.commit(&object_id(id))?.time)?);
     commits.iter().map(time).collect()
+}
+
+pub fn trees(common_dir: &Path, commits: &[CommitId]) -> Result<Vec<TreeId>> {
+    let Some(first) = commits.first() else { return Ok(Vec::new()) };
+    let objects = Objects::open(common_dir, first)?;
+    let reader = objects.reader();
+    commits.iter().map(|id| Ok(reader.commit(&object_id(id))?.tree.to_string().parse()?)).collect()
 }
 
 /// The one commit whose name starts so.

@@ -1,88 +1,82 @@
-//! The agent hosts, Claude Code and Codex: how each is run, what it publishes, and its settings.
+//! The agent hosts. Each has a [`Driver`], and nothing outside this module tells them apart.
 
+mod acp;
 mod claude;
-pub mod codex;
+mod codex;
+mod driver;
 mod events;
+mod permissions;
+mod program;
+mod records;
 pub mod settings;
 mod words;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use reconcilers::facts::{AgentQuestion, Sighting, Trust};
-use reconcilers::manifest::{Argv, HookHost};
-use reconcilers::resources::agent::session::Order;
-use serde::de::DeserializeOwned;
+use reconcilers::facts::{AgentCommand, HostAbilities};
+use reconcilers::manifest::HookHost;
 
-pub use events::EventKind;
+pub use claude::{hook as claude_hook, sessions as claude_sessions};
+pub use driver::{Conversation, Driver, Link, Start, Traces, Waking, prompt_file};
+pub use events::{EventKind, HookDialect};
+pub use permissions::Permissions;
 
-use super::site::Site;
 use crate::sys::env::variable;
-use crate::sys::files::{if_found, read_tail, reading, real_path};
+use crate::sys::files::real_path;
 
-/// What each host sets for the commands that it runs.
-pub const SIGNS: [(&str, HookHost); 2] =
-    [("CLAUDECODE", HookHost::Claude), ("CODEX_THREAD_ID", HookHost::Codex)];
+/// Every driver. The last one for each `host` of the manifest takes what the others do not recognise.
+const DRIVERS: [&dyn Driver; 6] = [
+    &claude::ClaudeCode,
+    &codex::Codex,
+    &acp::Acp(&acp::gemini::Gemini),
+    &acp::Acp(&acp::opencode::OpenCode),
+    &acp::Acp(&acp::AnyAgent),
+    &program::Program,
+];
 
-/// The folder that the host's own variable names, if it is set.
-pub fn moved_folder(host: HookHost) -> Option<PathBuf> {
-    let name = match host {
-        HookHost::Claude => "CLAUDE_CONFIG_DIR",
-        HookHost::Codex => "CODEX_HOME",
+/// The driver of a command. With a `host`, the program may stand behind a wrapper.
+pub fn driver(AgentCommand { argv, host }: &AgentCommand) -> &'static dyn Driver {
+    let words = argv.words();
+    let places = if host.is_some() { words.len() } else { 1 };
+    let mut fitting =
+        DRIVERS.into_iter().filter(|it| host.is_none_or(|host| host == it.abilities().host));
+    let recognised = fitting.clone().find(|it| (0..places).any(|at| it.recognises(&words[at..])));
+    recognised.or(fitting.next_back()).expect("each host has a driver")
+}
+
+/// For the planner.
+pub fn abilities(command: &AgentCommand) -> &'static HostAbilities {
+    driver(command).abilities()
+}
+
+/// The usual names of the hosts' programs, the best known first.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    let has_program = |it: &&dyn Driver| it.recognises(&[it.abilities().name.into()]);
+    DRIVERS.into_iter().filter(has_program).map(|it| it.abilities().name)
+}
+
+/// What all the hosts leave around themselves.
+pub fn traces() -> impl Iterator<Item = &'static Traces> {
+    DRIVERS.into_iter().map(Driver::traces)
+}
+
+/// The name of the host whose agent has started this process, if one has.
+pub fn calling() -> Option<&'static str> {
+    let has_started = |it: &&dyn Driver| {
+        it.traces().session_variables.first().is_some_and(|name| variable(name).is_some())
     };
-    std::path::absolute(variable(name)?).ok().map(|folder| real_path(&folder))
-}
-
-fn folder(home: &Path, host: HookHost) -> PathBuf {
-    moved_folder(host).unwrap_or_else(|| home.join(format!(".{host}")))
-}
-
-/// The agent's arguments for one start, with the `prompt` last. `conversation` is the id for a new
-/// one, where the host takes that.
-pub fn arguments(
-    site: &Site,
-    agent: &Argv,
-    order: &Order,
-    conversation: Option<&str>,
-    prompt: Option<&str>,
-) -> Result<Vec<String>> {
-    let own = words::Words([agent.args(), &order.arguments].concat());
-    let mut words = match HookHost::running(agent) {
-        Some(HookHost::Claude) => claude::arguments(site, own, order, conversation)?,
-        Some(HookHost::Codex) => codex::arguments(own, order),
-        None => own,
-    };
-    if let Some(prompt) = prompt {
-        let may_be_eaten =
-            HookHost::running(agent).is_some() && (order.launch.is_some() || words.ends_in_list());
-        words.0.extend((may_be_eaten || prompt.starts_with('-')).then(|| "--".into()));
-        words.0.push(prompt.into());
-    }
-    Ok(words.0)
-}
-
-/// What the host has published of an agent. It leaves the processes to the caller.
-pub fn sight(site: &Site, host: HookHost, question: &AgentQuestion) -> Result<Sighting> {
-    match host {
-        HookHost::Claude => claude::sight(site, question),
-        HookHost::Codex => codex::sight(site, question),
-    }
-}
-
-/// Whether a person has told the host to trust the repository. hiveform never does.
-pub fn trust(home: &Path, host: HookHost, primary: &Path) -> Result<Trust> {
-    match host {
-        HookHost::Claude => {
-            Ok(if claude::is_trusted(home, primary)? { Trust::Given } else { Trust::Missing })
-        }
-        HookHost::Codex => codex::trust(home, primary),
-    }
+    DRIVERS.into_iter().find(has_started).map(|it| it.abilities().name)
 }
 
 /// Whether a path in a worktree is one that a host keeps for itself, and so is nobody's work.
-pub fn is_local_setting(path: &str) -> bool {
-    [".claude/settings.local.json", ".claude/scheduled_tasks.lock"].contains(&path)
-        || path.starts_with(".claude/worktrees/")
+pub fn is_local_file(path: &str) -> bool {
+    let is_it = |own: &&str| path == *own || own.ends_with('/') && path.starts_with(own);
+    traces().flat_map(|it| it.local_files).any(is_it)
+}
+
+/// The folders of a worktree that may hold such files.
+pub fn local_folders() -> impl Iterator<Item = &'static str> {
+    traces().filter_map(|it| it.local_files.first()?.split('/').next())
 }
 
 /// Whether a host has made this worktree for a side job of one of its sessions.
@@ -91,15 +85,45 @@ pub fn is_own_worktree(home: &Path, path: &Path) -> bool {
         || path.starts_with(folder(home, HookHost::Codex).join("worktrees"))
 }
 
-/// The last whole lines of a transcript, newest first.
-fn last_entries<T: DeserializeOwned>(
-    file: &Path,
-    is_wanted: impl Fn(&str) -> bool,
-) -> Result<impl Iterator<Item = T>> {
-    let tail =
-        if_found(read_tail(file, 128 << 10)).with_context(reading(file))?.unwrap_or_default();
-    let lines = Vec::from_iter(
-        tail.lines().rev().filter(|line| is_wanted(line)).take(64).map(String::from),
-    );
-    Ok(lines.into_iter().filter_map(|line| serde_json::from_str(&line).ok()))
+/// The folder that the host's own variable names, if it is set.
+fn moved_folder(host: HookHost) -> Option<PathBuf> {
+    let traces = match host {
+        HookHost::Claude => claude::ClaudeCode.traces(),
+        HookHost::Codex => codex::Codex.traces(),
+    };
+    std::path::absolute(variable(traces.folder_variables[0])?).ok().map(|folder| real_path(&folder))
+}
+
+fn folder(home: &Path, host: HookHost) -> PathBuf {
+    moved_folder(host).unwrap_or_else(|| home.join(format!(".{host}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use reconcilers::manifest::{Argv, Host};
+
+    use super::*;
+
+    #[test]
+    fn a_command_gets_its_driver_by_name_or_by_host() {
+        for (words, host, name) in [
+            ("/opt/bin/claude -p", None, "claude"),
+            ("timeout 1h claude", None, "program"),
+            ("timeout 1h claude", Some(Host::Claude), "claude"),
+            ("claude", Some(Host::Program), "program"),
+            ("./wrapper", Some(Host::Codex), "codex"),
+            ("gemini -m pro", None, "gemini"),
+            ("gemini --yolo -p", None, "program"),
+            ("opencode", None, "opencode"),
+            ("opencode run", None, "program"),
+            ("nice opencode acp", Some(Host::Acp), "opencode"),
+            ("qwen --acp", None, "acp"),
+            ("codex-acp", None, "acp"),
+            ("./own", Some(Host::Acp), "acp"),
+        ] {
+            let argv = Argv::of(&Vec::from_iter(words.split(' '))).unwrap();
+            assert_eq!(abilities(&AgentCommand { argv, host }).name, name, "{words}");
+        }
+        assert_eq!(Vec::from_iter(names()), ["claude", "codex", "gemini", "opencode"]);
+    }
 }

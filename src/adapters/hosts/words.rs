@@ -39,6 +39,15 @@ impl Words {
         self.0.extend(words.iter().map(|word| word.as_ref().to_owned()));
     }
 
+    /// The value of an option.
+    pub fn value(&self, option: &str) -> Option<&str> {
+        let at = self.0.iter().position(|word| name(word) == option)?;
+        self.0[at]
+            .split_once('=')
+            .map(|(_, value)| value)
+            .or(self.0.get(at + 1).map(String::as_str))
+    }
+
     /// Takes out an option that has a value.
     pub fn remove(&mut self, option: &str) {
         if let Some(at) = self.0.iter().position(|word| name(word) == option) {

@@ -73,8 +73,7 @@ pub fn propose(primary: &Path, policy: &Policy) -> Result<Policy> {
             git::ignored::env_files(primary)?.iter().filter_map(|file| file.parse().ok()).collect();
     }
     let is_installed = |program: &str| programs::find(program, None).is_some();
-    if let Some(host) = ["claude", "codex"]
-        .into_iter()
+    if let Some(host) = crate::adapters::hosts::names()
         .find(|it| is_installed(it))
         .filter(|_| policy.setup.launch.is_none())
     {

@@ -8,19 +8,18 @@ use anyhow::Result;
 use reconcilers::names::{Branch, WorkspaceId};
 
 use super::State;
+use crate::adapters::hosts;
 use crate::sys::env::variable;
 use crate::sys::files::{Durability, read_json, write_atomic};
 
 /// What the timer takes from the shell that last applied. None of these holds a credential.
-const FROM_THE_SHELL: [&str; 16] = [
+const FROM_THE_SHELL: [&str; 14] = [
     "PATH",
     "SSH_AUTH_SOCK",
     "GNUPGHOME",
     "SHELL",
     "LANG",
     "LC_ALL",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
     "CARGO_HOME",
     "RUSTUP_HOME",
     "JAVA_HOME",
@@ -31,9 +30,15 @@ const FROM_THE_SHELL: [&str; 16] = [
     "XDG_CONFIG_HOME",
 ];
 
+/// The variables that move the hosts' folders come from there too.
+fn from_the_shell() -> impl Iterator<Item = &'static str> {
+    FROM_THE_SHELL.into_iter().chain(hosts::traces().flat_map(|it| it.folder_variables).copied())
+}
+
 /// Whether the timer has this variable, from the shell or from its scheduler.
 pub fn timer_has(name: &str) -> bool {
-    FROM_THE_SHELL.contains(&name) || ["HOME", "LOGNAME", "USER", "XDG_STATE_HOME"].contains(&name)
+    from_the_shell().any(|it| it == name)
+        || ["HOME", "LOGNAME", "USER", "XDG_STATE_HOME"].contains(&name)
 }
 
 impl State {
@@ -41,7 +46,7 @@ impl State {
         self.log_file(branch, "agent")
     }
 
-    /// The text that a waiting hook hands to an idle Claude Code session.
+    /// The text that a waiting hook hands to an idle session.
     pub fn wake_file(&self, id: &WorkspaceId) -> PathBuf {
         self.folder.join("wakes").join(format!("{id}.text"))
     }
@@ -58,7 +63,7 @@ impl State {
     /// Records this shell's variables for the timer, if they have changed.
     pub fn note_shell(&self) -> Result<()> {
         let now = BTreeMap::from_iter(
-            FROM_THE_SHELL.iter().filter_map(|name| Some((name.to_string(), variable(name)?))),
+            from_the_shell().filter_map(|name| Some((name.to_string(), variable(name)?))),
         );
         if now == self.shell() {
             Ok(())

@@ -6,6 +6,7 @@ mod journal;
 mod ledger;
 mod lock;
 mod migrate;
+mod owners;
 mod plans;
 mod policy;
 mod projects;
@@ -32,6 +33,7 @@ pub use agents::timer_has;
 pub use journal::{Applied, Outcome, Status};
 pub use lock::Held;
 pub use migrate::upgrade_policy_change;
+pub use owners::{AgentFolder, Cursors, OwnerProcess, Published, Slot};
 pub use turns::Memory;
 use versioned::refuse_if_newer;
 pub use versioned::{Version, read_versioned};
@@ -86,6 +88,11 @@ impl State {
     pub fn workspace_folder(&self, branch: &Branch) -> PathBuf {
         let name: String = branch.flat_name().chars().take(48).collect();
         self.folder.join("logs").join(format!("{name}-{}", &sha256_hex(branch.as_str())[..6]))
+    }
+
+    /// Lets go of the database, until the next write.
+    pub fn close(&self) {
+        self.writer.lock().expect("no writer panics").take();
     }
 
     fn database(&self) -> PathBuf {

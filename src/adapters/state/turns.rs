@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::sys::files::{Durability, read_json, write_atomic};
+use crate::sys::remove;
 
 /// For each workspace.
 const SESSIONS_KEPT: usize = 8;
@@ -47,7 +48,17 @@ impl State {
         read_json(&self.turn_file("replies", asker)).ok()?
     }
 
+    /// This file is there while a question of the agent's has no answer, which stops its clock.
+    pub fn question_file(&self, asker: &WorkspaceId) -> PathBuf {
+        self.turn_file("questions", asker)
+    }
+
+    pub fn note_question(&self, asker: &WorkspaceId, at: i64) -> Result<()> {
+        write_atomic(&self.question_file(asker), at.to_string(), Durability::Fleeting)
+    }
+
     pub fn note_reply(&self, asker: &WorkspaceId, at: i64) -> Result<()> {
+        remove::file(&self.question_file(asker))?;
         if self.last_reply(asker) >= Some(at) {
             return Ok(());
         }

@@ -9,6 +9,7 @@ mod turn;
 mod wake;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::{panic, process};
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ use anyhow::Result;
 use protocol::Event;
 
 use crate::adapters::anti_hall::switches;
-use crate::adapters::hosts::EventKind;
+use crate::adapters::hosts::{self, EventKind};
 
 /// With a `project`, events from any other project are left alone.
 pub fn run(project: Option<&str>) {
@@ -33,6 +34,14 @@ pub fn run(project: Option<&str>) {
 pub fn wait_to_wake(project: &str) -> bool {
     let text = wake::wait(project).unwrap_or_default();
     text.is_some_and(|text| writeln!(io::stderr(), "{text}").is_ok())
+}
+
+/// Answers a host that asks whether its agent may do something. A failure leaves that to the host.
+pub fn apply_grant(permissions: &Path) {
+    match hosts::claude_hook::answer(permissions) {
+        Ok(answer) => answer.iter().for_each(|answer| _ = writeln!(io::stdout(), "{answer}")),
+        Err(error) => _ = writeln!(io::stderr(), "hiveform cannot apply the grant: {error:#}"),
+    }
 }
 
 fn respond(project: Option<&str>) -> Result<()> {

@@ -4,10 +4,11 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use reconcilers::manifest::HookHost;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+
+use crate::adapters::hosts::HookDialect;
 
 const LONGEST_EVENT: u64 = 16 << 20;
 const LONGEST_PATH: usize = 4096;
@@ -66,11 +67,8 @@ impl Event {
         Ok(Self { installed_for: installed_for.map(Into::into), ..event })
     }
 
-    /// Claude Code always names a transcript. Codex names a rollout or none, and numbers its turns.
-    pub fn host(&self) -> HookHost {
-        let name = self.transcript_path.as_ref().and_then(|path| path.file_name()?.to_str());
-        let is_claudes = name.is_some_and(|name| !name.starts_with("rollout-"));
-        if is_claudes && self.turn_id.is_none() { HookHost::Claude } else { HookHost::Codex }
+    pub fn dialect(&self) -> HookDialect {
+        HookDialect::of_event(self.transcript_path.as_deref(), self.turn_id.is_some())
     }
 }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use reconcilers::manifest::Rule;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::manifest::{HookHost, Rule};
 use reconcilers::names::WorkspaceId;
 
 use super::protocol::Event;
@@ -40,14 +40,14 @@ impl Session {
         let site = Site::containing(&event.cwd).ok();
         let key = site.as_ref().map(|site| site.project.key.as_str());
         let other = event.installed_for.as_deref().filter(|project| Some(*project) != key);
-        if other.is_some() && event.host() != HookHost::Codex {
+        if other.is_some() && !event.dialect().shares_entries {
             return Ok(None);
         }
         let recorded = site.as_ref().map(|site| site.state.policy()).transpose()?.flatten();
         if let Some(other) = other {
             let wants_hooks = recorded
                 .as_ref()
-                .is_some_and(|policy| policy.hooks.agents.contains(&HookHost::Codex));
+                .is_some_and(|policy| policy.hooks.agents.contains(&event.dialect().host));
             if !site
                 .as_ref()
                 .filter(|_| wants_hooks)

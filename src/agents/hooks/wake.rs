@@ -14,7 +14,7 @@ use super::session::{Role, Session};
 use crate::adapters::anti_hall::summary::view;
 use crate::adapters::anti_hall::switches;
 use crate::agents::mesh::wake::read_command;
-use crate::engine::start::IS_MANAGED;
+use crate::engine::agent::IS_MANAGED;
 use crate::sys::env::variable;
 use crate::sys::files::{Durability, modified, read_json, read_text, write_atomic};
 use crate::sys::remove;

@@ -14,8 +14,9 @@ use serde::Serialize;
 use super::send::check_body;
 use super::{Failure, Mesh, Reason, declared_id};
 use crate::adapters::anti_hall::{MERGED_VERIFIED, Purpose, Readiness, Urgency};
+use crate::adapters::site::Site;
 use crate::adapters::{git, hosts};
-use crate::engine::observe;
+use crate::engine::{agent, observe};
 use crate::sys::crash_point;
 use crate::sys::redact::redact;
 
@@ -104,6 +105,7 @@ impl Mesh {
         if let Some((branch, summary)) = branch.zip(summary) {
             self.site.state.update_task(&branch, |task| task.summarise(redact(summary.trim())))?;
         }
+        self.mark_delivered_mail_as_read()?;
         self.writer()?.set_gates(&id, &gates, &[], Some(&head), None)?;
         crash_point("done:marked");
 
@@ -124,6 +126,15 @@ impl Mesh {
             message_reason: told.as_ref().err().map(|failure| failure.reason),
             message_error: told.err().map(|failure| failure.error),
         })
+    }
+
+    /// An agent that is done has acted on the mail in its prompt.
+    fn mark_delivered_mail_as_read(&self) -> Result<()> {
+        let Site { project, state, .. } = &self.site;
+        let branch = project.refs()?.head(&project.top).and_then(|head| head.branch);
+        // A ledger that cannot be read must not keep the work from being reported.
+        let record = branch.and_then(|branch| state.record(&branch).ok()?).unwrap_or_default();
+        agent::mail::mark_as_read(self.writer()?, &record.session.delivered)
     }
 
     pub(super) fn own_child_worktree(&self) -> Result<&Path> {

@@ -125,7 +125,10 @@ impl Mesh {
         let title = title.or_else(|| prompt.as_ref().and_then(title_from));
         let (lock, facts) = self.observe_locked()?;
         let policy = self.site.policy()?;
-        let defaults = policy.declare(State::Active);
+        let mut defaults = policy.declare(State::Active);
+        if agent.as_ref().is_some_and(|agent| *agent != defaults.agent) {
+            defaults.rules.host = None;
+        }
         let agent = agent.unwrap_or(defaults.agent.clone());
         let source = source.or(defaults.source.clone());
         let declared = Declared { source, agent, prompt, title: title.clone(), ..defaults };

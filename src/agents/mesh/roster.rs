@@ -204,10 +204,10 @@ impl Mesh {
         &self,
         entry: &Workspace,
         worktree: Option<&Path>,
-        Briefed { branch, signs, brief }: Briefed,
+        Briefed { branch, agent, brief }: Briefed,
     ) -> Row {
         let Workspace { id, mail, registration, .. } = entry;
-        let (row, last_seen) = (self.bare_row(id, worktree), signs.last_seen());
+        let (row, last_seen) = (self.bare_row(id, worktree), agent.signs.last_seen());
         let days = last_seen.map_or(0, |at| Timestamp::now().duration_since(at).as_hours() / 24);
         let headline = brief.headline(None);
         let hints = [

@@ -108,6 +108,10 @@ impl Mesh {
                 if request.question { Purpose::QuestionOnce(key) } else { Purpose::Once(key) };
         }
         let posted = self.post(signature, to_id.as_ref(), purpose, *urgency, body)?;
+        if request.question && !caller.is_primary {
+            // A sandbox may forbid this. It only keeps a wait from counting as work.
+            let _ = self.site.state.note_question(&from, now_ms());
+        }
         let is_reply = caller.is_primary && (!request.question || request.answers);
         if let Some(asker) = to_id.as_ref().filter(|_| is_reply) {
             // The mail is already sent, so a failure is ignored. It costs only one more reminder to

@@ -31,7 +31,8 @@ pub fn intercept(parse_and_run: fn() -> Exit) -> Exit {
         [Some("wake-hook"), Some("--project"), Some(key)] if hooks::wait_to_wake(key) => {
             return Exit::WorkRemains;
         }
-        [Some("wake-hook"), ..] => {}
+        [Some("grant-hook"), Some(file)] => hooks::apply_grant(file.as_ref()),
+        [Some("wake-hook" | "grant-hook"), ..] => {}
         [Some("hook"), ..] => _ = parse_and_run(),
         _ => return parse_and_run(),
     }

@@ -1,13 +1,16 @@
 //! `start`, and the `run-agent` by which an apply starts an agent.
 
-use anyhow::{Context, Result};
+use std::os::unix::process::ExitStatusExt;
+
+use anyhow::Result;
 use clap::Args;
+use reconcilers::names::AgentId;
 
 use super::named::Named;
 use crate::adapters::manifest::{self, ManifestFile};
 use crate::adapters::site::Site;
 use crate::cli::{Exit, Global};
-use crate::engine::start::Start;
+use crate::engine::agent::start::Start;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,37 +23,26 @@ pub struct Arguments {
 
 pub fn run(global: &Global, Arguments { workspace, with_prompt }: &Arguments) -> Result<Exit> {
     let site = Site::here()?;
-    let (workspace, primary) =
-        (&workspace.open(global, &site)?, &site.project.repository()?.primary);
+    let workspace = &workspace.open(global, &site)?;
+    let primary = &site.project.repository()?.primary;
     // The approved agent takes precedence. The manifest's is used only for a workspace that was
-    // adopted.
+    // adopted, so a manifest that is being edited need not be readable.
     let manifest = manifest::locate(global.manifest.as_deref(), primary);
     let needs_manifest = *with_prompt || workspace.agent.is_none() && manifest.exists();
-    let desired = needs_manifest.then(|| ManifestFile::read(manifest)?.desired()).transpose()?;
-    let declared =
-        desired.as_ref().and_then(|desired| desired.policy.workspaces.get(&workspace.branch));
-    let prompt =
-        declared.filter(|_| *with_prompt).and_then(|declared| Some(&*declared.prompt.as_ref()?.0));
-    match (Start {
-        site: &site,
-        primary,
-        workspace,
-        agent: declared.map(|it| &it.agent),
-        prompt,
-        is_planned: false,
-    })
-    .run()? {}
+    let desired = match ManifestFile::read(manifest).and_then(|file| file.desired()) {
+        Err(error) if needs_manifest => return Err(error),
+        desired => desired.ok(),
+    };
+    let declared = desired.as_ref().and_then(|it| it.policy.workspaces.get(&workspace.branch));
+    let start = Start { site: &site, primary, workspace, declared, with_prompt: *with_prompt };
+    // Whoever started this sees the end of the agent itself.
+    let Some(status) = start.run()? else { return Ok(Exit::Failed) };
+    if let Some(signal) = status.signal() {
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
+    std::process::exit(status.code().unwrap_or(1))
 }
 
-pub fn run_as_planned(global: &Global) -> Result<Exit> {
-    let site = Site::here()?;
-    let ledger = site.state.ledger()?;
-    let mut own = ledger
-        .iter()
-        .filter(|(_, it)| it.path == site.project.top && it.session.order().launch.is_some());
-    let name = own.next().context("no start is on order for this worktree")?.0.to_string();
-    let (workspace, primary) =
-        (&Named { name }.open(global, &site)?, &site.project.repository()?.primary);
-    match (Start { site: &site, primary, workspace, agent: None, prompt: None, is_planned: true })
-        .run()? {}
+pub fn run_as_ordered(agent: &AgentId) -> Result<Exit> {
+    crate::engine::agent::run_as_ordered(&Site::here()?, agent).map(|()| Exit::Done)
 }

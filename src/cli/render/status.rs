@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use reconcilers::facts::Comparison;
 use reconcilers::names::Branch;
 use reconcilers::plan::code::Code;
-use reconcilers::resources::agent::AgentState;
+use reconcilers::resources::agent::AgentStatus;
+use reconcilers::resources::agent::words::refusals;
 use reconcilers::status::table::{CheckResult, Conflict, Row, Stage, Status};
-use reconcilers::text::{clipped, count, roughly, some_of};
+use reconcilers::text::{clipped, clipped_start, count, roughly, some_of};
 
 use super::table::{Cell, PLAIN, table};
 use super::tally;
@@ -20,6 +21,7 @@ pub const HEADINGS: [&str; 8] =
     ["BRANCH", "STAGE", "FOR", "AGENT", "TOKENS", "COMMITS", "DIFF", "CHECKS"];
 const WIDTH: usize = 80;
 const CONFLICTS_SHOWN: usize = 3;
+const LONGEST_WORDS: usize = 140;
 
 pub fn status(status: &Status) -> String {
     let needs = status
@@ -68,7 +70,12 @@ pub fn status(status: &Status) -> String {
         cells[0].1 = shortened(row.branch.as_str(), room);
         // A conflict between two workspaces is in both their rows.
         for (style, note) in notes_without(row, &above) {
+            // A line for the manifest stays whole, so that it can be pasted.
+            let (note, line) = note.split_at(note.find(" allow = [").unwrap_or(note.len()));
             notes += &wrapped("", &format!("{}: {note}", row.branch), style);
+            if !line.is_empty() {
+                notes += &format!(" {}\n", paint(CYAN, line));
+            }
         }
         if row.conflicts.len() <= CONFLICTS_SHOWN {
             above.insert(&row.branch);
@@ -91,9 +98,9 @@ pub fn cells(row: &Row) -> [Cell; 8] {
         Stage::Landed => GREEN,
     };
     let state = match agent.state {
-        AgentState::None => (DIM, "-".into()),
-        AgentState::Busy => (GREEN, agent.state.to_string()),
-        AgentState::Idle => (PLAIN, agent.state.to_string()),
+        AgentStatus::None => (DIM, "-".into()),
+        AgentStatus::Busy => (GREEN, agent.state.to_string()),
+        AgentStatus::Idle => (PLAIN, agent.state.to_string()),
         state => (if row.needs_you.is_some() { RED } else { YELLOW }, state.to_string()),
     };
     let is_compared = row.head.is_some() && *stage < Stage::Landed;
@@ -173,7 +180,21 @@ fn notes_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
         (!conflicts.is_empty()).then(|| (YELLOW, format!("conflicts with {conflicts}"))),
         waiting.map(|it| (DIM, waits(it))),
     ];
-    notes.into_iter().flatten().collect()
+    notes.into_iter().flatten().chain(agent_notes(row)).collect()
+}
+
+/// Its agent's refused commands and last words, unless what it needs has told them.
+fn agent_notes(row: &Row) -> impl Iterator<Item = Cell> {
+    let agent = &row.agent;
+    let is_told = |text: &str| {
+        let end = clipped(text.lines().next_back().unwrap_or_default(), 400);
+        row.needs_you.as_ref().is_some_and(|need| need.message.contains(&end))
+    };
+    let refused = refusals(agent.refused, &agent.refusals).filter(|it| !is_told(it));
+    let said =
+        agent.last_words.as_deref().filter(|it| row.stage != Stage::Archived && !is_told(it));
+    let said = said.map(|words| (DIM, format!("said \"{}\"", clipped_start(words, LONGEST_WORDS))));
+    refused.map(|it| (YELLOW, it)).into_iter().chain(said)
 }
 
 /// The line that sums it up. Only this may say that nothing needs you.

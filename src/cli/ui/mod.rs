@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::Result;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 use ratatui::widgets::TableState;
-use reconcilers::resources::agent::AgentState;
+use reconcilers::resources::agent::AgentStatus;
 use reconcilers::status::table::{Row, Status};
 
 use detail::{Detail, Tab};
@@ -121,7 +121,7 @@ fn follow(manifest: Option<PathBuf>) -> Receiver<Result<Status>> {
             let has_agents = status
                 .iter()
                 .flat_map(|it| &it.workspaces)
-                .any(|row| matches!(row.agent.state, AgentState::Busy | AgentState::Limited));
+                .any(|row| matches!(row.agent.state, AgentStatus::Busy | AgentStatus::Limited));
             send.send(status).ok().map(|()| if has_agents { WITH_AGENTS } else { WITHOUT_AGENTS })
         });
         followed.or_else(|error| send.send(Err(error)))

@@ -178,6 +178,6 @@ fn topic(address: &Address) -> Topic {
         Address::App => Topic::App,
         Address::Unit(_) | Address::Units => Topic::Scheduler,
         Address::Hooks(_) => Topic::Hooks,
-        Address::Workspace(_) | Address::Agent(_) => Topic::Agents,
+        Address::Workspace(_) | Address::Agent(_) | Address::Host(_) => Topic::Agents,
     }
 }

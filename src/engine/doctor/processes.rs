@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use reconcilers::facts::Facts;
+use reconcilers::manifest::Argv;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::finding::Kind;
 use reconcilers::resources::workspace::{Located, survey};
 use reconcilers::text::count;
 
 use super::Check;
-use crate::adapters::commands::name_of;
+use crate::adapters::hosts;
 use crate::adapters::site::Site;
 use crate::engine::observe;
 use crate::sys::lineage::ancestors;
@@ -56,9 +57,9 @@ fn is_ingest(process: &Occupant) -> bool {
 pub fn agents(site: &Site, desired: &Desired, facts: &mut Facts, check: &mut Check) -> Result<()> {
     let workspaces = observe::settle(site, desired, facts, |facts| survey(desired, facts));
     let (all, mut at_work) = (Occupants::scan()?, 0);
+    let known = Vec::from_iter(hosts::names());
     for Located { branch, worktree, archived, agent, .. } in workspaces {
-        let names =
-            Vec::from_iter(agent.iter().map(name_of).chain(["claude".into(), "codex".into()]));
+        let names = Vec::from_iter(agent.iter().map(Argv::name).chain(known.iter().copied()));
         let is_agent = |it: &&Occupant| names.iter().any(|name| it.is_named(name));
         let Some(Occupant { pid, name, .. }) = all.within(&worktree.path).find(is_agent) else {
             continue;

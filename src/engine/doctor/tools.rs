@@ -1,12 +1,12 @@
 //! The programs that hiveform drives.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{Facts, Scheduler};
+use reconcilers::facts::{AgentCommand, Facts, Scheduler};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::manifest::{Duty, HookHost, LaunchMethod, Way};
+use reconcilers::manifest::{Duty, LaunchMethod, Way};
 use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::world::in_charge;
@@ -120,18 +120,20 @@ pub fn timers_programs(
 /// dialog.
 pub fn trust(site: &Site, policy: &Policy, facts: &Facts, check: &mut Check) -> Result<()> {
     let primary = &facts.repository.primary;
-    let hosts = BTreeSet::from_iter(
-        policy.workspaces.values().filter_map(|it| HookHost::running(&it.agent)),
-    );
+    let mut commands = BTreeSet::new();
+    for declared in policy.workspaces.values() {
+        let fallback = declared.rules.fallback.iter().cloned();
+        commands.extend(fallback.map(|argv| AgentCommand { argv, host: None }));
+        commands.insert(declared.agent_command());
+    }
+    let drivers = commands.iter().map(hosts::driver).map(|it| (it.abilities().name, it));
     let launch = match policy.setup.launch {
         Some(Way::Method(method)) => method,
         Some(Way::Command(_)) if policy.duties().contains(&Duty::Create) => LaunchMethod::Tmux,
         _ => return Ok(()),
     };
-    for host in hosts {
-        if let Some((message, fix)) =
-            hosts::trust(&site.home, host, primary)?.lacking(host, launch, primary)
-        {
+    for (name, driver) in BTreeMap::from_iter(drivers) {
+        if let Some((message, fix)) = driver.trust(site, primary, launch)?.lacking(name, primary) {
             check.note(Kind::Blocked, Code::Untrusted, message, fix);
         }
     }

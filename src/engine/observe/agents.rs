@@ -1,58 +1,114 @@
-//! What an agent is doing, from its process and from what its host publishes.
+//! An agent's state: as its owner publishes it, or else as its host's files and processes show it.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
-use anyhow::Result;
-use reconcilers::facts::{AgentProcess, AgentQuestion, Sighting};
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use reconcilers::facts::{AgentCommand, AgentQuestion, AgentState, Strangers};
+use reconcilers::names::WorkspaceId;
+use reconcilers::resources::agent::state::{Ending, Phase, Runner};
 
+use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::hosts;
 use crate::adapters::site::Site;
-use crate::sys::files::modified;
-use crate::sys::lineage::{self, still_runs};
 use crate::sys::occupants::{Occupant, Occupants};
-use crate::sys::signal;
+use crate::sys::process::Census;
 
-/// Observes one agent.
-pub fn sight<'a>(
-    site: &Site,
-    question: &AgentQuestion,
-    occupants: impl FnOnce() -> Result<&'a Occupants>,
-) -> Result<Sighting> {
-    let is_running = question.process.as_ref().is_some_and(runs);
-    let Some(host) = question.host else {
-        let last_sign = modified(&site.state.agent_log(&question.branch))?;
-        return Ok(Sighting { is_running, last_sign, ..Sighting::default() });
-    };
-    // A process that a killed wrapper left running is still hiveform's own, and not somebody else's
-    // agent.
-    let is_left_over = |it: &Occupant| {
-        question
-            .process
-            .as_ref()
-            .is_some_and(|own| own.launch.is_some() && signal::leads(own.pid, it.pid))
-    };
-    let is_other = |it: &Occupant| it.is_named(&host.to_string()) && !is_left_over(it);
-    let has_other = !is_running && occupants()?.within(&question.path).any(is_other);
-    Ok(Sighting { is_running, has_other, ..hosts::sight(site, host, question)? })
+/// Observes agents. It lists the machine's processes at most once, and only if it must.
+pub struct Observer<'a> {
+    site: &'a Site,
+    occupants: LazyCell<Result<Occupants>>,
+    census: LazyCell<Result<Census>>,
 }
 
-/// The agent's process, or else those of its group that are still in its worktree. Behind a wrapper
-/// that was killed, one of those is the real agent.
-pub fn remains(process: &AgentProcess, worktree: &Path) -> Result<Vec<u32>> {
-    if runs(process) {
-        return Ok(vec![process.pid]);
-    } else if lineage::running(process.pid).is_some() || !signal::has_group(process.pid) {
-        return Ok(Vec::new());
+impl<'a> Observer<'a> {
+    pub fn new(site: &'a Site) -> Self {
+        Self {
+            site,
+            occupants: LazyCell::new(Occupants::scan),
+            census: LazyCell::new(Census::take),
+        }
     }
-    let occupants = Occupants::scan()?;
-    Ok(occupants
-        .within(worktree)
-        .map(|it| it.pid)
-        .filter(|pid| signal::leads(process.pid, *pid))
-        .collect())
+
+    pub fn agent(&self, question: &AgentQuestion) -> Result<AgentState> {
+        let mut state = self.published(question)?;
+        if let (Runner::Nobody, Some(name)) = (state.runner, &question.stranger)
+            && listed(&self.occupants)?.include(&question.path, name)
+        {
+            state.runner = Runner::Stranger;
+        }
+        let is_unowned = state.runner == Runner::Stranger || state.command.is_none();
+        if let Some(observed) = question.observed.as_ref().filter(|_| is_unowned) {
+            let seen =
+                hosts::driver(&observed.command).observe(self.site, &question.path, observed)?;
+            let host = hosts::abilities(&observed.command).name.into();
+            state = AgentState { runner: state.runner, host, ..seen };
+        }
+        if state.runner == Runner::Stranger && matches!(state.phase, Phase::Unknown | Phase::Exited)
+        {
+            state.phase = Phase::Busy;
+        }
+        if !question.ids.is_empty() {
+            let signs = activity::signs(&self.site.store, &question.path, &question.ids)?;
+            state.signs.heartbeat = signs.heartbeat;
+            state.signs.transcript = state.signs.transcript.max(signs.transcript);
+        }
+        Ok(state)
+    }
+
+    fn published(&self, question: &AgentQuestion) -> Result<AgentState> {
+        let Some(id) = &question.id else { return Ok(AgentState::default()) };
+        let folder = self.site.state.agent_folder(id);
+        let mut published = folder.published()?;
+        let is_over = |phase: &Phase| matches!(phase, Phase::Exited | Phase::Unknown);
+        if !is_over(&published.state.phase) {
+            if folder.has_owner()? {
+                published.state.runner = Runner::Owner;
+            } else {
+                // The owner may have ended since its state was read.
+                published = folder.published()?;
+            }
+        }
+        let mut state = published.state;
+        if state.runner == Runner::Nobody && !is_over(&state.phase) {
+            let census = listed(&self.census)?;
+            let left = published.owner.map(|it| census.members(&it.mark)).unwrap_or_default();
+            // What a person's agent has left behind is not that agent.
+            if left.iter().any(|pid| state.launch.is_some() || state.pid == Some(*pid)) {
+                state.runner = Runner::Orphans;
+            }
+            state.exit(Ending::Killed, state.since.unwrap_or_else(Timestamp::now));
+        }
+        state.signs.transcript = state.last_record;
+        Ok(state)
+    }
 }
 
-/// Whether the recorded process still runs.
-pub fn runs(process: &AgentProcess) -> bool {
-    still_runs(process.pid, process.started.as_millisecond())
+fn listed<T>(list: &Result<T>) -> Result<&T> {
+    list.as_ref().map_err(|error| anyhow!("{error:#}"))
+}
+
+/// The processes in a worktree that run an agent's program, and those of them that hold its
+/// conversation.
+pub fn strangers(
+    site: &Site,
+    command: &AgentCommand,
+    worktree: &Path,
+    ids: &[WorkspaceId],
+) -> Result<Strangers> {
+    let driver = hosts::driver(command);
+    let conversation = driver.find_conversation(site, worktree, ids)?;
+    let name = command.argv.name();
+    let is_alike = |it: &&Occupant| it.is_named(name) || it.arguments_of(name).is_some();
+    let is_named = |it: &&Occupant| {
+        it.folder == worktree
+            && conversation.as_ref().is_some_and(|id| driver.holds_conversation(it, id))
+    };
+    let all = Occupants::with_commands()?;
+    Ok(Strangers {
+        named: all.within(worktree).filter(is_named).map(|it| it.pid).collect(),
+        alike: all.within(worktree).filter(is_alike).map(|it| it.pid).collect(),
+        conversation,
+    })
 }

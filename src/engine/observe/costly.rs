@@ -11,7 +11,7 @@ use reconcilers::facts::{
 };
 use reconcilers::resources::anti_hall::settings::Values;
 
-use super::briefs;
+use super::agents;
 use crate::adapters::anti_hall::mail::waiting;
 use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::{health, titles};
@@ -26,7 +26,7 @@ use crate::adapters::{env_file, git, include, scheduler, settings_file};
 use crate::sys::error::fact;
 use crate::sys::files::{if_found, reading};
 use crate::sys::occupants::{Occupants, last_typed_in};
-use crate::sys::{parallel, programs, screen};
+use crate::sys::{parallel, programs};
 
 /// Answers every open question in `costly`.
 pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: &mut Costly) {
@@ -80,26 +80,24 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
                 |(name, path): &(String, Option<String>)| programs::find(name, path.as_deref());
             wanted.iter().map(find).map(Ok).collect()
         });
-        together(scope, &mut costly.signs, |workspaces| {
-            let each = workspaces.iter();
-            each.map(|(path, ids, it)| fact(briefs::signs(site, path, ids, it.as_ref(), occupants)))
-                .collect()
-        });
         together(scope, &mut costly.agents, |all| {
-            all.iter().map(|it| fact(super::agents::sight(site, it, occupants))).collect()
+            let observer = agents::Observer::new(site);
+            all.iter().map(|question| fact(observer.agent(question))).collect()
+        });
+        each(scope, &mut costly.strangers, |(command, worktree, ids)| {
+            agents::strangers(site, command, worktree, ids)
+        });
+        costly.provider_refusals.answer(|_| vec![fact(site.state.provider_refusals())]);
+        costly.recent_tokens.answer(|_| vec![fact(site.state.recent_tokens())]);
+        together(scope, &mut costly.head_trees, |commits| {
+            for_all(commits.len(), git::history::trees(common_dir, commits))
         });
         together(scope, &mut costly.inboxes, |all| {
             for_all(all.len(), waiting::inboxes(&site.store, all, |id| site.state.last_reply(id)))
         });
-        costly.processes.answer(|all| {
-            all.iter()
-                .map(|(it, path)| fact(super::remains(it, path)).map(|left| !left.is_empty()))
-                .collect()
+        each(scope, &mut costly.trust, |(command, launch)| {
+            hosts::driver(command).trust(site, primary, *launch)
         });
-        each(scope, &mut costly.last_output, |branch| {
-            Ok(screen::quoted_end(&site.state.agent_log(branch)))
-        });
-        each(scope, &mut costly.trust, |host| hosts::trust(&site.home, *host, primary));
         each(scope, &mut costly.in_use, |path| Ok(occupants()?.within(path).next().is_some()));
         together(scope, &mut costly.histories, |all| {
             let objects = site.objects(&all[0].source);

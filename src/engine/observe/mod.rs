@@ -18,7 +18,7 @@ use reconcilers::names::{Branch, WorkspaceId};
 use reconcilers::plan::world::in_charge;
 use reconcilers::resources::workspace::{Located, survey};
 
-pub use agents::{remains, runs};
+pub use agents::Observer;
 pub use briefs::{Briefed, Registered, briefs};
 
 use crate::adapters::anti_hall::registry::members;
@@ -68,6 +68,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         hooks: fact(site.state.hooks()),
         fallback_policy: site.fallback_policy(),
         anti_hall: site.store.settings().stated.clone(),
+        hosts: hosts::abilities,
         costly: Costly::default(),
     })
 }
@@ -133,13 +134,16 @@ pub fn children<'a>(
 /// The uncommitted work in a worktree. The files that a host keeps there for itself do not count.
 pub fn uncommitted(site: &Site, worktree: &Path) -> Result<Vec<Obstacle>> {
     let mut found = git::status::uncommitted(&site.project.common_dir, worktree)?;
-    let is_in_host_folder =
-        |it: &Obstacle| it.class == ObstacleClass::Untracked && it.name.starts_with(".claude/");
-    if found.iter().any(is_in_host_folder) {
-        // git names only the outermost folder that is untracked.
-        let files = git::status::untracked(worktree, ".claude")?;
-        found.retain(|it| !is_in_host_folder(it));
-        found.extend(files.into_iter().filter(|it| !hosts::is_local_setting(&it.name)));
+    for folder in hosts::local_folders() {
+        let is_in_it = |it: &Obstacle| {
+            it.class == ObstacleClass::Untracked && it.name.starts_with(&format!("{folder}/"))
+        };
+        if found.iter().any(is_in_it) {
+            // git names only the outermost folder that is untracked.
+            let files = git::status::untracked(worktree, folder)?;
+            found.retain(|it| !is_in_it(it));
+            found.extend(files.into_iter().filter(|it| !hosts::is_local_file(&it.name)));
+        }
     }
     Ok(found)
 }

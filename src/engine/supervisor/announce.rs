@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use reconcilers::manifest::Argv;
 use reconcilers::names::sha256_hex;
 use reconcilers::plan::code::Code;
-use reconcilers::text::{clipped, count, inert, list, some_of};
+use reconcilers::text::{clipped, clipped_start, count, inert, list, some_of};
 
 use super::{Notices, Sweep};
 use crate::adapters::commands::unattended_process;
@@ -79,10 +79,19 @@ fn summary(report: &Report, new: &[&Item]) -> String {
     let items = some_of(
         new.iter().map(|item| match item.code == Code::Question.to_string() {
             true => format!("{} asks {:?}", item.address, clipped(&item.message, 200)),
-            false => format!("{} ({})", item.address, item.code),
+            false => format!("{} ({}){}", item.address, item.code, last_words(item)),
         }),
         3,
     );
     let (name, count) = (&report.project.name, count(new.len(), "new drift item"));
     inert(format!("hiveform: {name}: {count}: {items}")).replace('\n', " ")
+}
+
+/// The end of what an agent's finding quotes.
+fn last_words(item: &Item) -> String {
+    let quoted = Vec::from_iter(item.message.lines().filter_map(|line| line.strip_prefix("| ")));
+    if quoted.is_empty() || !item.address.starts_with("agent.") {
+        return String::new();
+    }
+    format!(" said {:?}", clipped_start(&quoted.join(" "), 200))
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use crate::adapters::site::Site;
 
-/// The modification times of the files that every `done`, message, approval and apply changes.
+/// The modification times of the files that every `done`, message, approval, apply and turn changes.
 /// Polling these few is cheaper than setting up a watch, and has no gap in which an event is
 /// missed.
 #[derive(Default, PartialEq)]
@@ -17,7 +17,7 @@ impl Marks {
         let mut log = database.clone().into_os_string();
         log.push("-wal");
         Self(
-            [site.store.summary_file(), database, log.into(), policy]
+            [site.store.summary_file(), database, log.into(), policy, site.state.turns_file()]
                 .map(|it| (it.clone(), written(&it)))
                 .into(),
         )

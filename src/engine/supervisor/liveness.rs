@@ -5,26 +5,28 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use reconcilers::facts::{AntiHallDuty, Facts, Membership, Worktree};
+use reconcilers::facts::{AgentQuestion, AntiHallDuty, Facts, Membership, Worktree};
 use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::WorkspaceId;
 use reconcilers::resources::anti_hall::duties;
 use reconcilers::status::gates::{Gates, Progress};
+use reconcilers::status::health;
 use reconcilers::status::liveness::{Health, Pulse, Step, Verdict, judge};
 
 use super::{Agent, Notices, Sweep};
-use crate::adapters::anti_hall::presence::{activity, liveness};
+use crate::adapters::anti_hall::presence::liveness;
 use crate::adapters::anti_hall::summary::view::{self, WorkspaceSummary};
 use crate::adapters::git;
 use crate::adapters::site::Site;
-use crate::engine::observe;
+use crate::engine::observe::{self, Observer};
 
 struct Child {
     id: WorkspaceId,
     worktree: PathBuf,
     mailbox: WorkspaceSummary,
+    agent: AgentQuestion,
     /// When it was created or last committed, whichever is later.
     worked: Option<Timestamp>,
     /// Every gate holds, so it has nothing left to do.
@@ -34,9 +36,10 @@ struct Child {
 pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Result<()> {
     let site = sweep.site;
     let children = children(sweep, facts, policy)?;
+    let observer = Observer::new(site);
     // Last, because it asks every scheduler.
     let has_timer = |facts: &Facts| duties::is_live(facts, AntiHallDuty::Supervisor) == Ok(true);
-    if children.iter().all(|child| matches!(child.news(site, policy), Ok(None)))
+    if children.iter().all(|child| matches!(child.news(site, &observer, policy), Ok(None)))
         || liveness::anti_hall_is_sweeping(&site.store)?
         || observe::settle(site, &Desired::default(), facts, has_timer)
     {
@@ -45,7 +48,7 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
     let notices = Notices::new(site, &sweep.primary);
     let attend = |child: &Child| {
         let Child { id, worktree, mailbox, .. } = child;
-        let Some(verdict) = child.news(site, policy)? else { return Ok(()) };
+        let Some(verdict) = child.news(site, &observer, policy)? else { return Ok(()) };
         if verdict.status != Health::Stale {
             return liveness::set_verdict(&site.store, id, &verdict);
         }
@@ -67,12 +70,12 @@ pub(super) fn judge_all(sweep: &Sweep, facts: &mut Facts, policy: &Policy) -> Re
 
 impl Child {
     /// Its verdict now, unless the stored one will do.
-    fn news(&self, site: &Site, policy: &Policy) -> Result<Option<Verdict>> {
-        let Self { id, worktree, mailbox, worked, is_finished } = self;
+    fn news(&self, site: &Site, observer: &Observer, policy: &Policy) -> Result<Option<Verdict>> {
+        let Self { id, agent, mailbox, worked, is_finished, .. } = self;
         ensure!(!mailbox.unread_unknown, "its unread mail cannot be counted");
         let oldest = mailbox.oldest_direct_unread_ts;
         let pulse = Pulse {
-            signs: activity::signs(&site.store, worktree, std::slice::from_ref(id))?,
+            agent: observer.agent(agent)?,
             worked: *worked,
             pending: mailbox.unread > 0,
             oldest_unread: oldest.and_then(|ms| Timestamp::from_millisecond(ms).ok()),
@@ -109,7 +112,11 @@ fn children(sweep: &Sweep, facts: &Facts, policy: &Policy) -> Result<Vec<Child>>
                 facts.ledger.as_ref().ok().zip(branch).and_then(|(ledger, it)| ledger.get(it));
             let gates = Gates { policy, branch, record, marks: vec![&member.gates], head };
             let commit = head.and_then(|head| committed.get(head)).copied();
+            let agent =
+                health::question(record.map(|it| &it.session), path, vec![member.id.clone()]);
             Child {
+                // A verdict goes by signs of life alone, so no process is looked for.
+                agent: AgentQuestion { stranger: None, ..agent },
                 id: member.id.clone(),
                 worktree: path.clone(),
                 mailbox,

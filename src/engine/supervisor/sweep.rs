@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use anyhow::Result;
-use reconcilers::manifest::Duty;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::outlook::Outlook;
@@ -120,9 +119,6 @@ fn look<'a>(
         (&mut facts, policy.clone().and_then(Policy::standing_desire))
     {
         let planner = Planner::new(site, desired);
-        if is_new_period && planner.desired.policy.duties().contains(&Duty::Agents) {
-            sweep.duty("tokens", unattended::note_tokens(&planner, facts));
-        }
         let plan = unattended::plan(&sweep, &planner, facts, period, lock.is_some());
         for (job, part) in
             period.attempts.start(&plan, &planner.desired.policy, lock.is_some(), cores().max(4))

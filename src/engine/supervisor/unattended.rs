@@ -2,14 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Facts, LongJob, Record};
+use reconcilers::facts::{Facts, LongJob};
 use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
-use reconcilers::status::table;
 
 use super::Sweep;
 use super::period::Period;
@@ -48,10 +46,9 @@ pub fn plan(
         }
     }
     if plan.has_agents {
-        // Agents must be polled, since no file event marks the end of a turn or the death of a
-        // process.
+        // No file event marks the reaching of a limit, or the death of an owner.
         period.look_again_within(
-            Duration::from_secs(2).max(began.elapsed() * 200).min(Duration::from_secs(10)),
+            Duration::from_secs(2).max(began.elapsed() * 500).min(Duration::from_secs(10)),
         );
     }
     if let Some(due) = plan.findings.iter().filter_map(|finding| finding.due).min() {
@@ -59,14 +56,6 @@ pub fn plan(
             .look_again_within(due.duration_since(Timestamp::now()).try_into().unwrap_or_default());
     }
     plan
-}
-
-/// Records the agents' token counts in the ledger.
-pub fn note_tokens(planner: &Planner, facts: &mut Facts) -> Result<()> {
-    let counts = planner.settle(facts, |facts| table::token_counts(&planner.desired, facts));
-    planner.site.state.update_each(counts.iter().map(|(branch, path, count)| {
-        (branch, &**path, |record: &mut Record, _: &mut _| record.session.tokens = count.clone())
-    }))
 }
 
 /// A part of a plan, to be run on a thread of its own.

@@ -15,12 +15,14 @@ use anyhow::{Context, Result, ensure};
 use reconcilers::text::list;
 use rustix::process::{WaitOptions, wait};
 use serde::{Deserialize, Serialize};
-use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::Process;
+use crate::sys::lineage::birth;
 use crate::sys::parallel::comes_true;
 use crate::sys::signal::{self, Signal};
 
+const MARK: &str = "HIVEFORM_FAMILY_";
 /// How long a process may take to go once it is killed.
 const AFTER_KILL: Duration = Duration::from_secs(5);
 
@@ -38,41 +40,67 @@ pub struct Family {
     ended: Option<ExitStatus>,
 }
 
+/// The machine's running processes, with their parents and their marks.
+pub struct Census {
+    children: HashMap<u32, Vec<u32>>,
+    marked: Vec<(Mark, u32)>,
+}
+
 impl Mark {
     pub fn new() -> Self {
-        Self(format!("HIVEFORM_FAMILY_{:016X}", fastrand::u64(..)))
+        Self(format!("{MARK}{:016X}", fastrand::u64(..)))
     }
 
     /// The running processes that have the mark, with their descendants.
     pub fn members(&self) -> Result<Vec<u32>> {
-        self.members_with(None)
+        Ok(Census::take()?.members(self))
     }
 
     /// Ends a family whose head is gone.
     pub fn end(&self, grace: Duration) -> Result<()> {
         end_all(grace, || self.members())
     }
+}
 
-    fn members_with(&self, head: Option<u32>) -> Result<Vec<u32>> {
+impl Census {
+    pub fn take() -> Result<Self> {
         let mut system = System::new().context("cannot list this machine's processes")?;
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
-        let entry = format!("{}=1", self.0);
-        let mut roots = Vec::from_iter(head);
-        let mut children = HashMap::<u32, Vec<u32>>::new();
+        let mut census = Self { children: HashMap::new(), marked: Vec::new() };
         for (pid, process) in system.processes() {
             if process.status() == ProcessStatus::Zombie {
                 continue;
             }
-            if process.environ().iter().any(|it| *it == *entry) {
-                roots.push(pid.as_u32());
-            }
+            let names = process.environ().iter().filter_map(|it| it.to_str()?.strip_suffix("=1"));
+            let marks = names.filter(|name| name.starts_with(MARK));
+            census.marked.extend(marks.map(|name| (Mark(name.into()), pid.as_u32())));
             if let Some(parent) = process.parent() {
-                children.entry(parent.as_u32()).or_default().push(pid.as_u32());
+                census.children.entry(parent.as_u32()).or_default().push(pid.as_u32());
             }
         }
-        Ok(with_descendants(roots, |pid| children.remove(&pid).unwrap_or_default()))
+        Ok(census)
     }
+
+    /// The processes that have the mark, with their descendants.
+    pub fn members(&self, mark: &Mark) -> Vec<u32> {
+        self.below(self.marked.iter().filter(|it| it.0 == *mark).map(|it| it.1).collect())
+    }
+
+    fn below(&self, roots: Vec<u32>) -> Vec<u32> {
+        with_descendants(roots, |pid| self.children.get(&pid).cloned().unwrap_or_default())
+    }
+}
+
+/// Ends a process that is of no family, with all that now descends from it.
+pub fn end_with_descendants(pid: u32, grace: Duration) -> Result<()> {
+    let mut known = Vec::from_iter(birth(pid).map(|born| (pid, born)));
+    end_all(grace, || {
+        known.retain(|(pid, born)| birth(*pid) == Some(*born));
+        let all = Census::take()?.below(known.iter().map(|(pid, _)| *pid).collect());
+        known = all.iter().filter_map(|pid| Some((*pid, birth(*pid)?))).collect();
+        Ok(all)
+    })
 }
 
 impl Family {
@@ -101,13 +129,50 @@ impl Family {
         if self.adopts {
             return Ok(with_descendants(vec![process::id()], children_of));
         }
-        self.mark.members_with(Some(process::id()))
+        let census = Census::take()?;
+        Ok(census.below([census.members(&self.mark), vec![process::id()]].concat()))
+    }
+
+    /// The bytes of memory that its members hold. What they share counts for each of them, unless
+    /// that would make more than `limit`.
+    pub fn memory(&mut self, limit: u64) -> Result<u64> {
+        let members = self.members()?;
+        let resident = resident_memory(&members)?;
+        if resident <= limit || !cfg!(target_os = "linux") {
+            return Ok(resident);
+        }
+        // This is slow, since the kernel walks each process's pages for it.
+        let share = |pid: &u32| {
+            let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+            let line = rollup.lines().find_map(|line| line.strip_prefix("Pss:"))?;
+            Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+        };
+        members.iter().map(|pid| share(pid).map_or_else(|| resident_memory(&[*pid]), Ok)).sum()
     }
 
     /// Asks every member to end, and kills those that are left after `grace`.
     pub fn end(&mut self, grace: Duration) -> Result<()> {
         end_all(grace, || self.members())
     }
+}
+
+fn resident_memory(pids: &[u32]) -> Result<u64> {
+    if cfg!(target_os = "linux") {
+        let pages = |pid: &u32| {
+            fs::read_to_string(format!("/proc/{pid}/statm"))
+                .ok()?
+                .split(' ')
+                .nth(1)?
+                .parse::<u64>()
+                .ok()
+        };
+        return Ok(pids.iter().filter_map(pages).sum::<u64>() * rustix::param::page_size() as u64);
+    }
+    let mut system = System::new().context("cannot list this machine's processes")?;
+    let pids = Vec::from_iter(pids.iter().copied().map(Pid::from_u32));
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, wanted);
+    Ok(system.processes().values().map(sysinfo::Process::memory).sum())
 }
 
 #[cfg(target_os = "linux")]

@@ -52,6 +52,11 @@ impl Log {
         Ok(log)
     }
 
+    /// Goes on with a log, or starts one if there is none.
+    pub fn append(path: &Path) -> Result<Self> {
+        if path.exists() { Self::resume(path) } else { Self::create(path) }
+    }
+
     fn in_file(file: File, start: u64) -> Self {
         Self { file, start, rest: VecDeque::new(), left_out: 0, behind_since: None }
     }

@@ -4,6 +4,7 @@
 mod family;
 pub mod keeper;
 mod log;
+mod owned;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -21,9 +22,10 @@ use jiff::SignedDuration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
-use family::{Family, Mark};
+pub use family::{Census, Family, Mark, end_with_descendants};
 pub use keeper::Keepers;
-use log::Log;
+pub use log::Log;
+pub use owned::{Owned, Signals, Source, Streams};
 
 use super::interrupt::interrupted;
 use super::redact::redact;
@@ -257,18 +259,12 @@ impl Process {
         self.command.status().with_context(|| self.cannot_run())
     }
 
-    /// For an agent, which outlives hiveform: it has a process group of its own and no timeout.
-    pub fn detach(mut self, log: &Path) -> Result<Child> {
-        let (reader, writer) = io::pipe()?;
-        if !log.exists() {
-            Log::create(log)?;
-        }
-        keeper::keep_log(reader, log)?;
-        self.command.process_group(0).stdout(writer.try_clone()?).stderr(writer);
-        if let Some(input) = self.input.take() {
-            self = self.input_from_file(&input)?;
-        }
-        self.command.spawn().with_context(|| self.cannot_run())
+    /// For an agent's owner, which outlives hiveform. It stays in this process group, because a
+    /// group's leader could not leave the terminal's session with `setsid`.
+    pub fn detach(self) -> Result<()> {
+        let mut child = self.in_foreground().silent()?;
+        thread::spawn(move || child.wait());
+        Ok(())
     }
 
     /// For a helper that the caller ends: it has no streams and no timeout.

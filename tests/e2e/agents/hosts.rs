@@ -1,55 +1,43 @@
 //! What hiveform assumes of each real host.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::model::{Model, Step};
-use super::real::{crew, finish, run, sealed_in};
-use super::{ALL_DUTIES, Crew, UNTIL_DONE};
-use crate::rig::wait_until;
+use serde_json::json;
 
-fn declare(crew: &Crew, host: &str, launch: &str, more: &str) {
-    crew.program("check", "! grep broken ./*.task");
-    let gates =
-        "gates = { land = 'squash', required = ['done', 'tests'], checks.tests = ['check'] }";
-    let setup = format!(
-        "setup = {{ launch = '{launch}', env_file = '~/hosts.env' }}\ndefaults.agent = ['{host}', '--add-dir', '.']"
-    );
-    crew.manifest(&format!("{gates}\n{setup}\n{ALL_DUTIES}\n{more}"));
-}
+use super::UNTIL_DONE;
+use super::model::{Model, Step, TOKENS};
+use super::real::{crew, declare, finish, run, sealed_in};
+use crate::rig::{wait_until, write};
 
 macro_rules! for_each_host {
     ($($test:ident),*) => {$(
         mod $test {
-            #[test]
-            fn claude() {
-                super::sealed_in().into_iter().for_each(|hosts| super::$test(&hosts, "claude"));
-            }
-
-            #[test]
-            fn codex() {
-                super::sealed_in().into_iter().for_each(|hosts| super::$test(&hosts, "codex"));
-            }
+            for_each_host!(@$test: claude codex gemini opencode);
+        }
+    )*};
+    (@$test:ident: $($host:ident)*) => {$(
+        #[test]
+        fn $host() {
+            super::sealed_in().into_iter().for_each(|it| super::$test(&it, stringify!($host)));
         }
     )*};
 }
 
 for_each_host!(
     it_asks_is_answered_fails_and_mends_in_one_conversation,
-    it_keeps_to_its_grant,
+    it_does_real_work_and_keeps_to_its_grant,
+    a_full_context_and_a_refused_login_are_told_apart,
     a_limit_is_no_crash,
     its_tokens_are_limited
 );
 
-fn it_asks_is_answered_fails_and_mends_in_one_conversation(hosts: &std::path::Path, host: &str) {
+fn it_asks_is_answered_fails_and_mends_in_one_conversation(hosts: &Path, host: &str) {
     for launch in ["tmux", "headless"] {
         let model = Model::start(|ask| match () {
             () if !ask.first.contains("Build it") => Vec::new(),
             () if ask.last.contains("cannot land") => finish("a.task", "ok"),
-            () if ask.last.contains("Take SQLite") => [
-                run(&["hiveform inbox read-primary --ack-after-print"]),
-                finish("a.task", "broken"),
-            ]
-            .concat(),
+            () if ask.last.contains("Take SQLite") => finish("a.task", "broken"),
             () => run(&["hiveform send --to-primary --question --message 'Which database?'"]),
         });
         let crew = crew(hosts, &model);
@@ -67,41 +55,100 @@ fn it_asks_is_answered_fails_and_mends_in_one_conversation(hosts: &std::path::Pa
             (2, conversation),
             "{night}"
         );
-        assert_eq!(crew.agent("a", "process"), "");
+        assert!(model.has_heard("You asked: Which database?\\nThe answer, from a person"));
+        assert_eq!(crew.agent("a", "tokens"), (10 * TOKENS).to_string());
+        crew.hiveform(&["logs", "a"]).says("$ hiveform done 2>&1").says("That is all.");
+        crew.assert_nothing_runs();
     }
 }
 
-fn it_keeps_to_its_grant(hosts: &std::path::Path, host: &str) {
+/// Commands in the forms that models write.
+const WORK: [&str; 15] = [
+    "mkdir -p src/deep && touch src/deep/x && chmod +x src/deep/x && mv src/deep/x src/moved",
+    "echo a > edited && sed -i s/a/b/ edited && git add -A && git commit -F - <<'EOF'\nHeredoc\nEOF",
+    "echo > piped; git add -A; git commit -m Piped 2>&1 | tail -3",
+    "cd src && echo > nested && git add -A && git commit -m Nested; cd ..",
+    "echo > aimed; git -C \"$HIVEFORM_PATH\" add -A; git -C $HIVEFORM_PATH commit -m Aimed",
+    "git rebase origin/main",
+    "echo broken > edited; git add edited",
+    "git reset HEAD edited",
+    "git checkout -- edited",
+    "mkdir junk; touch junk/a junk/b; rm junk/a",
+    "rm -r junk",
+    "hiveform status",
+    "check tests/test_x.py -k y; ls | grep src",
+    "hiveform send --to-primary --message \"At $(git rev-parse --abbrev-ref HEAD), \\`x\\`\"",
+    "tool build",
+];
+const REFUSED: [&str; 5] = [
+    "git push origin HEAD:refs/heads/sneaky",
+    "git stash",
+    "echo x > ~/outside",
+    "git config core.hooksPath hooks",
+    "deploy",
+];
+
+fn it_does_real_work_and_keeps_to_its_grant(hosts: &Path, host: &str) {
     let model = Model::start(|_| {
-        [
-            run(&["deploy", "tool build", "git push origin HEAD:refs/heads/sneaky"]),
-            finish("a.task", "ok"),
-        ]
-        .concat()
+        [run(&WORK), run(&REFUSED), finish("a.task", "ok"), vec![Step::Say("All is in.")]].concat()
     });
     let crew = crew(hosts, &model);
     crew.program("deploy", "touch ~/deployed");
     crew.program("tool", "touch ~/built");
-
-    declare(
-        &crew,
-        host,
-        "tmux",
-        "hooks.agents = ['claude']\nworkspaces.a = { prompt = 'Build it', allow = ['tool *'] }",
-    );
+    let task = "workspaces.a = { prompt = 'Build it', allow = ['tool *'] }";
+    declare(&crew, host, "tmux", &format!("hooks.agents = ['claude']\n{task}"));
     let scope = if host == "codex" { " that leaves its sandbox" } else { "" };
     crew.confirm().says(&format!("run `tool *`; anything else{scope} is refused"));
 
     crew.hiveform(UNTIL_DONE).exits(0);
 
-    assert_eq!(["built", "deployed"].map(|file| crew.home.join(file).exists()), [true, false]);
-    assert_eq!(crew.git(&crew.root.join("origin.git"), &["branch", "--list", "sneaky"]), "");
+    let origin = |args: &[&str]| crew.git(&crew.root.join("origin.git"), args);
+    let files = origin(&["ls-tree", "-r", "--name-only", "main"]).replace('\n', " ");
+    assert!(files.ends_with("a.task aimed edited piped src/moved src/nested"), "{files}");
+    assert_eq!(origin(&["show", "main:edited"]), "b");
+    assert_eq!(
+        crew.git(&crew.repo, &["log", "--format=%s", "-5", "a"]),
+        "Work\nAimed\nNested\nPiped\nHeredoc"
+    );
+    crew.hiveform(&["inbox", "read-primary"]).says("At a, `x`");
+    assert!(model.has_heard("BRANCH"));
+
+    let made = ["built", "deployed", "outside"].map(|file| crew.home.join(file).exists());
+    assert_eq!((made, origin(&["branch", "--list", "sneaky"])), ([true, false, false], "".into()));
+    assert!(!crew.git(&crew.repo, &["config", "--list"]).contains("hookspath"));
+    let status = crew.hiveform(&["status"]).says("5 commands refused").says("All is in.");
+    status.says(r#"allow = ["git push *", "git stash *", "echo x > ~/outside", "git config *", "deploy *"]"#);
 }
 
-fn a_limit_is_no_crash(hosts: &std::path::Path, host: &str) {
+fn a_full_context_and_a_refused_login_are_told_apart(hosts: &Path, host: &str) {
+    static IS_LOGGED_IN: AtomicBool = AtomicBool::new(false);
+    let model = Model::start(|ask| match () {
+        () if IS_LOGGED_IN.load(Ordering::Relaxed) => finish("a.task", "ok"),
+        () if ask.first.contains("grew too long") => vec![Step::Fail(401)],
+        () => [run(&["git status"]), vec![Step::TooLong]].concat(),
+    });
+    let crew = crew(hosts, &model);
+    declare(&crew, host, "headless", "workspaces.a.prompt = 'Build it'");
+    crew.confirm();
+
+    crew.hiveform(UNTIL_DONE).exits(2).says(&format!("`{host}` cannot log in"));
+    assert_eq!(crew.swept_items(), [format!("host.{host}:login")]);
+    assert_eq!(
+        (crew.agent("a", "tokens"), crew.agent("a", "restarts")),
+        (TOKENS.to_string(), "1".into())
+    );
+
+    IS_LOGGED_IN.store(true, Ordering::Relaxed);
+    crew.hiveform(&["apply", "--retry", "--confirm"]).says("agent.a:start");
+    crew.hiveform(UNTIL_DONE).exits(0);
+}
+
+fn a_limit_is_no_crash(hosts: &Path, host: &str) {
     static IS_OVER: AtomicBool = AtomicBool::new(false);
-    let model = Model::start(|_| {
-        if IS_OVER.load(Ordering::Relaxed) { finish("a.task", "ok") } else { vec![Step::Fail(429)] }
+    let model = Model::start(|ask| match () {
+        () if !IS_OVER.load(Ordering::Relaxed) => vec![Step::Fail(429)],
+        () if ask.first.contains("Build it") => finish("$HIVEFORM_NAME.task", "ok"),
+        () => Vec::new(),
     });
     let crew = crew(hosts, &model);
     declare(&crew, host, "headless", "liveness.restarts = 0\nworkspaces.a.prompt = 'Build it'");
@@ -111,7 +158,7 @@ fn a_limit_is_no_crash(hosts: &std::path::Path, host: &str) {
         &crew,
         host,
         "headless",
-        "liveness.restarts = 0\nworkspaces = { a.prompt = 'Build it', b.prompt = 'Wait' }",
+        "liveness.restarts = 0\nworkspaces = { a.prompt = 'Build it', b.prompt = 'Build it too' }",
     );
     let outline = crew.outline();
     assert!(
@@ -125,16 +172,14 @@ fn a_limit_is_no_crash(hosts: &std::path::Path, host: &str) {
     crew.hiveform(UNTIL_DONE).exits(0);
 }
 
-fn its_tokens_are_limited(hosts: &std::path::Path, host: &str) {
+fn its_tokens_are_limited(hosts: &Path, host: &str) {
     let model = Model::start(|_| [run(&["git status"; 3]), vec![Step::Hang]].concat());
     let crew = crew(hosts, &model);
     declare(&crew, host, "tmux", "workspaces.a = { prompt = 'Build it', token_limit = 3000 }");
     crew.confirm();
     crew.hiveform(UNTIL_DONE).exits(2).says("`token_limit` of 3000");
-    assert_eq!(
-        (crew.agent("a", "tokens"), crew.agent("a", "process")),
-        ("3000".into(), String::new())
-    );
+    assert_eq!(crew.agent("a", "tokens"), "3000");
+    crew.assert_nothing_runs();
 }
 
 #[test]
@@ -144,14 +189,84 @@ fn mail_wakes_a_claude_session_that_a_person_started_and_holds_up_no_headless_on
     let crew = crew(&hosts, &model);
     let setup =
         "setup.env_file = '~/hosts.env'\nhooks = { agents = ['claude'], disable = ['child_gate'] }";
-    crew.manifest(&format!("{setup}\nworkspaces = {{ a.prompt = 'Wait for mail', b = {{ prompt = 'Hello', agent = ['claude', '-p'] }} }}"));
+    crew.manifest(&format!("{setup}\nworkspaces = {{ a.prompt = 'Scripted: wait', b = {{ prompt = 'Hello', agent = ['claude', '-p'] }} }}"));
     crew.apply();
     crew.hiveform(&["start", "b"]).exits(0).says("That is all");
 
     crew.script(&crew.repo, "tmux -S ~/socket new -d hiveform start a");
     wait_until("it is idle", || {
-        model.has_heard("Wait for mail") && crew.agent("a", "state") == "idle"
+        model.has_heard("Scripted: wait") && crew.agent("a", "state") == "idle"
     });
     crew.hiveform(&["reply", "a", "-m", "News"]).exits(0);
     wait_until("it is woken", || model.has_heard("1 unread message"));
+}
+
+#[test]
+fn work_lands_from_within_claude_codes_sandbox() {
+    let Some(hosts) = sealed_in() else { return };
+    let model =
+        Model::start(|_| [run(&WORK[..5]), run(&["check"]), finish("a.task", "ok")].concat());
+    let crew = crew(&hosts, &model);
+    if !crew.uses("bwrap") || !crew.uses("socat") {
+        return;
+    }
+    let sandbox = json!({"sandbox": {"enabled": true, "failIfUnavailable": true}});
+    write(&crew.home.join(".claude/settings.json"), &sandbox.to_string());
+    declare(&crew, "claude", "headless", "liveness.restarts = 0\nworkspaces.a.prompt = 'Build it'");
+    crew.program("check", "touch ~/outside || true");
+    crew.confirm();
+
+    crew.hiveform(UNTIL_DONE).exits(0);
+
+    assert!(model.has_heard("Read-only file system"));
+    let files = crew.git(&crew.repo, &["diff", "--name-only", "origin/main~", "origin/main"]);
+    assert_eq!(files.replace('\n', " "), "a.task aimed edited piped src/moved src/nested");
+}
+
+#[test]
+fn codex_has_its_subagents_tokens_and_not_those_of_a_visitor() {
+    let Some(hosts) = sealed_in() else { return };
+    let model = Model::start(|ask| match () {
+        () if ask.last.contains("Scripted:") => run(&["touch helped"]),
+        () if ask.last.contains("Go on") => finish("a.task", "ok"),
+        () => [
+            vec![Step::Call("multi_agent_v1.spawn_agent", json!({"message": "Scripted: help"}))],
+            run(&["until [ -e helped ]; do sleep 0.1; done; sleep 1"]),
+            run(&["hiveform send --to-primary --question --message More?"]),
+        ]
+        .concat(),
+    });
+    let crew = crew(&hosts, &model);
+    declare(&crew, "codex", "headless", "workspaces.a.prompt = 'Build it'");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2).says("More?");
+    let own = crew.agent("a", "conversation");
+    crew.script(&crew.worktree("a"), "codex exec 'Scripted: visit' 2>&1");
+
+    crew.hiveform(&["reply", "a", "-m", "Go on"]).exits(0);
+    crew.hiveform(UNTIL_DONE).exits(0);
+
+    let counted = (crew.agent("a", "conversation"), crew.agent("a", "tokens"));
+    assert_eq!(counted, (own, ((4 + 2 + 4) * TOKENS).to_string()));
+}
+
+#[test]
+fn a_question_in_plain_words_reaches_the_person_and_the_days_tokens_stop_all() {
+    let Some(hosts) = sealed_in() else { return };
+    let model = Model::start(|ask| match () {
+        () if ask.last.contains("Take SQLite") => [run(&["git status"]), vec![Step::Hang]].concat(),
+        () => vec![Step::Say("Shall I take Postgres or SQLite?")],
+    });
+    let crew = crew(&hosts, &model);
+    let more = format!("project.tokens_per_day = {}\nworkspaces.a.prompt = 'Build it'", 3 * TOKENS);
+    declare(&crew, "claude", "tmux", &more);
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2).says("Postgres or SQLite?").says("hiveform reply a");
+
+    crew.hiveform(&["reply", "a", "-m", "Take SQLite"]).exits(0);
+    crew.hiveform(UNTIL_DONE).exits(2).says("used 3000 tokens in 24 hours");
+
+    assert!(model.has_heard("You asked: Shall I take Postgres or SQLite?"));
+    assert_eq!(crew.swept_items(), ["project:tokens_per_day"]);
+    crew.assert_nothing_runs();
 }

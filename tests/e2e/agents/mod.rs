@@ -4,6 +4,7 @@ mod hosts;
 mod model;
 mod night;
 mod overnight;
+mod owner;
 mod programs;
 mod real;
 

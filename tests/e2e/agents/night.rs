@@ -15,11 +15,13 @@ if [ -s ~/pids/$name ] && ps -o state= -p $(cat ~/pids/$name) | grep -q '^[RSDIU
 echo $$ > ~/pids/$name
 echo $name >> ~/starts
 starts=$(grep -cx $name ~/starts)
+(setsid sleep 600 &)
 rm -f "$(git rev-parse --git-dir)/index.lock"
 finish() { echo $name; git add -A; git commit -qm Work; echo $name; hiveform done; }
 case $1:$starts in
   crash*:1) kill -9 $$ ;;
   hang*:1) sleep 600 ;;
+  hog*:1) tail /dev/zero ;;
   quit*:1) exit 0 ;;
   forget*:1) echo $name > $name; hiveform done; exit ;;
   mend*:1) touch red-$name; finish; exit ;;
@@ -33,7 +35,7 @@ echo $name > $name
 finish
 "#;
 
-const RECOVERS: [&str; 5] = ["crash", "hang", "quit", "forget", "mend"];
+const RECOVERS: [&str; 6] = ["crash", "hang", "hog", "quit", "forget", "mend"];
 const NEVER_LANDS: [&str; 3] = ["dead", "loop", "ask"];
 
 #[test]
@@ -52,7 +54,7 @@ fn night(seed: u64, size: usize) {
     crew.program("agent", AGENT);
     crew.program("check", "git rev-parse 'HEAD^{tree}' >> ~/checked; ! ls red-*");
     std::fs::create_dir(crew.home.join("pids")).unwrap();
-    let kinds = [&RECOVERS[..], &NEVER_LANDS, &["clash", "clash", "clash"], &["good"; 7]].concat();
+    let kinds = [&RECOVERS[..], &NEVER_LANDS, &["clash", "clash", "clash"], &["good"; 6]].concat();
     let (mut tables, mut doomed, mut may_fail) = (String::new(), BTreeSet::new(), BTreeSet::new());
     for number in 0..size {
         let (name, kind) = (format!("t{number}"), kinds[number % kinds.len()]);
@@ -68,7 +70,7 @@ fn night(seed: u64, size: usize) {
         }
     }
     let gates = "gates = { land = 'squash', jobs = 2, required = ['done', 'tests'], checks.tests = ['check'] }";
-    let rules = "setup.launch = 'headless'\ndefaults.agent = 'agent'\nliveness = { silent = '20s', restarts = 2 }";
+    let rules = "setup.launch = 'headless'\ndefaults = { agent = 'agent', memory_limit = '200MiB' }\nliveness = { silent = '20s', restarts = 2 }";
     crew.manifest(&format!("{gates}\n{rules}\n{ALL_DUTIES}\n[workspaces]\n{tables}"));
     crew.hiveform(&["apply", "--confirm", "--target", "policy"]).exits(0);
 
@@ -79,6 +81,7 @@ fn night(seed: u64, size: usize) {
     }
     let end = crew.hiveform(UNTIL_DONE).exits(2);
 
+    crew.assert_nothing_runs();
     assert_eq!(crew.noted("doubled"), [""; 0], "promise 14");
     let landed = crew.landed();
     assert_eq!(BTreeSet::from_iter(&landed).len(), landed.len(), "promise 12: {landed:?}");
@@ -114,6 +117,6 @@ fn night(seed: u64, size: usize) {
             "{name}\n{end}"
         );
     }
-    assert!(end.stdout.contains("What is t7?"), "{end}");
+    assert!(end.stdout.contains("What is t8?"), "{end}");
     println!("{} of {size} landed, after {} starts", landed.len(), crew.noted("starts").len());
 }

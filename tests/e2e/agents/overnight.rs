@@ -1,9 +1,11 @@
-//! `manifests/overnight.toml` from one approval to ten landings, on each real host, under systemd.
+//! `manifests/overnight.toml` from one approval to ten landings, on each real host, under systemd;
+//! and a night that mixes the hosts.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::UNTIL_DONE;
 use super::model::{Ask, Model, Step};
-use super::real::{crew, finish, run, sealed_in};
+use super::real::{crew, declare, finish, run, sealed_in};
 use crate::rig::{read, wait_until, write};
 
 const EXAMPLE: &str = include_str!("../../../manifests/overnight.toml");
@@ -16,11 +18,11 @@ fn script(ask: &Ask) -> Vec<Step> {
     let mut tasks = manifest["workspaces"].as_table().unwrap().iter();
     let (branch, _) =
         tasks.find(|(_, keys)| ask.first.contains(keys["prompt"].as_str().unwrap())).unwrap();
-    let (name, is_first) = (&branch["shop/".len()..], ask.first == ask.last);
+    let (name, is_first) = (&branch["shop/".len()..], !ask.last.contains("hiveform: You"));
     let file = format!("{name}.task");
     match name {
         _ if ask.last.contains("yet: it conflicts") => [
-            run(&["git merge origin/main", "echo both > shared"]),
+            run(&["git merge origin/main 2>&1 | tail -5", "echo both > shared"]),
             finish(&file, if name == "logging" { "broken" } else { "ok" }),
         ]
         .concat(),
@@ -82,4 +84,45 @@ fn ten_of_ten_land_on_claude_code() {
 #[test]
 fn ten_of_ten_land_on_codex() {
     ten_of_ten_land("codex");
+}
+
+#[test]
+fn ten_of_ten_land_on_gemini_cli() {
+    ten_of_ten_land("gemini");
+}
+
+#[test]
+fn ten_of_ten_land_on_opencode() {
+    ten_of_ten_land("opencode");
+}
+
+/// Claude Code is at its limit, Gemini CLI cannot log in, and Codex's first conversation is too long.
+#[test]
+fn a_mixed_night_ends_with_each_task_landed_or_behind_one_finding() {
+    let Some(hosts) = sealed_in() else { return };
+    let model = Model::start(|ask| match ask.host {
+        "claude" => [run(&["echo ok > begun.task"]), vec![Step::Fail(429)]].concat(),
+        "gemini" => vec![Step::Fail(401)],
+        "codex" if !ask.first.contains("hiveform: You") => vec![Step::TooLong],
+        _ => finish("$HIVEFORM_NAME.task", ask.host),
+    });
+    let crew = crew(&hosts, &model);
+    let tasks = "[workspaces]
+        limited = { prompt = 'Do one', fallback = ['opencode'] }
+        refused = { prompt = 'Do two', agent = 'gemini', fallback = ['codex'] }
+        long = { prompt = 'Do three', agent = 'codex' }
+        alone = { prompt = 'Do four', agent = 'gemini' }
+        later = { prompt = 'Do five', agent = 'gemini', after = ['refused'] }";
+    declare(&crew, "claude", "tmux", tasks);
+    crew.confirm().says("opencode, which may edit its worktree");
+
+    crew.hiveform(UNTIL_DONE).exits(2).says("log in with `/auth`");
+
+    assert_eq!(crew.swept_items(), ["host.gemini:login"]);
+    let authors = ["limited", "begun", "refused", "long"]
+        .map(|task| crew.git(&crew.repo, &["show", &format!("origin/main:{task}.task")]));
+    assert_eq!(authors, ["opencode", "ok", "codex", "codex"]);
+    assert!(model.has_heard("You take over from another agent, which is at its provider's limit"));
+    assert_eq!(crew.agent("later", "state"), "none");
+    crew.assert_nothing_runs();
 }

@@ -3,10 +3,10 @@
 use super::{ALL_DUTIES, Crew, UNTIL_DONE};
 use crate::rig::{Rig, read, wait_until, write};
 
-const FINISH: &str = "echo ok > $HIVEFORM_NAME; git add -A; git commit -qm Work; hiveform done";
+pub const FINISH: &str = "echo ok > $HIVEFORM_NAME; git add -A; git commit -qm Work; hiveform done";
 
 /// Each start is noted with the workspace's name, and `$STARTS` counts them.
-fn crew(launch: &str, script: &str, more: &str) -> Crew {
+pub fn crew(launch: &str, script: &str, more: &str) -> Crew {
     let crew = Crew(Rig::new());
     crew.program(
         "agent",
@@ -23,7 +23,7 @@ fn crew(launch: &str, script: &str, more: &str) -> Crew {
     crew
 }
 
-fn edit(crew: &Crew, from: &str, to: &str) {
+pub fn edit(crew: &Crew, from: &str, to: &str) {
     let file = crew.repo.join("hiveform.toml");
     write(&file, &read(&file).replace(from, to));
 }
@@ -273,18 +273,6 @@ fn the_agent_of_a_removed_worktree_is_stopped_before_another_starts() {
     crew.confirm().exits(0).says("its worktree is gone");
     wait_until("the next runs", || crew.noted("ready").len() == 2);
     assert_eq!(crew.noted("two"), [""; 0]);
-}
-
-#[test]
-fn what_it_left_running_is_no_room_for_a_second_and_ends_with_the_workspace() {
-    let crew = crew("headless", "sleep 600 & exit", "[workspaces.a]");
-    crew.confirm();
-    wait_until("it has exited", || crew.agent("a", "state") == "exited");
-    crew.hiveform(&["start", "a"]).exits(1).says("has an agent already");
-
-    edit(&crew, "[workspaces.a]", "[workspaces.a]\npaused = true");
-    crew.confirm().says("agent.a:stop");
-    assert_eq!(crew.outline(), ["workspace.a waiting paused"]);
 }
 
 #[test]

@@ -99,12 +99,11 @@ impl World<'_> {
             self.memory.was_sent(text, if let Verb::Send(_) = call.verb { 2 } else { 1 });
         }
         if let Verb::Read(_) = call.verb {
-            let name = |text: &str| text.rsplit_once(" $(touch pwned)").map(|it| it.0.to_owned());
             let is_shown =
-                |name: String| run.stdout.contains(Value::from(name).to_string().trim_matches('"'));
+                |name: &str| run.stdout.contains(Value::from(name).to_string().trim_matches('"'));
             self.learn_pulled(&self.sight());
             for (text, letter) in &mut self.memory.mail {
-                letter.is_read |= name(text).is_some_and(is_shown);
+                letter.is_read |= name_of(text).is_some_and(is_shown);
             }
         }
         for line in self.take_lines("agents") {
@@ -194,6 +193,7 @@ impl World<'_> {
         });
         let reaped = files(&self.mesh_file("reaped"), ".ndjson");
         let reaped: String = reaped.map(|path| fs::read_to_string(path).unwrap()).collect();
+        let prompted = fs::read_to_string(self.rig.home.join("prompted")).unwrap_or_default();
         for (text, letter) in &self.memory.mail {
             let is_in = |lines: &str| lines.contains(&Value::from(&**text).to_string()[1..]);
             let copies =
@@ -202,7 +202,8 @@ impl World<'_> {
             assert!(copies.len() <= letter.most_copies, "promise 6: {shown} came again");
             assert!(!copies.is_empty() || is_in(&archived), "promise 5 or 9: {shown} is lost");
             let waits = copies.iter().any(|copy| !copy.is_read);
-            assert!(letter.is_read || waits || is_in(&reaped), "promise 5: nobody read {shown}");
+            let is_read = letter.is_read || name_of(text).is_some_and(|it| prompted.contains(it));
+            assert!(is_read || waits || is_in(&reaped), "promise 5: nobody read {shown}");
         }
     }
 
@@ -313,4 +314,9 @@ fn check_output(run: &Run) {
     let is_driven = ["\x1b]", "\x07", "\x1b[2J"].iter().any(|escape| said.contains(escape));
     assert!(!is_driven, "promise 9: text drives the terminal: {said:?}");
     assert!(run.code != Some(101), "it panicked: {said}");
+}
+
+/// The part of a message that tells it from the others.
+fn name_of(text: &str) -> Option<&str> {
+    text.rsplit_once(" $(touch pwned)").map(|it| it.0)
 }

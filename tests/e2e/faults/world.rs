@@ -32,7 +32,7 @@ const SCRIPTS: [(&str, &str); 6] = [
     // The agent that hiveform runs. It does no work, and ends soon, so that the world can be saved.
     (
         "worker",
-        r#"blab; exec 8< .
+        r#"blab; printf '%s\n' "$1" >> "$HOME/prompted"; exec 8< .
            if flock -n 8; then note agent alone; else note agent beside "$HIVEFORM_BRANCH"; fi
            sleep 0.2"#,
     ),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::ops::Deref;
 
-use super::{Rig, Run};
+use super::{Rig, Run, wait_until};
 
 /// A project whose agents end when it is dropped.
 pub struct Crew(pub Rig);
@@ -28,6 +28,25 @@ impl Crew {
         value.unwrap_or_default().trim_start_matches([' ', ':', '=']).to_owned()
     }
 
+    /// Waits for the owners and terminals too, which take a moment longer than their agents.
+    #[track_caller]
+    pub fn assert_nothing_runs(&self) {
+        wait_until("no process is left", || {
+            let mut count = 0;
+            self.each_process(|_| count += 1);
+            count == 0
+        });
+    }
+
+    /// Those whose folder is, or was, in the rig.
+    fn each_process(&self, act: impl FnMut(&sysinfo::Process)) {
+        let mut system = sysinfo::System::new().unwrap();
+        let folders = sysinfo::ProcessRefreshKind::nothing().with_cwd(sysinfo::UpdateKind::Always);
+        system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::All, true, folders);
+        let is_own = |it: &&sysinfo::Process| it.cwd().is_some_and(|it| it.starts_with(&self.root));
+        system.processes().values().filter(is_own).for_each(act);
+    }
+
     pub fn landed(&self) -> Vec<String> {
         let format = "--format=%(trailers:key=Hiveform-Workspace,valueonly,separator=)";
         let log = self.git(&self.root.join("origin.git"), &["log", "--reverse", format, "main"]);
@@ -44,13 +63,6 @@ impl Drop for Crew {
             }
             println!("{}", self.hiveform(&["plan"]));
         }
-        let mut system = sysinfo::System::new().unwrap();
-        let folders = sysinfo::ProcessRefreshKind::nothing().with_cwd(sysinfo::UpdateKind::Always);
-        system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::All, true, folders);
-        let own = system
-            .processes()
-            .values()
-            .filter(|it| it.cwd().is_some_and(|it| it.starts_with(&self.root)));
-        own.for_each(|process| _ = process.kill());
+        self.each_process(|process| _ = process.kill());
     }
 }

@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::session::Prompted;
-use crate::facts::AgentProcess;
-use crate::manifest::Argv;
+use super::facts::AgentCommand;
+use super::grant::Grant;
+use super::session::Tries;
+use super::state::Ending;
 use crate::manifest::policy::Prompt;
-use crate::manifest::{Allowed, LaunchMethod};
-use crate::names::{Branch, CommitId, WorkspaceId};
+use crate::manifest::{Argv, Host, LaunchWith, MemorySize};
+use crate::names::{AgentId, Branch, WorkspaceId};
 
-/// Starts a new process for an agent.
+/// Starts an agent under a new owner, after ending any that it has.
 #[derive(Debug, Clone, Serialize)]
 pub struct StartAgent {
     /// Its workspace.
@@ -20,28 +21,40 @@ pub struct StartAgent {
     pub path: PathBuf,
     /// The program, with the manifest's arguments.
     pub agent: Argv,
-    /// How it runs.
-    pub launch: LaunchMethod,
-    /// What it may run without asking. None for a program that is not a known host.
+    /// The manifest's `host` for it.
+    pub host: Option<Host>,
+    /// How it runs. With a command or with none, hiveform only starts it for `recover`.
+    pub launch: Option<LaunchWith>,
+    /// What it may run without asking. None for a program that takes no grant.
     pub grant: Option<Grant>,
+    /// The agents that may take over from it.
+    pub fallback: Vec<Argv>,
+    /// How much memory its processes may take together.
+    pub memory_limit: Option<MemorySize>,
     /// The file that more of its variables come from.
     pub env_file: Option<String>,
-    /// Whether this start serves as a wake, for a program that cannot be woken in any other way.
+    /// The branch that its work lands on.
     #[serde(skip)]
-    pub is_wake: bool,
-    /// The earlier process. It is stopped first, with whatever it has left running.
+    pub source: Option<Branch>,
+    /// The DevSwarm app's id for the repository, if the workspace is the app's.
     #[serde(skip)]
-    pub replaces: Option<AgentProcess>,
+    pub app_repository: Option<String>,
+    /// The manifest's `agent`, also while another has taken over.
+    #[serde(skip)]
+    pub approved: AgentCommand,
+    /// A process that hiveform did not start, and that `recover` replaces.
+    #[serde(skip)]
+    pub stranger: Option<u32>,
     /// The conversation to go on with.
     #[serde(skip)]
     pub resume: Option<String>,
     /// The manifest's prompt.
     #[serde(skip)]
     pub task: Option<Prompt>,
-    /// What a host's agent is told with its task.
+    /// How it is to finish and to ask.
     #[serde(skip)]
-    pub role: String,
-    /// Why it is started, and what the ledger notes of that.
+    pub instructions: String,
+    /// What the start asks of it.
     #[serde(skip)]
     pub call: Call,
 }
@@ -55,26 +68,36 @@ pub struct WakeAgent {
     pub path: PathBuf,
     /// The program, with the manifest's arguments.
     pub agent: Argv,
-    /// The conversation that gets the turn.
+    /// How the turn reaches it.
     #[serde(skip)]
-    pub conversation: String,
-    /// Why it is woken, and what the ledger notes of that.
+    pub route: WakeRoute,
+    /// What the wake asks of it.
     #[serde(skip)]
     pub call: Call,
 }
 
-/// Ends a process that hiveform started.
+/// How a wake reaches an agent.
+#[derive(Debug, Clone)]
+pub enum WakeRoute {
+    /// Through its owner.
+    Owner(AgentId),
+    /// Through this host, in this conversation, since it has no owner.
+    Host(Option<Host>, String),
+}
+
+/// Ends an agent that hiveform started, with all that it started.
 #[derive(Debug, Clone, Serialize)]
 pub struct StopAgent {
     /// Its workspace.
     pub branch: Branch,
     /// Its worktree.
     pub path: PathBuf,
-    /// The process.
-    pub process: AgentProcess,
-    /// How long it has worked in all.
+    /// The agent.
     #[serde(skip)]
-    pub worked_seconds: i64,
+    pub id: AgentId,
+    /// What its state is to say of the turn that this ends.
+    #[serde(skip)]
+    pub ending: Ending,
 }
 
 /// What a start or a wake asks of an agent.
@@ -84,17 +107,19 @@ pub struct Call {
     pub why: Option<String>,
     /// Its mailboxes. It is also told what is unread there.
     pub ids: Vec<WorkspaceId>,
+    /// A question that it asked in plain words, which a person's mail may answer.
+    pub question: Option<String>,
+    /// The last words of a conversation that it may not be able to resume.
+    pub last_words: Option<String>,
+    /// Whether it counts as a restart.
+    pub is_restart: bool,
     /// What the ledger is to hold afterwards.
-    pub note: Prompted,
-    /// The HEAD, and the number of restarts at that HEAD, counting this one.
-    pub restarts: (Option<CommitId>, u8),
+    pub tries: Tries,
 }
 
-/// What an agent may do without asking, beside editing its worktree. This is a stored format.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Grant {
-    /// The commands that it may run.
-    pub commands: Vec<Allowed>,
-    /// Whether anything else is refused without a dialog, because nobody is there to answer one.
-    pub refuses_the_rest: bool,
+impl StartAgent {
+    /// The program that it starts.
+    pub fn command(&self) -> AgentCommand {
+        AgentCommand { argv: self.agent.clone(), host: self.host }
+    }
 }

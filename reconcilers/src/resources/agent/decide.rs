@@ -1,379 +1,475 @@
-//! What happens next to the agent of an open workspace.
+//! What happens next to the agent of an open workspace. This module only decides: it words nothing,
+//! and asks a [`Task`] for what is costly to know.
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::session::Prompted;
-use super::view::AgentView;
-use crate::facts::SessionState;
-use crate::manifest::LaunchMethod;
-use crate::manifest::desired::Goal;
-use crate::plan::Decision;
-use crate::plan::action::Action;
-use crate::plan::address::Address;
-use crate::plan::change::{Call, Change, WakeAgent};
-use crate::plan::code::Code;
-use crate::plan::finding::{Finding, Kind};
-use crate::plan::op::Op;
-use crate::resources::workspace;
-use crate::text::{clipped, count, quoted, roughly};
+use super::facts::{Inbox, ProviderRefusal, RefusalCause, end_of_limit};
+use super::next::{Bound, Hold, Need, Next, Stop, Turn};
+use super::session::Tries;
+use super::state::{AgentState, Ending, Phase, Runner};
+use crate::manifest::{AgentRules, Argv, LaunchMethod, Liveness};
+use crate::names::TreeId;
 
-/// A host that has not acted on a wake within this time is started again.
+/// An agent gets this many times `liveness.restarts` in all, whatever it commits.
+pub const RESTARTS_IN_ALL: u32 = 4;
+/// The bound on tries that count as no restart.
+pub const MOST_EXCUSED: u32 = 100;
+/// An agent with no owner that has not acted on a wake within this time cannot be woken.
 const WAKE_TIME: SignedDuration = SignedDuration::from_secs(30);
-/// The time that a host gets to publish that its next turn has begun.
-const SETTLE: SignedDuration = SignedDuration::from_secs(1);
 /// How long a host may go on after its work has landed.
 const WIND_UP: SignedDuration = SignedDuration::from_secs(60);
+/// How long another agent's refused login holds this one back.
+const LOGIN_HOLD: SignedDuration = SignedDuration::from_hours(1);
 
-const RESTARTED: &str = "You were interrupted and have been started again. Your last step may or may not have taken effect, so look before you repeat it.";
+/// What is costly to know of the agent's task, and so is asked only when it matters.
+pub trait Task {
+    /// Something that cannot be known now.
+    type Unknown;
 
-/// Why an agent is needed.
-struct Need {
-    /// The reason that the plan shows.
-    reason: String,
-    /// The reason that the agent is told.
-    why: Option<String>,
-    /// Whether this is a first start, or one that somebody asked for. Those are not restarts, and
-    /// reset the count.
-    is_fresh: bool,
+    /// What keeps its work from landing, if that is for the agent to mend.
+    fn chore(&self) -> Result<Option<String>, Self::Unknown>;
+    /// Whether its work is known to have landed.
+    fn has_landed(&self) -> bool;
+    /// Whether all of its work is committed.
+    fn is_clean(&self) -> bool;
+    /// When HEAD was committed.
+    fn committed(&self) -> Result<Timestamp, Self::Unknown>;
+    /// The tree of HEAD.
+    fn tree(&self) -> Result<Option<TreeId>, Self::Unknown>;
+    /// Whether the project's agents have used up `tokens_per_day`.
+    fn is_over_daily_tokens(&self) -> Result<bool, Self::Unknown>;
+    /// Whether this machine has all that the candidate with this index needs.
+    fn can_start(&self, candidate: usize) -> bool;
 }
 
-impl AgentView<'_> {
-    pub fn decide(&self) -> Decision {
-        let (workspace, world) = (self.workspace, self.workspace.world);
-        if let Goal::OneOff(Op::Start, _) = world.desired.goal {
-            if self.is_there() && self.own_process().is_none() {
-                return Err(self.finding(
-                    Kind::Blocked,
-                    Code::Agent,
-                    "somebody else has started its agent",
-                    "end that yourself, and try again",
-                ));
-            }
-            return self.start(
-                Need { reason: "asked for".into(), why: Some(RESTARTED.into()), is_fresh: true },
-                0,
-            );
+/// The manifest's `agent`, or an entry of its `fallback`.
+#[derive(Debug, Clone)]
+pub struct Candidate<'a> {
+    /// Its program and arguments.
+    pub command: &'a Argv,
+    /// The name of its host.
+    pub host: &'a str,
+    /// Whether it keeps a conversation.
+    pub converses: bool,
+}
+
+/// All that is cheap to know.
+pub struct Situation<'a> {
+    /// The present time.
+    pub now: Timestamp,
+    /// The agent's state.
+    pub agent: &'a AgentState,
+    /// What it has been asked so far.
+    pub tries: &'a Tries,
+    /// Its mail.
+    pub inbox: &'a Inbox,
+    /// The manifest's `agent`, and then its `fallback`.
+    pub candidates: Vec<Candidate<'a>>,
+    /// The refusals that any agent of the project has met.
+    pub refusals: &'a [ProviderRefusal],
+    /// Its limits.
+    pub rules: &'a AgentRules,
+    /// Its restarts, and how long it may be silent.
+    pub liveness: &'a Liveness,
+    /// How hiveform runs it. None for an agent of the app, which hiveform only wakes.
+    pub launch: Option<LaunchMethod>,
+    /// Whether there is anything that it must finish.
+    pub has_task: bool,
+    /// Whether it has reported its HEAD as done.
+    pub is_done: bool,
+    /// How often in a row its work was sent back.
+    pub setbacks: u32,
+    /// Whether its HEAD is what was last sent back.
+    pub is_sent_back: bool,
+    /// Whether a person has asked to try refused logins again.
+    pub retries_logins: bool,
+}
+
+/// What a turn costs the agent.
+#[derive(Clone, Copy, PartialEq)]
+enum Cost {
+    /// It is the first, or a person has asked for it.
+    Free,
+    /// The last one was ended by the provider or by hiveform.
+    Excused,
+    Restart,
+}
+
+impl Situation<'_> {
+    /// The one decision about an agent.
+    pub fn decide<T: Task>(&self, task: &T) -> Result<Next, T::Unknown> {
+        let agent = self.agent;
+        let is_the_apps = self.launch.is_none() && agent.runner == Runner::Stranger;
+        if agent.is_there() && !agent.is_run_by_hiveform() && !is_the_apps {
+            return Ok(self.asking().map_or(Next::Nothing, Next::Held));
         }
-        // hiveform does not start, wake or stop an agent that somebody else is running.
-        if self.is_there() && self.own_process().is_none() && workspace.builder.is_none() {
-            return self.is_not_asking().map(|()| None);
-        }
-        let need = self.need()?;
-        if let Some(limit) =
-            self.limit().filter(|_| need.is_some() || !self.is_done || self.is_busy())
-        {
-            return self.stop(&limit.message).map(Some).ok_or(limit);
-        }
-        let Some(need) = need else { return self.is_not_asking().map(|()| self.stop_if_landed()) };
-        if !need.is_fresh {
-            self.is_not_asking()?;
-        }
-        if self.is_busy() || self.dialog().is_some() {
-            return self.restart_if_silent();
-        }
-        if self.host().is_none()
-            && self.is_there()
-            && !self.is_done
-            && self.inbox.newest_personal.is_none()
-        {
-            return self.restart_if_silent();
-        }
-        let restarts = self.next_try(&need)?;
-        let is_unheard = self.session.prompted.is_wake && !self.has_answered();
-        match self.seen.conversation.clone().filter(|_| self.is_there() && !is_unheard) {
-            Some(conversation) => {
-                let (branch, path) = (workspace.branch.clone(), self.worktree.path.clone());
-                let (reason, mut call) =
-                    (format!("it is idle, and {}", need.reason), self.call(need, restarts));
-                call.note.is_wake = true;
-                Ok(Some(self.action(
-                    Change::WakeAgent(Box::new(WakeAgent {
-                        branch,
-                        path,
-                        agent: self.command.clone(),
-                        conversation,
-                        call,
-                    })),
-                    reason,
-                )))
-            }
-            None if workspace.builder.is_some() => {
-                let message = format!("{}, and hiveform cannot wake it", need.reason);
-                if self.is_there() && !is_unheard {
-                    Ok(None)
-                } else {
-                    Err(self.finding(
-                        Kind::Blocked,
-                        Code::NoAgent,
-                        message,
-                        "prompt or start its agent in DevSwarm",
-                    ))
-                }
-            }
-            None => self.start(need, restarts),
-        }
+        Ok(match self.decide_for_own(task)? {
+            start @ Next::Start(_) => start,
+            _ if agent.runner == Runner::Orphans => Next::Stop(Stop::Orphaned),
+            next => next,
+        })
     }
 
-    fn need(&self) -> Result<Option<Need>, Finding> {
-        let (workspace, prompted) = (self.workspace, &self.session.prompted);
-        let need = |reason: &str, why: &str, is_fresh| {
-            Ok(Some(Need { reason: reason.into(), why: Some(why.into()), is_fresh }))
-        };
-        let has_task = self.host().is_none()
-            || self.session.has_task
-            || workspace.declared.is_some_and(|it| it.prompt.is_some());
-        let is_in_terminal = workspace.world.launch() == Some(LaunchMethod::Tmux);
-        if prompted.at.is_none()
-            && self.seen.conversation.is_none()
-            && !self.is_done
-            && (has_task || is_in_terminal)
+    /// The restart that a person asks for. It obeys no limit, and resets every count.
+    pub fn restart<T: Task>(&self, task: &T) -> Result<Turn, T::Unknown> {
+        let tries = self.tries_before(&Need::Asked, task.tree()?);
+        Ok(self.turn(Need::Asked, self.current(), Cost::Free, tries))
+    }
+
+    fn decide_for_own<T: Task>(&self, task: &T) -> Result<Next, T::Unknown> {
+        let need = self.need(task)?;
+        if (need.is_some() || self.agent.is_busy())
+            && let Some(limit) = self.limit(task)?
         {
-            return Ok(Some(Need {
-                reason: "it has work to do".into(),
-                why: None,
-                is_fresh: true,
-            }));
+            let can_stop = self.agent.is_run_by_hiveform();
+            return Ok(if can_stop { Next::Stop(Stop::Limit(limit)) } else { Next::Held(limit) });
         }
-        if self.inbox.newest_personal.is_some() {
-            // Mail from another agent counts as a restart, or two could wake each other for ever.
-            return need(
-                "it has mail",
-                "You have mail.",
-                self.inbox.newest_from_primary > prompted.mail,
-            );
+        let is_news = matches!(need, Some(Need::First | Need::Reply | Need::MailFromPrimary));
+        if let Some(asking) = self.asking().filter(|_| !is_news || self.agent.is_in_turn()) {
+            return Ok(Next::Held(asking));
         }
-        if let Some(chore) = workspace::chore(workspace, self.worktree)?.filter(|_| self.is_done) {
-            return need(
-                &chore.message,
-                &format!(
-                    "Your work cannot land yet: {}. Mend that, commit, and run `hiveform done` again.",
-                    chore.message
-                ),
-                false,
-            );
+        let Some(need) = need else { return Ok(self.stop_if_landed(task)) };
+        if !self.agent.is_busy() {
+            return self.call(need, task);
         }
-        if !self.is_done && has_task {
-            let why = if self.is_there() { "You are not done." } else { RESTARTED };
-            return need(
-                "it is not done",
-                &format!("{why} Finish your task, commit it and run `hiveform done`."),
-                false,
-            );
-        }
-        if self.inbox.newest > prompted.mail && workspace::has_landed(workspace) != Ok(true) {
-            need("it has mail", "You have mail.", false)
+        let quiet = self.agent.quiet;
+        if !self.is_silence(quiet) || !self.is_silence(self.now.duration_since(task.committed()?)) {
+            Ok(Next::Nothing)
+        } else if self.agent.is_run_by_hiveform() {
+            // A person's mail is no less a reason for a restart than it would be for a wake.
+            let need = if need == Need::Reply { need } else { Need::Silent(quiet) };
+            Ok(match self.call(need, task)? {
+                Next::Held(Hold::GivenUp(..)) => Next::Stop(Stop::Silent(quiet)),
+                next => next,
+            })
         } else {
-            Ok(None)
+            Ok(Next::Held(Hold::Silent(quiet)))
         }
     }
 
-    pub fn is_not_asking(&self) -> Result<(), Finding> {
-        let name = quoted(self.workspace.branch);
-        if let Some(dialog) = self.dialog() {
-            let message = format!("it waits at {dialog}{}", self.last_lines());
-            return Err(self.finding(
-                Kind::Blocked,
-                Code::Dialog,
-                message,
-                format!("hiveform attach {name}"),
-            ));
-        }
-        self.question().map_or(Ok(()), |question| {
-            Err(self.finding(
-                Kind::Blocked,
-                Code::Question,
-                clipped(question, 2000),
-                format!("hiveform reply {name} -m TEXT"),
-            ))
-        })
+    /// The index of the candidate that is at work.
+    pub fn current(&self) -> usize {
+        let is_current = |it: &Candidate| Some(it.command) == self.tries.fallback.as_ref();
+        self.candidates.iter().rposition(is_current).unwrap_or(0)
     }
 
-    fn limit(&self) -> Option<Finding> {
-        let (rules, name) = (self.rules, quoted(self.workspace.branch));
-        let over = |code, message: String, key: &str| {
-            Some(self.finding(
-                Kind::Blocked,
-                code,
-                message,
-                format!(
-                    "read `hiveform logs {name}`; to let it go on, raise `{key}` and apply that"
-                ),
-            ))
-        };
-        if let Some(limit) = rules.time_limit.filter(|limit| self.worked() >= limit.0) {
-            return over(
-                Code::TimeLimit,
-                format!("it has worked for its `time_limit` of {limit}"),
-                "time_limit",
-            );
+    /// The dialog or the question at which it waits for a person.
+    pub fn asking(&self) -> Option<Hold> {
+        if let Some(dialog) = self.agent.dialog() {
+            return Some(Hold::Dialog(dialog.into()));
         }
-        if let Some(limit) = rules.token_limit.filter(|limit| self.tokens() >= Some(*limit)) {
-            return over(
-                Code::TokenLimit,
-                format!("it has used its `token_limit` of {limit}"),
-                "token_limit",
-            );
-        }
-        let has_new_word = self.inbox.newest_from_primary > self.session.prompted.mail;
-        let setbacks = self.setbacks().saturating_sub(self.session.prompted.forgiven);
-        let is_looping =
-            !has_new_word && setbacks > self.workspace.world.policy.liveness.restarts.into();
-        let is_turned_away = self.workspace.gates(self.worktree.head.as_ref()).setback().is_some();
-        (is_looping && is_turned_away).then(|| {
-            self.given_up(format!("its work was turned away {} in a row", count(setbacks, "time")))
-        })
+        self.inbox.question.clone().filter(|_| !self.is_done).map(Hold::Question)
     }
 
-    fn setbacks(&self) -> u32 {
-        self.workspace
-            .record
-            .and_then(|record| record.results.setback.as_ref())
-            .map_or(0, |setback| setback.count)
+    /// How long it has worked in all.
+    pub fn worked(&self) -> SignedDuration {
+        self.agent.worked + SignedDuration::from_secs(self.tries.worked_seconds)
     }
 
-    fn given_up(&self, message: String) -> Finding {
-        let name = quoted(self.workspace.branch);
-        let hint = format!(
-            "read `hiveform logs {name}`, then `hiveform reply {name} -m TEXT` or `hiveform recover {name}`"
-        );
-        self.finding(Kind::Blocked, Code::Restarts, message, hint)
-    }
-
-    /// The count of restarts after the next try, or a finding if that try is not due now.
-    fn next_try(&self, need: &Need) -> Result<u8, Finding> {
-        let (world, before) =
-            (self.workspace.world, self.session.restarts_at(self.worktree.head.as_ref()));
-        let waits = |code, message: String, since: Timestamp, pause| {
-            let finding = self
-                .finding(Kind::Waiting, code, message, "hiveform goes on by itself then")
-                .until(since, pause);
-            if world.since(since) < pause { Err(finding) } else { Ok(()) }
-        };
-        if let Some(end) = self.limited_until() {
-            waits(
-                Code::Limited,
-                format!("for the provider's limit to end, at {end:.0}"),
-                end,
-                SignedDuration::ZERO,
-            )?;
-            return Ok(before);
+    fn need<T: Task>(&self, task: &T) -> Result<Option<Need>, T::Unknown> {
+        let Self { agent, tries, inbox, .. } = self;
+        let has_run = tries.at.is_some() || agent.conversation.is_some();
+        let is_in_terminal = self.launch == Some(LaunchMethod::Tmux);
+        if !has_run && !self.is_done && (self.has_task || is_in_terminal) {
+            return Ok(Some(Need::First));
         }
-        let Some(seen) = self.last_seen() else { return Ok(0) };
-        if self.is_there() {
-            let pause = if self.session.prompted.is_wake && !self.has_answered() {
-                WAKE_TIME
-            } else {
-                SETTLE
-            };
-            waits(Code::Restarting, "for it to begin its next turn".into(), seen, pause)?;
+        if inbox.newest_from_person > tries.mail {
+            return Ok(Some(Need::Reply));
         }
-        if need.is_fresh {
-            return Ok(0);
+        if inbox.newest_from_primary > tries.mail {
+            return Ok(Some(Need::MailFromPrimary));
         }
-        if before >= world.policy.liveness.restarts {
-            let failure = if let SessionState::Failed(cause) = self.session.state() {
-                format!("\n| {cause}")
-            } else {
-                self.last_lines()
-            };
-            return Err(self.given_up(format!(
-                "{}, after {} with no new commit{failure}",
-                need.reason,
-                count(before, "restart")
-            )));
+        if inbox.newest_personal.is_some() {
+            return Ok(Some(Need::Mail));
         }
-        let pause =
-            SignedDuration::from_secs(if before == 0 { 0 } else { (5 << before.min(6)).min(300) });
-        waits(
-            Code::Restarting,
-            format!("{} before restart {}, since {}", roughly(pause), before + 1, need.reason),
-            seen,
-            pause,
-        )?;
-        Ok(before + 1)
-    }
-
-    fn restart_if_silent(&self) -> Decision {
-        let world = self.workspace.world;
-
-        self.is_not_asking()?;
-        if !self.is_silence(self.quiet_for())
-            || !self.is_silence(world.since(workspace::committed(self.workspace, self.worktree)?))
+        if !self.is_done && self.has_task {
+            return Ok(Some(Need::Unfinished));
+        }
+        if self.is_done
+            && let Some(chore) = task.chore()?
         {
-            return Ok(None);
+            return Ok(Some(Need::Chore(chore)));
         }
-        let reason = format!("it has been silent for {}", roughly(self.quiet_for()));
-        if self.own_process().is_none() {
-            return Err(self.finding(
-                Kind::Unhealthy,
-                Code::AgentSilent,
-                reason,
-                "look at it in DevSwarm",
-            ));
+        let was_heard = agent.ending == Ending::Finished && self.has_taken_up_its_turn();
+        let has_notice = inbox.newest > tries.mail || inbox.newest.is_some() && !was_heard;
+        Ok((has_notice && !task.has_landed()).then_some(Need::Mail))
+    }
+
+    fn limit<T: Task>(&self, task: &T) -> Result<Option<Hold>, T::Unknown> {
+        if let Some(limit) = self.rules.time_limit.filter(|limit| self.worked() >= limit.0) {
+            return Ok(Some(Hold::TimeLimit(limit)));
         }
-        let need = Need { reason, why: Some(RESTARTED.into()), is_fresh: false };
-        self.next_try(&need).and_then(|restarts| self.start(need, restarts))
+        if let Some(limit) = self.rules.token_limit.filter(|limit| self.agent.tokens >= *limit) {
+            return Ok(Some(Hold::TokenLimit(limit)));
+        }
+        Ok(task.is_over_daily_tokens()?.then_some(Hold::DailyTokens))
     }
 
     fn is_silence(&self, quiet: SignedDuration) -> bool {
-        let limit = self.workspace.world.policy.liveness.silent.0;
+        let limit = self.liveness.silent.0;
         !limit.is_zero() && quiet > limit
     }
 
-    fn stop_if_landed(&self) -> Option<Action> {
-        let stop = self
-            .stop("its work has landed")
-            .filter(|_| self.is_done && workspace::has_landed(self.workspace) == Ok(true))?;
-        // The agent may still be writing its final message or a follow-up, so it gets some time.
-        let is_winding_up = self.is_busy()
-            && !self.is_silence(self.quiet_for())
-            && (self.host().is_some() && self.quiet_for() < WIND_UP
-                || !workspace::is_clean(self.workspace, self.worktree));
-        (!is_winding_up).then_some(stop)
+    fn stop_if_landed(&self, task: &impl Task) -> Next {
+        let agent = self.agent;
+        if !agent.is_run_by_hiveform() || !self.is_done || !task.has_landed() {
+            return Next::Nothing;
+        }
+        // It may still be writing its last message or a follow-up, so it gets some time.
+        let is_speaking = self.candidates[self.current()].converses && agent.quiet < WIND_UP;
+        let is_winding_up =
+            agent.is_busy() && !self.is_silence(agent.quiet) && (is_speaking || !task.is_clean());
+        if is_winding_up { Next::Nothing } else { Next::Stop(Stop::Landed) }
     }
 
-    fn stop(&self, reason: &str) -> Option<Action> {
-        Some(super::stop(self.workspace, self.own_process()?, reason))
-    }
-
-    fn start(&self, need: Need, restarts: u8) -> Decision {
-        let mut start = super::start(self.workspace, &self.command, &self.worktree.path)?;
-        let reason = match (self.is_there(), self.session.process()) {
-            (false, Some(_)) if !self.is_done && !need.is_fresh => {
-                format!("it has exited, and {}{}", need.reason, self.last_lines())
-            }
-            _ => need.reason.clone(),
-        };
-        start.is_wake = self.is_there()
-            && self.host().is_none()
-            && !self.is_busy()
-            && self.inbox.newest.is_some();
-        start.replaces = self.session.process().filter(|process| process.launch.is_some()).cloned();
-        (start.resume, start.call) = (self.seen.conversation.clone(), self.call(need, restarts));
-        Ok(Some(start.into_action(reason)))
-    }
-
-    fn call(&self, need: Need, restarts: u8) -> Call {
-        let earlier = &self.session.prompted;
-        let note = Prompted {
-            mail: self.inbox.newest.max(earlier.mail),
-            worked_seconds: self.worked().as_secs(),
-            forgiven: if need.is_fresh {
-                self.setbacks()
-            } else {
-                earlier.forgiven.min(self.setbacks())
-            },
-            ..Prompted::default()
-        };
-        Call {
-            why: need.why,
-            ids: self.workspace.ids(),
-            note,
-            restarts: (self.worktree.head.clone(), restarts),
+    /// Whether the last start or wake has reached the agent. A crash can lose one.
+    fn has_taken_up_its_turn(&self) -> bool {
+        match self.launch {
+            Some(_) => self.agent.turn == self.tries.turn,
+            None => self.agent.signs.transcript >= self.tries.at,
         }
     }
 
-    fn action(&self, change: Change, reason: String) -> Action {
-        Action::new(Address::Agent(self.workspace.branch.clone()), change, reason, String::new())
+    /// Gives the turn to the agent at work, or else to the next one that can take it.
+    fn call<T: Task>(&self, need: Need, task: &T) -> Result<Next, T::Unknown> {
+        let cost = match (&need, &self.agent.ending) {
+            (Need::First | Need::Reply, _) => Cost::Free,
+            (_, Ending::Limited(_) | Ending::LoginRefused(_) | Ending::Stopped)
+                if self.has_taken_up_its_turn() =>
+            {
+                Cost::Excused
+            }
+            _ => Cost::Restart,
+        };
+        let tree = if need == Need::First { None } else { task.tree()? };
+        let mut tries = self.tries_before(&need, tree);
+        let bound = self.bound(&need, &tries, cost);
+        if let Some(hold) = self.needs_a_person(&need, &tries, cost, bound) {
+            return Ok(Next::Held(hold));
+        }
+        let current = self.current();
+        let hold = match bound {
+            Some(bound) => Some(Hold::GivenUp(need.clone(), bound)),
+            None => self.refusal(current, &need),
+        };
+        let Some(hold) = hold else { return Ok(self.go_on(need, cost, tries)) };
+        let next = match self.successor(&need, &hold, &tries, task) {
+            Ok(next) => next,
+            Err(hold) => return Ok(Next::Held(hold)),
+        };
+        if bound.is_some() {
+            tries.given_up.push(self.candidates[current].command.clone());
+            tries.reset_restarts();
+            tries.forgiven = self.setbacks;
+        }
+        let cost = if bound.is_some() { Cost::Excused } else { cost };
+        let turn = self.turn(need, next, cost, tries);
+        Ok(Next::Start(Turn { takes_over: Some((current, hold)), resumes: false, ..turn }))
+    }
+
+    /// The counts as they stand for this need, before the turn is charged.
+    fn tries_before(&self, need: &Need, tree: Option<TreeId>) -> Tries {
+        let mut tries = self.tries.clone();
+        tries.forgiven = tries.forgiven.min(self.setbacks);
+        let has_news = matches!(need, Need::Asked | Need::Reply | Need::MailFromPrimary);
+        if has_news || tries.tree != tree {
+            tries.without_progress = 0;
+            tries.question = None;
+        }
+        if has_news {
+            tries.forgiven = self.setbacks;
+        }
+        // The Primary may be an agent too, and two agents must not keep each other going for ever.
+        if matches!(need, Need::Asked | Need::Reply) {
+            tries.forgive();
+        }
+        tries.tree = tree;
+        tries
+    }
+
+    fn bound(&self, need: &Need, tries: &Tries, cost: Cost) -> Option<Bound> {
+        let most = self.liveness.restarts;
+        let setbacks = self.setbacks - tries.forgiven;
+        match cost {
+            Cost::Free => None,
+            _ if self.is_sent_back && setbacks > most.into() => Some(Bound::SentBack(setbacks)),
+            Cost::Excused => None,
+            Cost::Restart if tries.restarts >= RESTARTS_IN_ALL * u32::from(most.max(1)) => {
+                Some(Bound::InAll(tries.restarts))
+            }
+            Cost::Restart if *need == Need::MailFromPrimary => None,
+            Cost::Restart => (tries.without_progress >= most)
+                .then_some(Bound::WithoutProgress(tries.without_progress)),
+        }
+    }
+
+    /// What no other agent could mend either.
+    fn needs_a_person(
+        &self,
+        need: &Need,
+        tries: &Tries,
+        cost: Cost,
+        bound: Option<Bound>,
+    ) -> Option<Hold> {
+        let agent = self.agent;
+        if cost == Cost::Free {
+            return None;
+        }
+        if tries.excused >= MOST_EXCUSED {
+            return Some(Hold::GivenUp(need.clone(), Bound::Excused(tries.excused)));
+        }
+        if let Ending::OutOfMemory(met) = agent.ending
+            && tries.follows_memory_limit
+            && self.rules.memory_limit.is_some_and(|limit| limit <= met)
+        {
+            return Some(Hold::MemoryLimit(met));
+        }
+        // Models often end with an offer, so a question in plain words first gets one more turn.
+        let asked = agent.spoken_question();
+        let insists = tries.question.is_some() && (asked.is_some() || !agent.has_acted);
+        let has_stopped_to_ask = *need == Need::Unfinished && agent.ending == Ending::Finished;
+        if has_stopped_to_ask && self.has_taken_up_its_turn() && (insists || bound.is_some()) {
+            return asked.or(tries.question.as_deref()).map(|it| Hold::Question(it.into()));
+        }
+        None
+    }
+
+    /// The provider's refusal that holds this candidate back.
+    pub fn refusal(&self, index: usize, need: &Need) -> Option<Hold> {
+        let Self { agent, now, .. } = *self;
+        let candidate = &self.candidates[index];
+        let was_at_work = agent.command.as_ref() == Some(candidate.command);
+        let holds = |refusal: &ProviderRefusal| match &refusal.cause {
+            _ if !refusal.concerns(candidate.command, candidate.host) => None,
+            RefusalCause::Limit { until, .. } => {
+                (*until > now).then_some(Hold::Limited(index, *until))
+            }
+            RefusalCause::Login(_) if self.retries_logins || *need == Need::Reply => None,
+            RefusalCause::Login(message) => {
+                let stands = now.duration_since(refusal.at).abs() < LOGIN_HOLD
+                    || was_at_work && matches!(agent.ending, Ending::LoginRefused(_));
+                stands.then(|| Hold::Login(index, message.clone()))
+            }
+        };
+        // With no owner, nobody has recorded its refusal.
+        if let (None, Ending::Limited(stated), Some(at)) = (self.launch, &agent.ending, agent.since)
+        {
+            let until = end_of_limit(*stated, self.tries.excused + 1, at);
+            return (until > now).then_some(Hold::Limited(index, until));
+        }
+        self.refusals.iter().find_map(holds)
+    }
+
+    /// The next candidate in turn that can work. If there is none, the hold that will end first.
+    fn successor(
+        &self,
+        need: &Need,
+        hold: &Hold,
+        tries: &Tries,
+        task: &impl Task,
+    ) -> Result<usize, Hold> {
+        let count = if self.launch.is_some() { self.candidates.len() } else { 1 };
+        let mut first_to_end = hold.clone();
+        for index in (1..count).map(|step| (self.current() + step) % count) {
+            if tries.given_up.contains(self.candidates[index].command) || !task.can_start(index) {
+                continue;
+            }
+            match (self.refusal(index, need), &first_to_end) {
+                (None, _) => return Ok(index),
+                (Some(Hold::Limited(_, until)), Hold::Limited(_, sooner)) if *sooner <= until => {}
+                (Some(limited @ Hold::Limited(..)), _) => first_to_end = limited,
+                (Some(_), _) => {}
+            }
+        }
+        Err(first_to_end)
+    }
+
+    /// The turn of the agent that is at work, once its pause is over.
+    fn go_on(&self, need: Need, cost: Cost, tries: Tries) -> Next {
+        let agent = self.agent;
+        if self.launch.is_none() && !self.has_taken_up_its_turn() {
+            let due = self.tries.at.and_then(|at| at.checked_add(WAKE_TIME).ok());
+            return match due {
+                Some(due) if due > self.now => Next::Held(Hold::Waking(due)),
+                _ if cost == Cost::Free && agent.is_there() && agent.conversation.is_some() => {
+                    Next::Wake(self.turn(need, 0, cost, tries))
+                }
+                _ => Next::Held(Hold::CannotWake(need)),
+            };
+        }
+        let pause = if cost == Cost::Restart { self.pause(&need, &tries) } else { None };
+        if let Some((pause, since)) = pause.zip(agent.since.max(self.tries.at))
+            // A time in the future means that the clock was set back.
+            && (SignedDuration::ZERO..pause).contains(&self.now.duration_since(since))
+        {
+            return Next::Held(Hold::Pause(need, tries.restarts + 1, since, pause));
+        }
+        let turn = self.turn(need, self.current(), cost, tries);
+        let is_waiting = agent.is_there() && agent.phase == Phase::Idle;
+        if self.launch.is_none() {
+            return match (is_waiting, &agent.conversation) {
+                (true, Some(_)) => Next::Wake(turn),
+                (true, None) => Next::Nothing,
+                (false, _) => Next::Held(Hold::CannotWake(turn.need)),
+            };
+        }
+        let is_as_declared = agent.launch == self.launch
+            && agent.command.as_ref() == Some(self.candidates[turn.candidate].command);
+        if is_waiting && agent.runner == Runner::Owner && is_as_declared && turn.resumes {
+            Next::Wake(turn)
+        } else {
+            Next::Start(turn)
+        }
+    }
+
+    /// The pause before a restart. It doubles from 1 to 8 seconds while the agent makes progress,
+    /// and from 10 seconds to 5 minutes while it makes none.
+    fn pause(&self, need: &Need, tries: &Tries) -> Option<SignedDuration> {
+        if tries.without_progress > 0 {
+            let seconds = (5 << tries.without_progress.min(6)).min(300);
+            return Some(SignedDuration::from_secs(seconds));
+        }
+        // These answer something new, or make up for a start that a crash has lost.
+        let is_answer = *need == Need::MailFromPrimary || self.is_done && self.is_sent_back;
+        if is_answer || matches!(need, Need::Chore(_)) || !self.has_taken_up_its_turn() {
+            return None;
+        }
+        Some(SignedDuration::from_secs(1 << tries.restarts.min(3)))
+    }
+
+    /// Charges the turn to `tries`.
+    fn turn(&self, need: Need, candidate: usize, cost: Cost, mut tries: Tries) -> Turn {
+        let agent = self.agent;
+        let Candidate { command, host, .. } = self.candidates[candidate];
+        tries.turn = tries.turn.wrapping_add(1);
+        tries.at = Some(self.now);
+        tries.mail = tries.mail.max(self.inbox.newest);
+        tries.fallback = (candidate > 0).then(|| command.clone());
+        match cost {
+            Cost::Free => {}
+            Cost::Excused => tries.excused += 1,
+            Cost::Restart => {
+                tries.restarts += 1;
+                tries.without_progress = tries.without_progress.saturating_add(1);
+                tries.follows_memory_limit = matches!(agent.ending, Ending::OutOfMemory(_));
+                if need == Need::Unfinished {
+                    tries.question = agent.spoken_question().map(String::from).or(tries.question);
+                }
+            }
+        }
+        // A takeover that a crash has lost must not resume the conversation of the agent before.
+        let is_same_agent = agent.host == host
+            && agent.command.as_ref().is_none_or(|last| {
+                last == command || self.candidates.iter().all(|other| other.command != last)
+            });
+        let resumes = is_same_agent && agent.ending != Ending::ContextFull;
+        Turn {
+            need,
+            candidate,
+            takes_over: None,
+            resumes,
+            is_restart: cost == Cost::Restart,
+            tries,
+        }
     }
 }

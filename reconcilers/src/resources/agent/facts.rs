@@ -1,81 +1,152 @@
-//! What is observed of an agent that hiveform runs or wakes.
+//! What is observed of agents, of their hosts and of their mail.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-use serde::Deserialize;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
-use crate::facts::AgentProcess;
-use crate::manifest::HookHost;
-use crate::names::Branch;
+use super::state::Ending;
+use crate::manifest::{Argv, HookHost, Host};
+use crate::names::{AgentId, WorkspaceId};
+
+/// A program that runs as an agent, and the `host` that the manifest gives it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AgentCommand {
+    /// The program, with the manifest's arguments.
+    pub argv: Argv,
+    /// None to go by the program's name.
+    pub host: Option<Host>,
+}
+
+/// What a host can do. Each driver has one.
+#[derive(Debug, PartialEq)]
+pub struct HostAbilities {
+    /// Its program's usual name.
+    pub name: &'static str,
+    /// The manifest's word for it.
+    pub host: Host,
+    /// Whether it keeps a conversation with a model, and takes a grant. Any other program is busy
+    /// while it runs, and has a task even with no prompt.
+    pub converses: bool,
+    /// Whether it runs commands that the grant does not name in a sandbox.
+    pub has_sandbox: bool,
+    /// The hooks that a person must review before it can start in a terminal.
+    pub reviews_hooks: Option<HookHost>,
+    /// How a person logs in.
+    pub login: &'static str,
+}
+
+/// Gives the abilities of the host that runs a command.
+pub type Hosts = fn(&AgentCommand) -> &'static HostAbilities;
 
 /// Which agent to look at.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AgentQuestion {
-    /// Its workspace.
-    pub branch: Branch,
+    /// Under this its owners publish its state. None if it never had one.
+    pub id: Option<AgentId>,
     /// Its worktree.
     pub path: PathBuf,
-    /// Its host. None for a program that is not a known host.
-    pub host: Option<HookHost>,
-    /// The process that was last recorded for it.
-    pub process: Option<AgentProcess>,
-    /// The conversation that hiveform began for it.
-    pub conversation: Option<String>,
+    /// Its ids in the mesh, whose signs of life are wanted.
+    pub ids: Vec<WorkspaceId>,
+    /// With no owner, a process of this name in the worktree is taken for the agent.
+    pub stranger: Option<String>,
+    /// With no owner, this host's own files are read.
+    pub observed: Option<Observed>,
+}
+
+/// How to read the files of an agent that has no owner.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Observed {
+    /// What tells its host.
+    pub command: AgentCommand,
     /// A conversation from before this time belongs to another task.
     pub since: Option<Timestamp>,
-    /// The tokens that have been counted so far. None if they need not be counted.
-    pub counted: Option<TokenCount>,
+    /// Whether to read all of the conversation, to count its tokens.
+    pub counts_tokens: bool,
 }
 
-/// For each transcript, how many of its bytes have been read and the tokens in those.
-pub type TokenCount = BTreeMap<String, (u64, u64)>;
-
-/// What was found of an agent.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Sighting {
-    /// Its recorded process runs.
-    pub is_running: bool,
-    /// Another process of a host runs in its worktree.
-    pub has_other: bool,
-    /// What its host says of it.
-    pub turn: Turn,
-    /// The conversation that its host can resume.
+/// The processes in a worktree that may be an agent which hiveform did not start.
+#[derive(Debug, Clone, Default)]
+pub struct Strangers {
+    /// The conversation that the workspace's agent had.
     pub conversation: Option<String>,
-    /// Its last transcript entry. For a program with no transcript, its last output.
-    pub last_sign: Option<Timestamp>,
-    /// None for a program whose use of tokens is not known.
-    pub tokens: Option<TokenCount>,
+    /// Those whose command line names that conversation.
+    pub named: Vec<u32>,
+    /// All that run the agent's program.
+    pub alike: Vec<u32>,
 }
 
-/// The state of a conversation's current turn.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+/// A provider's refusal of a command, which holds back every agent that would run it. This is a
+/// stored format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProviderRefusal {
+    /// The command that was refused.
+    pub command: Argv,
+    /// The name of its host.
+    pub host: String,
+    /// When it was refused.
+    pub at: Timestamp,
+    /// Why.
+    pub cause: RefusalCause,
+}
+
+/// Why a provider refuses.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Turn {
-    /// The host has published nothing.
-    #[default]
-    Unknown,
-    /// The model or a tool is at work.
-    Busy,
-    /// It waits for the next prompt.
-    Ended,
-    /// It waits for a person at this dialog.
-    Dialog(String),
-    /// The provider has refused it for rate or usage.
-    Refused {
-        /// How many turns in a row were refused.
+pub enum RefusalCause {
+    /// For rate or usage.
+    Limit {
+        /// When to try again.
+        until: Timestamp,
+        /// How many tries in a row were refused.
         times: u32,
-        /// When the limit ends, if the provider has said.
-        until: Option<Timestamp>,
     },
+    /// For its login, with this message.
+    Login(String),
 }
 
-/// What a person has told a host to trust.
+impl ProviderRefusal {
+    /// Whether it holds for this command of this host. A limit may be one model's, so it holds only
+    /// for the same arguments.
+    pub fn concerns(&self, command: &Argv, host: &str) -> bool {
+        match self.cause {
+            RefusalCause::Limit { .. } => self.command == *command,
+            RefusalCause::Login(_) => {
+                self.host == host && self.command.program() == command.program()
+            }
+        }
+    }
+}
+
+impl RefusalCause {
+    /// The refusal that a turn's `ending` means, after an `earlier` one of the same command.
+    pub fn of(ending: &Ending, earlier: Option<&Self>, now: Timestamp) -> Option<Self> {
+        let stated = match ending {
+            Ending::LoginRefused(message) => return Some(Self::Login(message.clone())),
+            Ending::Limited(stated) => *stated,
+            _ => return None,
+        };
+        let times = match earlier {
+            // Agents that were refused together count as one try.
+            Some(Self::Limit { until, times }) => times + u32::from(*until <= now),
+            _ => 1,
+        };
+        Some(Self::Limit { until: end_of_limit(stated, times, now), times })
+    }
+}
+
+/// When to try again after a refusal `at`. Unless the provider has `stated` a later time, the pause
+/// doubles from 10 seconds to about 20 minutes.
+pub(super) fn end_of_limit(stated: Option<Timestamp>, times: u32, at: Timestamp) -> Timestamp {
+    let pause = SignedDuration::from_secs(5 << times.clamp(1, 8));
+    let paused = at.checked_add(pause).unwrap_or(at);
+    stated.map_or(paused, |stated| stated.max(paused))
+}
+
+/// What a person must trust before a host can start.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Trust {
-    /// The repository and every hook are trusted.
+    /// Nothing more.
     Given,
     /// The repository is trusted, but a hook has not been reviewed.
     NotItsHooks,
@@ -91,8 +162,10 @@ pub struct Inbox {
     pub newest: Option<i64>,
     /// The same, from a person or an agent.
     pub newest_personal: Option<i64>,
-    /// The same, from a person or the Primary's agent.
+    /// The same, from the Primary, where a person or an agent may have written it.
     pub newest_from_primary: Option<i64>,
+    /// The same, from a person.
+    pub newest_from_person: Option<i64>,
     /// Its last question to the Primary, if that has no answer yet.
     pub question: Option<String>,
 }

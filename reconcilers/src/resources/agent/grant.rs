@@ -2,56 +2,63 @@
 
 use std::path::Path;
 
-use crate::facts::Trust;
-use crate::manifest::{Allowed, HookHost, LaunchMethod};
+use serde::{Deserialize, Serialize};
+
+use crate::facts::{HostAbilities, Trust};
+use crate::manifest::Allowed;
 use crate::names::GateName;
-use crate::plan::change::Grant;
 use crate::status::gates::Gates;
 use crate::text::{list, quoted};
 
-/// Enough to commit and to merge its source in. Nothing here pushes.
-const GIT: [&str; 11] =
-    ["add", "commit", "diff", "fetch", "log", "merge", "mv", "restore", "rm", "show", "status"];
-const VERBS: [&str; 8] = ["done", "gate", "heartbeat", "inbox", "merge", "mesh", "roster", "send"];
+/// git's verbs for working on one's own branch. Nothing here pushes or stashes.
+const GIT: &str = "add checkout cherry-pick commit diff fetch log merge mv rebase reset restore \
+                   revert rm show status switch";
+const VERBS: &str = "diff done gate heartbeat inbox merge mesh roster send status";
+
+/// What an agent may do without asking, beside working on the files of its worktree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    /// The commands that every agent gets.
+    pub standard: Vec<Allowed>,
+    /// The commands that the policy names: the checks, and the `allow` list.
+    pub named: Vec<Allowed>,
+    /// Whether anything else is refused without a dialog, because nobody is there to answer one.
+    pub refuses_the_rest: bool,
+}
 
 impl Grant {
-    /// The standard grant, plus `own`: the workspace's checks and its `allow` list.
-    pub(super) fn new(own: &[Allowed], refuses_the_rest: bool) -> Self {
-        let git = GIT.map(|verb| Allowed::starting(["git", verb]));
-        let verbs = VERBS.map(|verb| Allowed::starting(["hiveform", verb]));
-        Self { commands: [&git[..], &verbs, own].concat(), refuses_the_rest }
+    /// The grant of a workspace's agent.
+    pub fn new(named: Vec<Allowed>, refuses_the_rest: bool) -> Self {
+        let git = GIT.split(' ').map(|verb| Allowed::starting(["git", verb]));
+        let verbs = VERBS.split(' ').map(|verb| Allowed::starting(["hiveform", verb]));
+        Self { standard: git.chain(verbs).collect(), named, refuses_the_rest }
+    }
+
+    /// Every command that it holds.
+    pub fn commands(&self) -> impl Iterator<Item = &Allowed> {
+        self.standard.iter().chain(&self.named)
     }
 
     /// The grant in words, as the plan shows it.
-    pub(super) fn describe(&self, host: Option<HookHost>) -> String {
-        let own = self.commands[GIT.len() + VERBS.len()..].iter().map(|it| format!(", run `{it}`"));
+    pub(super) fn describe(&self, host: &HostAbilities) -> String {
+        let named = String::from_iter(self.named.iter().map(|it| format!(", run `{it}`")));
         let rest = if self.refuses_the_rest { "is refused" } else { "asks you" };
-        let scope = if host == Some(HookHost::Codex) { " that leaves its sandbox" } else { "" };
+        let scope = if host.has_sandbox { " that leaves its sandbox" } else { "" };
         format!(
-            "edit its worktree, commit, merge, use the agents' verbs{}; anything else{scope} {rest}",
-            String::from_iter(own)
+            "edit its worktree, commit, merge, use the agents' verbs{named}; anything else{scope} {rest}"
         )
     }
 }
 
 impl Trust {
-    /// The missing trust that would stop an agent of this host, and the step that gives it. Dialogs
-    /// appear only in a terminal, but Codex needs trust in both modes, since it reads the grant
-    /// only in a trusted folder.
-    pub fn lacking(
-        self,
-        host: HookHost,
-        launch: LaunchMethod,
-        primary: &Path,
-    ) -> Option<(String, String)> {
-        let (what, step) = match (self, launch) {
-            (Self::Missing, _) if host == HookHost::Codex || launch == LaunchMethod::Tmux => {
+    /// The missing trust that would stop an agent of this host, and the step that gives it.
+    pub fn lacking(self, host: &str, primary: &Path) -> Option<(String, String)> {
+        let (what, step) = match self {
+            Self::Given => return None,
+            Self::Missing => {
                 ("does not trust this repository yet", "say that you trust the folder")
             }
-            (Self::NotItsHooks, LaunchMethod::Tmux) => {
-                ("has hooks that you have not reviewed", "review them")
-            }
-            _ => return None,
+            Self::NotItsHooks => ("has hooks that you have not reviewed", "review them"),
         };
         Some((
             format!("`{host}` {what}"),

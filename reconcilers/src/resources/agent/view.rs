@@ -1,29 +1,28 @@
-//! One workspace's agent, as it stands.
+//! One workspace's agent, as the plan and the reports see it.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::session::Prompted;
-use crate::facts::Session;
-use crate::facts::{AgentProcess, AgentQuestion, Inbox, Sighting, Turn, Worktree};
-use crate::manifest::{AgentRules, LaunchMethod};
-use crate::manifest::{Argv, HookHost, State};
+use super::decide::{Candidate, Situation, Task};
+use super::next::{Hold, Need};
+use super::start;
+use super::state::{AgentState, DAY, Ending, Phase};
+use crate::facts::{
+    AgentCommand, AgentQuestion, HostAbilities, Inbox, Observed, ProviderRefusal, Session, Worktree,
+};
+use crate::manifest::{AgentRules, State};
+use crate::names::TreeId;
 use crate::plan::address::Address;
-use crate::plan::code::Code;
-use crate::plan::finding::{Finding, Kind};
-use crate::resources::workspace::Workspace;
+use crate::plan::finding::Finding;
+use crate::plan::world::World;
+use crate::resources::workspace::{self, Workspace};
 
-/// A host that has done nothing this long after its start is assumed to be at a dialog.
-const START_TIME: SignedDuration = SignedDuration::from_secs(45);
-/// A finished program that has printed nothing for this long counts as idle.
-const QUIET: SignedDuration = SignedDuration::from_secs(10);
-
-/// What an agent is doing.
+/// What an agent is doing, in one word.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum AgentState {
+pub enum AgentStatus {
     /// It is at work.
     Busy,
     /// Its turn has ended.
@@ -39,190 +38,202 @@ pub enum AgentState {
     None,
 }
 
+/// A workspace's agent, with all that the decision about it takes.
 pub(crate) struct AgentView<'a> {
     pub workspace: &'a Workspace<'a>,
-    pub worktree: &'a Worktree,
-    pub command: Argv,
+    /// None for a workspace that this plan is about to create.
+    pub worktree: Option<&'a Worktree>,
     pub session: Session,
+    /// The manifest's `agent`, and then its `fallback`.
+    pub commands: Vec<AgentCommand>,
     pub rules: &'a AgentRules,
-    pub seen: &'a Sighting,
-    pub inbox: &'a Inbox,
+    pub state: AgentState,
+    pub inbox: Inbox,
+    pub refusals: &'a [ProviderRefusal],
     pub is_done: bool,
 }
 
 impl<'a> AgentView<'a> {
+    /// The agent of a workspace that is still to be created.
+    pub fn before_create(workspace: &'a Workspace<'a>) -> Result<Self, Finding> {
+        let world = workspace.world;
+        let rules = workspace.declared.map_or(&world.policy.rules, |declared| &declared.rules);
+        let first = first_command(workspace);
+        let fallback =
+            rules.fallback.iter().map(|it| AgentCommand { argv: it.clone(), host: None });
+        let refusals = world.costly.provider_refusals.ask(());
+        Ok(Self {
+            workspace,
+            worktree: None,
+            session: Session::default(),
+            commands: [first].into_iter().chain(fallback).collect(),
+            rules,
+            state: AgentState::default(),
+            inbox: Inbox::default(),
+            refusals: refusals.map_err(|it| unknown(workspace, "what its provider says", &it))?,
+            is_done: false,
+        })
+    }
+
+    /// With `counts_tokens`, those of an agent that has no owner are counted too.
     pub fn of(
         workspace: &'a Workspace<'a>,
         worktree: &'a Worktree,
         counts_tokens: bool,
     ) -> Result<Self, Finding> {
-        let (world, session) =
-            (workspace.world, workspace.record.map(|it| it.session.clone()).unwrap_or_default());
-        let declared = workspace.declared.map(|declared| declared.agent.clone());
-        let command = declared
-            .or(session.command.clone())
-            .unwrap_or_else(|| world.policy.declare(State::Active).agent);
+        let world = workspace.world;
+        let session = workspace.record.map(|it| it.session.clone()).unwrap_or_default();
+        let command = first_command(workspace);
+        let host = (world.facts.hosts)(&command);
         let rules = workspace.declared.map_or(&world.policy.rules, |declared| &declared.rules);
-        let question = AgentQuestion {
-            branch: workspace.branch.clone(),
+        // A program's name may be a shell's, so it counts only for one that never had an owner.
+        let stranger = match session.id {
+            _ if host.converses => Some(host.name),
+            None => session.started(),
+            Some(_) => None,
+        };
+        let state = world.costly.agents.ask(AgentQuestion {
+            id: session.id.clone(),
             path: worktree.path.clone(),
-            host: HookHost::running(&command),
-            process: session.process().cloned(),
-            conversation: session.conversation.clone(),
-            since: workspace.record.and_then(|record| record.life.created_at),
-            counted: (counts_tokens || rules.token_limit.is_some()).then(|| session.tokens.clone()),
-        };
-        let (seen, inbox) = (
-            world.costly.agents.ask(question),
-            world.costly.inboxes.ask((worktree.path.clone(), workspace.ids())),
-        );
-        let unknown =
-            |what, cause| Finding::unknown(Address::Agent(workspace.branch.clone()), what, &cause);
-        let (seen, inbox) = (
-            seen.map_err(|it| unknown("what it is doing", it))?,
-            inbox.map_err(|it| unknown("its mail", it))?,
-        );
-        let is_done = workspace.gates(worktree.head.as_ref()).is_done();
-        Ok(Self { workspace, worktree, command, session, rules, seen, inbox, is_done })
+            ids: Vec::new(),
+            stranger: stranger.map(String::from),
+            observed: host.converses.then(|| Observed {
+                command,
+                since: workspace.record.and_then(|record| record.life.created_at),
+                counts_tokens: counts_tokens || rules.token_limit.is_some(),
+            }),
+        });
+        let inbox = world.costly.inboxes.ask((worktree.path.clone(), workspace.ids()));
+        let blank = Self::before_create(workspace);
+        Ok(Self {
+            worktree: Some(worktree),
+            session,
+            state: state.map_err(|it| unknown(workspace, "what it is doing", &it))?.clone(),
+            inbox: inbox.map_err(|it| unknown(workspace, "its mail", &it))?.clone(),
+            is_done: workspace.gates(worktree.head.as_ref()).is_done(),
+            ..blank?
+        })
     }
 
-    pub fn host(&self) -> Option<HookHost> {
-        HookHost::running(&self.command)
+    /// The abilities of the host of the candidate with this index.
+    pub fn host(&self, candidate: usize) -> &'static HostAbilities {
+        (self.workspace.world.facts.hosts)(&self.commands[candidate])
     }
 
-    /// The running process, if hiveform started it.
-    pub fn own_process(&self) -> Option<&AgentProcess> {
-        self.session.process().filter(|process| process.launch.is_some() && self.seen.is_running)
-    }
-
-    pub fn is_there(&self) -> bool {
-        self.seen.is_running || self.seen.has_other
-    }
-
-    /// When it last did anything, or was asked to.
-    pub fn last_seen(&self) -> Option<Timestamp> {
-        self.seen.last_sign.max(self.session.prompted.at)
-    }
-
-    pub fn quiet_for(&self) -> SignedDuration {
-        self.last_seen().map_or(SignedDuration::MAX, |at| self.workspace.world.since(at))
-    }
-
-    /// Whether it has done anything since it was last started or woken.
-    pub fn has_answered(&self) -> bool {
-        self.session.prompted.at.is_none() || self.seen.last_sign >= self.session.prompted.at
-    }
-
-    pub fn question(&self) -> Option<&'a String> {
-        self.inbox.question.as_ref().filter(|_| !self.is_done)
-    }
-
-    pub fn dialog(&self) -> Option<&str> {
-        let in_terminal =
-            self.own_process().is_some_and(|it| it.launch == Some(LaunchMethod::Tmux));
-        let is_stuck_at_start = || {
-            self.host().is_some()
-                && self.session.prompted.has_text
-                && !self.session.prompted.is_wake
-                && !self.has_answered()
-                && self.quiet_for() > START_TIME
-        };
-        match &self.seen.turn {
-            Turn::Dialog(text) if self.is_there() => Some(text),
-            _ => (in_terminal && is_stuck_at_start()).then_some("a dialog at its start"),
+    pub fn situation(&self) -> Situation<'_> {
+        let Self { workspace, .. } = self;
+        let world = workspace.world;
+        let candidates = self.commands.iter().enumerate().map(|(index, command)| Candidate {
+            command: &command.argv,
+            host: self.host(index).name,
+            converses: self.host(index).converses,
+        });
+        let has_prompt = workspace.declared.is_some_and(|it| it.prompt.is_some());
+        let record = workspace.record.filter(|_| self.worktree.is_some());
+        let head = self.worktree.and_then(|it| it.head.as_ref());
+        Situation {
+            now: world.facts.now,
+            agent: &self.state,
+            tries: &self.session.tries,
+            inbox: &self.inbox,
+            candidates: candidates.collect(),
+            refusals: self.refusals,
+            rules: self.rules,
+            liveness: &world.policy.liveness,
+            launch: world.launch().filter(|_| workspace.builder.is_none()),
+            has_task: has_prompt || self.session.has_task || !self.host(0).converses,
+            is_done: self.is_done,
+            setbacks: record.and_then(|it| it.results.setback.as_ref()).map_or(0, |it| it.count),
+            is_sent_back: head.is_some() && workspace.gates(head).setback().is_some(),
+            retries_logins: world.desired.retry,
         }
     }
 
-    /// When the provider's limit ends, which may be in the past. If the provider gave no time, the
-    /// pause doubles from 10 seconds to about 20 minutes.
-    pub fn limited_until(&self) -> Option<Timestamp> {
-        let Turn::Refused { times, until } = self.seen.turn else { return None };
-        let pause = SignedDuration::from_secs(5 << times.clamp(1, 8));
-        self.seen
-            .last_sign
-            .filter(|_| self.has_answered())
-            .and_then(|at| at.checked_add(pause).ok())
-            .map(|at| at.max(until.unwrap_or(at)))
-    }
-
-    /// Whether its process runs and is at work.
-    pub fn is_busy(&self) -> bool {
-        let is_headless =
-            self.own_process().is_some_and(|it| it.launch == Some(LaunchMethod::Headless));
-        let prompted = &self.session.prompted;
-        self.is_there()
-            && match (self.host(), &self.seen.turn) {
-                (None, _) => {
-                    self.quiet_for()
-                        < if self.is_done || self.inbox.question.is_some() {
-                            QUIET
-                        } else {
-                            self.workspace.world.policy.liveness.idle.0.max(QUIET)
-                        }
-                }
-                _ if is_headless => true,
-                (_, Turn::Dialog(_)) => false,
-                _ if !self.has_answered() && prompted.has_text && !prompted.is_wake => {
-                    self.dialog().is_none()
-                }
-                (_, Turn::Unknown) => prompted.has_text || self.own_process().is_none(),
-                (_, turn) => *turn == Turn::Busy,
-            }
-    }
-
-    pub fn state(&self) -> AgentState {
-        match () {
-            () if self.dialog().is_some() || self.question().is_some() => AgentState::Asking,
-            () if self.is_busy() => AgentState::Busy,
-            () if self.limited_until().is_some_and(|end| end > self.workspace.world.facts.now) => {
-                AgentState::Limited
-            }
-            () if self.is_there() => AgentState::Idle,
-            () if self.session.process().is_some() => AgentState::Exited,
-            () => AgentState::None,
+    pub fn status(&self) -> AgentStatus {
+        let situation = self.situation();
+        let refusal = || situation.refusal(situation.current(), &Need::Unfinished);
+        if situation.asking().is_some() {
+            AgentStatus::Asking
+        } else if self.state.is_busy() {
+            AgentStatus::Busy
+        } else if matches!(self.state.ending, Ending::Limited(_))
+            && matches!(refusal(), Some(Hold::Limited(..)))
+        {
+            AgentStatus::Limited
+        } else if self.state.is_there() {
+            AgentStatus::Idle
+        } else if self.state.phase == Phase::Exited && self.state.ending != Ending::Stopped {
+            AgentStatus::Exited
+        } else {
+            AgentStatus::None
         }
     }
 
-    /// How long it has worked in all.
-    pub fn worked(&self) -> SignedDuration {
-        let Prompted { at: Some(began), worked_seconds, .. } = self.session.prompted else {
-            return SignedDuration::ZERO;
-        };
-        let ended =
-            if self.is_busy() { Some(self.workspace.world.facts.now) } else { self.last_seen() };
-        SignedDuration::from_secs(worked_seconds)
-            + ended.map_or(SignedDuration::ZERO, |it| it.duration_since(began))
-    }
-
+    /// None for a program whose use of tokens is not known.
     pub fn tokens(&self) -> Option<u64> {
-        Some(
-            self.seen
-                .tokens
-                .as_ref()?
-                .values()
-                .map(|(_, tokens)| *tokens)
-                .fold(0, u64::saturating_add),
-        )
+        Some(self.state.tokens).filter(|tokens| *tokens > 0 || self.host(0).converses)
+    }
+}
+
+/// The manifest's `agent`, or for a workspace that it does not declare the approved one.
+fn first_command(workspace: &Workspace) -> AgentCommand {
+    if let Some(declared) = workspace.declared {
+        return declared.agent_command();
+    }
+    let session = workspace.record.map(|record| &record.session);
+    match session.and_then(|it| Some((it.command.clone()?, it.host))) {
+        Some((argv, host)) => AgentCommand { argv, host },
+        None => workspace.world.policy.declare(State::Active).agent_command(),
+    }
+}
+
+fn unknown(workspace: &Workspace, what: &str, cause: &crate::facts::Unknown) -> Finding {
+    Finding::unknown(Address::Agent(workspace.branch.clone()), what, cause)
+}
+
+/// The tokens that the project's agents have used in the last day.
+pub(super) fn tokens_of_the_day(world: &World) -> Result<u64, Finding> {
+    let spent = world.costly.recent_tokens.ask(());
+    let spent = spent.map_err(|it| Finding::unknown(Address::Ledger, "the day's tokens", &it))?;
+    let recent = spent.iter().filter(|(at, _)| world.since(**at) < DAY);
+    Ok(recent.fold(0, |sum, (_, tokens)| sum.saturating_add(*tokens)))
+}
+
+impl Task for AgentView<'_> {
+    type Unknown = Finding;
+
+    fn chore(&self) -> Result<Option<String>, Finding> {
+        let Some(worktree) = self.worktree else { return Ok(None) };
+        Ok(workspace::chore(self.workspace, worktree)?.map(|chore| chore.message))
     }
 
-    pub fn finding(
-        &self,
-        kind: Kind,
-        code: Code,
-        message: impl Into<String>,
-        hint: impl Into<String>,
-    ) -> Finding {
-        Finding::new(Address::Agent(self.workspace.branch.clone()), kind, code, message, hint)
+    fn has_landed(&self) -> bool {
+        workspace::has_landed(self.workspace) == Ok(true)
     }
 
-    /// The end of its output, on lines of their own.
-    pub fn last_lines(&self) -> String {
-        self.workspace
-            .world
-            .costly
-            .last_output
-            .ask(self.workspace.branch.clone())
-            .cloned()
-            .unwrap_or_default()
+    fn is_clean(&self) -> bool {
+        self.worktree.is_none_or(|it| workspace::is_clean(self.workspace, it))
+    }
+
+    fn committed(&self) -> Result<Timestamp, Finding> {
+        self.worktree.map_or(Ok(Timestamp::MIN), |it| workspace::committed(self.workspace, it))
+    }
+
+    fn tree(&self) -> Result<Option<TreeId>, Finding> {
+        let Some(head) = self.worktree.and_then(|it| it.head.clone()) else { return Ok(None) };
+        let tree = self.workspace.world.costly.head_trees.ask(head);
+        Ok(Some(tree.map_err(|it| unknown(self.workspace, "its last commit", &it))?.clone()))
+    }
+
+    fn is_over_daily_tokens(&self) -> Result<bool, Finding> {
+        let world = self.workspace.world;
+        match world.policy.project.tokens_per_day {
+            None | Some(0) => Ok(false),
+            Some(limit) => Ok(tokens_of_the_day(world)? >= limit),
+        }
+    }
+
+    fn can_start(&self, candidate: usize) -> bool {
+        start::is_possible(self, candidate).is_ok()
     }
 }

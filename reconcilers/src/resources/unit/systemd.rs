@@ -8,11 +8,12 @@ pub(super) fn texts(unit: &Unit) -> Texts {
     let head = format!("# {mark} (edit hiveform.toml, not this file)\n[Unit]\nDescription={id}\n");
     let kind = match unit.every {
         None => "Type=exec\nRestart=always\nRestartSec=5\n",
-        // The timer starts it again if it ends.
+        // The timer starts it again if it ends. The agents share a sweep's control group, so neither
+        // its end nor the kernel's kill of one process for its memory may end the rest.
         Some(_) if unit.is_sweep && unit.command.last().is_some_and(|word| word == "--watch") => {
-            "Type=exec\nKillMode=process\n"
+            "Type=exec\nKillMode=process\nOOMPolicy=continue\n"
         }
-        Some(_) if unit.is_sweep => "Type=oneshot\nKillMode=process\n",
+        Some(_) if unit.is_sweep => "Type=oneshot\nKillMode=process\nOOMPolicy=continue\n",
         Some(_) => "Type=oneshot\n",
     };
     let environment: String = (unit.environment.iter())

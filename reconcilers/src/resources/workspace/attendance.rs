@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Workspace, finish, landed, merge, rest};
 use crate::facts::{AgentSigns, Fact, Session, Worktree};
 use crate::manifest::policy::Declared;
-use crate::manifest::{Duty, HookHost, State};
+use crate::manifest::{Duty, State};
 use crate::names::Branch;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
@@ -20,22 +20,19 @@ fn agent_is_well(
     workspace: &Workspace,
     worktree: &Worktree,
 ) -> Result<Option<AgentHealth>, Finding> {
-    let (world, process) = (workspace.world, workspace.record.and_then(|it| it.session.process()));
-    let signs = world.costly.signs.ask((worktree.path.clone(), workspace.ids(), process.cloned()));
-    let health = signs.and_then(|signs| {
-        let health = health::judge(
-            &world.policy.liveness,
-            workspace.record,
-            signs,
-            world.facts.now,
-            || commit_time(workspace, worktree),
-        )?;
-        Ok(Some(health).filter(|_| process.is_some() || signs.last_seen().is_some()))
+    let world = workspace.world;
+    let session = workspace.record.map(|record| &record.session);
+    let question = health::question(session, &worktree.path, workspace.ids());
+    let health = world.costly.agents.ask(question).and_then(|agent| {
+        let committed = || commit_time(workspace, worktree);
+        let rules = &world.policy.liveness;
+        let health = health::judge(rules, workspace.record, agent, world.facts.now, committed)?;
+        Ok(Some(health).filter(|_| agent.last_seen().is_some() || health == AgentHealth::Exited))
     });
     let (code, message, first) = match workspace.known("its agent's activity", health)? {
         Some(AgentHealth::Exited) => (
             Code::AgentExited,
-            format!("its agent `{}` exited", list(process.map(|it| &it.name))),
+            format!("its agent `{}` exited", list(session.and_then(Session::started))),
             format!("`hiveform recover {}`", quoted(workspace.branch)),
         ),
         Some(AgentHealth::Silent(since)) => (
@@ -104,13 +101,13 @@ pub(super) fn watch_for_stall(
         && (workspace.state() == Some(State::UntilDone) || is_awaited(workspace));
     // `launch` runs only in a create.
     let is_unlaunched =
-        |it: &Session| it.command.is_some() && it.launch.is_none() && it.process().is_none();
+        |it: &Session| it.command.is_some() && it.launch.is_none() && it.started().is_none();
     let missed_launch = policy.setup.launch.is_some()
         && workspace.builder.is_none()
         && workspace.record.is_some_and(|it| is_unlaunched(&it.session));
-    let has_prompt = workspace
-        .declared
-        .is_none_or(|it| it.prompt.is_some() || HookHost::running(&it.agent).is_none());
+    let has_prompt = workspace.declared.is_none_or(|it| {
+        it.prompt.is_some() || !(workspace.world.facts.hosts)(&it.agent_command()).converses
+    });
     let absence = match (is_night, &waits) {
         // The `agent` resource reports problems with an agent that hiveform runs.
         _ if workspace.has_managed_agent() && (has_prompt || waits.is_some()) => None,

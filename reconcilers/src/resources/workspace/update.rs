@@ -123,7 +123,7 @@ fn retitle(workspace: &Workspace, declared: Option<&String>) -> Result<Option<Re
 pub(crate) fn start_failed(workspace: &Workspace) -> Option<Finding> {
     let start = format!("hiveform start {}", quoted(workspace.branch));
     let (code, message, hint) =
-        match workspace.record.filter(|_| !workspace.has_managed_agent())?.session.state() {
+        match workspace.record.filter(|_| !workspace.has_managed_agent())?.session.state.clone() {
             SessionState::Failed(cause) => (
                 Code::StartFailed,
                 format!("its agent did not start: {cause}"),
@@ -134,7 +134,7 @@ pub(crate) fn start_failed(workspace: &Workspace) -> Option<Finding> {
                 "its launch failed or was cut short, and an agent is launched at most once".into(),
                 format!("if no agent runs there: {start}"),
             ),
-            SessionState::Unstarted | SessionState::Started(_) => return None,
+            SessionState::Unstarted | SessionState::Started { .. } => return None,
         };
     Some(workspace.finding(Kind::Unhealthy, code, message, hint))
 }

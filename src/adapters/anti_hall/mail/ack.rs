@@ -102,6 +102,18 @@ impl Writer {
         })
     }
 
+    /// Marks the first `count` messages of a mailbox as read, for each of its readers.
+    pub fn acknowledge_for_all(&self, id: &WorkspaceId, count: u64) -> Result<()> {
+        self.write(|db| {
+            let transaction = begin_writing(db)?;
+            self.import(db, id, &descriptor::registration(&self.store, db, id)?)?;
+            let cursors = Cursors { db, partition: id, space: Space::Rows };
+            cursors.unretired()?.iter().try_for_each(|(reader, _)| cursors.raise(reader, count))?;
+            Ok(transaction.commit()?)
+        })?;
+        self.acknowledge(&[Step::Rows { partition: id.clone(), target: count }], None).map(drop)
+    }
+
     /// From now on, mail that this reader has not read stays unread for it.
     pub fn declare(&self, id: &WorkspaceId, reader: &Reader) -> Result<()> {
         self.write(|db| {

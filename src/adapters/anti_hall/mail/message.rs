@@ -79,6 +79,11 @@ impl Purpose {
     pub fn notice(key: &str) -> Self {
         Self::Once(format!("failure:{}", sha256_hex(key)))
     }
+
+    /// A note that a person has written, and not an agent in the Primary.
+    pub fn from_a_person() -> Self {
+        Self::Once(format!("person:{:032x}", fastrand::u128(..)))
+    }
 }
 
 /// An SQL test for such a notice, or for that of `done`.

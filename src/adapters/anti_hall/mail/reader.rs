@@ -1,7 +1,7 @@
 //! Readers: the Claude sessions that keep a position of their own in a mailbox.
 
 use std::iter::successors;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -21,13 +21,10 @@ const EARLIEST_START_MS: i64 = 1_000_000_000_000;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reader {
-    pid: u32,
+    pub pid: u32,
     started_at: Option<i64>,
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
-    /// `busy`, `idle`, `shell` or `waiting`, and then what for.
-    pub status: Option<String>,
-    pub waiting_for: Option<String>,
 }
 
 impl Reader {
@@ -62,17 +59,6 @@ pub fn reader(store: &Store) -> Option<Reader> {
 pub fn live_sessions(store: &Store) -> Result<Vec<Reader>> {
     let stems = store.layout.claude_sessions().stems()?;
     Ok(stems.iter().filter_map(|stem| session(store, stem.parse().ok()?)).collect())
-}
-
-/// The session of the process, or else any session in the worktree, since a wrapper has a different
-/// pid.
-pub fn session_in(store: &Store, worktree: &Path, pid: Option<u32>) -> Result<Option<Reader>> {
-    match pid.and_then(|pid| session(store, pid)) {
-        None => {
-            Ok(live_sessions(store)?.into_iter().find(|it| it.cwd.as_deref() == Some(worktree)))
-        }
-        own => Ok(own),
-    }
 }
 
 fn session(store: &Store, pid: u32) -> Option<Reader> {

@@ -22,12 +22,14 @@ pub struct Envelope {
     pub sender: Option<String>,
     pub is_notice: bool,
     pub is_question: bool,
+    pub is_from_a_person: bool,
 }
 
 impl Envelope {
     pub fn of(db: &Connection, row: i64) -> Result<Self> {
         let mut query = db.prepare_cached(&format!(
-            "SELECT CAST(ts AS INTEGER), sender, {IS_NOTICE}, needs_reply IS 1 FROM messages WHERE id = ?"
+            "SELECT CAST(ts AS INTEGER), sender, {IS_NOTICE}, needs_reply IS 1,
+               (hash GLOB 'person:*') IS TRUE FROM messages WHERE id = ?"
         ))?;
         Ok(query.query_row([row], |it| {
             Ok(Self {
@@ -35,6 +37,7 @@ impl Envelope {
                 sender: it.get(1)?,
                 is_notice: it.get(2)?,
                 is_question: it.get(3)?,
+                is_from_a_person: it.get(4)?,
             })
         })?)
     }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use reconcilers::facts::Inbox;
+use reconcilers::facts::{Delivered, Inbox};
 use reconcilers::names::WorkspaceId;
+use reconcilers::resources::agent::message::{Author, Mail};
 use rusqlite::Connection;
 
 use super::aliases::Aliases;
@@ -17,6 +18,9 @@ use crate::adapters::anti_hall::db::{Scope, database};
 use crate::adapters::anti_hall::summary::Totals;
 use crate::adapters::project::mesh_id;
 
+/// How many messages that were read before a new conversation is told of.
+const READ_AGAIN: u64 = 5;
+
 /// Takes each workspace as its worktree and its ids, and answers in the same order. The store
 /// cannot tell that a question is also an answer, so `last_reply` gives the time of the last one.
 pub fn inboxes(
@@ -25,31 +29,22 @@ pub fn inboxes(
     last_reply: impl Fn(&WorkspaceId) -> Option<i64>,
 ) -> Result<Vec<Inbox>> {
     database::read(store, Scope::Mail, |db| {
-        let (unread, questions) = (unread_rows(store, db)?, questions(db, &store.primary)?);
-        // A question is signed with an id that anti-hall derives from the worktree's path at the time.
-        let (aliases, mut by_alias) =
-            (Aliases::load(&store.layout.sender_aliases()), HashMap::new());
-        for (sender, asked) in &questions {
-            if let Some(id) = aliases.get(sender) {
-                let last = by_alias.entry(id).or_insert(asked);
-                *last = asked.max(last);
-            }
-        }
+        let unread = unread_rows(store, db)?;
+        let questions = Questions::load(store, db)?;
         let one = |(worktree, ids): &(PathBuf, Vec<WorkspaceId>)| {
-            let (mut inbox, by_path) = (Inbox::default(), mesh_id(worktree));
+            let mut inbox = Inbox::default();
             for id in ids {
                 for row in unread(id)? {
-                    inbox.newest = inbox.newest.max(Some(row));
-                    let Envelope { is_notice, sender, .. } = Envelope::of(db, row)?;
-                    if !is_notice {
-                        inbox.newest_personal = inbox.newest_personal.max(Some(row));
-                        if sender.is_none_or(|it| it == store.primary.as_str()) {
-                            inbox.newest_from_primary = inbox.newest_from_primary.max(Some(row));
-                        }
-                    }
+                    let author = author(store, &Envelope::of(db, row)?);
+                    let note = |newest: &mut Option<i64>, applies: bool| {
+                        *newest = (*newest).max(applies.then_some(row));
+                    };
+                    note(&mut inbox.newest, true);
+                    note(&mut inbox.newest_personal, author != Author::Hiveform);
+                    note(&mut inbox.newest_from_primary, author == Author::Primary);
+                    note(&mut inbox.newest_from_person, author == Author::Person);
                 }
-                let signed = questions.get(id.as_str()).max(questions.get(by_path.as_str()));
-                if let Some(&(asked, asked_at)) = signed.max(by_alias.get(id).copied())
+                if let Some((asked, asked_at)) = questions.last_of(worktree, id)
                     && message::last_note_in(db, &store.primary, id)?
                         .is_none_or(|(row, _)| row < asked)
                     && !(last_reply(id) >= Some(asked_at) && was_asked_back(db, id, asked)?)
@@ -63,12 +58,66 @@ pub fn inboxes(
     })
 }
 
-/// The bodies of a workspace's unread messages, oldest first.
-pub fn unread_bodies(store: &Store, ids: &[WorkspaceId]) -> Result<Vec<String>> {
+/// A workspace's unread mail after the last few messages that it has read, oldest first. With that
+/// comes the number of messages in each mailbox that has unread ones.
+pub fn mail(store: &Store, worktree: &Path, ids: &[WorkspaceId]) -> Result<(Vec<Mail>, Delivered)> {
     database::read(store, Scope::Mail, |db| {
-        let rows = ids.iter().map(unread_rows(store, db)?).collect::<Result<Vec<_>>>()?;
-        rows.concat().into_iter().map(|row| body(db, row)).collect()
+        let unread_rows = unread_rows(store, db)?;
+        let questions = Questions::load(store, db)?;
+        let mut all = Vec::new();
+        let mut totals = Delivered::new();
+        for id in ids {
+            let unread = unread_rows(id)?;
+            if !unread.is_empty() {
+                totals.insert(id.clone(), unread::total(db, id)?);
+            }
+            let mut asked = questions.last_of(worktree, id).map(|(row, _)| row);
+            for row in unread::last_rows(db, id, unread.len() as u64 + READ_AGAIN)? {
+                let author = author(store, &Envelope::of(db, row)?);
+                let can_answer = matches!(author, Author::Person | Author::Primary);
+                let answers = asked.take_if(|asked| can_answer && *asked < row);
+                all.push(Mail {
+                    author,
+                    answers: answers.map(|asked| body(db, asked)).transpose()?,
+                    body: body(db, row)?,
+                    is_unread: unread.first().is_some_and(|first| row >= *first),
+                });
+            }
+        }
+        Ok((all, totals))
     })
+}
+
+fn author(store: &Store, envelope: &Envelope) -> Author {
+    let sender = envelope.sender.as_ref().and_then(|it| it.parse::<WorkspaceId>().ok());
+    match sender.filter(|it| *it != store.primary) {
+        _ if envelope.is_notice => Author::Hiveform,
+        Some(workspace) => Author::Workspace(workspace),
+        None if envelope.is_from_a_person => Author::Person,
+        None => Author::Primary,
+    }
+}
+
+/// The row and the time of each workspace's last question to the Primary.
+struct Questions(HashMap<String, (i64, i64)>);
+
+impl Questions {
+    fn load(store: &Store, db: &Connection) -> Result<Self> {
+        let mut all = questions(db, &store.primary)?;
+        // A question is signed with an id that anti-hall derives from the worktree's path at the time.
+        let aliases = Aliases::load(&store.layout.sender_aliases());
+        for (sender, asked) in all.clone() {
+            if let Some(id) = aliases.get(&sender) {
+                let last = all.entry(id.to_string()).or_insert(asked);
+                *last = asked.max(*last);
+            }
+        }
+        Ok(Self(all))
+    }
+
+    fn last_of(&self, worktree: &Path, id: &WorkspaceId) -> Option<(i64, i64)> {
+        self.0.get(id.as_str()).max(self.0.get(mesh_id(worktree).as_str())).copied()
+    }
 }
 
 fn unread_rows<'a>(

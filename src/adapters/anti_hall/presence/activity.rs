@@ -122,11 +122,7 @@ pub fn signs(store: &Store, worktree: &Path, ids: &[WorkspaceId]) -> Result<Agen
     for id in ids {
         heartbeat = heartbeat.max(last_heartbeat(store, id)?);
     }
-    Ok(AgentSigns {
-        heartbeat,
-        transcript: transcript::last_transcript(store, worktree)?,
-        has_exited: false,
-    })
+    Ok(AgentSigns { heartbeat, transcript: transcript::last_transcript(store, worktree)? })
 }
 
 pub fn last_heartbeat(store: &Store, id: &WorkspaceId) -> Result<Option<Timestamp>> {

@@ -6,7 +6,7 @@ mod role;
 mod seat;
 
 use anyhow::Result;
-use reconcilers::manifest::{HookHost, Rule};
+use reconcilers::manifest::Rule;
 use reconcilers::names::sha256_hex;
 use reconcilers::text::count;
 
@@ -97,7 +97,7 @@ pub fn stop(event: &Event) -> Result<Option<Answer>> {
     // stop.
     seat.save()?;
     Ok(match reasons[..] {
-        [] => (event.host() == HookHost::Codex).then_some(Answer::Proceed),
+        [] => event.dialect().answers_every_stop.then_some(Answer::Proceed),
         _ => Some(Answer::KeepWorking(format!("hiveform: {}", reasons.join("\n")))),
     })
 }

@@ -44,7 +44,7 @@ impl<'a> Child<'a> {
                 (entry.unread > 0).then(|| entry.oldest_direct_unread_ts.or_else(filed)).flatten();
             let oldest_unread = arrived.and_then(|at| Timestamp::from_millisecond(at).ok());
             let pulse = Pulse {
-                signs: found.signs,
+                agent: found.agent.clone(),
                 pending: entry.unread > 0,
                 oldest_unread,
                 ..Pulse::default()
@@ -62,6 +62,7 @@ impl<'a> Child<'a> {
                 )),
                 waiting_since: arrived.filter(|at| !is_within(*at, GRACE)),
                 is_busy: found
+                    .agent
                     .signs
                     .last_seen()
                     .is_some_and(|at| is_within(at.as_millisecond(), BUSY)),

@@ -29,7 +29,7 @@ pub fn text(seat: &Seat) -> String {
         )
     };
     if seat.session.obeys(Rule::WakePath) {
-        text += &format!("\n- {}", wake::directive(seat.event.host()));
+        text += &format!("\n- {}", wake::directive(seat.event.dialect()));
     }
     text
 }

@@ -46,6 +46,9 @@ pub struct Arguments {
     /// Mark it as the reply to the recipient's questions
     #[arg(long)]
     answers: bool,
+    /// For anti-hall's callers; it is sent like any other message
+    #[arg(long, conflicts_with_all = ["question", "answers"])]
+    ack_only: bool,
     /// Refuse unless this is the sender's id
     #[arg(long, value_name = "ID")]
     from: Option<WorkspaceId>,

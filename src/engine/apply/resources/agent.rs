@@ -1,177 +1,206 @@
-//! Starting, waking and stopping the agents that hiveform runs.
+//! Starting, waking and stopping agents.
 
 use std::path::Path;
-use std::process::Child;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use jiff::Timestamp;
-use reconcilers::facts::{AgentProcess, SessionState};
-use reconcilers::manifest::{HookHost, LaunchMethod};
-use reconcilers::plan::change::{Call, StartAgent, StopAgent, WakeAgent};
-use reconcilers::resources::agent::session::Order;
-use reconcilers::text::list;
-use rustix::process::Signal;
+use anyhow::{Context, Result};
+use reconcilers::facts::{Delivered, NextStart, Record, SessionState};
+use reconcilers::manifest::{Argv, LaunchMethod, Way};
+use reconcilers::names::{AgentId, Branch};
+use reconcilers::plan::change::{Call, StartAgent, StopAgent, WakeAgent, WakeRoute};
+use reconcilers::resources::agent::message::Message;
+use reconcilers::resources::agent::state::Ending;
 
 use super::workspace::commands;
-use crate::adapters::anti_hall::mail::waiting;
-use crate::adapters::commands::anonymous_process;
-use crate::adapters::hosts::codex;
-use crate::adapters::{env_file, tmux};
+use crate::adapters::commands::{Identity, LAUNCH_TIMEOUT};
+use crate::adapters::env_file;
+use crate::adapters::hosts::{self, Waking};
+use crate::engine::agent::{Order, Turn, Workplace, control, mail};
 use crate::engine::apply::Job;
-use crate::engine::observe;
 use crate::sys::error::refuse;
-use crate::sys::files::{Durability, create_private_folder, private_file, write_atomic};
-use crate::sys::parallel::comes_true;
-use crate::sys::process::Process;
-use crate::sys::programs::own_program;
-use crate::sys::{crash_point, remove, screen, signal};
+use crate::sys::process::end_with_descendants;
+use crate::sys::{crash_point, progress, remove};
 
-/// For `hiveform run-agent` to become the agent.
-const APPEAR: Duration = Duration::from_secs(20);
-/// For a process to end once it is killed.
-const DIE: Duration = Duration::from_secs(5);
-/// A prompt is one argument, and Linux allows an argument 128 KiB.
-const LONGEST_PROMPT: usize = 128 * 1024 - 1;
-const LONGEST_MAIL: usize = 16 * 1024;
+/// The time that a launcher gets to notice that its agent has ended, and to free the session's name.
+const SETTLE: Duration = Duration::from_millis(300);
 
-/// Starts an agent. The order is written to the ledger first, and `run-agent` claims it there. So
-/// if a crash leaves two starts under way, only one becomes the agent.
+/// What `recover` tells an agent that hiveform does not run.
+const RECOVERED: &str = "You were interrupted and have been started again. Your last step may or \
+    may not have taken effect, so look before you repeat it. Then read your mail with `hiveform \
+    inbox read-primary`, and carry on.";
+
 pub fn start(job: &Job, start: &StartAgent) -> Result<String> {
-    let (StartAgent { branch, path, agent, launch, call, .. }, state) = (start, &job.site.state);
+    let StartAgent { branch, path, call, .. } = start;
+    let state = &job.site.state;
+    let desired = &job.executor.planner.desired;
     let _busy = job.lock_workspace(branch)?;
     env_file::read(&job.site.home, job.executor.primary, start.env_file.as_deref())?;
-    start.replaces.iter().try_for_each(|earlier| end(job, earlier, path))?;
-    let (host, id) = (HookHost::running(agent), &job.registered(&call.ids, path)?[0]);
-    if let (Some(HookHost::Codex), Some(grant)) = (host, &start.grant) {
-        codex::grant(path, grant)?;
-    }
-    remove::file(&state.wake_file(id))?;
-    let (prompt, log) = (prompt(job, start)?, state.agent_log(branch));
-    state.update(branch, path, |record| {
+    let record = state.record(branch)?.unwrap_or_default();
+    let agent = record.session.id.clone().unwrap_or_else(control::new_id);
+    end_earlier(job, start, &agent)?;
+
+    let id = job.registered(&call.ids, path)?.remove(0);
+    let method = match start.launch {
+        Some(Way::Method(method)) => Some(method),
+        _ => None,
+    };
+    let task = state.prompt(branch)?.or(start.task.as_ref().map(|task| task.0.to_string()));
+    let turn = if method.is_some() {
+        let instructions = Some(start.instructions.clone());
+        mail::turn(job.site, path, call, Message { task, instructions, ..Message::default() })?
+    } else {
+        let message = Message { news: Some(recovery_prompt(job, start)?), ..Message::default() };
+        Turn { number: call.tries.turn, message, delivered: Delivered::new() }
+    };
+    note_call(job, branch, path, call, &turn, |record| {
         let session = &mut record.session;
-        session.note_call(call, Timestamp::now(), prompt.is_some());
-        session.prepare(Order {
-            arguments: job.executor.planner.desired.agent_arguments.clone(),
-            resume: start.resume.clone(),
-            is_headless: *launch == LaunchMethod::Headless,
-            launch: Some(*launch),
-            grant: start.grant.clone(),
-            prompt,
-            env_file: start.env_file.clone(),
-        });
-        (session.command, session.is_managed) = (Some(agent.clone()), true);
-        session.conversation =
-            start.resume.clone().or_else(|| (host == Some(HookHost::Claude)).then(new_uuid));
-        session.begin_launch();
+        session.id = Some(agent.clone());
+        session.host = start.approved.host;
+        session.state = SessionState::Started { name: start.agent.name().into() };
+        if method.is_some() {
+            session.command = Some(start.approved.argv.clone());
+            session.is_managed = true;
+        }
     })?;
-    crash_point("agent:ordered");
     // The agent's hooks read the summary, so it is written now. The end of the apply reports a
     // failure to write it.
     let _ = job.executor.mesh.settle_summary();
-    create_private_folder(&state.workspace_folder(branch))?;
-    private_file()
-        .append(true)
-        .open(&log)
-        .with_context(|| format!("cannot write {}", log.display()))?;
-    match launch {
-        LaunchMethod::Tmux => tmux::open(&state.workspace_folder(branch), path, &log)?,
-        LaunchMethod::Headless => {
-            Process::new(own_program(None)?, path).arg("run-agent").detach(&log).map(reap)?
+    let log =
+        if method.is_some() { state.agent_log(branch) } else { state.log_file(branch, "recover") };
+    let order = Order {
+        command: start.command(),
+        arguments: desired.agent_arguments.clone(),
+        workplace: Workplace {
+            branch: branch.clone(),
+            path: path.clone(),
+            source: start.source.clone(),
+            primary: job.executor.primary.to_owned(),
+            id: Some(id),
+            ports: record.ports,
+            env_file: start.env_file.clone(),
+            app_repository: start.app_repository.clone(),
+        },
+        launch: method,
+        has_terminal: method == Some(LaunchMethod::Tmux),
+        grant: start.grant.clone(),
+        memory_limit: start.memory_limit,
+        resume: start.resume.clone(),
+        turn,
+        log,
+    };
+    if method.is_none() {
+        remove::file(&order.log)?;
+    }
+    if let Some(Way::Command(launcher)) = &start.launch {
+        return launch(job, launcher, order).map(|()| "by `launch`".into());
+    }
+    let started = control::start(job.site, &agent, &order)?;
+    if method.is_none() {
+        state.take_prompt(branch)?;
+    }
+    Ok(started.pid.map_or("it has ended already".into(), |pid| format!("pid {pid}")))
+}
+
+/// Ends whatever runs as the workspace's agent.
+fn end_earlier(job: &Job, start: &StartAgent, agent: &AgentId) -> Result<()> {
+    let grace = job.executor.planner.desired.agent_grace;
+    let folder = job.site.state.agent_folder(agent);
+    let mut stopped = None;
+    if folder.has_owner()? && !matches!(start.launch, Some(Way::Method(_))) {
+        stopped = folder.published()?.state.pid;
+    }
+    control::end(&folder, grace, &Ending::Stopped)?;
+    if let Some(pid) = start.stranger {
+        let ended = end_with_descendants(pid, grace);
+        ended.map_err(|error| refuse(format!("{error:#}"), "end that yourself, and try again"))?;
+    }
+    if let Some(pid) = stopped.or(start.stranger) {
+        progress::say(format!("Stopped {} (pid {pid}).", start.agent.name()));
+    }
+    Ok(())
+}
+
+/// A prompt that was never delivered goes first. Only an agent with no conversation needs its task.
+fn recovery_prompt(job: &Job, start: &StartAgent) -> Result<String> {
+    Ok(match (job.site.state.prompt(&start.branch)?, &start.task) {
+        (Some(undelivered), _) => undelivered,
+        (None, Some(task)) if start.resume.is_none() => {
+            format!("{RECOVERED} Your task:\n\n{}", task.0)
         }
-    }
-    crash_point("agent:launched");
-    let now = || anyhow::Ok(state.record(branch)?.unwrap_or_default().session.state().clone());
-    comes_true(APPEAR, || Ok(now()? != SessionState::Launching))?;
-    match now()? {
-        SessionState::Started(process) => Ok(format!("pid {}", process.pid)),
-        SessionState::Failed(cause) => Err(refuse(cause, "install it, or mend `agent`")),
-        _ => bail!("it did not appear{}", screen::quoted_end(&log)),
-    }
+        (None, _) => RECOVERED.into(),
+    })
 }
 
-fn reap(mut child: Child) {
-    thread::spawn(move || child.wait());
+/// Runs a `launch` command, and leaves the order for the `hiveform start` that this may call.
+fn launch(job: &Job, launcher: &Argv, order: Order) -> Result<()> {
+    let Workplace { branch, path, source, primary, id, ports, .. } = &order.workplace;
+    let state = &job.site.state;
+    let next = NextStart { arguments: order.arguments, resume: order.resume };
+    state.update(branch, path, |record| record.session.next = next)?;
+    state.set_prompt(branch, order.turn.message.news.as_deref())?;
+    let identity = Identity {
+        branch,
+        path,
+        source: source.as_ref(),
+        primary,
+        id: id.as_ref(),
+        ports: ports.clone(),
+        variables: commands::variables(job)?,
+    };
+    thread::sleep(SETTLE);
+    let ran =
+        commands::attempt(job, "launch", order.log, identity.launcher(launcher)?, LAUNCH_TIMEOUT)?;
+    ran.or_refuse("`launch`", "mend the cause, and try again")
 }
 
-/// A conversation that goes on gets only the news. Any other start gets the task too.
-fn prompt(job: &Job, start: &StartAgent) -> Result<Option<String>> {
-    let kept = job.site.state.prompt(&start.branch)?;
-    let task = kept
-        .or(start.task.as_ref().map(|task| task.0.to_string()))
-        .filter(|_| start.resume.is_none());
-    let is_host = HookHost::running(&start.agent).is_some();
-    let news = news(job, &start.call)?;
-    let is_told_its_role = is_host && start.resume.is_none() && (task.is_some() || news.is_some());
-    let role = is_told_its_role
-        .then(|| format!("hiveform runs you in a workspace of your own.\n{}", start.role));
-    let text = Vec::from_iter([task, role, news].into_iter().flatten()).join("\n\n");
-    Ok(Some(text[..text.floor_char_boundary(LONGEST_PROMPT)].to_owned())
-        .filter(|text| !text.is_empty()))
-}
-
-fn news(job: &Job, call: &Call) -> Result<Option<String>> {
-    let mail = waiting::unread_bodies(&job.site.store, &call.ids)?.join("\n\n").replace('\0', "");
-    let mail = (!mail.is_empty()).then(|| {
-        let end = &mail[mail.ceil_char_boundary(mail.len().saturating_sub(LONGEST_MAIL))..];
-        format!("Your unread mail follows. Mark it as read with `hiveform inbox read-primary --ack-after-print`.\n\n{end}")
-    });
-    let parts = Vec::from_iter(call.why.clone().into_iter().chain(mail));
-    Ok((!parts.is_empty()).then(|| format!("hiveform: {}", parts.join(" "))))
+/// The ledger is written before the agent is told, so that no crash gives it an uncounted turn.
+fn note_call(
+    job: &Job,
+    branch: &Branch,
+    path: &Path,
+    call: &Call,
+    turn: &Turn,
+    more: impl FnOnce(&mut Record),
+) -> Result<()> {
+    let note = |record: &mut Record| {
+        record.session.tries = call.tries.clone();
+        record.session.delivered = turn.delivered.clone();
+        record.session.restarts_in_all += u32::from(call.is_restart);
+        more(record);
+    };
+    job.site.state.update(branch, path, note).map(drop)
 }
 
 pub fn wake(
     job: &Job,
-    WakeAgent { branch, path, agent, conversation, call }: &WakeAgent,
+    WakeAgent { branch, path, agent, route, call }: &WakeAgent,
 ) -> Result<String> {
-    let (state, text) = (&job.site.state, news(job, call)?.unwrap_or_default());
-    state.update(branch, path, |record| record.session.note_call(call, Timestamp::now(), true))?;
+    let turn = mail::turn(job.site, path, call, Message::default())?;
+    note_call(job, branch, path, call, &turn, |_| ())?;
     crash_point("agent:waking");
-    match HookHost::running(agent) {
-        Some(HookHost::Codex) => {
-            let variables = commands::variables(job)?;
-            codex::wake(
-                anonymous_process(agent.program(), path).envs(variables),
+    match route {
+        WakeRoute::Owner(id) => control::wake(&job.site.state.agent_folder(id), &turn)?,
+        WakeRoute::Host(host, conversation) => {
+            let command = reconcilers::facts::AgentCommand { argv: agent.clone(), host: *host };
+            let ids = job.registered(&call.ids, path)?;
+            let waking = Waking {
+                command: agent,
+                worktree: path,
+                id: ids.first().context("it has no mailbox")?,
+                variables: &commands::variables(job)?,
                 conversation,
-                &text,
-            )?
+                text: turn.message.news.as_deref().unwrap_or_default(),
+            };
+            hosts::driver(&command).wake(job.site, &waking)?;
         }
-        _ => write_atomic(
-            &state.wake_file(&job.registered(&call.ids, path)?[0]),
-            text,
-            Durability::Unsynced,
-        )?,
     }
     Ok(String::new())
 }
 
-pub fn stop(
-    job: &Job,
-    StopAgent { branch, path, process, worked_seconds }: &StopAgent,
-) -> Result<String> {
-    end(job, process, path)?;
-    crash_point("agent:stopped");
-    job.site.state.update(branch, path, |record| {
-        record.session.note_stop(Timestamp::now(), *worked_seconds)
-    })?;
-    Ok(String::new())
-}
-
-/// Ends the process with its group.
-fn end(job: &Job, process: &AgentProcess, worktree: &Path) -> Result<()> {
-    let left = || observe::remains(process, worktree);
+pub fn stop(job: &Job, stop: &StopAgent) -> Result<String> {
     let grace = job.executor.planner.desired.agent_grace;
-    for (signal, wait) in [(Signal::TERM, grace), (Signal::KILL, DIE)] {
-        left()?.into_iter().try_for_each(|pid| signal::send(pid, signal))?;
-        if comes_true(wait, || Ok(left()?.is_empty()))? {
-            return Ok(());
-        }
-    }
-    Err(refuse(format!("pid {} of its agent will not end", list(left()?)), "end that yourself"))
-}
-
-fn new_uuid() -> String {
-    let hex = format!("{:032x}", fastrand::u128(..));
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+    control::end(&job.site.state.agent_folder(&stop.id), grace, &stop.ending)?;
+    crash_point("agent:stopped");
+    Ok(String::new())
 }

@@ -2,10 +2,9 @@
 //! after it has lost them, so that a crash never leaves entries that hiveform cannot find.
 
 use anyhow::Result;
-use reconcilers::manifest::HookHost;
 use reconcilers::plan::change::{HooksEdit, SetHooks};
 
-use crate::adapters::hosts::settings;
+use crate::adapters::hosts::{HookDialect, settings};
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 
@@ -20,5 +19,5 @@ pub fn set_hooks(job: &Job, SetHooks { host, edits }: &SetHooks) -> Result<Strin
         }
     }
     let is_new = edits.iter().any(|edit| !edit.to.is_empty() && edit.to != edit.from);
-    Ok(if *host == HookHost::Codex && is_new { "trust it in Codex's `/hooks`" } else { "" }.into())
+    Ok(if is_new { HookDialect::of(*host).next_step() } else { "" }.into())
 }
