@@ -34,7 +34,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: brew install tmux fish git-lfs git-crypt
+      - run: brew install tmux fish flock git-lfs git-crypt
       - run: cargo test --locked --workspace --no-fail-fast
 
   binary:
@@ -64,7 +64,7 @@ jobs:
           cp "target/$TARGET/release/hiveform" .
           ./hiveform --version
           tar -czf "hiveform-$TARGET.tar.gz" hiveform LICENSE
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: hiveform-${{ matrix.target }}
           path: hiveform-${{ matrix.target }}.tar.gz

@@ -7,6 +7,7 @@ pub mod drift;
 pub mod observe;
 pub mod plan_file;
 pub mod planner;
+mod pull_requests;
 pub mod review;
 pub mod status;
 pub mod supervisor;

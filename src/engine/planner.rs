@@ -10,9 +10,10 @@ use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
 use reconcilers::plan::undo::{self, Undo};
-use reconcilers::resources::workspace;
+use reconcilers::resources::{pull_request, workspace};
 
 use super::observe;
+use super::pull_requests::{Moment, PullRequests};
 use crate::adapters::git;
 use crate::adapters::manifest::{self, ManifestFile};
 use crate::adapters::site::Site;
@@ -67,13 +68,29 @@ impl<'a> Planner<'a> {
         observe::settle(self.site, &self.desired, facts, decide)
     }
 
-    /// Fetches every source and every workspace's branch, and observes again.
-    pub fn fetch(&self, facts: &Facts) -> Result<Facts> {
+    /// Fetches every source and every workspace's branch.
+    pub fn fetch(&self, facts: &Facts) -> Result<()> {
         for (remote, wanted) in workspace::upstreams(&self.desired, facts) {
             git::version::require()?;
             git::fetch(&self.site.project.common_dir, &facts.repository.primary, &remote, &wanted)?;
         }
+        Ok(())
+    }
+
+    /// Asks the forge about the pull requests, fetches, and observes again. What `hold` returns is
+    /// kept from before the fetch until the end.
+    pub fn catch_up<T>(&self, facts: &Facts, hold: impl FnOnce() -> Result<T>) -> Result<Facts> {
+        let mut held = None;
+        let asked = pull_request::to_ask(&self.desired, facts);
+        self.pull_requests(&facts.repository.primary).ask(&asked, Moment::Any, || {
+            held = Some(hold()?);
+            self.fetch(facts)
+        })?;
         Ok(Facts { is_fetched: true, ..observe::cheap_facts(self.site)? })
+    }
+
+    pub(super) fn pull_requests<'s>(&'s self, primary: &'s Path) -> PullRequests<'s> {
+        PullRequests { site: self.site, primary, rules: &self.desired.policy.gates.pull_request }
     }
 
     /// A plan that is about to run. If it creates a workspace it is made again after a fetch, so
@@ -86,16 +103,16 @@ impl<'a> Planner<'a> {
         let plan = narrow(self.plan(facts, None))?;
         let creates =
             |it: &Action| matches!(it.change, Change::Create(_)) && it.change.needs_fetch();
-        let has_pull_request = facts
-            .ledger
-            .iter()
-            .flatten()
-            .any(|(_, it)| it.proposal.is_some() && it.life.archived.is_none());
+        let has_pull_request = facts.ledger.iter().flatten().any(|(_, it)| {
+            it.pull_request.as_ref().is_some_and(|pull_request| {
+                it.work.finished.is_none() || pull_request.may_be_open()
+            })
+        });
         if facts.is_fetched || !(has_pull_request || plan.actions.iter().any(creates)) {
             return Ok(plan);
         }
         // The apply fetches again, and then reports the failure with the actions that it stops.
-        let Ok(fetched) = self.fetch(facts) else { return Ok(plan) };
+        let Ok(fetched) = self.catch_up(facts, || Ok(())) else { return Ok(plan) };
         *facts = fetched;
         narrow(self.plan(facts, None))
     }

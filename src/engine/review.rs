@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Facts, Proposal, Record};
+use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::{Branch, GateName, ShortCommit};
 use reconcilers::plan::action::ActionId;
 use reconcilers::plan::address::Address;
+use reconcilers::plan::change::Change;
 use reconcilers::plan::finding::Finding;
 use reconcilers::plan::op::Op;
 use reconcilers::resources::net_change::Objection;
@@ -17,9 +18,9 @@ use reconcilers::text::{quoted, some_of};
 
 use super::agent::control;
 use super::apply::refuse_automation;
+use super::planner::Planner;
 use super::{observe, status};
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer, check_size};
-use crate::adapters::forge::Forge;
 use crate::adapters::hosts;
 use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
@@ -111,19 +112,24 @@ pub fn reject(
         .try_for_each(|id| mesh.set_gates(id, &[], &cleared, worktree.head.as_ref(), None))?;
     journal(site, branch, Op::Reject, reason)?;
     mesh.refresh_summary()?;
-    withdraw_pull_request(site, branch, &worktree.path)
+    close_as_planned(site, manifest, branch)
 }
 
-/// Closes the workspace's pull request, if it has one. The forge has been asked to merge it, and
-/// only closing also takes it out of the forge's own queue.
-pub fn withdraw_pull_request(site: &Site, branch: &Branch, worktree: &Path) -> Result<()> {
-    let proposal = site.state.record(branch)?.and_then(|record| record.proposal);
-    let Some(Proposal { url, is_withdrawn: false, .. }) = proposal else { return Ok(()) };
-    let closed = Forge { primary: &site.project.repository()?.primary }.close(&url);
-    closed.with_context(|| format!("cannot close {url}, so the forge may still merge it"))?;
-    let note =
-        |record: &mut Record| record.proposal.iter_mut().for_each(|it| it.is_withdrawn = true);
-    site.state.update(branch, worktree, note).map(drop)
+/// The plan closes the pull request of work that is called off. That cannot wait for the next apply.
+fn close_as_planned(site: &Site, manifest: Option<&Path>, branch: &Branch) -> Result<()> {
+    if site.state.record(branch)?.is_none_or(|record| record.pull_request.is_none()) {
+        return Ok(());
+    }
+    let (desired, mut facts) = status::open(site, manifest)?;
+    let planner = Planner::new(site, desired);
+    let plan = planner.plan(&mut facts, Some(&Address::PullRequest(branch.clone())));
+    for action in &plan.actions {
+        if let Change::ClosePullRequest(close) = &action.change {
+            let note = planner.pull_requests(&facts.repository.primary).close(&close.of, None)?;
+            site.state.journal_alone(&action.id(), &action.reason, &Status::Done.because(note))?;
+        }
+    }
+    Ok(())
 }
 
 /// Answers its question, or gives it a new instruction.

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::{
     Abilities, Activity, AgentCommand, AgentQuestion, AgentState, Answer, ArchivedMonths,
-    BranchHistory, ChangeQuestion, Contents, Extract, ForgeView, HistoryQuestion, HostSettings,
-    Inbox, Include, Included, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, NetChange,
-    Obstacle, ProviderRefusal, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable,
-    Scheduler, StoreHealth, Strangers, Surroundings, Trailers, Trust, Verdict,
+    BranchHistory, ChangeQuestion, Contents, Extract, HistoryQuestion, HostSettings, Inbox,
+    Include, Included, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, NetChange, Obstacle,
+    ProviderRefusal, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler,
+    StoreHealth, Strangers, Surroundings, Trailers, Trust, Verdict,
 };
 use crate::manifest::{HookHost, LaunchMethod};
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, TreeId, WorkspaceId};
@@ -54,8 +54,6 @@ costly! {
 commits: Questions<ShortCommit, Option<CommitId>>,
 /// The landed tasks that the trailers in a commit's history name.
 trailers: Questions<CommitId, Trailers>,
-/// What the forge says of the pull request at a URL.
-pull_requests: Questions<String, ForgeView>,
 /// Whether a running hiveform process is doing the job.
 running: Questions<LongJob, bool>,
 commit_times: Questions<CommitId, Timestamp>,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU8;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::values::{Way, keyword};
 use super::{Argv, Interval};
 use crate::names::{FilePattern, GateName};
+use crate::resources::pull_request::view::Account;
 
 /// The conditions for a workspace to be finished.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -32,6 +33,40 @@ pub struct Gates {
     pub jobs: Option<NonZeroU8>,
     /// How long one check, or `land`, may take. Default: `30m`.
     pub timeout: Option<Interval>,
+    /// How `land = "pull_request"` treats its pull requests.
+    pub pull_request: PullRequestRules,
+}
+
+/// How hiveform treats the pull requests that it opens.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PullRequestRules {
+    /// Whether hiveform merges one that is ready. If not, people do. Default: `true`.
+    pub merge: bool,
+    /// Whether to open each as a draft, which a person marks as ready. Default: `false`.
+    pub draft: bool,
+    /// Accounts, such as bots, whose comments reach the agent although they are no members.
+    pub trust: Vec<String>,
+}
+
+impl Default for PullRequestRules {
+    fn default() -> Self {
+        Self { merge: true, draft: false, trust: Vec::new() }
+    }
+}
+
+impl PullRequestRules {
+    /// Whether what `account` writes may reach an agent, which acts on what it reads. Anyone can
+    /// comment on a public repository.
+    pub fn trusts(&self, account: &Account) -> bool {
+        // GitHub and `gh` write a bot's name in three ways.
+        let bare = |login: &str| {
+            let login = login.trim().to_lowercase();
+            let login = login.trim_start_matches('@').trim_start_matches("app/");
+            login.trim_end_matches("[bot]").to_owned()
+        };
+        account.is_member || self.trust.iter().any(|it| bare(it) == bare(&account.login))
+    }
 }
 
 keyword! {

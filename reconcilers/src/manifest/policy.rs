@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::agents::AgentRules;
 use super::{
     Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, LandMethod, LandWith,
-    LaunchMethod, Liveness, Manifest, Project, Remote, Retention, SchedulerChoice, Setup, State,
-    Supervisor, Unmanaged, Way, WorkspaceKeys,
+    LaunchMethod, Liveness, Manifest, Project, PullRequestRules, Remote, Retention,
+    SchedulerChoice, Setup, State, Supervisor, Unmanaged, Way, WorkspaceKeys,
 };
 use crate::facts::AgentCommand;
 use crate::names::{Branch, FilePattern, GateName, ShortCommit, TaskDigest, WorkspaceId};
@@ -84,6 +84,8 @@ pub struct GatePolicy {
     pub timeout: Interval,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub checks: BTreeMap<GateName, Argv>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pull_request: PullRequestRules,
     /// The workspaces whose own list replaces `required`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub workspaces: BTreeMap<Branch, Vec<GateName>>,
@@ -240,6 +242,7 @@ impl Policy {
                 jobs: gates.jobs,
                 timeout: gates.timeout.unwrap_or(DEFAULT_TIMEOUT),
                 checks: gates.checks.clone(),
+                pull_request: gates.pull_request.clone(),
                 workspaces: own_gates.collect(),
                 protected: gates.protected.clone(),
                 pinned: gates.pinned.clone(),
@@ -277,9 +280,10 @@ impl Policy {
             policy.project.unmanaged = Unmanaged::default();
             policy.workspaces.clear();
         }
-        for declared in
-            policy.workspaces.values_mut().filter(|_| !may(Duty::Create) && !may(Duty::Agents))
-        {
+        let quotes_tasks =
+            may(Duty::Land) && self.gates.land == Some(Way::Method(LandMethod::PullRequest));
+        let reads_tasks = may(Duty::Create) || may(Duty::Agents) || quotes_tasks;
+        for declared in policy.workspaces.values_mut().filter(|_| !reads_tasks) {
             let Declared { agent, after, title, prompt, .. } = Declared::default();
             *declared = Declared { agent, after, title, prompt, ..declared.clone() };
         }

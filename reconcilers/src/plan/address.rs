@@ -34,6 +34,8 @@ pub enum Address {
     Agent(Branch),
     /// A host that runs agents, by its name.
     Host(String),
+    /// The pull request of the workspace on this branch.
+    PullRequest(Branch),
     /// A branch that work lands on. As a focus, it stands for every workspace.
     Base(Branch),
     /// The deleted worktrees that can still be restored.
@@ -63,10 +65,12 @@ impl Address {
         Self::Retention,
     ];
 
-    /// The branch of the workspace, if this is the address of a workspace or of its agent.
+    /// The branch of the workspace, if this is the address of a workspace, its agent or its pull request.
     pub fn concerns(&self) -> Option<&Branch> {
         match self {
-            Self::Workspace(branch) | Self::Agent(branch) => Some(branch),
+            Self::Workspace(branch) | Self::Agent(branch) | Self::PullRequest(branch) => {
+                Some(branch)
+            }
             _ => None,
         }
     }
@@ -94,6 +98,7 @@ impl fmt::Display for Address {
             Self::Workspace(branch) => f.pad(&format!("workspace.{branch}")),
             Self::Agent(branch) => f.pad(&format!("agent.{branch}")),
             Self::Host(name) => f.pad(&format!("host.{name}")),
+            Self::PullRequest(branch) => f.pad(&format!("pull_request.{branch}")),
             Self::Base(branch) => f.pad(&format!("base.{branch}")),
             Self::Trash => f.pad("trash"),
             Self::Unit(name) => f.pad(&format!("unit.{name}")),
@@ -118,6 +123,9 @@ impl FromStr for Address {
                 branch.parse().map(Self::Agent).map_err(|bad| bad.to_string())
             }
             Some(("host", name)) => Ok(Self::Host(name.into())),
+            Some(("pull_request", branch)) => {
+                branch.parse().map(Self::PullRequest).map_err(|bad| bad.to_string())
+            }
             Some(("base", branch)) => branch.parse().map(Self::Base).map_err(|bad| bad.to_string()),
             Some(("unit", name)) => name.parse().map(Self::Unit).map_err(|bad| bad.to_string()),
             None if text == "units" => Ok(Self::Units),

@@ -13,7 +13,7 @@ use crate::manifest::policy::{Declared, Policy};
 use crate::manifest::{Agent, State, Unmanaged};
 use crate::names::Branch;
 use crate::resources::workspace::Workspace;
-use crate::resources::{agent, app, workspace};
+use crate::resources::{agent, app, pull_request, workspace};
 
 impl Policy {
     /// A workspace with nothing but the recorded defaults.
@@ -73,5 +73,10 @@ pub(crate) fn plan(
             || action.change.op() == op
             || (has_own || focus == Some(&own)) && goes_along(action.change.op())
     });
+    // An archive calls its work off.
+    let own = Address::PullRequest(branch.clone());
+    if op == Op::Archive && (has_own || focus == Some(&own)) {
+        pull_request::reconcile(&World::new(desired, facts).focused(Some(&own)), &mut plan);
+    }
     plan.ordered()
 }

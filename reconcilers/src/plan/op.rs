@@ -16,6 +16,7 @@ pub enum Op {
     Move,
     Check,
     Land,
+    Close,
     Archive,
     Restore,
     Delete,

@@ -23,7 +23,9 @@ impl Policy {
         let duty = match &action.change {
             change if change.is_destructive() => return false,
             Change::Check(_) => Duty::Check,
-            Change::Land(_) => Duty::Land,
+            Change::Land(_) | Change::UpdatePullRequest(_) | Change::ClosePullRequest(_) => {
+                Duty::Land
+            }
             Change::Create(_) => Duty::Create,
             Change::Archive(_) => Duty::Archive,
             Change::StartAgent(_) | Change::WakeAgent(_) | Change::StopAgent(_) => Duty::Agents,

@@ -10,6 +10,7 @@ pub(crate) mod mailbox;
 pub mod net_change;
 pub(crate) mod policy;
 pub(crate) mod project;
+pub mod pull_request;
 pub mod queue;
 pub mod retention;
 pub(crate) mod store;
@@ -38,6 +39,7 @@ pub(crate) fn work(world: &World) -> Plan {
     let mut plan = world.empty_plan();
     workspace::reconcile(world, &mut plan);
     queue::reconcile(world, &mut plan);
+    pull_request::reconcile(world, &mut plan);
     agent::reconcile(world, &mut plan);
     plan
 }
@@ -129,7 +131,9 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Verif
 pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanation {
     let world = &World::new(desired, facts);
     let facts = match address {
-        Address::Workspace(branch) => return workspace::explain(&Workspace::new(world, branch)),
+        Address::Workspace(branch) | Address::PullRequest(branch) => {
+            return workspace::explain(&Workspace::new(world, branch));
+        }
         Address::Agent(branch) => agent::explain(&Workspace::new(world, branch)),
         Address::Policy => policy::explain(world),
         Address::Hooks(host) => hooks::explain(world, *host),

@@ -155,8 +155,14 @@ impl<'a> Gates<'a> {
             Some(Cause::Check) => Some(Failure::Check),
             Some(Cause::Conflict) => Some(Failure::Conflict),
             Some(Cause::Forge | Cause::Objection | Cause::Refusal) => Some(Failure::Land),
+            _ if self.has_failed_on_the_forge() => Some(Failure::Land),
             _ => self.land_run().and_then(|run| run.failure.as_ref()).map(|_| Failure::Land),
         }
+    }
+
+    fn has_failed_on_the_forge(&self) -> bool {
+        let pull_request = self.record.and_then(|record| record.pull_request.as_ref());
+        pull_request.zip(self.head).is_some_and(|(it, head)| it.has_failed_at(head))
     }
 
     fn mark(&self, gate: &GateName) -> GateState<'a> {

@@ -19,6 +19,7 @@ use crate::plan::world::World;
 use crate::resources::agent::judge::Refusal;
 use crate::resources::agent::{AgentStatus, AgentView};
 use crate::resources::net_change::{self, Pending};
+use crate::resources::pull_request;
 use crate::resources::workspace::{self, Presence, Workspace};
 
 /// What `hiveform status --json` prints.
@@ -60,6 +61,8 @@ pub struct Row {
     pub waiting_code: Option<Code>,
     /// Its place in the merge queue, from 1.
     pub place: Option<usize>,
+    /// The address of its latest pull request.
+    pub pull_request: Option<String>,
     /// Its agent.
     pub agent: AgentRow,
     /// The commit that it is at.
@@ -252,6 +255,9 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         waiting: waiting.map(|it| it.message.clone()),
         waiting_code: waiting.map(|it| it.code),
         place: None,
+        pull_request: pull_request::of(workspace)
+            .filter(|it| !it.is_of_earlier_task)
+            .and_then(|it| it.url.clone()),
         agent: agent.map_or_else(AgentRow::default, |it| AgentRow {
             state: match it.status() {
                 _ if proof.is_some() && !it.state.is_there() => AgentStatus::None,

@@ -7,5 +7,6 @@ mod grant;
 mod guards;
 mod model;
 mod parsers;
+mod pull_requests;
 mod queue;
 mod undo;

@@ -14,6 +14,7 @@ pub mod merge;
 pub mod objects;
 mod reflog;
 pub mod refs;
+pub mod remote;
 pub mod repository;
 pub mod sandbox;
 #[cfg(test)]

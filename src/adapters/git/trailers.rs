@@ -26,6 +26,8 @@ pub fn read(common_dir: &Path, tip: &CommitId) -> Result<Trailers> {
     let (mut commits, mut reverts) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
     for entry in log.split('\0') {
         if let [id, parents, branch, task, body] = Vec::from_iter(entry.splitn(5, '\t'))[..] {
+            let named = if branch.is_empty() { as_a_forge_leaves_them(body) } else { None };
+            let (branch, task) = named.unwrap_or((branch, task));
             commits.insert(id, (parents.split(' ').next().unwrap_or_default(), branch, task));
             let undone = body.split(REVERT).skip(1).filter_map(|rest| rest.get(..id.len()));
             undone.for_each(|undone| reverts.entry(undone).or_default().push(id));
@@ -43,6 +45,20 @@ pub fn read(common_dir: &Path, tip: &CommitId) -> Result<Trailers> {
         }
     }
     Ok(found)
+}
+
+/// The values of hiveform's trailers in a message that a forge has made of a pull request's body. It
+/// may have wrapped their lines and added a paragraph of co-authors, and git then finds none.
+fn as_a_forge_leaves_them(body: &str) -> Option<(&str, &str)> {
+    let (_, rest) = body.rsplit_once(&format!("\n{WORKSPACE_TRAILER}:"))?;
+    let (branch, rest) = rest.split_once(&format!("\n{TASK_TRAILER}:"))?;
+    let mut lines = rest.trim().lines();
+    let task = lines.next()?.trim();
+    let is_added = |line: &str| {
+        line.trim().chars().all(|c| c == '-')
+            || line.split_once(' ').is_some_and(|it| it.0.ends_with("-by:"))
+    };
+    lines.all(is_added).then_some((branch.trim(), task))
 }
 
 /// The workspaces that have landed in `tip` and not in `head`. With `files`, only those whose

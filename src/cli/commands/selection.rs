@@ -22,7 +22,7 @@ pub struct Selection {
     /// Not these addresses or branches, nor what depends on them
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// Fetch the sources from the remote first
+    /// Fetch the sources, and ask about the pull requests, first
     #[arg(long)]
     pub fetch: bool,
     /// Retry failed checks, landings and teardowns at the same HEAD
@@ -34,7 +34,7 @@ impl Selection {
     pub fn open<'a>(&self, site: &'a Site, global: &Global) -> Result<(Planner<'a>, Facts)> {
         let (mut planner, facts) = Planner::open(site, global.manifest.as_deref())?;
         planner.desired.retry = self.retry;
-        let facts = if self.fetch { planner.fetch(&facts)? } else { facts };
+        let facts = if self.fetch { planner.catch_up(&facts, || Ok(()))? } else { facts };
         Ok((planner, facts))
     }
 

@@ -55,7 +55,7 @@ fn action(action: &Action, width: usize) -> String {
     let (style, sign) = match op {
         _ if action.change.is_destructive() => (RED, '-'),
         Op::Create | Op::Restore | Op::Start => (GREEN, '+'),
-        Op::Archive | Op::Remove | Op::Stop => (YELLOW, '-'),
+        Op::Archive | Op::Close | Op::Remove | Op::Stop => (YELLOW, '-'),
         _ => (YELLOW, '~'),
     };
     let mut text = line(style, sign, &action.address, width, &op.to_string(), &action.reason);

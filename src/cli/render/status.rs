@@ -176,9 +176,13 @@ fn notes_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
             it.into()
         }
     };
+    let said = row.needs_you.as_ref().map(|need| &*need.message).or(waiting).unwrap_or_default();
+    let link =
+        row.pull_request.as_ref().filter(|url| row.stage < Stage::Landed && !said.contains(*url));
     let notes = [
         (!conflicts.is_empty()).then(|| (YELLOW, format!("conflicts with {conflicts}"))),
         waiting.map(|it| (DIM, waits(it))),
+        link.map(|url| (DIM, format!("its pull request is {url}"))),
     ];
     notes.into_iter().flatten().chain(agent_notes(row)).collect()
 }

@@ -17,6 +17,7 @@ use crate::adapters::git::hook::Hooks;
 use crate::adapters::site::Site;
 use crate::adapters::state::Held;
 use crate::engine::planner::Planner;
+use crate::engine::pull_requests::PullRequests;
 use crate::sys::error::with_hint;
 
 /// The state of one running apply.
@@ -66,8 +67,8 @@ impl<'a> Executor<'a> {
     }
 
     /// Plans again after a long wait, during which a person may have changed the timer's policy.
-    pub fn plan_afresh(&self, focus: &Address, asks_forge: bool) -> Result<Plan> {
-        let mut facts = Facts { is_fetched: asks_forge, ..self.facts.afresh()? };
+    pub fn plan_afresh(&self, focus: &Address) -> Result<Plan> {
+        let mut facts = self.facts.afresh()?;
         if !self.planner.desired.is_unattended() {
             return Ok(self.planner.plan(&mut facts, Some(focus)));
         }
@@ -76,13 +77,18 @@ impl<'a> Executor<'a> {
             .map(|it| Planner::new(self.site, it).plan(&mut facts, Some(focus)))
             .unwrap_or_default())
     }
+
+    pub fn pull_requests(&self) -> PullRequests<'a> {
+        self.planner.pull_requests(self.primary)
+    }
+
     pub fn fetch(&self) -> Result<()> {
         let facts = self.facts.afresh()?;
         let steady = self.changing_worktrees()?;
         let fetched = self.planner.fetch(&facts);
         drop(steady);
         self.facts.forget();
-        fetched.map(drop)
+        fetched
     }
 
     /// Locks git's list of worktrees for a change.

@@ -1,5 +1,6 @@
 //! A checkup of what the swarm depends on. What the planner judges is taken from its plan.
 
+mod forge;
 mod processes;
 mod queue;
 mod tools;
@@ -11,6 +12,7 @@ use std::path::Path;
 use anyhow::Result;
 use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
+use reconcilers::manifest::{LandMethod, LandWith};
 use reconcilers::plan::address::Address;
 use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::{Finding, Kind};
@@ -29,6 +31,7 @@ use crate::sys::progress;
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     Git,
+    Forge,
     Manifest,
     Store,
     App,
@@ -88,6 +91,9 @@ pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
     let desired = checkup.plan(site, declared.flatten(), &mut facts);
     checkup.check(Topic::Manifest, |_| tools::env_file(site, &desired.policy, &facts));
     checkup.check(Topic::Git, |_| tools::signing(site, &desired.policy, &facts));
+    if desired.policy.gates.land == Some(LandWith::Method(LandMethod::PullRequest)) {
+        checkup.check(Topic::Forge, |check| forge::gh(&desired, &facts, check));
+    }
     checkup.check(Topic::App, |check| tools::app(site, &desired, &facts, check));
     checkup.check(Topic::Scheduler, |check| tools::scheduler(&facts, check));
     checkup.at(Topic::Store).summary = count(facts.members.iter().flatten().count(), "id");
@@ -175,6 +181,7 @@ fn topic(address: &Address) -> Topic {
         Address::Policy | Address::Setup | Address::Config(_) => Topic::Manifest,
         Address::Store | Address::Mesh(_) | Address::Retention => Topic::Store,
         Address::Ledger | Address::Trash => Topic::Store,
+        Address::PullRequest(_) => Topic::Forge,
         Address::App => Topic::App,
         Address::Unit(_) | Address::Units => Topic::Scheduler,
         Address::Hooks(_) => Topic::Hooks,

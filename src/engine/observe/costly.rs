@@ -17,7 +17,6 @@ use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::anti_hall::registry::{health, titles};
 use crate::adapters::anti_hall::retention::{archive, restore, survey};
 use crate::adapters::devswarm::Hivecontrol;
-use crate::adapters::forge::Forge;
 use crate::adapters::git::sandbox::Sandbox;
 use crate::adapters::hosts::{self, settings};
 use crate::adapters::site::Site;
@@ -115,7 +114,6 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         });
         each(scope, &mut costly.commits, |name| git::history::commit_named(common_dir, name));
         each(scope, &mut costly.trailers, |tip| git::trailers::read(common_dir, tip));
-        each(scope, &mut costly.pull_requests, |url| Forge { primary }.view(url));
         costly
             .running
             .answer(|jobs| jobs.iter().map(|job| fact(site.state.is_running(job))).collect());

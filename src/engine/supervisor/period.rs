@@ -70,9 +70,12 @@ impl Period {
         (self.has_fetched, self.attempts.is_offline) = (true, !has_answered);
         self.offline_since = self.offline_since.or(Some(Instant::now())).filter(|_| !has_answered);
         if let Some(since) = self.offline_since {
-            self.ends =
-                self.ends.min(Some(Instant::now() + since.elapsed() + Duration::from_secs(2)));
+            self.end_within(since.elapsed() + Duration::from_secs(2));
         }
+    }
+
+    pub fn end_within(&mut self, time: Duration) {
+        self.ends = self.ends.min(Some(Instant::now() + time));
     }
 
     pub fn look_again_within(&self, pause: Duration) {

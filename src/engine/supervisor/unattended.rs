@@ -8,6 +8,7 @@ use reconcilers::manifest::Duty;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
+use reconcilers::resources::pull_request;
 
 use super::Sweep;
 use super::period::Period;
@@ -16,6 +17,9 @@ use crate::engine::apply::{self, Approved, Progress};
 use crate::engine::drift::Item;
 use crate::engine::observe;
 use crate::engine::planner::Planner;
+
+/// How soon after a push the forge is first asked.
+const AFTER_PUSH: Duration = Duration::from_secs(5);
 
 /// Fetches first, once in each period, if the plan rests on what is merged.
 pub fn plan(
@@ -35,15 +39,20 @@ pub fn plan(
     }
     let needs_remote =
         [Duty::Land, Duty::Create, Duty::Archive].iter().any(|duty| duties.contains(duty));
-    if needs_remote && !period.has_fetched && facts.costly.merges.was_asked() {
-        let fetched =
-            sweep.site.state.lock_worktrees(false).and_then(|_steady| planner.fetch(facts));
+    let rests_on_remote = facts.costly.merges.was_asked()
+        || !pull_request::to_ask(&planner.desired, facts).is_empty();
+    if needs_remote && !period.has_fetched && rests_on_remote {
+        let fetched = planner.catch_up(facts, || sweep.site.state.lock_worktrees(false));
         let fetched = sweep.duty("fetch", fetched);
         period.note_fetch(fetched.is_some());
         if let Some(fetched) = fetched {
             *facts = fetched;
             plan = planner.plan(facts, None);
         }
+    }
+    // A forge has most to say soon after a push, so it is asked often at first.
+    if let Some(pushed) = pull_request::last_push(facts).filter(|_| needs_remote) {
+        period.end_within(Timestamp::now().duration_since(pushed).unsigned_abs() + AFTER_PUSH);
     }
     if plan.has_agents {
         // No file event marks the reaching of a limit, or the death of an owner.

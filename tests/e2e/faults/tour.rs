@@ -40,7 +40,7 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
     // These walks follow no move, start from no old state, open no pull request, keep no agent alive
     // and clear no cache. `identity`, `stored`, `queue`, `one_agent` and `steering` kill there.
     let is_elsewhere = |step: &String| {
-        let built_in = ["pull-request:", "agent:", "Agent", "ClearCaches"];
+        let built_in = ["pull-request:", "PullRequest", "agent:", "Agent", "ClearCaches"];
         ["move:", "state:", " in Move", " in Relocate"]
             .iter()
             .chain(&built_in)

@@ -3,7 +3,6 @@
 mod blame;
 mod clean_checks;
 mod crashes;
-mod forge;
 mod guards;
 mod leftovers;
 mod methods;

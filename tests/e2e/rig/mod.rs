@@ -5,6 +5,7 @@ mod anti_hall;
 mod app;
 mod crew;
 mod fixture;
+pub mod github;
 pub mod hivecontrol;
 mod hook;
 mod machine;

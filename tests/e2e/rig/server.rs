@@ -25,6 +25,13 @@ impl From<Value> for Reply {
 impl Server {
     /// `answer` gets each request's address and its JSON.
     pub fn start(answer: impl Fn(&str, Value) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start_with_pages(move |url, request| (answer(url, request), None))
+    }
+
+    /// `answer` also gives the address of the next page, if there is one.
+    pub fn start_with_pages(
+        answer: impl Fn(&str, Value) -> (Reply, Option<String>) + Send + Sync + 'static,
+    ) -> Self {
         let (server, answer) =
             (Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap()), Arc::new(answer));
         let serving = server.clone();
@@ -33,11 +40,14 @@ impl Server {
                 let answer = answer.clone();
                 thread::spawn(move || {
                     let json = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-                    let Reply { status, content_type, body } = answer(request.url(), json);
-                    let header = Header::from_bytes("content-type", content_type).unwrap();
-                    let _ = request.respond(
-                        Response::from_string(body).with_status_code(status).with_header(header),
-                    );
+                    let (Reply { status, content_type, body }, next) = answer(request.url(), json);
+                    let mut response = Response::from_string(body).with_status_code(status);
+                    response.add_header(Header::from_bytes("content-type", content_type).unwrap());
+                    if let Some(next) = next {
+                        let link = format!("<{next}>; rel=\"next\"");
+                        response.add_header(Header::from_bytes("link", link).unwrap());
+                    }
+                    let _ = request.respond(response);
                 });
             }
         });

@@ -67,6 +67,9 @@ impl Change {
             Self::Land(_) => {
                 vec![stays(true, "a land cannot be undone; use `git revert` on the source")]
             }
+            Self::UpdatePullRequest(_) | Self::ClosePullRequest(_) => {
+                vec![stays(true, "a pull request follows its work, whose next landing reopens it")]
+            }
             Self::StartAgent(_) | Self::WakeAgent(_) | Self::StopAgent(_) => {
                 vec![stays(true, "an agent follows its workspace; `paused = true` stops it")]
             }

@@ -15,6 +15,7 @@ pub use crate::resources::config::change::*;
 pub use crate::resources::hooks::change::*;
 pub use crate::resources::mailbox::change::*;
 pub use crate::resources::policy::change::*;
+pub use crate::resources::pull_request::change::*;
 pub use crate::resources::retention::change::*;
 pub use crate::resources::unit::change::*;
 pub use crate::resources::workspace::change::*;
@@ -44,6 +45,10 @@ pub enum Change {
     Check(Check),
     /// Lands a workspace's work in its source.
     Land(Box<Land>),
+    /// Mails a pull request's news, and keeps the forge from merging it by itself.
+    UpdatePullRequest(UpdatePullRequest),
+    /// Closes a pull request.
+    ClosePullRequest(ClosePullRequest),
     /// Starts an agent.
     StartAgent(Box<StartAgent>),
     /// Wakes an idle agent.
@@ -97,6 +102,8 @@ impl Change {
             Self::Update(_) => (Op::Update, Safe),
             Self::Check(_) => (Op::Check, Safe),
             Self::Land(_) => (Op::Land, Safe),
+            Self::UpdatePullRequest(_) => (Op::Update, Safe),
+            Self::ClosePullRequest(_) => (Op::Close, Safe),
             Self::StartAgent(_) => (Op::Start, Safe),
             Self::WakeAgent(_) => (Op::Wake, Safe),
             Self::StopAgent(_) => (Op::Stop, Safe),

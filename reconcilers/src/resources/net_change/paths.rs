@@ -21,6 +21,8 @@ impl Paths {
     /// Whether the list takes the file in, leaves it out with `!`, or says nothing of it. Unlike in
     /// git, `!` can take a file out of a listed folder. Letter case does not count, as on a Mac.
     pub fn verdict(&self, file: &str) -> Option<bool> {
+        // An argument of a check may be an absolute path.
+        let file = file.trim_start_matches('/');
         let fits = |pattern: &&Pattern| {
             let ends = file.match_indices('/').map(|(slash, _)| slash).chain([file.len()]);
             ends.into_iter().any(|end| {

@@ -1,6 +1,6 @@
 //! What is remembered and observed of landing. What the ledger holds is a stored format.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,7 @@ pub enum Cause {
     /// The source fails its checks at this commit, and this work does not fix it. The workspace is
     /// not to blame.
     Base(CommitId),
-    /// The forge will not merge its pull request as it is.
+    /// The forge refuses to open or merge its pull request, or its branch there is somebody else's.
     Forge,
 }
 
@@ -95,56 +95,3 @@ pub enum LongJob {
 
 /// For each workspace that a source's history names in a trailer, its tasks and their last commits.
 pub type Trailers = BTreeMap<Branch, BTreeMap<TaskDigest, CommitId>>;
-
-/// The pull request that hiveform opened for a workspace.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Proposal {
-    /// Its address.
-    pub url: String,
-    /// The commit that was pushed for it.
-    pub head: CommitId,
-    /// The time of the `done` that asked for it, in milliseconds.
-    pub answers: Option<i64>,
-    /// The keys of the [`News`] that has been mailed to the author, so that each is sent once.
-    pub mailed: BTreeSet<String>,
-    /// Whether hiveform has closed it, because the workspace was rejected or paused.
-    #[serde(default)]
-    pub is_withdrawn: bool,
-}
-
-/// What the forge says of a pull request.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-pub struct ForgeView {
-    /// The commit that it is at.
-    pub head: CommitId,
-    /// Whether it is open, closed or merged.
-    pub state: ForgeState,
-    /// What its author should hear of.
-    #[serde(default)]
-    pub news: Vec<News>,
-}
-
-/// Where a pull request stands.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ForgeState {
-    /// It waits for CI, a review or the forge's own queue.
-    Open,
-    /// Nothing is in its way.
-    Mergeable,
-    /// Somebody closed it without merging.
-    Closed,
-    /// It was merged, as this commit.
-    Merged(CommitId),
-}
-
-/// A failed run of CI, a comment or a conflict.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-pub struct News {
-    /// Identifies it among the pull request's news, so that it is mailed only once.
-    pub key: String,
-    /// What the author is told.
-    pub text: String,
-    /// Whether it keeps the pull request from being merged.
-    pub is_in_the_way: bool,
-}

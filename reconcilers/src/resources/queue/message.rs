@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::plan::change::Land;
-use crate::text::clipped;
+use crate::text::{clipped, inert};
 
 /// The trailer that names the workspace.
 pub const WORKSPACE_TRAILER: &str = "Hiveform-Workspace";
@@ -21,6 +21,8 @@ const CHECKPOINT_WORDS: [&str; 7] =
 const CHECKPOINT_SUBJECTS: [&str; 6] =
     ["", "temp", "save", "progress", "work in progress", "snapshot"];
 const LONGEST_SUBJECT: usize = 72;
+/// GitHub takes a body of 65,536 characters, which has two quotations and the trailers.
+const LONGEST_QUOTE: usize = 24_000;
 
 /// One of a workspace's own commits.
 #[derive(Debug, Clone)]
@@ -78,6 +80,22 @@ impl Land {
         format!("Merge {}: {}\n\n{summary}", self.branch, self.subject(commits)).trim().into()
     }
 
+    /// The body of a pull request whose squash has `message`. It ends with that message's trailers,
+    /// since a forge's merge queue takes no message but may take the body.
+    pub fn pull_request_body(&self, message: &str, mask: impl Fn(&str) -> String) -> String {
+        let (text, trailers) = split_trailers(message);
+        let (subject, said) = text.split_once('\n').unwrap_or((text, ""));
+        let task = self.prompt.as_ref().map(|it| &*it.0).or(self.title.as_deref());
+        let said = if said.trim().is_empty() { subject } else { said };
+        let task = task.map(|it| format!("**The task**\n\n{}\n\n", fenced(&mask(it))));
+        let text = format!(
+            "{}**What the agent says that it did**\n\n{}",
+            task.unwrap_or_default(),
+            fenced(said)
+        );
+        self.with_trailers(&join_trailers(&text, &trailers))
+    }
+
     /// Ends a message with the trailers by which a fresh clone knows that the task is finished.
     pub fn with_trailers(&self, message: &str) -> String {
         let (text, mut trailers) = split_trailers(message);
@@ -85,6 +103,15 @@ impl Land {
         trailers.push(format!("{TASK_TRAILER}: {}", self.task));
         join_trailers(text, &trailers)
     }
+}
+
+/// Markdown in which `text` mentions nobody, closes no issue and hides nothing.
+fn fenced(text: &str) -> String {
+    let text = inert(without_skip_marks(text).replace("\r\n", "\n"));
+    let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_QUOTE));
+    let longest_run = shown.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}text\n{shown}{}\n{fence}", if rest.is_empty() { "" } else { "…" })
 }
 
 /// A commit's message for its copy on the source.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::facts::{Checks, News, Proof, TrashId};
+use crate::facts::{Checks, Proof, TrashId};
 use crate::manifest::policy::Prompt;
 use crate::manifest::{Argv, Interval, LandWith};
 use crate::names::{
@@ -14,6 +14,7 @@ use crate::names::{
 };
 
 use crate::resources::net_change::{Candidate, Objection};
+use crate::resources::pull_request::change::PullStep;
 
 /// Creates a workspace. After a crash, the same create is planned again and resumes from the steps
 /// in the ledger.
@@ -110,9 +111,6 @@ pub struct Update {
     #[serde(skip)]
     pub copy_cut_short: bool,
     pub ports: Vec<VariableName>,
-    /// The address of a pull request to close, so that the forge does not merge paused work.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub withdraws: Option<String>,
     #[serde(skip)]
     pub ids: Vec<WorkspaceId>,
 }
@@ -183,6 +181,9 @@ pub struct Land {
     /// The time of the `done` that asks for it, which is its place in the queue.
     #[serde(skip)]
     pub answers: Option<i64>,
+    /// The task's text, for a pull request.
+    #[serde(skip)]
+    pub prompt: Option<Prompt>,
     /// What its agent said of the work.
     #[serde(skip)]
     pub summary: Option<String>,
@@ -210,8 +211,9 @@ pub struct Land {
     /// Whether it was already tried alone on this failing base, and did not fix it.
     #[serde(skip)]
     pub is_held: bool,
+    /// Present if it lands by a pull request.
     #[serde(skip)]
-    pub pull_step: PullStep,
+    pub pull_step: Option<PullStep>,
 }
 
 impl Land {
@@ -219,17 +221,6 @@ impl Land {
     pub fn all_checks(&self) -> impl Iterator<Item = (&GateName, &Argv)> {
         self.checks.iter().chain(&self.own_checks)
     }
-}
-
-/// What `land = "pull_request"` does next.
-#[derive(Debug, Clone, PartialEq)]
-pub enum PullStep {
-    /// Check, push, open or update it, and ask for its merge.
-    Open,
-    /// Mail what the author has not heard yet.
-    Report(Vec<News>),
-    /// Ask for its merge again.
-    Merge,
 }
 
 /// Archives a workspace. It is planned again until its last step is done, and every step is safe to

@@ -2,7 +2,7 @@
 
 use super::source::FETCH;
 use super::{Presence, Workspace, gates, landed, merge, rest, review};
-use crate::facts::{Cause, Checks, ForgeState, LongJob, Run, Setback, Task, Verdict, Worktree};
+use crate::facts::{Cause, Checks, LongJob, Run, Setback, Task, Verdict, Worktree};
 use crate::manifest::{Argv, LandMethod, LandWith};
 use crate::names::{CommitId, GateName, TaskDigest};
 use crate::plan::Decision;
@@ -11,7 +11,7 @@ use crate::plan::change::{Change, Land, PullStep};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::net_change::{self, Objection, Pending};
-use crate::resources::queue;
+use crate::resources::{pull_request, queue};
 use crate::text::{Description, list, quoted};
 
 /// Its turn in the queue, in which it lands or is sent back.
@@ -45,25 +45,42 @@ pub(super) fn land<'a>(
                 is_pushed(workspace, worktree, head)?;
             }
         }
-        LandWith::Method(method) => {
-            has_somewhere_to_go(workspace, *method)?;
-            land.pull_step = next_pull_step(workspace, head, setback)?;
-        }
+        LandWith::Method(method) => has_somewhere_to_go(workspace, *method)?,
     }
     let failing = queue::failing(workspace.world, &land.source);
     land.is_held = setback
         .zip(failing)
         .is_some_and(|(setback, base)| setback.cause == Cause::Base(base.commit.clone()));
-    if land.pull_step == PullStep::Open {
-        setback.and_then(|it| turned_away(workspace, it)).map_or(Ok(()), Err)?;
-        review::is_undisputed(workspace, head, &land.objections)?;
-        review::is_unprotected(workspace, &pending)?;
-        // Asked together, so that both are looked up at once.
-        let mail = way.command().is_none().then(|| rest::has_read_its_mail(workspace, worktree));
-        rest::clean(workspace, worktree).required()?;
-        mail.transpose()?;
+    let setback = setback.and_then(|it| turned_away(workspace, it));
+    if *way == LandWith::Method(LandMethod::PullRequest) {
+        land.pull_step = pull_step(workspace, head, &land, setback.is_some())?;
     }
+    setback.map_or(Ok(()), Err)?;
+    review::is_undisputed(workspace, head, &land.objections)?;
+    review::is_unprotected(workspace, &pending)?;
+    // Asked together, so that both are looked up at once.
+    let mail = way.command().is_none().then(|| rest::has_read_its_mail(workspace, worktree));
+    rest::clean(workspace, worktree).required()?;
+    mail.transpose()?;
     action(workspace, land, &pending).map(Some)
+}
+
+/// Work that is sent back goes no further, and nor does work that waits for another workspace.
+fn pull_step<'a>(
+    workspace: &Workspace<'a>,
+    head: &'a CommitId,
+    land: &Land,
+    was_sent_back: bool,
+) -> Result<Option<PullStep>, Finding> {
+    // Mending the work would not open a pull request that a person has closed.
+    let is_closed = pull_request::of(workspace).is_some_and(|it| it.was_closed_by_a_person());
+    if !is_closed && (was_sent_back || !land.objections.is_empty()) {
+        return Ok(None);
+    }
+    if let Some(first) = land.waits_for.first().filter(|_| !is_closed) {
+        return Err(queue::waiting_for(workspace.world, workspace.branch, first));
+    }
+    pull_request::next_step(workspace, head).map(Some)
 }
 
 /// The landing that an agent asks for with `hiveform merge`. The call counts as `done`. Under the
@@ -140,6 +157,7 @@ fn describe<'a>(
         ids: workspace.ids(),
         title: title.or_else(|| workspace.title().unwrap_or_default()),
         task: task.or(declared.map(|it| it.task())).unwrap_or_else(|| TaskDigest::of(None)),
+        prompt: declared.and_then(|it| it.prompt.clone()),
         answers: gates.done_at(),
         summary: attempt.and_then(|it| it.summary.clone()),
         since: landed::last(workspace)?.map(|landing| landing.head),
@@ -151,7 +169,7 @@ fn describe<'a>(
         is_requested: false,
         in_app: false,
         is_held: false,
-        pull_step: PullStep::Open,
+        pull_step: None,
     })
 }
 
@@ -168,16 +186,15 @@ fn action(workspace: &Workspace, land: Land, pending: &Pending) -> Result<Action
             land.since.as_ref().map(|at| format!("{}, which has landed", at.short())),
         );
     let reason = match &land.pull_step {
-        PullStep::Open if !land.objections.is_empty() => {
+        Some(PullStep::Merge(_)) => "its pull request is ready to be merged".into(),
+        _ if !land.objections.is_empty() => {
             format!("to be sent back: {}", Objection::summary(&land.objections))
         }
-        PullStep::Open => format!(
+        _ => format!(
             "every other gate holds at {}; not yet in {}",
             land.head.short(),
             workspace.deciding_source()?
         ),
-        PullStep::Report(_) => "its pull request has news for its agent".into(),
-        PullStep::Merge => "its pull request can be merged".into(),
     };
     Ok(workspace.action(Change::Land(Box::new(land)), reason, diff.added()))
 }
@@ -203,7 +220,10 @@ fn turned_away(
         Cause::Check => Code::CheckFailed,
         Cause::Conflict => Code::Conflict,
         Cause::Objection | Cause::Refusal => Code::SentBack,
-        Cause::Forge => Code::PullRequestBlocked,
+        Cause::Forge => {
+            let hint = "mend the cause, then run `hiveform apply --retry --confirm`";
+            return Some(workspace.finding(Kind::Blocked, Code::PullRequestBlocked, message, hint));
+        }
         Cause::Pinned => {
             return Some(workspace.finding(
                 Kind::Blocked,
@@ -245,58 +265,6 @@ fn has_somewhere_to_go(workspace: &Workspace, method: LandMethod) -> Result<(), 
             ))
         }
         _ => Ok(()),
-    }
-}
-
-/// What is to be done about its pull request, if one was opened for this very `done`.
-fn next_pull_step<'a>(
-    workspace: &Workspace<'a>,
-    head: &'a CommitId,
-    setback: Option<&Setback>,
-) -> Result<PullStep, Finding> {
-    let proposal = workspace.record.and_then(|record| record.proposal.as_ref());
-    let stands = |it: &&crate::facts::Proposal| {
-        it.head == *head
-            && !it.is_withdrawn
-            && it.answers == workspace.gates(Some(head)).done_at()
-            && !workspace.world.desired.retry
-    };
-    let Some(proposal) = proposal.filter(stands) else { return Ok(PullStep::Open) };
-    let waits = |message: &str| {
-        let hint = format!("the forge merges it once its rules are met; `{FETCH}` asks it");
-        Err(workspace.finding(
-            Kind::Waiting,
-            Code::PullRequestOpen,
-            format!("{} {message}", proposal.url),
-            hint,
-        ))
-    };
-    let Some(view) = landed::pull_request(workspace)? else {
-        return setback
-            .and_then(|it| turned_away(workspace, it))
-            .map_or_else(|| waits("is open"), Err);
-    };
-    let blocked = |message: &str, hint| {
-        Err(workspace.finding(
-            Kind::Blocked,
-            Code::PullRequestBlocked,
-            format!("{}: {message}", proposal.url),
-            hint,
-        ))
-    };
-    if view.news.iter().any(|news| !proposal.mailed.contains(&news.key)) {
-        return Ok(PullStep::Report(view.news.clone()));
-    }
-    let again = "a new `hiveform done` in its worktree asks for another try";
-    match (&view.state, view.news.iter().find(|news| news.is_in_the_way)) {
-        _ if view.head != *head => blocked(
-            "somebody else has pushed to it",
-            "pull in its worktree, then run `hiveform done` there",
-        ),
-        (ForgeState::Merged(_), _) => waits("is merged, and the source does not show that yet"),
-        (_, Some(news)) => blocked(news.text.lines().next().unwrap_or_default(), again),
-        (ForgeState::Mergeable, _) => Ok(PullStep::Merge),
-        (ForgeState::Open | ForgeState::Closed, _) => waits("is open"),
     }
 }
 

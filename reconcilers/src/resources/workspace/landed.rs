@@ -1,7 +1,7 @@
 //! What a workspace is known to have landed, beyond what its content proves.
 
 use super::{Workspace, merge, task};
-use crate::facts::{ForgeState, ForgeView, Landing, Proof, ProofKind, Verdict};
+use crate::facts::{Landing, Proof, ProofKind, Verdict};
 use crate::manifest::LandWith;
 use crate::names::CommitId;
 use crate::plan::code::Code;
@@ -37,7 +37,7 @@ pub(super) fn with_nothing_new(workspace: &Workspace) -> Result<Option<Landing>,
     Ok(is_same.then(|| Landing { head: head.clone(), merged_as: None, ..last }))
 }
 
-/// A landing that the ledger does not have yet: by `merged_as`, or by a merged pull request.
+/// A landing that the ledger does not have yet: the one that `merged_as` declares.
 pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Finding> {
     let recorded = || workspace.record.iter().flat_map(|record| &record.work.landings);
     let stated = workspace.declared.and_then(|declared| declared.merged_as.as_ref());
@@ -69,28 +69,7 @@ pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Findi
             merged_as: Some(stated.clone()),
         }));
     }
-    match pull_request(workspace)? {
-        Some(ForgeView { head, state: ForgeState::Merged(commit), .. })
-            if is_in_source(workspace, commit)? =>
-        {
-            let proof = Proof { kind: ProofKind::PullRequest, commit: commit.clone() };
-            Ok(Some(Landing { head: head.clone(), proof, onto: None, merged_as: None }))
-        }
-        _ => Ok(None),
-    }
-}
-
-/// What the forge says of its pull request. It is asked only after a fetch.
-pub(super) fn pull_request<'a>(
-    workspace: &Workspace<'a>,
-) -> Result<Option<&'a ForgeView>, Finding> {
-    let proposal = workspace.record.and_then(|record| record.proposal.as_ref());
-    let Some(proposal) = proposal.filter(|_| workspace.world.facts.is_fetched) else {
-        return Ok(None);
-    };
-    workspace
-        .known("its pull request", workspace.world.costly.pull_requests.ask(proposal.url.clone()))
-        .map(Some)
+    Ok(None)
 }
 
 /// For a workspace that this clone has never had: the commit whose trailers name its task.
@@ -117,6 +96,6 @@ pub(crate) fn landed_as(workspace: &Workspace) -> Result<Option<Proof>, Finding>
     Ok(if has_landed(workspace)? { merge::merged(workspace).known()? } else { None })
 }
 
-fn is_in_source(workspace: &Workspace, commit: &CommitId) -> Result<bool, Finding> {
+pub(crate) fn is_in_source(workspace: &Workspace, commit: &CommitId) -> Result<bool, Finding> {
     workspace.source_tip()?.map_or(Ok(false), |tip| workspace.is_ancestor(commit, tip))
 }

@@ -39,7 +39,7 @@ pub(crate) use explain::explain;
 pub(crate) use gates::awaits_review;
 use includes::Includes;
 pub(crate) use land::on_request as land_on_request;
-pub(crate) use landed::{has_landed, landed_as, landings};
+pub(crate) use landed::{has_landed, is_in_source, landed_as, landings};
 pub(crate) use merge::proven;
 pub use review::{ToApprove, to_approve, to_reject};
 pub use start::name_clash;

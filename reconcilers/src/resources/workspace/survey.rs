@@ -9,6 +9,7 @@ use crate::manifest::Argv;
 use crate::manifest::desired::Desired;
 use crate::names::{Branch, RemoteName, WorkspaceId};
 use crate::plan::world::World;
+use crate::resources::pull_request::{self, record::PullRequest};
 
 /// A workspace that has a worktree, as commands that need no plan see it.
 #[derive(Debug, Clone)]
@@ -76,6 +77,9 @@ pub fn upstreams(desired: &Desired, facts: &Facts) -> BTreeMap<RemoteName, Upstr
         let is_archived = matches!(workspace.presence, Presence::Archived(..));
         for remote in [deciding].into_iter().chain(pushed_to).filter(|_| !is_archived) {
             upstreams.entry(remote.clone()).or_default().branches.insert(workspace.branch.clone());
+        }
+        if let Some(branch) = pull_request::of(&workspace).and_then(PullRequest::branch) {
+            upstreams.entry(deciding.clone()).or_default().branches.insert(branch.clone());
         }
     }
     upstreams.entry(deciding.clone()).or_default().sources.extend(sources.into_iter().cloned());

@@ -61,7 +61,9 @@ fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
         Presence::Archived(worktree, at) if archives || workspace.declared.is_some() => {
             Some((worktree, at))
         }
-        _ if workspace.declared.is_some() || record.is_some_and(|it| it.proposal.is_some()) => None,
+        _ if workspace.declared.is_some() || record.is_some_and(|it| it.pull_request.is_some()) => {
+            None
+        }
         _ => return None,
     };
     let noted = record.and_then(|record| record.life.archived.as_ref());
@@ -123,7 +125,6 @@ impl Note {
             record.life.archive(retirement);
         }
         if let Some(landing) = self.landing {
-            record.proposal.take_if(|_| landing.merged_as.is_none());
             record.work.note_landing(landing);
         }
         match self.approval.filter(|(seen, _)| record.review.approval.as_ref() == Some(seen)) {

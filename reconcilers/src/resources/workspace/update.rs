@@ -27,10 +27,7 @@ pub(super) fn update(
     let recorded_agent = workspace.record.and_then(|record| record.session.command.as_ref());
     let title = retitle(workspace, declared.title.as_ref()).map_err(|finding| plan.find(finding));
     let unchanged = no_update(workspace, worktree).map_err(|finding| plan.find(finding)).ok()?;
-    let proposal = workspace.record.and_then(|record| record.proposal.as_ref());
-    let withdraws =
-        proposal.filter(|it| workspace.is_paused() && !it.is_withdrawn).map(|it| it.url.clone());
-    let update = Update { title: title.unwrap_or_default(), withdraws, ..unchanged };
+    let update = Update { title: title.unwrap_or_default(), ..unchanged };
     let update = match workspace.builder {
         Some(builder) => {
             let to = workspace.source().ok().filter(|to| builder.source.as_ref() != Some(to));
@@ -70,7 +67,6 @@ pub(crate) fn no_update(workspace: &Workspace, worktree: &Worktree) -> Result<Up
         include: Vec::new(),
         copy_cut_short: false,
         ports: Vec::new(),
-        withdraws: None,
         ids: workspace.ids(),
     })
 }
@@ -83,7 +79,6 @@ pub(crate) fn update_action(workspace: &Workspace, update: Update) -> Option<Act
         (!update.include.is_empty(), "it lacks included files"),
         (update.copy_cut_short, "a copy was cut short"),
         (!update.ports.is_empty(), "it lacks ports"),
-        (update.withdraws.is_some(), "it is paused, and its pull request could be merged"),
     ];
     let reason =
         list(reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)));
@@ -105,8 +100,7 @@ pub(crate) fn update_action(workspace: &Workspace, update: Update) -> Option<Act
         .with_some("source", update.source.as_ref().map(|source| &source.to))
         .with_some("agent", update.agent.as_ref())
         .with("include", some_of(update.include.iter().map(|path| path.display()), 10))
-        .with("ports", list(&update.ports))
-        .with_some("closes", update.withdraws.as_ref());
+        .with("ports", list(&update.ports));
     Some(workspace.action(Change::Update(update), reason, before.diff_to(&after)))
 }
 

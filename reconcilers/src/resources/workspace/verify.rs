@@ -7,6 +7,7 @@ use crate::plan::code::Code;
 use crate::plan::finding::Finding;
 use crate::plan::verify::{Verified, is_settled, require};
 use crate::plan::{Existence, Plan};
+use crate::resources::pull_request;
 
 const GONE: &str = "its worktree is not there";
 
@@ -42,14 +43,10 @@ pub(crate) fn verify(
         Change::Land(land) => {
             land::landed_only_what_was_checked(workspace)?;
             // It may only have been handed to a forge, and the branch may have moved on since.
-            let is_handed_over = |it: &Finding| {
-                it.address == action.address
-                    && matches!(
-                        it.code,
-                        Code::LandUnproven | Code::PullRequestOpen | Code::PullRequestBlocked
-                    )
-            };
+            let is_handed_over =
+                |it: &Finding| it.address == action.address && it.code == Code::LandUnproven;
             if plan.findings.iter().any(is_handed_over)
+                || pull_request::has_taken_its_step(workspace, land)
                 || landed::last(workspace)?.is_some_and(|it| it.head == land.head)
             {
                 return Ok(());

@@ -62,7 +62,7 @@ pub fn run(
         None => {
             ran.or_refuse("`land`", gates::AGAIN).and(fetched)?;
             let waits = |plan: Plan| plan.findings.iter().any(|it| it.code == Code::LandUnproven);
-            let is_queued = job.executor.plan_afresh(&job.action.address, false).is_ok_and(waits);
+            let is_queued = job.executor.plan_afresh(&job.action.address).is_ok_and(waits);
             Ok(if is_queued {
                 "`land` ran, and its merge has not arrived yet".into()
             } else {

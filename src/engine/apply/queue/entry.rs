@@ -107,9 +107,11 @@ impl<'a> Entry<'a> {
         if let Some(unfit) = self.unpushed_submodule(tools, &merged.change, tree)? {
             return Ok(Err(unfit));
         }
-        let tip = match Self::pushed_as(land) {
-            Some(method) => self.commit(tools, onto, tree, method)?,
-            None => Ok(Tip::trial(tools.sandbox, tree, &[&onto.commit, &land.head])?),
+        let tip = match land.command {
+            LandWith::Method(method) => self.commit(tools, onto, tree, method)?,
+            LandWith::Command(_) => {
+                Ok(Tip::trial(tools.sandbox, tree, &[&onto.commit, &land.head])?)
+            }
         };
         Ok(tip.map(|tip| Placed { tip, change: merged.change }).map_err(Unfit::Message))
     }

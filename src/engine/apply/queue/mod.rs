@@ -24,7 +24,7 @@ use reconcilers::manifest::LandWith;
 use reconcilers::names::{Branch, CommitId};
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
-use reconcilers::plan::change::{Change, Land, PullStep};
+use reconcilers::plan::change::{Change, Land};
 use reconcilers::resources::net_change::guards::Pin;
 use reconcilers::resources::queue::run::{self, Fate, Landings, Pushed, Rules};
 
@@ -188,10 +188,7 @@ fn run_group(jobs: &[Job], outcomes: &mut [Option<Outcome>]) -> Result<()> {
         jobs: gates.jobs.map_or(1, |it| it.get().into()),
         in_batches: true,
     };
-    let ran = match land.pull_step {
-        PullStep::Open => run::run(&mut queue, (0..jobs.len()).collect(), rules),
-        _ => queue.follow_pull_request(),
-    };
+    let ran = run::run(&mut queue, (0..jobs.len()).collect(), rules);
     crash_point("apply:performed");
     ran
 }
@@ -223,8 +220,7 @@ impl Queue<'_> {
         } else {
             Address::Base(first.land.source.clone())
         };
-        let plan =
-            first.job.executor.plan_afresh(&focus, first.land.pull_step != PullStep::Open)?;
+        let plan = first.job.executor.plan_afresh(&focus)?;
         let (mut ended, mut places, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for place in open {
             let entry = &mut self.entries[place];
@@ -389,15 +385,18 @@ impl Landings for Queue<'_> {
         if Entry::pushed_as(&entry.land).is_some() {
             return self.push(base, results);
         }
-        // Unlike a push, a command or a pull request cannot be made conditional on the base. So
-        // check just before that it has not moved.
+        let LandWith::Command(words) = &entry.land.command else {
+            return self.hand_to_forge(*place, base, result);
+        };
+        // Unlike a push, a command cannot be made conditional on the base. So check just before
+        // that it has not moved.
         if has_moved(entry, &base.tip.commit)? {
             return Ok(Pushed::Overtaken);
         }
-        let note = match &entry.land.command {
-            LandWith::Command(it) if entry.land.in_app => command::run_in_app(entry, it),
-            LandWith::Command(it) => command::run(&self.tools, entry, it, &base.tip, &result.tip),
-            LandWith::Method(_) => pull_request::open(entry),
+        let note = if entry.land.in_app {
+            command::run_in_app(entry, words)
+        } else {
+            command::run(&self.tools, entry, words, &base.tip, &result.tip)
         };
         let outcome =
             note.map_or_else(|error| perform::failed(&error), |it| Status::Done.because(it));

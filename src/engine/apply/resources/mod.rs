@@ -7,6 +7,7 @@ mod hooks;
 mod mailbox;
 mod policy;
 mod project;
+mod pull_request;
 mod retention;
 mod store;
 mod trash;
@@ -34,6 +35,8 @@ pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<Stri
         Change::Update(update) => update::update(job, update),
         Change::Check(check) => gates::check(job, check),
         Change::Land(_) => unreachable!("the queue takes these together"),
+        Change::UpdatePullRequest(update) => pull_request::update(job, update),
+        Change::ClosePullRequest(close) => pull_request::close(job, close),
         Change::StartAgent(start) => agent::start(job, start),
         Change::WakeAgent(wake) => agent::wake(job, wake),
         Change::StopAgent(stop) => agent::stop(job, stop),

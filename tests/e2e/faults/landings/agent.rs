@@ -364,6 +364,14 @@ impl<'a> Agent<'a> {
         }
     }
 
+    /// Takes in what somebody has pushed to its pull request.
+    pub fn pull(&mut self) {
+        self.count("moves", "pull");
+        self.shell.run(self.name, "git fetch -q");
+        self.merge(&format!("origin/{}", self.name), true);
+        self.has_plain_history = false;
+    }
+
     /// A careless first answer: if the merge has a conflict, commit it as it is.
     pub fn merge_without_looking(&mut self) {
         self.count("moves", "merge_without_looking");

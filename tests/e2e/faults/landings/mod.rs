@@ -8,6 +8,7 @@ mod agent;
 mod change;
 mod colleague;
 mod history;
+mod maintainer;
 mod oracle;
 mod project;
 mod shell;
@@ -22,6 +23,7 @@ use std::sync::Mutex;
 use strum::VariantArray;
 
 use super::tally::{Tally, VIOLATIONS};
+use crate::rig::github::Forge;
 use project::{Project, Way};
 use shell::Shell;
 use violations::{Violations, Wrong};
@@ -57,6 +59,9 @@ fn play_all(seeds: Range<u64>, ways: &[Way]) {
 
 /// Returns a line for each violation, and prints the story if there is one.
 fn play(seed: u64, way: Way, tally: &Tally) -> Vec<String> {
+    if way == Way::PullRequest && Forge::gh().is_none() {
+        return Vec::new();
+    }
     tally.count("seeds", &way.to_string());
     // Each way gets histories of its own.
     let shell = Shell::new(seed << 8 | way as u64, tally);

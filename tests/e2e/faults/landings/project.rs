@@ -60,12 +60,13 @@ pub enum Way {
     Merge,
     Rebase,
     Command,
+    PullRequest,
 }
 
 impl Way {
     fn manifest_value(self, shell: &Shell) -> String {
         match self {
-            Self::Squash | Self::Merge | Self::Rebase => format!("\"{self}\""),
+            Self::Squash | Self::Merge | Self::Rebase | Self::PullRequest => format!("\"{self}\""),
             Self::Command => {
                 let option = shell.pick(["--squash", "--no-ff"]).unwrap();
                 format!(r#"["sh", "$HOME/land", "{{branch}}", "{{commit}}", "{option}"]"#)
@@ -76,17 +77,17 @@ impl Way {
     /// What precedes the workspace's name in the message of a landing.
     pub fn trailer(self) -> &'static str {
         match self {
-            Self::Squash | Self::Merge | Self::Rebase => "Hiveform-Workspace: ",
+            Self::Squash | Self::Merge | Self::Rebase | Self::PullRequest => "Hiveform-Workspace: ",
             Self::Command => "Landed-For: ",
         }
     }
 
     pub fn hiveform_writes_the_message(self) -> bool {
-        matches!(self, Self::Squash | Self::Merge)
+        matches!(self, Self::Squash | Self::Merge | Self::PullRequest)
     }
 
     pub fn hiveform_pushes(self) -> bool {
-        self != Self::Command
+        !matches!(self, Self::Command | Self::PullRequest)
     }
 }
 
@@ -171,7 +172,7 @@ impl Project {
     pub fn open_workspaces(&self, shell: &Shell) -> Result<(), String> {
         let apply = shell.attempt(PERSON, "git pull -q && hiveform apply --confirm");
         if apply.code != Some(0) {
-            return Err(apply.stderr.lines().next().unwrap_or_default().into());
+            return Err(apply.to_string());
         }
         if self.is_sparse {
             shell.run(PERSON, "git sparse-checkout set docs");

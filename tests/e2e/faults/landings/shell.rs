@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use super::change::{Change, Item, Tree};
 use crate::faults::tally::Tally;
+use crate::rig::github::Forge;
 use crate::rig::{Rig, Run};
 
 /// An agent, whose workspace has the same name, or one of the people. It is also git's committer.
@@ -68,6 +69,11 @@ impl<'a> Shell<'a> {
         let stores = "../../origin.git/objects\n../../shop/.git/objects\n";
         fs::write(shell.path("oracle.git/objects/info/alternates"), stores).unwrap();
         shell
+    }
+
+    /// Puts the remote on the stand-in for GitHub.
+    pub fn start_forge(&self) -> Forge {
+        Forge::start(&self.rig, &self.path("shop"), &self.path("origin.git")).unwrap()
     }
 
     pub fn chance(&self, percent: u8) -> bool {

@@ -10,9 +10,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Session;
-use crate::facts::{Checks, Landing, Proof, Proposal, Review, Setback};
+use crate::facts::{Checks, Landing, Proof, Review, Setback};
 use crate::manifest::Argv;
 use crate::names::{Branch, BuilderId, CommitId, GateName, VariableName, WorkspaceId};
+use crate::resources::pull_request::record::PullRequest;
 
 /// The record of each workspace, by its branch.
 pub type Ledger = BTreeMap<Branch, Record>;
@@ -35,7 +36,9 @@ pub struct Record {
     pub ports: BTreeMap<VariableName, u16>,
     /// Its agent.
     pub session: Session,
-    pub proposal: Option<Proposal>,
+    /// Its latest pull request.
+    #[serde(alias = "proposal")]
+    pub pull_request: Option<PullRequest>,
     /// The changes that a person has approved or rejected.
     pub review: Review,
 }

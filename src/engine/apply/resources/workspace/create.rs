@@ -75,6 +75,7 @@ fn record_start(job: &Job, create: &Create) -> Result<()> {
             },
             session: Session::of(create.agent.clone())
                 .with_task(prompt.is_some(), create.is_managed),
+            pull_request: record.pull_request.take().map(|it| it.carried_over(fork.is_none())),
             ports: std::mem::take(&mut record.ports),
             ..Record::default()
         };

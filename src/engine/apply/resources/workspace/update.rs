@@ -5,13 +5,9 @@ use reconcilers::plan::change::Update;
 
 use super::provider;
 use crate::engine::apply::Job;
-use crate::engine::review;
 use crate::sys::crash_point;
 
 pub fn update(job: &Job, update: &Update) -> Result<String> {
-    if update.withdraws.is_some() {
-        review::withdraw_pull_request(job.site, &update.branch, &update.path)?;
-    }
     provider::provider(job, update.builder.is_some())?.update(job, update)?;
     crash_point("update:provided");
     if let Some(title) = &update.title {

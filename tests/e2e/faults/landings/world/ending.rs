@@ -11,6 +11,10 @@ impl World<'_> {
     /// Promise 21: once everybody has done what they were asked, nothing waits in silence.
     pub(super) fn finish(&mut self) {
         let mut has_mended = BTreeSet::new();
+        self.is_finishing = true;
+        if let Some(maintainer) = &mut self.maintainer {
+            self.project.names.iter().for_each(|name| maintainer.relent(name));
+        }
         for round in 0..LAST_ROUNDS {
             let unfinished = self.unfinished();
             let can_act = |&index: &usize| {
@@ -31,6 +35,8 @@ impl World<'_> {
                 agent.discard_stray_edits();
                 if agent.is_away {
                     agent.come_back();
+                } else if self.maintainer.as_mut().is_some_and(|it| it.have_pulled(agent)) {
+                    has_mended.remove(&index);
                 } else if is_sent_back && has_mended.insert(index) {
                     agent.mend();
                 } else if is_sent_back {
@@ -69,7 +75,7 @@ impl World<'_> {
         // Drift that the next apply mends is no stall.
         if self.unfinished().iter().any(|&index| !self.standing(index).needs_a_person) {
             self.fetch();
-            self.run("apply --confirm", None);
+            self.run_to_the_end("apply --confirm");
             self.read_status();
         }
         for index in self.unfinished() {

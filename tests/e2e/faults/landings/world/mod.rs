@@ -11,12 +11,15 @@ use strum::VariantArray;
 use super::agent::{Agent, Job, Move};
 use super::change::Change;
 use super::colleague::{self, Push};
+use super::maintainer::Maintainer;
 use super::oracle::{Oracle, Shown};
-use super::project::{DEPENDENT, Project};
+use super::project::{DEPENDENT, Project, Way};
 use super::shell::{COLLEAGUE, Name, PERSON, Shell};
 use super::violations::{Violations, Wrong};
 
 const ROUNDS: usize = 3;
+/// Enough for each of four workspaces to open its pull request once the one before is merged.
+const MOST_RUNS: usize = 8;
 
 const PLAIN_MOVES: [Move; 3] = [Move::SwitchToSideBranch, Move::DetachHead, Move::MergeOrigin];
 
@@ -40,6 +43,14 @@ pub struct World<'a> {
     project: &'a Project,
     violations: &'a Violations<'a>,
     oracle: Oracle<'a>,
+    /// Present if the work lands by pull requests.
+    maintainer: Option<Maintainer<'a>>,
+    /// A pull request may have been merged since hiveform last asked the forge.
+    has_unheard_merge: bool,
+    /// The last command says that it took a step of a landing.
+    has_just_landed: bool,
+    /// Everybody does what they are asked.
+    is_finishing: bool,
     agents: Vec<Agent<'a>>,
     standings: BTreeMap<Name, Standing>,
     /// Each seed has a few of the moves and jobs, so that those meet each other often.
@@ -65,6 +76,11 @@ impl<'a> World<'a> {
             project,
             violations,
             oracle: Oracle::new(project, shell, violations),
+            maintainer: (project.way == Way::PullRequest)
+                .then(|| Maintainer::new(project, shell, violations)),
+            has_unheard_merge: false,
+            has_just_landed: false,
+            is_finishing: false,
             agents: Vec::new(),
             standings: project.names.iter().map(|&name| (name, Standing::default())).collect(),
             moves,
@@ -148,7 +164,12 @@ impl<'a> World<'a> {
         self.agents[index].discard_stray_edits();
         if self.agents[index].is_away {
             self.agents[index].come_back();
-        } else if self.standing(index).is_rejected && shell.chance(35) {
+        } else if self
+            .maintainer
+            .as_mut()
+            .is_some_and(|it| shell.chance(60) && it.have_pulled(&mut self.agents[index]))
+            || self.standing(index).is_rejected && shell.chance(35)
+        {
             return self.say_done(index);
         } else if self.standing(index).is_sent_back && shell.chance(75) {
             let agent = &mut self.agents[index];
@@ -244,6 +265,9 @@ impl<'a> World<'a> {
             return;
         }
         self.oracle.note_push(COLLEAGUE, push.is_forced());
+        if let Some(maintainer) = self.maintainer.as_mut().filter(|_| push.is_forced()) {
+            maintainer.note_forced_push();
+        }
         let after = &self.oracle.history.tip;
         self.has_leaked_key = self.shell.tree(after).items().any(|it| it.path().ends_with(".pem"));
         if !push.is_forced() && !matches!(push, Push::RevertLanding) {
@@ -261,6 +285,9 @@ impl<'a> World<'a> {
     fn let_the_person_act(&mut self, index: usize) {
         let shell = self.shell;
         let name = self.agents[index].name;
+        if let Some(maintainer) = self.maintainer.as_mut().filter(|_| shell.chance(40)) {
+            maintainer.relent(name);
+        }
         if self.oracle.is_waiting(&self.agents[index]) {
             if shell.chance(12) {
                 self.reject(index);
@@ -300,6 +327,9 @@ impl<'a> World<'a> {
         let has_own_work = change.added().any(|item| item.is_by(name));
         if has_own_work && self.shell.succeeds(PERSON, &format!("hiveform reject {name} -m No")) {
             self.shell.tally.count("people", "rejected");
+            if self.maintainer.as_ref().is_some_and(|it| it.has_open(name)) {
+                self.violations.blame(Wrong::RejectedPullRequestLeftOpen, agent, &agent.tip);
+            }
             self.oracle.note_rejection(name, change);
             *self.standing(index) = Standing { is_rejected: true, ..Standing::default() };
         }
@@ -320,7 +350,13 @@ impl<'a> World<'a> {
             self.fetch();
         }
         let step = shell.pick(self.steps.clone()).filter(|_| shell.chance(25));
-        if self.run(command, step.as_deref()) {
+        if self.maintainer.is_some() {
+            // Some pull requests stay open into the next round.
+            if !self.open_pull_requests(command, step.as_deref()) {
+                return self.read_status();
+            }
+            self.run_to_the_end(command);
+        } else if self.run(command, step.as_deref()) {
             self.fetch();
             self.run(command, None);
         }
@@ -333,7 +369,7 @@ impl<'a> World<'a> {
                     self.approve(index);
                 }
             }
-            self.run(command, None);
+            self.run_to_the_end(command);
             for index in self.plain_work_that_waits(since) {
                 let agent = &self.agents[index];
                 self.violations.blame(Wrong::PlainWorkDidNotLand, agent, &agent.tip);
@@ -342,16 +378,68 @@ impl<'a> World<'a> {
         self.read_status();
     }
 
+    /// Runs the command twice, which opens pull requests and then merges them, while the maintainer
+    /// acts. Returns false if it stops after the first.
+    fn open_pull_requests(&mut self, command: &str, kill_at: Option<&str>) -> bool {
+        let shell = self.shell;
+        for is_first in [true, false] {
+            let deeds = if self.is_finishing { 0 } else { shell.pick([0, 1, 2]).unwrap() };
+            (0..deeds).for_each(|_| self.maintainer.as_mut().unwrap().act());
+            self.run(command, kill_at.filter(|_| !is_first || shell.chance(50)));
+            if is_first && shell.chance(30) {
+                self.let_the_maintainer_merge();
+            }
+            if is_first && !self.is_finishing && shell.chance(25) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// A person merges whatever the forge offers, so that must be the change. They take one that
+    /// waits for nothing but the next run, since they could not know of an agent's newer work.
+    fn let_the_maintainer_merge(&mut self) {
+        self.fetch();
+        let status = self.shell.attempt(PERSON, "hiveform status --json").json();
+        let rows = status["workspaces"].as_array().unwrap().iter();
+        let mut offered =
+            rows.filter(|it| it["waiting"].as_str().is_some_and(|it| it.ends_with("is ready")));
+        let Some(agent) =
+            offered.find_map(|row| self.agents.iter().find(|it| row["branch"] == it.name))
+        else {
+            return;
+        };
+        let shown = Shown::from([(agent.name, self.diff(agent.name))]);
+        let maintainer = self.maintainer.as_ref().unwrap();
+        if !maintainer.holds(agent.name) && maintainer.merge(agent) {
+            self.has_unheard_merge = true;
+            self.oracle.judge_pushes(&self.agents, Some(&shown));
+        }
+    }
+
+    /// A pull request takes one run to open and another to merge.
+    fn run_to_the_end(&mut self, command: &str) {
+        for _ in 0..MOST_RUNS {
+            self.run(command, None);
+            if self.maintainer.is_none() || !self.has_just_landed {
+                break;
+            }
+        }
+    }
+
     fn pull(&self) {
         self.shell.run(PERSON, "git fetch -q && git reset -q --hard origin/main");
     }
 
     fn is_fetched(&self) -> bool {
         self.shell.commit_at("shop", "origin/main") == self.oracle.history.tip
+            && !self.has_unheard_merge
     }
 
-    fn fetch(&self) {
-        if !self.is_fetched() {
+    fn fetch(&mut self) {
+        if std::mem::take(&mut self.has_unheard_merge) {
+            self.shell.run(PERSON, "hiveform plan --fetch > /dev/null");
+        } else if !self.is_fetched() {
             self.shell.run(PERSON, "git fetch -q");
         }
     }
@@ -377,6 +465,12 @@ impl<'a> World<'a> {
         }
 
         let landings = self.oracle.judge_pushes(&self.agents, shown.as_ref());
+        if let Some(maintainer) = &mut self.maintainer {
+            maintainer.judge(&self.agents, &self.oracle.history.tip);
+            self.has_unheard_merge = is_killed;
+            let said = format!("{}{}", run.stdout, run.stderr);
+            self.has_just_landed = said.contains("is open at") || said.contains("was merged as");
+        }
         let size = ["nothing", "singly", "a batch"][landings.min(2)];
         shell.tally.count("commands, by what they landed", &format!("{command}: {size}"));
         if !self.has_dependent_started && shell.path("shop.worktrees").join(DEPENDENT).exists() {
@@ -392,6 +486,7 @@ impl<'a> World<'a> {
             let standing = &self.standings[agent.name];
             self.oracle.is_waiting(agent)
                 && !standing.is_sent_back
+                && self.maintainer.as_ref().is_none_or(|it| !it.holds(agent.name))
                 && (standing.is_reviewed || !self.project.needs_review(agent.name))
                 && self.oracle.is_plain(agent, since)
         };
