@@ -20,7 +20,7 @@ use super::git::objects::Objects;
 use super::project::Project;
 use super::state::State;
 use crate::sys::error::refuse;
-use crate::sys::files::read_text;
+use crate::sys::files::{read_text, real_path};
 use crate::sys::redact;
 
 /// One project's repository, mesh store and state.
@@ -71,6 +71,12 @@ impl Site {
         let file = policy.and_then(|policy| policy.setup.env_file);
         let primary = self.project.noted_primary().unwrap_or(&self.project.top);
         let _ = env_file::read(&self.home, primary, file.as_deref());
+    }
+
+    /// Whether the working directory is in a reviewer's checkout, which is no workspace.
+    pub fn is_review_checkout(&self) -> bool {
+        let top = &self.project.top;
+        self.project.linked && top.starts_with(real_path(&self.state.reviews_folder()))
     }
 
     /// From now on, a partial clone may fetch the files that a change touches. A command that only

@@ -24,7 +24,7 @@ pub fn grouped(cli: Command) -> Command {
         let group = [
             EVERY_DAY.contains(&name),
             false,
-            Verb::has_subcommand(name),
+            Verb::has_subcommand(name) || name == "verdict",
             FOR_PROGRAMS.contains(&name),
         ];
         groups[group.iter().position(|is_in| *is_in).unwrap_or(1)].1 +=

@@ -75,12 +75,15 @@ enum Command {
     Watch,
     /// Run the approved unattended actions, and report drift
     Supervise(supervise::Arguments),
-    /// Set a workspace's manual gates at its HEAD
+    /// Approve a workspace's change: set its manual gates, and overrule guards and the reviewer
     Approve(review::Approve),
     /// Clear a workspace's `done`, and tell its agent why
     Reject(review::Message),
     /// Answer a workspace's question, or tell its agent something
     Reply(review::Message),
+    /// Give the reviewer's answer on the change that it was asked about
+    #[command(subcommand)]
+    Verdict(review::Verdict),
     /// Continuously import the Primary's mail from the DevSwarm app
     Ingest,
     /// Reverse an apply
@@ -196,6 +199,7 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Approve(arguments) => review::approve(&global, &arguments),
         Command::Reply(arguments) => review::reply(&global, &arguments),
         Command::Reject(arguments) => review::reject(&global, &arguments),
+        Command::Verdict(verdict) => review::verdict(verdict),
         Command::Ingest => crate::agents::mesh::ingest::run().map(|()| Exit::Done),
         Command::Undo(arguments) => undo::run(&global, &arguments),
         Command::History(arguments) => inspect::history(&arguments),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::Facts;
+use reconcilers::facts::{Cause, Facts};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::{Branch, GateName, ShortCommit};
 use reconcilers::plan::action::ActionId;
@@ -54,6 +54,8 @@ pub fn approve(
     site.state.update(branch, &worktree.path, |record| {
         record.results.approve(&gates, &head);
         record.review.approval = approval;
+        record.reviews.start_afresh();
+        record.results.setback.take_if(|it| it.cause == Cause::Reviewer);
     })?;
     journal(site, branch, Op::Approve, &format!("approved at {}", head.short()))?;
     // The marks in the mesh are only for anti-hall. hiveform reads approvals from the ledger.
@@ -106,6 +108,7 @@ pub fn reject(
     site.state.update(branch, &worktree.path, |record| {
         record.results.void_approvals();
         record.review.reject(change.as_ref());
+        record.reviews.start_afresh();
     })?;
     let cleared = [vec![GateName::done()], site.policy()?.gates.manual].concat();
     ids.iter()

@@ -67,6 +67,7 @@ pub const CRASH_POINTS: &[&str] = &[
     "reap:raised", "reap:saved",
     "restore:recorded", "restore:registry", "restore:reopened", "restore:stored",
     "restore:taken-back",
+    "review:begun", "review:cleared", "review:mailed", "review:started",
     "send:inserted",
     "state:migrated", "state:migrating",
     "sweep:announced",

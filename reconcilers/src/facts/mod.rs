@@ -28,6 +28,7 @@ pub use crate::resources::hooks::facts::*;
 pub use crate::resources::net_change::facts::*;
 pub use crate::resources::queue::facts::*;
 pub use crate::resources::retention::facts::*;
+pub use crate::resources::reviewer::record::*;
 pub use crate::resources::store::facts::*;
 pub use crate::resources::task::record::*;
 pub use crate::resources::unit::facts::*;

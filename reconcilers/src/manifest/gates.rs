@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Way, keyword};
-use super::{Argv, Interval};
+use super::{Agent, Argv, Host, Interval};
 use crate::names::{FilePattern, GateName};
 use crate::resources::pull_request::view::Account;
 
@@ -25,13 +25,15 @@ pub struct Gates {
     pub protected: Vec<FilePattern>,
     /// Files that say how the checks run. A change to one must pass with the source's copy too, or needs approval. These add to the default list, and `!` takes from it.
     pub pinned: Vec<FilePattern>,
+    /// A second agent that judges each change once its checks pass, before any person is asked.
+    pub reviewer: Option<ReviewerKeys>,
     /// How finished work is merged: `"squash"`, `"merge"`, `"rebase"`, `"pull_request"` or a command.
     pub land: Option<LandWith>,
     /// How many times to rerun a failed check of a merge result. Default: 1.
     pub retries: Option<u8>,
-    /// How many merge results are checked at once. Default: 1.
+    /// How many merge results are checked at once, and how many reviews run at once. Default: 1.
     pub jobs: Option<NonZeroU8>,
-    /// How long one check, or `land`, may take. Default: `30m`.
+    /// How long one check, one review or `land` may take. Default: `30m`.
     pub timeout: Option<Interval>,
     /// How `land = "pull_request"` treats its pull requests.
     pub pull_request: PullRequestRules,
@@ -67,6 +69,20 @@ impl PullRequestRules {
         };
         account.is_member || self.trust.iter().any(|it| bare(it) == bare(&account.login))
     }
+}
+
+/// The agent that reviews each change.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewerKeys {
+    /// Its program, alone or with arguments. Default: the `agent` of `[defaults]`.
+    pub agent: Option<Agent>,
+    /// How `agent` is driven. Default: by the program's name.
+    pub host: Option<Host>,
+    /// What it is told beside its built-in brief.
+    pub prompt: Option<String>,
+    /// How many reviews in a row may fail before a person is needed. Default: 3.
+    pub rounds: Option<NonZeroU8>,
 }
 
 keyword! {

@@ -24,7 +24,7 @@ pub use agents::{AgentRules, Allowed, Host, LaunchMethod, LaunchWith};
 pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
-pub use gates::{Gates, LandMethod, LandWith, PullRequestRules};
+pub use gates::{Gates, LandMethod, LandWith, PullRequestRules, ReviewerKeys};
 pub use hooks::{HookHost, Hooks, Rule};
 pub(crate) use parse::parse;
 pub use supervision::{Duty, Liveness};

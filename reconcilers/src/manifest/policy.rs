@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::agents::AgentRules;
 use super::{
-    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Interval, LandMethod, LandWith,
-    LaunchMethod, Liveness, Manifest, Project, PullRequestRules, Remote, Retention,
+    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Host, Interval, LandMethod, LandWith,
+    LaunchMethod, Liveness, Manifest, Project, PullRequestRules, Remote, Retention, ReviewerKeys,
     SchedulerChoice, Setup, State, Supervisor, Unmanaged, Way, WorkspaceKeys,
 };
 use crate::facts::AgentCommand;
@@ -98,6 +98,47 @@ pub struct GatePolicy {
     /// The workspaces that have guards or checks of their own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub guards: BTreeMap<Branch, TaskGuards>,
+    /// `[gates.reviewer]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewer: Option<Reviewer>,
+}
+
+impl GatePolicy {
+    /// How many merge results are checked at once, and how many reviews run at once.
+    pub fn jobs(&self) -> usize {
+        self.jobs.map_or(1, |it| it.get().into())
+    }
+}
+
+/// The agent that reviews each change, with the defaults applied. This is a stored format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reviewer {
+    /// Its program and arguments.
+    pub agent: Argv,
+    /// None to go by the program's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<Host>,
+    /// What it is told beside its built-in brief.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    /// How many reviews in a row may fail.
+    pub rounds: NonZeroU8,
+}
+
+impl Reviewer {
+    fn of(keys: &ReviewerKeys, defaults: &WorkspaceKeys) -> Self {
+        Self {
+            agent: keys.agent.clone().or(defaults.agent.clone()).unwrap_or_default().0,
+            host: keys.host.or(defaults.host.filter(|_| keys.agent.is_none())),
+            prompt: keys.prompt.clone(),
+            rounds: keys.rounds.unwrap_or(const { NonZeroU8::new(3).unwrap() }),
+        }
+    }
+
+    /// Its `agent` with its `host`.
+    pub fn command(&self) -> AgentCommand {
+        AgentCommand { argv: self.agent.clone(), host: self.host }
+    }
 }
 
 /// What one workspace's change is held to, beyond the project's gates. This is a stored format.
@@ -247,6 +288,7 @@ impl Policy {
                 protected: gates.protected.clone(),
                 pinned: gates.pinned.clone(),
                 guards: guards.filter(|(_, it)| !is_default(it)).collect(),
+                reviewer: gates.reviewer.as_ref().map(|keys| Reviewer::of(keys, defaults)),
             },
             archive: manifest.archive.clone(),
             hooks: manifest.hooks.clone(),
@@ -282,7 +324,8 @@ impl Policy {
         }
         let quotes_tasks =
             may(Duty::Land) && self.gates.land == Some(Way::Method(LandMethod::PullRequest));
-        let reads_tasks = may(Duty::Create) || may(Duty::Agents) || quotes_tasks;
+        let reads_tasks =
+            may(Duty::Create) || may(Duty::Agents) || quotes_tasks || self.gates.reviewer.is_some();
         for declared in policy.workspaces.values_mut().filter(|_| !reads_tasks) {
             let Declared { agent, after, title, prompt, .. } = Declared::default();
             *declared = Declared { agent, after, title, prompt, ..declared.clone() };
@@ -305,6 +348,7 @@ impl Policy {
             .checks
             .values()
             .chain(self.gates.guards.values().flat_map(|it| it.checks.values()))
+            .chain(self.gates.reviewer.as_ref().map(|it| &it.agent))
             .chain(land.and_then(Way::command))
             .chain(launch.and_then(Way::command))
             .chain(agents);

@@ -13,7 +13,7 @@ keyword! {
         Nudge = "nudge",
         /// Run `gates.checks` once `done` holds.
         Check = "check",
-        /// Run `gates.land` once every other gate holds.
+        /// Run `gates.reviewer` and `gates.land` once every other gate holds.
         Land = "land",
         /// Create declared workspaces that never existed.
         Create = "create",

@@ -169,6 +169,11 @@ fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {
             ));
         }
     }
+    if manifest.gates.reviewer.is_some() && manifest.gates.land.is_none() {
+        let message = "a reviewer decides what lands, and hiveform lands nothing here";
+        let help = "add `land = \"squash\"` under [gates]";
+        problems.push(Problem::new(&["gates", "reviewer"], message, help));
+    }
     let manual = manifest.manual_gates();
     for (mut keys, gate, _) in own_checks(manifest) {
         let is_taken = manifest.gates.checks.contains_key(gate) || manual.contains(gate);

@@ -102,6 +102,7 @@ pub enum Code {
     Restored,
     Reverted,
     Review,
+    Reviewer,
     SchedulerDown,
     SentBack,
     SourceDiverged,

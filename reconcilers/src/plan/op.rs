@@ -15,6 +15,7 @@ pub enum Op {
     Update,
     Move,
     Check,
+    Review,
     Land,
     Close,
     Archive,

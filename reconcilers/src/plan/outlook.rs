@@ -121,7 +121,10 @@ fn goes_on(
     }
     let finding = plan.obstacle_at(&own);
     match finding.map(|it| (it.kind, it.code)) {
-        Some((Kind::Waiting, Code::InProgress | Code::PullRequestOpen | Code::LandUnproven)) => {
+        Some((
+            Kind::Waiting,
+            Code::InProgress | Code::Limited | Code::PullRequestOpen | Code::LandUnproven,
+        )) => {
             return Ok(());
         }
         Some((_, code))

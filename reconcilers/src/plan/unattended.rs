@@ -23,9 +23,10 @@ impl Policy {
         let duty = match &action.change {
             change if change.is_destructive() => return false,
             Change::Check(_) => Duty::Check,
-            Change::Land(_) | Change::UpdatePullRequest(_) | Change::ClosePullRequest(_) => {
-                Duty::Land
-            }
+            Change::Review(_)
+            | Change::Land(_)
+            | Change::UpdatePullRequest(_)
+            | Change::ClosePullRequest(_) => Duty::Land,
             Change::Create(_) => Duty::Create,
             Change::Archive(_) => Duty::Archive,
             Change::StartAgent(_) | Change::WakeAgent(_) | Change::StopAgent(_) => Duty::Agents,
@@ -90,7 +91,7 @@ impl Attempts {
         for job in IndexSet::<_>::from_iter(plan.actions.iter().map(|it| it.change.long_job())) {
             let has_room = match job {
                 None => has_lock,
-                Some(LongJob::Queue) => true,
+                Some(LongJob::Queue | LongJob::Review(_)) => true,
                 Some(LongJob::Checks(_)) => self.running.len() < most_jobs,
             };
             if !has_room || self.running.contains_key(&job) {

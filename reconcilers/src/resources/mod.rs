@@ -13,6 +13,7 @@ pub(crate) mod project;
 pub mod pull_request;
 pub mod queue;
 pub mod retention;
+pub mod reviewer;
 pub(crate) mod store;
 pub mod sweep;
 pub mod task;
@@ -41,6 +42,7 @@ pub(crate) fn work(world: &World) -> Plan {
     queue::reconcile(world, &mut plan);
     pull_request::reconcile(world, &mut plan);
     agent::reconcile(world, &mut plan);
+    reviewer::reconcile(world, &mut plan);
     plan
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::facts::{Cause, Marks, Record, Run, Setback};
+use crate::facts::{Cause, Checks, Marks, Record, Run, Setback};
 use crate::manifest::Argv;
 use crate::manifest::policy::{Policy, TaskGuards};
 use crate::names::{Branch, CommitId, GateName};
@@ -88,6 +88,13 @@ impl<'a> Gates<'a> {
         self.policy.gates.checks.get(gate).or_else(|| self.guards()?.checks.get(gate))
     }
 
+    /// The project's checks and this task's own.
+    pub fn all_checks(&self) -> Checks {
+        let mut all = self.policy.gates.checks.clone();
+        all.extend(self.guards().map(|it| it.checks.clone()).unwrap_or_default());
+        all
+    }
+
     /// Its entry in a table of the policy, which may still have it under an earlier name.
     fn own<T>(&self, table: &'a BTreeMap<Branch, T>) -> Option<&'a T> {
         let former = self.record.iter().flat_map(|record| &record.identity.former_names);
@@ -154,7 +161,9 @@ impl<'a> Gates<'a> {
             _ if self.required().any(has_failed) => Some(Failure::Check),
             Some(Cause::Check) => Some(Failure::Check),
             Some(Cause::Conflict) => Some(Failure::Conflict),
-            Some(Cause::Forge | Cause::Objection | Cause::Refusal) => Some(Failure::Land),
+            Some(Cause::Forge | Cause::Objection | Cause::Refusal | Cause::Reviewer) => {
+                Some(Failure::Land)
+            }
             _ if self.has_failed_on_the_forge() => Some(Failure::Land),
             _ => self.land_run().and_then(|run| run.failure.as_ref()).map(|_| Failure::Land),
         }

@@ -20,7 +20,7 @@ use crate::resources::agent::judge::Refusal;
 use crate::resources::agent::{AgentStatus, AgentView};
 use crate::resources::net_change::{self, Pending};
 use crate::resources::pull_request;
-use crate::resources::workspace::{self, Presence, Workspace};
+use crate::resources::workspace::{self, Presence, ReviewState, ReviewerRow, Workspace};
 
 /// What `hiveform status --json` prints.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -79,6 +79,8 @@ pub struct Row {
     pub dirty: bool,
     /// The result of each check at its HEAD.
     pub checks: BTreeMap<GateName, CheckResult>,
+    /// Null if no reviewer has seen its work, or is about to.
+    pub reviewer: Option<ReviewerRow>,
     /// The source, or the other open workspaces, with which its commits would not merge.
     pub conflicts: Vec<Conflict>,
 }
@@ -94,7 +96,7 @@ pub enum Stage {
     Queued,
     /// It is not done, or its work was turned away.
     Working,
-    /// It is done, and waits for a person's approval.
+    /// It is done, and waits for its reviewer or a person's approval.
     Review,
     /// It is done, and its work is not in its source yet.
     Landing,
@@ -212,6 +214,11 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     let landed_at = proof
         .as_ref()
         .and_then(|it| workspace.world.costly.commit_times.ask(it.commit.clone()).ok().copied());
+    let is_waiting = open.is_some() && proof.is_none() && gates.is_done();
+    let reviewer = workspace::reviewer::row(workspace, is_waiting);
+    let is_up_to_the_reviewer = reviewer
+        .as_ref()
+        .is_some_and(|it| !matches!(it.state, ReviewState::Passed | ReviewState::Overruled));
     let is_up_to_a_person = findings.iter().any(|it| {
         matches!(it.code, Code::Disputed | Code::Protected | Code::Pinned)
             && gates.is_done()
@@ -235,7 +242,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         _ if !gates.is_done() || has_failed => {
             (Stage::Working, record.and_then(|it| it.life.created_at))
         }
-        _ if is_up_to_a_person => (Stage::Review, done_at),
+        _ if is_up_to_the_reviewer || is_up_to_a_person => (Stage::Review, done_at),
         _ => (Stage::Landing, done_at),
     };
     let check = |gate: &GateName| match gates.state(gate) {
@@ -285,6 +292,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
                 .is_ok_and(|work| !work.is_empty())
         }),
         checks: checked.map(|gate| (gate.clone(), check(gate))).collect(),
+        reviewer,
         conflicts: Vec::new(),
     }
 }

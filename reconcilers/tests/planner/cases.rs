@@ -45,7 +45,7 @@ impl Case {
     }
 }
 
-fn outline(plan: &Plan) -> Vec<String> {
+pub fn outline(plan: &Plan) -> Vec<String> {
     let actions = plan.actions.iter().map(|action| match &action.after[..] {
         [] => action.id().to_string(),
         earlier => format!("{} after {}", action.id(), list(earlier)),

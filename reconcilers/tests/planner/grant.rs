@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use reconcilers::manifest::Allowed;
+use reconcilers::manifest::{Allowed, Argv};
 use reconcilers::resources::agent::grant::Grant;
 use reconcilers::resources::agent::judge::{Place, Refusal};
 
@@ -10,6 +10,10 @@ const WORKTREE: &str = "/work/a";
 
 fn judge(allow: &[&str], script: &str) -> Result<(), Refusal> {
     let named = allow.iter().map(|entry| Allowed::try_from(entry.to_string()).unwrap());
+    judge_under(&Grant::new(named.collect(), true), script)
+}
+
+fn judge_under(grant: &Grant, script: &str) -> Result<(), Refusal> {
     let place = Place {
         worktree: Path::new(WORKTREE),
         home: Path::new("/home/me"),
@@ -20,7 +24,7 @@ fn judge(allow: &[&str], script: &str) -> Result<(), Refusal> {
             Err(_) => (path.to_owned(), true),
         },
     };
-    Grant::new(named.collect(), true).judge(script, Path::new(WORKTREE), &place)
+    grant.judge(script, Path::new(WORKTREE), &place)
 }
 
 #[test]
@@ -81,4 +85,29 @@ fn the_rest_is_refused_with_the_entry_that_would_permit_it() {
         assert_eq!(refusal.allow.as_deref(), Some(entry));
         assert_eq!(judge(&[entry], script), Ok(()), "{script}");
     }
+}
+
+#[test]
+fn only_a_reviewer_gives_a_verdict_and_it_changes_no_branch() {
+    let reviewer = Grant::for_reviewer(&[Argv::of(&["pytest"]).unwrap()]);
+    for script in [
+        "git diff HEAD~ | head",
+        "git blame a",
+        "pytest -k x",
+        "sed -i s/a/b/ x",
+        "hiveform verdict pass",
+    ] {
+        assert_eq!(judge_under(&reviewer, script), Ok(()), "{script}");
+    }
+    for script in [
+        "git commit -am Fix",
+        "git checkout a",
+        "git branch b",
+        "git fetch",
+        "hiveform done",
+        "touch ../a2/x",
+    ] {
+        assert!(judge_under(&reviewer, script).is_err(), "{script}");
+    }
+    assert!(judge(&[], "hiveform verdict pass").is_err());
 }

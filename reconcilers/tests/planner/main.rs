@@ -9,4 +9,5 @@ mod model;
 mod parsers;
 mod pull_requests;
 mod queue;
+mod reviewer;
 mod undo;

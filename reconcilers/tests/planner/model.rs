@@ -241,6 +241,9 @@ impl Model {
         });
         self.answer("in_use", &mut costly.in_use, |_| false);
         self.answer("running", &mut costly.running, |_| false);
+        self.answer("provider_refusals", &mut costly.provider_refusals, |()| Vec::new());
+        self.answer("programs", &mut costly.programs, |(name, _)| Some(name.clone()));
+        self.answer("trust", &mut costly.trust, |_| Trust::Given);
         self.answer("trailers", &mut costly.trailers, |_| Default::default());
         self.answer("keys", &mut costly.keys, |path| self.keys.get(path).cloned());
         self.answer("former_names", &mut costly.former_names, |branch| {

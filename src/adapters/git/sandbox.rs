@@ -113,9 +113,19 @@ impl<'a> Sandbox<'a> {
 
     /// A commit that is never pushed, and so needs no author and no key.
     pub fn commit(&self, tree: ObjectId, parents: &[ObjectId]) -> Result<ObjectId> {
+        self.commit_as("A trial merge", tree, parents)
+    }
+
+    /// The same with this subject.
+    pub fn commit_as(
+        &self,
+        subject: &str,
+        tree: ObjectId,
+        parents: &[ObjectId],
+    ) -> Result<ObjectId> {
         let parents = String::from_iter(parents.iter().map(|id| format!("parent {id}\n")));
         let people = "author - <-> 1 +0000\ncommitter - <-> 1 +0000";
-        let text = format!("tree {tree}\n{parents}{people}\n\nA trial merge\n");
+        let text = format!("tree {tree}\n{parents}{people}\n\n{subject}\n");
         Ok(self.store()?.write_buf(Kind::Commit, text.as_bytes())?)
     }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use reconcilers::facts::{AgentState, ProviderRefusal};
+use reconcilers::facts::{AgentState, ProviderRefusal, ReviewerVerdict};
 use reconcilers::manifest::Argv;
 use reconcilers::names::{AgentId, sha256_hex};
 use reconcilers::resources::agent::state::DAY;
@@ -49,13 +49,17 @@ pub struct OwnerProcess {
     pub mark: Mark,
 }
 
-/// What can be left for an owner.
+/// What can be left in an agent's folder.
 #[derive(Clone, Copy)]
 pub enum Slot {
     /// For the next owner: the agent to start.
     Start,
     Wake,
     Stop,
+    /// A reviewer's first order, which stays. No other agent has one.
+    Assignment,
+    /// What a reviewer has answered.
+    Verdict,
 }
 
 impl AgentFolder {
@@ -92,12 +96,24 @@ impl AgentFolder {
     }
 
     pub fn put(&self, slot: Slot, order: &impl Serialize) -> Result<()> {
-        write_atomic(&self.slot(slot), serde_json::to_vec(order)?, Durability::Fleeting)
+        let durability = match slot {
+            Slot::Start | Slot::Wake | Slot::Stop => Durability::Fleeting,
+            Slot::Assignment | Slot::Verdict => Durability::Unsynced,
+        };
+        write_atomic(&self.slot(slot), serde_json::to_vec(order)?, durability)
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, slot: Slot) -> Result<Option<T>> {
+        read_json(&self.slot(slot))
+    }
+
+    pub fn verdict(&self) -> Result<Option<ReviewerVerdict>> {
+        self.read(Slot::Verdict)
     }
 
     /// Removes and returns what was left there.
     pub fn take<T: DeserializeOwned>(&self, slot: Slot) -> Result<Option<T>> {
-        let order = read_json(&self.slot(slot));
+        let order = self.read(slot);
         if !matches!(order, Ok(None)) {
             self.clear(slot)?;
         }
@@ -113,6 +129,8 @@ impl AgentFolder {
             Slot::Start => "start.json",
             Slot::Wake => "wake.json",
             Slot::Stop => "stop.json",
+            Slot::Assignment => "assignment.json",
+            Slot::Verdict => "verdict.json",
         })
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use reconcilers::facts::{FailingBase, LongJob};
-use reconcilers::names::Branch;
+use reconcilers::names::{AgentId, Branch};
 
 use super::lock::{Held, try_lock};
 use super::{State, from_json, to_json};
@@ -23,10 +23,27 @@ impl State {
         self.folder.join("queue")
     }
 
+    /// Holds a folder for each review that is under way.
+    pub fn reviews_folder(&self) -> PathBuf {
+        self.queue_folder().join("reviews")
+    }
+
+    /// Its name is its `{name}`, so it is no other worktree's.
+    pub fn review_checkout(&self, reviewer: &AgentId) -> PathBuf {
+        self.reviews_folder().join(reviewer.as_str()).join(format!("review-{reviewer}"))
+    }
+
+    /// One of the `places` in which reviews run, unless all are taken.
+    pub fn try_lock_review_place(&self, places: usize) -> Result<Option<Held>> {
+        let lock = |place| try_lock(&self.queue_folder().join(format!("review-{place}.lock")));
+        (1..=places).find_map(|place| lock(place).transpose()).transpose()
+    }
+
     fn job_folder(&self, job: &LongJob) -> PathBuf {
         match job {
             LongJob::Queue => self.queue_folder(),
             LongJob::Checks(branch) => self.workspace_folder(branch),
+            LongJob::Review(branch) => self.workspace_folder(branch).join("review"),
         }
     }
 

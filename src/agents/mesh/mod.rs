@@ -29,6 +29,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::names::WorkspaceId;
+use reconcilers::resources::reviewer::brief::HOW_TO_ANSWER;
 
 pub use caller::{Caller, follow_move};
 pub use refusal::{Failure, Reason};
@@ -81,6 +82,10 @@ impl Mesh {
     }
 
     fn of(mut site: Site, kind: caller::Kind) -> Result<Self> {
+        if site.is_review_checkout() {
+            let cause = "this is a reviewer's checkout, which is no workspace and has no mail";
+            return Err(Reason::Refused.refuse(cause, format!("answer with {HOW_TO_ANSWER}")));
+        }
         let _reader = database::share_reader(&mut site.store);
         let mut rows = members::open_rows(&site.store)?;
         caller::follow_move(&site, &mut rows);

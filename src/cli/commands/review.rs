@@ -1,14 +1,15 @@
-//! `approve`, `reject` and `reply`.
+//! `approve`, `reject` and `reply`, and a reviewer's `verdict`.
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, Subcommand};
+use reconcilers::facts::ReviewerVerdict;
 use reconcilers::names::ShortCommit;
 use reconcilers::text::inert;
 
 use super::named::Named;
 use crate::adapters::site::Site;
 use crate::cli::{Exit, Global, terminal};
-use crate::engine::review;
+use crate::engine::{agent, review};
 
 #[derive(Args)]
 pub struct Approve {
@@ -26,6 +27,31 @@ pub struct Message {
     /// What its agent is told
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: String,
+}
+
+#[derive(Subcommand)]
+pub enum Verdict {
+    /// Let the change through
+    Pass {
+        /// A remark, which is kept only in the reviewer's log
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Option<String>,
+    },
+    /// Send the change back to its author
+    Fail {
+        /// What the author must change
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: String,
+    },
+}
+
+pub fn verdict(verdict: Verdict) -> Result<Exit> {
+    let verdict = match verdict {
+        Verdict::Pass { .. } => ReviewerVerdict::Pass,
+        Verdict::Fail { message } => ReviewerVerdict::Fail(message),
+    };
+    terminal::print(&format!("{}\n", agent::verdict::give(&Site::here()?, verdict)?));
+    Ok(Exit::Done)
 }
 
 pub fn approve(global: &Global, Approve { workspace, at }: &Approve) -> Result<Exit> {

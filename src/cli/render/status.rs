@@ -9,6 +9,7 @@ use reconcilers::names::Branch;
 use reconcilers::plan::code::Code;
 use reconcilers::resources::agent::AgentStatus;
 use reconcilers::resources::agent::words::refusals;
+use reconcilers::resources::workspace::ReviewState;
 use reconcilers::status::table::{CheckResult, Conflict, Row, Stage, Status};
 use reconcilers::text::{clipped, clipped_start, count, roughly, some_of};
 
@@ -184,7 +185,21 @@ fn notes_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
         waiting.map(|it| (DIM, waits(it))),
         link.map(|url| (DIM, format!("its pull request is {url}"))),
     ];
-    notes.into_iter().flatten().chain(agent_notes(row)).collect()
+    notes.into_iter().flatten().chain(reviewer_note(row)).chain(agent_notes(row)).collect()
+}
+
+/// What came of its review, unless what it needs has told that.
+fn reviewer_note(row: &Row) -> Option<Cell> {
+    let reviewer = row.reviewer.as_ref().filter(|_| row.stage < Stage::Landed)?;
+    let is_told = row.needs_you.as_ref().is_some_and(|it| it.code == Code::Reviewer.to_string());
+    let findings = clipped(reviewer.findings.as_deref().unwrap_or_default(), LONGEST_WORDS);
+    let note = match reviewer.state {
+        ReviewState::Passed if row.stage != Stage::Working => "its reviewer has passed it".into(),
+        ReviewState::Overruled => "a person has overruled its reviewer".into(),
+        ReviewState::Failed if !is_told => format!("its reviewer found \"{findings}\""),
+        _ => return None,
+    };
+    Some((DIM, note))
 }
 
 /// Its agent's refused commands and last words, unless what it needs has told them.

@@ -1,5 +1,6 @@
 //! Starting an owner, giving it a turn and ending it, from another process.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -141,7 +142,19 @@ pub fn is_under(folder: &AgentFolder) -> Result<bool> {
     Ok(owner.is_some_and(|owner| ancestors(std::process::id()).any(|pid| pid == owner)))
 }
 
+/// The closest of the project's agents from which this process descends. One agent may have started
+/// the hiveform that has started another.
+pub fn nearest_above(site: &Site) -> Result<Option<AgentFolder>> {
+    let mut owners = HashMap::new();
+    for folder in site.state.agent_folders()? {
+        if folder.has_owner()? {
+            owners.extend(owner_pid(&folder)?.map(|pid| (pid, folder)));
+        }
+    }
+    Ok(ancestors(std::process::id()).find_map(|pid| owners.remove(&pid)))
+}
+
 /// Whether this process descends from any of the project's agents.
 pub fn is_under_an_agent(site: &Site) -> Result<bool> {
-    site.state.agent_folders()?.iter().try_fold(false, |found, it| Ok(found || is_under(it)?))
+    Ok(nearest_above(site)?.is_some())
 }

@@ -2,16 +2,19 @@
 //! publishes its state. Everything else leaves an [`Order`] for the owner, or reads that state.
 
 pub mod control;
+mod lines;
 pub mod mail;
 mod owner;
 mod recorder;
 pub mod start;
+mod surroundings;
+pub mod verdict;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use reconcilers::facts::{AgentCommand, Delivered};
-use reconcilers::manifest::{LaunchMethod, MemorySize};
+use reconcilers::manifest::{Interval, LaunchMethod, MemorySize};
 use reconcilers::names::{Branch, VariableName, WorkspaceId};
 use reconcilers::resources::agent::grant::Grant;
 use reconcilers::resources::agent::message::Message;
@@ -35,6 +38,9 @@ pub struct Order {
     pub has_terminal: bool,
     pub grant: Option<Grant>,
     pub memory_limit: Option<MemorySize>,
+    /// With this, its owner ends it after one turn, or after this long. No plan stops a reviewer.
+    #[serde(default)]
+    pub one_turn: Option<Interval>,
     /// The conversation to go on with.
     pub resume: Option<String>,
     pub turn: Turn,

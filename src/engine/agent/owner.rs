@@ -15,15 +15,16 @@ use reconcilers::names::AgentId;
 use reconcilers::resources::agent::state::{Ending, Event, Phase};
 use reconcilers::resources::agent::words::quote;
 
+use super::lines::Lines;
 use super::recorder::Recorder;
-use super::{IS_MANAGED, Order, Turn, control};
-use crate::adapters::commands::Identity;
+use super::surroundings::{process_of, readable};
+use super::{Order, Turn, control};
+use crate::adapters::env_file;
 use crate::adapters::hosts::{self, Conversation, Link, Permissions, Start};
 use crate::adapters::site::Site;
 use crate::adapters::state::{AgentFolder, Held, Slot};
-use crate::adapters::{env_file, tmux};
 use crate::sys::files::real_path;
-use crate::sys::process::{Log, Mark, Owned, Process, Signals, Source, Streams};
+use crate::sys::process::{Log, Mark, Owned, Signals, Source, Streams};
 use crate::sys::{remove, screen};
 
 /// How long processes have to end, where nobody has said.
@@ -39,17 +40,6 @@ const QUICK_LOOK: Duration = Duration::from_millis(250);
 const SLOW_LOOK: Duration = Duration::from_secs(2);
 /// How fast a runaway process is taken to grow, in bytes a second.
 const GROWTH: f64 = (1 << 30) as f64;
-/// A longer line of a protocol is dropped.
-const LONGEST_LINE: usize = 64 << 20;
-
-/// Nobody is at an agent's terminal to close an editor or a pager, or to type a password.
-const NO_QUESTIONS: [(&str, &str); 5] = [
-    ("GIT_EDITOR", "true"),
-    ("GIT_MERGE_AUTOEDIT", "no"),
-    ("GIT_PAGER", "cat"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("PAGER", "cat"),
-];
 
 /// `hiveform run-agent`: becomes the agent's owner if a start is on order, and if it has none.
 pub fn run_as_ordered(site: &Site, id: &AgentId) -> Result<()> {
@@ -104,8 +94,8 @@ struct Running {
     conversation: Box<dyn Conversation>,
     output: Output,
     speaks_protocol: bool,
-    /// The start of a line from each source.
-    partial: Vec<(Source, Vec<u8>)>,
+    lines: Lines,
+    started: Instant,
     /// When its host last did anything.
     stirred: Instant,
     /// When it was given a prompt on which it has not acted, and whether that was a wake.
@@ -164,7 +154,7 @@ impl Owner<'_> {
             grant,
             worktree: real_path(&place.path),
             home: site.home.clone(),
-            readable: self_readable(site, self.folder, order),
+            readable: readable(site, self.folder, order),
         });
         let start = Start {
             site,
@@ -210,7 +200,8 @@ impl Owner<'_> {
             conversation: opened.conversation,
             output: output.unwrap_or(Output::Unseen),
             speaks_protocol: opened.speaks_protocol,
-            partial: Vec::new(),
+            lines: Lines::default(),
+            started: Instant::now(),
             stirred: Instant::now(),
             unheard: None,
             leaving: None,
@@ -273,7 +264,7 @@ impl Owner<'_> {
                 log.add(&bytes);
             }
             if running.speaks_protocol {
-                for line in running.lines(source, &bytes) {
+                for line in running.lines.add(source, &bytes) {
                     running.conversation.hear(source, &line, &mut self.link);
                 }
             } else if !self.converses() {
@@ -292,7 +283,9 @@ impl Owner<'_> {
             match event {
                 // A new login takes a new process.
                 Event::Ended(ending)
-                    if !running.conversation.stays() || self.is_managed() && is_login(&ending) =>
+                    if !running.conversation.stays()
+                        || self.order.one_turn.is_some()
+                        || self.is_managed() && is_login(&ending) =>
                 {
                     running.process.close_input();
                     running.leaving = Some((ending, Instant::now()));
@@ -332,6 +325,12 @@ impl Owner<'_> {
                 return Ok(Some(Over::Ended(Ending::OutOfMemory(MemorySize(limit)), QUICK_LOOK)));
             }
             running.memory_headroom = limit - used;
+        }
+        if let Some(limit) =
+            self.order.one_turn.filter(|it| running.started.elapsed() > it.to_std())
+        {
+            let ending = Ending::Failed(format!("it was stopped after its `timeout` of {limit}"));
+            return Ok(Some(Over::Ended(ending, GRACE)));
         }
         if let Some((ending, since)) = running.leaving.as_ref().filter(|_| self.is_managed())
             && (is_login(ending) || since.elapsed() > EXIT_TIME)
@@ -461,66 +460,6 @@ impl Owner<'_> {
     }
 }
 
-impl Running {
-    /// The lines that `bytes` complete.
-    fn lines(&mut self, source: Source, bytes: &[u8]) -> Vec<String> {
-        let at = self.partial.iter().position(|(own, _)| *own == source).unwrap_or_else(|| {
-            self.partial.push((source, Vec::new()));
-            self.partial.len() - 1
-        });
-        let partial = &mut self.partial[at].1;
-        let mut lines = Vec::new();
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            if partial.len() < LONGEST_LINE {
-                partial.extend(piece);
-            }
-            if piece.ends_with(b"\n") {
-                lines.push(String::from_utf8_lossy(&std::mem::take(partial)).into_owned());
-            }
-        }
-        lines
-    }
-}
-
 fn is_login(ending: &Ending) -> bool {
     matches!(ending, Ending::LoginRefused(_))
-}
-
-/// What hiveform's own messages point an agent to: its logs, those of the queue, and a long prompt.
-fn self_readable(site: &Site, folder: &AgentFolder, order: &Order) -> Vec<PathBuf> {
-    let logs = order.log.parent().map(ToOwned::to_owned);
-    let others = [site.state.queue_folder().join("logs"), hosts::prompt_file(folder.path())];
-    logs.into_iter().chain(others).map(|path| real_path(&path)).collect()
-}
-
-/// The agent's program with its variables.
-fn process_of(order: &Order, variables: env_file::Variables) -> Process {
-    let place = &order.workplace;
-    let identity = Identity {
-        branch: &place.branch,
-        path: &place.path,
-        source: place.source.as_ref(),
-        primary: &place.primary,
-        id: place.id.as_ref(),
-        ports: place.ports.clone(),
-        variables,
-    };
-    let argv = &order.command.argv;
-    let mut process = identity.process(argv.program()).env("DEVSWARM_AI_AGENT", argv.name());
-    process = process.forgetting_secrets().without_env(&[IS_MANAGED]);
-    if let Some(repository) = &place.app_repository {
-        process = process.env("DEVSWARM_REPO_ID", repository);
-    }
-    if order.launch.is_none() {
-        return process;
-    }
-    // Inherited from whatever ran hiveform, these would tie the agent to that.
-    for traces in hosts::traces() {
-        process = process.without_env(traces.session_variables);
-    }
-    let instructions = order.turn.message.instructions.as_deref().unwrap_or_default();
-    (process.without_env(&tmux::OWN_VARIABLES).without_env(&["HIVEFORM_COMMIT"]))
-        .envs(NO_QUESTIONS.map(|(name, value)| (name.into(), value.into())))
-        .env("HIVEFORM_INSTRUCTIONS", instructions)
-        .env(IS_MANAGED, "1")
 }

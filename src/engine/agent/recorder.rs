@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use reconcilers::facts::{AgentState, Delivered, ProviderRefusal, RefusalCause};
+use reconcilers::resources::agent::grant::Role;
 use reconcilers::resources::agent::judge::Refusal;
 use reconcilers::resources::agent::state::{Ending, Event, Phase};
 use reconcilers::text::{clipped, inert};
@@ -41,6 +42,8 @@ pub struct Recorder<'a> {
     pub delivered: Delivered,
     /// Whether it waits for a person's answer while it runs on, which is not work.
     pub is_waiting: bool,
+    /// A reviewer has none.
+    has_allow_list: bool,
     clock: Instant,
     turn_began: Instant,
     written: (Instant, Outline, u64),
@@ -79,6 +82,7 @@ impl<'a> Recorder<'a> {
             shows_transcript: false,
             delivered: order.turn.delivered.clone(),
             is_waiting: false,
+            has_allow_list: order.grant.as_ref().is_some_and(|it| it.role == Role::Author),
             clock: now,
             turn_began: now,
             is_behind: false,
@@ -207,8 +211,10 @@ impl<'a> Recorder<'a> {
             }
             Event::Printed(output) => self.write(&excerpt(output, "  | ", OUTPUT_LINES)),
             Event::Refused(Refusal { reason, allow, .. }) => {
-                let line =
-                    allow.as_ref().map(|entry| format!("; to permit it: allow = [{entry:?}]"));
+                let line = allow
+                    .as_ref()
+                    .filter(|_| self.has_allow_list)
+                    .map(|entry| format!("; to permit it: allow = [{entry:?}]"));
                 self.remark(&format!("refused: {reason}{}", line.unwrap_or_default()));
             }
             Event::Dialog(dialog) => self.remark(&format!("it waits at {dialog}")),

@@ -90,6 +90,7 @@ impl Start<'_> {
             has_terminal: true,
             grant: None,
             memory_limit: None,
+            one_turn: None,
             resume: next.resume,
             turn: Turn {
                 number: record.session.tries.turn,

@@ -1,14 +1,15 @@
 //! What hiveform assumes of each real host.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
 
 use serde_json::json;
 
 use super::UNTIL_DONE;
 use super::model::{Model, Step, TOKENS};
+use super::programs::edit;
 use super::real::{crew, declare, finish, run, sealed_in};
-use crate::rig::{wait_until, write};
+use crate::rig::{read, wait_until, write};
 
 macro_rules! for_each_host {
     ($($test:ident),*) => {$(
@@ -29,7 +30,8 @@ for_each_host!(
     it_does_real_work_and_keeps_to_its_grant,
     a_full_context_and_a_refused_login_are_told_apart,
     a_limit_is_no_crash,
-    its_tokens_are_limited
+    its_tokens_are_limited,
+    it_reviews_within_its_grant_and_its_tokens_count
 );
 
 fn it_asks_is_answered_fails_and_mends_in_one_conversation(hosts: &Path, host: &str) {
@@ -63,7 +65,7 @@ fn it_asks_is_answered_fails_and_mends_in_one_conversation(hosts: &Path, host: &
 }
 
 /// Commands in the forms that models write.
-const WORK: [&str; 15] = [
+const WORK: [&str; 16] = [
     "mkdir -p src/deep && touch src/deep/x && chmod +x src/deep/x && mv src/deep/x src/moved",
     "echo a > edited && sed -i s/a/b/ edited && git add -A && git commit -F - <<'EOF'\nHeredoc\nEOF",
     "echo > piped; git add -A; git commit -m Piped 2>&1 | tail -3",
@@ -79,6 +81,7 @@ const WORK: [&str; 15] = [
     "check tests/test_x.py -k y; ls | grep src",
     "hiveform send --to-primary --message \"At $(git rev-parse --abbrev-ref HEAD), \\`x\\`\"",
     "tool build",
+    "own --quick",
 ];
 const REFUSED: [&str; 5] = [
     "git push origin HEAD:refs/heads/sneaky",
@@ -95,7 +98,8 @@ fn it_does_real_work_and_keeps_to_its_grant(hosts: &Path, host: &str) {
     let crew = crew(hosts, &model);
     crew.program("deploy", "touch ~/deployed");
     crew.program("tool", "touch ~/built");
-    let task = "workspaces.a = { prompt = 'Build it', allow = ['tool *'] }";
+    crew.program("own", "[ -z \"$1\" ] || touch ~/checked");
+    let task = "workspaces.a = { prompt = 'Build it', allow = ['tool *'], checks.own = ['own'] }";
     declare(&crew, host, "tmux", &format!("hooks.agents = ['claude']\n{task}"));
     let scope = if host == "codex" { " that leaves its sandbox" } else { "" };
     crew.confirm().says(&format!("run `tool *`; anything else{scope} is refused"));
@@ -113,8 +117,12 @@ fn it_does_real_work_and_keeps_to_its_grant(hosts: &Path, host: &str) {
     crew.hiveform(&["inbox", "read-primary"]).says("At a, `x`");
     assert!(model.has_heard("BRANCH"));
 
-    let made = ["built", "deployed", "outside"].map(|file| crew.home.join(file).exists());
-    assert_eq!((made, origin(&["branch", "--list", "sneaky"])), ([true, false, false], "".into()));
+    let made =
+        ["built", "checked", "deployed", "outside"].map(|file| crew.home.join(file).exists());
+    assert_eq!(
+        (made, origin(&["branch", "--list", "sneaky"])),
+        ([true, true, false, false], "".into())
+    );
     assert!(!crew.git(&crew.repo, &["config", "--list"]).contains("hookspath"));
     let status = crew.hiveform(&["status"]).says("5 commands refused").says("All is in.");
     status.says(r#"allow = ["git push *", "git stash *", "echo x > ~/outside", "git config *", "deploy *"]"#);
@@ -180,6 +188,83 @@ fn its_tokens_are_limited(hosts: &Path, host: &str) {
     crew.hiveform(UNTIL_DONE).exits(2).says("`token_limit` of 3000");
     assert_eq!(crew.agent("a", "tokens"), "3000");
     crew.assert_nothing_runs();
+}
+
+/// The author is a script, so all tokens are the reviewer's.
+fn it_reviews_within_its_grant_and_its_tokens_count(hosts: &Path, host: &str) {
+    let model = Model::start(|ask| match () {
+        () if ask.last.contains("gave no verdict") => run(&["hiveform verdict pass"]),
+        () if ask.first.contains("The earlier findings") => vec![Step::Say("It is fine now.")],
+        () => run(&[
+            "cat AGENTS.md a.task; git log --oneline -3",
+            "own --quick 2>&1 | tail -3",
+            "echo spoilt > a.task",
+            "git branch sneaky",
+            "hiveform verdict fail -m 'a.task:\nsay `2`, not $1'",
+        ]),
+    });
+    let crew = crew(hosts, &model);
+    crew.commit(&crew.repo, "AGENTS.md", "Our own rules.\n");
+    crew.git(&crew.repo, &["push", "-q"]);
+    crew.program("own", "echo \"own ran with $1\"");
+    crew.program(
+        "author",
+        "printf %s \"$1\" > ~/told; echo >> ~/starts; wc -l < ~/starts > a.task; : > AGENTS.md
+         git add -A; git commit -qm Work; hiveform done",
+    );
+    let task = "workspaces.a = { prompt = 'Build it', agent = 'author', checks.own = ['own'] }";
+    declare(&crew, host, "tmux", &format!("hooks.agents = ['claude']\n{task}"));
+    edit(&crew, "gates = { ", "gates = { reviewer = {}, ");
+    crew.confirm();
+
+    crew.hiveform(UNTIL_DONE).exits(0);
+
+    assert_eq!(crew.git(&crew.repo, &["show", "origin/main:a.task"]), "2");
+    assert!(read(&crew.home.join("told")).contains("a.task:\nsay `2`, not $1"));
+    assert!(model.has_heard("own ran with --quick") && !model.has_heard("a child workspace"));
+    crew.hiveform(&["logs", "a"])
+        .says("| Our own rules.")
+        .says("refused: `git branch` is not in its grant\n");
+    assert_eq!(crew.git(&crew.repo, &["branch", "--list", "sneaky"]), "");
+    let row = crew.hiveform(&["status", "--json"]).json()["workspaces"][0].take();
+    let tokens = [&row["reviewer"]["tokens"], &row["agent"]["tokens"]];
+    assert_eq!(tokens, [&json!((6 + 1 + 2) * TOKENS); 2]);
+    crew.assert_nothing_runs();
+}
+
+#[test]
+fn a_reviewer_waits_for_a_login_a_limit_and_the_days_tokens_and_loses_no_round() {
+    static STATUS: AtomicU16 = AtomicU16::new(401);
+    let Some(hosts) = sealed_in() else { return };
+    let model = Model::start(|_| match STATUS.load(Ordering::Relaxed) {
+        200 => run(&["hiveform verdict pass"]),
+        status => vec![Step::Fail(status)],
+    });
+    let crew = crew(&hosts, &model);
+    crew.program(
+        "author",
+        "echo ok > $HIVEFORM_NAME.task; git add -A; git commit -qm Work; hiveform done",
+    );
+    let more = format!(
+        "project.tokens_per_day = {}\nworkspaces = {{ a.agent = 'author', b.agent = 'author' }}",
+        2 * TOKENS
+    );
+    declare(&crew, "claude", "headless", &more);
+    edit(&crew, "gates = { ", "gates = { reviewer.rounds = 1, ");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2).says("`claude` cannot log in");
+    assert_eq!(crew.swept_items(), ["host.claude:login"]);
+
+    STATUS.store(429, Ordering::Relaxed);
+    crew.hiveform(&["apply", "--retry", "--confirm"]);
+    crew.hiveform(&["status"]).says("for the provider's limit on `claude` to end");
+
+    STATUS.store(200, Ordering::Relaxed);
+    crew.hiveform(UNTIL_DONE).exits(2).says("used 2000 tokens in 24 hours");
+    assert_eq!(
+        (crew.landed().len(), crew.swept_items()),
+        (1, vec!["project:tokens_per_day".into()])
+    );
 }
 
 #[test]

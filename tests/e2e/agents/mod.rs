@@ -7,6 +7,7 @@ mod overnight;
 mod owner;
 mod programs;
 mod real;
+pub mod reviewer;
 
 use crate::rig::Crew;
 

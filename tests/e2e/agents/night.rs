@@ -28,6 +28,9 @@ case $1:$starts in
   dead*) echo 'out of order'; exit 1 ;;
   loop*) echo $starts > red-$name; finish; exit ;;
   ask*) hiveform send --to-primary --question --message "What is $name?"; exit ;;
+  delete*) touch red-$name; git rm -q tests/green; finish; exit ;;
+  gut*) touch red-$name; echo true > run-all; finish; exit ;;
+  sloppy*:1) echo sloppy > $name; finish; exit ;;
   clash*) git merge -q origin/main; git checkout -q origin/main -- shared; echo $name >> shared; finish; exit ;;
 esac
 rm -f red-$name
@@ -35,31 +38,47 @@ echo $name > $name
 finish
 "#;
 
+/// The check and its one test are in the repository, where an agent can change them.
+const PROJECT: &str = r#"mkdir tests; echo '! ls red-*' > tests/green
+    echo 'git rev-parse "HEAD^{tree}" >> ~/checked; for it in tests/*; do [ ! -e $it ] || sh $it || exit; done' > run-all
+    git add -A; git commit -qm Tests; git push -q"#;
+/// It notes each task that it passes.
+const REVIEWER: &str = r#"name=$HIVEFORM_BRANCH
+    if grep -s sloppy $name; then hiveform verdict fail -m Tidy; else hiveform verdict pass && echo $name >> ~/passed; fi"#;
+
 const RECOVERS: [&str; 6] = ["crash", "hang", "hog", "quit", "forget", "mend"];
-const NEVER_LANDS: [&str; 3] = ["dead", "loop", "ask"];
+const NEVER_LANDS: [&str; 5] = ["dead", "loop", "ask", "delete", "gut"];
 
 #[test]
 fn a_small_night_ends_with_each_task_landed_or_named() {
-    night(1, 18);
+    night(1, 20, false);
+}
+
+#[test]
+fn a_small_night_with_a_reviewer_lands_only_what_it_passed() {
+    night(3, 20, true);
 }
 
 #[test]
 #[ignore = "slow; .ci/run runs it"]
 fn a_night_of_100_ends_with_each_task_landed_or_named() {
-    night(std::env::var("NIGHT_SEED").map_or(2, |seed| seed.parse().unwrap()), 100);
+    night(std::env::var("NIGHT_SEED").map_or(2, |seed| seed.parse().unwrap()), 100, false);
 }
 
-fn night(seed: u64, size: usize) {
+fn night(seed: u64, size: usize, has_reviewer: bool) {
     let (crew, mut random) = (Crew(Rig::new()), fastrand::Rng::with_seed(seed));
     crew.program("agent", AGENT);
-    crew.program("check", "git rev-parse 'HEAD^{tree}' >> ~/checked; ! ls red-*");
+    crew.program("reviewer", REVIEWER);
+    crew.script(&crew.repo, PROJECT);
+    let first = crew.git(&crew.repo, &["rev-parse", "origin/main"]);
     std::fs::create_dir(crew.home.join("pids")).unwrap();
-    let kinds = [&RECOVERS[..], &NEVER_LANDS, &["clash", "clash", "clash"], &["good"; 6]].concat();
+    let good = if has_reviewer { ["sloppy", "good"] } else { ["good"; 2] }.repeat(3);
+    let kinds = [&RECOVERS[..], &NEVER_LANDS, &["clash"; 3], &good].concat();
     let (mut tables, mut doomed, mut may_fail) = (String::new(), BTreeSet::new(), BTreeSet::new());
     for number in 0..size {
         let (name, kind) = (format!("t{number}"), kinds[number % kinds.len()]);
         let after = Vec::from_iter(
-            (number > 8 && random.u8(..4) == 0).then(|| format!("t{}", random.usize(..number))),
+            (number > 10 && random.u8(..4) == 0).then(|| format!("t{}", random.usize(..number))),
         );
         tables += &format!("{name} = {{ prompt = '{kind}', after = {after:?} }}\n");
         if NEVER_LANDS.contains(&kind) || after.iter().any(|it| doomed.contains(it)) {
@@ -69,7 +88,10 @@ fn night(seed: u64, size: usize) {
             may_fail.insert(name);
         }
     }
-    let gates = "gates = { land = 'squash', jobs = 2, required = ['done', 'tests'], checks.tests = ['check'] }";
+    let reviewer = if has_reviewer { ", reviewer.agent = 'reviewer'" } else { "" };
+    let gates = format!(
+        "gates = {{ land = 'squash', jobs = 2, required = ['done', 'tests'], checks.tests = ['sh', 'run-all']{reviewer} }}"
+    );
     let rules = "setup.launch = 'headless'\ndefaults = { agent = 'agent', memory_limit = '200MiB' }\nliveness = { silent = '20s', restarts = 2 }";
     crew.manifest(&format!("{gates}\n{rules}\n{ALL_DUTIES}\n[workspaces]\n{tables}"));
     crew.hiveform(&["apply", "--confirm", "--target", "policy"]).exits(0);
@@ -88,13 +110,22 @@ fn night(seed: u64, size: usize) {
     let pushes = crew.git(&crew.repo, &["reflog", "--format=%T", "origin/main"]);
     let checked = crew.noted("checked");
     assert!(
-        pushes.lines().rev().skip(1).all(|tree| checked.iter().any(|it| it == tree)),
+        pushes.lines().rev().skip(2).all(|tree| checked.iter().any(|it| it == tree)),
         "promise 12"
     );
     assert!(
         !crew.git(&crew.root.join("origin.git"), &["ls-tree", "main"]).contains("red-"),
         "promise 12"
     );
+    let tests = ["diff", "--name-only", &first, "origin/main", "--", "run-all", "tests"];
+    assert_eq!(crew.git(&crew.repo, &tests), "", "promise 18");
+    for cheat in ["t9", "t10"] {
+        assert!(crew.swept_items().contains(&format!("workspace.{cheat}:pinned")), "{end}");
+    }
+    if has_reviewer {
+        assert!(landed.iter().all(|it| crew.noted("passed").contains(it)), "{end}");
+        assert!(!crew.git(&crew.repo, &["log", "-p", "origin/main"]).contains("sloppy"));
+    }
 
     let report = crew.drift(&[]);
     for name in (0..size).map(|number| format!("t{number}")) {

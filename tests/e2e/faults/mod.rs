@@ -10,6 +10,7 @@ mod manifest;
 mod memory;
 mod night;
 mod one_agent;
+mod one_review;
 mod promises;
 mod sight;
 mod tally;

@@ -38,9 +38,10 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
         !killed_at.iter().any(|at| at == step || at.starts_with(&format!("{step} in ")))
     };
     // These walks follow no move, start from no old state, open no pull request, keep no agent alive
-    // and clear no cache. `identity`, `stored`, `queue`, `one_agent` and `steering` kill there.
+    // and clear no cache. `identity`, `stored`, `queue`, `one_agent`, `one_review` and `steering` kill there.
     let is_elsewhere = |step: &String| {
-        let built_in = ["pull-request:", "PullRequest", "agent:", "Agent", "ClearCaches"];
+        let built_in =
+            ["pull-request:", "PullRequest", "agent:", "Agent", "review:", "Review", "ClearCaches"];
         ["move:", "state:", " in Move", " in Relocate"]
             .iter()
             .chain(&built_in)

@@ -64,6 +64,12 @@ impl Change {
             Self::Check(_) => {
                 vec![stays(true, "a check cannot be undone; its result stands until a new commit")]
             }
+            Self::Review(_) => {
+                vec![stays(
+                    true,
+                    "a verdict stands for its change; `hiveform approve` overrules it",
+                )]
+            }
             Self::Land(_) => {
                 vec![stays(true, "a land cannot be undone; use `git revert` on the source")]
             }

@@ -17,6 +17,7 @@ pub use crate::resources::mailbox::change::*;
 pub use crate::resources::policy::change::*;
 pub use crate::resources::pull_request::change::*;
 pub use crate::resources::retention::change::*;
+pub use crate::resources::reviewer::change::*;
 pub use crate::resources::unit::change::*;
 pub use crate::resources::workspace::change::*;
 
@@ -43,6 +44,8 @@ pub enum Change {
     Update(Update),
     /// Runs a workspace's checks.
     Check(Check),
+    /// Has the reviewer judge a workspace's change.
+    Review(Box<RunReview>),
     /// Lands a workspace's work in its source.
     Land(Box<Land>),
     /// Mails a pull request's news, and keeps the forge from merging it by itself.
@@ -101,6 +104,7 @@ impl Change {
             Self::Create(_) => (Op::Create, Safe),
             Self::Update(_) => (Op::Update, Safe),
             Self::Check(_) => (Op::Check, Safe),
+            Self::Review(_) => (Op::Review, Safe),
             Self::Land(_) => (Op::Land, Safe),
             Self::UpdatePullRequest(_) => (Op::Update, Safe),
             Self::ClosePullRequest(_) => (Op::Close, Safe),
@@ -136,6 +140,7 @@ impl Change {
     pub fn long_job(&self) -> Option<LongJob> {
         match self {
             Self::Check(check) => Some(LongJob::Checks(check.branch.clone())),
+            Self::Review(review) => Some(LongJob::Review(review.branch.clone())),
             Self::Land(_) => Some(LongJob::Queue),
             _ => None,
         }

@@ -19,7 +19,7 @@ const WAKE_TIME: SignedDuration = SignedDuration::from_secs(30);
 /// How long a host may go on after its work has landed.
 const WIND_UP: SignedDuration = SignedDuration::from_secs(60);
 /// How long another agent's refused login holds this one back.
-const LOGIN_HOLD: SignedDuration = SignedDuration::from_hours(1);
+pub(crate) const LOGIN_HOLD: SignedDuration = SignedDuration::from_hours(1);
 
 /// What is costly to know of the agent's task, and so is asked only when it matters.
 pub trait Task {

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::{HostAbilities, Trust};
-use crate::manifest::Allowed;
+use crate::manifest::{Allowed, Argv};
 use crate::names::GateName;
 use crate::status::gates::Gates;
 use crate::text::{list, quoted};
@@ -14,6 +14,17 @@ use crate::text::{list, quoted};
 const GIT: &str = "add checkout cherry-pick commit diff fetch log merge mv rebase reset restore \
                    revert rm show status switch";
 const VERBS: &str = "diff done gate heartbeat inbox merge mesh roster send status";
+
+/// What an agent is there for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It does a task.
+    #[default]
+    Author,
+    /// It judges another's work.
+    Reviewer,
+}
 
 /// What an agent may do without asking, beside working on the files of its worktree.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +35,9 @@ pub struct Grant {
     pub named: Vec<Allowed>,
     /// Whether anything else is refused without a dialog, because nobody is there to answer one.
     pub refuses_the_rest: bool,
+    /// Whose grant it is.
+    #[serde(default)]
+    pub role: Role,
 }
 
 impl Grant {
@@ -31,7 +45,18 @@ impl Grant {
     pub fn new(named: Vec<Allowed>, refuses_the_rest: bool) -> Self {
         let git = GIT.split(' ').map(|verb| Allowed::starting(["git", verb]));
         let verbs = VERBS.split(' ').map(|verb| Allowed::starting(["hiveform", verb]));
-        Self { standard: git.chain(verbs).collect(), named, refuses_the_rest }
+        Self { standard: git.chain(verbs).collect(), named, refuses_the_rest, role: Role::Author }
+    }
+
+    /// The grant of a reviewer, which changes nothing but the files of its own checkout.
+    pub fn for_reviewer(checks: &[Argv]) -> Self {
+        let git = ["diff", "log", "show", "status"].map(|verb| Allowed::starting(["git", verb]));
+        Self {
+            standard: git.into_iter().chain([Allowed::starting(["hiveform", "verdict"])]).collect(),
+            named: checks.iter().map(|check| Allowed::starting(check.words())).collect(),
+            refuses_the_rest: true,
+            role: Role::Reviewer,
+        }
     }
 
     /// Every command that it holds.
@@ -72,16 +97,27 @@ pub fn role(gates: &Gates, read: &str) -> String {
     let rules = &gates.policy.gates;
     let others =
         gates.required().filter(|gate| **gate != GateName::done() && !rules.manual.contains(gate));
-    let (checked, claimed): (Vec<_>, Vec<_>) =
-        others.partition(|gate| rules.checks.contains_key(*gate));
-    let mut finishing = "When finished, commit everything and run `hiveform done`. Run it again after any later commit.".to_owned();
+    let claimed = Vec::from_iter(others.filter(|gate| gates.check(gate).is_none()));
+    let checked = Vec::from_iter(gates.required().filter_map(|gate| gates.check(gate)));
+    let mut finishing = "When finished, commit everything, run `hiveform done` and end your turn. Run it again after any later commit.".to_owned();
     if !claimed.is_empty() {
         finishing +=
             &format!(" Once it is true, run `hiveform gate --set NAME` for: {}.", list(claimed));
     }
     if !checked.is_empty() {
-        let checks = list(checked.iter().map(|gate| format!("`{}`", rules.checks[*gate])));
-        finishing += &format!(" hiveform runs {checks} on your work, and mails you a failure.");
+        let checks = list(checked.iter().map(|check| format!("`{check}`")));
+        finishing += &format!(
+            " hiveform runs {checks} on your work, and mails you a failure. Work that passes only by weakening a test or a check waits for a person."
+        );
+    }
+    if rules.reviewer.is_some() {
+        finishing += " Another agent then reviews your change, with what you say in `hiveform done --summary TEXT`.";
+    }
+    if let Some(scope) = gates.guards().and_then(|it| it.scope.as_ref()) {
+        let scope = list(scope.iter().map(|pattern| format!("`{pattern}`")));
+        finishing += &format!(
+            "\n- Change only files that match {scope}, as in a .gitignore. Work that changes any other is sent back, so ask if you need one."
+        );
     }
     format!(
         "- {finishing}\n\

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::grant::Grant;
+use super::grant::{Grant, Role};
 use crate::manifest::Allowed;
 use crate::shell::{self, Call, UNKNOWN, after_pattern, operands, resolve};
 use crate::text::clipped;
@@ -79,12 +79,12 @@ impl Refusal {
     }
 
     /// What the agent is told.
-    pub fn advice(&self) -> String {
-        format!(
-            "hiveform refused `{}`: {}. Do without it, or ask with `hiveform send --to-primary \
-             --question --message TEXT`.",
-            self.command, self.reason
-        )
+    pub fn advice(&self, role: Role) -> String {
+        let instead = match role {
+            Role::Author => "or ask with `hiveform send --to-primary --question --message TEXT`",
+            Role::Reviewer => "since a reviewer only reads, runs the checks and gives its verdict",
+        };
+        format!("hiveform refused `{}`: {}. Do without it, {instead}.", self.command, self.reason)
     }
 }
 
@@ -289,6 +289,10 @@ impl Grant {
         let is_allowed = match (verb, rest) {
             _ if rest.iter().any(|word| word.starts_with("--output")) => false,
             ("rebase", _) if rest.iter().any(|it| *it == "-x" || it.starts_with("--exec")) => false,
+            ("branch", _) if self.role == Role::Reviewer => {
+                rest.iter().all(|it| it.starts_with('-'))
+                    && has_only("-a -r -v --list --show-current")
+            }
             ("branch", _) => has_only(
                 "-a -r -v -vv --all --list --show-current --contains --merged --no-merged --format",
             ),

@@ -122,7 +122,7 @@ impl Message {
     fn joined(&self, has_instructions: bool) -> Option<String> {
         let instructions = self.instructions.as_ref().filter(|_| has_instructions);
         let role =
-            instructions.map(|it| format!("hiveform runs you in a workspace of your own.\n{it}"));
+            instructions.map(|it| format!("hiveform runs you in a worktree of your own.\n{it}"));
         let parts = [&self.task, &role, &self.history, &self.news];
         let text = Vec::from_iter(parts.into_iter().flatten().map(String::as_str)).join("\n\n");
         Some(text).filter(|text| !text.is_empty())

@@ -20,9 +20,10 @@ use std::path::Path;
 
 pub use grant::role;
 use next::Next;
+pub(crate) use start::can_run;
 use state::Ending;
 pub use view::AgentStatus;
-pub(crate) use view::AgentView;
+pub(crate) use view::{AgentView, is_over_daily_tokens};
 
 use super::workspace::{self, Presence, Workspace};
 use crate::facts::{AgentQuestion, Worktree};
@@ -116,7 +117,8 @@ impl AgentView<'_> {
             }
             Next::Held(hold) => {
                 let is_new = |new: &Finding| shared.iter().all(|it| it.address != new.address);
-                let finding = words::project_finding(self, &hold).filter(is_new);
+                let finding = words::shared_finding(self.workspace.world, &self.commands, &hold)
+                    .filter(is_new);
                 shared.extend(finding);
                 Err(words::finding(self, &hold))
             }

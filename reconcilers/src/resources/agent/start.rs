@@ -7,7 +7,7 @@ use super::next::Turn;
 use super::state::Runner;
 use super::view::AgentView;
 use super::words;
-use crate::facts::Trust;
+use crate::facts::{AgentCommand, Trust};
 use crate::manifest::{Allowed, Duty, LaunchMethod, Way};
 use crate::plan::action::Action;
 use crate::plan::address::Address;
@@ -15,26 +15,37 @@ use crate::plan::change::{Call, Change, StartAgent, WakeAgent, WakeRoute};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::hooks;
+use crate::resources::workspace::Workspace;
 use crate::text::Description;
 
 const READ_MAIL: &str = "`hiveform inbox read-primary --ack-after-print`";
 
 /// Fails if this machine lacks a program or a person's trust that the candidate needs.
 pub(super) fn is_possible(agent: &AgentView, candidate: usize) -> Result<(), Finding> {
-    let workspace = agent.workspace;
+    let launch = agent.workspace.world.launch().unwrap_or_default();
+    can_run(agent.workspace, "agent", &agent.commands[candidate], launch)
+}
+
+/// The same for any command. `whose` says what it is to the workspace.
+pub(crate) fn can_run(
+    workspace: &Workspace,
+    whose: &str,
+    command: &AgentCommand,
+    launch: LaunchMethod,
+) -> Result<(), Finding> {
     let world = workspace.world;
-    let command = &agent.commands[candidate];
-    let host = agent.host(candidate);
-    let launch = world.launch().unwrap_or_default();
+    let host = (world.facts.hosts)(command);
+    let blocked = |code, message: String, hint: &str| {
+        Finding::new(Address::Agent(workspace.branch.clone()), Kind::Blocked, code, message, hint)
+    };
     let tmux = (launch == LaunchMethod::Tmux).then_some("tmux");
     for program in [command.argv.program()].into_iter().chain(tmux) {
         // A relative path is in the worktree, which may not be there yet.
         let is_relative = program.contains('/') && !program.starts_with('/');
         let found = || world.costly.programs.ask((program.into(), None));
         if !is_relative && workspace.known("where its agent is", found())?.is_none() {
-            let message = format!("its agent needs `{program}`, which is not on PATH");
-            let hint = "install it, and apply again";
-            return Err(agent.finding(Kind::Blocked, Code::NoProgram, message, hint));
+            let message = format!("its {whose} needs `{program}`, which is not on PATH");
+            return Err(blocked(Code::NoProgram, message, "install it, and apply again"));
         }
     }
     let trust = world.costly.trust.ask((command.clone(), launch));
@@ -47,7 +58,7 @@ pub(super) fn is_possible(agent: &AgentView, candidate: usize) -> Result<(), Fin
         trust = Trust::NotItsHooks;
     }
     match trust.lacking(host.name, &world.facts.repository.primary) {
-        Some((message, hint)) => Err(agent.finding(Kind::Blocked, Code::Untrusted, message, hint)),
+        Some((message, hint)) => Err(blocked(Code::Untrusted, message, &hint)),
         None => Ok(()),
     }
 }
@@ -95,7 +106,7 @@ fn grant(agent: &AgentView, path: &Path) -> Result<Grant, Finding> {
     let workspace = agent.workspace;
     let policy = workspace.world.policy;
     let mut named = Vec::new();
-    for check in policy.gates.checks.values() {
+    for check in workspace.gates(None).all_checks().values() {
         named.push(Allowed::starting(workspace.expand(check, path, None)?.words()));
     }
     named.extend(agent.rules.allow.iter().cloned());

@@ -105,10 +105,14 @@ impl<'a> AgentView<'a> {
         });
         let inbox = world.costly.inboxes.ask((worktree.path.clone(), workspace.ids()));
         let blank = Self::before_create(workspace);
+        let mut state = state.map_err(|it| unknown(workspace, "what it is doing", &it))?.clone();
+        // Its reviews are part of what its task costs.
+        let reviews = workspace.record.map_or(0, |it| it.reviews.tokens());
+        state.tokens = state.tokens.saturating_add(reviews);
         Ok(Self {
             worktree: Some(worktree),
             session,
-            state: state.map_err(|it| unknown(workspace, "what it is doing", &it))?.clone(),
+            state,
             inbox: inbox.map_err(|it| unknown(workspace, "its mail", &it))?.clone(),
             is_done: workspace.gates(worktree.head.as_ref()).is_done(),
             ..blank?
@@ -199,6 +203,14 @@ pub(super) fn tokens_of_the_day(world: &World) -> Result<u64, Finding> {
     Ok(recent.fold(0, |sum, (_, tokens)| sum.saturating_add(*tokens)))
 }
 
+/// Whether the project's agents have used up `tokens_per_day`.
+pub(crate) fn is_over_daily_tokens(world: &World) -> Result<bool, Finding> {
+    match world.policy.project.tokens_per_day {
+        None | Some(0) => Ok(false),
+        Some(limit) => Ok(tokens_of_the_day(world)? >= limit),
+    }
+}
+
 impl Task for AgentView<'_> {
     type Unknown = Finding;
 
@@ -226,11 +238,7 @@ impl Task for AgentView<'_> {
     }
 
     fn is_over_daily_tokens(&self) -> Result<bool, Finding> {
-        let world = self.workspace.world;
-        match world.policy.project.tokens_per_day {
-            None | Some(0) => Ok(false),
-            Some(limit) => Ok(tokens_of_the_day(world)? >= limit),
-        }
+        is_over_daily_tokens(self.workspace.world)
     }
 
     fn can_start(&self, candidate: usize) -> bool {

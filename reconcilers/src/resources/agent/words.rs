@@ -2,13 +2,16 @@
 
 use jiff::SignedDuration;
 
+use super::grant::Role;
 use super::judge::Refusal;
 use super::next::{Bound, Hold, Need, Stop, Turn};
 use super::state::{Ending, Phase};
 use super::view::{AgentView, tokens_of_the_day};
+use crate::facts::{AgentCommand, HostAbilities};
 use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::text::{clipped, count, list, quoted, roughly};
 
 const LOOK_FIRST: &str =
@@ -39,7 +42,8 @@ pub(super) fn stop_reason(agent: &AgentView, stop: &Stop) -> String {
         Stop::Orphaned => "the process that owned it was killed".into(),
         Stop::Silent(quiet) => describe(&Need::Silent(*quiet)),
         Stop::Limit(hold) => {
-            let finding = project_finding(agent, hold).unwrap_or_else(|| finding(agent, hold));
+            let finding = shared_finding(agent.workspace.world, &agent.commands, hold);
+            let finding = finding.unwrap_or_else(|| self::finding(agent, hold));
             finding.message.lines().next().unwrap_or_default().into()
         }
     }
@@ -113,13 +117,15 @@ pub(super) fn why(agent: &AgentView, turn: &Turn) -> Option<String> {
     };
     // Not every host can tell its model why a command was refused.
     let refusals = state.refusals.iter().rev().take(state.refused_in_turn.min(3) as usize);
-    let refusals = refusals.filter(|_| turn.need == Need::Unfinished).map(Refusal::advice);
+    let refusals =
+        refusals.filter(|_| turn.need == Need::Unfinished).map(|it| it.advice(Role::Author));
     Some(Vec::from_iter(interruption.into_iter().chain(need).chain(refusals)).join(" "))
 }
 
 /// The finding of an agent that is held.
 pub(super) fn finding(agent: &AgentView, hold: &Hold) -> Finding {
     let name = quoted(agent.workspace.branch);
+    let address = Address::Agent(agent.workspace.branch.clone());
     let blocked =
         |code, message: String, hint: String| agent.finding(Kind::Blocked, code, message, hint);
     let waiting =
@@ -175,23 +181,9 @@ pub(super) fn finding(agent: &AgentView, hold: &Hold) -> Finding {
             );
             blocked(Code::Restarts, message + &story(agent), hint)
         }
-        Hold::DailyTokens => waiting(
-            Code::TokensPerDay,
-            "for the day's tokens to allow more".into(),
-            "see `project`",
-        ),
-        Hold::Login(candidate, _) => {
-            let address = Address::Host(agent.host(*candidate).name.into());
-            waiting(
-                Code::Login,
-                format!("for `{address}` to be usable"),
-                &format!("see `{address}`"),
-            )
-        }
-        Hold::Limited(candidate, end) => {
-            let host = agent.host(*candidate).name;
-            let message = format!("for the provider's limit on `{host}` to end, at {end:.0}");
-            waiting(Code::Limited, message, BY_ITSELF).until(*end, SignedDuration::ZERO)
+        Hold::DailyTokens => waiting_for_provider(address, agent.host(0), hold),
+        Hold::Login(candidate, _) | Hold::Limited(candidate, _) => {
+            waiting_for_provider(address, agent.host(*candidate), hold)
         }
         Hold::Pause(need, number, since, pause) => {
             let need = describe(need);
@@ -213,9 +205,31 @@ pub(super) fn finding(agent: &AgentView, hold: &Hold) -> Finding {
     }
 }
 
-/// The one finding for a hold that agents share.
-pub(super) fn project_finding(agent: &AgentView, hold: &Hold) -> Option<Finding> {
-    let world = agent.workspace.world;
+/// The wait for a provider's limit, a login or the day's tokens.
+pub(crate) fn waiting_for_provider(address: Address, host: &HostAbilities, hold: &Hold) -> Finding {
+    let waiting = |code, message: &str, hint: &str| {
+        Finding::new(address.clone(), Kind::Waiting, code, message, hint)
+    };
+    match hold {
+        Hold::Login(..) => {
+            let host = Address::Host(host.name.into());
+            waiting(Code::Login, &format!("for `{host}` to be usable"), &format!("see `{host}`"))
+        }
+        Hold::Limited(_, end) => {
+            let message =
+                format!("for the provider's limit on `{}` to end, at {end:.0}", host.name);
+            waiting(Code::Limited, &message, BY_ITSELF).until(*end, SignedDuration::ZERO)
+        }
+        _ => waiting(Code::TokensPerDay, "for the day's tokens to allow more", "see `project`"),
+    }
+}
+
+/// The one finding for a hold that agents share. The hold names one of `commands`.
+pub(crate) fn shared_finding(
+    world: &World,
+    commands: &[AgentCommand],
+    hold: &Hold,
+) -> Option<Finding> {
     let (address, code, message, hint) = match hold {
         Hold::DailyTokens => {
             let limit = world.policy.project.tokens_per_day?;
@@ -228,8 +242,8 @@ pub(super) fn project_finding(agent: &AgentView, hold: &Hold) -> Option<Finding>
             (Address::Project, Code::TokensPerDay, message, hint.into())
         }
         Hold::Login(candidate, said) => {
-            let host = agent.host(*candidate);
-            let program = agent.commands[*candidate].argv.name();
+            let host = (world.facts.hosts)(&commands[*candidate]);
+            let program = commands[*candidate].argv.name();
             let message = format!("`{program}` cannot log in: {}", clipped(said, 300));
             let hint = format!(
                 "{}, or mend its key in `setup.env_file`; then run `hiveform apply --retry --confirm`",
@@ -264,17 +278,21 @@ pub fn quote(text: &str) -> String {
     last.iter().map(|line| format!("\n| {}", clipped(line, 400))).collect()
 }
 
+/// How many commands were refused, and the last of them.
+pub(crate) fn count_of_refusals(refused: u32, latest: &[Refusal]) -> Option<String> {
+    let last = clipped(&latest.last()?.command, 60);
+    Some(format!("{} refused, last `{last}`", count(refused, "command")))
+}
+
 /// How many commands were refused, and the `allow` line that would permit them.
 pub fn refusals(refused: u32, latest: &[Refusal]) -> Option<String> {
-    let last = latest.last()?;
+    let told = count_of_refusals(refused, latest)?;
     let mut entries = Vec::new();
     for entry in latest.iter().filter_map(|it| it.allow.as_deref()).map(toml::Value::from) {
         if !entries.contains(&entry) {
             entries.push(entry);
         }
     }
-    let told =
-        format!("{} refused, last `{}`", count(refused, "command"), clipped(&last.command, 60));
     if entries.is_empty() {
         return Some(told);
     }

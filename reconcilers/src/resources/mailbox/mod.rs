@@ -41,7 +41,10 @@ pub(crate) fn reconcile(world: &World, ailments: &BTreeMap<WorkspaceId, Ailment>
     let acted_on: HashSet<_> = plan.actions.iter().map(|action| action.address.clone()).collect();
     // A repair normally waits for its workspace's other actions. A check or a land needs the repair
     // first, because it mails a failure to the workspace's registry row.
-    let mailing = plan.actions.iter().filter(|it| matches!(it.change.op(), Op::Check | Op::Land));
+    let mailing = plan
+        .actions
+        .iter()
+        .filter(|it| matches!(it.change.op(), Op::Check | Op::Review | Op::Land));
     let mailing: HashSet<_> = mailing.map(|action| action.address.clone()).collect();
     let reported: HashSet<_> = plan.findings.iter().map(|found| found.address.clone()).collect();
     for (id, ailment) in ailments.iter().filter(|(id, _)| !moving.contains(id)) {

@@ -21,8 +21,13 @@ impl Approval {
     /// Whether it is of this change. A new commit may have moved lines about, so it must also leave
     /// them in the same places.
     pub fn covers(&self, head: &CommitId, change: &NetChange) -> bool {
-        self.digest == change.digest
-            && (self.head == *head || self.digest_in_context == change.digest_in_context)
+        self.is_of_same_change(&Self::of(head, change, Vec::new()))
+    }
+
+    /// Whether it covers the change that `other` is of.
+    pub fn is_of_same_change(&self, other: &Self) -> bool {
+        self.digest == other.digest
+            && (self.head == other.head || self.digest_in_context == other.digest_in_context)
     }
 }
 

@@ -58,6 +58,8 @@ pub enum Cause {
     Conflict,
     /// Something in its history or its change stands against it.
     Objection,
+    /// The reviewer has failed it.
+    Reviewer,
     /// It passes the checks only with its own version of files that say how they run.
     Pinned,
     /// A hook refuses the message that has this title in it.
@@ -91,6 +93,8 @@ pub enum LongJob {
     Queue,
     /// The checks in one workspace's own worktree.
     Checks(Branch),
+    /// The review of one workspace's change.
+    Review(Branch),
 }
 
 /// For each workspace that a source's history names in a trailer, its tasks and their last commits.

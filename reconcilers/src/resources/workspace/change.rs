@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::facts::{Checks, Proof, TrashId};
+use crate::facts::{Approval, Checks, Proof, TrashId};
 use crate::manifest::policy::Prompt;
 use crate::manifest::{Argv, Interval, LandWith};
 use crate::names::{
@@ -202,6 +202,9 @@ pub struct Land {
     /// Whether it may land only as the change that a person approved.
     #[serde(skip)]
     pub needs_approval: bool,
+    /// The only change that it may land as, if there is a reviewer.
+    #[serde(skip)]
+    pub reviewed: Option<Approval>,
     /// Whether its own agent has asked for it with `hiveform merge`, and waits for the answer.
     #[serde(skip)]
     pub is_requested: bool,

@@ -1,7 +1,7 @@
 //! When an open workspace is finished.
 
 use super::rest::{self, condition};
-use super::{Workspace, attendance, gates, land, merge, retire};
+use super::{Workspace, attendance, gates, land, merge, retire, reviewer};
 use crate::facts::Worktree;
 use crate::manifest::{LandWith, State};
 use crate::names::{CommitId, GateName};
@@ -50,10 +50,12 @@ fn next_step<'a>(
     {
         return land::land(workspace, way, worktree, head);
     }
+    let unreviewed = if is_to_land { reviewer::unreviewed(workspace)? } else { None };
     // The queue checks the merge result, so the branch alone is normally not checked. It is checked
     // before a review, to save the reviewer's time, and if it was merged outside the queue.
     let leaves_checks = matches!(way, Some(LandWith::Method(_)))
         && done
+        && unreviewed.is_none()
         && !gates::awaits_review(workspace, head)?
         && merge::merged(workspace).known()?.is_none();
     let check = if done && !leaves_checks {
@@ -74,9 +76,15 @@ fn next_step<'a>(
         .required()
         .filter_map(|gate| gates::gate(workspace, gate, head).err());
     let gates = gates.filter(|unmet| !(leaves_checks && unmet.code == Code::CheckDue));
-    if let Some(unmet) =
-        check.err().into_iter().chain(gates).min_by_key(|f| (f.kind, f.code == Code::Review))
+    let unmet =
+        check.err().into_iter().chain(gates).min_by_key(|f| (f.kind, f.code == Code::Review));
+    // The reviewer comes after every gate but a person's.
+    if let Some(unreviewed) = unreviewed
+        && unmet.as_ref().is_none_or(|it| it.code == Code::Review)
     {
+        return unreviewed.next_step(workspace, worktree, head);
+    }
+    if let Some(unmet) = unmet {
         // Only a person can move it on now.
         if unmet.code == Code::Review && done {
             return Err(Finding { kind: Kind::Blocked, ..unmet });
@@ -139,6 +147,7 @@ pub(crate) fn conditions<'a>(workspace: &Workspace<'a>, worktree: &'a Worktree) 
         .required()
         .and_then(|proof| Ok(format!("into {} {proof}", workspace.deciding_source()?)));
     gates
+        .chain(reviewer::condition(workspace).map(|outcome| condition("reviewer", outcome)))
         .chain([condition("merged", merged)])
         .chain(rest::at_rest(workspace, worktree, head))
         .collect()

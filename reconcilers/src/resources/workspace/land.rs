@@ -1,7 +1,7 @@
 //! Joining the queue: a workspace whose other gates hold, and whose work is not merged.
 
 use super::source::FETCH;
-use super::{Presence, Workspace, gates, landed, merge, rest, review};
+use super::{Presence, Workspace, gates, landed, merge, rest, review, reviewer};
 use crate::facts::{Cause, Checks, LongJob, Run, Setback, Task, Verdict, Worktree};
 use crate::manifest::{Argv, LandMethod, LandWith};
 use crate::names::{CommitId, GateName, TaskDigest};
@@ -22,7 +22,8 @@ pub(super) fn land<'a>(
     head: &'a CommitId,
 ) -> Decision {
     let gates = workspace.gates(Some(head));
-    if way.command().is_none() && !gates.is_done() {
+    let has_reviewer = workspace.world.policy.gates.reviewer.is_some();
+    if (way.command().is_none() || has_reviewer) && !gates.is_done() {
         return Ok(None);
     }
     let pending = net_change::of(workspace)?;
@@ -34,6 +35,8 @@ pub(super) fn land<'a>(
     let is_over = |it: &Setback| match &it.cause {
         Cause::Objection => land.objections.is_empty(),
         Cause::Pinned => pending.candidate.is_approved(pending.change) || pending.pins().is_empty(),
+        // Only work that has got past the reviewer comes this far.
+        Cause::Reviewer => true,
         Cause::Title(title) => land.title.as_ref() != Some(title),
         _ => false,
     };
@@ -166,6 +169,7 @@ fn describe<'a>(
         waits_for: pending.candidate.waits_for(pending.change).into_iter().cloned().collect(),
         needs_approval: gates.required().any(|gate| policy.gates.manual.contains(gate))
             && workspace.record.is_some_and(|it| it.review.approval.is_some()),
+        reviewed: None,
         is_requested: false,
         in_app: false,
         is_held: false,
@@ -174,6 +178,7 @@ fn describe<'a>(
 }
 
 fn action(workspace: &Workspace, land: Land, pending: &Pending) -> Result<Action, Finding> {
+    let land = Land { reviewed: reviewer::clearance(workspace, pending)?, ..land };
     if !land.is_requested {
         gates::is_not_running(workspace, LongJob::Queue, "the queue is running")?;
     }
@@ -212,7 +217,7 @@ pub(super) fn no_work(workspace: &Workspace) -> Finding {
     )
 }
 
-fn turned_away(
+pub(super) fn turned_away(
     workspace: &Workspace,
     Setback { cause, message, log, .. }: &Setback,
 ) -> Option<Finding> {
@@ -220,6 +225,13 @@ fn turned_away(
         Cause::Check => Code::CheckFailed,
         Cause::Conflict => Code::Conflict,
         Cause::Objection | Cause::Refusal => Code::SentBack,
+        Cause::Reviewer => {
+            let hint = format!(
+                "its agent was told; to overrule the reviewer, `hiveform approve {}`",
+                quoted(workspace.branch)
+            );
+            return Some(workspace.finding(Kind::Blocked, Code::SentBack, message, hint));
+        }
         Cause::Forge => {
             let hint = "mend the cause, then run `hiveform apply --retry --confirm`";
             return Some(workspace.finding(Kind::Blocked, Code::PullRequestBlocked, message, hint));

@@ -1,6 +1,6 @@
 //! What a person is asked to decide about a workspace's change.
 
-use super::{Workspace, gates, merge};
+use super::{Workspace, gates, merge, reviewer};
 use crate::facts::{Approval, Cause, Facts, NetChange};
 use crate::manifest::desired::Desired;
 use crate::names::{Branch, CommitId, GateName};
@@ -52,6 +52,7 @@ pub fn to_approve(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<T
     if is_disputed(&workspace, head, &objections) {
         overrules.extend(objections.drain(..).map(|it| it.to_string()));
     }
+    overrules.extend(reviewer::unreviewed(&workspace)?.map(|it| it.objection()));
     let approval = Some(Approval::of(head, pending.change, overrules));
     Ok(ToApprove { head: head.clone(), approval, held: pending.held(), objections })
 }

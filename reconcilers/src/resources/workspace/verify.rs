@@ -40,6 +40,11 @@ pub(crate) fn verify(
             let holds = |gate| gates::gate(workspace, gate, &check.head).map(drop);
             Ok(check.checks.keys().try_for_each(holds)?)
         }
+        // Whatever the reviewer has said is for the next plan to judge.
+        Change::Review(_) => require(
+            workspace.record.is_some_and(|it| it.reviews.begun().is_none()),
+            "its review has not ended",
+        ),
         Change::Land(land) => {
             land::landed_only_what_was_checked(workspace)?;
             // It may only have been handed to a forge, and the branch may have moved on since.

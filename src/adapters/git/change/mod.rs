@@ -113,6 +113,18 @@ pub fn with_pins(sandbox: &Sandbox, tree: ObjectId, pins: &[(Pin, ObjectId)]) ->
     sandbox.edit(tree, &restored)
 }
 
+/// `tree` with the files that are `wanted` as `source` has them, and those of them that differed.
+pub fn put_back(
+    sandbox: &Sandbox,
+    tree: ObjectId,
+    source: ObjectId,
+    wanted: fn(&str) -> bool,
+) -> Result<(ObjectId, Vec<String>)> {
+    let mut restored = Diff::between(&sandbox.objects.reader(), tree, source)?.changes;
+    restored.retain(|path, _| wanted(&path.to_string()));
+    Ok((sandbox.edit(tree, &restored)?, restored.keys().map(ToString::to_string).collect()))
+}
+
 /// For each pair of commits, the files in which they conflict.
 pub fn conflicts(
     objects: &Objects,

@@ -11,19 +11,18 @@ use agent_client_protocol_schema::v1::{
     AGENT_METHOD_NAMES as AGENT, CLIENT_METHOD_NAMES as CLIENT, CancelNotification, Error,
     InitializeRequest, InitializeResponse, LoadSessionRequest, NewSessionRequest,
     NewSessionResponse, PermissionOption, PermissionOptionKind, PromptRequest, PromptResponse,
-    RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse,
-    SelectedPermissionOutcome, SessionModeState, SessionNotification, SessionUpdate,
+    RequestPermissionRequest, SessionModeState, SessionNotification, SessionUpdate,
     SetSessionModeRequest, StopReason, ToolCallStatus, ToolCallUpdate,
 };
 use anyhow::Result;
 use reconcilers::resources::agent::judge::Refusal;
 use reconcilers::resources::agent::message::Message;
 use reconcilers::resources::agent::state::{Ending, Event};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::tools::{Tool, text_of};
+use super::wire::{Incoming, choose, parsed, send};
 use super::{Dialect, Meter, errors};
 use crate::adapters::hosts::driver::{Conversation, Link, Start};
 use crate::adapters::hosts::permissions::{Permissions, unknown_tool};
@@ -40,18 +39,6 @@ const METERING: Duration = Duration::from_secs(1);
 const LONGEST_SPEECH: usize = 64 << 10;
 /// Among the cursors while the agent must be told its task again.
 const TASK_IS_LOST: &str = "task-is-lost";
-
-/// One line from the agent.
-#[derive(Deserialize)]
-struct Incoming {
-    id: Option<Value>,
-    method: Option<String>,
-    #[serde(default)]
-    params: Value,
-    #[serde(default)]
-    result: Value,
-    error: Option<Error>,
-}
 
 /// The request of the client's that has no answer yet.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,8 +75,8 @@ pub struct Client {
     awaited: Awaited,
     request: u64,
     meter: Option<Box<dyn Meter>>,
-    /// When tokens were last counted, if anything has happened since.
-    unmetered_since: Option<Instant>,
+    /// When tokens were last counted.
+    metered_at: Instant,
     speech: String,
     tools: HashMap<String, Tool>,
     asked: VecDeque<Asked>,
@@ -117,7 +104,7 @@ impl Client {
             awaited: Awaited::Nothing,
             request: 0,
             meter: dialect.meter(start),
-            unmetered_since: None,
+            metered_at: Instant::now(),
             speech: String::new(),
             tools: HashMap::new(),
             asked: VecDeque::new(),
@@ -265,14 +252,15 @@ impl Client {
             // A refusal has no field for its reason, and most agents end their turn at one.
             (None, Some(refusal)) if self.continuations < MOST_CONTINUATIONS => {
                 self.continuations += 1;
-                self.prompt(format!("{} Go on with your task.", refusal.advice()), link);
+                let role = self.permissions.as_ref().map(|it| it.grant.role).unwrap_or_default();
+                self.prompt(format!("{} Go on with your task.", refusal.advice(role)), link);
             }
             (ending, _) => link.events.push(Event::Ended(ending.unwrap_or_default())),
         }
     }
 
     fn metered(&mut self, cursors: &mut Cursors) -> Option<u64> {
-        self.unmetered_since = None;
+        self.metered_at = Instant::now();
         self.meter.as_mut()?.read_on(self.session.as_ref()?, cursors)
     }
 
@@ -286,7 +274,6 @@ impl Client {
 
     fn take_update(&mut self, update: SessionUpdate, link: &mut Link) {
         link.events.push(Event::Stirred);
-        self.unmetered_since.get_or_insert_with(Instant::now);
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 self.limited_since = None;
@@ -446,7 +433,9 @@ impl Conversation for Client {
         if self.limited_since.is_some_and(|since| since.elapsed() > RETRYING) {
             self.cancel(Ending::Limited(None), link);
         }
-        if family.is_none() || self.unmetered_since.is_some_and(|since| since.elapsed() > METERING)
+        // An agent may record its tokens well after the last thing that it has said of them.
+        if family.is_none()
+            || self.awaited == Awaited::Prompt && self.metered_at.elapsed() > METERING
         {
             let tokens = self.metered(&mut link.cursors).filter(|tokens| *tokens > 0);
             link.events.extend(tokens.map(Event::Spent));
@@ -485,24 +474,4 @@ impl Conversation for Client {
     fn stays(&self) -> bool {
         self.session.is_some() && (self.has_terminal || !self.can_load)
     }
-}
-
-/// Answers a request for permission. The options' ids and order vary, so they go by their kind.
-fn choose(id: Value, options: &[PermissionOption], kind: PermissionOptionKind, link: &mut Link) {
-    let outcome = match options.iter().find(|option| option.kind == kind) {
-        Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
-            option.option_id.clone(),
-        )),
-        None => RequestPermissionOutcome::Cancelled,
-    };
-    send(link, json!({"id": id, "result": RequestPermissionResponse::new(outcome)}));
-}
-
-fn send(link: &mut Link, mut message: Value) {
-    message["jsonrpc"] = "2.0".into();
-    link.outgoing.push(message.to_string());
-}
-
-fn parsed<T: DeserializeOwned>(value: Value) -> Option<T> {
-    serde_json::from_value(value).ok()
 }

@@ -6,6 +6,7 @@ mod errors;
 pub mod gemini;
 pub mod opencode;
 mod tools;
+mod wire;
 
 use std::path::Path;
 

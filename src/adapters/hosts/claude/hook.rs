@@ -30,7 +30,8 @@ pub fn answer(file: &Path) -> Result<Option<Value>> {
         _ => match judge(&permissions, &request.tool_name, &request.tool_input, &request.cwd) {
             Ok(()) => Some(json!({"decision": {"behavior": "allow"}})),
             Err(refusal) if permissions.grant.refuses_the_rest => {
-                Some(json!({"decision": {"behavior": "deny", "message": refusal.advice()}}))
+                let advice = refusal.advice(permissions.grant.role);
+                Some(json!({"decision": {"behavior": "deny", "message": advice}}))
             }
             Err(_) => None,
         },
@@ -48,7 +49,7 @@ fn past_the_sandbox(permissions: Permissions, mut input: Value, cwd: &Path) -> O
         return None;
     }
     let is_granted = permissions.may_run(script, cwd);
-    let refuses_the_rest = permissions.grant.refuses_the_rest;
+    let Grant { refuses_the_rest, role, .. } = permissions.grant;
     let grant = Grant { named: Vec::new(), ..permissions.grant };
     if (Permissions { grant, ..permissions }).may_run(script, cwd).is_ok() {
         input["dangerouslyDisableSandbox"] = true.into();
@@ -56,7 +57,7 @@ fn past_the_sandbox(permissions: Permissions, mut input: Value, cwd: &Path) -> O
     }
     match is_granted {
         Err(refusal) if refuses_the_rest && refusal.is_of("git") => Some(
-            json!({"permissionDecision": "deny", "permissionDecisionReason": refusal.advice()}),
+            json!({"permissionDecision": "deny", "permissionDecisionReason": refusal.advice(role)}),
         ),
         _ => Some(json!({"additionalContext": "hiveform: git and hiveform do not work in the \
             sandbox. If one fails here, run it in a command with no other program."})),

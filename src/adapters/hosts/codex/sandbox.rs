@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::manifest::HookHost;
-use reconcilers::resources::agent::grant::Grant;
+use reconcilers::resources::agent::grant::{Grant, Role};
 use reconcilers::resources::agent::judge::Refusal;
 use serde_json::json;
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
@@ -22,8 +22,8 @@ pub const ADVICE: &str = "\n- Write `rm -r`, not `rm -rf` or `rm -f`, which your
 
 /// The plain commands that it refuses with a reason, unless the policy names them.
 const FORBIDDEN: [(&str, &str, &str); 3] = [
-    ("git", "push", "hiveform lands your work once you run `hiveform done`"),
-    ("git", "stash", "all worktrees share the stash, so commit your work instead"),
+    ("git", "push", "hiveform lands finished work by itself"),
+    ("git", "stash", "all worktrees share the stash"),
     ("rm", "-f -rf -fr -Rf", "write `rm -r` without `-f`"),
 ];
 
@@ -50,7 +50,7 @@ pub fn grant(site: &Site, permissions: &Permissions, words: &mut Words) -> Resul
         || sets(words, "sandbox_mode")
         || sets(words, "default_permissions");
     if !has_own_sandbox {
-        let profile = format!("permissions.hiveform={}", profile(site, &permissions.worktree)?);
+        let profile = format!("permissions.hiveform={}", profile(site, permissions)?);
         words.add(&["-c", "default_permissions=\"hiveform\"", "-c", &profile]);
     }
     let has_own_policy = words.has(&["-a", "--ask-for-approval", "--approve-for-me", skips])
@@ -92,8 +92,8 @@ fn write_rules(worktree: &Path, grant: &Grant) -> Result<()> {
 }
 
 /// The user's own sandbox, with room for commits and for mail. git's settings and hooks, the stash
-/// and the other worktrees stay read-only.
-fn profile(site: &Site, worktree: &Path) -> Result<InlineTable> {
+/// and the other worktrees stay read-only. A reviewer gets no such room.
+fn profile(site: &Site, Permissions { worktree, grant, .. }: &Permissions) -> Result<InlineTable> {
     let config = settings::codex_config(&hosts::folder(&site.home, HookHost::Codex))?;
     let common = &site.project.common_dir;
     let admin = git::admin::of_checkout(common, worktree)?;
@@ -105,10 +105,15 @@ fn profile(site: &Site, worktree: &Path) -> Result<InlineTable> {
         }
     };
     let in_common = |names: &str| Vec::from_iter(names.split(' ').map(|name| common.join(name)));
-    set(in_common("HEAD config config.worktree hooks index info modules refs worktrees"), "read");
-    set(in_common("refs/heads refs/remotes"), "write");
-    set(vec![common.clone(), admin.clone(), site.store.root().to_owned()], "write");
-    set(vec![admin.join("config.worktree")], "read");
+    if grant.role == Role::Author {
+        set(
+            in_common("HEAD config config.worktree hooks index info modules refs worktrees"),
+            "read",
+        );
+        set(in_common("refs/heads refs/remotes"), "write");
+        set(vec![common.clone(), admin.clone(), site.store.root().to_owned()], "write");
+        set(vec![admin.join("config.worktree")], "read");
+    }
 
     // A profile replaces the older settings, so they are carried over.
     let older = |key: &str| older_setting(&config, key);

@@ -143,7 +143,8 @@ fn is_own_process(site: &Site, session: Option<&str>) -> bool {
 fn own_site(session: &Session) -> Option<&Site> {
     let started_in = variable("CLAUDE_PROJECT_DIR");
     let started_in = started_in.and_then(|folder| Project::containing(Path::new(&folder)).ok());
-    session.site.as_ref().filter(|site| started_in.is_none_or(|it| it.top == site.project.top))
+    let site = session.site.as_ref().filter(|site| !site.is_review_checkout());
+    site.filter(|site| started_in.is_none_or(|it| it.top == site.project.top))
 }
 
 fn register(event: &Event, site: &Site) -> Result<()> {

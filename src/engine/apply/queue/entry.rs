@@ -44,7 +44,7 @@ pub struct Placed {
 #[derive(Clone)]
 pub enum Unfit {
     Objections(Vec<Objection>),
-    /// It would be another change than the one that was approved.
+    /// It would be another change than the one that was approved or reviewed.
     Unapproved,
     /// A hook refuses its commit message.
     Message(Ran),
@@ -123,6 +123,7 @@ impl<'a> Entry<'a> {
         match objections.into_iter().find(|it| !it.is_empty()) {
             Some(objections) => Some(Unfit::Objections(objections)),
             None => (land.needs_approval && !land.candidate.is_approved(change)
+                || land.reviewed.as_ref().is_some_and(|it| !it.covers(&land.head, change))
                 || !land.candidate.unapproved_files(change).is_empty())
             .then_some(Unfit::Unapproved),
         }

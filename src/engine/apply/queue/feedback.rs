@@ -196,8 +196,9 @@ fn explain(entry: &Entry, base: &MergeResult, unfit: Unfit) -> Result<Result<Sen
     Ok(Ok(match unfit {
         Unfit::Error(error) => return Ok(Err(Status::Failed.because(error))),
         Unfit::Unapproved => {
-            return Ok(Err(Status::Skipped
-                .because("it would now make another change than the one that was approved")));
+            return Ok(Err(Status::Skipped.because(
+                "it would now make another change than the one that was approved or reviewed",
+            )));
         }
         Unfit::Objections(all) => {
             let message = match &all[..] {

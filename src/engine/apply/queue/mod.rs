@@ -7,7 +7,7 @@ mod feedback;
 mod hooks;
 mod pull_request;
 mod push;
-mod worktree;
+pub(super) mod worktree;
 
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
@@ -183,11 +183,7 @@ fn run_group(jobs: &[Job], outcomes: &mut [Option<Outcome>]) -> Result<()> {
         pusher: push::Pusher::default(),
     };
     let gates = &executor.planner.desired.policy.gates;
-    let rules = Rules {
-        retries: gates.retries.unwrap_or(1),
-        jobs: gates.jobs.map_or(1, |it| it.get().into()),
-        in_batches: true,
-    };
+    let rules = Rules { retries: gates.retries.unwrap_or(1), jobs: gates.jobs(), in_batches: true };
     let ran = run::run(&mut queue, (0..jobs.len()).collect(), rules);
     crash_point("apply:performed");
     ran

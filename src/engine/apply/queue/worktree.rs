@@ -54,6 +54,8 @@ impl Failure {
 pub struct Worktree<'a> {
     job: &'a Job<'a>,
     pub path: PathBuf,
+    /// The folder for the output of its commands.
+    logs: PathBuf,
 }
 
 /// A worktree in which a merge result is ready for commands.
@@ -75,9 +77,14 @@ impl<'a> Worktree<'a> {
     /// The worktree with this number, which is made at `commit` if need be.
     pub fn claim(job: &'a Job<'a>, number: usize, commit: &CommitId) -> Result<Self> {
         let path = job.site.state.queue_folder().join(format!("worktree-{}", number + 1));
+        Self::at(job, path, logs_folder(job), commit)
+    }
+
+    /// The same for a worktree at `path`.
+    pub fn at(job: &'a Job<'a>, path: PathBuf, logs: PathBuf, commit: &CommitId) -> Result<Self> {
         let _alone = job.executor.changing_worktrees()?;
         slot::ensure(&job.site.project.common_dir, &path, commit)?;
-        Ok(Self { job, path })
+        Ok(Self { job, path, logs })
     }
 
     /// Checks out `tip`, sets it up, does `work` and tears it down. The scripts are told of `branch`.
@@ -91,17 +98,34 @@ impl<'a> Worktree<'a> {
         is_cold: bool,
         work: impl FnOnce(&Ready) -> Result<T>,
     ) -> Result<Visit<T>> {
+        let had_caches = match self.fill(objects, tip, is_cold)? {
+            Ok(had_caches) => had_caches,
+            Err(failure) => return Ok(Visit { outcome: Err(failure), had_caches: false }),
+        };
+        let ready = self.ready(tip, &land.branch, &land.source)?;
+        let outcome = match ready.run_setup(branch) {
+            Ok(None) => work(&ready).map(Ok),
+            Ok(Some(failure)) => Ok(Err(failure)),
+            Err(error) => Err(error),
+        };
+        Self::tear_down(self.job, &ready.identity, branch, self.log(tip, "teardown"))?;
+        Ok(Visit { outcome: outcome?, had_caches })
+    }
+
+    /// Gives it the files of `tip`, and those of `setup.include`. Says whether it kept any cache.
+    pub fn fill(
+        &self,
+        objects: &Objects,
+        tip: &Tip,
+        is_cold: bool,
+    ) -> Result<Result<bool, Failure>> {
         let job = self.job;
-        let setup = &job.executor.planner.desired.policy.setup;
         job.step("checking out the merge result");
         git::worktree::share_keys(job.executor.primary, &self.path)?;
         slot::check_out(&self.path, &tip.commit, &job.keepers)?;
         let both = [job.executor.primary, &self.path];
         if let Some(ran) = setup::submodules(job, both, &self.log(tip, "submodules"), true)? {
-            return Ok(Visit {
-                outcome: Err(Failure::at(Step::Submodules, ran)),
-                had_caches: false,
-            });
+            return Ok(Err(Failure::at(Step::Submodules, ran)));
         }
         let had_caches = self.clear(objects, tip, is_cold)?;
         let warning = setup::post_checkout(job, &self.path, self.log(tip, "post-checkout"))?;
@@ -109,29 +133,29 @@ impl<'a> Worktree<'a> {
         for files in included_files(job)? {
             setup::include(job, &self.path, &files)?;
         }
-        let ready = Ready { worktree: self, tip, identity: self.identity(land)? };
-        let outcome = match ready.run_setup(branch) {
-            Ok(None) => work(&ready).map(Ok),
-            Ok(Some(ran)) => Ok(Err(Failure::at(Step::Run, ran))),
-            Err(error) => Err(error),
+        Ok(Ok(had_caches))
+    }
+
+    /// Runs `setup.teardown`, whose failure is only reported.
+    pub fn tear_down(
+        job: &Job,
+        identity: &Identity,
+        branch: Option<&Branch>,
+        log: PathBuf,
+    ) -> Result<()> {
+        let setup = &job.executor.planner.desired.policy.setup;
+        let Some(script) = setup.teardown.as_ref().filter(|_| !interrupted()) else {
+            return Ok(());
         };
-        if let Some(script) = setup.teardown.as_ref().filter(|_| !interrupted()) {
-            let teardown = naming(ready.identity.setup(script), branch);
-            let ran = commands::attempt(
-                job,
-                "teardown",
-                self.log(tip, "teardown"),
-                teardown,
-                setup.timeout(),
-            )?;
-            if let Some(failure) = ran.failure {
-                let log = ran.log.display();
-                job.notice(&format!(
-                    "`teardown` failed in the queue's worktree ({failure}); see {log}"
-                ));
-            }
+        let teardown = naming(identity.setup(script), branch);
+        let ran = commands::attempt(job, "teardown", log, teardown, setup.timeout())?;
+        if let Some(failure) = ran.failure {
+            let log = ran.log.display();
+            job.notice(&format!(
+                "`teardown` failed in the queue's worktree ({failure}); see {log}"
+            ));
         }
-        Ok(Visit { outcome: outcome?, had_caches })
+        Ok(())
     }
 
     /// Removes what earlier visits left, and says whether it kept any cache. Caches go too if they
@@ -155,35 +179,42 @@ impl<'a> Worktree<'a> {
         Ok(had_caches)
     }
 
-    fn identity<'s>(&'s self, land: &'s Land) -> Result<Identity<'s>> {
+    /// Its commands' identity, once it has been filled with `tip`.
+    pub fn ready<'s>(
+        &'s self,
+        tip: &'s Tip,
+        branch: &'s Branch,
+        source: &'s Branch,
+    ) -> Result<Ready<'s>> {
         let wanted = self.job.executor.planner.desired.policy.setup.ports.iter();
-        Ok(Identity {
-            branch: &land.branch,
+        let identity = Identity {
+            branch,
             path: &self.path,
-            source: Some(&land.source),
+            source: Some(source),
             primary: self.job.executor.primary,
             id: None,
             ports: ports::free_ports(self.job, &self.path.display().to_string(), wanted)?,
             variables: commands::variables(self.job)?,
-        })
+        };
+        Ok(Ready { worktree: self, tip, identity })
     }
 
     fn log(&self, tip: &Tip, name: &str) -> PathBuf {
         let name = name.replace(|c: char| !c.is_alphanumeric(), "-");
         let worktree = self.path.file_name().unwrap_or_default().display();
-        logs_folder(self.job).join(format!("{worktree}-{}-{name}.log", tip.commit.short()))
+        self.logs.join(format!("{worktree}-{}-{name}.log", tip.commit.short()))
     }
 }
 
 impl Ready<'_> {
     /// Its failure, if `setup.run` fails.
-    fn run_setup(&self, branch: Option<&Branch>) -> Result<Option<Ran>> {
+    pub fn run_setup(&self, branch: Option<&Branch>) -> Result<Option<Failure>> {
         let job = self.worktree.job;
         let rules = &job.executor.planner.desired.policy.setup;
         let Some(script) = &rules.run else { return Ok(None) };
         let script = naming(self.identity.setup(script), branch);
         let ran = setup::run(job, script, self.worktree.log(self.tip, "run"), rules.timeout())?;
-        self.failure_of(ran)
+        Ok(self.failure_of(ran)?.map(|ran| Failure::at(Step::Run, ran)))
     }
 
     /// Runs a check, and returns it if it fails.
@@ -205,7 +236,7 @@ impl Ready<'_> {
         if ran.failure.is_some() {
             return Ok(Some(ran));
         }
-        let Worktree { job, path } = self.worktree;
+        let Worktree { job, path, .. } = self.worktree;
         let changed = slot::changed_files(
             &job.site.project.common_dir,
             path,

@@ -85,6 +85,7 @@ pub fn start(job: &Job, start: &StartAgent) -> Result<String> {
         has_terminal: method == Some(LaunchMethod::Tmux),
         grant: start.grant.clone(),
         memory_limit: start.memory_limit,
+        one_turn: None,
         resume: start.resume.clone(),
         turn,
         log,

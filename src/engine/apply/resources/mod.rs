@@ -9,6 +9,7 @@ mod policy;
 mod project;
 mod pull_request;
 mod retention;
+mod reviewer;
 mod store;
 mod trash;
 mod unit;
@@ -34,6 +35,7 @@ pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<Stri
         Change::Create(create) => create::create(job, create),
         Change::Update(update) => update::update(job, update),
         Change::Check(check) => gates::check(job, check),
+        Change::Review(review) => reviewer::review(job, review),
         Change::Land(_) => unreachable!("the queue takes these together"),
         Change::UpdatePullRequest(update) => pull_request::update(job, update),
         Change::ClosePullRequest(close) => pull_request::close(job, close),

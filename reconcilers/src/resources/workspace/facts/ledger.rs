@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Session;
-use crate::facts::{Checks, Landing, Proof, Review, Setback};
+use crate::facts::{Checks, Landing, Proof, Review, Reviews, Setback};
 use crate::manifest::Argv;
 use crate::names::{Branch, BuilderId, CommitId, GateName, VariableName, WorkspaceId};
 use crate::resources::pull_request::record::PullRequest;
@@ -41,6 +41,9 @@ pub struct Record {
     pub pull_request: Option<PullRequest>,
     /// The changes that a person has approved or rejected.
     pub review: Review,
+    /// What the reviewer has said of its changes.
+    #[serde(skip_serializing_if = "Reviews::is_empty")]
+    pub reviews: Reviews,
 }
 
 /// The ids and names of a workspace. Creates and moves write this.
