@@ -30,7 +30,7 @@ pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
     }
     match &desired.goal {
         Goal::OneOff(op, branch) => plan::one_off::plan(desired, facts, *op, branch, focus),
-        Goal::Clean { only_caches } => plan::clean::plan(&world, *only_caches),
+        Goal::Clean(cleaning) => plan::clean::plan(&world, *cleaning),
         Goal::Unattended => plan::unattended::plan(&world),
         Goal::Manifest | Goal::RestoreMonth(_) => {
             let mut plan = resources::work(&world);

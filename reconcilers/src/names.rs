@@ -9,6 +9,7 @@ use std::str::FromStr;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use wildmatch::WildMatch;
 
 /// The error for text that is not a valid name. It says what is wrong.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -77,6 +78,10 @@ macro_rules! name {
 name!(
     /// A branch, without `refs/heads/`.
     Branch, "branch name", ref_flaw
+);
+name!(
+    /// A branch, or a pattern for several with `*` and `?` as wildcards.
+    BranchPattern, "branch name or pattern", |text: &str| ref_flaw(&text.replace(WILDCARDS, "x"))
 );
 name!(RemoteName, "remote name", ref_flaw);
 name!(
@@ -154,6 +159,21 @@ fn file_pattern_flaw(text: &str) -> Option<&'static str> {
             "write `/` between folders",
         ),
     ])
+}
+
+const WILDCARDS: [char; 2] = ['*', '?'];
+
+impl BranchPattern {
+    /// The one branch that it names, unless it has a wildcard.
+    pub fn as_branch(&self) -> Option<Branch> {
+        (!self.0.contains(WILDCARDS)).then(|| Branch(self.0.clone()))
+    }
+
+    /// Those of `branches` that it matches. `*` matches `/` too.
+    pub fn select<'a>(&self, branches: impl IntoIterator<Item = &'a Branch>) -> Vec<&'a Branch> {
+        let pattern = WildMatch::new(&self.0);
+        branches.into_iter().filter(|branch| pattern.matches(branch.as_str())).collect()
+    }
 }
 
 /// The rules of git-check-ref-format(1) for a branch.

@@ -82,10 +82,13 @@ impl Description {
     }
 }
 
-/// Escapes every character that a terminal would act on, except line breaks.
+/// Escapes every character that a terminal would act on, except line breaks, and the invisible tag
+/// characters, which a model reads and a person does not.
 pub fn inert(text: impl Display) -> String {
-    let is_active =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_active = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+    };
     let spelled = |c: char| match c {
         '\n' | '\t' => c.to_string(),
         c if is_active(c) => c.escape_default().to_string(),

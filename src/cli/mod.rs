@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    apply, clean, doctor, drift, exec, hook, inspect, manifest, mesh, named, plan, recover,
-    reference, retention, review, run_unit, start, status, supervise, undo, wake,
+    add, apply, clean, doctor, drift, exec, hook, inspect, manifest, mesh, named, plan, recover,
+    reference, retention, review, run_unit, start, status, supervise, tasks, undo, wake,
 };
 use reconcilers::names::AgentId;
 use reconcilers::text::quoted;
@@ -53,7 +53,17 @@ enum Command {
     /// Show live status, with each workspace's output, diff and mail
     Ui,
     /// Declare a new workspace with its task, and show the plan
-    Add(manifest::AddArguments),
+    Add(add::Arguments),
+    /// Give a task a new text, which its agent is told
+    Amend(tasks::Amend),
+    /// Start a task afresh, keeping its earlier work on a branch
+    Restart(tasks::Restart),
+    /// Give a task up, or dismiss a proposal
+    Drop(tasks::Branches),
+    /// Take back what a task has landed
+    Revert(tasks::Branches),
+    /// Declare a task that an agent has proposed
+    Accept(tasks::Branches),
     /// Show what a workspace would land, as a diff of its source
     Diff(status::Diff),
     /// Show the output of a workspace's agent, setup and checks
@@ -64,7 +74,7 @@ enum Command {
     Path(named::Named),
     /// Run a command in several workspaces at once
     Exec(exec::Arguments),
-    /// Delete the workspaces that are merged and archived, after asking
+    /// Delete the worktrees of finished tasks, after asking
     Clean(clean::Arguments),
     /// Print the branches, for a shell's completion
     #[command(hide = true)]
@@ -186,7 +196,12 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Drift(arguments) => drift::run(&global, &arguments),
         Command::Status(arguments) => status::run(&global, &arguments),
         Command::Ui => ui::run(&global),
-        Command::Add(arguments) => manifest::add(&global, arguments),
+        Command::Add(arguments) => add::run(&global, arguments),
+        Command::Amend(arguments) => tasks::amend(&global, &arguments),
+        Command::Restart(arguments) => tasks::restart(&global, &arguments),
+        Command::Drop(branches) => tasks::drop(&global, &branches),
+        Command::Revert(branches) => tasks::revert(&global, &branches),
+        Command::Accept(branches) => tasks::accept(&global, &branches),
         Command::Diff(arguments) => status::diff(&global, &arguments),
         Command::Logs(arguments) => status::logs(&global, &arguments),
         Command::Attach(workspace) => status::attach(&global, &workspace),

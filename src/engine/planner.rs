@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::Facts;
+use reconcilers::facts::{Facts, Task};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
 use reconcilers::plan::undo::{self, Undo};
-use reconcilers::resources::{pull_request, workspace};
+use reconcilers::resources::{pull_request, task, workspace};
 
 use super::observe;
 use super::pull_requests::{Moment, PullRequests};
@@ -34,15 +34,15 @@ impl<'a> Planner<'a> {
     /// Observes, and reads the manifest that `--manifest` names or the Primary holds.
     pub fn open(site: &'a Site, manifest: Option<&Path>) -> Result<(Self, Facts)> {
         let facts = observe::cheap_facts(site)?;
-        let desired =
-            ManifestFile::read(manifest::locate(manifest, &facts.repository.primary))?.desired()?;
+        let desired = ManifestFile::read(manifest::locate(manifest, &facts.repository.primary))?
+            .desired(Some(site))?;
         Ok((Self::new(site, desired), facts))
     }
 
     /// Works without a manifest file: the recorded policy still protects.
     pub fn undoing(site: &'a Site, manifest: Option<&Path>, undo: Undo) -> Result<(Self, Facts)> {
         let facts = observe::cheap_facts(site)?;
-        let desired = manifest::desired_if_any(manifest, &facts.repository.primary)?;
+        let desired = manifest::desired_if_any(site, manifest, &facts.repository.primary)?;
         let (has_manifest, desired) = (desired.is_some(), desired.unwrap_or_default());
         Ok((Self { site, desired, undo: Some(Undo { has_manifest, ..undo }) }, facts))
     }
@@ -117,6 +117,15 @@ impl<'a> Planner<'a> {
         narrow(self.plan(facts, None))
     }
 
+    /// Writes to the tasks' records what `facts` show of them.
+    pub fn remember_tasks(&self, facts: &mut Facts) -> Result<()> {
+        let seen = self.settle(facts, |facts| task::observations(&self.desired, facts));
+        let changes = seen
+            .iter()
+            .map(|(branch, seen)| (branch, |task: &mut Task| task.take_in(seen.clone())));
+        self.site.state.update_tasks(changes)
+    }
+
     /// Writes to the ledger what later plans must know of `facts`.
     /// The desire `is_approved` if a person has confirmed it.
     pub fn remember(&self, facts: &Facts, is_approved: bool) -> Result<()> {
@@ -127,11 +136,12 @@ impl<'a> Planner<'a> {
         for note in &notes {
             note.key.iter().try_for_each(|key| git::admin::set_workspace_key(&note.path, key))?;
         }
-        state.update_each(notes.iter().map(|it| {
-            (&it.branch, &*it.path, |record: &mut _, task: &mut _| {
-                it.clone().enter_in(record, task)
-            })
-        }))?;
+        state.update_each(
+            notes
+                .iter()
+                .map(|it| (&it.branch, &*it.path, |record: &mut _| it.clone().enter_in(record))),
+        )?;
+        self.remember_tasks(&mut facts.clone())?;
         if is_approved && self.desired.policy.supervisor.is_some() {
             state.note_shell()?;
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reconcilers::facts::{Cause, Facts};
+use reconcilers::facts::{Cause, Facts, Record, Task, TaskOutcome};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::{Branch, GateName, ShortCommit};
 use reconcilers::plan::action::ActionId;
@@ -13,7 +13,7 @@ use reconcilers::plan::change::Change;
 use reconcilers::plan::finding::Finding;
 use reconcilers::plan::op::Op;
 use reconcilers::resources::net_change::Objection;
-use reconcilers::resources::workspace::{Located, ToApprove, to_approve, to_reject};
+use reconcilers::resources::workspace::{Located, ToApprove, is_unchanged, to_approve, to_reject};
 use reconcilers::text::{quoted, some_of};
 
 use super::agent::control;
@@ -26,6 +26,7 @@ use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
 use crate::adapters::state::Status;
 use crate::sys::error::refuse;
+use crate::sys::redact::redact;
 
 /// Approves the change that a workspace would make, and says so. With `seen`, its HEAD must still be
 /// that commit.
@@ -40,7 +41,8 @@ pub fn approve(
     let gates = site.policy()?.gates.manual;
     let ToApprove { head, approval, held, objections } = ask(site, manifest, branch, to_approve)?;
     let overrules = approval.as_ref().map_or(&[][..], |it| &it.overrules).to_vec();
-    if gates.is_empty() && overrules.is_empty() && held.is_empty() {
+    let is_unchanged = ask(site, manifest, branch, is_unchanged)?;
+    if gates.is_empty() && overrules.is_empty() && held.is_empty() && !is_unchanged {
         let hint = "name a gate in `manual` under [gates], and run `hiveform apply --confirm`";
         return Err(refuse("the recorded policy has no gate for a person to set", hint));
     }
@@ -49,6 +51,15 @@ pub fn approve(
         return Err(refuse(
             format!("`{branch}` has moved on from {seen} to {}", head.short()),
             hint,
+        ));
+    }
+    if is_unchanged {
+        let end =
+            |_: &mut Record, task: &mut Task| task.end(TaskOutcome::NoChange, Timestamp::now());
+        site.state.update_with_task(branch, &worktree.path, end)?;
+        journal(site, branch, Op::Approve, "agreed that nothing needs changing")?;
+        return Ok(format!(
+            "Agreed that {branch} needs no change. The tasks that wait for it can start."
         ));
     }
     site.state.update(branch, &worktree.path, |record| {
@@ -105,7 +116,8 @@ pub fn reject(
     // The mail is sent first, because unread mail keeps the work from landing even if the other
     // steps are interrupted.
     let mesh = send(site, workspace, reason, &body)?;
-    site.state.update(branch, &worktree.path, |record| {
+    site.state.update_with_task(branch, &worktree.path, |record, task| {
+        task.reject(redact(reason));
         record.results.void_approvals();
         record.review.reject(change.as_ref());
         record.reviews.start_afresh();
@@ -179,15 +191,17 @@ fn journal(site: &Site, branch: &Branch, op: Op, detail: &str) -> Result<()> {
     site.state.journal_alone(&action, "a person's review", &Status::Done.because(detail))
 }
 
-/// Refuses a caller that runs under an agent's process. That catches an agent that has cleared its
-/// environment.
 fn refuse_agents(site: &Site) -> Result<()> {
     refuse_automation("`approve`")?;
-    if control::is_under_an_agent(site)? || hosts::calling().is_some() {
-        return Err(refuse(
-            "`approve` is for people, and an agent has started this",
-            "a person runs it from their own shell",
-        ));
+    if is_under_agent(site)? {
+        let cause = "`approve` is for people, and an agent has started this";
+        return Err(refuse(cause, "a person runs it from their own shell"));
     }
     Ok(())
+}
+
+/// Whether the caller runs under an agent's process. That catches an agent that has cleared its
+/// environment.
+pub fn is_under_agent(site: &Site) -> Result<bool> {
+    Ok(control::is_under_an_agent(site)? || hosts::calling().is_some())
 }

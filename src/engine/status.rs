@@ -34,7 +34,7 @@ pub(super) fn open(site: &Site, chosen: Option<&Path>) -> Result<(Desired, Facts
     let recorded =
         || facts.policy.clone().ok().flatten().unwrap_or_else(|| site.fallback_policy()).into();
     Ok((
-        manifest::desired_if_any(chosen, &facts.repository.primary)?.unwrap_or_else(recorded),
+        manifest::desired_if_any(site, chosen, &facts.repository.primary)?.unwrap_or_else(recorded),
         facts,
     ))
 }

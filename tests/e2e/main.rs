@@ -41,6 +41,7 @@ mod store;
 mod stored;
 mod streams;
 mod supervisor;
+mod tasks;
 mod true_reports;
 mod turns;
 mod tutorial;

@@ -26,7 +26,10 @@ fn outline_without_units(rig: &Rig) -> Vec<String> {
 fn the_saved_plan_applies_and_leaves_no_drift() {
     for rig in Rig::of_each_release() {
         let (delete, create) = ("workspace.doomed:delete", "workspace.feat/ui:create");
-        assert_eq!(outline_without_units(&rig), ["policy:update", delete, create, UNTRUSTED]);
+        let outline = outline_without_units(&rig);
+        // Before 0.2.0, the policy lacked the base and the remote.
+        assert!(["policy:update", "tasks:update"].contains(&&*outline[0]), "{outline:?}");
+        assert_eq!(outline[1..], [delete, create, UNTRUSTED]);
         let apply = ["apply", "plan.json", "--confirm", "--confirm-ids", "workspace.doomed"];
         rig.hiveform_at_terminal(&apply).says("Apply 9: 3 done");
         assert_eq!(outline_without_units(&rig), [UNTRUSTED]);
@@ -85,12 +88,12 @@ fn the_drift_report_opens_and_its_items_keep_their_age() {
         assert_eq!(rig.swept_items().len(), 3);
         rig.hiveform(&["drift", "--all"]).exits(2).says("workspace.doomed");
         rig.sweep();
-        let policy = |report: &Value| {
+        let doomed = |report: &Value| {
             let mut items = report["items"].as_array().unwrap().iter();
-            items.find(|item| item["address"] == "policy").unwrap()["since"].to_string()
+            items.find(|item| item["address"] == "workspace.doomed").unwrap()["since"].to_string()
         };
-        assert!(policy(&last).starts_with("\"2"));
-        assert_eq!(policy(&rig.drift(&["--last"])), policy(&last));
+        assert!(doomed(&last).starts_with("\"2"));
+        assert_eq!(doomed(&rig.drift(&["--last"])), doomed(&last));
     }
 }
 
@@ -174,12 +177,16 @@ fn each_value_of_a_record_has_its_place_after_the_split() {
     for rig in [night, Rig::from_fixture(include_str!("../fixtures/0.2.0/project.txt"))] {
         let column = |name: &str| -> Vec<Value> {
             let db = rusqlite::Connection::open(rig.project_state().join("state.db")).unwrap();
-            let mut query =
-                db.prepare(&format!("SELECT {name} FROM ledger ORDER BY branch")).unwrap();
+            let mut query = db
+                .prepare(&format!(
+                    "SELECT {name} FROM ledger WHERE record NOT NULL ORDER BY branch"
+                ))
+                .unwrap();
             query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
         };
         let before = column("record");
-        rig.crash_at("state:migrated", &["apply", "--confirm"]);
+        // This writes to the state, and changes no record.
+        rig.hiveform(&["propose", "next", "-p", "More"]).exits(0);
         assert_eq!(before.len(), 4);
         for ((old, new), task) in before.iter().zip(column("record")).zip(column("task")) {
             assert_eq!(task["attempts"][0]["digest"], old["task"]);

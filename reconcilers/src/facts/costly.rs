@@ -9,8 +9,9 @@ use super::{
     Abilities, Activity, AgentCommand, AgentQuestion, AgentState, Answer, ArchivedMonths,
     BranchHistory, ChangeQuestion, Contents, Extract, HistoryQuestion, HostSettings, Inbox,
     Include, Included, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, NetChange, Obstacle,
-    ProviderRefusal, Prunable, PruneQuestion, Questions, RegisteredIds, Restorable, Scheduler,
-    StoreHealth, Strangers, Surroundings, Trailers, Trust, Verdict,
+    ProviderRefusal, Prunable, PruneQuestion, Questions, Record, RegisteredIds, Restorable,
+    Scheduler, StoreHealth, Strangers, Surroundings, Task, Trailers, TrashId, Trashed, Trust,
+    Verdict,
 };
 use crate::manifest::{HookHost, LaunchMethod};
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, TreeId, WorkspaceId};
@@ -43,6 +44,12 @@ costly! {
     abilities: Questions<(), Abilities>,
     /// The content of a settings file. Null for a file that is not there.
     configs: Questions<ConfigFile, serde_json::Value>,
+    /// The records of a workspace and its task that were not read up front, since they are closed.
+    closed: Questions<Branch, (Option<Record>, Option<Task>)>,
+    /// Every entry of the trash.
+    trash: Questions<(), Vec<(TrashId, Trashed)>>,
+    /// The tasks that landed after the first commit, up to the second, and changed one of these files.
+    later_tasks: Questions<(CommitId, CommitId, Vec<String>), BTreeSet<Branch>>,
     merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
     ancestry: Questions<(CommitId, CommitId), bool>,

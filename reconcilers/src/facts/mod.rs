@@ -50,9 +50,11 @@ pub struct Facts {
     pub app: Fact<Option<App>>,
     /// In id order.
     pub members: Fact<Vec<Member>>,
+    /// Without the closed records, which are asked for by name.
     pub ledger: Fact<Ledger>,
-    /// Empty if the ledger is unknown.
+    /// Likewise. Empty if the ledger is unknown.
     pub tasks: Tasks,
+    /// The entries whose move into or out of the trash has not finished.
     pub trash: Fact<Vec<(TrashId, Trashed)>>,
     /// For each source whose own checks failed, the last such failure.
     pub failing_bases: BTreeMap<Branch, FailingBase>,

@@ -1,9 +1,11 @@
 //! `hiveform.toml` as it is written. The doc comments become the schema that editors show.
 
+mod after;
 mod agents;
 mod command;
 pub mod desired;
 mod diagnostic;
+mod each;
 mod gates;
 mod hooks;
 mod parse;
@@ -14,7 +16,7 @@ mod validate;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
@@ -24,6 +26,7 @@ pub use agents::{AgentRules, Allowed, Host, LaunchMethod, LaunchWith};
 pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};
+pub use each::{EACH, FOR_EACH};
 pub use gates::{Gates, LandMethod, LandWith, PullRequestRules, ReviewerKeys};
 pub use hooks::{HookHost, Hooks, Rule};
 pub(crate) use parse::parse;
@@ -34,7 +37,8 @@ use values::keyword;
 pub use values::{Agent, Interval, MemorySize, Remote, Version, Way};
 
 use crate::names::{
-    Branch, FilePattern, GateName, InnerPath, PathPattern, ShortCommit, VariableName, WorkspaceId,
+    Branch, BranchPattern, FilePattern, GateName, InnerPath, PathPattern, ShortCommit,
+    VariableName, WorkspaceId,
 };
 
 /// The workspaces of one project, and the rules that they live by.
@@ -73,17 +77,6 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// The workspaces that this one waits for. It does not inherit a wait for itself from
-    /// `[defaults]`.
-    pub(crate) fn after<'a>(
-        &'a self,
-        branch: &'a Branch,
-        keys: &'a WorkspaceKeys,
-    ) -> impl Iterator<Item = &'a Branch> {
-        let list = keys.after.as_ref().or(self.defaults.after.as_ref());
-        list.into_iter().flatten().filter(move |target| keys.after.is_some() || *target != branch)
-    }
-
     /// The gates of a workspace that the manifest does not declare.
     pub(crate) fn required_gates(&self) -> Vec<GateName> {
         self.gates_of(&WorkspaceKeys::default(), &WorkspaceKeys::default())
@@ -209,12 +202,17 @@ pub struct WorkspaceKeys {
     pub host: Option<Host>,
     /// Agents that take over in turn at a usage limit, a refused login or the end of the restarts. Write each as `agent` is written.
     pub fallback: Option<Vec<Agent>>,
-    /// The agent's task, delivered once.
+    /// The agent's task. If you edit it, the agent is told.
     pub prompt: Option<String>,
     /// A file that holds the prompt, relative to the manifest.
     pub prompt_file: Option<String>,
-    /// Declared workspaces that must be merged before this one is created.
-    pub after: Option<Vec<Branch>>,
+    /// Tasks that must have landed before this one is created. `*` matches anything.
+    pub after: Option<Vec<BranchPattern>>,
+    /// A higher number starts the task afresh. Default: 1.
+    pub attempt: Option<NonZeroU32>,
+    /// Makes one workspace for each item. `{each}` stands for the item in the name and in every value.
+    #[schemars(with = "Option<Vec<serde_json::Value>>")]
+    pub for_each: Option<Vec<String>>,
     /// Replaces `gates.required` for this workspace.
     pub gates: Option<Vec<GateName>>,
     /// Replaces `gates.manual` for this workspace.
@@ -254,6 +252,15 @@ keyword! {
         Archived = "archived",
         /// Archive it, then move its worktree to the trash. The branch stays.
         Absent = "absent",
+        /// Archive it, and land the reverse of what it has landed.
+        Reverted = "reverted",
+    }
+}
+
+impl State {
+    /// Whether it asks for the task's work, and not for the workspace to be retired.
+    pub fn is_wanted(self) -> bool {
+        matches!(self, Self::UntilDone | Self::Active)
     }
 }
 

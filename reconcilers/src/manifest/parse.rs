@@ -8,9 +8,9 @@ use toml_parser::Source;
 use toml_parser::lexer::TokenKind::{Dot, LeftCurlyBracket, LeftSquareBracket};
 
 use super::diagnostic::{Diagnostic, MOST_ERRORS, Problem, nearest};
-use super::{Manifest, validate};
+use super::{Manifest, each, validate};
 
-const MOST_WORKSPACES: usize = 5000;
+pub(super) const MOST_WORKSPACES: usize = 5000;
 /// Bounds the parser's memory: each bracket or dot may open a table, which takes 600 bytes. A
 /// manifest of 5,000 workspaces in dotted keys has fewer than 100,000 of them.
 const MOST_OPENERS: usize = 150_000;
@@ -22,9 +22,12 @@ pub(crate) fn parse<T>(
     resolve: impl FnOnce(Manifest, &mut Vec<Problem>) -> T,
 ) -> Result<T, Vec<Diagnostic>> {
     within_reach(text)?;
-    let document = || DeTable::parse(text).map_err(|error| vec![syntax_error(text, &error)]);
+    let document = || {
+        let document = DeTable::parse(text).map_err(|error| vec![syntax_error(text, &error)])?;
+        expanded(document).map_err(|diagnostic| vec![diagnostic])
+    };
     let mut diagnostics = Vec::new();
-    let manifest = match Manifest::deserialize(Deserializer::from(within_limits(document()?)?)) {
+    let manifest = match Manifest::deserialize(Deserializer::from(document()?)) {
         Ok(manifest) => Some(manifest),
         Err(_) => salvage(text, &mut diagnostics),
     };
@@ -57,16 +60,15 @@ fn within_reach(text: &str) -> Result<(), Vec<Diagnostic>> {
     }])
 }
 
-fn within_limits(document: Document) -> Result<Document, Vec<Diagnostic>> {
-    let workspaces =
-        document.get_ref().get("workspaces").and_then(|value| value.get_ref().as_table());
-    match workspaces.and_then(|table| table.keys().nth(MOST_WORKSPACES)) {
-        Some(key) => Err(vec![Diagnostic {
-            message: format!("the manifest is over the limit of {MOST_WORKSPACES} workspaces"),
-            span: key.span(),
-            help: Some("drop the ones that are archived; they stay archived".into()),
-        }]),
-        None => Ok(document),
+fn expanded(mut document: Document) -> Result<Document, Diagnostic> {
+    each::expand(document.get_mut()).map(|()| document)
+}
+
+pub(super) fn too_many_workspaces(span: Range<usize>) -> Diagnostic {
+    Diagnostic {
+        message: format!("the manifest is over the limit of {MOST_WORKSPACES} workspaces"),
+        span,
+        help: Some("take out the ones that are finished; they stay on record".into()),
     }
 }
 
@@ -78,7 +80,7 @@ fn salvage(text: &str, diagnostics: &mut Vec<Diagnostic>) -> Option<Manifest> {
         if !diagnostics.iter().all(|earlier| cut(document.get_mut(), &earlier.span)) {
             break;
         }
-        let error = match Manifest::deserialize(Deserializer::from(document)) {
+        let error = match Manifest::deserialize(Deserializer::from(expanded(document).ok()?)) {
             Ok(manifest) => return Some(manifest),
             Err(error) => error,
         };
@@ -128,6 +130,7 @@ fn reword(text: &str, error: &Error) -> Diagnostic {
         let plain = [
             ("a sequence", "a list"),
             ("a nonzero usize", "a number above 0"),
+            ("a nonzero u32", "a number above 0"),
             ("a map", "a table"),
         ];
         let message =

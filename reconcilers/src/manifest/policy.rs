@@ -175,6 +175,8 @@ pub struct Declared {
     pub source: Option<Branch>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Branch>,
+    #[serde(skip_serializing_if = "is_first_attempt")]
+    pub attempt: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     #[serde(skip_serializing_if = "is_default_agent")]
@@ -192,12 +194,27 @@ pub struct Declared {
     pub merged_as: Option<ShortCommit>,
 }
 
+/// All that a policy says of one task. This is a stored format.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskPolicy {
+    /// Its table, if the policy keeps the tables.
+    pub declared: Option<Declared>,
+    /// Its own list of gates.
+    pub gates: Option<Vec<GateName>>,
+    /// Its own guards and checks.
+    pub guards: Option<TaskGuards>,
+    /// Whether it has `protect`.
+    pub is_protected: bool,
+}
+
 impl Default for Declared {
     fn default() -> Self {
         Self {
             state: State::default(),
             source: None,
             after: Vec::new(),
+            attempt: 1,
             title: None,
             agent: Agent::default().0,
             prompt: None,
@@ -215,7 +232,7 @@ impl Declared {
         AgentCommand { argv: self.agent.clone(), host: self.rules.host }
     }
 
-    /// The digest of its prompt, which identifies its task.
+    /// The digest of its prompt.
     pub fn task(&self) -> TaskDigest {
         TaskDigest::of(self.prompt.as_ref().map(|prompt| &*prompt.0))
     }
@@ -224,6 +241,10 @@ impl Declared {
 /// An agent's task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Prompt(pub Arc<str>);
+
+pub(crate) fn is_first_attempt(attempt: &u32) -> bool {
+    *attempt == 1
+}
 
 fn is_default_agent(agent: &Argv) -> bool {
     *agent == Agent::default().0
@@ -331,6 +352,50 @@ impl Policy {
             *declared = Declared { agent, after, title, prompt, ..declared.clone() };
         }
         policy
+    }
+
+    /// The policy without what it says of single tasks.
+    pub(crate) fn without_tasks(&self) -> Self {
+        let mut rules = self.clone();
+        rules.workspaces.clear();
+        rules.gates.workspaces.clear();
+        rules.gates.guards.clear();
+        rules.protected.clear();
+        rules
+    }
+
+    /// The tasks of which it says anything. A name may come twice.
+    pub(crate) fn task_names(&self) -> impl Iterator<Item = &Branch> {
+        let gates = self.gates.workspaces.keys().chain(self.gates.guards.keys());
+        self.workspaces.keys().chain(gates).chain(&self.protected)
+    }
+
+    /// What it says of one task.
+    pub fn task(&self, branch: &Branch) -> TaskPolicy {
+        TaskPolicy {
+            declared: self.workspaces.get(branch).cloned(),
+            gates: self.gates.workspaces.get(branch).cloned(),
+            guards: self.gates.guards.get(branch).cloned(),
+            is_protected: self.protected.contains(branch),
+        }
+    }
+
+    /// Replaces what it says of these tasks. New ones go to the end.
+    pub fn set_tasks<'a>(&mut self, tasks: impl IntoIterator<Item = (&'a Branch, TaskPolicy)>) {
+        let mut removed = BTreeSet::new();
+        for (branch, TaskPolicy { declared, gates, guards, is_protected }) in tasks {
+            match declared {
+                Some(declared) => _ = self.workspaces.insert(branch.clone(), declared),
+                None => _ = removed.insert(branch),
+            }
+            self.gates.workspaces.remove(branch);
+            self.gates.workspaces.extend(gates.map(|gates| (branch.clone(), gates)));
+            self.gates.guards.remove(branch);
+            self.gates.guards.extend(guards.map(|guards| (branch.clone(), guards)));
+            self.protected.remove(branch);
+            self.protected.extend(is_protected.then(|| branch.clone()));
+        }
+        self.workspaces.retain(|branch, _| !removed.contains(branch));
     }
 
     /// Like `==`, but the order of the workspaces counts too, since they are created in it.

@@ -2,9 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use petgraph::algo::{astar, kosaraju_scc};
-use petgraph::graph::{DiGraph, NodeIndex};
-
 use super::agents::LaunchWith;
 use super::diagnostic::{MOST_ERRORS, Problem, nearest};
 use super::{Argv, LandWith, Manifest, WorkspaceKeys};
@@ -13,7 +10,6 @@ use crate::names::{Branch, GateName, RefSpace};
 pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
     let mut problems = Vec::new();
     clashes(manifest, &mut problems);
-    cycles(manifest, &mut problems);
     renames(manifest, &mut problems);
     gates(manifest, &mut problems);
     commands(manifest, &mut problems);
@@ -74,21 +70,12 @@ fn workspace_keys(
             "keep one",
         ));
     }
-    let targets = keys.after.iter().flatten();
-    let unknown = targets.filter(|target| !manifest.workspaces.contains_key(*target));
-    for target in unknown.take(room(problems)) {
-        let help = match nearest(target.as_str(), manifest.workspaces.keys().map(Branch::as_str)) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("declare it as [workspaces.\"{target}\"], or take it out of this list"),
-        };
-        let message = format!("`{target}` is not a declared workspace");
-        problems.push(Problem::new(&[table, &["after", target.as_str()]].concat(), message, help));
-    }
 }
 
 fn renames(manifest: &Manifest, problems: &mut Vec<Problem>) {
     let own_keys = [
         ("renamed_from", manifest.defaults.renamed_from.is_some()),
+        ("for_each", manifest.defaults.for_each.is_some()),
         ("merged_as", manifest.defaults.merged_as.is_some()),
     ];
     for (key, _) in own_keys.iter().filter(|(_, is_set)| *is_set) {
@@ -118,36 +105,6 @@ fn child_as_source(manifest: &Manifest, source: &Branch, keys: &[&str]) -> Optio
             format!("to start from its work once that is merged, write `after = [\"{source}\"]`"),
         )
     })
-}
-
-fn cycles(manifest: &Manifest, problems: &mut Vec<Problem>) {
-    let mut graph = DiGraph::<&Branch, ()>::new();
-    manifest.workspaces.keys().for_each(|branch| _ = graph.add_node(branch));
-    for (index, (branch, keys)) in manifest.workspaces.iter().enumerate() {
-        let targets = manifest
-            .after(branch, keys)
-            .filter_map(|target| manifest.workspaces.get_index_of(target));
-        targets.for_each(|target| {
-            _ = graph.add_edge(NodeIndex::new(index), NodeIndex::new(target), ())
-        });
-    }
-    for component in kosaraju_scc(&graph) {
-        let members: BTreeSet<_> = component.into_iter().collect();
-        let Some(&start) = members.first() else { continue };
-        let Some(next) = graph.neighbors(start).find(|next| members.contains(next)) else {
-            continue;
-        };
-        let Some((_, way_back)) = astar(&graph, next, |node| node == start, |_| 1, |_| 0) else {
-            continue;
-        };
-        let path: Vec<_> =
-            [start].iter().chain(&way_back).map(|node| graph[*node].as_str()).collect();
-        problems.push(Problem::new(
-            &["workspaces", path[0], "after", path[1]],
-            format!("`after` forms a cycle: {}", path.join(" -> ")),
-            "none of them could ever be created; take one out of `after`",
-        ));
-    }
 }
 
 fn gates(manifest: &Manifest, problems: &mut Vec<Problem>) {

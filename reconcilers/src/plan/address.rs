@@ -16,6 +16,8 @@ pub enum Address {
     Project,
     /// The recorded policy.
     Policy,
+    /// The tasks as a whole: the recorded copy of their tables, and what finished ones leave.
+    Tasks,
     /// This project's hook entries in one host's settings.
     Hooks(HookHost),
     /// The manifest's `[setup]`.
@@ -58,6 +60,7 @@ impl Address {
         Self::Project,
         Self::Config(ConfigFile::DevSwarm),
         Self::Policy,
+        Self::Tasks,
         Self::Setup,
         Self::Store,
         Self::Ledger,
@@ -89,6 +92,7 @@ impl fmt::Display for Address {
         match self {
             Self::Project => f.pad("project"),
             Self::Policy => f.pad("policy"),
+            Self::Tasks => f.pad("tasks"),
             Self::Hooks(host) => f.pad(&format!("hooks.{host}")),
             Self::Setup => f.pad("setup"),
             Self::App => f.pad("app"),

@@ -1,11 +1,14 @@
-//! The plan for `clean`: it deletes the worktrees of workspaces that are merged and archived.
+//! The plan for `clean`: it clears away what finished tasks have left.
 
 use super::Plan;
+use super::address::Address;
 use super::world::World;
 use crate::manifest::State;
+use crate::manifest::desired::Cleaning;
+use crate::resources::task;
 use crate::resources::workspace::{self, Presence, Workspace};
 
-pub(crate) fn plan(world: &World, only_caches: bool) -> Plan {
+pub(crate) fn plan(world: &World, cleaning: Cleaning) -> Plan {
     let mut plan = world.empty_plan();
     if !workspace::can_tell_where_they_stand(world, &mut plan) {
         return plan;
@@ -15,8 +18,13 @@ pub(crate) fn plan(world: &World, only_caches: bool) -> Plan {
         .filter(|it| world.plans(&it.address()) && it.state() != Some(State::Active))
     {
         if let Presence::Archived(worktree, _) = workspace.presence {
-            plan.take(workspace::clean(workspace, worktree, only_caches));
+            plan.take(workspace::clean(workspace, worktree, cleaning == Cleaning::Caches));
+        } else if cleaning != Cleaning::Caches && matches!(workspace.presence, Presence::Missing) {
+            plan.take(workspace::finish_deleting(workspace));
         }
+    }
+    if cleaning == Cleaning::Everything && world.plans(&Address::Tasks) {
+        plan.take(task::forget::plan(world, &plan));
     }
     plan
 }

@@ -26,6 +26,7 @@ use wildmatch::WildMatch;
 
 use action::{Action, ActionId};
 use address::Address;
+use change::Change;
 use finding::{Finding, Kind};
 
 use crate::manifest::HookHost;
@@ -104,6 +105,16 @@ impl Plan {
 
     pub(crate) fn note(&mut self, address: &Address, note: impl Into<String>) {
         self.notes.push((address.clone(), note.into()));
+    }
+
+    /// The workspaces whose prompts its creates and updates show.
+    pub fn prompts_shown(&self) -> HashSet<&Branch> {
+        let shown = self.actions.iter().filter_map(|action| match &action.change {
+            Change::Create(create) => Some(&create.branch),
+            Change::Update(update) => update.prompt.as_ref().map(|_| &update.branch),
+            _ => None,
+        });
+        shown.collect()
     }
 
     /// Whether there is any action, or any finding other than `waiting`.
@@ -238,9 +249,11 @@ impl Pattern {
         Self(WildMatch::new(pattern))
     }
 
-    /// Whether it matches the address, or the branch that the address is about.
+    /// Whether it matches the address, or the branch that the address is about. The recorded tasks are
+    /// a part of the policy.
     pub fn matches(&self, address: &Address) -> bool {
         self.0.matches(&address.to_string())
+            || *address == Address::Tasks && self.matches(&Address::Policy)
             || address.concerns().is_some_and(|branch| self.0.matches(branch.as_str()))
     }
 }

@@ -22,6 +22,7 @@ pub enum Op {
     Restore,
     Delete,
     Remove,
+    Forget,
     Prune,
     Reap,
     Migrate,

@@ -11,11 +11,12 @@ use super::code::Code;
 use super::finding::{Finding, Kind};
 use super::op::Op;
 use super::world::World;
-use crate::facts::Facts;
+use crate::facts::{Facts, TaskOutcome};
 use crate::manifest::State;
 use crate::manifest::desired::Desired;
 use crate::names::Branch;
 use crate::resources::agent::{self, AgentView};
+use crate::resources::task::{self, Look};
 use crate::resources::workspace::{self, Presence, Workspace};
 use crate::resources::{self};
 use crate::text::quoted;
@@ -39,7 +40,7 @@ pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> b
     let (mut is_going, mut reasons) = (false, Vec::new());
     for workspace in Workspace::all(&world).iter().filter(|it| is_task(it)) {
         let agent_is_going = agent_is_going(workspace, &will_run);
-        if workspace::has_landed(workspace) == Ok(true) {
+        if has_arrived(workspace) {
             is_going |= agent_is_going == Some(true);
             continue;
         }
@@ -66,7 +67,7 @@ pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> b
 /// Whether a declared task that is not paused has yet to land.
 pub fn has_tasks_left(desired: &Desired, facts: &Facts) -> bool {
     let world = World::new(desired, facts);
-    let is_left = |it: &Workspace| !it.is_paused() && workspace::has_landed(it) != Ok(true);
+    let is_left = |it: &Workspace| !it.is_paused() && !has_arrived(it);
     Workspace::all(&world).iter().filter(|it| is_task(it)).any(is_left)
 }
 
@@ -80,8 +81,22 @@ pub fn reported_done(desired: &Desired, facts: &Facts) -> BTreeSet<Branch> {
 }
 
 fn is_task(workspace: &Workspace) -> bool {
-    matches!(workspace.state(), Some(State::UntilDone | State::Active))
-        && !matches!(workspace.presence, Presence::Archived(..))
+    let outcome = || task::outcome(workspace, Look::Quick).ok().flatten().map(|it| it.outcome);
+    match workspace.presence {
+        _ if workspace.state() == Some(State::Reverted) => {
+            task::revert::is_due(workspace) != Ok(false)
+        }
+        _ if !workspace.state().is_some_and(State::is_wanted) => false,
+        Presence::Archived(..) => task::is_new_attempt(workspace) == Ok(true),
+        Presence::Open(_) => outcome() != Some(TaskOutcome::NoChange),
+        Presence::Missing | Presence::Unknown => {
+            outcome().is_none() || workspace.state() == Some(State::Active)
+        }
+    }
+}
+
+fn has_arrived(workspace: &Workspace) -> bool {
+    workspace.state() != Some(State::Reverted) && workspace::has_landed(workspace) == Ok(true)
 }
 
 /// Whether its agent is working, or will be without a person's help. None if hiveform does not run

@@ -8,8 +8,8 @@ use super::change::Inverse;
 use super::world::World;
 use crate::facts::{ApplyId, Facts};
 use crate::manifest::desired::Desired;
-use crate::resources;
 use crate::resources::workspace::{Workspace, can_tell_where_they_stand, undo_life};
+use crate::resources::{self, task};
 
 /// A request to undo one apply, with what the journal recorded of it.
 #[derive(Debug, Clone)]
@@ -29,8 +29,12 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
     }
     let mut plan = world.empty_plan();
     let reason = format!("undoes apply {}", undo.apply);
+    // Undoing a change of policy may change only its tasks.
+    let is_planned = |address: &Address| {
+        world.plans(address) || *address == Address::Policy && world.plans(&Address::Tasks)
+    };
     let mut by_address = IndexMap::<_, Vec<_>>::new();
-    for (address, inverse) in undo.inverses.iter().filter(|(address, _)| world.plans(address)) {
+    for (address, inverse) in undo.inverses.iter().filter(|(address, _)| is_planned(address)) {
         by_address.entry(address).or_default().push(inverse);
     }
     let can_tell = can_tell_where_they_stand(&world, &mut plan);
@@ -44,6 +48,7 @@ pub fn plan(desired: &Desired, facts: &Facts, undo: &Undo, focus: Option<&Addres
         for inverse in inverses {
             match inverse {
                 Inverse::None(why) => plan.note(address, why),
+                Inverse::Unforget => plan.take(task::forget::undo(&world, undo.apply, &reason)),
                 _ => plan.take(resources::undo(&world, workspace.as_ref(), inverse, &reason)),
             }
         }

@@ -39,6 +39,7 @@ use crate::text::list;
 pub(crate) fn work(world: &World) -> Plan {
     let mut plan = world.empty_plan();
     workspace::reconcile(world, &mut plan);
+    task::reconcile(world, &mut plan);
     queue::reconcile(world, &mut plan);
     pull_request::reconcile(world, &mut plan);
     agent::reconcile(world, &mut plan);
@@ -70,6 +71,7 @@ pub(crate) fn undo(
 ) -> Decision {
     match inverse {
         Inverse::Policy(made) => policy::undo(world, made, reason),
+        Inverse::Tasks(made) => policy::undo_tasks(world, made, reason),
         Inverse::Title(made) => workspace.map_or(Ok(None), |it| workspace::undo_title(it, made)),
         Inverse::Unit(made) => unit::undo(world, made, reason),
         Inverse::Hooks(made) => hooks::undo(world, made, reason),
@@ -77,7 +79,8 @@ pub(crate) fn undo(
         Inverse::Unprune(extract) => retention::restore(world, extract, reason),
         // `workspace::undo_life` takes these together.
         Inverse::Archive | Inverse::Delete | Inverse::Reopen | Inverse::Undelete => Ok(None),
-        Inverse::None(_) => Ok(None),
+        // `task::forget::undo` needs the number of the apply.
+        Inverse::Unforget | Inverse::None(_) => Ok(None),
     }
 }
 
@@ -85,6 +88,7 @@ pub(crate) fn undo(
 pub(crate) fn after_undo(world: &World, undone_by: &Action) -> Option<&'static str> {
     match &undone_by.change {
         Change::RecordPolicy(record) => policy::after_undo(world, record),
+        Change::RecordTasks(_) => Some("the manifest still decides what the next apply records"),
         Change::Unit(_) => Some("the manifest still decides what the next apply does with it"),
         change => {
             workspace::after_undo(&Workspace::new(world, undone_by.address.branch()?), change)
@@ -113,6 +117,8 @@ fn verify(world: &World, plan: &Plan, action: &Action, ran: &[&Action]) -> Verif
         // What the agent does after a start or a wake is judged by the next plan.
         Change::StartAgent(_) | Change::WakeAgent(_) => Ok(()),
         Change::RecordPolicy(made) => policy::verify(world, made),
+        Change::RecordTasks(made) => policy::verify_tasks(world, made),
+        Change::Forget(made) => task::forget::verify(world, made),
         Change::Unit(made) => unit::verify(world, made),
         Change::SetHooks(made) => hooks::verify(world, made),
         Change::Prune(made) if is_settled(plan, action).is_err() => {
@@ -137,7 +143,7 @@ pub fn explain(desired: &Desired, facts: &Facts, address: &Address) -> Explanati
             return workspace::explain(&Workspace::new(world, branch));
         }
         Address::Agent(branch) => agent::explain(&Workspace::new(world, branch)),
-        Address::Policy => policy::explain(world),
+        Address::Policy | Address::Tasks => policy::explain(world),
         Address::Hooks(host) => hooks::explain(world, *host),
         Address::App => app::explain(world),
         Address::Store => store::explain(world),

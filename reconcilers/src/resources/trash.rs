@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 
-use crate::facts::{TrashState, Trashed, Unknown};
+use crate::facts::{TrashState, Trashed};
 use crate::manifest::Interval;
 use crate::plan::Plan;
 use crate::plan::action::Action;
@@ -15,13 +15,18 @@ use crate::plan::world::World;
 use crate::text::{count, roughly, unified_diff};
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
-    let Some(days) = world.policy.retention.as_ref().and_then(|retention| retention.trash_days)
+    let Some(days) = world
+        .policy
+        .retention
+        .as_ref()
+        .and_then(|retention| retention.trash_days)
+        .filter(|_| world.plans(&Address::Trash))
     else {
         return;
     };
-    let trash = match &world.facts.trash {
+    let trash = match world.costly.trash.ask(()) {
         Ok(trash) => trash,
-        Err(unknown) => return plan.find(Finding::unknown(Address::Trash, "the trash", unknown)),
+        Err(unknown) => return plan.find(Finding::unknown(Address::Trash, "the trash", &unknown)),
     };
     let is_due = |entry: &Trashed| match entry.state {
         TrashState::Kept => world.since(entry.at) >= Interval::days(days).0,
@@ -45,13 +50,13 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
 }
 
 pub(crate) fn verify(world: &World, made: &EmptyTrash) -> Verified {
-    let trash = world.facts.trash.as_ref().map_err(Unknown::clone)?;
+    let trash = world.costly.trash.ask(())?;
     let is_gone = trash.iter().all(|(id, _)| !made.entries.contains(id));
     require(is_gone, "the trash still holds some of it")
 }
 
 pub(crate) fn explain(world: &World) -> Labelled {
-    match world.facts.trash.as_deref() {
+    match world.costly.trash.ask(()).map(Vec::as_slice) {
         Ok([]) => vec![("holds", "nothing".into())],
         Ok(trash) => trash.iter().map(|(_, entry)| ("holds", describe(world, entry))).collect(),
         Err(_) => Vec::new(),
@@ -60,6 +65,13 @@ pub(crate) fn explain(world: &World) -> Labelled {
 
 fn describe(world: &World, entry: &Trashed) -> String {
     let Trashed { branch, apply, .. } = entry;
+    if entry.branches > 0 {
+        let age = roughly(world.since(entry.at));
+        return format!(
+            "{branch} and other branches, {} in all: forgotten {age} ago by apply {apply}",
+            entry.branches
+        );
+    }
     format!(
         "{branch}: {}, deleted {} ago by apply {apply}",
         ByteSize(entry.bytes),

@@ -232,9 +232,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         {
             (Stage::Archived, record.and_then(|it| Some(it.life.archived.as_ref()?.at)))
         }
-        (Presence::Missing, None)
-            if matches!(workspace.state(), Some(State::Archived | State::Absent)) =>
-        {
+        (Presence::Missing, None) if !workspace.state().is_none_or(State::is_wanted) => {
             (Stage::Archived, None)
         }
         (_, Some(_)) => (Stage::Landed, landed_at),

@@ -34,6 +34,7 @@ pub struct Model {
     pub members: Vec<Member>,
     pub ledger: Ledger,
     pub tasks: Tasks,
+    trailers: Trailers,
     #[serde(skip)]
     pub policy: Option<Policy>,
     /// The sources that cannot be read, by the name of their field here.
@@ -95,12 +96,17 @@ fn id_of(branch: &Branch) -> WorkspaceId {
     branch.flat_name().parse().unwrap()
 }
 
-/// A prompt file holds its own name, unless it is `missing.md`.
+/// A prompt file holds its own name, unless it is `missing.md`. Names that start with `recorded` are
+/// on record.
 pub fn desire(manifest: &str) -> Result<Desired, Vec<Diagnostic>> {
-    Desired::parse(manifest, &|file| match file {
-        "missing.md" => Err("cannot read missing.md".into()),
-        _ => Ok(file.into()),
-    })
+    Desired::parse(
+        manifest,
+        &|file| match file {
+            "missing.md" => Err("cannot read missing.md".into()),
+            _ => Ok(file.into()),
+        },
+        &|names| names.into_iter().filter(|it| !it.as_str().starts_with("recorded")).collect(),
+    )
 }
 
 impl Model {
@@ -244,7 +250,9 @@ impl Model {
         self.answer("provider_refusals", &mut costly.provider_refusals, |()| Vec::new());
         self.answer("programs", &mut costly.programs, |(name, _)| Some(name.clone()));
         self.answer("trust", &mut costly.trust, |_| Trust::Given);
-        self.answer("trailers", &mut costly.trailers, |_| Default::default());
+        self.answer("trailers", &mut costly.trailers, |_| self.trailers.clone());
+        self.answer("closed", &mut costly.closed, |_| (None, None));
+        self.answer("trash", &mut costly.trash, |()| Vec::new());
         self.answer("keys", &mut costly.keys, |path| self.keys.get(path).cloned());
         self.answer("former_names", &mut costly.former_names, |branch| {
             self.former_names.get(branch).cloned().unwrap_or_default()
@@ -265,6 +273,10 @@ impl Model {
 
     pub fn obey(&mut self, action: &Action) {
         let Some(branch) = action.address.branch() else {
+            if let (Change::RecordTasks(record), Some(policy)) = (&action.change, &mut self.policy)
+            {
+                return record.apply_to(policy);
+            }
             let Change::RecordPolicy(record) = &action.change else { panic!("{action:?}") };
             return self.policy.clone_from(&record.to);
         };

@@ -57,7 +57,7 @@ proptest! {
     ) {
         let lines: String = lines.iter().map(|(key, value)| format!("\n{key} = {value}")).collect();
         let text = format!("version = 1{lines}");
-        match Desired::parse(&text, &|_| Ok(String::new())) {
+        match Desired::parse(&text, &|_| Ok(String::new()), &|names| names) {
             Ok(desired) => {
                 let stored = serde_json::to_string(&desired.policy).unwrap();
                 let recorded: Policy = serde_json::from_str(&stored).unwrap();

@@ -5,17 +5,17 @@ use std::iter;
 use std::path::Path;
 
 use anyhow::Result;
-use reconcilers::facts::Trailers;
+use reconcilers::facts::{Trailed, Trailers};
 use reconcilers::names::{Branch, CommitId};
-use reconcilers::resources::queue::message::{TASK_TRAILER, WORKSPACE_TRAILER};
+use reconcilers::resources::queue::message::{
+    ATTEMPT_TRAILER, REVERT, TASK_TRAILER, WORKSPACE_TRAILER,
+};
 
 use super::read_common;
 
 const DEPTH: &str = "--max-count=5000";
-/// What `git revert` writes before the commit's id.
-const REVERT: &str = "This reverts commit ";
 
-/// Each task that has landed by `tip`, with its newest landing that is not reverted.
+/// Each task that has landed by `tip`, with its landings.
 pub fn read(common_dir: &Path, tip: &CommitId) -> Result<Trailers> {
     let [branch, task] = [WORKSPACE_TRAILER, TASK_TRAILER]
         .map(|key| format!("%(trailers:key={key},valueonly,separator=%x20)"));
@@ -28,7 +28,7 @@ pub fn read(common_dir: &Path, tip: &CommitId) -> Result<Trailers> {
         if let [id, parents, branch, task, body] = Vec::from_iter(entry.splitn(5, '\t'))[..] {
             let named = if branch.is_empty() { as_a_forge_leaves_them(body) } else { None };
             let (branch, task) = named.unwrap_or((branch, task));
-            commits.insert(id, (parents.split(' ').next().unwrap_or_default(), branch, task));
+            commits.insert(id, (parents.split(' ').next().unwrap_or_default(), branch, task, body));
             let undone = body.split(REVERT).skip(1).filter_map(|rest| rest.get(..id.len()));
             undone.for_each(|undone| reverts.entry(undone).or_default().push(id));
         }
@@ -37,11 +37,16 @@ pub fn read(common_dir: &Path, tip: &CommitId) -> Result<Trailers> {
     let entry = |id| commits.get_key_value(id);
     let line = iter::successors(entry(tip.as_str()), |(_, (parent, ..))| entry(parent));
     let mut found = Trailers::new();
-    for (id, (_, branch, task)) in line {
-        if let (Ok(branch), Ok(task)) = (branch.parse(), task.parse())
-            && stands(id, &reverts)
-        {
-            found.entry(branch).or_default().entry(task).or_insert(id.parse()?);
+    for (id, (_, branch, task, body)) in line {
+        if let (Ok(branch), Ok(digest)) = (branch.parse(), task.parse()) {
+            let reverted_by = reverted_by(id, &reverts).map(str::parse).transpose()?;
+            let attempt = attempt_in(body).unwrap_or(1);
+            found.entry(branch).or_default().push(Trailed {
+                commit: id.parse()?,
+                digest,
+                attempt,
+                reverted_by,
+            });
         }
     }
     Ok(found)
@@ -85,7 +90,22 @@ pub fn landed_between(
         .collect())
 }
 
-/// Whether each revert of `commit` has been reverted in turn.
-fn stands(commit: &str, reverts: &HashMap<&str, Vec<&str>>) -> bool {
-    !reverts.get(commit).into_iter().flatten().any(|revert| stands(revert, reverts))
+/// The workspaces that any branch's recent history names in a trailer.
+pub fn names(common_dir: &Path) -> Result<BTreeSet<Branch>> {
+    let log = ["log", "--branches", "--remotes", "--no-show-signature", DEPTH, "--format=%b"];
+    let log = read_common(common_dir).args(log).arg("--").text()?;
+    let named =
+        log.lines().filter_map(|line| line.strip_prefix(WORKSPACE_TRAILER)?.strip_prefix(':'));
+    Ok(named.filter_map(|name| name.trim().parse().ok()).collect())
+}
+
+/// The attempt's trailer stands just above the workspace's.
+fn attempt_in(body: &str) -> Option<u32> {
+    let (above, _) = body.rsplit_once(&format!("\n{WORKSPACE_TRAILER}:"))?;
+    above.lines().last()?.strip_prefix(ATTEMPT_TRAILER)?.strip_prefix(':')?.trim().parse().ok()
+}
+
+/// A revert of `commit` that has not been reverted in turn.
+fn reverted_by<'a>(commit: &str, reverts: &HashMap<&str, Vec<&'a str>>) -> Option<&'a str> {
+    reverts.get(commit)?.iter().copied().find(|revert| reverted_by(revert, reverts).is_none())
 }

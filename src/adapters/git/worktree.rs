@@ -1,5 +1,6 @@
 //! The steps that make a worktree. They are separate so that the slow one can run in parallel.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use reconcilers::names::{Branch, CommitId, RemoteName};
 use super::admin::git_dir;
 use super::{read, write};
 use crate::sys::copy::{copy_file, copy_tree};
+use crate::sys::files::if_found;
 use crate::sys::files::{exists, make_private};
 use crate::sys::process::Keepers;
 use crate::sys::remove;
@@ -47,6 +49,39 @@ pub fn repair<'a>(
 }
 pub fn rename_branch(primary: &Path, from: &Branch, to: &Branch) -> Result<()> {
     write(primary).args(["branch", "--move", "--", from.as_str(), to.as_str()]).stdout().map(drop)
+}
+
+/// Commits to `branch` all that its worktree has and the branch lacks, but for ignored files. The
+/// worktree and its index stay as they are, whatever is checked out or under way there.
+pub fn commit_leftovers(git_dir: &Path, worktree: &Path, branch: &Branch) -> Result<()> {
+    let index = git_dir.join("index.leftovers");
+    let git = || {
+        let git =
+            write(worktree).args(["-c", "core.hooksPath=/dev/null"]).env("GIT_INDEX_FILE", &index);
+        git.args(["-c", "user.name=hiveform", "-c", "user.email=hiveform@localhost"])
+    };
+    let named = |name: &str| {
+        anyhow::Ok(git().args(["rev-parse", "--verify", name]).text()?.trim_end().to_owned())
+    };
+    let tip = named(&branch.local_ref())?;
+    let head = named("HEAD").unwrap_or_else(|_| tip.clone());
+    // A checkout that never finished has no index, and its missing files are no deletions.
+    remove::file(&index.with_added_extension("lock"))?;
+    let Some(own) = if_found(git_dir.join("index").metadata())? else { return Ok(()) };
+    fs::copy(git_dir.join("index"), &index)?;
+    // With a later time, git would miss an edit that was made just after the index was written.
+    fs::File::open(&index)?.set_modified(own.modified()?)?;
+    let tree = git().args(["add", "--all"]).stdout().and_then(|_| git().arg("write-tree").text());
+    remove::file(&index)?;
+    let tree = tree?.trim_end().to_owned();
+    if head == tip && tree == named(&format!("{tip}^{{tree}}"))? {
+        return Ok(());
+    }
+    let parents =
+        [&tip].into_iter().chain((head != tip).then_some(&head)).flat_map(|it| ["-p", it]);
+    let commit = git().args(["commit-tree", "--no-gpg-sign", "-m", "Keep what was not committed"]);
+    let commit = commit.args(parents).arg(&tree).text()?;
+    git().args(["update-ref", &branch.local_ref(), commit.trim_end(), &tip]).stdout().map(drop)
 }
 
 /// Moves a local branch, and its checkout if it has one, ahead to `commit`. A missing one is made.

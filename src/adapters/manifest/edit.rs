@@ -6,12 +6,13 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use reconcilers::manifest::policy::{Policy, stated_keys};
 use reconcilers::manifest::{Argv, LandWith, State};
-use reconcilers::names::{Branch, GateName};
+use reconcilers::names::{Branch, BranchPattern, GateName};
 use reconcilers::resources::anti_hall::settings::{RETENTION_KEYS, Stated};
 use reconcilers::resources::workspace::Located;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, Value, value};
 
-use super::ManifestFile;
+use super::{LIMIT, ManifestFile};
+use crate::sys::error::refuse;
 use crate::sys::files::{Durability, real_path, write_atomic};
 
 /// A workspace to declare as it stands.
@@ -23,8 +24,10 @@ pub struct Declaration {
     agent: Option<Argv>,
     gates: Option<Vec<GateName>>,
     protect: bool,
-    prompt: Option<String>,
-    after: Vec<Branch>,
+    pub prompt: Option<String>,
+    /// Left out for a first attempt.
+    pub attempt: Option<u32>,
+    after: Vec<BranchPattern>,
 }
 
 impl Declaration {
@@ -39,6 +42,7 @@ impl Declaration {
             gates: policy.gates.workspaces.get(&found.branch).cloned(),
             protect: policy.protected.contains(&found.branch),
             prompt: None,
+            attempt: None,
             after: Vec::new(),
         }
     }
@@ -48,9 +52,19 @@ impl Declaration {
         branch: Branch,
         title: Option<String>,
         prompt: Option<String>,
-        after: Vec<Branch>,
+        after: Vec<BranchPattern>,
     ) -> Self {
-        Self { branch, state: None, title, agent: None, gates: None, protect: false, prompt, after }
+        Self {
+            branch,
+            state: None,
+            title,
+            agent: None,
+            gates: None,
+            protect: false,
+            prompt,
+            attempt: None,
+            after,
+        }
     }
 
     fn table(&self) -> Table {
@@ -64,6 +78,7 @@ impl Declaration {
         table.extend(self.gates.as_ref().map(|gates| ("gates", value(array(gates)))));
         table.extend(self.protect.then(|| ("protect", value(true))));
         table.extend((!self.after.is_empty()).then(|| ("after", value(array(&self.after)))));
+        table.extend(self.attempt.map(|attempt| ("attempt", value(i64::from(attempt)))));
         table.extend(self.prompt.as_ref().map(|prompt| ("prompt", value(prompt))));
         table
     }
@@ -169,6 +184,10 @@ impl ManifestFile {
 
     /// Replaces the file atomically, following a symlink.
     pub fn replace(&self) -> Result<()> {
+        if self.text.len() as u64 > LIMIT.as_u64() {
+            let cause = format!("the manifest would be over its limit of {LIMIT}");
+            return Err(refuse(cause, "add fewer tasks, or run `hiveform clean --forget` first"));
+        }
         write_atomic(&real_path(&std::path::absolute(&self.path)?), &self.text, Durability::Synced)
     }
 }

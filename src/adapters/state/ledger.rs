@@ -1,25 +1,57 @@
 //! The ledger of workspaces and tasks, and the prompts that wait for their agents.
+//!
+//! A row holds both records of one branch. Once it is [closed](Task::is_closed), it is read only by
+//! its name or by when its task ended.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use reconcilers::facts::{Ledger, Record, Task, Tasks};
-use reconcilers::names::Branch;
-use rusqlite::{Connection, OptionalExtension};
+use reconcilers::names::{Branch, BranchPattern};
+use rusqlite::{Connection, OptionalExtension, Row};
 use serde::de::DeserializeOwned;
 
 use super::{State, from_json, to_json};
 use crate::sys::files::list;
 
+const OPEN: &str = "is_closed = 0";
+
 impl State {
+    /// The records of the workspaces, but for the closed ones.
     pub fn ledger(&self) -> Result<Ledger> {
-        self.read(|db| all(db, "record"))
+        self.read(|db| all(db, "record", OPEN))
     }
 
     /// The records of the workspaces and of the tasks, as they were at one moment.
     pub fn ledger_and_tasks(&self) -> Result<(Ledger, Tasks)> {
-        self.read(|db| Ok((all(db, "record")?, all(db, "task")?)))
+        self.read(|db| Ok((all(db, "record", OPEN)?, all(db, "task", OPEN)?)))
+    }
+
+    /// Both records of each branch, closed or not.
+    pub fn both_records(&self, branches: &[Branch]) -> Result<Vec<(Option<Record>, Option<Task>)>> {
+        let both = |db: &Connection, it| Ok((get(db, "record", it)?, get(db, "task", it)?));
+        let mut found: Vec<_> = self.read(|db| branches.iter().map(|it| both(db, it)).collect())?;
+        found.resize_with(branches.len(), Default::default);
+        Ok(found)
+    }
+
+    /// Those of `patterns` that match no branch on record.
+    pub fn unrecorded(&self, mut patterns: Vec<BranchPattern>) -> Result<Vec<BranchPattern>> {
+        // GLOB has the same wildcards. Its brackets cannot be in a branch's name.
+        let sql = "SELECT 1 FROM ledger WHERE branch GLOB ?";
+        let by_name = "SELECT 1 FROM ledger WHERE branch = ?";
+        let recorded: BTreeSet<_> = self.read(|db| {
+            let mut found = BTreeSet::new();
+            for pattern in &patterns {
+                let mut query =
+                    db.prepare_cached(if pattern.as_branch().is_some() { by_name } else { sql })?;
+                found.extend(query.exists([pattern.as_str()])?.then(|| pattern.clone()));
+            }
+            Ok(found)
+        })?;
+        patterns.retain(|it| !recorded.contains(it));
+        Ok(patterns)
     }
 
     pub fn task(&self, branch: &Branch) -> Result<Option<Task>> {
@@ -67,8 +99,8 @@ impl State {
 
     /// Rewrites every path of the ledger and the trash, after the repository has moved to `common_dir`.
     pub fn relocate(&self, common_dir: &Path, now_at: impl Fn(&Path) -> PathBuf) -> Result<()> {
-        let ledger = self.ledger()?;
         self.write(|db| {
+            let ledger: Ledger = all(db, "record", "1")?;
             for (branch, record) in ledger.iter().filter(|(_, it)| it.path.is_absolute()) {
                 update(db, branch, &now_at(&record.path), |_, _| ())?;
             }
@@ -98,25 +130,56 @@ impl State {
 
     /// Changes a task's record, starting one if need be. The task need not have a workspace.
     pub fn update_task(&self, branch: &Branch, change: impl FnOnce(&mut Task)) -> Result<()> {
+        self.update_tasks([(branch, change)])
+    }
+
+    /// Changes several tasks' records in one transaction.
+    pub fn update_tasks<'a>(
+        &self,
+        changes: impl IntoIterator<Item = (&'a Branch, impl FnOnce(&mut Task))>,
+    ) -> Result<()> {
+        let mut changes = changes.into_iter().peekable();
+        if changes.peek().is_none() {
+            return Ok(());
+        }
         self.write(|db| {
-            let mut task = get(db, "task", branch)?.unwrap_or_default();
-            change(&mut task);
-            put(db, branch, get(db, "record", branch)?.as_ref(), &task)
+            for (branch, change) in changes {
+                let mut task = get(db, "task", branch)?.unwrap_or_default();
+                change(&mut task);
+                put(db, branch, get(db, "record", branch)?.as_ref(), &task)?;
+            }
+            Ok(())
         })
     }
 
-    /// Several such changes, in one transaction.
+    /// Notes that nothing is left of these tasks but their records, and frees their ports.
+    pub fn forget(&self, branches: &[Branch]) -> Result<()> {
+        self.write(|db| {
+            for branch in branches {
+                db.execute("DELETE FROM prompts WHERE branch = ?", [branch.as_str()])?;
+                let Some(Record { path, .. }) = get(db, "record", branch)? else { continue };
+                update(db, branch, &path, |record, _| {
+                    record.life.forget();
+                    record.ports.clear();
+                })?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Changes several workspaces' records, in one transaction.
     pub fn update_each<'a>(
         &self,
-        changes: impl Iterator<Item = (&'a Branch, &'a Path, impl FnOnce(&mut Record, &mut Task))>,
+        changes: impl Iterator<Item = (&'a Branch, &'a Path, impl FnOnce(&mut Record))>,
     ) -> Result<()> {
         let mut changes = changes.peekable();
         if changes.peek().is_none() {
             return Ok(());
         }
         self.write(|db| {
-            changes
-                .try_for_each(|(branch, path, change)| update(db, branch, path, change).map(drop))
+            changes.try_for_each(|(branch, path, change)| {
+                update(db, branch, path, |record, _| change(record)).map(drop)
+            })
         })
     }
 
@@ -161,7 +224,7 @@ impl State {
 }
 
 fn former_holders(db: &Connection, name: &Branch) -> Result<Vec<(String, Record)>> {
-    let sql = r#"SELECT branch, record FROM ledger WHERE instr(record, '"former_names":["')
+    let sql = r#"SELECT branch, record FROM ledger WHERE is_closed = 0 AND instr(record, '"former_names":["')
         AND ? IN (SELECT value FROM json_each(record, '$.identity.former_names'))"#;
     db.prepare(sql)?
         .query_and_then([name.as_str()], |row| Ok((row.get(0)?, from_json(row, 1)?)))?
@@ -190,10 +253,13 @@ fn update(
 }
 
 fn put(db: &Connection, branch: &Branch, record: Option<&Record>, task: &Task) -> Result<()> {
+    let is_closed = task.is_closed(record);
+    let outcome = task.outcome().map(|it| it.to_string());
+    let ended = task.ended().map(|it| it.at.as_millisecond());
     let record = record.map(to_json).transpose()?;
     let task = (*task != Task::default()).then(|| to_json(task)).transpose()?;
-    let mut replace = db.prepare_cached("REPLACE INTO ledger VALUES (?, ?, ?)")?;
-    Ok(replace.execute((branch.as_str(), record, task)).map(drop)?)
+    let mut replace = db.prepare_cached("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?)")?;
+    Ok(replace.execute((branch.as_str(), is_closed, outcome, ended, record, task)).map(drop)?)
 }
 
 fn get<T: DeserializeOwned>(db: &Connection, column: &str, branch: &Branch) -> Result<Option<T>> {
@@ -202,10 +268,16 @@ fn get<T: DeserializeOwned>(db: &Connection, column: &str, branch: &Branch) -> R
     query.query_and_then([branch.as_str()], |row| from_json(row, 0))?.next().transpose()
 }
 
-fn all<T: DeserializeOwned>(db: &Connection, column: &str) -> Result<BTreeMap<Branch, T>> {
-    let mut query =
-        db.prepare(&format!("SELECT branch, {column} FROM ledger WHERE {column} NOT NULL"))?;
-    let rows = query
-        .query_and_then([], |row| Ok((row.get::<_, String>(0)?.try_into()?, from_json(row, 1)?)));
-    rows?.collect()
+fn all<T: DeserializeOwned>(
+    db: &Connection,
+    column: &str,
+    condition: &str,
+) -> Result<BTreeMap<Branch, T>> {
+    let sql =
+        format!("SELECT branch, {column} FROM ledger WHERE {condition} AND {column} NOT NULL");
+    db.prepare(&sql)?.query_and_then([], |row| Ok((branch_of(row)?, from_json(row, 1)?)))?.collect()
+}
+
+pub(super) fn branch_of(row: &Row) -> Result<Branch> {
+    Ok(row.get::<_, String>(0)?.try_into()?)
 }

@@ -51,6 +51,11 @@ impl State {
         locked.map(|()| Held(file)).with_context(|| format!("cannot lock {}", path.display()))
     }
 
+    /// Keeps two edits of the manifest from losing one of them.
+    pub fn lock_manifest(&self) -> Result<Held> {
+        wait_for(&self.folder.join("manifest.lock"), || ())
+    }
+
     pub fn try_lock_sweep(&self) -> Result<Option<Held>> {
         try_lock(&self.folder.join("sweep.lock"))
     }

@@ -33,9 +33,18 @@ const FORMAT_2: &str = "
 
 const FORMAT_3: &str = "
     ALTER TABLE ledger RENAME TO old_ledger;
-    CREATE TABLE ledger (branch TEXT PRIMARY KEY, record TEXT, task TEXT);
+    CREATE TABLE ledger (branch TEXT PRIMARY KEY, is_closed INTEGER NOT NULL DEFAULT 0, outcome TEXT,
+        ended INTEGER, record TEXT, task TEXT);
     INSERT INTO ledger (branch, record, task) SELECT branch, record, record FROM old_ledger;
     DROP TABLE old_ledger;
+    CREATE INDEX open_records ON ledger (is_closed) WHERE is_closed = 0;
+    CREATE INDEX outcomes ON ledger (outcome);
+    CREATE INDEX endings ON ledger (ended);
+    CREATE INDEX moving_trash ON trash (id) WHERE instr(item, '\"state\":\"kept\"') = 0;
+    CREATE TABLE declared (place INTEGER PRIMARY KEY, branch TEXT NOT NULL, keys TEXT NOT NULL);
+    INSERT INTO declared (branch, keys) SELECT key, value FROM json_each(
+        (SELECT policy FROM policy WHERE json_valid(policy)), '$.workspaces') ORDER BY id;
+    UPDATE policy SET policy = json_remove(policy, '$.workspaces') WHERE json_valid(policy);
 ";
 
 /// A database of format 0 is empty.

@@ -1,5 +1,5 @@
-//! The recorded policy. `policy.json` repeats it without the workspaces, which grow with every
-//! prompt, so that a hook reads the rules without SQLite.
+//! The recorded policy: its rules, and apart from them the tasks' tables. `policy.json` repeats the
+//! rules, so that a hook reads them without SQLite.
 
 use std::path::PathBuf;
 
@@ -7,6 +7,7 @@ use anyhow::Result;
 use reconcilers::manifest::policy::Policy;
 use serde::{Deserialize, Serialize};
 
+use super::ledger::branch_of;
 use super::{State, from_json, to_json, versioned};
 use crate::sys::error::ErrorKind;
 use crate::sys::{crash_point, remove};
@@ -34,10 +35,14 @@ impl State {
     /// The recorded policy, with its workspaces.
     pub fn whole_policy(&self) -> Result<Option<Policy>> {
         self.read(|db| {
-            db.prepare("SELECT policy FROM policy")?
-                .query_and_then([], |row| from_json(row, 0))?
-                .next()
-                .transpose()
+            let mut query = db.prepare("SELECT policy FROM policy")?;
+            let found = query.query_and_then([], |row| from_json::<Policy>(row, 0))?.next();
+            let Some(mut policy) = found.transpose()? else { return Ok(None) };
+            let mut query = db.prepare("SELECT branch, keys FROM declared ORDER BY place")?;
+            let tables =
+                query.query_and_then([], |row| Ok((branch_of(row)?, from_json(row, 1)?)))?;
+            policy.workspaces = tables.collect::<Result<_>>()?;
+            Ok(Some(policy))
         })
     }
 
@@ -45,12 +50,14 @@ impl State {
     /// between, it holds rules that were approved, and the same change is planned again.
     pub fn record_policy(&self, policy: Option<&Policy>) -> Result<()> {
         self.write(|db| {
-            match policy {
-                Some(policy) => {
-                    db.execute("REPLACE INTO policy VALUES (1, ?)", [to_json(policy)?])?
+            db.execute_batch("DELETE FROM policy; DELETE FROM declared")?;
+            if let Some(policy) = policy {
+                db.execute("INSERT INTO policy VALUES (1, ?)", [to_json(&rules(policy))?])?;
+                let mut insert = db.prepare("INSERT INTO declared (branch, keys) VALUES (?, ?)")?;
+                for (branch, declared) in &policy.workspaces {
+                    insert.execute((branch.as_str(), to_json(declared)?))?;
                 }
-                None => db.execute("DELETE FROM policy", [])?,
-            };
+            }
             self.publish_policy(policy)?;
             crash_point("policy:published");
             Ok(())

@@ -30,8 +30,18 @@ pub(super) fn relocate(
 
 impl State {
     pub fn trash(&self) -> Result<Vec<(TrashId, Trashed)>> {
+        self.trash_where("1")
+    }
+
+    /// The entries whose move has not finished. An index has just these.
+    pub fn moving_trash(&self) -> Result<Vec<(TrashId, Trashed)>> {
+        self.trash_where(r#"instr(item, '"state":"kept"') = 0"#)
+    }
+
+    fn trash_where(&self, condition: &str) -> Result<Vec<(TrashId, Trashed)>> {
         self.read(|db| {
-            let mut query = db.prepare("SELECT id, item FROM trash ORDER BY id")?;
+            let mut query =
+                db.prepare(&format!("SELECT id, item FROM trash WHERE {condition} ORDER BY id"))?;
             query
                 .query_and_then([], |row| Ok((TrashId(row.get(0)?), from_json(row, 1)?)))?
                 .collect()

@@ -1,13 +1,14 @@
 //! Protects a trashed worktree's objects from `git gc`. git no longer sees its HEAD, reflog, refs
 //! and index, so one commit under `refs/hiveform/trash/` refers to them all, as a stash would.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::Repository;
+use reconcilers::names::{Branch, CommitId};
 
 use super::TrashEntry;
 use crate::adapters::git::contents::{TRASH_REFS, own_tips};
@@ -15,7 +16,7 @@ use crate::adapters::git::{self, admin};
 use crate::sys::error::refuse;
 use crate::sys::files::{exists, if_found};
 use crate::sys::process::Process;
-use crate::sys::remove;
+use crate::sys::{crash_point, remove};
 
 /// Starts the line of the commit's message that holds the branch and its tip.
 const BRANCH: &str = "Branch: ";
@@ -33,7 +34,61 @@ pub fn hold(entry: &TrashEntry, admin: &Path) -> Result<()> {
     let tips: BTreeSet<_> =
         [&head, &own, &reflog].into_iter().flat_map(|ids| ids.lines()).collect();
 
-    let tree = staged_tree(admin)?;
+    let branch = admin::read(admin).args(["branch", "--show-current"]).text()?;
+    let mut message = "Keep a worktree in the trash\n\n".to_owned();
+    if !branch.is_empty() && !head.is_empty() {
+        message += &format!("{BRANCH}{} {head}", branch.trim_end());
+    }
+    keep(entry, admin, &staged_tree(admin)?, tips, &message)
+}
+
+/// Makes the ref that keeps these branches' commits, and then deletes the branches, unless one has
+/// moved.
+pub fn take_branches(entry: &TrashEntry, branches: &BTreeMap<Branch, CommitId>) -> Result<()> {
+    let git_dir = &entry.common_dir;
+    let lines = branches.iter().map(|(branch, tip)| format!("{BRANCH}{branch} {tip}\n"));
+    let message = format!("Keep branches in the trash\n\n{}", String::from_iter(lines));
+    let nothing = write(git_dir).arg("mktree").input(String::new()).text()?;
+    keep(entry, git_dir, &nothing, branches.values().map(CommitId::as_str).collect(), &message)?;
+    crash_point("forget:held");
+    let orders =
+        branches.iter().map(|(branch, tip)| format!("delete {} {tip}\n", branch.local_ref()));
+    write(git_dir)
+        .args(["update-ref", "--stdin"])
+        .input(String::from_iter(orders))
+        .stdout()
+        .map(drop)
+}
+
+/// Makes those branches again, except any whose name is taken. It returns these.
+pub fn give_branches_back(entry: &TrashEntry, repository: &Repository) -> Result<Vec<String>> {
+    let mut orders = String::new();
+    let mut taken = Vec::new();
+    for (branch, tip) in held_branches(entry)? {
+        match repository.branches.get(&branch.parse()?) {
+            None => orders += &format!("create refs/heads/{branch} {tip}\n"),
+            Some(now) => taken.extend((now.as_str() != tip).then(|| format!("{branch} ({tip})"))),
+        }
+    }
+    write(&entry.common_dir).args(["update-ref", "--stdin"]).input(orders).stdout()?;
+    Ok(taken)
+}
+
+fn held_branches(entry: &TrashEntry) -> Result<Vec<(String, String)>> {
+    let show = ["for-each-ref", "--format=%(contents)", &name(entry)];
+    let message = admin::read(&entry.common_dir).args(show).text()?;
+    let held = message.lines().filter_map(|line| line.strip_prefix(BRANCH)?.split_once(' '));
+    Ok(held.map(|(branch, tip)| (branch.into(), tip.into())).collect())
+}
+
+/// Points the entry's ref to a commit that has this tree and descends from all of `tips`.
+fn keep(
+    entry: &TrashEntry,
+    admin: &Path,
+    tree: &str,
+    tips: BTreeSet<&str>,
+    message: &str,
+) -> Result<()> {
     let mut commit = format!("tree {tree}");
     for some in Vec::from_iter(tips).chunks(1000) {
         let parents = admin::read(admin).args(["merge-base", "--independent"]).args(some).text()?;
@@ -41,11 +96,7 @@ pub fn hold(entry: &TrashEntry, admin: &Path) -> Result<()> {
     }
     // Written by hand, so that it needs no identity and no signing key.
     let author = format!("hiveform <> {} +0000", Timestamp::now().as_second());
-    commit += &format!("author {author}\ncommitter {author}\n\nKeep a worktree in the trash\n\n");
-    let branch = admin::read(admin).args(["branch", "--show-current"]).text()?;
-    if !branch.is_empty() && !head.is_empty() {
-        commit += &format!("{BRANCH}{} {head}", branch.trim_end());
-    }
+    commit += &format!("author {author}\ncommitter {author}\n\n{message}");
     let store = write(admin).args(["hash-object", "-t", "commit", "-w", "--stdin"]);
     update_ref(entry, &[&name(entry), store.input(commit).text()?.trim_end()])
 }
@@ -55,8 +106,19 @@ fn staged_tree(admin: &Path) -> Result<String> {
     let copy = admin.join("index.hiveform");
     [&copy, &copy.with_added_extension("lock")].into_iter().try_for_each(|it| remove::file(it))?;
     if_found(std::fs::copy(admin.join("index"), &copy))?;
-    let tree =
-        write(admin).env("GIT_INDEX_FILE", &copy).args(["write-tree", "--missing-ok"]).text();
+    let git = || write(admin).env("GIT_INDEX_FILE", &copy);
+    // No tree can hold a conflict. Its sides are in commits, and its text is among the files.
+    let tree = git().args(["ls-files", "--unmerged", "-z"]).text().and_then(|unmerged| {
+        let paths =
+            unmerged.split('\0').filter_map(|it| Some(format!("{}\0", it.split_once('\t')?.1)));
+        if !unmerged.is_empty() {
+            git()
+                .args(["update-index", "--force-remove", "-z", "--stdin"])
+                .input(String::from_iter(paths))
+                .stdout()?;
+        }
+        git().args(["write-tree", "--missing-ok"]).text()
+    });
     remove::file(&copy).and(tree)
 }
 
@@ -71,9 +133,7 @@ pub fn release(entry: &TrashEntry) -> Result<()> {
 pub fn reclaim_branch(entry: &TrashEntry, repository: &Repository) -> Result<()> {
     let read = || admin::read(&entry.common_dir);
     let show = |format: &str, name: &str| read().args(["for-each-ref", format, name]).text();
-    let message = show("--format=%(contents)", &name(entry))?;
-    let held = message.lines().find_map(|line| line.strip_prefix(BRANCH)?.split_once(' '));
-    let Some((branch, tip)) = held else { return Ok(()) };
+    let Some((branch, tip)) = &held_branches(entry)?.pop() else { return Ok(()) };
     let full = format!("refs/heads/{branch}");
     let found = show("--format=%(refname) %(objectname)", &full)?;
     let Some(now) = found.lines().find_map(|line| line.strip_prefix(&format!("{full} "))) else {

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use bin::{Id, Part};
+pub use keep::{give_branches_back, take_branches};
 use mirror::Mirror;
 pub use restore::take_back;
 
@@ -99,6 +100,19 @@ pub fn reserve(trash_dir: &Path, common_dir: &Path, worktree: &Path) -> Result<T
         registered: registered(&admin)?,
         has_files: exists(worktree)?,
     })
+}
+
+/// Names a place in the trash for branches, which have no files. Writes nothing.
+pub fn reserve_for_branches(trash_dir: &Path, common_dir: &Path) -> TrashEntry {
+    TrashEntry {
+        worktree: real_path(common_dir),
+        id: Id::fresh(),
+        trash_dir: real_path(trash_dir),
+        common_dir: real_path(common_dir),
+        admin_name: PathBuf::new(),
+        registered: SystemTime::UNIX_EPOCH,
+        has_files: false,
+    }
 }
 
 /// Moves the files, deletes what is disposable among them, and moves the admin folder last. Until

@@ -7,7 +7,7 @@ use reconcilers::facts::Record;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::GatePolicy;
 use reconcilers::names::{Branch, CommitId, GateName, WorkspaceId};
-use reconcilers::resources::workspace::merge_proof;
+use reconcilers::resources::workspace::{is_unchanged, merge_proof};
 use reconcilers::text::{quoted, some_of};
 use serde::Serialize;
 
@@ -89,7 +89,12 @@ impl Mesh {
     }
 
     /// The gate stands even if the Primary cannot be told; running it again sends the message.
-    pub fn done(&self, id: Option<&WorkspaceId>, summary: Option<&str>) -> Result<Done> {
+    pub fn done(
+        &self,
+        id: Option<&WorkspaceId>,
+        summary: Option<&str>,
+        no_change: bool,
+    ) -> Result<Done> {
         let worktree = Some(self.own_child_worktree()?);
         if let Some(other) = id.filter(|id| !self.owns(id)) {
             let cause = format!("this is {}, not {other}", self.caller.id);
@@ -101,9 +106,16 @@ impl Mesh {
         summary.map(check_body).transpose()?;
         let branch = self.own_branch()?;
         self.refuse_unfinished()?;
+        if no_change {
+            self.refuse_work(branch.as_ref(), summary)?;
+        }
         let (head, id) = (self.head(worktree)?, self.admit_caller()?);
-        if let Some((branch, summary)) = branch.zip(summary) {
-            self.site.state.update_task(&branch, |task| task.summarise(redact(summary.trim())))?;
+        if let Some(branch) = &branch {
+            let summary = summary.map(|text| redact(text.trim()));
+            let task = self.site.state.task(branch)?.unwrap_or_default();
+            if summary.is_some() || task.attempt().is_some_and(|it| it.claims_no_change) {
+                self.site.state.update_task(branch, |task| task.report_done(summary, no_change))?;
+            }
         }
         self.mark_delivered_mail_as_read()?;
         self.writer()?.set_gates(&id, &gates, &[], Some(&head), None)?;
@@ -147,7 +159,7 @@ impl Mesh {
 
     /// The branch that the ledger has for this worktree. It refuses if the worktree is on another,
     /// since the commits there would never land.
-    fn own_branch(&self) -> Result<Option<Branch>> {
+    pub(super) fn own_branch(&self) -> Result<Option<Branch>> {
         let project = &self.site.project;
         let refs = project.refs()?;
         let head = refs.head(&project.top);
@@ -176,6 +188,28 @@ impl Mesh {
             }
         }
         Ok(None)
+    }
+
+    /// `--no-change` needs a reason, and a branch that changes nothing.
+    fn refuse_work(&self, branch: Option<&Branch>, summary: Option<&str>) -> Result<()> {
+        if summary.is_none() {
+            return Err(
+                Reason::Usage.refuse("--no-change needs a reason", "give it with --summary TEXT")
+            );
+        }
+        let Some(branch) = branch else { return Ok(()) };
+        let mut facts = observe::cheap_facts(&self.site)?;
+        let desired = Desired::from(self.site.policy()?);
+        if observe::settle(&self.site, &desired, &mut facts, |facts| {
+            is_unchanged(&desired, facts, branch)
+        }) == Ok(false)
+        {
+            let hint = "run `hiveform done` without --no-change, or take those commits back";
+            return Err(
+                Reason::Refused.refuse("this branch has commits that change something", hint)
+            );
+        }
+        Ok(())
     }
 
     fn refuse_unfinished(&self) -> Result<()> {

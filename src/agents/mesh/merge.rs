@@ -57,7 +57,7 @@ impl Mesh {
     pub fn merge(&self, arguments: &[String]) -> Result<Merged> {
         let (top, common_dir) = (self.own_child_worktree()?, &self.site.project.common_dir);
         if let Some(LandWith::Method(_)) = self.site.policy()?.gates.land {
-            self.done(None, None)?;
+            self.done(None, None, false)?;
             let raw =
                 "it has joined the queue, and lands once its gates hold; a failure comes by mail"
                     .into();

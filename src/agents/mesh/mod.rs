@@ -13,6 +13,7 @@ pub mod inbox;
 pub mod ingest;
 pub mod lifecycle;
 mod merge;
+mod propose;
 pub mod pull;
 mod queue;
 pub mod receipts;

@@ -1,4 +1,4 @@
-//! `init`, `add`, `adopt` and `validate`.
+//! `init`, `adopt` and `validate`.
 
 use std::path::PathBuf;
 
@@ -9,10 +9,9 @@ use reconcilers::manifest::{State, nearest};
 use reconcilers::names::Branch;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::finding::Kind;
-use reconcilers::resources::workspace::name_clash;
 use reconcilers::text::{count, quoted};
 
-use super::show::{Commands, show};
+use super::editing::refuse_agents;
 use crate::adapters::env_file;
 use crate::adapters::manifest::{self, Declaration, ManifestFile, proposal};
 use crate::adapters::site::Site;
@@ -27,50 +26,6 @@ pub struct AdoptArguments {
     /// The branches of open or archived workspaces
     #[arg(value_name = "BRANCH", required = true)]
     branches: Vec<Branch>,
-}
-
-#[derive(Args)]
-pub struct AddArguments {
-    /// The new workspace's branch
-    branch: Branch,
-    /// Its agent's task
-    #[arg(short, long, allow_hyphen_values = true)]
-    prompt: Option<String>,
-    /// A workspace that must have landed first; give it once for each
-    #[arg(long, value_name = "BRANCH")]
-    after: Vec<Branch>,
-    /// Its title, which is also the subject of its squashed commit
-    #[arg(short, long, allow_hyphen_values = true)]
-    title: Option<String>,
-}
-
-pub fn add(
-    global: &Global,
-    AddArguments { branch, prompt, after, title }: AddArguments,
-) -> Result<Exit> {
-    let site = Site::here()?;
-    let mut facts = observe::cheap_facts(&site)?;
-    let file = ManifestFile::read(manifest::locate(
-        global.manifest.as_deref(),
-        &facts.repository.primary,
-    ))?;
-    if file.desired()?.policy.workspaces.contains_key(&branch) {
-        return Err(refuse(
-            format!("`{branch}` is declared already"),
-            format!("choose another name, or edit {}", file.path.display()),
-        ));
-    }
-    let file = file.with(&[Declaration::task(branch.clone(), title, prompt, after)])?;
-    let planner = Planner::new(&site, file.desired()?);
-    let clash = planner.settle(&mut facts, |facts| name_clash(&planner.desired, facts, &branch));
-    if let Some(clash) = clash {
-        let cause = format!("`{branch}` cannot be a workspace: {}", clash.message);
-        return Err(refuse(cause, "name a new branch for the task, such as `feat/api`"));
-    }
-    file.replace()?;
-    let commands = Commands { global, confirm: "apply", save: "plan", arguments: String::new() };
-    show(&planner, &planner.plan(&mut facts, None), &facts, false, None, &commands)
-        .map(|()| Exit::Done)
 }
 
 pub fn validate(global: &Global) -> Result<Exit> {
@@ -88,7 +43,7 @@ pub fn validate(global: &Global) -> Result<Exit> {
             &format!("hiveform validate --manifest {}", quoted(own.display())),
         );
     }
-    let policy = file.desired()?.policy;
+    let policy = file.desired(Site::here().ok().as_ref())?.policy;
     // Outside a project, only the manifest itself can be checked.
     if let (Some(name), Ok(site)) = (&policy.setup.env_file, Site::here()) {
         env_file::read(&site.home, &site.project.repository()?.primary, Some(name))?;
@@ -137,7 +92,8 @@ pub fn init(global: &Global) -> Result<Exit> {
 
     // Workspaces that the default state would act on get an explicit state, so that the first plan
     // is empty.
-    let trial = Planner::new(&site, empty.with(&entries)?.desired()?).plan(&mut facts, None);
+    let trial =
+        Planner::new(&site, empty.with(&entries)?.desired(Some(&site))?).plan(&mut facts, None);
     for entry in &mut entries {
         let address = Address::Workspace(entry.branch.clone());
         let has_finding = trial
@@ -150,7 +106,7 @@ pub fn init(global: &Global) -> Result<Exit> {
         }
     }
     let file = empty.with(&entries)?;
-    let planner = Planner::new(&site, file.desired()?);
+    let planner = Planner::new(&site, file.desired(Some(&site))?);
     file.create()?;
     planner.remember(&facts, false)?;
     terminal::print(&reconcilers::text::inert(format!(
@@ -177,12 +133,14 @@ pub fn init(global: &Global) -> Result<Exit> {
 
 pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> Result<Exit> {
     let site = Site::here()?;
+    refuse_agents(&site, "adopt")?;
+    let _alone = site.state.lock_manifest()?;
     let mut facts = observe::cheap_facts(&site)?;
     let file = ManifestFile::read(manifest::locate(
         global.manifest.as_deref(),
         &facts.repository.primary,
     ))?;
-    let (desired, policy) = (file.desired()?, site.policy()?);
+    let (desired, policy) = (file.desired(Some(&site))?, site.policy()?);
     let found = observe::workspaces(&site, &desired, &mut facts)?;
     let (mut entries, mut said) = (Vec::<Declaration>::new(), String::new());
     for branch in branches {
@@ -207,7 +165,7 @@ pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> R
     }
     if !entries.is_empty() {
         let file = file.with(&entries)?;
-        let planner = Planner::new(&site, file.desired()?);
+        let planner = Planner::new(&site, file.desired(Some(&site))?);
         file.replace()?;
         planner.remember(&facts, false)?;
     }

@@ -1,10 +1,12 @@
 //! The arguments of each command, and what it prints.
 
+pub mod add;
 pub mod apply;
 pub mod clean;
 pub mod confirm;
 pub mod doctor;
 pub mod drift;
+mod editing;
 pub mod exec;
 pub mod hook;
 pub mod inspect;
@@ -22,5 +24,6 @@ pub mod show;
 pub mod start;
 pub mod status;
 pub mod supervise;
+pub mod tasks;
 pub mod undo;
 pub mod wake;

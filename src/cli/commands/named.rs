@@ -22,8 +22,12 @@ pub struct Named {
 /// The manifest, if it can be read. Errors are ignored, so that these commands work while it is
 /// being edited.
 fn declared(global: &Global, site: &Site) -> Option<Desired> {
-    manifest::desired_if_any(global.manifest.as_deref(), &site.project.repository().ok()?.primary)
-        .ok()?
+    manifest::desired_if_any(
+        site,
+        global.manifest.as_deref(),
+        &site.project.repository().ok()?.primary,
+    )
+    .ok()?
 }
 
 impl Named {

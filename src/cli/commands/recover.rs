@@ -123,7 +123,9 @@ fn desire(global: &Global, site: &Site, workspace: &Located) -> Result<Desired> 
         policy.clone()
     } else {
         let primary = site.project.repository()?.primary;
-        manifest::desired_if_any(global.manifest.as_deref(), &primary)?.unwrap_or_default().policy
+        manifest::desired_if_any(site, global.manifest.as_deref(), &primary)?
+            .unwrap_or_default()
+            .policy
     };
     let recorded = policy.workspaces.get(&workspace.branch).cloned();
     let mut own = recorded.unwrap_or_else(|| policy.declare(State::Active));

@@ -29,7 +29,7 @@ pub fn run(global: &Global, Arguments { workspace, with_prompt }: &Arguments) ->
     // adopted, so a manifest that is being edited need not be readable.
     let manifest = manifest::locate(global.manifest.as_deref(), primary);
     let needs_manifest = *with_prompt || workspace.agent.is_none() && manifest.exists();
-    let desired = match ManifestFile::read(manifest).and_then(|file| file.desired()) {
+    let desired = match ManifestFile::read(manifest).and_then(|file| file.desired(Some(&site))) {
         Err(error) if needs_manifest => return Err(error),
         desired => desired.ok(),
     };

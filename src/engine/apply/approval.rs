@@ -13,7 +13,7 @@ use reconcilers::plan::address::Address;
 use reconcilers::plan::op::Op;
 use reconcilers::text::list;
 
-use super::recheck::stale_because;
+use super::recheck::{as_tasks, stale_because};
 use crate::adapters::anti_hall::switches;
 use crate::adapters::commands::AUTOMATION;
 use crate::adapters::state::{Outcome, State, Status};
@@ -135,13 +135,15 @@ impl Approved {
             fresh.actions.iter().map(|action| (action.id(), action)).collect();
         let (mut stale, mut standing) = (Vec::new(), HashMap::new());
         for entry in &saved.actions {
+            let upgraded = as_tasks(entry);
+            let entry = upgraded.as_ref().unwrap_or(entry);
             // A unit whose update was cut short may be in no scheduler, and is then to be created.
             let anew = ActionId { op: Op::Create, ..entry.id.clone() };
             let is_anew = matches!(anew.address, Address::Unit(_)) && by_id.contains_key(&anew);
             let id = if is_anew { anew } else { entry.id.clone() };
             match stale_because(entry, by_id.get(&id).copied(), &fresh) {
                 Some(moved) => stale.push((entry.id.clone(), Status::Skipped.because(moved))),
-                None => _ = standing.insert(id, &entry.after),
+                None => _ = standing.insert(id, entry.after.clone()),
             }
         }
         // A saved action that is no longer planned at all may simply be done, as after a crash.
@@ -150,7 +152,7 @@ impl Approved {
                 && (by_id.contains_key(id) || fresh.obstacle_at(&id.address).is_some())
         };
         let orphaned = standing.iter().filter_map(|(id, saved_after)| {
-            let missing = by_id[id].after.iter().chain(*saved_after).find(is_held_up)?;
+            let missing = by_id[id].after.iter().chain(saved_after).find(is_held_up)?;
             Some((
                 id.clone(),
                 Status::Skipped.because(format!("it depends on {missing}, which will not run")),

@@ -97,6 +97,8 @@ fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> 
         .lock_worktrees(false)
         .and_then(|_steady| observe::cheap_facts(planner.site))?;
     let remaining = planner.plan(&mut facts, None);
+    // A later run notes what this one cannot.
+    let _ = planner.remember_tasks(&mut facts);
     planner.site.record_verdicts();
     let done = actions.iter().zip(outcomes).filter(|(_, outcome)| outcome.status == Status::Done);
     let (ran, outcomes): (Vec<_>, Vec<_>) = done.unzip();

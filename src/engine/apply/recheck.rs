@@ -1,12 +1,29 @@
 //! Whether an approved action still stands: it does if planning again gives the same one.
 
+use reconcilers::manifest::policy::Resolved;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
-use reconcilers::plan::change::Change;
+use reconcilers::plan::address::Address;
+use reconcilers::plan::change::{Change, RecordPolicy};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::adapters::state;
 use crate::engine::plan_file::ActionEntry;
+
+/// Until 0.3.0, a plan saved a change of the tasks as one of the whole policy.
+pub fn as_tasks(saved: &ActionEntry) -> Option<ActionEntry> {
+    let mut payload = (saved.address == Address::Policy).then(|| saved.payload.value())?;
+    state::upgrade_policy_change(&mut payload);
+    let mut whole = RecordPolicy::deserialize(payload).ok()?;
+    if let (Some(from), Some(to)) = (&whole.from, &mut whole.to)
+        && to.resolved == Resolved::default()
+    {
+        to.resolved = from.resolved.clone();
+    }
+    let change = Change::RecordTasks(whole.as_tasks()?);
+    Some((&Action::new(Address::Tasks, change, &saved.reason, String::new())).into())
+}
 
 /// Why a saved action does not cover the `fresh` one.
 pub fn stale_because(saved: &ActionEntry, fresh: Option<&Action>, plan: &Plan) -> Option<String> {

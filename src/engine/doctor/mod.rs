@@ -79,7 +79,7 @@ pub fn examine(site: &Site, manifest: Option<&Path>) -> Checkup {
         return checkup;
     };
     let declared = checkup.check(Topic::Manifest, |check| {
-        let declared = manifest::desired_if_any(manifest, &facts.repository.primary)?;
+        let declared = manifest::desired_if_any(site, manifest, &facts.repository.primary)?;
         check.summary = match &declared {
             Some(desired) => {
                 format!("declares {}", count(desired.policy.workspaces.len(), "workspace"))
@@ -178,7 +178,7 @@ impl Check {
 fn topic(address: &Address) -> Topic {
     match address {
         Address::Project | Address::Base(_) => Topic::Git,
-        Address::Policy | Address::Setup | Address::Config(_) => Topic::Manifest,
+        Address::Policy | Address::Tasks | Address::Setup | Address::Config(_) => Topic::Manifest,
         Address::Store | Address::Mesh(_) | Address::Retention => Topic::Store,
         Address::Ledger | Address::Trash => Topic::Store,
         Address::PullRequest(_) => Topic::Forge,

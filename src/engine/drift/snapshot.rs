@@ -38,7 +38,8 @@ impl DriftSnapshot {
         let project = Subject::new(&site.project.key, primary, manifest);
         let opened = facts.map_err(|error| ("project", error)).and_then(|facts| {
             let file = ManifestFile::read(project.manifest.clone());
-            let desired = file.and_then(|file| file.desired()).map_err(|it| ("manifest", it))?;
+            let desired =
+                file.and_then(|file| file.desired(Some(site))).map_err(|it| ("manifest", it))?;
             Ok((Planner::new(site, desired), facts))
         });
         match opened {

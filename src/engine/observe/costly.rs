@@ -37,6 +37,11 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         Hivecontrol::new(&site.home, app, app.primary.as_ref(), primary)
     };
     thread::scope(|scope| {
+        costly.closed.answer(|all| for_all(all.len(), site.state.both_records(all)));
+        costly.trash.answer(|_| vec![fact(site.state.trash())]);
+        each(scope, &mut costly.later_tasks, |(landed, tip, files)| {
+            git::trailers::landed_between(common_dir, landed, tip, files)
+        });
         each(scope, &mut costly.claims, |()| claims_of_others(site));
         each(scope, &mut costly.listing, |()| control()?.list());
         each(scope, &mut costly.abilities, |()| control()?.abilities());

@@ -41,7 +41,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
             fact(database::read(&site.home, &site.project)),
             fact(members::members(&site.store)),
             ledger(site),
-            fact(state.trash()),
+            fact(state.moving_trash()),
             fact(state.whole_policy()),
             // An error can be ignored: if the database is unreadable, the ledger is unknown too,
             // and that stops every action.

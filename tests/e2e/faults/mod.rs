@@ -14,6 +14,7 @@ mod one_review;
 mod promises;
 mod sight;
 mod tally;
+mod tasks;
 mod tour;
 mod trial;
 mod verbs;

@@ -168,7 +168,8 @@ fn check_one_truth(branch: Branch, plan: &Value, status: &Value, roster: &Value,
 }
 
 fn is_recorded(plan: &Value) -> bool {
-    entries(&plan["actions"]).all(|action| action["address"] != "policy")
+    entries(&plan["actions"])
+        .all(|action| action["address"] != "policy" && action["address"] != "tasks")
 }
 
 fn entries(list: &Value) -> impl Iterator<Item = &Value> {

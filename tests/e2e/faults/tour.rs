@@ -27,6 +27,7 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
         ("the app", Provider::DevSwarm("2.5.3"), app),
     ];
     thread::scope(|scope| {
+        scope.spawn(|| super::tasks::tour(tally));
         for (name, provider, tour) in tours {
             let world = move || World::new(format!("The tour of {name}"), provider, tally);
             scope.spawn(move || tour(&mut Tour { world: world(), tried: BTreeSet::new() }));

@@ -47,7 +47,7 @@ pub fn lifting_protection_takes_an_apply_of_its_own() {
     shop.plans(&["workspace.api waiting protected"]);
 
     shop.declare("state = 'absent'");
-    shop.plans(&["policy:update", "workspace.api blocked protected"]);
+    shop.plans(&["tasks:update", "workspace.api blocked protected"]);
     shop.confirm().exits(2);
     assert!(shop.is_open());
     shop.plans(&[ARCHIVE, DELETE]);

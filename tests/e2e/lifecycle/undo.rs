@@ -97,7 +97,7 @@ fn a_title_and_a_policy_go_back_one_step_at_a_time() {
     }
     let undo_first = || shop.hiveform(&["undo", "2", "--confirm"]);
     undo_first().exits(2).says("a newer title").says("a newer policy");
-    shop.undo().exits(0).says("its own title again").says("its own policy again");
+    shop.undo().exits(0).says("its own title again").says("what the next apply records");
     shop.hiveform(&["explain", "api"]).says("title     first");
     undo_first().exits(0).says("the copied files stay");
     assert_eq!(read(&shop.api.join(".env")), "SECRET=1\n");

@@ -108,6 +108,10 @@ fn a_fresh_clone_knows_finished_work_and_tells_a_new_task_from_it() {
     assert_eq!(plans(&manifest), ["workspace.b:create"]);
     assert_eq!(
         plans(&manifest.replace("One", "Two")),
+        ["workspace.b:create", "workspace.a waiting finished"]
+    );
+    assert_eq!(
+        plans(&format!("{manifest}\nworkspaces.a.attempt = 2")),
         ["workspace.a:create", "workspace.b waiting after"]
     );
 }

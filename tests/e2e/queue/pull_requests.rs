@@ -642,3 +642,21 @@ fn doctor_checks_gh_its_version_its_login_and_its_repository() {
     std::fs::remove_file(team.root.join("bin/gh")).unwrap();
     doctor().exits(2).says("not on PATH");
 }
+
+#[test]
+fn a_restart_closes_the_old_pull_request_and_a_revert_is_never_pushed_past_the_forge() {
+    let Some(team) = Team::with_open("") else { return };
+    team.hiveform(&["restart", "a"]).exits(0);
+    team.confirm().exits(0);
+    assert_eq!(team.state(1), State::Closed(LOGIN));
+    team.finish("a", "again");
+    team.confirm().exits(0).says("pull/2");
+    team.merges(&["again"]);
+    team.assert_a_clone_knows_it_has_landed();
+
+    team.hiveform(&["revert", "a"]).exits(1).says("Revert button");
+    team.declare("workspaces.a = { attempt = 2, state = 'reverted' }");
+    team.confirm();
+    assert_eq!(team.trouble(), ["workspace.a blocked revert_blocked"]);
+    assert_eq!(team.landed(), ["again"]);
+}

@@ -118,7 +118,8 @@ fn a_fresh_clone_follows_reverts_however_they_arrive() {
     swarm.confirm().exits(0);
     swarm.script(&swarm.root, "git clone -q origin.git fresh; cp shop/hiveform.toml fresh");
     let fresh = swarm.root.join("fresh");
-    for (script, is_created) in [
+    swarm.script(&fresh, "echo 'workspaces.next.after = [\"a\"]' >> hiveform.toml");
+    for (script, is_reverted) in [
         ("git tag first HEAD~; git revert --no-edit HEAD", false),
         ("git switch -qc side; git revert --no-edit first; git switch -q -; git merge -q --no-ff side", true),
         ("git revert --no-edit side", false),
@@ -131,6 +132,8 @@ fn a_fresh_clone_follows_reverts_however_they_arrive() {
     ] {
         swarm.script(&fresh, &format!("{script}\ngit push -q"));
         let outline = crate::rig::outline(&swarm.hiveform_in(&fresh, &["plan", "--json"]).json());
-        assert_eq!(outline.contains(&"workspace.a:create".into()), is_created, "{script}");
+        let next = if is_reverted { "workspace.next blocked after" } else { "workspace.next:create" };
+        assert!(outline.contains(&next.into()), "{script}: {outline:?}");
+        assert!(!outline.contains(&"workspace.a:create".into()), "{script}");
     }
 }

@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, ChangeUnit, Configure, RecordPolicy, Retitle, SetHooks};
+use super::{Change, ChangeUnit, Configure, RecordPolicy, RecordTasks, Retitle, SetHooks};
 use crate::facts::Extract;
 
 /// One part of taking back an action. The journal stores these before the action runs. The first
-/// five hold the change as it was made.
+/// six hold the change as it was made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Inverse {
     Policy(Box<RecordPolicy>),
+    Tasks(RecordTasks),
     Title(Retitle),
     Unit(Box<ChangeUnit>),
     Hooks(SetHooks),
@@ -23,6 +24,8 @@ pub enum Inverse {
     Reopen,
     /// Bring its worktree back from the trash.
     Undelete,
+    /// Bring the forgotten branches back from the trash.
+    Unforget,
     /// The lines that a prune archived.
     Unprune(Extract),
     /// An effect that cannot be undone, and why.
@@ -35,6 +38,12 @@ impl Change {
         let stays = |applies: bool, what: &str| applies.then(|| Inverse::None(what.to_owned()));
         let parts = match self {
             Self::RecordPolicy(record) => vec![Some(Inverse::Policy(record.clone()))],
+            Self::RecordTasks(record) => vec![Some(Inverse::Tasks(record.clone()))],
+            Self::Forget(_) => vec![
+                Some(Inverse::Unforget),
+                stays(true, "the tables that left the manifest are not put back"),
+            ],
+            Self::RestoreBranches(_) => vec![stays(true, "the branches stay")],
             Self::SetHooks(set) => vec![Some(Inverse::Hooks(set.clone()))],
             Self::Relocate(_) | Self::Move(_) => {
                 vec![stays(true, "to take a move back, move or rename it again")]
@@ -50,6 +59,7 @@ impl Change {
                     "what the app's setup did outside the worktree cannot be undone",
                 ),
                 stays(create.launch.is_some(), "its agent is not stopped"),
+                stays(create.is_new_attempt, "any earlier attempt stays under `earlier/`"),
             ],
             Self::Update(update) => vec![
                 update.title.clone().map(Inverse::Title),
@@ -58,6 +68,7 @@ impl Change {
                     "the copied files stay, since they may have been edited",
                 ),
                 stays(update.source.is_some(), "its source stays as the manifest names it"),
+                stays(update.prompt.is_some(), "its agent has been told the new prompt"),
                 stays(!update.ports.is_empty(), "it keeps its ports"),
                 stays(update.agent.is_some(), "its agent stays as the manifest names it"),
             ],
@@ -71,7 +82,7 @@ impl Change {
                 )]
             }
             Self::Land(_) => {
-                vec![stays(true, "a land cannot be undone; use `git revert` on the source")]
+                vec![stays(true, "a land cannot be undone; `hiveform revert` takes it back")]
             }
             Self::UpdatePullRequest(_) | Self::ClosePullRequest(_) => {
                 vec![stays(true, "a pull request follows its work, whose next landing reopens it")]

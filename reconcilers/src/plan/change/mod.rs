@@ -18,6 +18,7 @@ pub use crate::resources::policy::change::*;
 pub use crate::resources::pull_request::change::*;
 pub use crate::resources::retention::change::*;
 pub use crate::resources::reviewer::change::*;
+pub use crate::resources::task::change::*;
 pub use crate::resources::unit::change::*;
 pub use crate::resources::workspace::change::*;
 
@@ -32,6 +33,8 @@ pub enum Change {
     Move(Move),
     /// Records the manifest's policy.
     RecordPolicy(Box<RecordPolicy>),
+    /// Records the manifest's tasks.
+    RecordTasks(RecordTasks),
     /// Installs, updates or removes a host's hook entries.
     SetHooks(SetHooks),
     /// Makes the mesh store's registry agree with the DevSwarm app.
@@ -66,6 +69,10 @@ pub enum Change {
     Delete(Delete),
     /// Deletes a worktree's disposable paths.
     ClearCaches(ClearCaches),
+    /// Moves finished tasks' branches to the trash, and drops their recorded tables.
+    Forget(Forget),
+    /// Brings those branches back.
+    RestoreBranches(RestoreBranches),
     /// Deletes entries of the trash for good.
     EmptyTrash(EmptyTrash),
     /// Installs, updates or removes a unit.
@@ -97,7 +104,7 @@ impl Change {
         use Risk::*;
         match self {
             Self::RecordPolicy(record) if record.from.is_none() => (Op::Create, Safe),
-            Self::RecordPolicy(_) => (Op::Update, Safe),
+            Self::RecordPolicy(_) | Self::RecordTasks(_) => (Op::Update, Safe),
             Self::SetHooks(set) => (set.op(), Safe),
             Self::Align(_) | Self::Configure(_) => (Op::Update, Safe),
             Self::Relocate(_) | Self::Move(_) => (Op::Move, Safe),
@@ -115,6 +122,8 @@ impl Change {
             Self::Restore(_) => (Op::Restore, Safe),
             Self::Delete(_) => (Op::Delete, Destructive),
             Self::ClearCaches(_) | Self::EmptyTrash(_) => (Op::Remove, Destructive),
+            Self::Forget(_) => (Op::Forget, Destructive),
+            Self::RestoreBranches(_) => (Op::Restore, Safe),
             Self::Unit(change) => (change.op(), Safe),
             Self::Prune(prune) if prune.archive => (Op::Prune, Safe),
             Self::Prune(_) => (Op::Prune, Destructive),
@@ -183,7 +192,7 @@ impl Change {
             Self::Update(_) => {
                 self.payload().as_object().into_iter().flatten().all(|(key, now)| {
                     match (key.as_str(), &approved[key], now) {
-                        ("title" | "source" | "agent", _, Value::Null) => true,
+                        ("title" | "source" | "agent" | "prompt", _, Value::Null) => true,
                         ("include" | "ports", Value::Array(then), Value::Array(now)) => {
                             let mut then = then.iter();
                             now.iter().all(|part| then.any(|it| it == part))

@@ -13,7 +13,7 @@ use crate::text::{list, quoted};
 /// git's verbs for working on one's own branch. Nothing here pushes or stashes.
 const GIT: &str = "add checkout cherry-pick commit diff fetch log merge mv rebase reset restore \
                    revert rm show status switch";
-const VERBS: &str = "diff done gate heartbeat inbox merge mesh roster send status";
+const VERBS: &str = "diff done gate heartbeat inbox merge mesh propose roster send status";
 
 /// What an agent is there for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -25,6 +25,7 @@ use state::Ending;
 pub use view::AgentStatus;
 pub(crate) use view::{AgentView, is_over_daily_tokens};
 
+use super::task;
 use super::workspace::{self, Presence, Workspace};
 use crate::facts::{AgentQuestion, Worktree};
 use crate::manifest::desired::Goal;
@@ -150,9 +151,11 @@ pub(crate) fn is_going(agent: &AgentView, decision: &Decision) -> bool {
 pub(crate) fn wanted<'a>(workspace: &Workspace<'a>) -> Result<&'a Worktree, Option<&'static str>> {
     match (workspace.presence, workspace.state()) {
         (Presence::Unknown, _) => Err(None),
-        (Presence::Archived(..), _) | (_, Some(State::Archived | State::Absent)) => {
+        (Presence::Archived(..), _)
+        | (_, Some(State::Archived | State::Absent | State::Reverted)) => {
             Err(Some("its workspace is retired"))
         }
+        _ if task::is_new_attempt(workspace) == Ok(true) => Err(Some("its task starts afresh")),
         _ if workspace.is_paused() => Err(Some("its workspace is paused")),
         // A move or a rename comes first.
         _ if workspace.is_moving() => Err(None),

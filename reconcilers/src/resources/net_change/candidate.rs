@@ -8,6 +8,7 @@ use super::facts::{
 };
 use super::guards::{Guards, Pin};
 use super::objection::Objection;
+use crate::facts::TaskLanding;
 use crate::names::{Branch, CommitId};
 
 /// A reset can take out hundreds of commits, and a few of them tell the story.
@@ -82,6 +83,7 @@ impl Candidate {
             landed: around.landed_by_lenders.clone(),
             awaited: Vec::new(),
             superseded: None,
+            reverses: Vec::new(),
             to_keep: history.taken_in.clone(),
             to_leave_out: Vec::new(),
             published: Vec::new(),
@@ -152,6 +154,39 @@ impl Candidate {
             flaw,
             lenders: borrowed.iter().map(|(_, lender)| (*lender).clone()).collect(),
             circumstances: around,
+        }
+    }
+
+    /// The reverse of `landings`, which come newest first. A person has asked for it, so no guard
+    /// holds it.
+    pub fn reversing(
+        source: CommitId,
+        landings: Vec<TaskLanding>,
+        env_file: Option<String>,
+    ) -> Self {
+        let commits = Vec::from_iter(landings.iter().map(|it| it.commit.clone()));
+        let question = ChangeQuestion {
+            source,
+            head: commits[0].clone(),
+            landed: Vec::new(),
+            awaited: Vec::new(),
+            superseded: None,
+            reverses: landings,
+            to_keep: Vec::new(),
+            to_leave_out: Vec::new(),
+            published: Vec::new(),
+            env_file,
+        };
+        Self {
+            question,
+            commits,
+            ahead: 0,
+            behind: 0,
+            awaits: BTreeSet::new(),
+            borrowed_tips: Vec::new(),
+            flaw: None,
+            lenders: Vec::new(),
+            circumstances: Circumstances { guards: Guards::none(), ..Circumstances::default() },
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Landing;
+use crate::facts::{Landing, TaskLanding};
 use crate::names::{Branch, ChangeDigest, CommitId, GateName, RemoteName};
 use crate::text::count;
 
@@ -134,6 +134,8 @@ pub struct ChangeQuestion {
     pub awaited: Vec<CommitId>,
     /// Landed work of which the branch is a new version.
     pub superseded: Option<Span>,
+    /// Landings to take back, newest first. If there are any, that is all of the work.
+    pub reverses: Vec<TaskLanding>,
     /// Work that the change is not to take out.
     pub to_keep: Vec<TakenIn>,
     /// Work that the change is not to bring in.

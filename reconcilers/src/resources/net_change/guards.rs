@@ -71,6 +71,11 @@ impl Guards {
         }
     }
 
+    /// Guards that hold no file.
+    pub fn none() -> Self {
+        Self { unlocked: Paths::new(["*"]), ..Self::default() }
+    }
+
     /// The files of `change` that lie outside its `scope`.
     pub fn out_of_scope(&self, change: &NetChange) -> Vec<String> {
         paths_where(change, |file| self.scope.as_ref().is_some_and(|it| !it.has(&file.path)))

@@ -17,14 +17,14 @@ pub use objection::Objection;
 pub(crate) use overlap::overlapping;
 
 use super::workspace::{self, Presence, Workspace};
-use crate::facts::{Facts, Landing, Verdict};
+use crate::facts::{Facts, Landing, TaskLanding, Verdict};
 use crate::manifest::desired::Desired;
 use crate::manifest::{LandMethod, LandWith, State};
 use crate::names::{Branch, CommitId};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
-use crate::resources::queue;
+use crate::resources::{queue, task};
 
 /// A workspace's work, and what it would change in its source as that is now.
 #[derive(Debug, Clone)]
@@ -108,8 +108,9 @@ pub(crate) fn of<'a>(workspace: &Workspace<'a>) -> Result<Pending<'a>, Finding> 
     let mut around = circumstances(workspace)?;
     for borrowed in &history.borrowed {
         let Some(other) = maker(workspace, &borrowed.origin) else {
-            let is_of_source = matches!(borrowed.origin, Origin::Source | Origin::Fork);
-            around.lenders.push(if is_of_source { Lender::Gone(None) } else { Lender::Nobody });
+            let is_gone = matches!(borrowed.origin, Origin::Source | Origin::Fork)
+                || is_given_up_by_another(workspace, &borrowed.origin);
+            around.lenders.push(if is_gone { Lender::Gone(None) } else { Lender::Nobody });
             continue;
         };
         let landings = workspace::landings(&other)?;
@@ -123,6 +124,37 @@ pub(crate) fn of<'a>(workspace: &Workspace<'a>) -> Result<Pending<'a>, Finding> 
         candidate = candidate.mending_the_source(change);
     }
     Ok(Pending { candidate, change })
+}
+
+/// What taking back a task's `landings` would change. They come newest first.
+pub(crate) fn reverse_of<'a>(
+    workspace: &Workspace<'a>,
+    landings: Vec<TaskLanding>,
+) -> Result<Pending<'a>, Finding> {
+    let source = workspace.source_tip()?.unwrap_or(&landings[0].commit).clone();
+    let env_file = workspace.world.policy.setup.env_file.clone();
+    let candidate = Candidate::reversing(source, landings, env_file);
+    let change = workspace.world.costly.changes.ask(candidate.question.clone());
+    Ok(Pending { candidate, change: workspace.known("what its revert would change", change)? })
+}
+
+/// The other branches whose commits it has, and which the source lacks.
+pub(crate) fn lending_branches<'a>(workspace: &Workspace<'a>) -> Result<Vec<&'a Branch>, Finding> {
+    if workspace.copies(workspace.branch).local.is_none() {
+        return Ok(Vec::new());
+    }
+    let origins = history(workspace)?.1.borrowed.iter().map(|it| &it.origin);
+    Ok(origins
+        .filter_map(|it| if let Origin::Branch(branch) = it { Some(branch) } else { None })
+        .collect())
+}
+
+/// Whether the commits are those of an attempt that another task has given up.
+fn is_given_up_by_another(workspace: &Workspace, origin: &Origin) -> bool {
+    let Origin::Branch(branch) = origin else { return false };
+    let mut own = workspace.task.iter().flat_map(|it| it.attempts());
+    branch.as_str().starts_with(workspace::EARLIER)
+        && own.all(|it| it.kept_as.as_ref() != Some(branch))
 }
 
 fn history<'a>(workspace: &Workspace<'a>) -> Result<(HistoryQuestion, &'a BranchHistory), Finding> {
@@ -197,8 +229,11 @@ fn maker<'a>(workspace: &Workspace<'a>, origin: &'a Origin) -> Option<Workspace<
         }
     };
     let other = Workspace::new(world, branch);
-    let is_workspace =
-        other.record.is_some() || other.declared.is_some() || other.members().next().is_some();
+    // Until its record is read, it may be one.
+    let is_workspace = matches!(other.presence, Presence::Unknown)
+        || other.record.is_some()
+        || other.declared.is_some()
+        || other.members().next().is_some();
     (is_workspace && branch != workspace.branch).then_some(other)
 }
 
@@ -209,6 +244,7 @@ fn lender(
     landings: &[Landing],
     tip: &CommitId,
 ) -> Result<Lender, Finding> {
+    other.is_placed()?;
     let branch = other.branch.clone();
     if other.source()? != workspace.source()? {
         return Ok(Lender::Gone(Some(branch)));
@@ -229,7 +265,8 @@ fn lender(
         });
     }
     let is_open = matches!(other.presence, Presence::Open(_))
-        && !matches!(other.state(), Some(State::Archived | State::Absent));
+        && other.state().is_none_or(State::is_wanted)
+        && !task::is_new_attempt(other)?;
     // Two that wait for each other would wait for ever.
     let can_land_first = is_open && !holds_work_of(other, workspace.branch, &mut Vec::new())?;
     Ok(match head.filter(|_| can_land_first) {

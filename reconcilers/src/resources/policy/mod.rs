@@ -10,7 +10,7 @@ use crate::manifest::Remote;
 use crate::manifest::policy::{Policy, Resolved};
 use crate::plan::action::Action;
 use crate::plan::address::Address;
-use crate::plan::change::{Change, RecordPolicy};
+use crate::plan::change::{Change, RecordPolicy, RecordTasks};
 use crate::plan::explanation::Labelled;
 use crate::plan::finding::Finding;
 use crate::plan::verify::{Verified, require};
@@ -20,10 +20,36 @@ use crate::resources::net_change::guards;
 use crate::text::unified_diff;
 
 impl RecordPolicy {
-    fn into_action(self, reason: &str) -> Action {
-        let text = |policy: &Option<Policy>| policy.as_ref().map(shown).unwrap_or_default();
-        let diff = unified_diff(&text(&self.from), &text(&self.to));
-        Action::new(Address::Policy, Change::RecordPolicy(Box::new(self)), reason, diff)
+    /// The action for the policy, or only for its tasks if the rules stay. Its diff has the tasks
+    /// that differ, without the prompts that `plan` shows elsewhere.
+    fn into_action(self, reason: &str, plan: &Plan) -> Action {
+        let nothing = Policy::default();
+        let [from, to] = [&self.from, &self.to].map(|it| it.as_ref().unwrap_or(&nothing));
+        let only_tasks = self.as_tasks();
+        let [mut before, mut after] = [from, to]
+            .map(|it| if only_tasks.is_some() { nothing.clone() } else { it.without_tasks() });
+        let prompts_shown = plan.prompts_shown();
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        let changes = RecordTasks::between(from, to);
+        for (branch, change) in &changes.tasks {
+            let [was, is] = [&change.from, &change.to]
+                .map(|it| it.declared.as_ref().and_then(|it| it.prompt.as_ref()));
+            let hides_prompt = is.is_none() || was == is || prompts_shown.contains(branch);
+            for (side, task) in [(&mut old, &change.from), (&mut new, &change.to)] {
+                let mut task = task.clone();
+                task.declared.iter_mut().filter(|_| hides_prompt).for_each(|it| it.prompt = None);
+                side.push((branch, task));
+            }
+        }
+        before.set_tasks(old);
+        after.set_tasks(new);
+        let diff = unified_diff(&shown(&before), &shown(&after));
+        match only_tasks {
+            Some(tasks) => Action::new(Address::Tasks, Change::RecordTasks(tasks), reason, diff),
+            None => {
+                Action::new(Address::Policy, Change::RecordPolicy(Box::new(self)), reason, diff)
+            }
+        }
     }
 }
 
@@ -51,8 +77,9 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
         None => "not recorded yet",
     };
-    plan.actions
-        .insert(0, RecordPolicy { from: recorded.clone(), to: Some(wanted) }.into_action(reason));
+    let action =
+        RecordPolicy { from: recorded.clone(), to: Some(wanted) }.into_action(reason, plan);
+    plan.actions.insert(0, action);
 }
 
 /// Whether it is the policy that holds until one is recorded.
@@ -85,14 +112,30 @@ pub(crate) fn undo(world: &World, made: &RecordPolicy, reason: &str) -> Decision
         Err(unknown) => Err(Finding::unknown(Address::Policy, "the recorded policy", unknown)),
         Ok(now) if *now == made.from => Ok(None),
         Ok(now) if *now == made.to => Ok(Some(
-            RecordPolicy { from: made.to.clone(), to: made.from.clone() }.into_action(reason),
+            RecordPolicy { from: made.to.clone(), to: made.from.clone() }
+                .into_action(reason, &Plan::default()),
         )),
-        Ok(_) => {
-            let (message, hint) =
-                ("a newer policy has been recorded since", "edit the manifest and apply that");
-            Err(Finding::newer_work(Address::Policy, message, hint))
-        }
+        Ok(_) => Err(newer(Address::Policy)),
     }
+}
+
+pub(crate) fn undo_tasks(world: &World, made: &RecordTasks, reason: &str) -> Decision {
+    let recorded = world.facts.policy.as_ref();
+    let recorded =
+        recorded.map_err(|it| Finding::unknown(Address::Tasks, "the recorded policy", it))?;
+    let Some(now) = recorded else { return Ok(None) };
+    if made.tasks.iter().any(|(branch, it)| ![&it.from, &it.to].contains(&&now.task(branch))) {
+        return Err(newer(Address::Tasks));
+    }
+    let mut before = now.clone();
+    before.set_tasks(made.tasks.iter().map(|(branch, change)| (branch, change.from.clone())));
+    let change = RecordPolicy { from: Some(now.clone()), to: Some(before) };
+    Ok((change.from != change.to).then(|| change.into_action(reason, &Plan::default())))
+}
+
+fn newer(address: Address) -> Finding {
+    let message = "a newer policy has been recorded since";
+    Finding::newer_work(address, message, "edit the manifest and apply that")
 }
 
 /// A note on what the unchanged manifest will plan for the policy after the undo.
@@ -107,6 +150,12 @@ pub(crate) fn verify(world: &World, made: &RecordPolicy) -> Verified {
         *world.facts.policy.as_ref().map_err(Unknown::clone)? == made.to,
         "another policy is recorded",
     )
+}
+
+pub(crate) fn verify_tasks(world: &World, made: &RecordTasks) -> Verified {
+    let recorded = world.facts.policy.as_ref().map_err(Unknown::clone)?;
+    let holds = |now: &Policy| made.tasks.iter().all(|(branch, it)| now.task(branch) == it.to);
+    require(recorded.as_ref().is_some_and(holds), "other tasks are recorded")
 }
 
 pub(crate) fn explain(world: &World) -> Labelled {

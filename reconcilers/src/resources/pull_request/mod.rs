@@ -18,6 +18,7 @@ use decide::{Case, Next, Obstacle, Upkeep, Wait, Work, decide};
 use record::PullRequest;
 
 use super::net_change::{self, Objection};
+use super::task;
 use super::workspace::{self, Presence, Workspace};
 use crate::facts::Facts;
 use crate::manifest::State;
@@ -121,7 +122,8 @@ fn called_off(workspace: &Workspace) -> Option<&'static str> {
         && workspace.gates(None).state(&GateName::done()) == GateState::Unset;
     match workspace.state() {
         _ if workspace.is_paused() => Some("it is paused"),
-        Some(State::Archived | State::Absent) => Some("it is retired"),
+        Some(state) if !state.is_wanted() => Some("it is retired"),
+        _ if task::is_new_attempt(workspace) == Ok(true) => Some("its task starts afresh"),
         Some(State::Active) if is_retired => None,
         _ if is_retired => Some("it is retired"),
         _ if is_taken_back => Some("its `done` was taken back"),

@@ -147,6 +147,7 @@ impl PullRequest {
             && self.pushed == earlier.pushed
             && self.pushing == earlier.pushing
             && self.is_withdrawn == earlier.is_withdrawn
+            && self.is_of_earlier_task == earlier.is_of_earlier_task
             && self.enqueued_at == earlier.enqueued_at
     }
 

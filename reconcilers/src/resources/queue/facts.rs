@@ -97,5 +97,18 @@ pub enum LongJob {
     Review(Branch),
 }
 
-/// For each workspace that a source's history names in a trailer, its tasks and their last commits.
-pub type Trailers = BTreeMap<Branch, BTreeMap<TaskDigest, CommitId>>;
+/// For each workspace that a source's history names in a trailer, its landings, newest first.
+pub type Trailers = BTreeMap<Branch, Vec<Trailed>>;
+
+/// A commit whose trailers name a task.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Trailed {
+    /// The commit.
+    pub commit: CommitId,
+    /// The digest of the task's prompt.
+    pub digest: TaskDigest,
+    /// The task's `attempt`.
+    pub attempt: u32,
+    /// The commit that `git revert` has made of it, unless that was reverted in turn.
+    pub reverted_by: Option<CommitId>,
+}

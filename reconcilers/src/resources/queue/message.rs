@@ -9,6 +9,10 @@ use crate::text::{clipped, inert};
 pub const WORKSPACE_TRAILER: &str = "Hiveform-Workspace";
 /// The trailer that holds the digest of its prompt.
 pub const TASK_TRAILER: &str = "Hiveform-Task";
+/// The trailer that holds its `attempt`, from the second on.
+pub const ATTEMPT_TRAILER: &str = "Hiveform-Attempt";
+/// What `git revert` writes before a commit's id.
+pub const REVERT: &str = "This reverts commit ";
 /// git looks for no trailers below this line, which `git commit --verbose` writes.
 const SCISSORS: &str = "# ------------------------ >8 ------------------------";
 /// Anywhere in a message, these make a CI service skip the commit.
@@ -96,9 +100,21 @@ impl Land {
         self.with_trailers(&join_trailers(&text, &trailers))
     }
 
+    /// The message that `git revert` would write. `landed` are the commits of [`Self::reverts`].
+    pub fn revert_message(&self, landed: &[Authored]) -> String {
+        let first = landed.last().and_then(|it| it.message.lines().next());
+        let reverts = self.reverts.iter().map(|commit| format!("{REVERT}{commit}.\n"));
+        format!(
+            "Revert \"{}\"\n\n{}",
+            first.unwrap_or(self.branch.as_str()),
+            String::from_iter(reverts)
+        )
+    }
+
     /// Ends a message with the trailers by which a fresh clone knows that the task is finished.
     pub fn with_trailers(&self, message: &str) -> String {
         let (text, mut trailers) = split_trailers(message);
+        trailers.extend((self.attempt > 1).then(|| format!("{ATTEMPT_TRAILER}: {}", self.attempt)));
         trailers.push(format!("{WORKSPACE_TRAILER}: {}", self.branch));
         trailers.push(format!("{TASK_TRAILER}: {}", self.task));
         join_trailers(text, &trailers)
@@ -164,7 +180,9 @@ fn split_trailers(message: &str) -> (&str, Vec<String>) {
             _ => return (message, Vec::new()),
         }
     }
-    trailers.retain(|it| !has_key(it, WORKSPACE_TRAILER) && !has_key(it, TASK_TRAILER));
+    trailers.retain(|it| {
+        ![WORKSPACE_TRAILER, TASK_TRAILER, ATTEMPT_TRAILER].iter().any(|key| has_key(it, key))
+    });
     (text.trim_end(), trailers)
 }
 

@@ -142,8 +142,8 @@ fn is_awaited(workspace: &Workspace) -> bool {
     let world = workspace.world;
     let waits = |(branch, declared): (&&Branch, &&Declared)| {
         declared.after.iter().any(|it| world.present_name(it) == workspace.branch)
-            && matches!(declared.state, State::Active | State::UntilDone)
-            && world.record(branch).is_none()
+            && declared.state.is_wanted()
+            && Workspace::new(world, branch).record.is_none()
             && world.worktree_of(branch).is_none()
     };
     world.declared.iter().any(waits) && !merge::merged(workspace).is_yes()

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::facts::{Approval, Checks, Proof, TrashId};
-use crate::manifest::policy::Prompt;
+use crate::manifest::policy::{Prompt, is_first_attempt};
 use crate::manifest::{Argv, Interval, LandWith};
 use crate::names::{
     Branch, BuilderId, CommitId, GateName, InnerPath, RemoteName, TaskDigest, VariableName,
@@ -35,6 +35,15 @@ pub struct Create {
     pub agent: Argv,
     #[serde(serialize_with = "as_digest")]
     pub prompt: Option<Prompt>,
+    /// The manifest's `attempt`.
+    #[serde(skip_serializing_if = "is_first_attempt")]
+    pub attempt: u32,
+    /// Whether it starts the task afresh, in place of work that there was.
+    #[serde(skip)]
+    pub is_new_attempt: bool,
+    /// The worktree of that work. Its files are committed, and it goes to the trash whole.
+    #[serde(skip)]
+    pub replaces: Option<Delete>,
     pub include: Vec<PathBuf>,
     pub ports: Vec<VariableName>,
     pub run: Option<String>,
@@ -82,7 +91,7 @@ pub enum Start {
     Fork {
         commit: CommitId,
         from: String,
-        /// The name under which the branch of an earlier task is kept.
+        /// The name under which the branch of an earlier attempt is kept.
         sets_aside: Option<Branch>,
     },
     LocalBranch {
@@ -106,6 +115,9 @@ pub struct Update {
     pub title: Option<Retitle>,
     pub source: Option<NewSource>,
     pub agent: Option<Argv>,
+    /// A new prompt. Its agent is told, and `done` and approvals are taken back.
+    #[serde(serialize_with = "as_digest", skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<Prompt>,
     pub include: Vec<PathBuf>,
     /// Whether an interrupted copy has left files behind. Every update removes them.
     #[serde(skip)]
@@ -178,6 +190,12 @@ pub struct Land {
     pub title: Option<String>,
     #[serde(skip)]
     pub task: TaskDigest,
+    /// The manifest's `attempt` for this work.
+    #[serde(skip)]
+    pub attempt: u32,
+    /// The task's landings, newest first, if this takes them back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reverts: Vec<CommitId>,
     /// The time of the `done` that asks for it, which is its place in the queue.
     #[serde(skip)]
     pub answers: Option<i64>,

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::includes::Includes;
-use super::{Workspace, app, merge, start, task};
-use crate::facts::{Creating, Member, Membership, Step, Verdict};
+use super::{Workspace, app, delete, merge, start};
+use crate::facts::{Creating, Member, Membership, Step, TaskOrigin, Verdict};
 use crate::manifest::LaunchWith;
 use crate::manifest::policy::Prompt;
 use crate::manifest::{Setup, State};
@@ -13,39 +13,45 @@ use crate::plan::Decision;
 use crate::plan::change::{Change, Create, Start};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::resources::task;
 use crate::text::{Description, count, list, quoted, some_of};
 
 pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     let Some(declared) = workspace.declared else { return Ok(None) };
     let unattended = workspace.world.desired.is_unattended();
-    let is_new_task = task::is_new_task(workspace)?;
-    let attempt = workspace.unfinished_create().filter(|_| !is_new_task);
+    let is_new_attempt = task::is_new_attempt(workspace)?;
+    let unfinished = workspace.unfinished_create().filter(|_| !is_new_attempt);
     // The timer creates only what never existed. It finishes a create that crashed, but not
     // one that failed, which would fail again at every sweep.
-    let existed = workspace.record.is_some() && !is_new_task;
-    if unattended && existed && attempt.is_none_or(|attempt| attempt.failed) {
+    let existed = workspace.record.is_some() && !is_new_attempt;
+    if unattended && existed && unfinished.is_none_or(|unfinished| unfinished.failed) {
         return failure(workspace).map_or(Ok(None), Err);
     }
     let in_app = workspace.world.has_app();
+    let replaces = if is_new_attempt { delete::setting_aside(workspace)? } else { None };
     let path = match workspace.worktree() {
         _ if in_app => PathBuf::new(),
-        Some(worktree) => worktree.path.clone(),
-        None => workspace.world.new_path(workspace.branch),
+        Some(worktree) if !is_new_attempt => worktree.path.clone(),
+        _ => workspace.world.new_path(workspace.branch),
     };
     let start = match workspace.worktree() {
+        _ if replaces.is_some() => {
+            let is_freed = replaces.as_ref().is_some_and(|it| it.path == path);
+            start::start(workspace, declared, Some(&*path).filter(|_| !is_freed))?
+        }
         Some(_) => Start::Resume,
         // A row of the app that has no worktree is reported separately.
         None if workspace.world.builders.unarchived_on(workspace.branch).is_some() => {
             return Ok(None);
         }
         None if (declared.state == State::UntilDone || unattended)
-            && attempt.is_none()
-            && !is_new_task
+            && unfinished.is_none()
+            && !is_new_attempt
             && is_over(workspace)? =>
         {
             return Ok(None);
         }
-        None => start::start(workspace, declared, &path)?,
+        None => start::start(workspace, declared, Some(&path))?,
     };
     if in_app {
         app::can_create_in_app(workspace, declared, &start)?;
@@ -55,7 +61,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     let (setup, includes) =
         if in_app { (&no_setup, &no_includes) } else { (&workspace.world.policy.setup, includes) };
     let from = match &start {
-        Start::Resume | Start::LocalBranch { .. } => attempt.and_then(|it| it.from.clone()),
+        Start::Resume | Start::LocalBranch { .. } => unfinished.and_then(|it| it.from.clone()),
         Start::RemoteBranch { remote, .. } => Some(format!("{remote}/{}", workspace.branch)),
         Start::Fork { from, .. } => {
             let is_unpushed = workspace.copies(workspace.source()?).remote.is_none();
@@ -63,7 +69,7 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         }
     };
 
-    let is_earlier = |member: &&&Member| is_new_task && member.membership != Membership::Open;
+    let is_earlier = |member: &&&Member| is_new_attempt && member.membership != Membership::Open;
     let earlier_ids =
         workspace.world.members_at(&path).iter().filter(is_earlier).map(|it| it.id.clone());
     let create = Create {
@@ -75,11 +81,14 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         branch: workspace.branch.clone(),
         source: workspace.source()?.clone(),
         remote: workspace.remote()?.cloned(),
-        existing_branch: attempt
+        existing_branch: unfinished
             .map_or(matches!(start, Start::LocalBranch { .. }), |first| first.existing_branch),
         title: declared.title.clone(),
         agent: declared.agent.clone(),
         prompt: declared.prompt.clone(),
+        attempt: declared.attempt,
+        is_new_attempt,
+        replaces,
         include: workspace.known("what `setup.include` holds", includes.clone())?,
         ports: setup.ports.clone(),
         run: setup.run.clone(),
@@ -94,16 +103,16 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         path,
         start,
     };
-    let cause = attempt.and_then(|it| it.cause.as_ref()?.lines().next());
+    let cause = unfinished.and_then(|it| it.cause.as_ref()?.lines().next());
     let failed = cause.map(|cause| format!("an earlier create did not finish: {cause}"));
-    let reason = if attempt.is_some() {
+    let reason = if unfinished.is_some() {
         failed.as_deref().unwrap_or("an earlier create did not finish")
-    } else if is_new_task {
-        "its prompt is new, so it is a new task"
+    } else if is_new_attempt {
+        "it starts afresh"
     } else {
         "declared, not found"
     };
-    let diff = describe(workspace, &create, attempt);
+    let diff = describe(workspace, &create, unfinished);
     Ok(Some(workspace.action(Change::Create(Box::new(create)), reason, diff)))
 }
 
@@ -120,11 +129,11 @@ pub(super) fn finish(workspace: &Workspace, includes: &Includes) -> Decision {
 
 /// The error of its last create, which only a person's apply tries again.
 pub(crate) fn failure(workspace: &Workspace) -> Option<Finding> {
-    let is_wanted = matches!(workspace.state(), Some(State::Active | State::UntilDone));
-    let attempt = workspace.unfinished_create().filter(|it| it.failed && is_wanted)?;
+    let is_wanted = workspace.state().is_some_and(State::is_wanted);
+    let unfinished = workspace.unfinished_create().filter(|it| it.failed && is_wanted)?;
     let message = format!(
         "its create failed: {}",
-        attempt.cause.as_deref().unwrap_or("see `hiveform history`")
+        unfinished.cause.as_deref().unwrap_or("see `hiveform history`")
     );
     let hint = "mend the cause, and run `hiveform apply --confirm`";
     Some(workspace.finding(Kind::Unhealthy, Code::Failed, message, hint))
@@ -132,7 +141,11 @@ pub(crate) fn failure(workspace: &Workspace) -> Option<Finding> {
 
 /// Whether it existed before or is already merged. Then `until_done` does not create it.
 pub(super) fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
-    if workspace.record.is_some_and(|record| record.life.archived.is_some() || record.life.deleted)
+    let has_ended = workspace.task.is_some_and(|it| it.ended().is_some() && it.attempt().is_some());
+    if has_ended
+        || workspace
+            .record
+            .is_some_and(|record| record.life.archived.is_some() || record.life.deleted)
         || !workspace.world.builders.on(workspace.branch).is_empty()
     {
         return Ok(true);
@@ -158,20 +171,24 @@ pub(super) fn is_over(workspace: &Workspace) -> Result<bool, Finding> {
                 "set `state = \"active\"` to create it again, or take it out of the manifest";
             Err(workspace.finding(Kind::Unhealthy, Code::Vanished, message, hint))
         }
+        Verdict::Reverted { .. } => Ok(true),
         _ => merge::merged(workspace).required().map(|_| true),
     }
 }
 
-fn describe(workspace: &Workspace, create: &Create, attempt: Option<&Creating>) -> String {
+fn describe(workspace: &Workspace, create: &Create, unfinished: Option<&Creating>) -> String {
     let from = match &create.start {
         Start::Fork { commit, from, .. } => Some(format!("{from} at {}", commit.short())),
         Start::LocalBranch { .. } => Some("the existing branch".to_owned()),
         Start::RemoteBranch { tip, .. } => Some(format!("the remote's branch at {}", tip.short())),
         Start::Resume => None,
     };
-    let is_due = |step| attempt.is_none_or(|attempt| !attempt.done.contains(&step));
+    let is_due = |step| unfinished.is_none_or(|unfinished| !unfinished.done.contains(&step));
     let forks_in_app =
         create.in_app && create.remote.is_some() && matches!(create.start, Start::Fork { .. });
+    // A person must see all of a text that somebody else wrote.
+    let is_own_text = workspace.task.is_none_or(|it| it.origin == TaskOrigin::Person);
+    let shown = |prompt: &Prompt| if is_own_text { excerpt(prompt) } else { prompt.0.to_string() };
     let include = create.include.iter().map(|path| path.display());
     Description::default()
         .with(
@@ -186,7 +203,7 @@ fn describe(workspace: &Workspace, create: &Create, attempt: Option<&Creating>) 
         )
         .with_some("title", create.title.as_ref())
         .with("agent", &create.agent)
-        .with_some("prompt", create.prompt.as_ref().filter(|_| is_due(Step::Agent)).map(excerpt))
+        .with_some("prompt", create.prompt.as_ref().filter(|_| is_due(Step::Agent)).map(shown))
         .with("include", some_of(include, 10))
         .with("ports", list(&create.ports))
         .with_some("run", create.run.as_ref().filter(|_| is_due(Step::Run)))

@@ -4,14 +4,18 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-use super::{Workspace, app, merge, protect};
+use super::{Presence, Workspace, app, merge, protect};
 use crate::facts::{
-    Contents, Obstacle, ObstacleClass, Proof, TrashId, TrashState, Trashed, Unknown, Worktree,
+    Contents, Obstacle, ObstacleClass, Proof, TaskOutcome, TrashId, TrashState, Trashed, Unknown,
+    Worktree,
 };
+use crate::manifest::State;
+use crate::manifest::desired::Goal;
 use crate::plan::Decision;
 use crate::plan::change::{Change, ClearCaches, Delete};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::resources::task::{self, Look};
 use crate::text::{Description, list, some_of};
 
 pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -> Decision {
@@ -23,7 +27,9 @@ pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -
     {
         return Ok(Some(resumed));
     }
+    let is_dropped = is_dropped(workspace)?;
     if let Err(off_branch) = merge::final_head(workspace, worktree)
+        && !is_dropped
         && off_branch.kind != Kind::Waiting
     {
         return Err(Finding { kind: off_branch.kind.min(Kind::Blocked), ..off_branch });
@@ -31,8 +37,10 @@ pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -
     let question = (worktree.path.clone(), workspace.world.policy.project.disposable.clone());
     let contents = workspace
         .known("what its worktree holds", workspace.world.costly.contents.ask(question))?;
-    if !contents.obstacles.is_empty() {
-        return Err(blocked_by(workspace, contents));
+    let (uncommitted, others): (Vec<_>, Vec<_>) =
+        contents.obstacles.iter().partition(|it| is_dropped && is_unfinished_work(it));
+    if !others.is_empty() {
+        return Err(blocked_by(workspace, contents, others));
     }
     let Contents { bytes, disposable_bytes, ignored, .. } = contents;
     let kept = bytes.saturating_sub(*disposable_bytes);
@@ -43,6 +51,7 @@ pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -
     );
     let description = Description::default()
         .with("path", workspace.shown(&worktree.path))
+        .with("uncommitted", some_of(uncommitted.iter().map(|it| &it.name), 10))
         .with("ignored", some_of(ignored.iter().map(|path| path.display()), 10))
         .with("frees", frees);
     let in_app =
@@ -53,6 +62,55 @@ pub(crate) fn delete(workspace: &Workspace, worktree: &Worktree, reason: &str) -
     Ok(Some(workspace.action(Change::Delete(delete), reason, description.removed())))
 }
 
+/// Whether this is `clean`, and the manifest gives the task up without its work having landed.
+fn is_dropped(workspace: &Workspace) -> Result<bool, Finding> {
+    Ok(matches!(workspace.world.desired.goal, Goal::Clean(_))
+        && matches!(workspace.state(), Some(State::Archived | State::Reverted))
+        && task::ending(workspace, Look::Quick)?
+            .is_some_and(|it| it.outcome == TaskOutcome::Dropped))
+}
+
+/// Whether it is what an agent leaves when it is stopped half-way. The trash keeps all of that.
+fn is_unfinished_work(obstacle: &Obstacle) -> bool {
+    use ObstacleClass::*;
+    matches!(obstacle.class, Modified | Untracked | HiddenEdit | Operation | DetachedCommit)
+}
+
+/// How the worktree of an earlier attempt makes room for a new one. Nothing of it is deleted.
+pub(super) fn setting_aside(workspace: &Workspace) -> Result<Option<Delete>, Finding> {
+    let entering = entering_trash(workspace)?;
+    let worktree = workspace.worktree();
+    let Some(path) = worktree.map(|it| &it.path).or(entering.map(|(_, entry)| &entry.path)) else {
+        return Ok(None);
+    };
+    protect::unprotected(workspace).required()?;
+    workspace.has_one_worktree()?;
+    if worktree.is_some_and(|it| !it.gone) {
+        let contents = workspace
+            .world
+            .costly
+            .contents
+            .ask((path.clone(), workspace.world.policy.project.disposable.clone()));
+        let contents = workspace.known("what its worktree holds", contents)?;
+        // Its agent and what its setup started end with the archive, which comes first.
+        let ends_first = |it: &Obstacle| {
+            it.class == ObstacleClass::Process && matches!(workspace.presence, Presence::Open(_))
+        };
+        let obstacles = Vec::from_iter(
+            contents.obstacles.iter().filter(|it| !is_unfinished_work(it) && !ends_first(it)),
+        );
+        if !obstacles.is_empty() {
+            let finding = blocked_by(workspace, contents, obstacles);
+            return Err(Finding {
+                message: format!("it is to start afresh, but {}", finding.message),
+                ..finding
+            });
+        }
+    }
+    let delete = deleting(workspace, path, entering.map(|(id, _)| *id), 0)?;
+    Ok(Some(Delete { disposable: Vec::new(), ..delete }))
+}
+
 /// The proof that it is merged, if it is and has no protection.
 pub(super) fn is_spare(workspace: &Workspace) -> Result<Option<Proof>, Finding> {
     match protect::unprotected(workspace).known()? {
@@ -61,11 +119,26 @@ pub(super) fn is_spare(workspace: &Workspace) -> Result<Option<Proof>, Finding> 
     }
 }
 
-/// What `clean` does with an archived workspace. It leaves one alone that is protected or not merged.
+/// Why `clean` may take it, if it may.
+fn reason_to_clean(workspace: &Workspace) -> Result<Option<String>, Finding> {
+    if protect::unprotected(workspace).known()?.is_none() {
+        return Ok(None);
+    }
+    let is_given_up = matches!(workspace.state(), Some(State::Archived | State::Reverted));
+    Ok(match task::outcome(workspace, Look::Quick)?.map(|it| it.outcome) {
+        Some(TaskOutcome::NoChange) => Some("archived, and needed no change".into()),
+        Some(outcome @ (TaskOutcome::Dropped | TaskOutcome::Reverted)) if is_given_up => {
+            Some(format!("archived, and {outcome}"))
+        }
+        _ => is_spare(workspace)?.map(|proof| format!("archived, and merged {proof}")),
+    })
+}
+
+/// What `clean` does with an archived workspace. It leaves one alone that is protected, or whose
+/// work is neither merged nor given up.
 pub(crate) fn clean(workspace: &Workspace, worktree: &Worktree, only_caches: bool) -> Decision {
-    let Some(proof) = is_spare(workspace)? else { return Ok(None) };
-    let (reason, disposable) =
-        (format!("archived, and merged {proof}"), &workspace.world.policy.project.disposable);
+    let Some(reason) = reason_to_clean(workspace)? else { return Ok(None) };
+    let disposable = &workspace.world.policy.project.disposable;
     // Its teardown may yet need the files.
     if super::retire::finish_archiving(workspace, worktree)?.is_some() {
         return Ok(None);
@@ -87,7 +160,7 @@ pub(crate) fn clean(workspace: &Workspace, worktree: &Worktree, only_caches: boo
     });
     match contents.disposable_bytes {
         0 => Ok(None),
-        _ if is_in_use => Err(blocked_by(workspace, contents)),
+        _ if is_in_use => Err(blocked_by(workspace, contents, contents.obstacles.iter().collect())),
         _ => Ok(Some(workspace.action(
             clear,
             format!("{reason}; its disposable paths go for good"),
@@ -138,8 +211,11 @@ fn deleting(
     })
 }
 
-fn blocked_by(workspace: &Workspace, contents: &Contents) -> Finding {
-    let mut obstacles: Vec<&Obstacle> = contents.obstacles.iter().collect();
+fn blocked_by(
+    workspace: &Workspace,
+    contents: &Contents,
+    mut obstacles: Vec<&Obstacle>,
+) -> Finding {
     obstacles.sort();
     let mut message = format!("it cannot be deleted ({}), because of:", ByteSize(contents.bytes));
     let mut remedies = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::rest::{self, condition};
 use super::{Workspace, attendance, gates, land, merge, retire, reviewer};
-use crate::facts::Worktree;
+use crate::facts::{Task, TaskOutcome, Worktree};
 use crate::manifest::{LandWith, State};
 use crate::names::{CommitId, GateName};
 use crate::plan::Decision;
@@ -10,7 +10,7 @@ use crate::plan::code::Code;
 use crate::plan::explanation::Condition;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::anti_hall::duties::is_archiving;
-use crate::resources::net_change;
+use crate::resources::{net_change, task};
 
 /// The next step towards being archived. Cheap conditions come first, so that a workspace whose
 /// agent is still at work costs nothing to plan and prints nothing.
@@ -18,6 +18,10 @@ pub(super) fn progress<'a>(workspace: &Workspace<'a>, worktree: &'a Worktree) ->
     workspace.source_exists()?;
     if workspace.is_paused() {
         return Err(workspace.paused());
+    }
+    // Its work was done for another prompt. The update tells its agent, and takes `done` back.
+    if task::amendment(workspace)?.is_some() {
+        return Ok(None);
     }
     let step = merge::final_head(workspace, worktree).and_then(|head| {
         let done = workspace.gates(Some(head)).is_done();
@@ -42,6 +46,16 @@ fn next_step<'a>(
     head: &'a CommitId,
     done: bool,
 ) -> Decision {
+    let task = workspace.task;
+    let is_approved = task.and_then(Task::outcome) == Some(TaskOutcome::NoChange);
+    let is_claimed = done && task.and_then(Task::attempt).is_some_and(|it| it.claims_no_change);
+    if (is_approved || is_claimed) && merge::has_no_work(workspace)? {
+        return if is_approved {
+            retire_unchanged(workspace, worktree, head)
+        } else {
+            Err(land::no_work(workspace))
+        };
+    }
     let way = workspace.world.policy.gates.land.as_ref();
     let is_to_land = way.is_some() && done && merge::is_to_land(workspace)?;
     // Nobody is asked to review work that is going to be sent back.
@@ -114,13 +128,7 @@ fn next_step<'a>(
         (Ok(_), _) if !retires => return Ok(None),
         (Ok(proof), _) => proof,
     };
-    if let Some(unmet) = rest::at_rest(workspace, worktree, head)
-        .into_iter()
-        .filter_map(|c| c.outcome.err())
-        .min_by_key(|f| f.kind)
-    {
-        return Err(Finding { message: format!("merged {proof}, but {}", unmet.message), ..unmet });
-    }
+    is_at_rest(workspace, worktree, head, &format!("merged {proof}"))?;
     if workspace.world.desired.is_unattended()
         && workspace.builder.is_some()
         && workspace.known("whether anti-hall archives it", is_archiving(workspace.world))?
@@ -128,6 +136,30 @@ fn next_step<'a>(
         return Ok(None);
     }
     Ok(Some(retire::archive_finished(workspace, worktree, head, proof)?))
+}
+
+fn retire_unchanged(workspace: &Workspace, worktree: &Worktree, head: &CommitId) -> Decision {
+    if workspace.state() != Some(State::UntilDone) {
+        return Ok(None);
+    }
+    is_at_rest(workspace, worktree, head, "it needs no change")?;
+    retire::archive(workspace, worktree, "finished: it needs no change").map(Some)
+}
+
+fn is_at_rest(
+    workspace: &Workspace,
+    worktree: &Worktree,
+    head: &CommitId,
+    how_finished: &str,
+) -> Result<(), Finding> {
+    let unmet =
+        rest::at_rest(workspace, worktree, head).into_iter().filter_map(|it| it.outcome.err());
+    match unmet.min_by_key(|it| it.kind) {
+        Some(unmet) => {
+            Err(Finding { message: format!("{how_finished}, but {}", unmet.message), ..unmet })
+        }
+        None => Ok(()),
+    }
 }
 
 /// Every condition, for `explain`.

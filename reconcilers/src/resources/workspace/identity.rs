@@ -3,6 +3,7 @@
 //! Its key is the id that git keeps in the worktree's admin folder. One that has no key yet is
 //! known by whichever of its path and its branch has stayed.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::Workspace;
@@ -43,6 +44,11 @@ pub(crate) fn pending<'a>(world: &'a World<'a>) -> Vec<Pending<'a>> {
         }
     }
     all
+}
+
+/// The old and new names of the workspaces whose records have still to follow them.
+pub(crate) fn moving<'a>(world: &'a World<'a>) -> HashSet<&'a Branch> {
+    pending(world).into_iter().flat_map(|it| it.names).collect()
 }
 
 /// The rename that `renamed_from` asks for. None once the ledger has the new name.

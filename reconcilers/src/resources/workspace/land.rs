@@ -1,5 +1,7 @@
 //! Joining the queue: a workspace whose other gates hold, and whose work is not merged.
 
+use std::path::Path;
+
 use super::source::FETCH;
 use super::{Presence, Workspace, gates, landed, merge, rest, review, reviewer};
 use crate::facts::{Cause, Checks, LongJob, Run, Setback, Task, Verdict, Worktree};
@@ -12,7 +14,7 @@ use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::net_change::{self, Objection, Pending};
 use crate::resources::{pull_request, queue};
-use crate::text::{Description, list, quoted};
+use crate::text::{Description, clipped, list, quoted};
 
 /// Its turn in the queue, in which it lands or is sent back.
 pub(super) fn land<'a>(
@@ -30,7 +32,7 @@ pub(super) fn land<'a>(
     if pending.is_nothing() {
         return if gates.is_done() { Err(no_work(workspace)) } else { Ok(None) };
     }
-    let mut land = describe(workspace, way, worktree, head, &pending)?;
+    let mut land = describe(workspace, way, &worktree.path, head, &pending)?;
     // An objection may end with no new commit, as when a person overrules it.
     let is_over = |it: &Setback| match &it.cause {
         Cause::Objection => land.objections.is_empty(),
@@ -115,7 +117,7 @@ pub(crate) fn on_request(workspace: &Workspace) -> Decision {
     if pending.is_nothing() {
         return Err(no_work(workspace));
     }
-    let land = describe(workspace, way, worktree, head, &pending)?;
+    let land = describe(workspace, way, &worktree.path, head, &pending)?;
     review::is_unprotected(workspace, &pending)?;
     if let Some(first) = land.waits_for.first() {
         return Err(queue::waiting_for(workspace.world, workspace.branch, first));
@@ -124,16 +126,40 @@ pub(crate) fn on_request(workspace: &Workspace) -> Decision {
     action(workspace, land, &pending).map(Some)
 }
 
+/// The turn in the queue of a task's revert. It has no worktree, so hooks run in the Primary.
+pub(crate) fn describe_revert(
+    workspace: &Workspace,
+    way: &LandWith,
+    pending: &Pending,
+) -> Result<Land, Finding> {
+    if let LandWith::Method(method) = way {
+        has_somewhere_to_go(workspace, *method)?;
+    }
+    gates::is_not_running(workspace, LongJob::Queue, "the queue is running")?;
+    let primary = &workspace.world.facts.repository.primary;
+    let land = describe(workspace, way, primary, &pending.candidate.question.head, pending)?;
+    Ok(Land {
+        reverts: pending.candidate.commits.clone(),
+        // The later a task landed, the earlier it is reverted.
+        answers: land.answers.map(|done_at| -done_at),
+        own_checks: Checks::new(),
+        title: None,
+        since: None,
+        needs_approval: false,
+        ..land
+    })
+}
+
 fn describe<'a>(
     workspace: &Workspace<'a>,
     way: &LandWith,
-    worktree: &Worktree,
+    path: &Path,
     head: &'a CommitId,
     pending: &Pending,
 ) -> Result<Land, Finding> {
     let policy = workspace.world.policy;
     let gates = workspace.gates(Some(head));
-    let expand = |command| workspace.expand(command, &worktree.path, Some(head));
+    let expand = |command| workspace.expand(command, path, Some(head));
     // A `land` command runs only the checks of this workspace's own gates. A built-in method runs
     // all of them.
     let is_wanted = |gate: &_| way.command().is_none() || gates.listed().contains(gate);
@@ -148,7 +174,7 @@ fn describe<'a>(
     let task = attempt.and_then(|it| it.digest.clone());
     Ok(Land {
         branch: workspace.branch.clone(),
-        path: worktree.path.clone(),
+        path: path.to_owned(),
         source: workspace.source()?.clone(),
         remote: workspace.remote()?.cloned(),
         head: head.clone(),
@@ -161,6 +187,8 @@ fn describe<'a>(
         title: title.or_else(|| workspace.title().unwrap_or_default()),
         task: task.or(declared.map(|it| it.task())).unwrap_or_else(|| TaskDigest::of(None)),
         prompt: declared.and_then(|it| it.prompt.clone()),
+        attempt: attempt.and_then(|it| it.number).or(declared.map(|it| it.attempt)).unwrap_or(1),
+        reverts: Vec::new(),
         answers: gates.done_at(),
         summary: attempt.and_then(|it| it.summary.clone()),
         since: landed::last(workspace)?.map(|landing| landing.head),
@@ -205,16 +233,19 @@ fn action(workspace: &Workspace, land: Land, pending: &Pending) -> Result<Action
 }
 
 pub(super) fn no_work(workspace: &Workspace) -> Finding {
+    let attempt = workspace.task.and_then(Task::attempt);
     let hint = format!(
-        "if nothing was to be done, set `state = \"archived\"`; else `hiveform reject {} -m TEXT`",
+        "if nothing was to be done, `hiveform approve {0}`; else `hiveform reject {0} -m TEXT`",
         quoted(workspace.branch)
     );
-    workspace.finding(
-        Kind::Blocked,
-        Code::NotStarted,
-        "it is done, but has no work of its own",
-        hint,
-    )
+    let (code, message) = if attempt.is_some_and(|it| it.claims_no_change) {
+        (Code::NoChange, "its agent found nothing to change")
+    } else {
+        (Code::NotStarted, "it is done, but has no work of its own")
+    };
+    let said =
+        attempt.and_then(|it| it.summary.as_deref()).map(|it| format!(": {}", clipped(it, 500)));
+    workspace.finding(Kind::Blocked, code, format!("{message}{}", said.unwrap_or_default()), hint)
 }
 
 pub(super) fn turned_away(

@@ -1,12 +1,12 @@
 //! What a workspace is known to have landed, beyond what its content proves.
 
-use super::{Workspace, merge, task};
-use crate::facts::{Landing, Proof, ProofKind, Verdict};
+use super::{Workspace, merge};
+use crate::facts::{Landing, Proof, ProofKind, Trailed, Verdict};
 use crate::manifest::LandWith;
 use crate::names::CommitId;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::resources::net_change;
+use crate::resources::{net_change, task};
 
 /// Its landings whose commits are in the source, oldest first.
 pub(crate) fn landings(workspace: &Workspace) -> Result<Vec<Landing>, Finding> {
@@ -72,23 +72,42 @@ pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Findi
     Ok(None)
 }
 
-/// For a workspace that this clone has never had: the commit whose trailers name its task.
-pub(super) fn by_trailer(workspace: &Workspace) -> Result<Option<Proof>, Finding> {
+/// For a workspace that this clone has never had: the commits whose trailers name it, newest first.
+pub(crate) fn in_trailers<'a>(workspace: &Workspace<'a>) -> Result<&'a [Trailed], Finding> {
     let is_stranger =
         workspace.record.is_none() && workspace.copies(workspace.branch).local.is_none();
-    let leaves_trailers = matches!(workspace.world.policy.gates.land, Some(LandWith::Method(_)));
-    let Some(declared) = workspace.declared.filter(|_| is_stranger && leaves_trailers) else {
-        return Ok(None);
-    };
-    let Some(tip) = workspace.source_tip()? else { return Ok(None) };
+    if is_stranger { trailed(workspace) } else { Ok(&[]) }
+}
+
+/// The commits of its source whose trailers name it, newest first.
+pub(crate) fn trailed<'a>(workspace: &Workspace<'a>) -> Result<&'a [Trailed], Finding> {
+    if !matches!(workspace.world.policy.gates.land, Some(LandWith::Method(_))) {
+        return Ok(&[]);
+    }
+    workspace.is_placed()?;
+    let Some(tip) = workspace.source_tip()? else { return Ok(&[]) };
     let trailers = workspace
         .known("what its source has landed", workspace.world.costly.trailers.ask(tip.clone()))?;
-    let commit = trailers.get(workspace.branch).and_then(|tasks| tasks.get(&declared.task()));
-    Ok(commit.map(|commit| Proof { kind: ProofKind::Trailer, commit: commit.clone() }))
+    Ok(trailers.get(workspace.branch).map_or(&[], Vec::as_slice))
+}
+
+/// What those commits say of its latest attempt, whatever its prompt is now.
+pub(super) fn by_trailer(workspace: &Workspace) -> Result<Option<Verdict>, Finding> {
+    let all = in_trailers(workspace)?;
+    let Some(newest) = all.first() else { return Ok(None) };
+    let proof = |it: &Trailed| Proof { kind: ProofKind::Trailer, commit: it.commit.clone() };
+    let standing = all.iter().find(|it| it.attempt == newest.attempt && it.reverted_by.is_none());
+    Ok(match standing {
+        Some(landing) => Some(Verdict::Merged(proof(landing))),
+        None => {
+            newest.reverted_by.clone().map(|by| Verdict::Reverted { merged: proof(newest), by })
+        }
+    })
 }
 
 pub(crate) fn has_landed(workspace: &Workspace) -> Result<bool, Finding> {
-    Ok(matches!(merge::verdict(workspace)?, Verdict::Merged(_)) && !task::is_new_task(workspace)?)
+    Ok(matches!(merge::verdict(workspace)?, Verdict::Merged(_))
+        && !task::is_new_attempt(workspace)?)
 }
 
 /// The proof that its present task has landed.

@@ -74,8 +74,8 @@ pub fn verdict(workspace: &Workspace) -> Result<Verdict, Finding> {
 
 /// What the records of landings and the merge proof say. That takes no look at its change.
 pub(crate) fn proven(workspace: &Workspace) -> Result<Verdict, Finding> {
-    if let Some(proof) = landed::by_trailer(workspace)? {
-        return Ok(Verdict::Merged(proof));
+    if let Some(verdict) = landed::by_trailer(workspace)? {
+        return Ok(verdict);
     }
     let landing = landed::last(workspace);
     let found = by_content(workspace);
@@ -162,6 +162,15 @@ pub fn is_to_land(workspace: &Workspace) -> Result<bool, Finding> {
     Ok(verdict(workspace)? == Verdict::NotMerged)
 }
 
+/// Whether its branch is known to change nothing, and to have landed nothing.
+pub(crate) fn has_no_work(workspace: &Workspace) -> Result<bool, Finding> {
+    Ok(match verdict(workspace)? {
+        Verdict::NotStarted => true,
+        Verdict::NotMerged => net_change::of(workspace)?.is_nothing(),
+        _ => false,
+    })
+}
+
 fn proof(workspace: &Workspace) -> Result<Proof, Finding> {
     let (verdict, source, deciding) =
         (verdict(workspace)?, workspace.source()?, workspace.deciding_source()?);
@@ -191,7 +200,10 @@ fn proof(workspace: &Workspace) -> Result<Proof, Finding> {
             )
         }
         Verdict::Reverted { merged, by } => {
-            let hint = "land the work again, or retire it with `state = \"archived\"`".to_owned();
+            let hint = format!(
+                "land the work again, or use `hiveform restart {0}` or `hiveform drop {0}`",
+                quoted(workspace.branch)
+            );
             (
                 Kind::Blocked,
                 Code::Reverted,

@@ -14,9 +14,10 @@ mod includes;
 mod land;
 mod landed;
 mod merge;
-
+mod notes;
 pub(crate) mod protect;
 mod rest;
+mod restart;
 mod resume;
 mod retire;
 mod review;
@@ -25,7 +26,6 @@ mod slots;
 mod source;
 mod start;
 mod survey;
-mod task;
 mod undo;
 mod update;
 mod verify;
@@ -35,18 +35,20 @@ use std::collections::HashSet;
 
 pub(crate) use attendance::{chore, committed, is_attended, is_chore, is_clean};
 pub(crate) use create::failure as failed_create;
-pub(crate) use delete::clean;
+pub(crate) use delete::{clean, finish_deleting};
 pub(crate) use explain::explain;
 pub(crate) use gates::awaits_review;
+pub(crate) use identity::moving;
 use includes::Includes;
-pub(crate) use land::on_request as land_on_request;
-pub(crate) use landed::{has_landed, is_in_source, landed_as, landings};
-pub(crate) use merge::proven;
-pub use review::{ToApprove, to_approve, to_reject};
+pub(crate) use land::{describe_revert, on_request as land_on_request};
+pub(crate) use landed::{has_landed, in_trailers, is_in_source, landed_as, landings, trailed};
+pub(crate) use merge::{has_no_work, proven, verdict};
+pub use notes::{Note, notes};
+pub use review::{ToApprove, is_unchanged, to_approve, to_reject};
 pub use reviewer::{ReviewState, ReviewerRow};
+pub(crate) use start::EARLIER;
 pub use start::name_clash;
 pub use survey::{Located, Upstream, merge_proof, survey, upstreams};
-pub use task::{Note, notes};
 pub(crate) use undo::{after_undo, undo_life, undo_title};
 pub(crate) use verify::verify;
 pub(crate) use view::{Presence, Workspace};
@@ -61,6 +63,7 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
 use crate::plan::{Overview, Plan};
+use crate::resources::task;
 use crate::text::quoted;
 
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
@@ -87,12 +90,23 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     for workspace in workspaces.iter().filter(is_planned) {
         plan.findings.extend(identity::old_name_in_manifest(workspace));
         let state = workspace.state();
+        match workspace.is_placed().and_then(|()| task::is_new_attempt(workspace)) {
+            Ok(false) => {}
+            Ok(true) => {
+                creates.extend(restart::restart(workspace, &includes, plan));
+                continue;
+            }
+            Err(finding) => {
+                plan.find(finding);
+                continue;
+            }
+        }
         if let Some(decision) = resume::half_moved(workspace).transpose() {
             plan.take(decision.map(Some));
             continue;
         }
         match workspace.presence {
-            Presence::Missing if !matches!(state, Some(State::Active | State::UntilDone)) => {
+            Presence::Missing if !state.is_some_and(State::is_wanted) => {
                 plan.findings.extend(app::leftover_row(workspace));
                 plan.take(retire::archive_leftover(workspace))
             }
@@ -116,10 +130,9 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
                     }
                 }
             }
-            Presence::Archived(worktree, at) => plan.take(
-                task::name_is_free(workspace, worktree)
-                    .and_then(|()| retire::stay_archived(workspace, worktree, at)),
-            ),
+            Presence::Archived(worktree, at) => {
+                plan.take(retire::stay_archived(workspace, worktree, at))
+            }
             Presence::Unknown => {}
         }
     }
@@ -162,8 +175,8 @@ fn open(workspace: &Workspace, worktree: &Worktree, includes: &Includes, plan: &
             plan.actions.extend(resume::take_back_archive(workspace, worktree));
             plan.findings.extend(unmanaged(workspace, worktree));
         }
-        Some(State::Archived) => {
-            plan.take(retire::archive(workspace, worktree, "declared archived").map(Some))
+        Some(state @ (State::Archived | State::Reverted)) => {
+            plan.take(retire::archive(workspace, worktree, &format!("declared {state}")).map(Some))
         }
         Some(State::Absent) => {
             retire::archive_and_delete(workspace, worktree, "declared absent", plan)

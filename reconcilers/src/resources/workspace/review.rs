@@ -23,6 +23,11 @@ pub struct ToApprove {
     pub objections: Vec<Objection>,
 }
 
+/// Whether the workspace on `branch` is known to have nothing to land, and to have landed nothing.
+pub fn is_unchanged(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<bool, Finding> {
+    merge::has_no_work(&Workspace::new(&World::new(desired, facts), branch))
+}
+
 /// What an approval of the workspace on `branch` would be of, or why there can be none.
 pub fn to_approve(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<ToApprove, Finding> {
     let world = World::new(desired, facts);
@@ -68,7 +73,7 @@ pub fn to_reject(
     if let Some(proof) = merge::merged(&workspace).known()? {
         let message = format!("its work has landed already, {proof}");
         let hint = format!(
-            "take it back with `git revert`, or ask for more with `hiveform reply {}`",
+            "take it back with `hiveform revert {0}`, or ask for more with `hiveform reply {0}`",
             quoted(branch)
         );
         return Err(workspace.finding(Kind::Blocked, Code::NewerWork, message, hint));

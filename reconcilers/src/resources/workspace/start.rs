@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::source::{Copies, FETCH};
-use super::{Presence, Workspace, create, gates, merge, task};
+use super::{Presence, Workspace, create, gates, merge};
 use crate::facts::Facts;
-use crate::facts::{Proof, Verdict};
+use crate::facts::{Proof, TaskOutcome, Verdict};
 use crate::manifest::desired::Desired;
 use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State};
@@ -15,15 +15,21 @@ use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::resources::queue;
+use crate::resources::task::{self, Look};
 use crate::text::{quoted, some_of};
 
+/// The start of the names under which earlier attempts are kept.
+pub(crate) const EARLIER: &str = "earlier/";
+
+/// `path` is its folder, unless an earlier attempt is about to leave that.
 pub(super) fn start<'a>(
     workspace: &Workspace<'a>,
     declared: &'a Declared,
-    path: &Path,
+    path: Option<&Path>,
 ) -> Result<Start, Finding> {
     let needed = merged_dependencies(workspace, declared)?;
-    has_room(workspace, path)?;
+    has_own_name(workspace)?;
+    path.map(|path| has_room(workspace, path)).transpose()?;
     workspace.source_exists()?;
     let world = workspace.world;
     // A paused workspace is not created if the create would start an agent.
@@ -42,12 +48,12 @@ pub(super) fn start<'a>(
         ));
     }
     let local = workspace.copies(workspace.branch).local;
-    // The earlier task's work is in the source already, so the new task starts from the source and
-    // not from the old branch.
-    if task::is_new_task(workspace)? && merge::verdict(workspace)? != Verdict::NotMerged {
-        let name =
-            |tip: &CommitId| format!("earlier/{}-{}", workspace.branch.flat_name(), tip.short());
-        return fork(workspace, &needed, local.and_then(|tip| name(tip).parse().ok()));
+    if task::is_new_attempt(workspace)? {
+        return fork(
+            workspace,
+            &needed,
+            local.map(|tip| earlier_name(workspace, tip)).transpose()?,
+        );
     }
     let own_work = |tip: &CommitId| {
         Ok((merge::verdict(workspace)? == Verdict::NotMerged).then(|| tip.clone()))
@@ -68,6 +74,21 @@ pub(super) fn start<'a>(
             Ok(Start::RemoteBranch { remote: remote.clone(), tip: tip.clone(), own_work })
         }
         None => fork(workspace, &needed, None),
+    }
+}
+
+/// A free name for the branch of the attempt that ends at `tip`.
+fn earlier_name(workspace: &Workspace, tip: &CommitId) -> Result<Branch, Finding> {
+    let name = format!("{EARLIER}{}-{}", workspace.branch.flat_name(), tip.short());
+    let names = [name.clone()].into_iter().chain((2..).map(|turn| format!("{name}-{turn}")));
+    let mut names = names.map(|name| name.parse().expect("a flat name is part of a valid one"));
+    let free: Branch =
+        names.find(|it| workspace.copies(it).local.is_none()).expect("there is no last");
+    match workspace.world.existing_refs().clash(&free) {
+        Some(clash) => {
+            Err(workspace.finding(Kind::Blocked, Code::BranchClash, clash, "rename that branch"))
+        }
+        None => Ok(free),
     }
 }
 
@@ -114,7 +135,7 @@ pub(super) fn remarks(workspace: &Workspace, start: &Start) -> Result<Vec<String
         _ => {}
     }
     if let Start::Fork { sets_aside: Some(earlier), .. } = start {
-        remarks.push(format!("the branch of the earlier task is kept as {earlier}"));
+        remarks.push(format!("the earlier work, committed or not, is kept as {earlier}"));
     }
     Ok(remarks)
 }
@@ -143,10 +164,24 @@ fn merged_dependencies<'a>(
             let hint = "take `paused` off that workspace, or pause this one too";
             Err(workspace.finding(Kind::Blocked, Code::After, message, hint))
         };
-        let is_new_task = task::is_new_task(dependency)?;
+        let needs = |why: Finding| {
+            let message = format!("needs `{branch}`: {}", why.message);
+            workspace.finding(why.kind, Code::After, message, why.hint)
+        };
+        let is_new_attempt = task::is_new_attempt(dependency).map_err(needs)?;
+        let outcome = task::ending(dependency, Look::Quick).map_err(needs)?.map(|it| it.outcome);
+        let is_reverted =
+            outcome == Some(TaskOutcome::Reverted) || dependency.state() == Some(State::Reverted);
         match proof {
-            _ if is_new_task && is_stalled => return paused(),
-            _ if is_new_task => pending.push(branch),
+            _ if is_new_attempt && is_stalled => return paused(),
+            _ if is_new_attempt => pending.push(branch),
+            _ if outcome == Some(TaskOutcome::NoChange) => {}
+            _ if is_reverted => {
+                let message = format!("needs `{branch}`, which is reverted");
+                let hint =
+                    format!("run `hiveform restart {}`, or take it out of `after`", quoted(branch));
+                return Err(workspace.finding(Kind::Blocked, Code::After, message, hint));
+            }
             Ok(proof) => match gates::has_passed_its_checks(dependency) {
                 Ok(()) => merged.push((branch, proof)),
                 Err(why) => {
@@ -156,14 +191,7 @@ fn merged_dependencies<'a>(
                     return Err(workspace.finding(kind, Code::After, message, why.hint));
                 }
             },
-            Err(why) if why.kind != Kind::Waiting => {
-                return Err(workspace.finding(
-                    why.kind,
-                    Code::After,
-                    format!("needs `{branch}`: {}", why.message),
-                    why.hint,
-                ));
-            }
+            Err(why) if why.kind != Kind::Waiting => return Err(needs(why)),
             Err(_) if is_retired(dependency) => {
                 let message = format!("needs `{branch}`, which is retired and was never merged");
                 return Err(workspace.finding(
@@ -194,7 +222,8 @@ fn merged_dependencies<'a>(
 /// Whether it is to be archived, or was and does not come back by itself.
 fn is_retired(workspace: &Workspace) -> bool {
     match (workspace.state(), workspace.presence) {
-        (Some(State::Archived | State::Absent), _) => true,
+        (Some(state), _) if !state.is_wanted() => true,
+        (_, Presence::Missing) if workspace.declared.is_none() => true,
         (Some(State::Active), _) => false,
         (_, Presence::Archived(..)) => true,
         (_, Presence::Missing) => {
@@ -204,9 +233,10 @@ fn is_retired(workspace: &Workspace) -> bool {
     }
 }
 
-/// Why no workspace can be created on `branch`, if its name is the reason.
-pub fn name_clash(desired: &Desired, facts: &Facts, branch: &Branch) -> Option<Finding> {
-    has_own_name(&Workspace::new(&World::new(desired, facts), branch)).err()
+/// The first of `branches` whose name is a reason why no workspace can be created on it.
+pub fn name_clash(desired: &Desired, facts: &Facts, branches: &[Branch]) -> Option<Finding> {
+    let world = World::new(desired, facts);
+    branches.iter().find_map(|branch| has_own_name(&Workspace::new(&world, branch)).err())
 }
 
 fn has_own_name(workspace: &Workspace) -> Result<(), Finding> {
@@ -240,9 +270,8 @@ fn has_own_name(workspace: &Workspace) -> Result<(), Finding> {
     }
 }
 
-/// Fails if something else has its branch name or its folder.
+/// Fails if something else has its folder.
 fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
-    has_own_name(workspace)?;
     if workspace.world.has_app() {
         return Ok(());
     }

@@ -74,7 +74,9 @@ pub fn upstreams(desired: &Desired, facts: &Facts) -> BTreeMap<RemoteName, Upstr
         let is_new =
             workspace.record.is_none() && workspace.copies(workspace.branch).local.is_none();
         let pushed_to = facts.repository.push_remote.as_ref().filter(|_| is_new);
-        let is_archived = matches!(workspace.presence, Presence::Archived(..));
+        let is_archived = matches!(workspace.presence, Presence::Archived(..))
+            || workspace.worktree().is_none()
+                && workspace.task.is_some_and(|it| it.ended().is_some());
         for remote in [deciding].into_iter().chain(pushed_to).filter(|_| !is_archived) {
             upstreams.entry(remote.clone()).or_default().branches.insert(workspace.branch.clone());
         }

@@ -1,7 +1,7 @@
 //! Taking back what an apply did to a workspace.
 
 use super::{Presence, Workspace, app, delete, resume, retire, update};
-use crate::facts::{ApplyId, TrashId, TrashState, Trashed, Unknown};
+use crate::facts::{ApplyId, TrashId, TrashState, Trashed};
 use crate::manifest::State;
 use crate::plan::change::{Change, Inverse, Restore, Retitle, Update};
 use crate::plan::code::Code;
@@ -77,10 +77,11 @@ pub(crate) fn undo_life(
 
 fn undelete(workspace: &Workspace, apply: ApplyId, reopen: bool, reason: &str) -> Decision {
     let world = workspace.world;
-    let trash = workspace.known("the trash", world.facts.trash.as_ref().map_err(Unknown::clone))?;
+    let trash = workspace.known("the trash", world.costly.trash.ask(()))?;
     let is_wanted = |(_, entry): &&(TrashId, Trashed)| {
         entry.apply == apply
             && entry.branch == *workspace.branch
+            && entry.branches == 0
             && entry.state != TrashState::Emptying
     };
     let Some((id, entry)) = trash.iter().find(is_wanted) else { return Ok(None) };
@@ -172,6 +173,9 @@ pub(crate) fn after_undo(workspace: &Workspace, undone_by: &Change) -> Option<&'
         }
         (Change::Restore(_), Some(State::Absent)) => {
             "the manifest says `absent`, and will plan to delete it again"
+        }
+        (Change::Restore(Restore { reopen: true, .. }), Some(State::Reverted)) => {
+            "the manifest says `reverted`, and will plan to archive it again"
         }
         (Change::Restore(Restore { reopen: true, .. }), Some(State::Archived)) => {
             "the manifest says `archived`, and will plan to archive it again"

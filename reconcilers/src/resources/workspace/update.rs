@@ -1,4 +1,4 @@
-//! Keeping an open workspace's title, agent, included files and ports as declared.
+//! Keeping an open workspace's prompt, title, agent, included files and ports as declared.
 
 use super::includes::{self, Includes};
 use super::{Workspace, app};
@@ -10,6 +10,7 @@ use crate::plan::action::{Action, ActionId};
 use crate::plan::change::{Change, NewSource, Retitle, Update};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::resources::task;
 use crate::text::{Description, list, quoted, some_of};
 
 pub(super) fn update(
@@ -27,7 +28,9 @@ pub(super) fn update(
     let recorded_agent = workspace.record.and_then(|record| record.session.command.as_ref());
     let title = retitle(workspace, declared.title.as_ref()).map_err(|finding| plan.find(finding));
     let unchanged = no_update(workspace, worktree).map_err(|finding| plan.find(finding)).ok()?;
-    let update = Update { title: title.unwrap_or_default(), ..unchanged };
+    // What cannot be observed is reported with its progress.
+    let prompt = task::amendment(workspace).unwrap_or_default().cloned();
+    let update = Update { title: title.unwrap_or_default(), prompt, ..unchanged };
     let update = match workspace.builder {
         Some(builder) => {
             let to = workspace.source().ok().filter(|to| builder.source.as_ref() != Some(to));
@@ -64,6 +67,7 @@ pub(crate) fn no_update(workspace: &Workspace, worktree: &Worktree) -> Result<Up
         title: None,
         source: None,
         agent: None,
+        prompt: None,
         include: Vec::new(),
         copy_cut_short: false,
         ports: Vec::new(),
@@ -73,6 +77,10 @@ pub(crate) fn no_update(workspace: &Workspace, worktree: &Worktree) -> Result<Up
 
 pub(crate) fn update_action(workspace: &Workspace, update: Update) -> Option<Action> {
     let reasons = [
+        (
+            update.prompt.is_some(),
+            "its prompt is new: its agent is told, and any `done` or approval is void",
+        ),
         (update.title.is_some(), "its title differs"),
         (update.source.is_some(), "its source differs"),
         (update.agent.is_some(), "its agent differs"),
@@ -85,7 +93,9 @@ pub(crate) fn update_action(workspace: &Workspace, update: Update) -> Option<Act
     if reason.is_empty() {
         return None;
     }
+    let told = workspace.task.and_then(|it| it.prompt.as_ref()).filter(|_| update.prompt.is_some());
     let before = Description::default()
+        .with_some("prompt", told.map(|it| &it.0))
         .with_some("title", update.title.as_ref().and_then(|title| title.from.as_ref()))
         .with_some("source", update.source.as_ref().and_then(|source| source.from.as_ref()))
         .with_some(
@@ -96,6 +106,7 @@ pub(crate) fn update_action(workspace: &Workspace, update: Update) -> Option<Act
                 .and(workspace.record.and_then(|record| record.session.command.as_ref())),
         );
     let after = Description::default()
+        .with_some("prompt", update.prompt.as_ref().map(|it| &it.0))
         .with_some("title", update.title.as_ref().and_then(|title| title.to.as_ref()))
         .with_some("source", update.source.as_ref().map(|source| &source.to))
         .with_some("agent", update.agent.as_ref())

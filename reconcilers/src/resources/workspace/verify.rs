@@ -22,8 +22,12 @@ pub(crate) fn verify(
         require(workspace.status() == wanted, format!("the workspace is {}", workspace.status()))
     };
     let is_on_disk = || require(workspace.worktree().is_some_and(|worktree| !worktree.gone), GONE);
-    let was_deleted =
-        || ran.iter().any(|other| other.address == action.address && other.change.is_destructive());
+    let was_replaced = || {
+        ran.iter().any(|other| {
+            other.address == action.address
+                && (other.change.is_destructive() || matches!(other.change, Change::Create(_)))
+        })
+    };
     match &action.change {
         Change::Create(_) => {
             is(Existence::Open).and_then(|()| is_on_disk())?;
@@ -45,6 +49,7 @@ pub(crate) fn verify(
             workspace.record.is_some_and(|it| it.reviews.begun().is_none()),
             "its review has not ended",
         ),
+        Change::Land(land) if !land.reverts.is_empty() => is_settled(plan, action),
         Change::Land(land) => {
             land::landed_only_what_was_checked(workspace)?;
             // It may only have been handed to a forge, and the branch may have moved on since.
@@ -58,7 +63,7 @@ pub(crate) fn verify(
             }
             Ok(merge::merged(workspace).required().map(drop)?)
         }
-        Change::Archive(_) if was_deleted() => Ok(()),
+        Change::Archive(_) if was_replaced() => Ok(()),
         Change::Archive(_) if workspace.status() == Existence::Missing => {
             require(plan.action(&action.id()).is_none(), "it is still on the roster")
         }

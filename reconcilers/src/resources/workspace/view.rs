@@ -44,9 +44,18 @@ impl<'a> Workspace<'a> {
     pub fn new(world: &'a World<'a>, branch: &'a Branch) -> Self {
         let worktree = world.worktree_of(branch);
         let builder = worktree.and_then(|worktree| world.builders.at(&worktree.path));
+        let (mut record, mut task) = (world.record(branch), world.facts.tasks.get(branch));
+        let mut is_unread = false;
+        if record.is_none() && task.is_none() && world.facts.ledger.is_ok() {
+            match world.costly.closed.ask(branch.clone()) {
+                Ok(closed) => (record, task) = (closed.0.as_ref(), closed.1.as_ref()),
+                Err(_) => is_unread = true,
+            }
+        }
         let presence = match worktree {
             _ if world.app.is_err() => Presence::Unknown,
             _ if world.facts.members.is_err() || world.facts.ledger.is_err() => Presence::Unknown,
+            None if is_unread => Presence::Unknown,
             None => Presence::Missing,
             Some(worktree) => match archived_since(world, worktree, builder) {
                 Some(at) => Presence::Archived(worktree, at),
@@ -57,8 +66,8 @@ impl<'a> Workspace<'a> {
             world,
             branch,
             declared: world.declared.get(branch).copied(),
-            record: world.record(branch),
-            task: world.facts.tasks.get(branch),
+            record,
+            task,
             presence,
             builder,
         }
@@ -89,6 +98,22 @@ impl<'a> Workspace<'a> {
         others.sort();
         others.dedup();
         declared.keys().copied().chain(others).map(|branch| Self::new(world, branch)).collect()
+    }
+
+    /// Fails unless it is known whether it is open, archived or missing.
+    pub fn is_placed(&self) -> Result<(), Finding> {
+        let Presence::Unknown = self.presence else { return Ok(()) };
+        let facts = self.world.facts;
+        let sources = [
+            self.world.app.as_ref().err(),
+            facts.members.as_ref().err(),
+            facts.ledger.as_ref().err(),
+        ];
+        let closed = || self.world.costly.closed.ask(self.branch.clone()).map(drop);
+        self.known(
+            "its record",
+            sources.into_iter().flatten().next().cloned().map_or_else(closed, Err),
+        )
     }
 
     /// None for a workspace that hiveform only reports, or ignores.

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use gix_hash::ObjectId;
 use gix_object::tree::EntryKind;
-use reconcilers::facts::ChangeQuestion;
+use reconcilers::facts::{ChangeQuestion, Extent, TaskLanding};
 use reconcilers::names::CommitId;
 
 use crate::adapters::git::graph::{Ancestry, Graph};
+use crate::adapters::git::objects::object_id;
 use crate::adapters::git::sandbox::Sandbox;
 use crate::adapters::git::trees::{self, Change, Changes, Diff, Folders};
 
@@ -45,6 +46,9 @@ pub(super) fn commits(question: &ChangeQuestion) -> impl Iterator<Item = &Commit
 impl Start {
     pub(super) fn of(sandbox: &Sandbox, graph: &Graph, question: &ChangeQuestion) -> Result<Self> {
         let find = |id| graph.find(id).with_context(|| format!("{id} is not in this repository"));
+        if !question.reverses.is_empty() {
+            return Self::of_reverse(sandbox, graph.tree(graph.source), &question.reverses);
+        }
         let head = find(&question.head)?;
         let mut ancestry = Ancestry::of(graph);
         for (landed, holder) in &question.landed {
@@ -83,6 +87,26 @@ impl Start {
             source: sandbox.join(&ancestry, &ours)?.unwrap_or(nothing),
             conflicts,
         })
+    }
+
+    /// The work is what taking each landing out of `source` in turn comes to.
+    fn of_reverse(sandbox: &Sandbox, source: ObjectId, landings: &[TaskLanding]) -> Result<Self> {
+        let reader = sandbox.objects.reader();
+        let mut tree = source;
+        for landing in landings {
+            let landed = reader.commit(&object_id(&landing.commit))?;
+            let before = match &landing.extent {
+                Extent::Since(commit) => object_id(commit),
+                _ => *landed.parents.first().context("a first commit cannot be reverted")?,
+            };
+            let work = Diff::between(&reader, landed.tree, reader.commit(&before)?.tree)?;
+            match merge(sandbox, &work, tree)? {
+                Ok(files) => tree = sandbox.edit(tree, &files)?,
+                Err(conflicts) => return Ok(Self { work, plain_base: None, source, conflicts }),
+            }
+        }
+        let work = Diff::between(&sandbox.objects.reader(), source, tree)?;
+        Ok(Self { work, plain_base: None, source, conflicts: Vec::new() })
     }
 
     pub(super) fn merge(&self, sandbox: &Sandbox, target: ObjectId) -> Result<Outcome<'_>> {

@@ -59,6 +59,8 @@ pub enum Verb {
     Roster(views::Roster),
     /// Report this workspace's work as finished at its HEAD
     Done(status::Done),
+    /// Ask for a further task, which a person accepts or drops
+    Propose(status::Propose),
     /// Set or clear a workspace's gates
     Gate(status::Gate),
     /// Report that an agent is alive, and what it is doing
@@ -115,6 +117,7 @@ impl Verb {
             Self::Mesh(verb) => Answer::here(|mesh| broadcasts::run(mesh, verb)),
             Self::Roster(arguments) => Answer::here(|mesh| views::roster(mesh, &arguments)),
             Self::Done(arguments) => Answer::here(|mesh| status::done(mesh, arguments)),
+            Self::Propose(arguments) => Answer::here(|mesh| status::propose(mesh, arguments)),
             Self::Gate(arguments) => Answer::here(|mesh| status::gate(mesh, arguments)),
             Self::Heartbeat(arguments) => status::heartbeat(arguments),
             Self::Nudge(arguments) => Answer::here(|mesh| nudge::run(mesh, &arguments)),

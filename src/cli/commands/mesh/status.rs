@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use reconcilers::names::{BadName, GateName, WorkspaceId};
+use reconcilers::names::{BadName, Branch, GateName, WorkspaceId};
 
 use super::{Answer, urgency};
 use crate::adapters::anti_hall::presence::heartbeat::Report;
@@ -13,14 +13,33 @@ use crate::sys::redact::redact;
 pub struct Done {
     /// Refuse unless this is the workspace's own id
     id: Option<WorkspaceId>,
-    /// What to tell the Primary
+    /// What you did, and what a person should know; it goes into the commit and the report
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     summary: Option<String>,
+    /// Nothing needs changing, for the reason in --summary
+    #[arg(long)]
+    no_change: bool,
 }
 
-pub fn done(mesh: &Mesh, Done { id, summary }: Done) -> Result<Answer> {
+pub fn done(mesh: &Mesh, Done { id, summary, no_change }: Done) -> Result<Answer> {
     let summary = summary.as_deref().map(redact);
-    Answer::new("done", &mesh.done(id.as_ref(), summary.as_deref())?)
+    Answer::new("done", &mesh.done(id.as_ref(), summary.as_deref(), no_change)?)
+}
+
+#[derive(Args)]
+pub struct Propose {
+    /// A new branch for the task
+    branch: Branch,
+    /// What is to be done, and why
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: String,
+    /// Its title
+    #[arg(short, long, allow_hyphen_values = true)]
+    title: Option<String>,
+}
+
+pub fn propose(mesh: &Mesh, Propose { branch, prompt, title }: Propose) -> Result<Answer> {
+    Answer::new("propose", &mesh.propose(branch, &prompt, title.as_deref())?)
 }
 
 #[derive(Args)]

@@ -161,6 +161,13 @@ impl<'a> Entry<'a> {
         method: LandMethod,
     ) -> Result<Result<Tip, Ran>> {
         let land = &self.land;
+        if !land.reverts.is_empty() {
+            let draft = land.revert_message(&self.authored());
+            return match self.message(tools, &draft, MessageSource::Commit, None, false)? {
+                Ok(message) => tools.commit(tree, &[&onto.commit], &message, None).map(Ok),
+                Err(refusal) => Ok(Err(refusal)),
+            };
+        }
         // Like `git merge`, `hiveform merge` makes no commit where it need not.
         if land.is_requested
             && land.candidate.behind == 0

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{Cause, FailingBase, Setback};
+use reconcilers::facts::{Cause, FailingBase, RevertTry, Setback};
 use reconcilers::plan::change::Land;
 use reconcilers::resources::net_change::Objection;
 use reconcilers::resources::queue::refusal::names_a_file;
@@ -18,6 +18,7 @@ use crate::adapters::git::trailers;
 use crate::adapters::state::{Outcome, Status};
 use crate::sys::crash_point;
 use crate::sys::files::create_private_folder;
+use crate::sys::redact::redact;
 
 /// Why work is sent back.
 pub(super) struct SendBack {
@@ -81,6 +82,11 @@ impl Queue<'_> {
                     },
                 }
             }
+        };
+        // A revert has no author to advise.
+        let send_back = SendBack {
+            advice: send_back.advice.filter(|_| self.entries[place].land.reverts.is_empty()),
+            ..send_back
         };
         let told =
             format!("{}{}", send_back.message, send_back.advice.as_deref().unwrap_or_default());
@@ -161,11 +167,9 @@ impl Queue<'_> {
             check.unwrap_or_default()
         );
         let beside = beside(entry, base, &[])?;
-        let message = format!(
-            "{} once {} is merged into {into}{beside}",
-            failure.message(),
-            land.head.short()
-        );
+        let how = if land.reverts.is_empty() { "merged into" } else { "taken out of" };
+        let message =
+            format!("{} once {} is {how} {into}{beside}", failure.message(), land.head.short());
         Ok(SendBack { cause: Cause::Check, message, log: Some(log), advice: Some(advice) })
     }
 
@@ -234,6 +238,12 @@ fn explain(entry: &Entry, base: &MergeResult, unfit: Unfit) -> Result<Result<Sen
                     log: Some(ran.log),
                     advice: None,
                 },
+                None if !land.reverts.is_empty() => SendBack {
+                    cause: Cause::Refusal,
+                    message: format!("its message is that of `git revert`, and {refused}"),
+                    log: Some(ran.log),
+                    advice: None,
+                },
                 None => SendBack {
                     cause: Cause::Refusal,
                     message: format!("its commit message is made of yours, and {refused}"),
@@ -262,6 +272,16 @@ pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Re
     if land.is_requested {
         return Ok(());
     }
+    let checks = land.all_checks().map(|(gate, it)| (gate.clone(), it.clone())).collect();
+    if !land.reverts.is_empty() {
+        let head = land.candidate.question.source.clone();
+        let setback =
+            Box::new(Setback { head, answers: None, checks, cause, message, log, count: 1 });
+        return job
+            .site
+            .state
+            .update_task(branch, |task| task.try_revert(RevertTry::SetBack(setback)));
+    }
     let earlier = job.site.state.record(branch)?.and_then(|record| record.results.setback);
     let earlier = earlier.map_or(0, |it| it.count);
     if let Some(advice) = &advice {
@@ -273,12 +293,17 @@ pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Re
         job.notify(id, &format!("{head} {answers:?} {earlier}"), &body)?;
     }
     crash_point("queue:mailed");
-    let count =
-        earlier + u32::from(!matches!(cause, Cause::Base(_) | Cause::Title(_) | Cause::Pinned));
-    let checks = land.all_checks().map(|(gate, it)| (gate.clone(), it.clone())).collect();
+    let is_blamed = !matches!(cause, Cause::Base(_) | Cause::Title(_) | Cause::Pinned);
+    let count = earlier + u32::from(is_blamed);
     let setback =
         Setback { head: head.clone(), answers: *answers, checks, cause, message, log, count };
-    job.site.state.update(branch, path, |record| record.results.set_back(setback)).map(drop)
+    let noted = job.site.state.update_with_task(branch, path, |record, task| {
+        if is_blamed {
+            task.send_back(redact(&setback.message));
+        }
+        record.results.set_back(setback);
+    });
+    noted.map(drop)
 }
 
 pub(super) fn source_name(Land { source, remote, .. }: &Land) -> String {

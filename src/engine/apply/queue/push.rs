@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use reconcilers::facts::{Landing, Proof, ProofKind, Record, Task};
+use reconcilers::facts::{Landing, Proof, ProofKind, Record, RevertTry, Task};
 use reconcilers::manifest::LandMethod;
 use reconcilers::names::CommitId;
 use reconcilers::plan::change::Land;
@@ -48,11 +48,18 @@ impl Queue<'_> {
         // The landings are recorded before the push. After a crash, the source then shows which of
         // them went through.
         let before = [base].into_iter().chain(results.iter().map(|(_, result)| result));
-        job.site.state.update_each(results.iter().zip(before).map(|((entry, result), onto)| {
-            let land = &self.entries[*entry].land;
-            (&land.branch, &*land.path, move |record: &mut Record, _: &mut Task| {
-                note_landing(record, land, &onto.tip.commit, &result.tip.commit)
+        let landings = results.iter().zip(before).map(|((entry, result), onto)| {
+            (&self.entries[*entry].land, &onto.tip.commit, &result.tip.commit)
+        });
+        let (work, reverts): (Vec<_>, Vec<_>) =
+            landings.partition(|(land, ..)| land.reverts.is_empty());
+        job.site.state.update_each(work.into_iter().map(|(land, onto, commit)| {
+            (&land.branch, &*land.path, |record: &mut Record| {
+                note_landing(record, land, onto, commit)
             })
+        }))?;
+        job.site.state.update_tasks(reverts.into_iter().map(|(land, _, commit)| {
+            (&land.branch, |task: &mut Task| task.try_revert(RevertTry::Pushed(commit.clone())))
         }))?;
         crash_point("queue:recorded");
         job.step("pushing");
@@ -85,7 +92,8 @@ impl Queue<'_> {
         for (entry, result) in results {
             let land = &self.entries[*entry].land;
             self.landed.insert(land.branch.clone());
-            let note = format!("landed on {} as {}{flaky}", land.source, result.tip.commit.short());
+            let what = if land.reverts.is_empty() { "landed" } else { "reverted" };
+            let note = format!("{what} on {} as {}{flaky}", land.source, result.tip.commit.short());
             ended.push((*entry, Status::Done.because(note)));
         }
         self.end(ended).map(|()| Pushed::Done)

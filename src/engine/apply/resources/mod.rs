@@ -11,6 +11,7 @@ mod pull_request;
 mod retention;
 mod reviewer;
 mod store;
+mod task;
 mod trash;
 mod unit;
 pub(super) mod workspace;
@@ -29,6 +30,9 @@ pub fn run(job: &Job, change: &Change, consent: Option<&Consent>) -> Result<Stri
         Change::Relocate(relocation) => project::relocate(job, relocation),
         Change::Move(change) => project::follow(job, change),
         Change::RecordPolicy(record) => policy::record_policy(job, record),
+        Change::RecordTasks(record) => policy::record_tasks(job, record),
+        Change::Forget(forget) => task::forget(job, forget, consent()?),
+        Change::RestoreBranches(restore) => task::restore_branches(job, restore),
         Change::SetHooks(set) => hooks::set_hooks(job, set),
         Change::Align(align) => app::align(job, align),
         Change::Configure(configure) => config::configure(job, configure),

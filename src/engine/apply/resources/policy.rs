@@ -1,14 +1,21 @@
 //! Recording the policy.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reconcilers::manifest::policy::Policy;
-use reconcilers::plan::change::RecordPolicy;
+use reconcilers::plan::change::{RecordPolicy, RecordTasks};
 
 use crate::adapters::anti_hall::RequiredGates;
 use crate::adapters::anti_hall::registry::members;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::parallel::locked;
+
+pub fn record_tasks(job: &Job, record: &RecordTasks) -> Result<String> {
+    let from = job.site.state.whole_policy()?.context("no policy is recorded")?;
+    let mut to = from.clone();
+    record.apply_to(&mut to);
+    record_policy(job, &RecordPolicy { from: Some(from), to: Some(to) })
+}
 
 pub fn record_policy(job: &Job, record: &RecordPolicy) -> Result<String> {
     // The summary judges readiness by the recorded gates, which a writer reads when it opens.

@@ -86,6 +86,8 @@ impl GitHub {
             ("Root", "viewer") => user(LOGIN),
             // `gh` asks this before it uses the merge queue. [gh: internal/featuredetection]
             ("Root", "__type") => json!({"fields": [{"name": "isInMergeQueue"}]}),
+            // `gh issue list` searches when it is given a label. [gh: pkg/cmd/issue/list]
+            ("Root", "search") => connection(self.issues.iter().cloned()),
             ("Root", "createPullRequest") => {
                 let number = self.create(&arguments["input"])?;
                 json!({"pullRequest": self.as_object(number)})

@@ -132,7 +132,7 @@ fn page(all: &[Value], arguments: &Value) -> Result<Value, String> {
     let start = if arguments["last"].is_null() { after } else { all.len().saturating_sub(size) };
     let end = all.len().min(start + size);
     Ok(json!({
-        "nodes": all[start..end], "totalCount": all.len(),
+        "nodes": all[start..end], "totalCount": all.len(), "issueCount": all.len(),
         "pageInfo": {"hasNextPage": end < all.len(), "endCursor": end.to_string()},
     }))
 }

@@ -41,6 +41,8 @@ pub struct GitHub {
     pub rules: Rules,
     /// Each is at its number, less one.
     pub pulls: Vec<Pull>,
+    /// Each open issue, with the fields of its type. All have every label. [schema: Issue]
+    pub issues: Vec<Value>,
     /// The check runs of each commit.
     checks: HashMap<String, Vec<Value>>,
     /// Whether a commit with no check runs has one that has not ended.

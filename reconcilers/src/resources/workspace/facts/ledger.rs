@@ -90,6 +90,8 @@ pub struct Life {
     pub archived: Option<Retirement>,
     /// hiveform moved its worktree to the trash.
     pub deleted: bool,
+    /// `clean --forget` has cleared away the rest of it.
+    pub is_forgotten: bool,
 }
 
 impl Life {
@@ -151,6 +153,13 @@ impl Life {
     /// Notes that its worktree is back from the trash.
     pub fn undelete(&mut self) {
         self.deleted = false;
+        self.is_forgotten = false;
+    }
+
+    /// Notes that nothing is left of it but its record.
+    pub fn forget(&mut self) {
+        self.delete();
+        self.is_forgotten = true;
     }
 }
 
@@ -405,7 +414,7 @@ impl fmt::Display for ApplyId {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrashId(pub u32);
 
-/// A deleted worktree that can still be brought back.
+/// A deleted worktree, or the branches of forgotten tasks, that can still be brought back.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trashed {
     pub branch: Branch,
@@ -419,6 +428,9 @@ pub struct Trashed {
     pub apply: ApplyId,
     pub bytes: u64,
     pub state: TrashState,
+    /// How many branches it holds in place of a worktree. `branch` is the first of them.
+    #[serde(default)]
+    pub branches: usize,
 }
 
 /// How far a worktree's move into or out of the trash has come.

@@ -143,7 +143,10 @@ fn end(job: &Job, review: &RunReview, agent: &AgentId) -> Result<Option<RoundRes
     let result = record.reviews.end(verdict.clone(), &left);
     let setback = if result.is_some() { send_back(job, review, agent, &record)? } else { None };
     crash_point("review:mailed");
-    state.update(branch, path, |record| {
+    state.update_with_task(branch, path, |record, task| {
+        if let (Some(RoundResult::Failed(findings)), Some(_)) = (&result, &setback) {
+            task.send_back(format!("its reviewer found: {}", clipped(findings, 200)));
+        }
         record.reviews.end(verdict, &left);
         setback.into_iter().for_each(|setback| record.results.set_back(setback));
     })?;

@@ -1,12 +1,13 @@
 //! Deleting a workspace, which moves its worktree to the trash.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use reconcilers::facts::{TrashState, Trashed};
 use reconcilers::plan::change::{ClearCaches, Delete};
 
 use super::provider;
 use crate::adapters::git::status::Checkout;
+use crate::adapters::git::worktree;
 use crate::adapters::trash;
 use crate::engine::apply::git::admin;
 use crate::engine::apply::{Consent, Job};
@@ -14,6 +15,25 @@ use crate::sys::crash_point;
 use crate::sys::files::exists;
 
 pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
+    move_to_trash(job, delete)?;
+    let what = if delete.builder.is_some() { "its files" } else { "it" };
+    Ok(format!("in the trash; `hiveform undo {}` brings {what} back", job.executor.apply))
+}
+
+/// Makes room for a new attempt. That needs no [`Consent`], since the branch gets all of the work
+/// first, and no file is deleted.
+pub(super) fn set_aside(job: &Job, delete: &Delete) -> Result<()> {
+    let Delete { branch, path, .. } = delete;
+    ensure!(delete.builder.is_none() && delete.disposable.is_empty(), "that would delete files");
+    if delete.tip.is_some() && exists(path)? {
+        let git_dir = admin::of_linked(&job.site.project.common_dir, path)?;
+        worktree::commit_leftovers(&git_dir, path, branch)?;
+    }
+    crash_point("create:kept");
+    move_to_trash(job, delete)
+}
+
+fn move_to_trash(job: &Job, delete: &Delete) -> Result<()> {
     let (Delete { branch, path, .. }, state) = (delete, &job.site.state);
     let _alone = job.executor.changing_worktrees()?;
     let item = |state, bytes| Trashed {
@@ -25,6 +45,7 @@ pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
         apply: job.executor.apply,
         bytes,
         state,
+        branches: 0,
     };
     let provider = provider::provider(job, delete.builder.is_some())?;
     // If the worktree still exists, a whole entry is only a copy from an earlier attempt. It may
@@ -55,9 +76,7 @@ pub fn delete(job: &Job, delete: &Delete, _: &Consent) -> Result<String> {
     crash_point("delete:discarded");
     state.update(branch, path, |record| record.life.delete())?;
     crash_point("delete:recorded");
-    state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))?;
-    let what = if delete.builder.is_some() { "its files" } else { "it" };
-    Ok(format!("in the trash; `hiveform undo {}` brings {what} back", job.executor.apply))
+    state.keep_in_trash(id, &item(TrashState::Kept, entry.bytes().unwrap_or(delete.bytes)))
 }
 
 pub fn clear_caches(

@@ -15,6 +15,7 @@ use crate::adapters::git;
 use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::process::Process;
+use crate::sys::redact::redact;
 
 /// The hint for running a failed command again.
 pub const AGAIN: &str = "a new `hiveform done`, or --retry, runs it again";
@@ -100,5 +101,10 @@ pub fn mail_failure(job: &Job, to: &WorkspaceId, what: &str, run: &Run, ran: &Ra
         ran.last_lines(),
         ran.log.display()
     );
-    job.notify(to, &format!("{what} {head} {command} {earlier_runs}"), &body)
+    job.notify(to, &format!("{what} {head} {command} {earlier_runs}"), &body)?;
+    let reason = redact(&format!("{what} failed: {failure}"));
+    let branch = job.action.address.branch();
+    branch
+        .into_iter()
+        .try_for_each(|it| job.site.state.update_task(it, |task| task.send_back(reason.clone())))
 }
