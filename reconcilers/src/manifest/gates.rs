@@ -35,7 +35,7 @@ pub struct Gates {
     pub jobs: Option<NonZeroU8>,
     /// How long one check, one review or `land` may take. Default: `30m`.
     pub timeout: Option<Interval>,
-    /// How `land = "pull_request"` treats its pull requests.
+    /// It applies with `land = "pull_request"`.
     pub pull_request: PullRequestRules,
 }
 
@@ -43,9 +43,9 @@ pub struct Gates {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PullRequestRules {
-    /// Whether hiveform merges one that is ready. If not, people do. Default: `true`.
+    /// Whether hiveform merges one that is ready. If not, people do.
     pub merge: bool,
-    /// Whether to open each as a draft, which a person marks as ready. Default: `false`.
+    /// Whether to open each as a draft, which a person marks as ready.
     pub draft: bool,
     /// Accounts, such as bots, whose comments reach the agent although they are no members.
     pub trust: Vec<String>,

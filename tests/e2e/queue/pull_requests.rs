@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{APPLY, Swarm};
 use crate::rig::github::{Forge, GitHub, HOST, LOGIN, Method, State, UPSTREAM};
-use crate::rig::{Rig, write};
+use crate::rig::{Rig, wait_until, write};
 
 const URL: &str = "http://github.localhost/acme/shop/pull/1";
 const SECRET: &str = "k3Y-of-the-shop";
@@ -171,6 +171,29 @@ fn what_somebody_else_pushes_is_never_merged_unchecked_and_is_reported_once() {
 }
 
 #[test]
+fn unattended_a_review_wakes_the_agent_and_its_answer_is_merged() {
+    let rules = "units.scheduler = 'none'\nunits.supervisor.unattended = ['agents', 'land']\n\
+                 setup.launch = 'headless'";
+    let Some(team) = Team::new(rules, &[]) else { return };
+    let mail = "hiveform inbox read-primary --ack-after-print";
+    let file = format!("$({mail} | grep -q 'Add a test' && echo test || echo a)");
+    team.program("agent", &format!("touch {file}; git add -A; git commit -qm Work; hiveform done"));
+    team.declare("workspaces.a = { agent = ['agent'], prompt = 'Write a' }");
+    team.hub().rules.needs_review = true;
+    team.apply();
+    let night = team.spawn(&mut team.hiveform_command(&["supervise", "--until-done"]));
+
+    wait_until("it is open", || team.hub().latest("a").is_some());
+    let first = team.hub().tip("a");
+    team.hub().review(1, "kim", "CHANGES_REQUESTED", "Add a test");
+    wait_until("the answer is pushed", || team.hub().tip("a") != first);
+    team.hub().review(1, "kim", "APPROVED", "");
+
+    night.wait().exits(0);
+    assert_eq!((team.landed(), team.hub().pulls.len()), (vec!["a".into(), "test".into()], 1));
+}
+
+#[test]
 fn just_before_the_merge_it_is_checked_on_the_present_base_and_people_are_heard() {
     let Some(team) = Team::new("", &["a"]) else { return };
     team.finish("a", "x");
@@ -185,7 +208,7 @@ fn just_before_the_merge_it_is_checked_on_the_present_base_and_people_are_heard(
     // The apply has been told that it is ready, and the review comes while the check runs.
     team.meanwhile("touch ~/checking; until [ -e ~/reviewed ]; do sleep 0.01; done");
     let apply = team.spawn(&mut team.hiveform_command(APPLY));
-    crate::rig::wait_until("the check runs", || team.home.join("checking").exists());
+    wait_until("the check runs", || team.home.join("checking").exists());
     team.hub().review(1, "kim", "CHANGES_REQUESTED", "Do not merge");
     write(&team.home.join("reviewed"), "");
     apply.wait().exits(2).says("kim, who requested changes");
@@ -399,6 +422,22 @@ fn one_that_cannot_be_reopened_is_replaced_and_keeps_a_persons_no() {
     team.declare("workspaces.a = {}");
     team.confirm().exits(0).says("pull/2");
     team.stays(WAITS, "the draft");
+}
+
+#[test]
+fn one_whose_branch_has_moved_is_reopened_only_with_what_was_pushed_checked() {
+    let Some(team) = Team::with_open("") else { return };
+    team.declare("workspaces.a.paused = true");
+    team.confirm();
+    team.hub().push_file(1, "theirs", "");
+    let theirs = team.hub().tip("a");
+    team.declare("workspaces.a = {}");
+    team.confirm().exits(1).says("somebody else has pushed");
+    assert_eq!((team.state(1), team.hub().tip("a")), (State::Closed(LOGIN), theirs));
+
+    team.work("a", "git pull -q --no-rebase origin a");
+    team.merges_as_shown("a");
+    assert_eq!((team.landed(), team.hub().pulls.len()), (vec!["a".into(), "theirs".into()], 1));
 }
 
 #[test]

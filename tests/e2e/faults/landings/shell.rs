@@ -127,7 +127,9 @@ impl<'a> Shell<'a> {
 
     /// Runs a command in the home that is no part of the story.
     pub fn aside(&self, script: &str) -> Run {
-        self.rig.run(self.rig.command("sh", &self.rig.home).args(["-c", script]))
+        let mut shell = self.rig.command("sh", &self.rig.home);
+        // What a killed hiveform leaves in its temporary folder then goes with the seed.
+        self.rig.run(shell.env("TMPDIR", &self.rig.root).args(["-c", script]))
     }
 
     /// Adds comments to the story.

@@ -126,7 +126,9 @@ impl GitHub {
             ("PullRequest", "reviews") => {
                 let requests = self.requests;
                 let pull = self.pull(number(&object["id"]));
-                pull.last_read = (requests, pull.is_held());
+                if pull.state == State::Open {
+                    pull.last_read = (requests, pull.is_held());
+                }
                 return Ok(None);
             }
             // [github.blog/changelog/2024-05-23-sunset-notice-projects-classic; gh: issue 11983]

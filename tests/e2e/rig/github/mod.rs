@@ -111,7 +111,7 @@ pub struct Pull {
     /// Who enabled auto-merge, and with which message.
     pub armed: Option<(&'static str, String)>,
     pub is_queued: bool,
-    /// The last request that read its reviews, and whether a person held it then.
+    /// The last request that read its reviews while it was open, and whether a person held it then.
     pub last_read: (usize, bool),
     /// Whether it was closed already when a request closed it.
     pub was_closed_twice: bool,
