@@ -12,8 +12,6 @@ use super::violations::{Violations, Wrong};
 use crate::rig::github::{Forge, GitHub, State};
 
 const MAINTAINER: Name = "maintainer";
-/// Between its last look at the reviews and its merge, hiveform and `gh` make at most this many requests.
-const REQUESTS_BEFORE_A_MERGE: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -190,11 +188,8 @@ impl<'a> Maintainer<'a> {
         self.take_stock("during a command");
         let hub = self.forge.hub();
         for pull in &hub.pulls {
-            let (read_at, was_held) = pull.last_read;
-            if pull
-                .merged_at_request
-                .is_some_and(|at| was_held || at - read_at > REQUESTS_BEFORE_A_MERGE)
-            {
+            // The look must be the merge's own, and so come after the queue's step before it.
+            if pull.merged_by_request.is_some_and(|steps| pull.last_read != Some((steps, false))) {
                 self.violations.report(Wrong::MergedOverAPersonsNo, pull.url());
             }
             if pull.armed.is_some() {

@@ -124,10 +124,10 @@ impl GitHub {
                 }
             }
             ("PullRequest", "reviews") => {
-                let requests = self.requests;
+                let steps = self.landing_steps();
                 let pull = self.pull(number(&object["id"]));
                 if pull.state == State::Open {
-                    pull.last_read = (requests, pull.is_held());
+                    pull.last_read = Some((steps, pull.is_held()));
                 }
                 return Ok(None);
             }
@@ -141,6 +141,7 @@ impl GitHub {
     }
 
     fn mutate(&mut self, mutation: &str, number: usize, input: &Value) -> Result<(), String> {
+        let steps = self.landing_steps();
         self.mutations.push(format!("{mutation} {number}"));
         let pull = self.pull(number).clone();
         // [schema: MergePullRequestInput.expectedHeadOid]
@@ -164,7 +165,7 @@ impl GitHub {
                 if self.rules.has_queue || !self.is_mergeable(number) {
                     return Err("Pull Request is not mergeable".into());
                 }
-                self.pull(number).merged_at_request = Some(self.requests);
+                self.pull(number).merged_by_request = Some(steps);
                 self.merge(number, method, &message);
             }
             // On a branch with a merge queue, this is how `gh pr merge` joins it. [gh: pkg/cmd/pr/merge]
@@ -210,6 +211,12 @@ impl GitHub {
         self.pull(number).base = base.into();
         self.edit(number, input);
         Ok(number)
+    }
+
+    /// How many pull requests have been opened or merged by a request.
+    fn landing_steps(&self) -> usize {
+        let merged = self.pulls.iter().filter(|it| it.merged_by_request.is_some());
+        merged.count() + self.mutations.iter().filter(|it| it.starts_with("create")).count()
     }
 
     fn edit(&mut self, number: usize, input: &Value) {

@@ -111,12 +111,12 @@ pub struct Pull {
     /// Who enabled auto-merge, and with which message.
     pub armed: Option<(&'static str, String)>,
     pub is_queued: bool,
-    /// The last request that read its reviews while it was open, and whether a person held it then.
-    pub last_read: (usize, bool),
+    /// When its reviews were last read while it was open, in landing steps, and whether it was held.
+    pub last_read: Option<(usize, bool)>,
     /// Whether it was closed already when a request closed it.
     pub was_closed_twice: bool,
-    /// The request that merged it.
-    pub merged_at_request: Option<usize>,
+    /// When a request merged it, in landing steps.
+    pub merged_by_request: Option<usize>,
 }
 
 #[derive(Clone)]
