@@ -31,6 +31,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("plan-devswarm", devswarm::plan),
     ("apply", apply::create),
     ("queue-clean", queue::clean),
+    ("queue-long", queue::long),
     ("queue-troubled", queue::troubled),
     ("mesh", mesh::verbs),
     ("guard", hook::guard),

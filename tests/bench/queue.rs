@@ -11,16 +11,18 @@ use crate::swarm::repository;
 /// The file that each branch adds.
 type Files = fn(usize) -> String;
 
+const APPLY: &[&str] = &["apply", "--confirm"];
+const SUPERVISE: &[&str] = &["supervise", "--until-done"];
+
 pub fn clean() {
-    for (branches, rounds) in [(20, 5), (200, 1)] {
-        race(
-            &format!("landing {branches} clean branches"),
-            (branches, |n| format!("new-{n}")),
-            "true",
-            1,
-            rounds,
-        );
+    for args in [APPLY, SUPERVISE] {
+        let work = format!("landing 20 clean branches with `{}`", args[0]);
+        race(&work, args, (20, |n| format!("new-{n}")), "true", 1, 9);
     }
+}
+
+pub fn long() {
+    race("landing 200 clean branches", APPLY, (200, |n| format!("new-{n}")), "true", 1, 1);
 }
 
 /// The 5th is red, the 11th and 13th conflict, and the 8th and 16th fail only together.
@@ -36,6 +38,7 @@ pub fn troubled() {
     for jobs in [1, 4] {
         race(
             &format!("landing 20 troubled branches with `jobs = {jobs}`"),
+            APPLY,
             (20, file),
             check,
             jobs,
@@ -44,13 +47,13 @@ pub fn troubled() {
     }
 }
 
-fn race(work: &str, branches: (usize, Files), check: &str, jobs: u8, rounds: usize) {
+fn race(work: &str, args: &[&str], branches: (usize, Files), check: &str, jobs: u8, rounds: usize) {
     let (ours, theirs) = (RefCell::new(None), RefCell::new(None));
     let apply = || {
         let rig = project(branches, check, jobs);
         (1..=branches.0)
             .for_each(|n| _ = rig.hiveform_in(&rig.worktree(&format!("b{n}")), &["done"]).exits(0));
-        let command = settled(rig.hiveform_command(&["apply", "--confirm"]));
+        let command = settled(rig.hiveform_command(args));
         ours.replace(Some(rig));
         Trial { ending: Ending::Exit((check != "true").into()), ..command.into() }
     };
@@ -109,7 +112,8 @@ fn project((branches, file): (usize, Files), check: &str, jobs: u8) -> Rig {
     );
     rig.git(&rig.repo, &["push", "-q", "origin", "main", "main:refs/tags/start"]);
     let tables: String = (1..=branches).map(|n| format!("[workspaces.b{n}]\n")).collect();
-    rig.manifest(&format!("gates = {{ land = 'squash', jobs = {jobs}, required = ['done', 'tests'], checks.tests = ['check'] }}\n{tables}"));
+    let units = "units = { scheduler = 'none', supervisor.unattended = ['land'] }";
+    rig.manifest(&format!("{units}\ngates = {{ land = 'squash', jobs = {jobs}, required = ['done', 'tests'], checks.tests = ['check'] }}\n{tables}"));
     rig.apply();
     (1..=branches)
         .for_each(|n| _ = rig.commit(&rig.worktree(&format!("b{n}")), &file(n), &n.to_string()));
