@@ -55,7 +55,7 @@ pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> b
         return Outlook::Landed;
     }
     let is_shared = |it: &Finding| {
-        matches!(it.address, Address::Base(_))
+        matches!(it.address, Address::Base(_) | Address::Host(_))
             || it.kind == Kind::Blocked && agent::is_shared(it.code)
     };
     reasons.extend(plan.findings.into_iter().filter(is_shared));

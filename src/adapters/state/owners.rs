@@ -56,7 +56,7 @@ pub enum Slot {
     Start,
     Wake,
     Stop,
-    /// A reviewer's first order, which stays. No other agent has one.
+    /// A reviewer's first order, which stays until its review ends. No other agent has one.
     Assignment,
     /// What a reviewer has answered.
     Verdict,

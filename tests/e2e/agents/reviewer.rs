@@ -264,3 +264,34 @@ fn an_author_is_told_of_its_own_checks_its_scope_and_the_reviewer() {
     }
     assert!(told(&crew, "brief-1").contains("you may run them: `test -e a`, `check`."));
 }
+
+#[test]
+fn a_reviewer_that_cannot_run_is_named_before_any_work_is_done() {
+    let crew = crew(FINISH, "hiveform verdict pass", "", "[workspaces.a]");
+    edit(&crew, "agent = 'reviewer'", "agent = 'absent'");
+    crew.confirm().exits(2).says("the reviewer needs `absent`");
+
+    crew.hiveform(UNTIL_DONE).exits(2).says("the reviewer needs `absent`");
+
+    assert_eq!(
+        (crew.landed(), crew.swept_items()),
+        (vec![], vec!["host.program:no_program".into()])
+    );
+    crew.hiveform(&["doctor"]).says("`absent`");
+}
+
+#[test]
+fn a_pass_outlasts_a_merge_of_the_source_and_not_another_change() {
+    let crew = crew(FINISH, "hiveform verdict pass", "manual = ['review'], ", "[workspaces.a]");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2);
+    crew.script(&crew.repo, "touch newer; git add -A; git commit -qm Newer; git push -q");
+
+    for (work, reviews) in
+        [("git merge -q origin/main", 1), ("echo more >> a; git commit -qam More", 2)]
+    {
+        crew.script(&crew.worktree("a"), &format!("{work}; hiveform done"));
+        crew.hiveform(UNTIL_DONE).exits(2).says("`review` is not approved");
+        assert_eq!(crew.noted("reviews").len(), reviews);
+    }
+}

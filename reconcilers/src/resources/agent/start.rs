@@ -14,8 +14,8 @@ use crate::plan::address::Address;
 use crate::plan::change::{Call, Change, StartAgent, WakeAgent, WakeRoute};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::plan::world::World;
 use crate::resources::hooks;
-use crate::resources::workspace::Workspace;
 use crate::text::Description;
 
 const READ_MAIL: &str = "`hiveform inbox read-primary --ack-after-print`";
@@ -23,33 +23,36 @@ const READ_MAIL: &str = "`hiveform inbox read-primary --ack-after-print`";
 /// Fails if this machine lacks a program or a person's trust that the candidate needs.
 pub(super) fn is_possible(agent: &AgentView, candidate: usize) -> Result<(), Finding> {
     let launch = agent.workspace.world.launch().unwrap_or_default();
-    can_run(agent.workspace, "agent", &agent.commands[candidate], launch)
+    let address = Address::Agent(agent.workspace.branch.clone());
+    can_run(agent.workspace.world, &address, "its agent", &agent.commands[candidate], launch)
 }
 
-/// The same for any command. `whose` says what it is to the workspace.
+/// The same for any command. `who` is what the finding calls it.
 pub(crate) fn can_run(
-    workspace: &Workspace,
-    whose: &str,
+    world: &World,
+    address: &Address,
+    who: &str,
     command: &AgentCommand,
     launch: LaunchMethod,
 ) -> Result<(), Finding> {
-    let world = workspace.world;
     let host = (world.facts.hosts)(command);
     let blocked = |code, message: String, hint: &str| {
-        Finding::new(Address::Agent(workspace.branch.clone()), Kind::Blocked, code, message, hint)
+        Finding::new(address.clone(), Kind::Blocked, code, message, hint)
     };
+    let unknown = |what: &str, cause| Finding::unknown(address.clone(), what, &cause);
     let tmux = (launch == LaunchMethod::Tmux).then_some("tmux");
     for program in [command.argv.program()].into_iter().chain(tmux) {
         // A relative path is in the worktree, which may not be there yet.
         let is_relative = program.contains('/') && !program.starts_with('/');
         let found = || world.costly.programs.ask((program.into(), None));
-        if !is_relative && workspace.known("where its agent is", found())?.is_none() {
-            let message = format!("its {whose} needs `{program}`, which is not on PATH");
+        if !is_relative && found().map_err(|it| unknown(&format!("where {who} is"), it))?.is_none()
+        {
+            let message = format!("{who} needs `{program}`, which is not on PATH");
             return Err(blocked(Code::NoProgram, message, "install it, and apply again"));
         }
     }
     let trust = world.costly.trust.ask((command.clone(), launch));
-    let mut trust = *workspace.known("whether its host trusts it", trust)?;
+    let mut trust = *trust.map_err(|it| unknown("whether its host trusts it", it))?;
     // Hooks that this plan is about to install have not been reviewed either.
     if trust == Trust::Given
         && launch == LaunchMethod::Tmux

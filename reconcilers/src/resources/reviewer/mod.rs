@@ -5,11 +5,14 @@ pub mod brief;
 pub mod change;
 pub mod record;
 
-use super::agent::words;
+use super::agent::{self, words};
 use super::workspace::{self, Workspace};
 use crate::facts::LongJob;
+use crate::manifest::LaunchMethod;
+use crate::manifest::policy::Reviewer;
 use crate::plan::Plan;
 use crate::plan::action::Action;
+use crate::plan::address::Address;
 use crate::plan::change::Change;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
@@ -18,10 +21,21 @@ use crate::plan::world::World;
 
 /// Runs after the workspaces and their agents.
 pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
-    if world.policy.gates.reviewer.is_some() && world.focus.is_none() {
-        keep_within_jobs(world, plan);
-        add_shared_findings(world, plan);
-    }
+    let Some(reviewer) = world.policy.gates.reviewer.as_ref().filter(|_| world.focus.is_none())
+    else {
+        return;
+    };
+    // It is said at once, so that the evening's plan shows it and not the first review of the night.
+    plan.findings.extend(can_run(world, reviewer).err());
+    keep_within_jobs(world, plan);
+    add_shared_findings(world, reviewer, plan);
+}
+
+/// Fails if this machine lacks its program, or its host a person's trust.
+pub(crate) fn can_run(world: &World, reviewer: &Reviewer) -> Result<(), Finding> {
+    let command = reviewer.command();
+    let address = Address::Host((world.facts.hosts)(&command).name.into());
+    agent::can_run(world, &address, "the reviewer", &command, LaunchMethod::Headless)
 }
 
 /// Reviews beyond `gates.jobs` wait. One that a killed run has left comes first, and then they go in
@@ -46,12 +60,11 @@ fn keep_within_jobs(world: &World, plan: &mut Plan) {
 }
 
 /// A refused login and the day's tokens are one finding each, however many wait for them.
-fn add_shared_findings(world: &World, plan: &mut Plan) {
-    let waiting = plan.findings.iter().filter(|it| super::agent::is_shared(it.code));
+fn add_shared_findings(world: &World, reviewer: &Reviewer, plan: &mut Plan) {
+    let waiting = plan.findings.iter().filter(|it| agent::is_shared(it.code));
     let waiting = Vec::from_iter(waiting.filter_map(|it| it.address.branch().cloned()));
     for branch in &waiting {
         let workspace = Workspace::new(world, branch);
-        let Some(reviewer) = &world.policy.gates.reviewer else { return };
         let hold = workspace::reviewer::hold(&workspace, reviewer, false).ok().flatten();
         let shared = hold.and_then(|it| words::shared_finding(world, &[reviewer.command()], &it));
         let is_new = |new: &Finding| {

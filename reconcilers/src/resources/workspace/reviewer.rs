@@ -8,7 +8,6 @@ use crate::facts::{
     Approval, Cause, LongJob, RefusalCause, Reviewed, Reviews, RoundResult, Standing, Task,
     Worktree,
 };
-use crate::manifest::LaunchMethod;
 use crate::manifest::policy::Reviewer;
 use crate::names::{CommitId, TaskDigest};
 use crate::plan::Decision;
@@ -19,6 +18,7 @@ use crate::resources::agent::decide::LOGIN_HOLD;
 use crate::resources::agent::next::Hold;
 use crate::resources::agent::{self, words};
 use crate::resources::net_change::{self, Pending};
+use crate::resources::reviewer;
 use crate::text::{Description, clipped, count, list, quoted};
 
 /// The reviewer's part in a row of `status`.
@@ -184,8 +184,11 @@ impl<'a> Unreviewed<'a> {
             return Err(words::waiting_for_provider(workspace.address(), host, &hold));
         }
         if !is_begun {
-            agent::can_run(workspace, "reviewer", &reviewer.command(), LaunchMethod::Headless)
-                .map_err(|it| Finding { address: workspace.address(), ..it })?;
+            if let Err(unmet) = reviewer::can_run(workspace.world, reviewer) {
+                let hint = format!("see `{}`", unmet.address);
+                let message = "for its reviewer to be usable";
+                return Err(workspace.finding(Kind::Waiting, unmet.code, message, hint));
+            }
             // Either one means that the work is about to change.
             let mail = rest::has_read_its_mail(workspace, worktree);
             rest::clean(workspace, worktree).required()?;

@@ -168,6 +168,8 @@ pub fn clear(job: &Job, agent: &AgentId) -> Result<()> {
         let log = setup_logs(job, &place.branch).join("teardown.log");
         Worktree::tear_down(job, &identity, Some(&place.branch), log)?;
     }
+    // It holds the whole brief, and without it the reviewer is never started again.
+    state.agent_folder(agent).clear(Slot::Assignment)?;
     delete(job, &path)
 }
 
