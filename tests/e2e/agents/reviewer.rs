@@ -295,3 +295,42 @@ fn a_pass_outlasts_a_merge_of_the_source_and_not_another_change() {
         assert_eq!(crew.noted("reviews").len(), reviews);
     }
 }
+
+#[test]
+fn a_change_that_becomes_another_in_the_queue_is_reviewed_again() {
+    let author = format!("echo same > shared; {FINISH}");
+    let crew =
+        crew(&author, "hiveform verdict pass", "jobs = 2, ", "workspaces = { a = {}, b = {} }");
+    crew.confirm();
+    wait_until("both are done", || crew.outline() == ["workspace.a:check", "workspace.b:check"]);
+    crew.confirm();
+    crew.confirm();
+
+    crew.confirm().says("the next step is now to review");
+
+    assert_eq!((crew.landed().len(), crew.noted("reviews").len()), (1, 2));
+    crew.hiveform(UNTIL_DONE).exits(0);
+    assert!(!told(&crew, "brief-2").contains("+same"));
+}
+
+#[test]
+fn a_new_prompt_voids_a_pass_and_a_spawned_task_is_reviewed_against_its_own() {
+    let author = "echo ok > $HIVEFORM_NAME; git add -A; git commit -qm Work; hiveform done";
+    let crew = crew(
+        author,
+        "hiveform verdict pass",
+        "manual = ['review'], ",
+        "workspaces.a.prompt = 'Do a'",
+    );
+    edit(&crew, "setup.launch", "project.unmanaged = 'until_done'\nsetup.launch");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2);
+
+    edit(&crew, "'Do a'", "'Do a well'");
+    crew.confirm();
+    crew.hiveform(&["spawn", "b", "-p", "Do b too"]).exits(0);
+    crew.hiveform(UNTIL_DONE).exits(2);
+
+    assert!(told(&crew, "brief-2").contains("\nDo a well\n"));
+    assert!(told(&crew, "brief-1").contains("\nDo b too\n"));
+}

@@ -210,6 +210,7 @@ impl<'a> Unreviewed<'a> {
                         .chain(checks.values().map(|it| format!("run `{it}`"))),
                 ),
             );
+        let recorded = workspace.task;
         let review = RunReview {
             branch: workspace.branch.clone(),
             path: worktree.path.clone(),
@@ -223,9 +224,14 @@ impl<'a> Unreviewed<'a> {
             of: Reviewed { change: Approval::of(head, pending.change, Vec::new()), task },
             question: pending.candidate.question.clone(),
             earlier: earlier.to_vec(),
-            title: workspace.declared.and_then(|it| it.title.clone()),
-            task: workspace.declared.and_then(|it| it.prompt.clone()),
-            summary: workspace.task.and_then(Task::attempt).and_then(|it| it.summary.clone()),
+            title: workspace
+                .declared
+                .and_then(|it| it.title.clone())
+                .or(recorded.and_then(|it| it.title.clone())),
+            task: recorded
+                .and_then(|it| it.prompt.clone())
+                .or(workspace.declared.and_then(|it| it.prompt.clone())),
+            summary: recorded.and_then(Task::attempt).and_then(|it| it.summary.clone()),
             scope: gates.guards().and_then(|it| it.scope.clone()),
             held: pending.held(),
             done_at: gates.done_at(),
