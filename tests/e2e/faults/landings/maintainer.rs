@@ -70,17 +70,19 @@ impl<'a> Maintainer<'a> {
         }
     }
 
-    /// Does something to a pull request, now or between two requests of the next command.
+    /// Does something to an open pull request, now or between two requests of the next command.
     pub fn act(&mut self) {
         let shell = self.shell;
-        let name = *shell.pick(&self.project.names).unwrap();
+        let mut names = self.project.names.clone();
+        names.rotate_left(shell.pick(0..self.project.names.len()).unwrap());
         let deed = *shell.pick(Deed::VARIANTS.iter().chain(&[Deed::UpdateBranch; 2])).unwrap();
         let path = format!("lib/{MAINTAINER}{}.txt", shell.number());
         let line = shell.new_line(MAINTAINER);
         let fresh = self.fresh.clone();
         let act = move |hub: &mut GitHub| {
-            let open = hub.latest(name).filter(|it| it.state == State::Open);
-            let Some(number) = open.map(|it| it.number) else { return };
+            let open =
+                |name| Some((name, hub.latest(name).filter(|it| it.state == State::Open)?.number));
+            let Some((name, number)) = names.into_iter().find_map(open) else { return };
             match deed {
                 Deed::PushFile => hub.push_file(number, &path, &format!("{line}\n")),
                 Deed::PushRedFile => hub.push_file(number, &path, &format!("{line} {BROKEN}\n")),

@@ -8,7 +8,7 @@ impl World<'_> {
     pub(super) fn open_pull_requests(&mut self, command: &str, kill_at: Option<&str>) -> bool {
         let shell = self.shell;
         for is_first in [true, false] {
-            let deeds = if self.is_finishing { 0 } else { shell.pick([0, 1, 2]).unwrap() };
+            let deeds = if self.is_finishing { 0 } else { shell.pick([0, 1, 2, 3]).unwrap() };
             (0..deeds).for_each(|_| self.maintainer.as_mut().unwrap().act());
             self.run(command, kill_at.filter(|_| !is_first || shell.chance(50)));
             if is_first && shell.chance(30) {
