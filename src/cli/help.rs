@@ -6,9 +6,9 @@ use super::commands::mesh::Verb;
 use super::render::column_width;
 use super::terminal::BOLD;
 
-const EVERY_DAY: [&str; 12] = [
-    "init", "add", "plan", "apply", "status", "ui", "attach", "logs", "diff", "reply", "approve",
-    "clean",
+const EVERY_DAY: [&str; 13] = [
+    "init", "add", "plan", "apply", "status", "report", "ui", "attach", "logs", "diff", "reply",
+    "approve", "clean",
 ];
 const FOR_PROGRAMS: [&str; 3] = ["ingest", "wake-watch", "hook"];
 

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
     add, apply, clean, doctor, drift, exec, hook, inspect, manifest, mesh, named, plan, recover,
-    reference, retention, review, run_unit, start, status, supervise, tasks, undo, wake,
+    reference, report, retention, review, run_unit, start, status, supervise, tasks, undo, wake,
 };
 use reconcilers::names::AgentId;
 use reconcilers::text::quoted;
@@ -50,6 +50,8 @@ enum Command {
     Apply(apply::Arguments),
     /// Show each workspace, with what needs you first
     Status(status::Arguments),
+    /// Tell what became of each task, and what it cost
+    Report(report::Arguments),
     /// Show live status, with each workspace's output, diff and mail
     Ui,
     /// Declare a new workspace with its task, and show the plan
@@ -123,6 +125,8 @@ enum Command {
     Adopt(manifest::AdoptArguments),
     /// Check the manifest
     Validate,
+    /// Print a skill that teaches an agent to split a goal into tasks
+    Skill,
     /// Print a JSON Schema
     Schema(reference::SchemaArguments),
     /// Print a completion script for a shell
@@ -195,6 +199,8 @@ fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Apply(arguments) => apply::run(&global, &arguments),
         Command::Drift(arguments) => drift::run(&global, &arguments),
         Command::Status(arguments) => status::run(&global, &arguments),
+        Command::Report(arguments) => report::run(&global, &arguments),
+        Command::Skill => reference::skill(),
         Command::Ui => ui::run(&global),
         Command::Add(arguments) => add::run(&global, arguments),
         Command::Amend(arguments) => tasks::amend(&global, &arguments),

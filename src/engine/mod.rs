@@ -8,6 +8,7 @@ pub mod observe;
 pub mod plan_file;
 pub mod planner;
 mod pull_requests;
+pub mod report;
 pub mod review;
 pub mod status;
 pub mod supervisor;

@@ -5,13 +5,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use reconcilers::facts::{Facts, Span};
+use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::Branch;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::code::Code;
 use reconcilers::resources::net_change::{self, Shown};
-use reconcilers::status::table::{self, Need, Row, Status};
+use reconcilers::status::table::{self, Need, Row, Rows, Status};
 use reconcilers::text::{quoted, some_of};
 
 use super::drift::{DriftSnapshot, Item, ItemKind, Report, Subject};
@@ -40,18 +40,31 @@ pub(super) fn open(site: &Site, chosen: Option<&Path>) -> Result<(Desired, Facts
 }
 
 /// The workspaces, with all the drift that `hiveform drift` would report now.
-pub fn status(site: &Site, manifest: Option<&Path>, all: bool) -> Result<Status> {
+pub fn status(site: &Site, manifest: Option<&Path>, wanted: Rows) -> Result<Status> {
+    look(site, manifest, wanted).map(|(status, ..)| status)
+}
+
+/// The status, and what it was made from.
+pub(super) fn look<'a>(
+    site: &'a Site,
+    manifest: Option<&Path>,
+    wanted: Rows,
+) -> Result<(Status, Planner<'a>, Facts)> {
     let (desired, mut facts) = open(site, manifest)?;
     let planner = Planner::new(site, desired);
     let plan = planner.plan(&mut facts, None);
-    let rows = planner.settle(&mut facts, |facts| table::rows(&planner.desired, facts, &plan, all));
+    let rows =
+        planner.settle(&mut facts, |facts| table::rows(&planner.desired, facts, &plan, wanted));
     let project = Subject::new(&site.project.key, &facts.repository.primary, manifest);
     // A project that never had a manifest lacks nothing.
     let was_applied = matches!(facts.policy, Ok(Some(_)));
     let lost = ManifestFile::read(project.manifest.clone()).err().filter(|_| was_applied);
     let mut snapshot = DriftSnapshot::of_plan(site, project, &plan, &mut facts);
     snapshot.items.extend(lost.map(|error| Item::unreadable("manifest", &error)));
-    Ok(with_drift(rows, Report::current(site, snapshot).items))
+    let mut status = with_drift(rows, Report::current(site, snapshot).items);
+    // A ledger that cannot be read is a finding of the plan.
+    status.count_finished(site.state.outcomes().unwrap_or_default());
+    Ok((status, planner, facts))
 }
 
 /// Gives each item of the `drift` a place, unless the supervisor will see to it. A row shows its
@@ -103,8 +116,8 @@ pub fn diff<T>(
     });
     let primary = &facts.repository.primary;
     match shown.map_err(|finding| refuse(finding.message, finding.hint))? {
-        Shown::Landed(Span { from, to }) => {
-            let git = anonymous_process("git", primary).args(["diff", from.as_str(), to.as_str()]);
+        Shown::Landed(ends) => {
+            let git = anonymous_process("git", primary).arg("diff").args(ends);
             show(git, vec!["It has landed, and this is what it changed.".into()])
         }
         Shown::Pending { question, objections, waits_for, held } => {

@@ -25,6 +25,8 @@ const GOALS: &[(&[&str], &str, Goal)] = &[
     (&["landing 20 clean"], "mergetrain", Goal::Faster(3.0)),
     (&["landing 20 troubled", "`jobs = 4`"], "mergetrain", Goal::Faster(4.0)),
     (&["landing 20 troubled"], "mergetrain", Goal::Faster(2.0)),
+    (&["5000 finished"], "with none", Goal::Within(1.5)),
+    (&["`status --brief`"], "wt list", Goal::Faster(10.0)),
     (&["`status`, 30 workspaces"], "wt list", Goal::Faster(2.0)),
     (&["`status`, 5 conflicts"], "clash", Goal::Faster(20.0)),
     (&["pruning"], "gzip", Goal::Faster(2.0)),

@@ -21,6 +21,7 @@ mod shapes;
 mod status;
 mod supervise;
 mod swarm;
+mod tasks;
 
 const GROUPS: &[(&str, fn())] = &[
     ("plan-usual", plan::usual),
@@ -41,6 +42,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("night-idle", supervise::idle),
     ("status-sizes", status::sizes),
     ("status-conflicts", status::conflicts),
+    ("tasks-finished", tasks::finished),
     ("retention-usual", retention::usual),
     ("retention-large", retention::large),
     ("matrix", commands::all),

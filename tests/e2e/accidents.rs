@@ -200,7 +200,7 @@ fn merge_passes_no_check_and_shows_in_the_history() {
     rig.apply();
     merge().exits(0);
 
-    rig.hiveform(&["history"]).says("1 land (1 done)  workspace.api");
+    rig.hiveform(&["history"]).says("landed api");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn preamble(file: &str) -> String {
 #[test]
 fn schemas_are_fresh() {
     let rig = Rig::new();
-    for name in ["manifest", "plan", "drift", "status"] {
+    for name in ["manifest", "plan", "drift", "status", "report"] {
         assert_fresh(
             &format!("schemas/{name}.json"),
             &rig.hiveform(&["schema", name]).exits(0).stdout,

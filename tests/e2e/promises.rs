@@ -14,6 +14,8 @@ const LOOKS: &[&[&str]] = &[
     &["explain", "a"],
     &["graph"],
     &["history"],
+    &["report"],
+    &["status", "--brief"],
     &["roster"],
     &["drift"],
     &["doctor"],

@@ -17,7 +17,7 @@ fn with_key(manifest: &str) -> Crew {
 
 #[track_caller]
 fn assert_kept_nowhere(rig: &Rig) {
-    for look in ["status", "drift", "plan", "history", "roster", "logs a"] {
+    for look in ["status", "report", "drift", "plan", "history", "roster", "logs a"] {
         let run = rig.hiveform(&Vec::from_iter(look.split(' ')));
         assert!(!run.to_string().contains(TAIL), "{look}\n{run}");
     }

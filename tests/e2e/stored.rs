@@ -50,8 +50,7 @@ fn the_policy_and_its_mandate_still_match_their_manifest() {
 #[test]
 fn the_journal_lists_every_apply_and_takes_each_kind_of_step_back() {
     for rig in Rig::of_each_release() {
-        let history =
-            rig.hiveform(&["history"]).exits(0).says("1 land (1 done)  workspace.feat/schema");
+        let history = rig.hiveform(&["history"]).exits(0).says("feat/schema");
         assert_eq!(history.stdout.lines().count(), 8);
         let undo = |id| rig.hiveform(&["undo", id, "--confirm"]).exits(0);
         let text = |file: &str| read(&rig.home.join(file));

@@ -9,7 +9,8 @@ const EXEC: &str = r#"exec "$@""#;
 const COMMANDS: &str = "--help, plan --help, inbox --help, paln, plan, plan --json, drift, \
     drift --format html, supervise, history, explain feat/api, graph, doctor, retention status, \
     validate, schema plan, completions bash, hook, man ../man, start nobody, recover nobody, \
-    status, status --json, ui, add more, amend more -p new, restart more, drop more, revert more, \
+    status, status --json, status --brief, report, report --format markdown, skill, \
+    ui, add more, amend more -p new, restart more, drop more, revert more, \
     @propose next -p text, accept next, diff feat/api, logs feat/api, attach feat/api, \
     path feat/api, exec --all -- echo hi, clean, approve feat/api, reply feat/api -m yes, reject feat/api -m no, verdict pass, apply, \
     apply --confirm, undo --confirm, init, spawn extra, adopt extra, archive extra, unarchive extra, \

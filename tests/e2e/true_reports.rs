@@ -141,7 +141,7 @@ fn notify_is_silent_about_what_the_supervisor_will_do_itself() {
         crew.sweep();
         crew.hiveform(&["status"]).says(ALL_CLEAR);
     }
-    crew.hiveform(&["status"]).says("3 archived");
+    crew.hiveform(&["status"]).says("3 landed");
     assert_eq!(crew.noted("told"), [""; 0]);
 
     // The supervisor may archive, but never the same commit again.

@@ -79,7 +79,7 @@ fn three_tasks_land_after_a_failed_check_and_a_conflict() {
         ]
     );
     reader.enter("hiveform logs apples").says("your work did not land: the check `tests_passed`");
-    reader.enter("hiveform status").says("3 archived. Nothing needs you.");
+    reader.enter("hiveform status").says("3 landed. Nothing needs you.");
     reader
         .enter("for commit in $(git rev-list main); do git checkout -q $commit; sh check.sh; done");
 }

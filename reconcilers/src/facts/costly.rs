@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use super::{
     Abilities, Activity, AgentCommand, AgentQuestion, AgentState, Answer, ArchivedMonths,
     BranchHistory, ChangeQuestion, Contents, Extract, HistoryQuestion, HostSettings, Inbox,
-    Include, Included, Lacking, Listed, LongJob, Mailboxes, MergeQuestion, NetChange, Obstacle,
-    ProviderRefusal, Prunable, PruneQuestion, Questions, Record, RegisteredIds, Restorable,
-    Scheduler, StoreHealth, Strangers, Surroundings, Task, Trailers, TrashId, Trashed, Trust,
-    Verdict,
+    Include, Included, Lacking, LandedFile, Listed, LongJob, Mailboxes, MergeQuestion, NetChange,
+    Obstacle, ProviderRefusal, Prunable, PruneQuestion, Questions, Record, RegisteredIds,
+    Restorable, Scheduler, StoreHealth, Strangers, Surroundings, Task, TaskLanding, Trailers,
+    TrashId, Trashed, Trust, Verdict,
 };
 use crate::manifest::{HookHost, LaunchMethod};
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, TreeId, WorkspaceId};
@@ -50,6 +50,7 @@ costly! {
     trash: Questions<(), Vec<(TrashId, Trashed)>>,
     /// The tasks that landed after the first commit, up to the second, and changed one of these files.
     later_tasks: Questions<(CommitId, CommitId, Vec<String>), BTreeSet<Branch>>,
+    landed_files: Questions<TaskLanding, Vec<LandedFile>>,
     merges: Questions<MergeQuestion, Verdict>,
     /// Whether the first commit is the second or one of its ancestors.
     ancestry: Questions<(CommitId, CommitId), bool>,

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::gates::{Failure, GateState, Progress};
-use crate::facts::{Comparison, Facts};
+use crate::facts::{Comparison, Facts, Task, TaskOutcome};
 use crate::manifest::desired::Desired;
 use crate::manifest::{Argv, State};
 use crate::names::{Branch, CommitId, GateName};
@@ -20,7 +20,23 @@ use crate::resources::agent::judge::Refusal;
 use crate::resources::agent::{AgentStatus, AgentView};
 use crate::resources::net_change::{self, Pending};
 use crate::resources::pull_request;
+use crate::resources::task::{self, Look};
 use crate::resources::workspace::{self, Presence, ReviewState, ReviewerRow, Workspace};
+
+/// A finished task keeps its row for this long, if it is among the latest few.
+const LAST_DAY: SignedDuration = SignedDuration::from_hours(24);
+const MOST_FINISHED_ROWS: usize = 5;
+
+/// Which rows are wanted, and how full.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Rows {
+    /// The stage and the needs of each task. git is not asked about work that is not done.
+    Brief,
+    /// Every declared, proposed or open workspace.
+    Usual,
+    /// Also the archived ones that are not declared.
+    All,
+}
 
 /// What `hiveform status --json` prints.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -36,6 +52,56 @@ pub struct Status {
     pub to_apply: Vec<String>,
     /// The addresses of the open workspaces that the manifest does not declare.
     pub undeclared: Vec<String>,
+    /// How many further tasks have had each outcome. They are on record, and not in `workspaces`.
+    pub finished: BTreeMap<TaskOutcome, usize>,
+}
+
+impl Status {
+    /// All that needs a person, each with what it is about.
+    pub fn needs(&self) -> impl Iterator<Item = Need> {
+        let own = self.workspaces.iter().filter_map(|row| {
+            Some(Need { address: Some(row.branch.to_string()), ..row.needs_you.clone()? })
+        });
+        self.needs_you.iter().cloned().chain(own)
+    }
+
+    /// Takes in how many tasks the ledger has with each outcome.
+    pub fn count_finished(&mut self, mut on_record: BTreeMap<TaskOutcome, usize>) {
+        for outcome in self.workspaces.iter().filter_map(|row| row.recorded_outcome) {
+            on_record.entry(outcome).and_modify(|count| *count = count.saturating_sub(1));
+        }
+        on_record.retain(|_, count| *count > 0);
+        self.finished = on_record;
+    }
+
+    /// Only counts the finished tasks, but for the latest of the last day, which go to the end.
+    pub fn folded(mut self, now: Timestamp) -> Self {
+        let mut finished = Vec::from_iter(self.workspaces.extract_if(.., |row| row.is_over()));
+        finished.sort_by_key(|row| row.ended_at);
+        let old = finished
+            .partition_point(|it| it.ended_at.is_none_or(|at| now.duration_since(at) > LAST_DAY));
+        let recent = finished.split_off(old.max(finished.len().saturating_sub(MOST_FINISHED_ROWS)));
+        self.workspaces.extend(recent);
+        for outcome in finished.iter().filter_map(|row| row.outcome) {
+            *self.finished.entry(outcome).or_default() += 1;
+        }
+        self
+    }
+}
+
+impl Row {
+    /// Whether its task has ended, and nothing more is to happen to its workspace.
+    pub fn is_over(&self) -> bool {
+        self.outcome.is_some()
+            && (self.stage == Stage::Archived || self.head.is_none())
+            && self.needs_you.is_none()
+            && self.place.is_none()
+    }
+
+    /// Its stage, or its outcome where that says more.
+    pub fn standing(&self) -> String {
+        self.outcome.map_or(self.stage.to_string(), |outcome| outcome.to_string())
+    }
 }
 
 /// One workspace.
@@ -52,6 +118,15 @@ pub struct Row {
     /// When it reached that stage, if that is known.
     #[schemars(with = "Option<String>")]
     pub since: Option<Timestamp>,
+    /// How its task has ended, if it has.
+    pub outcome: Option<TaskOutcome>,
+    /// When that was.
+    #[schemars(with = "Option<String>")]
+    pub ended_at: Option<Timestamp>,
+    #[serde(skip)]
+    recorded_outcome: Option<TaskOutcome>,
+    /// What its agent said with `done`.
+    pub summary: Option<String>,
     /// Null when nothing does.
     pub needs_you: Option<Need>,
     /// What it waits for, which needs nobody.
@@ -92,6 +167,8 @@ pub struct Row {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Stage {
+    /// An agent has proposed it, and a person has still to decide.
+    Proposed,
     /// It is declared, and has no worktree yet.
     Queued,
     /// It is not done, or its work was turned away.
@@ -171,14 +248,19 @@ impl From<&Finding> for Need {
     }
 }
 
-/// A row for every declared or open workspace, beside its `plan`. With `all`, archived workspaces
-/// that are not declared are included. What the drift asks of a person is not in them yet.
-pub fn rows(desired: &Desired, facts: &Facts, plan: &Plan, all: bool) -> Vec<Row> {
+/// A row for each workspace, beside its `plan`. What the drift asks of a person is not in them yet.
+pub fn rows(desired: &Desired, facts: &Facts, plan: &Plan, wanted: Rows) -> Vec<Row> {
     let world = World::new(desired, facts);
     let mut workspaces = Workspace::all(&world);
     workspaces.retain(|it| {
-        all || it.declared.is_some() || !matches!(it.presence, Presence::Archived(..))
+        wanted == Rows::All
+            || it.declared.is_some()
+            || !matches!(it.presence, Presence::Archived(..))
     });
+    let proposed = plan.findings.iter().filter(|it| it.code == Code::Proposed);
+    let proposed = proposed.filter_map(|it| Some(Workspace::new(&world, it.address.branch()?)));
+    workspaces.extend(proposed.filter(|it| it.worktree().is_none()));
+    let is_full = wanted != Rows::Brief;
     let mut findings = HashMap::<_, Vec<_>>::new();
     plan.findings.iter().for_each(|it| findings.entry(it.address.concerns()).or_default().push(it));
     let queue = Vec::from_iter(
@@ -187,22 +269,29 @@ pub fn rows(desired: &Desired, facts: &Facts, plan: &Plan, all: bool) -> Vec<Row
     let places = HashMap::<_, _>::from_iter(queue.into_iter().zip(1..));
     let mut rows = Vec::from_iter(workspaces.iter().map(|it| {
         let own = findings.get(&Some(it.branch)).map_or(&[][..], Vec::as_slice);
-        Row { place: places.get(&Some(it.branch)).copied(), ..row(it, own) }
+        Row { place: places.get(&Some(it.branch)).copied(), ..row(it, own, is_full) }
     }));
-    compare(&world, &workspaces, &mut rows);
+    if is_full {
+        compare(&world, &workspaces, &mut rows);
+    }
     rows
 }
 
-fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
+fn row(workspace: &Workspace, findings: &[&Finding], is_full: bool) -> Row {
     let worktree = workspace.worktree().filter(|it| !it.gone);
     let open = worktree.filter(|_| matches!(workspace.presence, Presence::Open(_)));
     let (head, record) = (worktree.and_then(|it| it.head.as_ref()), workspace.record);
-    let (gates, proof) =
-        (workspace.gates(head), workspace::landed_as(workspace).unwrap_or_default());
+    let gates = workspace.gates(head);
+    let look = if is_full { Look::Close } else { Look::Quick };
+    let ended = task::outcome(workspace, look).unwrap_or_default();
+    let may_have_landed = is_full || open.is_some() && ended.is_some();
+    let proof =
+        may_have_landed.then(|| workspace::landed_as(workspace).unwrap_or_default()).flatten();
+    let is_proposal = workspace.declared.is_none() && workspace.task.is_some_and(Task::is_proposal);
     let has_run = record.is_some_and(|it| it.session.tries.at.is_some());
     let agent = open
-        .or(worktree.filter(|_| has_run))
-        .and_then(|it| AgentView::of(workspace, it, true).ok());
+        .or(worktree.filter(|_| has_run && is_full))
+        .and_then(|it| AgentView::of(workspace, it, is_full).ok());
 
     // The plan has no finding for the question of an agent that hiveform does not run, nor for a
     // create that it would try again.
@@ -236,6 +325,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
             (Stage::Archived, None)
         }
         (_, Some(_)) => (Stage::Landed, landed_at),
+        (Presence::Missing, _) if is_proposal => (Stage::Proposed, None),
         (Presence::Missing | Presence::Unknown, _) => (Stage::Queued, None),
         _ if !gates.is_done() || has_failed => {
             (Stage::Working, record.and_then(|it| it.life.created_at))
@@ -252,10 +342,16 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
     let checked = gates.required().filter(|gate| head.is_some() && gates.check(gate).is_some());
     Row {
         branch: workspace.branch.clone(),
-        title: workspace.declared.and_then(|declared| declared.title.clone()),
+        title: workspace
+            .declared
+            .map_or(workspace.task.and_then(|it| it.title.clone()), |it| it.title.clone()),
         source: workspace.source().ok().cloned(),
         stage,
         since,
+        outcome: ended.as_ref().map(|it| it.outcome),
+        ended_at: ended.map(|it| it.at),
+        recorded_outcome: workspace.task.and_then(Task::outcome),
+        summary: workspace.task.and_then(|it| it.attempt()?.summary.clone()),
         needs_you: trouble.as_ref().map(Need::from),
         waiting: waiting.map(|it| it.message.clone()),
         waiting_code: waiting.map(|it| it.code),
@@ -281,7 +377,7 @@ fn row(workspace: &Workspace, findings: &[&Finding]) -> Row {
         landed_at,
         landed_as: proof.map(|proof| proof.commit),
         comparison: Comparison::default(),
-        dirty: open.is_some_and(|it| {
+        dirty: open.filter(|_| is_full).is_some_and(|it| {
             workspace
                 .world
                 .costly

@@ -9,6 +9,7 @@ mod graph;
 pub mod history;
 pub mod hook;
 pub mod ignored;
+pub mod landed;
 pub mod landing;
 pub mod merge;
 pub mod objects;

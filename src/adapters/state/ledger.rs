@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use reconcilers::facts::{Ledger, Record, Task, Tasks};
+use foldhash::HashSet;
+use jiff::Timestamp;
+use reconcilers::facts::{Ledger, Record, Task, TaskOutcome, Tasks};
 use reconcilers::names::{Branch, BranchPattern};
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::de::DeserializeOwned;
@@ -34,6 +36,32 @@ impl State {
         let mut found: Vec<_> = self.read(|db| branches.iter().map(|it| both(db, it)).collect())?;
         found.resize_with(branches.len(), Default::default);
         Ok(found)
+    }
+
+    /// The tasks that have ended since `time`.
+    pub fn ended_since(&self, time: Timestamp) -> Result<Vec<Branch>> {
+        let sql = "SELECT branch FROM ledger WHERE ended >= ?";
+        self.read(|db| {
+            db.prepare(sql)?.query_and_then([time.as_millisecond()], branch_of)?.collect()
+        })
+    }
+
+    /// How many tasks have had each outcome.
+    pub fn outcomes(&self) -> Result<BTreeMap<TaskOutcome, usize>> {
+        let sql = "SELECT outcome, count(*) FROM ledger WHERE outcome NOT NULL GROUP BY outcome";
+        self.read(|db| {
+            let count = |row: &Row| {
+                Ok((row.get_ref(0)?.as_str()?.parse()?, row.get::<_, u32>(1)? as usize))
+            };
+            db.prepare(sql)?.query_and_then([], count)?.collect()
+        })
+    }
+
+    /// The mesh ids of the tasks that `clean --forget` has cleared away.
+    pub fn forgotten_ids(&self) -> Result<HashSet<String>> {
+        let sql = "SELECT coalesce(group_concat(id, ' '), '') FROM forgotten_ids";
+        let ids: String = self.read(|db| Ok(db.query_row(sql, [], |row| row.get(0))?))?;
+        Ok(Vec::from_iter(ids.split_terminator(' ').map(String::from)).into_iter().collect())
     }
 
     /// Those of `patterns` that match no branch on record.
@@ -253,6 +281,16 @@ fn update(
 }
 
 fn put(db: &Connection, branch: &Branch, record: Option<&Record>, task: &Task) -> Result<()> {
+    if let Some(Record { identity, life, .. }) = record {
+        let mut note = db.prepare_cached(if life.is_forgotten {
+            "INSERT OR IGNORE INTO forgotten_ids VALUES (?)"
+        } else {
+            "DELETE FROM forgotten_ids WHERE id = ?"
+        })?;
+        for id in identity.key.iter().chain(&identity.earlier_ids) {
+            note.execute([id.as_str()])?;
+        }
+    }
     let is_closed = task.is_closed(record);
     let outcome = task.outcome().map(|it| it.to_string());
     let ended = task.ended().map(|it| it.at.as_millisecond());

@@ -40,6 +40,7 @@ const FORMAT_3: &str = "
     CREATE INDEX open_records ON ledger (is_closed) WHERE is_closed = 0;
     CREATE INDEX outcomes ON ledger (outcome);
     CREATE INDEX endings ON ledger (ended);
+    CREATE TABLE forgotten_ids (id TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE INDEX moving_trash ON trash (id) WHERE instr(item, '\"state\":\"kept\"') = 0;
     CREATE TABLE declared (place INTEGER PRIMARY KEY, branch TEXT NOT NULL, keys TEXT NOT NULL);
     INSERT INTO declared (branch, keys) SELECT key, value FROM json_each(

@@ -30,7 +30,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use agents::timer_has;
-pub use journal::{Applied, Outcome, Status};
+pub use journal::{Applied, Outcome, Status, Step};
 pub use lock::Held;
 pub use migrate::upgrade_policy_change;
 pub use owners::{AgentFolder, Cursors, OwnerProcess, Published, Slot};

@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use jiff::Timestamp;
-use reconcilers::status::table::Status;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::adapters::site::Site;
 use crate::cli::terminal::{self, DIM, paint};
 use crate::cli::{Exit, Global, events, render};
 use crate::engine::drift::{self, Report};
 use crate::engine::planner::Planner;
-use crate::engine::status;
+use crate::engine::report::{TaskReport, report};
 use crate::sys::error::refuse;
 
 #[derive(Args)]
@@ -58,7 +57,7 @@ pub fn run(global: &Global, &Arguments { format, last, all }: &Arguments) -> Res
         Format::Markdown => terminal::print_data(&render::drift::markdown(&reports)),
         Format::Html => terminal::print_data(&render::drift::html(
             &reports,
-            &Vec::from_iter(reports.iter().map(status_of)),
+            &Vec::from_iter(reports.iter().map(tasks_of)),
         )?),
         Format::Prometheus => terminal::print_data(&render::drift::prometheus(&reports)),
     }
@@ -95,10 +94,10 @@ fn show(text: &str) -> bool {
     write!(out, "{heading}\n\n{text}\n").and_then(|()| out.flush()).is_ok()
 }
 
-/// The status for a report. Errors are ignored, since the report already lists what cannot be read.
-fn status_of(Report { project, .. }: &Report) -> Status {
+/// The project's tasks. Errors are ignored, since the drift already lists what cannot be read.
+fn tasks_of(Report { project, .. }: &Report) -> TaskReport {
     let manifest = Some(&*project.manifest).filter(|it| it.exists());
     Site::containing(&project.primary)
-        .and_then(|site| status::status(&site, manifest, false))
+        .and_then(|site| report(&site, manifest, SignedDuration::from_hours(24)))
         .unwrap_or_default()
 }

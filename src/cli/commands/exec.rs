@@ -19,7 +19,7 @@ use crate::sys::parallel;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The workspace's branch, or its id
+    /// The workspaces' branches; `*` matches anything
     #[arg(value_name = "BRANCH", required_unless_present = "all")]
     names: Vec<String>,
     /// Run it in every open workspace
@@ -32,9 +32,9 @@ pub struct Arguments {
 
 pub fn run(global: &Global, Arguments { names, all, command }: &Arguments) -> Result<Exit> {
     let site = Site::here()?;
-    let mut chosen = names
+    let mut chosen = Named::several(names, global, &site)?
         .iter()
-        .map(|name| Named { name: name.clone() }.find(global, &site))
+        .map(|named| named.find(global, &site))
         .collect::<Result<Vec<_>>>()?;
     if *all {
         chosen = Named::all(global, &site)?

@@ -26,7 +26,11 @@ pub fn explain(
     let (planner, mut facts) = Planner::open(&site, global.manifest.as_deref())?;
     let plan = planner.plan(&mut facts, None);
     let readings = [typed.parse().ok(), typed.parse().ok().map(Address::Workspace)];
-    let address = readings.into_iter().flatten().find(|address| plan.addresses().contains(address));
+    let is_on_record = |address: &Address| {
+        address.concerns().is_some_and(|it| site.state.task(it).is_ok_and(|task| task.is_some()))
+    };
+    let is_known = |address: &Address| plan.addresses().contains(address) || is_on_record(address);
+    let address = readings.into_iter().flatten().find(is_known);
     let address = address.ok_or_else(|| no_such_address(typed, &plan))?;
     Ok(print_explanation(&planner, &mut facts, plan, &address))
 }

@@ -16,6 +16,7 @@ pub mod named;
 pub mod plan;
 pub mod recover;
 pub mod reference;
+pub mod report;
 pub mod retention;
 pub mod review;
 pub mod run_unit;

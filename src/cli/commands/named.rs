@@ -1,10 +1,15 @@
 //! The workspace that a command line names.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::Args;
+use indexmap::IndexSet;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::nearest;
+use reconcilers::names::{Branch, BranchPattern};
 use reconcilers::resources::workspace::Located;
+use reconcilers::text::quoted;
 
 use crate::adapters::manifest;
 use crate::adapters::site::Site;
@@ -55,11 +60,58 @@ impl Named {
         }
         let is_declared = declared(global, site)
             .is_some_and(|it| it.policy.workspaces.keys().any(|branch| branch.as_str() == name));
+        let on_record = name.parse().ok().and_then(|it| site.state.task(&it).ok()?);
+        if let Some(outcome) = on_record.and_then(|it| it.outcome()) {
+            let name = quoted(name);
+            let hint = format!(
+                "`hiveform explain {name}` shows its record, and `hiveform restart {name}` runs it afresh"
+            );
+            return Err(refuse(
+                format!("`{}` has no workspace, and its outcome is `{outcome}`", self.name),
+                hint,
+            ));
+        }
         let hint = match nearest(name, all.iter().map(|it| it.branch.as_str())).filter(|_| !is_declared) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "declare it and run `hiveform apply --confirm`; `hiveform plan` shows what it waits for".into(),
         };
         Err(refuse(format!("`{name}` has no workspace"), hint))
+    }
+
+    /// The branch of a workspace with its worktree, or of a task that is only on record.
+    pub fn task(&self, global: &Global, site: &Site) -> Result<(Branch, Option<PathBuf>)> {
+        match self.find(global, site) {
+            Ok(found) => Ok((found.branch, Some(found.worktree.path))),
+            Err(error) => {
+                let is_on_record = |it: &Branch| {
+                    site.state
+                        .task(it)
+                        .is_ok_and(|task| task.is_some_and(|it| it.attempt().is_some()))
+                };
+                Ok((self.name.parse().ok().filter(is_on_record).ok_or(error)?, None))
+            }
+        }
+    }
+
+    /// Each of `names`, where a pattern stands for the open workspaces that it matches.
+    pub fn several(names: &[String], global: &Global, site: &Site) -> Result<Vec<Self>> {
+        let mut chosen = IndexSet::new();
+        for name in names {
+            let pattern = name.parse::<BranchPattern>().ok().filter(|it| it.as_branch().is_none());
+            let Some(pattern) = pattern else {
+                chosen.insert(name.clone());
+                continue;
+            };
+            let all = Self::all(global, site)?;
+            let open = all.iter().filter(|it| !it.archived && !it.worktree.gone);
+            let matches = pattern.select(open.map(|it| &it.branch));
+            if matches.is_empty() {
+                let hint = "`hiveform status` lists them";
+                return Err(refuse(format!("`{name}` matches no open workspace"), hint));
+            }
+            chosen.extend(matches.iter().map(ToString::to_string));
+        }
+        Ok(chosen.into_iter().map(|name| Self { name }).collect())
     }
 
     pub fn open(&self, global: &Global, site: &Site) -> Result<Located> {

@@ -1,4 +1,4 @@
-//! `schema`, `completions` and `man`.
+//! `skill`, `schema`, `completions` and `man`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,12 @@ use super::mesh;
 use crate::cli::{Cli, Exit, suggest, terminal};
 use crate::engine::drift::Report;
 use crate::engine::plan_file::PlanFile;
+use crate::engine::report::TaskReport;
+
+pub fn skill() -> Result<Exit> {
+    terminal::print_data(include_str!("skill.md"));
+    Ok(Exit::Done)
+}
 
 #[derive(Args)]
 pub struct SchemaArguments {
@@ -27,6 +33,7 @@ enum SchemaName {
     Plan,
     Drift,
     Status,
+    Report,
 }
 
 pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
@@ -38,6 +45,7 @@ pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
         SchemaName::Status => {
             generator.into_root_schema_for::<reconcilers::status::table::Status>()
         }
+        SchemaName::Report => generator.into_root_schema_for::<TaskReport>(),
         SchemaName::Drift => generator.into_root_schema_for::<Report>(),
     };
     terminal::print_json(&schema)?;
@@ -59,7 +67,7 @@ pub fn completions(arguments: &CompletionsArguments) -> Result<Exit> {
 
 /// clap's scripts know only fixed words, so these ask `hiveform branches` for a workspace's name.
 fn with_branches(shell: Shell, script: String) -> String {
-    let names = "approve attach diff exec explain logs path recover reject reply start archive unarchive archive-request archive-ignore archive-unignore gate nudge";
+    let names = "amend restart drop revert approve attach diff exec explain logs path recover reject reply start archive unarchive archive-request archive-ignore archive-unignore gate nudge";
     match shell {
         Shell::Bash => {
             script + &format!(include_str!("branches.bash"), names = names.replace(' ', "|"))
@@ -72,7 +80,7 @@ fn with_branches(shell: Shell, script: String) -> String {
         }
         Shell::Zsh => {
             let is_workspace = |line: &str| {
-                ["branch, or its id", "a branch will do", "--to=", "--after="]
+                ["branch, or its id", "a branch will do", "branches; ", "--to=", "--after="]
                     .iter()
                     .any(|it| line.contains(it))
             };

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use clap::Args;
-use reconcilers::resources::workspace::Located;
-use reconcilers::text::inert;
+use jiff::Timestamp;
+use reconcilers::status::table::Rows;
+use reconcilers::text::{inert, quoted};
 
 use super::named::Named;
 use crate::adapters::site::Site;
@@ -16,16 +17,29 @@ pub struct Arguments {
     /// Print it as JSON
     #[arg(long)]
     json: bool,
-    /// Also list archived workspaces that are not declared
+    /// Also list older finished tasks, and archived workspaces that are not declared
     #[arg(long)]
     all: bool,
+    /// Print one line, for a prompt or a status bar
+    #[arg(long, conflicts_with_all = ["json", "all"])]
+    brief: bool,
 }
 
-pub fn run(global: &Global, Arguments { json, all }: &Arguments) -> Result<Exit> {
-    let status = status::status(&Site::here()?, global.manifest.as_deref(), *all)?;
-    if *json {
+pub fn run(global: &Global, &Arguments { json, all, brief }: &Arguments) -> Result<Exit> {
+    let wanted = match (all, brief) {
+        (true, _) => Rows::All,
+        (_, true) => Rows::Brief,
+        _ => Rows::Usual,
+    };
+    let status = status::status(&Site::here()?, global.manifest.as_deref(), wanted)?;
+    if json {
         return terminal::print_json(&status).map(|()| Exit::Done);
     }
+    if brief {
+        terminal::print_data(&(render::status::brief(&status) + "\n"));
+        return Ok(Exit::Done);
+    }
+    let status = if all { status } else { status.folded(Timestamp::now()) };
     terminal::print(&render::status::status(&status));
     if !status.to_apply.is_empty() {
         suggest("To see what waits for `apply`", &global.command("plan"));
@@ -46,8 +60,8 @@ pub struct Diff {
 
 pub fn diff(global: &Global, Diff { workspace, arguments }: &Diff) -> Result<Exit> {
     let site = Site::here()?;
-    let Located { branch, worktree, .. } = workspace.find(global, &site)?;
-    if observe::uncommitted(&site, &worktree.path).is_ok_and(|work| !work.is_empty()) {
+    let (branch, path) = workspace.task(global, &site)?;
+    if path.is_some_and(|it| observe::uncommitted(&site, &it).is_ok_and(|work| !work.is_empty())) {
         terminal::remark("It also has uncommitted work, which this leaves out.\n");
     }
     let ended = status::diff(&site, global.manifest.as_deref(), &branch, |diff, remarks| {
@@ -73,7 +87,14 @@ pub struct Logs {
 
 pub fn logs(global: &Global, Logs { workspace, lines }: &Logs) -> Result<Exit> {
     let site = Site::here()?;
-    let logs = status::logs(&site, &workspace.find(global, &site)?.branch, *lines)?;
+    let (branch, path) = workspace.task(global, &site)?;
+    let logs = status::logs(&site, &branch, *lines)?;
+    if path.is_none() {
+        suggest(
+            "It has no worktree. For its record",
+            &global.command(&format!("explain {}", quoted(&branch))),
+        );
+    }
     if logs.is_empty() {
         terminal::remark("Nothing has printed anything for it yet.\n");
     }

@@ -9,6 +9,7 @@ pub mod graph;
 pub mod history;
 pub mod mesh;
 pub mod plan;
+pub mod report;
 pub mod status;
 pub mod table;
 
@@ -37,4 +38,14 @@ pub fn tally<K: Ord>(kinds: impl IntoIterator<Item = K>, word: impl Fn(&K) -> St
     let mut counts = BTreeMap::<K, usize>::new();
     kinds.into_iter().for_each(|kind| *counts.entry(kind).or_default() += 1);
     list(counts.iter().map(|(kind, count)| format!("{count} {}", word(kind))))
+}
+
+/// One line in which Markdown finds no markup.
+pub fn literal(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\n' => " ".into(),
+        c if "\\`*_[]<>|&~#!$@".contains(c) => format!("\\{c}"),
+        c => c.to_string(),
+    };
+    inert(text).chars().map(escape).collect()
 }

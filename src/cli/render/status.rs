@@ -11,7 +11,8 @@ use reconcilers::resources::agent::AgentStatus;
 use reconcilers::resources::agent::words::refusals;
 use reconcilers::resources::workspace::ReviewState;
 use reconcilers::status::table::{CheckResult, Conflict, Row, Stage, Status};
-use reconcilers::text::{clipped, clipped_start, count, roughly, some_of};
+use reconcilers::text::{clipped, clipped_start, count, inert, list, roughly, some_of};
+use unicode_width::UnicodeWidthStr;
 
 use super::table::{Cell, PLAIN, table};
 use super::tally;
@@ -20,19 +21,15 @@ use crate::cli::terminal::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, paint};
 /// The headings of the table's columns.
 pub const HEADINGS: [&str; 8] =
     ["BRANCH", "STAGE", "FOR", "AGENT", "TOKENS", "COMMITS", "DIFF", "CHECKS"];
-const WIDTH: usize = 80;
+pub const WIDTH: usize = 80;
 const CONFLICTS_SHOWN: usize = 3;
 const LONGEST_WORDS: usize = 140;
 
-pub fn status(status: &Status) -> String {
-    let needs = status
-        .workspaces
-        .iter()
-        .filter_map(|row| Some((row.branch.as_str(), row.needs_you.as_ref()?)));
+/// What needs a person, each with the command that answers it.
+pub fn needs(status: &Status) -> String {
     let mut text = String::new();
-    let general =
-        status.needs_you.iter().map(|it| (it.address.as_deref().unwrap_or("project"), it));
-    for (name, need) in general.chain(needs) {
+    for need in status.needs() {
+        let name = need.address.as_deref().unwrap_or("project");
         let (first, more) = need.message.split_once('\n').unwrap_or((&need.message, ""));
         text +=
             &format!("{} {}\n{}", paint(RED, '!'), paint(BOLD, name), wrapped("  ", first, PLAIN));
@@ -53,6 +50,10 @@ pub fn status(status: &Status) -> String {
         };
         text += "\n";
     }
+    text
+}
+
+pub fn status(status: &Status) -> String {
     let mut rows = Vec::from_iter(status.workspaces.iter().map(cells));
     let widths = (1..HEADINGS.len()).filter_map(|at| {
         Some(
@@ -70,7 +71,7 @@ pub fn status(status: &Status) -> String {
     for (cells, row) in rows.iter_mut().zip(&status.workspaces) {
         cells[0].1 = shortened(row.branch.as_str(), room);
         // A conflict between two workspaces is in both their rows.
-        for (style, note) in notes_without(row, &above) {
+        for (style, note) in obstacles_without(row, &above).into_iter().chain(agent_notes(row)) {
             // A line for the manifest stays whole, so that it can be pasted.
             let (note, line) = note.split_at(note.find(" allow = [").unwrap_or(note.len()));
             notes += &wrapped("", &format!("{}: {note}", row.branch), style);
@@ -82,7 +83,12 @@ pub fn status(status: &Status) -> String {
             above.insert(&row.branch);
         }
     }
-    text + &table(HEADINGS, rows)
+    if !status.finished.is_empty() {
+        let counts = status.finished.iter().map(|(outcome, count)| format!("{count} {outcome}"));
+        notes += &wrapped("", &format!("Finished earlier: {}.", list(counts)), DIM);
+    }
+    needs(status)
+        + &table(HEADINGS, rows)
         + &notes
         + if notes.is_empty() { "" } else { "\n" }
         + &paint(BOLD, total(status))
@@ -92,7 +98,7 @@ pub fn status(status: &Status) -> String {
 pub fn cells(row: &Row) -> [Cell; 8] {
     let Row { stage, agent, comparison: Comparison { ahead, behind, diff }, .. } = row;
     let tone = match stage {
-        Stage::Queued | Stage::Archived => DIM,
+        Stage::Proposed | Stage::Queued | Stage::Archived => DIM,
         Stage::Working => PLAIN,
         Stage::Review => YELLOW,
         Stage::Landing => CYAN,
@@ -111,6 +117,7 @@ pub fn cells(row: &Row) -> [Cell; 8] {
         .values()
         .min()
         .filter(|it| **it != CheckResult::Due || *stage == Stage::Landing)
+        .filter(|_| !row.is_over())
     {
         Some(CheckResult::Failed) => (RED, "failed".into()),
         Some(result) => {
@@ -120,10 +127,11 @@ pub fn cells(row: &Row) -> [Cell; 8] {
     };
     [
         (if row.needs_you.is_some() { RED.bold() } else { BOLD }, row.branch.to_string()),
-        (tone, stage.to_string()),
+        (tone, row.standing()),
         (
             DIM,
-            row.since
+            row.ended_at
+                .or(row.since)
                 .map(|since| roughly(Timestamp::now().duration_since(since)))
                 .unwrap_or_default(),
         ),
@@ -148,11 +156,16 @@ pub fn cells(row: &Row) -> [Cell; 8] {
 
 /// What does not fit a cell.
 pub fn notes(row: &Row) -> Vec<Cell> {
-    notes_without(row, &HashSet::new())
+    obstacles(row).into_iter().chain(agent_notes(row)).collect()
+}
+
+/// What it conflicts with, and what it waits for.
+pub fn obstacles(row: &Row) -> Vec<Cell> {
+    obstacles_without(row, &HashSet::new())
 }
 
 /// Leaves out the conflicts with the workspaces that have `told` of theirs.
-fn notes_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
+fn obstacles_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
     let is_sent_back = match &row.needs_you {
         Some(need) => need.code == Code::Conflict.to_string(),
         None => row.waiting_code == Some(Code::Conflict),
@@ -185,7 +198,7 @@ fn notes_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
         waiting.map(|it| (DIM, waits(it))),
         link.map(|url| (DIM, format!("its pull request is {url}"))),
     ];
-    notes.into_iter().flatten().chain(reviewer_note(row)).chain(agent_notes(row)).collect()
+    notes.into_iter().flatten().chain(reviewer_note(row)).collect()
 }
 
 /// What came of its review, unless what it needs has told that.
@@ -202,7 +215,7 @@ fn reviewer_note(row: &Row) -> Option<Cell> {
     Some((DIM, note))
 }
 
-/// Its agent's refused commands and last words, unless what it needs has told them.
+/// Its agent's refused commands, and its summary or else its last words, unless what it needs has told them.
 fn agent_notes(row: &Row) -> impl Iterator<Item = Cell> {
     let agent = &row.agent;
     let is_told = |text: &str| {
@@ -213,23 +226,51 @@ fn agent_notes(row: &Row) -> impl Iterator<Item = Cell> {
     let said =
         agent.last_words.as_deref().filter(|it| row.stage != Stage::Archived && !is_told(it));
     let said = said.map(|words| (DIM, format!("said \"{}\"", clipped_start(words, LONGEST_WORDS))));
-    refused.map(|it| (YELLOW, it)).into_iter().chain(said)
+    // A summary is out of date while its work is being redone.
+    let summary = row.summary.as_deref().filter(|_| row.stage != Stage::Working);
+    let summary = summary.map(|text| {
+        (!is_told(text)).then(|| (DIM, format!("reports \"{}\"", clipped(text, LONGEST_WORDS))))
+    });
+    refused.map(|it| (YELLOW, it)).into_iter().chain(summary.unwrap_or(said))
 }
 
-/// The line that sums it up. Only this may say that nothing needs you.
+/// The line that sums it up.
 pub fn total(status: &Status) -> String {
-    let Status { workspaces, needs_you, to_apply, undeclared, .. } = status;
-    let stages = tally(workspaces.iter().map(|row| row.stage), Stage::to_string);
-    let needy = needs_you.len() + workspaces.iter().filter(|row| row.needs_you.is_some()).count();
-    let verdict = match needy {
+    sum_up(status, status.workspaces.iter())
+}
+
+/// The same, of only the tasks that are still open.
+pub fn brief(status: &Status) -> String {
+    sum_up(status, status.workspaces.iter().filter(|row| row.outcome.is_none()))
+}
+
+fn sum_up<'a>(status: &Status, rows: impl Iterator<Item = &'a Row>) -> String {
+    let kinds = rows.map(|row| (row.outcome, row.outcome.is_none().then_some(row.stage)));
+    let counts = tally(kinds, |(outcome, stage)| list(outcome) + &list(stage));
+    let has_tasks = !status.workspaces.is_empty() || !status.finished.is_empty();
+    match &*counts {
+        "" if has_tasks => format!("No open tasks. {}.", verdict(status)),
+        "" if status.needs_you.is_empty()
+            && status.to_apply.is_empty()
+            && status.undeclared.is_empty() =>
+        {
+            "No workspaces.".into()
+        }
+        "" => format!("No workspaces. {}.", verdict(status)),
+        _ => format!("{counts}. {}.", verdict(status)),
+    }
+}
+
+/// Only this may say that nothing needs you.
+pub fn verdict(status: &Status) -> String {
+    let Status { to_apply, undeclared, .. } = status;
+    match status.needs().count() {
         0 if !to_apply.is_empty() => format!("{} to apply", count(to_apply.len(), "action")),
         0 if !undeclared.is_empty() => format!("{} not in the manifest", undeclared.len()),
-        0 if workspaces.is_empty() => return "No workspaces.".into(),
         0 => "Nothing needs you".into(),
         1 => "1 needs you".into(),
-        _ => format!("{needy} need you"),
-    };
-    format!("{}. {verdict}.", if workspaces.is_empty() { "No workspaces" } else { &stages })
+        needy => format!("{needy} need you"),
+    }
 }
 
 /// A number in few characters, such as `412k` or `1.2M`.
@@ -255,15 +296,14 @@ fn shortened(name: &str, most: usize) -> String {
     }
 }
 
-fn wrapped(indent: &str, text: &str, style: Style) -> String {
+/// Lines that fit the width, if their words do. Those after the first are indented by at least two.
+pub fn wrapped(indent: &str, text: &str, style: Style) -> String {
     let mut lines = vec![String::from(indent)];
-    for word in text.split(' ') {
+    for word in inert(text).split(' ') {
         match lines.last_mut() {
             Some(line) if line.trim().is_empty() => *line += word,
-            Some(line) if line.chars().count() + word.chars().count() < WIDTH => {
-                *line += &format!(" {word}")
-            }
-            _ => lines.push(format!("  {word}")),
+            Some(line) if line.width() + word.width() < WIDTH => *line += &format!(" {word}"),
+            _ => lines.push(format!("{indent:2}{word}")),
         }
     }
     lines.iter().map(|line| paint(style, line) + "\n").collect()

@@ -9,12 +9,14 @@ use reconcilers::names::CommitId;
 
 use super::Screen;
 use super::detail::Tab;
+use super::edits::Edit;
 use crate::cli::commands::named::Named;
 use crate::engine::{review, status};
 
 /// The line that lists the keys.
 pub const HELP: &str =
-    "↑↓ select  tab view  pgup/dn  enter attach  r reply  a approve  x reject  q quit";
+    "↑↓ select  tab view  enter attach  r reply  a approve  x reject  ? more  q quit";
+const MORE_HELP: &str = "n add  e amend  s restart  d drop  v revert  c accept  pgup/pgdn scroll";
 const PAGE: usize = 10;
 
 /// A question at the foot of the screen. It keeps its workspace, whatever the list does meanwhile.
@@ -29,6 +31,7 @@ enum Verb {
     Reject,
     /// At the commit that was on the screen.
     Approve(CommitId),
+    Edit(Edit),
 }
 
 impl Prompt {
@@ -38,6 +41,16 @@ impl Prompt {
             Verb::Reply => format!("Reply to {name}: {text}"),
             Verb::Reject => format!("Reject {name}, because: {text}"),
             Verb::Approve(head) => format!("Approve {name} at {}? y/n ", head.short()),
+            Verb::Edit(edit) => edit.question(name, text),
+        }
+    }
+
+    /// The others ask only for a yes.
+    fn takes_text(&self) -> bool {
+        match self.verb {
+            Verb::Reply | Verb::Reject => true,
+            Verb::Approve(_) => false,
+            Verb::Edit(edit) => edit.takes_text(),
         }
     }
 }
@@ -53,7 +66,7 @@ impl Screen<'_> {
         }
         self.notice = None;
         if let Some(prompt) = self.prompt.take() {
-            self.prompt = self.answer(prompt, key.code);
+            self.prompt = self.answer(prompt, key.code, terminal);
             return ControlFlow::Continue(());
         }
         let (place, last) =
@@ -84,6 +97,17 @@ impl Screen<'_> {
             KeyCode::Char('a') => {
                 self.prompt = self.selected().and_then(|row| ask(Verb::Approve(row.head.clone()?)))
             }
+            KeyCode::Char('?') => self.notice = Some(Ok(MORE_HELP.into())),
+            KeyCode::Char(letter) => {
+                self.prompt = match Edit::of_key(letter) {
+                    Some(Edit::Add) => Some(Prompt {
+                        verb: Verb::Edit(Edit::Add),
+                        workspace: Named { name: String::new() },
+                        text: String::new(),
+                    }),
+                    edit => edit.and_then(|edit| ask(Verb::Edit(edit))),
+                }
+            }
             KeyCode::Enter => {
                 self.notice = self.attach(terminal).err().map(|error| Err(format!("{error:#}")))
             }
@@ -98,14 +122,19 @@ impl Screen<'_> {
     }
 
     /// Gives the prompt back while it is still open.
-    fn answer(&mut self, mut prompt: Prompt, key: KeyCode) -> Option<Prompt> {
-        match (&prompt.verb, key) {
-            (Verb::Approve(_), KeyCode::Char('y'))
-            | (Verb::Reply | Verb::Reject, KeyCode::Enter) => {
-                self.notice = Some(self.act(&prompt).map_err(|error| format!("{error:#}")));
+    fn answer(
+        &mut self,
+        mut prompt: Prompt,
+        key: KeyCode,
+        terminal: &mut DefaultTerminal,
+    ) -> Option<Prompt> {
+        match (prompt.takes_text(), key) {
+            (false, KeyCode::Char('y')) | (true, KeyCode::Enter) => {
+                self.notice =
+                    Some(self.act(&prompt, terminal).map_err(|error| format!("{error:#}")));
                 return None;
             }
-            (Verb::Approve(_), _) | (_, KeyCode::Esc) => return None,
+            (false, _) | (_, KeyCode::Esc) => return None,
             (_, KeyCode::Backspace) => _ = prompt.text.pop(),
             (_, KeyCode::Char(letter)) => prompt.text.push(letter),
             _ => {}
@@ -113,21 +142,23 @@ impl Screen<'_> {
         Some(prompt)
     }
 
-    fn act(&self, Prompt { verb, workspace, text }: &Prompt) -> Result<String> {
-        let (site, found) = (&self.site, workspace.open(self.global, &self.site)?);
+    fn act(
+        &self,
+        Prompt { verb, workspace, text }: &Prompt,
+        terminal: &mut DefaultTerminal,
+    ) -> Result<String> {
+        let (site, manifest) = (&self.site, self.global.manifest.as_deref());
+        let found = || workspace.open(self.global, site);
         let did = match verb {
-            Verb::Reply => review::reply(site, &found, text).map(|()| "Sent to")?,
-            Verb::Reject => review::reject(site, self.global.manifest.as_deref(), &found, text)
-                .map(|()| "Rejected")?,
-            Verb::Approve(seen) => review::approve(
-                site,
-                self.global.manifest.as_deref(),
-                &found,
-                Some(&seen.as_str().parse()?),
-            )
-            .map(|_| "Approved")?,
+            Verb::Reply => review::reply(site, &found()?, text).map(|()| "Sent to")?,
+            Verb::Reject => review::reject(site, manifest, &found()?, text).map(|()| "Rejected")?,
+            Verb::Approve(seen) => {
+                review::approve(site, manifest, &found()?, Some(&seen.as_str().parse()?))?;
+                "Approved"
+            }
+            Verb::Edit(edit) => return self.edit(*edit, &workspace.name, text, terminal),
         };
-        Ok(format!("{did} {}.", found.branch))
+        Ok(format!("{did} {}.", workspace.name))
     }
 
     fn attach(&self, terminal: &mut DefaultTerminal) -> Result<()> {

@@ -2,19 +2,21 @@
 
 mod detail;
 mod draw;
+mod edits;
 mod keys;
 
 use std::io::{IsTerminal, stdin, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 use ratatui::widgets::TableState;
 use reconcilers::resources::agent::AgentStatus;
-use reconcilers::status::table::{Row, Status};
+use reconcilers::status::table::{Row, Rows, Status};
 
 use detail::{Detail, Tab};
 use keys::Prompt;
@@ -64,7 +66,7 @@ pub fn run(global: &Global) -> Result<Exit> {
         return Err(refuse("`ui` needs a terminal", "`hiveform status` prints the same"));
     }
     let site = Site::here()?;
-    let status = status::status(&site, global.manifest.as_deref(), false)?;
+    let status = look(&site, global.manifest.as_deref())?;
     let updates = follow(global.manifest.clone());
     stop_on_interrupt()?;
     exit_with_the_terminal();
@@ -100,6 +102,10 @@ pub fn run(global: &Global) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+fn look(site: &Site, manifest: Option<&Path>) -> Result<Status> {
+    Ok(status::status(site, manifest, Rows::Usual)?.folded(Timestamp::now()))
+}
+
 /// The wait for a key reads a closed terminal for ever, and never returns. So another thread ends
 /// the process, which has no screen left to restore.
 fn exit_with_the_terminal() {
@@ -117,14 +123,14 @@ fn follow(manifest: Option<PathBuf>) -> Receiver<Result<Status>> {
     thread::spawn(move || {
         let manifest = manifest.as_deref();
         let followed = events::follow(manifest, || {
-            let status = Site::here().and_then(|site| status::status(&site, manifest, false));
+            let status = Site::here().and_then(|site| look(&site, manifest));
             let has_agents = status
                 .iter()
                 .flat_map(|it| &it.workspaces)
                 .any(|row| matches!(row.agent.state, AgentStatus::Busy | AgentStatus::Limited));
             send.send(status).ok().map(|()| if has_agents { WITH_AGENTS } else { WITHOUT_AGENTS })
         });
-        followed.or_else(|error| send.send(Err(error)))
+        followed.unwrap_or_else(|error| _ = send.send(Err(error)));
     });
     updates
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{
     App, ChangeQuestion, Costly, Fact, Mailboxes, NetChange, Questions, Repository, Unknown,
 };
+use reconcilers::names::WorkspaceId;
 use reconcilers::resources::anti_hall::settings::Values;
 
 use super::agents;
@@ -41,6 +42,11 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         costly.trash.answer(|_| vec![fact(site.state.trash())]);
         each(scope, &mut costly.later_tasks, |(landed, tip, files)| {
             git::trailers::landed_between(common_dir, landed, tip, files)
+        });
+        together(scope, &mut costly.landed_files, |all| {
+            let known = |files: Option<_>| fact(files.context("its commit is gone"));
+            let found = git::landed::files(common_dir, all);
+            all_or_each(all.len(), found.map(|it| it.into_iter().map(known).collect()))
         });
         each(scope, &mut costly.claims, |()| claims_of_others(site));
         each(scope, &mut costly.listing, |()| control()?.list());
@@ -131,9 +137,14 @@ pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: 
         each(scope, &mut costly.sweep_expected_since, |()| site.state.sweep_expected_since());
         each(scope, &mut costly.prunable, |question| survey::prunable(&site.store, question));
         each(scope, &mut costly.restorable, |extract| restore::restorable(&site.store, extract));
-        costly
-            .health
-            .answer(|rolls| rolls.iter().map(|it| fact(health::health(&site.store, it))).collect());
+        costly.health.answer(|rolls| {
+            let forgotten = LazyLock::new(|| site.state.forgotten_ids());
+            // If that cannot be read, no mail is taken for an orphan's.
+            let is_forgotten = |id: &WorkspaceId| {
+                forgotten.as_ref().ok().is_none_or(|all| all.contains(id.as_str()))
+            };
+            rolls.iter().map(|it| fact(health::health(&site.store, it, &is_forgotten))).collect()
+        });
         costly.archived_months.answer(|_| vec![fact(archive::archived_months(&site.store))]);
         costly
             .titles

@@ -37,11 +37,15 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
     let _task = progress::task("reading the workspaces");
     let stored = || {
         let state = &site.state;
+        let trash = fact(state.moving_trash());
+        // What is on its way out of the trash may still be noted as forgotten.
+        let forgotten =
+            trash.as_ref().is_ok_and(|it| it.is_empty()).then(|| state.forgotten_ids().ok());
         (
             fact(database::read(&site.home, &site.project)),
-            fact(members::members(&site.store)),
+            fact(members::members_but(&site.store, &forgotten.flatten().unwrap_or_default())),
             ledger(site),
-            fact(state.moving_trash()),
+            trash,
             fact(state.whole_policy()),
             // An error can be ignored: if the database is unreadable, the ledger is unknown too,
             // and that stops every action.

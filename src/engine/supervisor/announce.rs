@@ -16,7 +16,7 @@ use crate::engine::drift::{Item, Report};
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_MAILED: usize = 20;
 
-/// Runs the `notify` command for the items that it has not been told of.
+/// Runs the `notify` command for the items that it has not been told of. It gets them on stdin too.
 pub fn notify(
     sweep: &Sweep,
     command: &Argv,
@@ -35,6 +35,8 @@ pub fn notify(
         };
         let command = command.expand(&[("summary", &summary)]).map_err(|cause| anyhow!(cause))?;
         let process = unattended_process(&command, &sweep.primary).env("HIVEFORM_SUMMARY", summary);
+        // A file, since the command need not read it.
+        let process = process.input_from_file((serde_json::to_string(new)? + "\n").as_bytes())?;
         process.timeout(NOTIFY_TIMEOUT).stdout().map(drop)
     })
 }

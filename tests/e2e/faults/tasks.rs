@@ -40,12 +40,6 @@ pub fn tour(tally: &Tally) {
     shop.git(&shop.repo, &["cat-file", "-e", "b:b"]);
 }
 
-#[test]
-#[ignore = "the whole tour runs it"]
-fn only_this_tour() {
-    tour(&Tally::default());
-}
-
 struct Tour<'a> {
     shop: &'a Shop,
     tally: &'a Tally,

@@ -16,7 +16,7 @@ fn a_batch_takes_one_check_and_lands_in_the_order_of_done() {
     assert_eq!(swarm.noted("checked").len(), 1);
     swarm.assert_base_was_green();
     assert_eq!(swarm.trouble(), [""; 0]);
-    swarm.hiveform(&["history"]).says("3 land (3 done)");
+    swarm.hiveform(&["history"]).says("landed a, b, c");
     assert_eq!(swarm.git(&swarm.repo, &["status", "--porcelain"]), "");
 }
 

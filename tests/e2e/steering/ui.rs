@@ -75,3 +75,36 @@ fn it_admits_a_failed_look_and_ends_with_its_terminal() {
     pane.tmux(&["kill-server"]);
     wait_until_ended(&crew.home.join("pid"));
 }
+
+#[test]
+fn its_keys_edit_a_task_and_show_the_plan_before_anything_is_applied() {
+    let crew = Crew(Rig::new());
+    crew.manifest("[workspaces.a]\nprompt = 'Old'");
+    crew.apply();
+    let manifest = || crate::rig::read(&crew.repo.join("hiveform.toml"));
+    let pane = Pane(&crew);
+    pane.tmux(&["new", "-d", "-x", "100", "-y", "40", "hiveform", "ui"]);
+    pane.shows("Nothing needs you");
+    pane.press(&["?"], "e amend");
+
+    pane.press(&["e", "New", "Enter"], "+prompt  = New");
+    pane.press(&["Enter"], "The manifest has the edit");
+    assert_eq!(crew.outline(), ["workspace.a:update"]);
+    pane.press(&["v", "y"], "has landed nothing");
+    pane.press(&["Enter"], "The manifest is as it was");
+    pane.press(&["s", "y"], "it starts afresh");
+    pane.press(&["y", "Enter"], "Press Enter to go back");
+    pane.press(&["Enter"], "Applied.");
+    crew.assert_converged();
+    pane.press(&["n", "b -p 'Do b'", "Enter"], "+prompt  = Do b");
+    pane.press(&["Enter"], "The manifest has the edit");
+    pane.press(&["d", "n", "d", "y"], "declared archived");
+    pane.press(&["Enter"], "The manifest has the edit");
+    assert!(manifest().contains("attempt = 2\nstate = \"archived\""), "{}", manifest());
+
+    crew.hiveform_in(&crew.worktree("a"), &["propose", "c", "-p", "Do c"]).exits(0);
+    pane.shows("proposed");
+    pane.press(&["Up", "Up", "c"], "Accept the proposal c?");
+    pane.press(&["y"], "+prompt  = Do c");
+    assert!(manifest().contains("[workspaces.c]"), "{}", manifest());
+}

@@ -4,6 +4,7 @@ mod changing;
 mod forgetting;
 mod importing;
 mod proposing;
+mod reporting;
 mod reverting;
 
 use std::ops::Deref;
@@ -32,7 +33,10 @@ impl Deref for Shop {
 impl Shop {
     pub fn new(tables: &str) -> Self {
         let shop = Self(Rig::new());
-        shop.program("check", "[ ! -e broken ] && { [ ! -e needs-a ] || [ -e a ]; }");
+        shop.program(
+            "check",
+            "echo checking; [ ! -e broken ] && { [ ! -e needs-a ] || [ -e a ]; }",
+        );
         shop.manifest(&format!("{RULES}{tables}\n"));
         shop.apply();
         shop

@@ -121,6 +121,8 @@ pub fn role(gates: &Gates, read: &str) -> String {
     }
     format!(
         "- {finishing}\n\
+         - Add `--summary TEXT` to say what you did and what a person should know, and `--no-change` if \
+         nothing needs changing. Ask for a further task with `hiveform propose BRANCH -p TEXT`.\n\
          - Read mail with {read}.\n\
          - Nobody watches this terminal. Decide what you can yourself. If you cannot go on, ask with \
          `hiveform send --to-primary --question --message TEXT`, and end your turn."

@@ -238,7 +238,7 @@ pub(crate) fn explain(workspace: &Workspace) -> Labelled {
     let Some(Ok(agent)) =
         workspace.worktree().map(|worktree| AgentView::of(workspace, worktree, true))
     else {
-        return Vec::new();
+        return task::story::explain_agent(workspace);
     };
     let state = &agent.state;
     let situation = agent.situation();

@@ -17,7 +17,7 @@ pub use objection::Objection;
 pub(crate) use overlap::overlapping;
 
 use super::workspace::{self, Presence, Workspace};
-use crate::facts::{Facts, Landing, TaskLanding, Verdict};
+use crate::facts::{Facts, Landing, TaskLanding, TaskOutcome, Verdict};
 use crate::manifest::desired::Desired;
 use crate::manifest::{LandMethod, LandWith, State};
 use crate::names::{Branch, CommitId};
@@ -25,6 +25,7 @@ use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::resources::{queue, task};
+use crate::text::quoted;
 
 /// A workspace's work, and what it would change in its source as that is now.
 #[derive(Debug, Clone)]
@@ -73,8 +74,8 @@ pub enum Shown {
         /// Its protected and pinned files.
         held: Vec<String>,
     },
-    /// The change that it has made.
-    Landed(Span),
+    /// The change that it has made, between what git calls these two commits.
+    Landed([String; 2]),
 }
 
 /// What would land of the workspace on `branch`, or what has.
@@ -86,8 +87,20 @@ pub fn to_show(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<Show
         let pushed = landing.and_then(|it| Some(Span { from: it.onto?, to: it.proof.commit }));
         let fork = workspace.record.and_then(|it| it.work.fork.clone());
         let ends = fork.zip(workspace.copies(branch).local.cloned());
-        if let Some(landed) = pushed.or(ends.map(|(from, to)| Span { from, to })) {
-            return Ok(Shown::Landed(landed));
+        if let Some(Span { from, to }) = pushed.or(ends.map(|(from, to)| Span { from, to })) {
+            return Ok(Shown::Landed([from.to_string(), to.to_string()]));
+        }
+    }
+    if !matches!(workspace.presence, Presence::Open(_)) {
+        let task = task::current(&workspace, task::Look::Quick)?;
+        let last = task.landings().last().filter(|_| task.outcome() != Some(TaskOutcome::Dropped));
+        if let Some(ends) = last.and_then(|it| Some([it.before()?, it.commit.to_string()])) {
+            return Ok(Shown::Landed(ends));
+        }
+        if workspace.copies(branch).local.is_none() {
+            let hint = format!("`hiveform explain {}` shows its record", quoted(branch));
+            let message = format!("`{branch}` has no branch, and no landing of it is known");
+            return Err(workspace.finding(Kind::Blocked, Code::NotStarted, message, hint));
         }
     }
     let pending = of(&workspace)?;

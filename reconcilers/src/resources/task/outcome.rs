@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::record::{Ended, Extent, Observation, RevertTry, Task, TaskLanding, TaskOutcome};
+use super::record::{Ended, Extent, Observation, RevertTry, Task, TaskLanding, TaskOutcome, Usage};
 use super::{is_new_attempt, last_attempt, revert, wanted};
 use crate::facts::{Facts, Proof, ProofKind, Verdict};
 use crate::manifest::desired::{Desired, Goal};
@@ -12,6 +12,7 @@ use crate::manifest::{LandMethod, LandWith, State};
 use crate::names::{Branch, CommitId};
 use crate::plan::finding::Finding;
 use crate::plan::world::World;
+use crate::resources::agent::AgentView;
 use crate::resources::workspace::{self, Presence, Workspace};
 
 /// How much may be spent on finding a task's outcome.
@@ -79,10 +80,34 @@ fn observe(workspace: &Workspace, look: Look) -> Result<Observation, Finding> {
         title: declared
             .and_then(|it| it.title.clone())
             .filter(|it| task.title.as_ref() != Some(it)),
-        usage: None,
+        usage: usage_to_note(workspace, ended.is_some()),
         landings: new_landings(workspace, look)?,
         ended: (ended.as_ref() != task.ended()).then_some(ended),
     })
+}
+
+/// What its agent has used so far, unless the record has the last word on that.
+pub(super) fn usage(workspace: &Workspace) -> Option<Usage> {
+    let is_open = matches!(workspace.presence, Presence::Open(_));
+    let attempt = workspace.task.and_then(Task::attempt);
+    if !is_open && attempt.is_some_and(|it| it.usage.is_final) {
+        return None;
+    }
+    let agent = AgentView::of(workspace, workspace.worktree()?, true).ok()?;
+    let is_final = !is_open && !agent.state.is_there();
+    Some(Usage { is_final, ..Usage::of(&agent.state, agent.situation().worked()) })
+}
+
+/// It is noted only at an attempt's end, since each write to the ledger wakes whoever watches it.
+fn usage_to_note(workspace: &Workspace, has_ended: bool) -> Option<Usage> {
+    let is_retired = matches!(workspace.presence, Presence::Archived(..));
+    let is_leaving =
+        workspace.state() == Some(State::Absent) || is_new_attempt(workspace) == Ok(true);
+    if !(is_leaving || has_ended && is_retired) {
+        return None;
+    }
+    let noted = workspace.task.and_then(Task::attempt).map(|it| &it.usage);
+    usage(workspace).filter(|it| Some(it) != noted)
 }
 
 /// Whether a quick look has no reason to ask git.

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::facts::{Record, Setback};
+use crate::facts::{AgentState, Record, Setback};
 use crate::manifest::policy::Prompt;
 use crate::names::{Branch, CommitId, TaskDigest};
 use crate::text::clipped;
 
-/// How many reasons for sending work back an attempt keeps.
+/// How many reasons for sending work back an attempt keeps, and how many refused commands.
 const REASONS_KEPT: usize = 5;
 
 /// The record of each task, by its branch.
@@ -75,9 +75,6 @@ pub struct Attempt {
     pub reasons: Vec<String>,
     /// What its agent has used.
     pub usage: Usage,
-    /// What else the report is to say of it, each in a sentence.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub remarks: Vec<String>,
     /// The branch that keeps its work, once a later attempt has taken the name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_as: Option<Branch>,
@@ -102,6 +99,24 @@ pub struct Usage {
     /// The last thing that it said.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_words: Option<String>,
+    /// Whether its workspace was retired by then, so that nothing more is to come.
+    pub is_final: bool,
+}
+
+impl Usage {
+    /// What an agent's `state` says, given how long it has `worked` in all.
+    pub fn of(state: &AgentState, worked: SignedDuration) -> Self {
+        let earlier = state.refusals.len().saturating_sub(REASONS_KEPT);
+        let commands = state.refusals[earlier..].iter().map(|it| clipped(&it.command, 200));
+        Self {
+            seconds: worked.as_secs().try_into().unwrap_or_default(),
+            tokens: state.tokens,
+            refused: state.refused,
+            refused_commands: commands.collect(),
+            last_words: state.last_words.clone(),
+            is_final: false,
+        }
+    }
 }
 
 /// A commit of the source that was seen to hold work of the task.
@@ -113,6 +128,19 @@ pub struct TaskLanding {
     pub commit: CommitId,
     /// Which commits it took.
     pub extent: Extent,
+}
+
+/// What a landing did to one file.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LandedFile {
+    /// Its path from the top of the repository.
+    pub path: String,
+    /// Whether it was there before.
+    pub existed: bool,
+    /// How many lines it gained.
+    pub added: usize,
+    /// How many lines it lost.
+    pub removed: usize,
 }
 
 /// Which commits of the source a landing took.
@@ -293,6 +321,11 @@ impl Task {
         attempt.digest.get_or_insert(digest);
     }
 
+    /// Notes what the latest attempt's agent has used.
+    pub fn set_usage(&mut self, usage: Usage) {
+        self.attempt_mut().usage = usage;
+    }
+
     /// Notes the branch that is to keep the latest attempt's work.
     pub fn set_aside(&mut self, kept_as: &Branch) {
         self.attempt_mut().kept_as = Some(kept_as.clone());
@@ -337,14 +370,6 @@ impl Task {
         self.ended.take_if(|it| it.outcome == TaskOutcome::NoChange);
     }
 
-    /// Adds a sentence for the report, unless it is there already.
-    pub fn remark(&mut self, remark: String) {
-        let remarks = &mut self.attempt_mut().remarks;
-        if !remarks.contains(&remark) {
-            remarks.push(remark);
-        }
-    }
-
     /// Ends it by a person's word: an approval of no change, or the dismissal of a proposal.
     pub fn end(&mut self, outcome: TaskOutcome, at: Timestamp) {
         self.ended = Some(Ended { outcome, at, commit: None });
@@ -365,7 +390,7 @@ impl Task {
         }
         self.title = seen.title.or(self.title.take());
         if let Some(usage) = seen.usage {
-            self.attempt_mut().usage = usage;
+            self.set_usage(usage);
         }
         for landing in seen.landings {
             if self.landings.iter().all(|it| it.commit != landing.commit) {

@@ -3,6 +3,7 @@
 use super::{Presence, Workspace, finish, merge};
 use crate::facts::BuilderState;
 use crate::plan::explanation::{Explanation, Labelled};
+use crate::resources::task::story;
 use crate::text::{count, list, roughly};
 
 pub(crate) fn explain(workspace: &Workspace) -> Explanation {
@@ -25,9 +26,12 @@ pub(crate) fn explain(workspace: &Workspace) -> Explanation {
         ("ports", list(record.ports.iter().map(|(name, port)| format!("{name}={port}")))),
     ];
     facts.extend(explain_builder(workspace));
+    facts.extend(story::explain(workspace));
     let conditions = match workspace.presence {
         Presence::Open(worktree) => finish::conditions(workspace, worktree),
         Presence::Unknown => Vec::new(),
+        // Its record has the outcome, and there is no branch to prove anything by.
+        Presence::Missing if workspace.declared.is_none() && workspace.task.is_some() => Vec::new(),
         Presence::Missing | Presence::Archived(..) => {
             facts.push((
                 "merge",

@@ -82,7 +82,12 @@ impl Purpose {
 
     /// A note that a person has written, and not an agent in the Primary.
     pub fn from_a_person() -> Self {
-        Self::Once(format!("person:{:032x}", fastrand::u128(..)))
+        Self::once_from_a_person(&format!("{:032x}", fastrand::u128(..)))
+    }
+
+    /// Such a note, which is stored only once for its `key`.
+    pub fn once_from_a_person(key: &str) -> Self {
+        Self::Once(format!("person:{key}"))
     }
 }
 

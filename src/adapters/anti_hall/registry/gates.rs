@@ -12,23 +12,33 @@ use crate::adapters::anti_hall::{Writer, now_ms};
 use crate::sys::redact::redact;
 use crate::sys::sqlite::begin_writing;
 
-/// Each id's gates as they stand, in the order in which they first appeared.
-pub fn current(db: &Connection) -> Result<HashMap<String, Vec<Gate>>> {
-    replay(db, "")
+/// The gates of each id that `is_wanted` as they stand, in the order in which they first appeared.
+pub fn current(
+    db: &Connection,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<HashMap<String, Vec<Gate>>> {
+    replay(db, "", is_wanted)
 }
 
 /// The same for registered ids only, which spares reading the gates of every past workspace.
 pub fn of_registered(db: &Connection) -> Result<HashMap<String, Vec<Gate>>> {
-    replay(db, "WHERE workspace_id IN (SELECT id FROM registry)")
+    replay(db, "WHERE workspace_id IN (SELECT id FROM registry)", |_| true)
 }
 
-fn replay(db: &Connection, filter: &str) -> Result<HashMap<String, Vec<Gate>>> {
+fn replay(
+    db: &Connection,
+    filter: &str,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<HashMap<String, Vec<Gate>>> {
     let mut all: HashMap<String, Vec<Gate>> = HashMap::new();
     let mut query = db.prepare(&format!(
         "SELECT workspace_id, gate_name, value IS 1, set_by, CAST(set_at AS INTEGER) FROM gates {filter} ORDER BY id"
     ))?;
     let mut rows = query.query([])?;
     while let Some(row) = rows.next()? {
+        if row.get_ref(0)?.as_str().is_ok_and(|id| !is_wanted(id)) {
+            continue;
+        }
         let Ok(name) = row.get::<_, String>(1)?.try_into() else { continue };
         let by: Option<String> = row.get(3)?;
         let commit = by.and_then(|by| by.rsplit_once('@')?.1.parse().ok());

@@ -22,8 +22,12 @@ use crate::sys::files::{exists, reading, real_path};
 /// How long a writer may take from its change to the summary, in milliseconds.
 const SUMMARY_GRACE: i64 = 5000;
 
-/// Examines the store and the given ids.
-pub fn health(store: &Store, roll: &RegisteredIds) -> Result<StoreHealth> {
+/// Examines the store and the given ids. The mailbox of an id that `is_forgotten` is no orphan.
+pub fn health(
+    store: &Store,
+    roll: &RegisteredIds,
+    is_forgotten: &dyn Fn(&WorkspaceId) -> bool,
+) -> Result<StoreHealth> {
     if let Some(journal) = migrate::journal_health(store)? {
         return Ok(journal);
     }
@@ -40,7 +44,7 @@ pub fn health(store: &Store, roll: &RegisteredIds) -> Result<StoreHealth> {
         if let Some(version) = schema::newer_version(db)? {
             return Ok(StoreHealth::Unwritable(Unwritable::NewerSchema(version)));
         }
-        let ailments = ailments(store, db, roll)?;
+        let ailments = ailments(store, db, roll, is_forgotten)?;
         Ok(StoreHealth::Writable { summary_is_stale: summary_is_stale(store, db)?, ailments })
     })
 }
@@ -49,6 +53,7 @@ fn ailments(
     store: &Store,
     db: &Connection,
     roll: &RegisteredIds,
+    is_forgotten: &dyn Fn(&WorkspaceId) -> bool,
 ) -> Result<BTreeMap<WorkspaceId, Ailment>> {
     let (rows, intents) = (rows::all(db)?, store.layout.intents().ids()?);
     let mut positions = None;
@@ -90,7 +95,7 @@ fn ailments(
     }
     for id in unread::partitions(db)? {
         let is_known = roll.open.contains_key(&id) || roll.archived.contains(&id);
-        if is_known || rows.contains_key(&id) || id == store.primary {
+        if is_known || rows.contains_key(&id) || id == store.primary || is_forgotten(&id) {
             continue;
         }
         let mailbox = mailbox(&id)?;

@@ -35,12 +35,34 @@ pub fn members_if(
     store: &Store,
     is_wanted: impl Fn(&WorkspaceId, Option<&Path>) -> bool,
 ) -> Result<Vec<Member>> {
-    let (rows, mut gates) =
-        database::read(store, Scope::Roster, |db| Ok((rows::all(db)?, gates::current(db)?)))?;
+    read(store, &foldhash::HashSet::default(), is_wanted)
+}
+
+/// Leaves out the `forgotten` ids that are not registered again, and reads none of their files.
+pub fn members_but(store: &Store, forgotten: &foldhash::HashSet<String>) -> Result<Vec<Member>> {
+    read(store, forgotten, |_, _| true)
+}
+
+fn read(
+    store: &Store,
+    forgotten: &foldhash::HashSet<String>,
+    is_wanted: impl Fn(&WorkspaceId, Option<&Path>) -> bool,
+) -> Result<Vec<Member>> {
+    let (rows, mut gates) = database::read(store, Scope::Roster, |db| {
+        let rows = rows::all(db)?;
+        let registered = foldhash::HashSet::from_iter(rows.keys().map(WorkspaceId::as_str));
+        let gates = gates::current(db, |id| !forgotten.contains(id) || registered.contains(id))?;
+        Ok((rows, gates))
+    })?;
+    let registered = foldhash::HashSet::from_iter(rows.keys().map(WorkspaceId::as_str));
     let (descriptors, markers) = (store.layout.descriptors(), store.layout.markers());
     // An archive creates the marker before it removes the descriptor, so listing them in this order
     // always finds one of the two.
-    let (described, marked) = (descriptors.ids()?, markers.ids()?);
+    let described = descriptors.ids()?;
+    let mut marked = markers.stems()?;
+    marked.retain(|id| !forgotten.contains(id) || registered.contains(id.as_str()));
+    let marked =
+        BTreeSet::from_iter(marked.into_iter().filter_map(|id| WorkspaceId::try_from(id).ok()));
     let interrupted = store.layout.intents().ids()?;
     let ids: BTreeSet<&WorkspaceId> = rows.keys().chain(&described).chain(&marked).collect();
 

@@ -4,15 +4,20 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use askama::Template;
+use reconcilers::facts::TaskOutcome;
 use reconcilers::plan::Existence;
 use reconcilers::plan::address::Address;
-use reconcilers::status::table::{Row, Stage, Status};
+use reconcilers::resources::agent::AgentStatus;
+use reconcilers::resources::task::story::Story;
+use reconcilers::status::table::Stage;
 use reconcilers::text::inert;
 
 use super::picture::{CARD, Layout, Timeline, lay_out, timeline};
 use super::{NO_PROJECTS, age, ago, label, last_sweep, verdict};
 use crate::cli::render;
+use crate::cli::render::report::{cautions, code_spans, figures, groups, overview, queued, words};
 use crate::engine::drift::{Item, ItemKind, Node, Report};
+use crate::engine::report::TaskReport;
 
 #[derive(Template)]
 #[template(path = "report.html", config = "src/cli/render/drift/askama.toml")]
@@ -23,9 +28,7 @@ struct Page<'a> {
 
 struct Section<'a> {
     report: &'a Report,
-    status: &'a Status,
-    /// Oldest first.
-    landed: Vec<&'a Row>,
+    tasks: &'a TaskReport,
     tone: &'static str,
     /// Each has a number, what it counts, and its tone.
     tiles: [(usize, &'static str, &'static str); 6],
@@ -45,23 +48,23 @@ struct Card<'a> {
     item: Option<usize>,
 }
 
-/// There is a status for each report.
-pub fn html(reports: &[Report], statuses: &[Status]) -> Result<String> {
+/// Each project has a report of its drift, and one of its tasks.
+pub fn html(reports: &[Report], tasks: &[TaskReport]) -> Result<String> {
     let sections =
-        reports.iter().zip(statuses).map(|(report, status)| Section::new(report, status)).collect();
+        reports.iter().zip(tasks).map(|(report, tasks)| Section::new(report, tasks)).collect();
     Ok(inert(Page { style: include_str!("report.css"), sections }.render()?) + "\n")
 }
 
 impl<'a> Section<'a> {
-    fn new(report: &'a Report, status: &'a Status) -> Self {
+    fn new(report: &'a Report, tasks: &'a TaskReport) -> Self {
+        let status = &tasks.status;
         let Report { items, workspaces, .. } = report;
         let numbered = items.iter().enumerate().rev();
         let pressing: HashMap<_, _> = numbered
             .map(|(at, item)| (item.address.replacen("agent.", "workspace.", 1), at))
             .collect();
-        let stages = HashMap::<_, _>::from_iter(
-            status.workspaces.iter().map(|row| (&row.branch, row.stage)),
-        );
+        let rows =
+            HashMap::<_, _>::from_iter(status.workspaces.iter().map(|row| (&row.branch, row)));
         let layout = lay_out(workspaces);
         let card = |(node, &(x, y)): (&'a Node, _)| {
             let item = pressing.get(&Address::Workspace(node.branch.clone()).to_string()).copied();
@@ -70,7 +73,7 @@ impl<'a> Section<'a> {
                     (tone(it), format!("to {}", it.code), &*it.message)
                 }
                 (Some(it), _) => (tone(it), it.code.replace('_', " "), &*it.message),
-                (None, _) if stages.get(&node.branch) == Some(&Stage::Landed) => {
+                (None, _) if rows.get(&node.branch).is_some_and(|it| it.stage == Stage::Landed) => {
                     ("good", String::new(), "")
                 }
                 (None, Some(why)) => ("wait", "waiting".into(), &**why),
@@ -79,7 +82,7 @@ impl<'a> Section<'a> {
             };
             let state = format!(
                 "{} · {state}",
-                stages.get(&node.branch).map_or(node.status.to_string(), Stage::to_string)
+                rows.get(&node.branch).map_or(node.status.to_string(), |row| row.standing())
             )
             .trim_end_matches([' ', '·'])
             .into();
@@ -89,22 +92,19 @@ impl<'a> Section<'a> {
         let at = |stages: &[Stage]| {
             status.workspaces.iter().filter(|row| stages.contains(&row.stage)).count()
         };
-        let mut landed =
-            Vec::from_iter(status.workspaces.iter().filter(|row| row.landed_as.is_some()));
-        landed.sort_by_key(|row| row.landed_at);
+        let landed = tasks.tasks.iter().filter(|it| it.outcome == Some(TaskOutcome::Landed));
         Self {
             report,
-            status,
+            tasks,
             tone: items.first().map_or("good", tone),
             tiles: [
-                (landed.len(), "landed", "good"),
+                (landed.count(), "landed", "good"),
                 (items.len() - changes, "need a person", "bad"),
                 (changes, "to apply", "warn"),
                 (at(&[Stage::Working]), "at work", "wait"),
                 (at(&[Stage::Review, Stage::Landing]), "to land", "wait"),
                 (at(&[Stage::Queued]), "queued", "idle"),
             ],
-            landed,
             cards: workspaces.iter().zip(&layout.corners).map(card).collect(),
             layout,
             timeline: timeline(report),
@@ -116,23 +116,28 @@ fn tone(item: &Item) -> &'static str {
     if item.kind < ItemKind::Unmanaged { "bad" } else { "warn" }
 }
 
-/// What a row says beside its cells.
-fn remarks(row: &Row) -> String {
+/// What an open task's row says of the present.
+fn remarks(report: &TaskReport, task: &Story) -> String {
+    let mut rows = report.status.workspaces.iter();
+    let Some(row) = rows.find(|it| it.branch == task.branch && task.outcome.is_none()) else {
+        return String::new();
+    };
+    let need =
+        row.needs_you.iter().map(|need| format!("needs you: {}", need.code.replace('_', " ")));
+    let agent =
+        (row.agent.state != AgentStatus::None).then(|| format!("its agent is {}", row.agent.state));
     let place = row.place.map(|place| format!("number {place} in the merge queue"));
-    let notes = render::status::notes(row).into_iter().map(|(_, note)| note);
-    Vec::from_iter(
-        row.needs_you.iter().map(|need| need.code.replace('_', " ")).chain(place).chain(notes),
-    )
-    .join("; ")
+    let notes = render::status::obstacles(row).into_iter().map(|(_, note)| note);
+    Vec::from_iter(need.chain(agent).chain(place).chain(notes)).join("; ")
 }
 
-fn tokens(row: &Row) -> String {
-    row.agent.tokens.map(render::status::short_number).unwrap_or_default()
-}
-
-/// Prose and code by turns. A text that is only a command is all code.
-fn code_spans(text: &str) -> Vec<&str> {
-    if text.starts_with("hiveform ") { vec!["", text] } else { text.split('`').collect() }
+fn task_tone(task: &Story) -> &'static str {
+    match task.outcome {
+        Some(TaskOutcome::Landed | TaskOutcome::NoChange) => "good",
+        Some(TaskOutcome::Reverted) => "warn",
+        Some(TaskOutcome::Dropped) => "idle",
+        None => "wait",
+    }
 }
 
 fn diff_tone(line: &str) -> &'static str {

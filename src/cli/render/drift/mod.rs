@@ -10,8 +10,8 @@ use reconcilers::text::{count, inert, roughly};
 pub use html::html;
 pub use prometheus::prometheus;
 
-use super::column_width;
 use super::plan::{diff, hint, line};
+use super::{column_width, literal};
 use crate::cli::terminal::{BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::engine::drift::{Item, ItemKind, Report};
 
@@ -115,14 +115,4 @@ fn one_as_markdown(report: &Report) -> String {
         text += &format!("- {address}, {} ago: {message}\n", ago(cleared.cleared_at));
     }
     text
-}
-
-/// One line in which Markdown finds no markup.
-fn literal(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\n' => " ".into(),
-        c if "\\`*_[]<>|&~#!$@".contains(c) => format!("\\{c}"),
-        c => c.to_string(),
-    };
-    inert(text).chars().map(escape).collect()
 }

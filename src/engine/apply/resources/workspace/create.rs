@@ -63,6 +63,10 @@ fn record_start(job: &Job, create: &Create) -> Result<()> {
         Start::LocalBranch { own_work } | Start::RemoteBranch { own_work, .. } => (None, own_work),
     };
     state.release_name(branch)?;
+    if create.is_new_attempt {
+        // Or the old agent's output would pass for the new one's last words.
+        let _ = std::fs::rename(state.agent_log(branch), state.log_file(branch, "earlier-agent"));
+    }
     state.set_prompt(branch, prompt)?;
     state.update_with_task(branch, path, |record, task| {
         let now = Timestamp::now();

@@ -37,7 +37,7 @@ fn amend(job: &Job, update: &Update, Prompt(text): &Prompt) -> Result<()> {
     let letter = Letter {
         from: &job.site.project.primary_id(),
         to: Some(&ids[0]),
-        purpose: Purpose::Once(format!(
+        purpose: Purpose::once_from_a_person(&format!(
             "amend:{}:{digest}:{}",
             ids[0],
             amendments.unwrap_or_default()
