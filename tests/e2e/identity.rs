@@ -132,6 +132,24 @@ fn a_copy_takes_nothing_from_an_original_that_has_moved_since() {
 }
 
 #[test]
+fn a_backup_takes_nothing_unless_it_is_put_in_the_originals_place() {
+    let (mut rig, id) = lived_in();
+    let api = rig.worktree("api");
+    rig.script(&rig.root, "cp -a shop backup; cp -a shop spare; mv shop store");
+    let original = std::mem::replace(&mut rig.repo, rig.root.join("backup"));
+    assert!(!rig.outline().contains(&"project:move".into()));
+    rig.hiveform(&["history"]).says("Nothing has been applied");
+
+    rig.repo = rig.root.join("store");
+    assert_eq!(rig.outline(), ["project:move"]);
+
+    rig.script(&rig.root, "rm -rf store; mv spare shop");
+    rig.repo = original;
+    rig.assert_converged();
+    assert_whole(&rig, "api", &api, &id);
+}
+
+#[test]
 fn the_mailbox_follows_a_worktree() {
     let (rig, id) = lived_in();
     let (moved, port) = (rig.root.join("elsewhere"), ports(&rig, "api"));

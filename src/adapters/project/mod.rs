@@ -1,11 +1,12 @@
 //! Which project a folder belongs to.
 //!
 //! A project's key is first made from its path, and then kept in a file in its git directory. So
-//! the key survives a move, and the path in that file tells a move from a copy.
+//! the key survives a move, and the path and the inodes in that file tell a move from a copy.
 
 mod keys;
 mod relocation;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -46,20 +47,44 @@ struct Identity {
     primary_id: WorkspaceId,
     common_dir: PathBuf,
     primary: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    inodes: Option<Inodes>,
+}
+
+/// The device and the inode of two folders. A rename keeps them, and a copy gets new ones.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Inodes {
+    git_dir: (u64, u64),
+    /// That of the folder above the repository tells whether this is still the same disk.
+    above: (u64, u64),
+}
+
+impl Inodes {
+    /// Those of `git_dir`, and of the folder above the repository whose git directory was `noted`.
+    fn of(git_dir: &Path, noted: &Path) -> Option<Self> {
+        let inode = |folder: &Path| folder.metadata().ok().map(|it| (it.dev(), it.ino()));
+        Some(Self { git_dir: inode(git_dir)?, above: inode(noted.parent()?.parent()?)? })
+    }
+
+    /// Whether this is another folder than `noted`, on a disk where a move would have kept it.
+    fn is_copy_of(self, noted: Self) -> bool {
+        self.above == noted.above && self.git_dir.0 == noted.git_dir.0 && self != noted
+    }
 }
 
 impl Identity {
-    /// None for a copy, whose original still has the file.
+    /// None for a copy.
     fn of(common_dir: &Path) -> Result<Option<Self>> {
         let read = |folder: &Path| read_json::<Self>(&folder.join(IDENTITY_FILE));
         let own = read(common_dir).map_err(|error| {
             refuse(format!("{error:#}"), "restore it; if the repository has never moved, delete it")
         })?;
-        Ok(own.filter(|own| {
-            let original =
-                (real_path(&own.common_dir) != common_dir).then(|| read(&own.common_dir));
-            !matches!(original, Some(Ok(Some(original))) if original.key == own.key)
-        }))
+        let is_copy = |own: &Self| {
+            let inodes = Inodes::of(common_dir, &own.common_dir).zip(own.inodes);
+            inodes.is_some_and(|(now, noted)| now.is_copy_of(noted))
+                || matches!(read(&own.common_dir), Ok(Some(original)) if original.key == own.key)
+        };
+        Ok(own.filter(|own| real_path(&own.common_dir) == common_dir || !is_copy(own)))
     }
 }
 
@@ -132,6 +157,7 @@ impl Project {
             primary_id: self.primary_id(),
             common_dir: self.common_dir.clone(),
             primary: primary.to_owned(),
+            inodes: Inodes::of(&self.common_dir, &self.common_dir),
         };
         if self.noted.as_ref() == Some(&identity) {
             return Ok(());
