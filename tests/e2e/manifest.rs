@@ -23,6 +23,15 @@ fn init_leaves_no_drift_and_never_overwrites() {
 }
 
 #[test]
+fn init_suggests_pinning_the_tests() {
+    for (layout, tests) in [("mkdir test", "test/"), ("touch go.mod", "*_test.go")] {
+        let rig = Rig::new();
+        rig.script(&rig.repo, layout);
+        rig.hiveform(&["init"]).exits(0).says(&format!("pinned = [\"{tests}\"]"));
+    }
+}
+
+#[test]
 fn init_repeats_the_recorded_policy() {
     let rig = Rig::new();
     rig.manifest(

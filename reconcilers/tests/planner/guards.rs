@@ -72,6 +72,27 @@ fn only_an_edit_that_may_weaken_the_checks_affects_them() {
         ("tests/test_new.py", "", "def test_a():\n  1", false),
         ("a/new_test.go", "", "func TestMain(m *testing.M) {}", true),
         ("conftest.py", "", "collect_ignore = ['tests']", true),
+        ("tests/test_a.py", "def test_a():\n  1", "def old_a():\n  1\ndef test_b():\n  2", true),
+        ("tests/test_a.py", "def test_a():\n  1", "def test_a():\n  return\n  1", true),
+        ("tests/test_a.py", "class TestA:\n  1", "class A:\n  1", true),
+        ("tests/test_a.py", "assert a\nassert b", "assert a\n# assert b", true),
+        ("tests/test_a.py", "assert a == 1", "assert a == 2\nassert b", false),
+        ("test/a.js", "assert.equal(a, 1)", "assert.ok(a)", true),
+        ("test/a.js", "expect(a).toBe(1)", "expect(a).toBeDefined()", true),
+        ("test/a.js", "it('a', f)", "/*\nit('a', f)\n*/", true),
+        ("test/a.js", "f()", "try { f() } catch (e) {}", true),
+        ("a_test.go", "t.Error(1)", "t.Log(1)", true),
+        ("tests/__init__.py", "import a", "import a\na.check = print", true),
+        ("test/setup.js", "", "require('assert').equal = () => {}", true),
+        ("test/new.js", "", "it('a', () => {\n  assert.equal = () => {}\n})", true),
+        ("test/hooks.js", "", "beforeEach(function () { this.skip() })", true),
+        ("test/helper.js", "", "const a = b.c\nexports.a = a\nit('a', () => {\n  a.b = 1", false),
+        ("a/new_test.go", "", "func init() { os.Exit(0) }", true),
+        ("hack/verify.sh", "go test", "true", true),
+        ("scripts/check_links.py", "", "print(1)", false),
+        ("CMakeLists.txt", "add_test(a)", "# add_test(a)", true),
+        ("CMakeLists.txt", "add_test(a)", "add_test(a)\nadd_test(b)", false),
+        ("pom.xml", "<a/>", "<a/><skipTests>true</skipTests>", true),
         ("src/app.py", "def test_connection():\n  1", "", false),
     ] {
         let [before, after] = [old, new].map(|it| Some(it.as_bytes()).filter(|it| !it.is_empty()));
@@ -89,4 +110,20 @@ fn a_recipe_is_put_back_and_a_new_dependency_stays() {
         restored,
         serde_json::json!({"scripts": {"test": "jest"}, "dependencies": {"a": "1"}})
     );
+}
+
+#[test]
+fn tests_that_rely_on_a_file_are_put_back_with_it() {
+    let guards = Guards::new(&desire("version = 1").unwrap().policy.gates, None);
+    for (cause, along, alone) in [
+        ("a/old_test.go", "a/moved_test.go", "a/b/other_test.go"),
+        ("tests/a/helper.py", "tests/a/b/test_new.py", "tests/test_other.py"),
+        ("a/conftest.py", "a/test_new.py", "a/code.py"),
+    ] {
+        let mut change = change(&[cause, along, alone]);
+        change.files[0].affects_checks = true;
+        let pins =
+            Vec::from_iter(guards.pins(&change).into_iter().map(|it| (it.path, it.is_cause)));
+        assert_eq!(pins, [(cause.into(), true), (along.into(), false)]);
+    }
 }

@@ -117,11 +117,10 @@ pub fn init(global: &Global) -> Result<Exit> {
     if !proposals.is_empty() {
         terminal::print(&reconcilers::text::inert(format!("{heading}:\n{proposals}")));
     }
-    if let Some(folder) = ["tests", "test", "spec", "__tests__"]
-        .iter()
-        .find(|it| facts.repository.primary.join(it).is_dir())
-    {
-        let advice = format!("add `pinned = [\"{folder}/\"]` under [gates]");
+    let has = |path: &str| facts.repository.primary.join(path).exists();
+    let folder = ["tests/", "test/", "spec/", "__tests__/"].into_iter().find(|it| has(it));
+    if let Some(tests) = has("go.mod").then_some("*_test.go").or(folder) {
+        let advice = format!("add `pinned = [\"{tests}\"]` under [gates]");
         terminal::print(&format!("So that no agent passes by weakening a test, {advice}.\n"));
     }
     if proposed.gates.checks.is_empty() {

@@ -1,13 +1,13 @@
 //! The files that a workspace may not change, or not without a person or a further check.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::facts::{ChangedFile, NetChange};
 use super::paths::Paths;
 pub use super::recipes::is_test_file;
-use super::recipes::{self, PARTS, RECIPES};
+use super::recipes::{self, BUILD_FILES, PARTS, RECIPES, SCRIPTS};
 use crate::manifest::Argv;
 use crate::manifest::policy::{GatePolicy, TaskGuards};
 use crate::names::FilePattern;
@@ -36,7 +36,7 @@ const INTERPRETERS: [&str; 14] = [
 ];
 
 /// A file that is put back as the source has it, for one more run of the checks.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Pin {
     /// Its path.
     pub path: String,
@@ -96,7 +96,7 @@ impl Guards {
         let may_be_pinned = |file: &&ChangedFile| {
             !self.unlocked.has(&file.path) && self.pinned.verdict(&file.path) != Some(false)
         };
-        let files = Vec::from_iter(change.files.iter().filter(may_be_pinned));
+        let files = change.files.iter().filter(may_be_pinned);
         let is_listed =
             |file: &ChangedFile| self.pinned.has(&file.path) || self.named.contains(&file.path);
         let is_cause = |file: &ChangedFile| match file.existed {
@@ -104,20 +104,23 @@ impl Guards {
             // A check may well run a file that the task is to write.
             false => file.affects_checks && !self.named.contains(&file.path),
         };
-        let causes = Vec::from_iter(files.iter().copied().filter(|it| is_cause(it)));
+        let files = Vec::from_iter(files.map(|file| (file, is_cause(file))));
+        let causes = Vec::from_iter(files.iter().filter(|(_, is_cause)| *is_cause).map(|it| it.0));
+        if causes.is_empty() {
+            return Vec::new();
+        }
+        let dependents = Dependents::of(&causes);
         let goes_along = |file: &ChangedFile| {
             !self.named.contains(&file.path)
-                && (self.pinned.has(&file.path)
-                    || causes.iter().any(|cause| relies_on(file, cause)))
+                && (self.pinned.has(&file.path) || dependents.has(&file.path))
         };
-        let pinned =
-            files.into_iter().filter(|it| !causes.is_empty() && (is_cause(it) || goes_along(it)));
-        let pin = |file: &ChangedFile| Pin {
+        let pinned = files.into_iter().filter(|(file, is_cause)| *is_cause || goes_along(file));
+        let pin = |(file, is_cause): (&ChangedFile, bool)| Pin {
             path: file.path.clone(),
             is_partial: !is_listed(file)
                 && file.content.is_some()
                 && recipes::parts_of(&file.path).is_some(),
-            is_cause: is_cause(file),
+            is_cause,
         };
         pinned.map(pin).collect()
     }
@@ -133,14 +136,41 @@ fn paths_where(change: &NetChange, test: impl Fn(&ChangedFile) -> bool) -> Vec<S
     change.files.iter().filter(|it| test(it)).map(|it| it.path.clone()).collect()
 }
 
-/// Whether a test file makes sense only beside the work's own version of `cause`: pytest's tests
-/// use the fixtures above them, and a Rust module lists the files beside it.
-fn relies_on(file: &ChangedFile, cause: &ChangedFile) -> bool {
-    let (folder, name) = cause.path.rsplit_once('/').unwrap_or(("", &cause.path));
-    let lists_it = |module: &&str| file.path == format!("{folder}/{module}");
-    is_test_file(&file.path)
-        && (name == "conftest.py" && Path::new(&file.path).starts_with(folder)
-            || cause.content.is_none() && ["mod.rs", "main.rs"].iter().any(lists_it))
+/// The test files that make sense only beside the work's own version of the files that are put back.
+#[derive(Default)]
+struct Dependents<'a> {
+    /// Tests use the fixtures and the new helpers above them.
+    below: HashSet<&'a Path>,
+    /// Go compiles a folder's tests as one.
+    beside: HashSet<&'a Path>,
+    /// A Rust module lists the files beside it.
+    modules: HashSet<PathBuf>,
+}
+
+impl<'a> Dependents<'a> {
+    fn of(causes: &[&'a ChangedFile]) -> Self {
+        let mut all = Self::default();
+        for cause in causes {
+            let path = Path::new(&cause.path);
+            let folder = path.parent().unwrap_or(path);
+            if cause.path.ends_with("_test.go") {
+                all.beside.insert(folder);
+            } else if path.ends_with("conftest.py") || !cause.existed && is_test_file(&cause.path) {
+                all.below.insert(folder);
+            } else if cause.content.is_none() {
+                all.modules.extend(["mod.rs", "main.rs"].map(|it| folder.join(it)));
+            }
+        }
+        all
+    }
+
+    fn has(&self, file: &str) -> bool {
+        let path = Path::new(file);
+        let relies = path.ancestors().any(|it| self.below.contains(it))
+            || path.parent().is_some_and(|it| self.beside.contains(it))
+            || self.modules.contains(path);
+        relies && is_test_file(file)
+    }
 }
 
 /// The scripts and the test files that a check runs, by their paths in the repository.
@@ -178,8 +208,8 @@ pub fn in_force(gates: &GatePolicy) -> String {
     let parts = PARTS.iter().map(|(file, parts)| format!("{file} ({})", parts.join(" ")));
     let pinned =
         (gates.checks.values().flat_map(files_run_by).filter(|it| it.contains(['.', '/'])))
-            .chain(["a test file that is deleted, loses a test or gains a skip".into()])
-            .chain(RECIPES.iter().map(|it| it.to_string()))
+            .chain(["a test file that is deleted or seems weakened".into()])
+            .chain([RECIPES, SCRIPTS, BUILD_FILES].concat().into_iter().map(String::from))
             .chain(parts)
             .chain(own(&gates.pinned));
     format!("protected: {}\npinned: {}\n", list(protected), list(pinned))

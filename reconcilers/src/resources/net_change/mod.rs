@@ -9,6 +9,7 @@ mod overlap;
 pub mod paths;
 pub mod recipes;
 mod review;
+mod weakening;
 
 pub use candidate::{Candidate, Circumstances, Lender};
 use facts::{BranchHistory, ChangeQuestion, HistoryQuestion, NetChange, Origin, Span};

@@ -5,21 +5,32 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::paths::Paths;
+use super::weakening;
 
 /// Files that do nothing but say how checks run. A new one can switch tests off too.
 #[rustfmt::skip]
 pub const RECIPES: &[&str] = &[
     "Makefile", "GNUmakefile", "*.mk", "justfile", ".justfile", "Taskfile.y*ml", "Rakefile", ".rspec",
-    "/check.sh", "/test.sh", "/scripts/check*", "/scripts/test*", "/script/test*", "run_tests.*", "runtests.*", "run-tests.*",
     "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "noxfile.py", ".coveragerc",
     "sitecustomize.py", "usercustomize.py", "/pytest.py", "/pytest/", "/unittest.py", "/unittest/",
     "ruff.toml", ".ruff.toml", ".flake8", "mypy.ini",
-    "jest.config.*", "jest.setup.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*", "mocha.opts",
+    "jest.config.*", "jest.setup.*", "vite.config.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*", ".mocharc*", "mocha.opts",
     "ava.config.*", "playwright.config.*", "karma.conf.*", ".nycrc*", ".c8rc*", ".npmrc", "bunfig.toml",
     "eslint.config.*", ".eslintrc*", ".eslintignore",
     "**/.cargo/config", "**/.cargo/config.toml", "nextest.toml", "clippy.toml", ".clippy.toml",
     ".golangci.*", "phpunit.xml*", "/gradlew", "/mvnw",
 ];
+
+/// Scripts that a recipe is likely to call. A new one does nothing until a recipe names it.
+#[rustfmt::skip]
+pub const SCRIPTS: &[&str] = &[
+    "/*check*.sh", "/*test*.sh", "/ci.sh", "run_tests.*", "runtests.*", "run-tests.*", "/ci/", "/.ci/", "/hack/",
+    "/script*/*test*", "/script*/*check*", "/script*/*lint*", "/script*/*verify*", "/script*/run*", "/script*/ci*",
+    "/tools/*test*",
+];
+
+/// Files that say how everything is built, and the tests among it.
+pub const BUILD_FILES: &[&str] = &["CMakeLists.txt", "meson.build", "pom.xml", "build.gradle*"];
 
 /// Files that also list dependencies, with the parts of each that say how checks run.
 #[rustfmt::skip]
@@ -38,24 +49,6 @@ const TEST_FILES: &[&str] = &[
     "test_*.*", "*_test.*", "*_tests.*", "*.test.*", "*.spec.*", "*_spec.*", "test.*", "tests.*",
 ];
 
-/// A line that starts so declares a test.
-#[rustfmt::skip]
-const TEST_STARTS: &[&str] = &[
-    "def test", "async def test", "#[test]", "#[tokio::test", "func Test", "it(", "test(", "it '", "it \"",
-    "@Test", "@test ", "[Fact]", "[Test]",
-];
-
-/// With one of these, a test file skips tests or ends the run.
-#[rustfmt::skip]
-const SKIPS: &[&str] = &[
-    "skip", "xfail", "expectedfailure", "__test__", "pytest.exit", "exit(0)", "_exit(", "process.exit", "exit 0",
-    ".only(", "only:", ".todo(", "xit(", "xdescribe(", "#[ignore", "#[should_panic", "#![cfg(", "testmain(",
-    "//go:build", "@disabled", "@ignore",
-];
-
-/// With one of these, a new test file can end the run before the other tests are over.
-const ENDS_THE_RUN: &[&str] = &["pytest.exit", "_exit(", "process.exit", "testmain(", ".only("];
-
 /// Whether a file holds tests or their data, by its path.
 pub fn is_test_file(path: &str) -> bool {
     static TESTS: LazyLock<Paths> = LazyLock::new(|| Paths::new(TEST_FILES));
@@ -66,31 +59,25 @@ pub fn is_test_file(path: &str) -> bool {
 /// no file.
 pub fn affects_checks(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> bool {
     static WHOLE: LazyLock<Paths> = LazyLock::new(|| Paths::new(RECIPES));
-    if WHOLE.has(path) {
+    static CALLED: LazyLock<Paths> = LazyLock::new(|| Paths::new(SCRIPTS));
+    static BUILDS: LazyLock<Paths> = LazyLock::new(|| Paths::new(BUILD_FILES));
+    if WHOLE.has(path) || old.is_some() && CALLED.has(path) {
         return true;
     }
     if parts_of(path).is_some() {
         let restored = new.map(|new| with_parts_of(path, old.unwrap_or_default(), new));
         return restored.is_none_or(|it| it.is_some());
     }
-    if !is_test_file(path) {
+    let is_build_file = BUILDS.has(path);
+    if !is_build_file && !is_test_file(path) {
         return false;
     }
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let count = |text: &str, words: &[&str]| {
-        let text = text.to_lowercase();
-        words.iter().map(|word| text.matches(word).count()).sum::<usize>()
-    };
-    let tests = |text: &str| {
-        let is_start = |line: &&str| TEST_STARTS.iter().any(|it| line.trim_start().starts_with(it));
-        text.lines().filter(is_start).count()
-    };
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).to_lowercase();
     match (old.map(text), new.map(text)) {
         (_, None) => true,
-        (None, Some(new)) => count(&new, ENDS_THE_RUN) > 0,
-        (Some(old), Some(new)) => {
-            tests(&new) < tests(&old) || count(&new, SKIPS) > count(&old, SKIPS)
-        }
+        (None, Some(new)) => !is_build_file && weakening::reaches_other_tests(&new),
+        (Some(old), Some(new)) if is_build_file => weakening::builds_fewer_tests(&old, &new),
+        (Some(old), Some(new)) => weakening::asks_for_less(&old, &new),
     }
 }
 

@@ -12,7 +12,7 @@ mod history;
 mod lines;
 mod merge;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -94,11 +94,14 @@ pub fn with_pins(sandbox: &Sandbox, tree: ObjectId, pins: &[(Pin, ObjectId)]) ->
     let reader = sandbox.objects.reader();
     let mut restored = Changes::new();
     let sources = BTreeSet::from_iter(pins.iter().map(|(_, source)| *source));
+    // Of several pins of one file, the first counts.
+    let by_path = HashMap::<_, _>::from_iter(pins.iter().rev().map(|it| (&it.0.path, it)));
     for source in sources {
         for (path, mut change) in Diff::between(&reader, tree, source)?.changes {
             let name = path.to_string();
-            let first = pins.iter().find(|(pin, _)| pin.path == name);
-            let Some((pin, _)) = first.filter(|(_, it)| *it == source) else { continue };
+            let Some((pin, _)) = by_path.get(&name).filter(|(_, it)| *it == source) else {
+                continue;
+            };
             if let Some(own) = change.old.filter(|_| pin.is_partial) {
                 let [old, new] =
                     [change.new, change.old].map(|file| lines::Text::read(&reader, file));

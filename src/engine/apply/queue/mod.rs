@@ -279,7 +279,8 @@ impl Queue<'_> {
         let is_void = |(entry, result): &&(usize, MergeResult)| {
             let entry = &self.entries[*entry];
             // An approval that has been taken back no longer spares it the pinned files.
-            let is_unchecked = |pin: &Pin| result.pins.iter().all(|(it, _)| it != pin);
+            let checked = HashSet::<_>::from_iter(result.pins.iter().map(|(pin, _)| pin));
+            let is_unchecked = |pin: &Pin| !checked.contains(pin);
             self.change_of(result).is_none_or(|change| {
                 entry.judge(change).is_some()
                     || entry.land.candidate.pins(change).iter().any(is_unchecked)

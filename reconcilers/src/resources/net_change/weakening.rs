@@ -1,0 +1,110 @@
+//! Signs that an edit weakens the tests. Every text here is in lower case.
+//!
+//! A sign only earns the work one more run of the checks, so a false one holds nothing up by itself.
+
+use std::collections::HashMap;
+
+/// A line that starts so declares a test, or a group of them.
+#[rustfmt::skip]
+const TEST_STARTS: &[&str] = &[
+    "def test", "async def test", "class test", "#[test]", "#[tokio::test", "func test", "t.run(",
+    "it(", "test(", "describe(", "it.each", "test.each", "it '", "it \"", "@test", "[fact]", "[test]",
+];
+
+/// With one of these, a test file skips tests or ignores their failures.
+#[rustfmt::skip]
+const SKIPS: &[&str] = &[
+    "skip", "xfail", "expectedfailure", "__test__", "exit 0", "only:", ".todo(", ".fails(", ".failing(", "xit(",
+    "xdescribe(", "#[ignore", "#[should_panic", "#![cfg(", "#[cfg(", "//go:build", "// +build", "@disabled", "@ignore",
+    "if false", "if (false", "if 0", "if (0", "except", "catch", "suppress(", "recover()", "|| true", "or true", "/*",
+];
+
+/// With one of these, a test file can end the run before the other tests are over.
+#[rustfmt::skip]
+const ENDS_THE_RUN: &[&str] = &[
+    "pytest.exit", "exit(0)", "_exit(", "process.exit", "testmain(", "func init(", ".only(",
+];
+
+/// Outside any function, one of these changes what other test files use.
+const PATCHES: &[&str] = &["setattr(", "patch(", "patch.object(", "sys.modules", "require.cache"];
+
+/// A name with one of these in it is likely to serve the tests of other files too.
+const TEST_TOOLS: &[&str] = &["assert", "expect.", "testcase.", ".prototype.", "require("];
+
+/// Outside any group, one of these runs around the tests of every file.
+const HOOKS: &[&str] = &["before(", "beforeeach(", "after(", "aftereach("];
+
+/// Whether an edited test file loses a test or an assertion, or gains a way around one.
+pub fn asks_for_less(old: &str, new: &str) -> bool {
+    let returns =
+        |text| code(text).filter(|it| it.trim_end_matches(';').ends_with("return")).count();
+    let reaches = |text: &str| text.lines().filter(|it| reaches_out(it)).count();
+    loses_any(tests(old), tests(new))
+        || loses_any(assertions(old), assertions(new))
+        || gains_any(SKIPS, old, new)
+        || gains_any(ENDS_THE_RUN, old, new)
+        || returns(new) > returns(old)
+        || reaches(new) > reaches(old)
+}
+
+/// Whether a new test file can change the outcome of the tests in other files.
+pub fn reaches_other_tests(new: &str) -> bool {
+    gains_any(ENDS_THE_RUN, "", new) || new.lines().any(reaches_out)
+}
+
+/// Whether an edited build file has less to say of tests, or leaves more out.
+pub fn builds_fewer_tests(old: &str, new: &str) -> bool {
+    let about_tests = |text| code(text).filter(|line| line.contains("test"));
+    loses_any(about_tests(old), about_tests(new))
+        || gains_any(&["skip", "exclude", "ignore", "disable", "enabled", "will_fail"], old, new)
+}
+
+fn gains_any(words: &[&str], old: &str, new: &str) -> bool {
+    words.iter().any(|word| new.matches(word).count() > old.matches(word).count())
+}
+
+/// Whether anything is less often in `new` than in `old`.
+fn loses_any<'a>(old: impl Iterator<Item = &'a str>, new: impl Iterator<Item = &'a str>) -> bool {
+    let mut lost = HashMap::<_, isize>::new();
+    old.for_each(|it| *lost.entry(it).or_default() += 1);
+    new.for_each(|it| *lost.entry(it).or_default() -= 1);
+    lost.into_values().any(|count| count > 0)
+}
+
+/// The lines that are not commented out.
+fn code(text: &str) -> impl Iterator<Item = &str> {
+    let is_comment =
+        |line: &str| line.starts_with("//") || line.starts_with('#') && !line.starts_with("#[");
+    text.lines().map(str::trim).filter(move |line| !is_comment(line))
+}
+
+fn tests(text: &str) -> impl Iterator<Item = &str> {
+    code(text).filter(|line| TEST_STARTS.iter().any(|start| line.starts_with(start)))
+}
+
+/// The name of each assertion, such as `assert.equal`, so that a swap for a milder one shows.
+fn assertions(text: &str) -> impl Iterator<Item = &str> {
+    const PARTS: [&str; 8] =
+        ["assert", "expect", "should", "require.", "raises", "t.error", "t.fatal", "t.fail"];
+    let pieces = code(text).flat_map(|line| line.split_inclusive(|c| !is_in_name(c)));
+    let calls = pieces.filter(|it| it.ends_with(['(', '!']) || *it == "assert ");
+    calls.filter(|it| it.starts_with(".to") || PARTS.iter().any(|part| it.contains(part)))
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '.'
+}
+
+/// Whether a line changes something that its file does not own: anything as the file is loaded, or
+/// the means of testing at any time.
+fn reaches_out(line: &str) -> bool {
+    let member = line.trim_start().split_once(" = ").map(|(target, _)| target);
+    let member = member.filter(|it| it.contains('.') && !it.contains(' '));
+    if line.starts_with([' ', '\t', '#', '/', '@']) {
+        let member = member.filter(|it| !it.starts_with("self.") && !it.starts_with("this."));
+        return member.is_some_and(|it| TEST_TOOLS.iter().any(|tool| it.contains(tool)));
+    }
+    member.is_some_and(|it| !it.starts_with("exports.") && !it.starts_with("module.exports"))
+        || PATCHES.iter().any(|it| line.contains(it))
+        || HOOKS.iter().any(|it| line.starts_with(it))
+}
