@@ -9,6 +9,7 @@ use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
+use reconcilers::plan::code::Code;
 use reconcilers::plan::undo::{self, Undo};
 use reconcilers::resources::{pull_request, task, workspace};
 
@@ -108,7 +109,10 @@ impl<'a> Planner<'a> {
                 it.work.finished.is_none() || pull_request.may_be_open()
             })
         });
-        if facts.is_fetched || !(has_pull_request || plan.actions.iter().any(creates)) {
+        // The fix of a failing source may have been pushed from elsewhere.
+        let awaits_fix = plan.findings.iter().any(|it| it.code == Code::BaseFailing);
+        if facts.is_fetched || !(has_pull_request || awaits_fix || plan.actions.iter().any(creates))
+        {
             return Ok(plan);
         }
         // The apply fetches again, and then reports the failure with the actions that it stops.

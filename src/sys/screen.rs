@@ -23,7 +23,13 @@ pub fn last_lines(log: &Path, most: usize) -> Vec<String> {
     lines[lines.len().saturating_sub(most)..].iter().map(ToString::to_string).collect()
 }
 
-/// The end of a log, to follow a message.
+/// The end of a log, to follow a message. Of a stack trace only the first frame is kept, so that
+/// the error above it shows.
 pub fn quoted_end(log: &Path) -> String {
-    last_lines(log, 10).iter().map(|line| format!("\n| {}", clipped(line, 400))).collect()
+    let is_frame =
+        |line: &str| line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ");
+    let mut lines = last_lines(log, 100);
+    lines.dedup_by(|line, before| is_frame(line) && is_frame(before));
+    let end = &lines[lines.len().saturating_sub(10)..];
+    end.iter().map(|line| format!("\n| {}", clipped(line, 400))).collect()
 }

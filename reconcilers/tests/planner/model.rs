@@ -82,6 +82,8 @@ pub fn change(files: &[&str]) -> NetChange {
         incomplete: vec![],
         markers: vec![],
         nested_repositories: vec![],
+        outside_links: vec![],
+        included: vec![],
         credentials: vec![],
         taken_out: vec![],
         brought_in: vec![],

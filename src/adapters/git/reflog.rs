@@ -71,6 +71,11 @@ impl Entry {
         self.message.starts_with("reset:") || self.message.starts_with("branch: Reset to")
     }
 
+    /// Whether it ends a rebase, by that command or by `pull`.
+    pub fn is_rebase(&self) -> bool {
+        self.message.split(':').next().is_some_and(|command| command.ends_with("(finish)"))
+    }
+
     /// Whether its command named the remote's copy of `branch`, as `merge origin/NAME` and
     /// `pull origin NAME` do.
     pub fn names(&self, remote: &RemoteName, branch: &Branch) -> bool {

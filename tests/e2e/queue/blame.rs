@@ -130,3 +130,24 @@ fn a_tool_that_broke_after_the_base_passed_is_nobodys_fault() {
     swarm.hiveform(&["apply", "--retry", "--confirm"]).exits(0);
     assert_eq!(swarm.landed(), ["a", "b"]);
 }
+
+#[test]
+fn a_send_back_shows_the_error_above_a_long_stack_trace() {
+    let mut swarm = Swarm::new("'squash'", "", &["a"]);
+    let check =
+        r#"['sh', '-c', '[ -e a ] || exit 0; echo No module x; seq -f "    at f%g" 30; false']"#;
+    swarm.rules = swarm.rules.replace("['check']", check);
+    swarm.declare("workspaces.a = {}");
+    swarm.work("a", "touch a");
+    swarm.is_sent_back("a", "| No module x\n| at f1\nFull output");
+}
+
+#[test]
+fn an_apply_sees_a_fix_of_the_source_that_was_pushed_from_elsewhere() {
+    let swarm = Swarm::new("'squash'", "", &["a"]);
+    swarm.finish("a", "a");
+    swarm.push_outside("touch red");
+    swarm.confirm().says("fails by itself");
+    swarm.push_outside("git rm -q red");
+    swarm.confirm().exits(0).says("landed on main");
+}

@@ -207,6 +207,58 @@ fn no_accident_takes_out_what_another_has_landed() {
 }
 
 #[test]
+fn a_conflict_that_is_settled_by_keeping_a_whole_file_loses_no_landed_work() {
+    let merge = "git merge -q origin/main || git checkout -q --ours log; git commit -qam Merge";
+    let rebase = "git rebase -q origin/main || git checkout -q --theirs log; git add log
+                  GIT_EDITOR=true git rebase --continue";
+    for (theirs, accident, is_lost) in [
+        ("sed -i 's/^[159]$/a&/' log", merge, true),
+        ("sed -i 's/^[159]$/a&/' log", rebase, true),
+        ("sed -i 1s/$/a/ log", merge, false),
+    ] {
+        let swarm = starting_with("seq 9 > log", "'squash'", "", &["a", "b"]);
+        swarm.script(&swarm.worktree("b"), "sed -i 1s/$/b/ log; git commit -qam Mine");
+        swarm.work("a", &format!("{theirs}; touch notes"));
+        swarm.confirm().exits(0);
+        swarm.work("b", accident);
+        if is_lost {
+            swarm.is_sent_back("b", "git checkout origin/main -- log`");
+            swarm.work("b", "git checkout origin/main -- log; sed -i 1s/$/b/ log");
+        }
+        swarm.lands_as_shown("b");
+    }
+}
+
+#[test]
+fn a_copy_of_an_ignored_file_is_not_published() {
+    for (method, accident) in [
+        ("'squash'", "echo dist > .gitignore"),
+        ("'merge'", "git add -f .env; git commit -qm Oops; git rm -q --cached .env; touch a"),
+    ] {
+        let start = "echo .env > .gitignore; echo KEY=1 > .env";
+        let swarm = starting_with(start, method, "setup.include = ['.env']", &["a"]);
+        swarm.work("a", accident);
+        let mail = swarm.is_sent_back("a", "it commits .env, which is private");
+        swarm.script(&swarm.worktree("a"), "echo .env >> .gitignore");
+        obey(&swarm, "a", &mail);
+        swarm.lands_as_shown("a");
+        assert_eq!(swarm.git(&swarm.origin(), &["log", "main", "--", ".env"]), "");
+    }
+}
+
+#[test]
+fn a_link_out_of_the_repository_is_sent_back() {
+    let swarm = starting_with("echo node_modules/ > .gitignore", "'squash'", "", &["a"]);
+    swarm.work(
+        "a",
+        "mkdir web; ln -s $HOME node_modules; ln -s ../../x web/up; ln -s ../x web/inside",
+    );
+    swarm.is_sent_back("a", "a link out of the repository in node_modules, web/up, which");
+    swarm.work("a", "git rm -q node_modules web/up");
+    swarm.lands_as_shown("a");
+}
+
+#[test]
 fn editing_or_moving_what_another_has_landed_is_ordinary_work() {
     for edit in ["echo b > feature", "git mv feature moved", "git rm -q log"] {
         let swarm = starting_with("seq 9 > log", "'squash'", "", &["a", "b"]);
@@ -232,6 +284,7 @@ fn markers_a_nested_repository_and_a_credential_are_sent_back() {
             "nested repository lib",
         ),
         ("'squash'", &format!("echo {key} > settings"), "a credential in settings"),
+        ("'squash'", &format!("(seq 1500000; echo {key}) > big.log"), "a credential in big.log"),
         (
             "'merge'",
             &format!("echo {key} > settings; git add .; git commit -qm Key; echo > settings"),

@@ -103,7 +103,7 @@ fn a_fix_never_lands_without_the_reverted_work_unless_its_author_has_seen_the_re
         assert_eq!(swarm.outline(), ["workspace.a blocked conflict"], "{before_the_revert}");
         assert!(!swarm.landed().contains(&"fix".into()));
 
-        in_a("git merge -q -X ours origin/main; echo 2 > debug; git add .; git commit -qm Back");
+        in_a("git merge -q -X theirs origin/main; echo 2 > debug; git add .; git commit -qm Back");
         in_a("hiveform done");
         swarm.confirm().exits(0);
         assert!(["debug", "fix"].iter().all(|it| swarm.landed().contains(&it.to_string())));

@@ -1,6 +1,7 @@
 //! From a branch's history to the merge that would land it, and from that merge to a judgement.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use super::facts::{
     Approval, Borrowed, BranchCommit, BranchHistory, ChangeQuestion, HistoryQuestion, NetChange,
@@ -44,6 +45,8 @@ pub struct Circumstances {
     pub publishes_commits: bool,
     /// `setup.env_file`.
     pub env_file: Option<String>,
+    /// What `setup.include` copies.
+    pub included: Vec<PathBuf>,
     /// Every rejection, with its workspace if that is another.
     pub rejections: Vec<(Option<Branch>, Rejection)>,
     /// The files that it may not change freely.
@@ -88,6 +91,7 @@ impl Candidate {
             to_leave_out: Vec::new(),
             published: Vec::new(),
             env_file: around.env_file.clone(),
+            included: around.included.clone(),
         };
         let mut flaw = follow_up(asked, history, &mut question);
         let own_landed = ancestors(history, question.landed.iter().map(|(head, _)| head));
@@ -245,6 +249,8 @@ impl Candidate {
             return all;
         }
         all.extend(about(&around.guards.out_of_scope(change), Objection::OutOfScope));
+        // The branch had such work before it landed, and may have edited it since.
+        let was_borrowed = |commit| around.landed_by_lenders.iter().any(|(_, it)| it == commit);
         for (kept, lost) in self.question.to_keep.iter().zip(&change.taken_out) {
             let is_superseded = self.question.superseded.as_ref() == Some(&kept.work);
             // A new commit that removes the branch's own work says plainly what it means.
@@ -252,6 +258,8 @@ impl Candidate {
                 || lost.is_all && (lost.is_blind || !kept.is_own)
             {
                 all.push(Objection::TakesOut(kept.work.to.clone(), lost.files.clone()));
+            } else if !lost.overwritten.is_empty() && !kept.is_own && !was_borrowed(&kept.work.to) {
+                all.push(Objection::TakesOut(kept.work.to.clone(), lost.overwritten.clone()));
             }
         }
         for (lender, files) in self.lenders.iter().zip(&change.brought_in) {
@@ -260,8 +268,10 @@ impl Candidate {
             }
         }
         all.extend(about(&change.credentials, Objection::Credential));
+        all.extend(about(&change.included, Objection::Included));
         all.extend(about(&change.markers, Objection::Markers));
         all.extend(about(&change.nested_repositories, Objection::NestedRepository));
+        all.extend(about(&change.outside_links, Objection::OutsideLink));
         for (other, rejection) in &around.rejections {
             if rejection.digest == change.digest || other.is_some() && rejection.is_in(change) {
                 all.push(Objection::Rejected(other.clone()));
@@ -323,6 +333,7 @@ fn follow_up(
             is_own: true,
             was_reset: landed.was_reset,
             merged_by: None,
+            rebased_by: None,
         });
     } else {
         let landings = asked.landings.iter();

@@ -103,6 +103,8 @@ pub struct TakenIn {
     pub was_reset: bool,
     /// The merge that brought it, from that merge's first parent.
     pub merged_by: Option<Span>,
+    /// The rebase that brought it, from the branch's tip before.
+    pub rebased_by: Option<Span>,
 }
 
 /// How a branch stands to its last landing.
@@ -144,6 +146,8 @@ pub struct ChangeQuestion {
     pub published: Vec<CommitId>,
     /// `setup.env_file`, which may hold credentials.
     pub env_file: Option<String>,
+    /// The Primary's ignored files and folders, of which `setup.include` gives the branch a copy.
+    pub included: Vec<PathBuf>,
 }
 
 /// What would land: the difference between the source and the merge result.
@@ -171,6 +175,10 @@ pub struct NetChange {
     pub markers: Vec<String>,
     /// Links to a repository that is no submodule.
     pub nested_repositories: Vec<String>,
+    /// Symbolic links that now lead out of the repository.
+    pub outside_links: Vec<String>,
+    /// Those of the question's `included` that it commits.
+    pub included: Vec<String>,
     /// The files, or commits, that gain a known credential.
     pub credentials: Vec<String>,
     /// What it takes out of each of the question's `to_keep`.
@@ -203,6 +211,8 @@ pub struct TakenOut {
     pub is_all: bool,
     /// Whether the branch took the work in without its files ever having it.
     pub is_blind: bool,
+    /// The files that a merge or a rebase left as the branch had them, so that most of the work there is lost.
+    pub overwritten: Vec<String>,
 }
 
 /// What a person has said of a workspace's work. This is a stored format.

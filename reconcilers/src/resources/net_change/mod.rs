@@ -18,7 +18,7 @@ pub use objection::Objection;
 pub(crate) use overlap::overlapping;
 
 use super::workspace::{self, Presence, Workspace};
-use crate::facts::{Facts, Landing, TaskLanding, TaskOutcome, Verdict};
+use crate::facts::{Facts, Include, Included, Landing, TaskLanding, TaskOutcome, Verdict};
 use crate::manifest::desired::Desired;
 use crate::manifest::{LandMethod, LandWith, State};
 use crate::names::{Branch, CommitId};
@@ -218,7 +218,17 @@ fn circumstances(workspace: &Workspace) -> Result<Circumstances, Finding> {
         let other = Some(branch).filter(|it| *it != workspace.branch);
         record.review.rejections.iter().map(move |it| (other.cloned(), it.clone()))
     });
+    let mut included = Vec::new();
+    for entry in Included::all(&policy.setup) {
+        let found = workspace.world.costly.includes.ask(entry);
+        if let Include::Ignored { files, .. } =
+            workspace.known("what `setup.include` holds", found)?
+        {
+            included.extend(files.iter().cloned());
+        }
+    }
     Ok(Circumstances {
+        included,
         is_withdrawn: workspace::proven(workspace)? == Verdict::Withdrawn,
         needs_plain_merge: matches!(policy.gates.land, Some(LandWith::Command(_))),
         publishes_commits: policy.gates.land != Some(LandWith::Method(LandMethod::Squash)),

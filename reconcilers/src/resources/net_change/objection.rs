@@ -39,6 +39,10 @@ pub enum Objection {
     Markers(Vec<String>),
     /// These paths are links to nested repositories.
     NestedRepository(Vec<String>),
+    /// These symbolic links lead out of the repository.
+    OutsideLink(Vec<String>),
+    /// It commits these copies of the Primary's ignored files.
+    Included(Vec<String>),
     /// These files or commits hold a credential.
     Credential(Vec<String>),
     /// A person rejected it: as this workspace's work, or as that of the other.
@@ -58,6 +62,8 @@ impl Objection {
             Self::TakesOut(..)
                 | Self::BringsBack(..)
                 | Self::Markers(_)
+                | Self::OutsideLink(_)
+                | Self::Included(_)
                 | Self::Credential(_)
                 | Self::Rejected(_)
         )
@@ -97,7 +103,7 @@ impl Objection {
                 format!("{merge}, see that the files are as you want them, and commit.")
             }
             Self::TakesOut(_, files) => format!(
-                "If that is a mistake, as after a reset, run `git merge {source}` and `git checkout {source} -- {}`, \
+                "If that is a mistake, as after a reset or a careless merge, run `git merge {source}` and `git checkout {source} -- {}`, \
                  redo your own edits to those files, and commit. If you mean it, change nothing, and a person decides.",
                 words(files)
             ),
@@ -108,6 +114,16 @@ impl Objection {
             Self::Markers(_) => "Resolve the conflicts there, and commit.".into(),
             Self::NestedRepository(paths) => format!(
                 "Run `git rm --cached {}`. To add its files, remove its `.git` first.",
+                words(paths)
+            ),
+            Self::OutsideLink(paths) => format!(
+                "Run `git rm --cached {}`, add that to `.gitignore` with no slash at its end, and commit. \
+                 If you mean it, change nothing, and a person decides.",
+                words(paths)
+            ),
+            Self::Included(paths) => format!(
+                "Run `git reset --soft $(git merge-base {source} HEAD) && git rm -rq --cached --ignore-unmatch {}`, \
+                 see that `.gitignore` covers that, and commit.",
                 words(paths)
             ),
             Self::Credential(_) => format!(
@@ -159,6 +175,18 @@ impl fmt::Display for Objection {
             Self::Markers(files) => format!("it has conflict markers in {}", named(files)),
             Self::NestedRepository(paths) => {
                 format!("it adds only a link to the nested repository {}", named(paths))
+            }
+            Self::OutsideLink(paths) => {
+                format!(
+                    "it has a link out of the repository in {}, which no clone can follow",
+                    named(paths)
+                )
+            }
+            Self::Included(paths) => {
+                format!(
+                    "it commits {}, which is private: `setup.include` copied it there",
+                    named(paths)
+                )
             }
             Self::Credential(places) => format!("it has a credential in {}", named(places)),
             Self::Rejected(None) => "a person rejected this very change".into(),

@@ -1,6 +1,7 @@
 //! What a change holds. Whether any of it stands against the change is for the planner to say.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -57,6 +58,7 @@ pub(super) fn describe(
     let (mut exact, mut in_context) = (Vec::new(), Vec::new());
     let (mut lines, mut added) = (BTreeSet::new(), HashSet::default());
     let (mut files, mut markers, mut leaks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut outside_links = Vec::new();
     for (path, change) in &merged.files {
         let file = Edited::read(&reader, *change)?;
         file.count(&mut size);
@@ -71,10 +73,14 @@ pub(super) fn describe(
         if file.gains_marker() {
             markers.push(path.to_string());
         }
-        leaks.extend(file.gained(&secrets).map(|secret| (path.to_string(), secret)));
+        if file.leads_outside(path) {
+            outside_links.push(path.to_string());
+        }
+        let gained = file.gained(sandbox, &secrets)?;
+        leaks.extend(gained.into_iter().map(|secret| (path.to_string(), secret)));
     }
     let mut inspector = Inspector { sandbox, reader, merged, published: Vec::new(), added };
-    if !secrets.is_empty() || !question.to_leave_out.is_empty() {
+    if !secrets.is_empty() || !question.to_leave_out.is_empty() || !question.included.is_empty() {
         inspector.read_published(&question.published)?;
     }
     let brought_in = question.to_leave_out.iter().map(|work| inspector.brought_in(work));
@@ -90,10 +96,18 @@ pub(super) fn describe(
         incomplete: inspector.incomplete()?,
         markers,
         nested_repositories: inspector.nested_repositories()?,
+        outside_links,
+        included: inspector.included(&question.included),
         credentials: inspector.credentials(&secrets, leaks)?,
         taken_out: inspector.taken_out(&question.to_keep)?,
         brought_in: brought_in.collect::<Result<_>>()?,
     })
+}
+
+/// Whether a tree or a blob has `text` in it.
+fn holds(sandbox: &Sandbox, object: ObjectId, text: &str) -> Result<bool> {
+    let search = sandbox.git()?.args(["grep", "--quiet", "--fixed-strings", "-f", "-"]);
+    Ok(search.arg(object.to_string()).input(text).output()?.status.success())
 }
 
 fn is_link(file: Option<File>) -> bool {
@@ -162,10 +176,26 @@ impl Edited {
         self.new.is_text && markers(&self.new) > markers(&self.old)
     }
 
-    fn gained<'s>(&self, secrets: &[&'s str]) -> impl Iterator<Item = &'s str> {
-        let is_new =
-            |it: &&str| self.new.bytes.contains_str(it) && !self.old.bytes.contains_str(it);
-        secrets.iter().copied().filter(is_new)
+    /// Whether it is a symbolic link to a place that only this machine has.
+    fn leads_outside(&self, path: &BString) -> bool {
+        let target = &self.new.bytes;
+        let steps_up = target.split_str("/").take_while(|it| matches!(*it, b".." | b"."));
+        let steps_up = steps_up.filter(|it| *it == b"..").count();
+        self.change.new.is_some_and(|it| it.mode == EntryKind::Link)
+            && (target.starts_with(b"/") || steps_up > path.find_iter("/").count())
+    }
+
+    fn gained<'s>(&self, sandbox: &Sandbox, secrets: &[&'s str]) -> Result<Vec<&'s str>> {
+        let is_unread = !self.new.is_text && self.new.bytes.is_empty() && !is_link(self.change.new);
+        let mut found = Vec::new();
+        for secret in secrets.iter().filter(|it| !self.old.bytes.contains_str(it)) {
+            let has_it = match self.change.new.filter(|_| is_unread) {
+                Some(large) => holds(sandbox, large.id, secret)?,
+                None => self.new.bytes.contains_str(secret),
+            };
+            found.extend(has_it.then_some(*secret));
+        }
+        Ok(found)
     }
 
     /// Whether each edit that removes one of `lines` does nothing but undo `others`.
@@ -239,6 +269,18 @@ impl<'a> Inspector<'a> {
         Ok(links)
     }
 
+    /// Those of `included` in which the change, or one of its published commits, adds a file.
+    fn included(&self, included: &[PathBuf]) -> Vec<String> {
+        let included = HashSet::from_iter(included.iter().map(PathBuf::as_path));
+        let published = self.published.iter().flat_map(|(_, diff)| &diff.changes);
+        let added = self.merged.files.iter().chain(published).filter(|(_, it)| it.old.is_none());
+        let found = added.filter_map(|(path, _)| {
+            let path = path.to_path().ok()?;
+            path.ancestors().find(|it| included.contains(it)).map(|it| it.display().to_string())
+        });
+        BTreeSet::from_iter(found).into_iter().collect()
+    }
+
     /// Where one of `secrets` is added. One that the source has in some file already is no secret.
     fn credentials<'s>(
         &self,
@@ -253,15 +295,13 @@ impl<'a> Inspector<'a> {
             leaks.extend(said.map(|secret| (place.clone(), *secret)));
             for change in diff.changes.values() {
                 let file = Edited::read(&self.reader, *change)?;
-                leaks.extend(file.gained(secrets).map(|secret| (place.clone(), secret)));
+                let gained = file.gained(self.sandbox, secrets)?;
+                leaks.extend(gained.into_iter().map(|secret| (place.clone(), secret)));
             }
         }
         let mut places = Vec::new();
         for secret in BTreeSet::from_iter(leaks.iter().map(|(_, secret)| *secret)) {
-            let search =
-                self.sandbox.git()?.args(["grep", "--quiet", "--fixed-strings", "-f", "-"]);
-            let search = search.arg(self.merged.before.to_string()).input(secret);
-            if !search.output()?.status.success() {
+            if !holds(self.sandbox, self.merged.before, secret)? {
                 places.extend(leaks.iter().find(|it| it.1 == secret).map(|it| it.0.clone()));
             }
         }
@@ -309,7 +349,16 @@ impl<'a> Inspector<'a> {
         }
         let each = all.iter().zip(&diffs).map(|(taken_in, work)| {
             if work.changes.keys().any(|path| landed.contains_key(path)) {
-                self.taken_out_of(work, self.is_blind(taken_in, work)?, &landed)
+                let merge = taken_in.merged_by.as_ref().map(|span| self.diff(span)).transpose()?;
+                let changed_none =
+                    |merge: &Diff| work.changes.keys().all(|it| !merge.changes.contains_key(it));
+                let is_blind = taken_in.was_reset || merge.as_ref().is_some_and(changed_none);
+                let rebase =
+                    taken_in.rebased_by.as_ref().map(|span| self.diff(span)).transpose()?;
+                let overwritten =
+                    merge.or(rebase).map(|it| self.overwritten(work, &it)).transpose()?;
+                let overwritten = overwritten.unwrap_or_default();
+                Ok(TakenOut { overwritten, ..self.taken_out_of(work, is_blind, &landed)? })
             } else {
                 Ok(TakenOut::default())
             }
@@ -317,11 +366,26 @@ impl<'a> Inspector<'a> {
         each.collect()
     }
 
-    fn is_blind(&self, taken_in: &TakenIn, work: &Diff) -> Result<bool> {
-        let merge = taken_in.merged_by.as_ref().map(|span| self.diff(span)).transpose()?;
-        let changed_none =
-            |merge: Diff| work.changes.keys().all(|it| !merge.changes.contains_key(it));
-        Ok(taken_in.was_reset || merge.is_some_and(changed_none))
+    /// The files in which `merge`, or a rebase, took none of `work`, as after `git checkout --ours`, and which still
+    /// lack most of it. Where both sides rewrote the same lines, half of it shows, and that is enough.
+    fn overwritten(&self, work: &Diff, merge: &Diff) -> Result<Vec<String>> {
+        let mut files = Vec::new();
+        for (path, change, merged) in work.beside(&self.reader, merge.to)? {
+            let made = self.merged.files.get(path).filter(|_| !merge.changes.contains_key(path));
+            let Some(made) = made else { continue };
+            let edit = Edit::of(&self.reader, change)?;
+            let shown = |file| Text::read(&self.reader, file).map(|it| edit.shown_by(&it));
+            let (standing, after_merge, now) = (shown(made.old)?, shown(merged)?, shown(made.new)?);
+            let is_kept = |line: &&Line| {
+                after_merge.contains(line)
+                    || now.contains(line)
+                    || edit.added.contains(line) && self.added.contains(line)
+            };
+            if standing.iter().filter(is_kept).count() * 2 < standing.len() {
+                files.push(path.to_string());
+            }
+        }
+        Ok(files)
     }
 
     /// Lines that give way to others were edited, unless the branch never had them.
@@ -363,7 +427,8 @@ impl<'a> Inspector<'a> {
                 is_some_left = true;
             }
         }
-        Ok(TakenOut { is_all: !is_some_left && !files.is_empty(), files, is_blind })
+        let is_all = !is_some_left && !files.is_empty();
+        Ok(TakenOut { is_all, files, is_blind, ..TakenOut::default() })
     }
 }
 

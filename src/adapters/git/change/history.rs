@@ -1,6 +1,7 @@
 //! How a branch came by its commits. A commit belongs where it was made, which the reflogs tell.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -240,10 +241,10 @@ impl Line<'_> {
         logged.chain(self.fork()).chain([self.head])
     }
 
-    /// Each reset, from the commit that it left.
-    fn resets(&self) -> impl Iterator<Item = (Node, Node)> {
-        let resets = self.branch.log.windows(2).filter(|pair| pair[1].is_reset());
-        resets
+    /// Each move of one kind, from the commit that it left.
+    fn moves(&self, is_of_kind: fn(&Entry) -> bool) -> impl Iterator<Item = (Node, Node)> {
+        let moves = self.branch.log.windows(2).filter(move |pair| is_of_kind(&pair[1]));
+        moves
             .filter_map(|pair| self.graph.node(pair[0].commit).zip(self.graph.node(pair[1].commit)))
     }
 
@@ -297,13 +298,22 @@ impl Line<'_> {
         if newest == always_had {
             return Vec::new();
         }
-        let resets = Vec::from_iter(self.resets().map(|(from, to)| first_had(to)..first_had(from)));
+        let resets = Vec::from_iter(
+            self.moves(Entry::is_reset).map(|(from, to)| first_had(to)..first_had(from)),
+        );
         let merges = graph.first_parents(self.head).take_while(|&node| !graph.on_source(node));
         let merges = merges.filter_map(|node| match graph.parents(node) {
             &[before, _, ..] => Some((first_had(node)..first_had(before), self.span(before, node))),
             _ => None,
         });
         let merges = Vec::from_iter(merges);
+        let rebases = self.moves(Entry::is_rebase);
+        let rebases =
+            rebases.map(|(from, to)| (first_had(to)..first_had(from), self.span(from, to)));
+        let rebases = Vec::from_iter(rebases);
+        let bringing = |steps: &[(Range<usize>, Span)], place| {
+            steps.iter().find(|(places, _)| places.contains(&place)).map(|it| it.1.clone())
+        };
         let place_of = |id: &CommitId| line.iter().position(|&it| Some(it) == graph.find(id));
         let landings = self.branch.question.landings.iter().filter_map(|landing| {
             let last = place_of(&landing.proof.commit)?;
@@ -316,10 +326,8 @@ impl Line<'_> {
             is_own: self.made_here.contains(&line[place])
                 || landings.iter().any(|it| it.contains(&place)),
             was_reset: resets.iter().any(|it| it.contains(&place)),
-            merged_by: merges
-                .iter()
-                .find(|(places, _)| places.contains(&place))
-                .map(|it| it.1.clone()),
+            merged_by: bringing(&merges, place),
+            rebased_by: bringing(&rebases, place),
         });
         taken_in.collect()
     }
@@ -341,7 +349,7 @@ impl Line<'_> {
         Ok(Some(LandedBefore {
             work: self.span(base, landed),
             is_rewritten: !self.in_head[landed] && !self.in_head[commit],
-            was_reset: self.resets().any(leaves_it),
+            was_reset: self.moves(Entry::is_reset).any(leaves_it),
             has_revert: reverted_by
                 .iter()
                 .filter_map(|id| graph.find(id))

@@ -160,7 +160,8 @@ impl Queue<'_> {
             }
         };
         let advice = format!(
-            "{}\nFull output: {}\nIt ran in a fresh checkout. To see it fail, run `git merge {}`, then: {}\nCommit a fix.",
+            "{}\nFull output: {}\nIt ran in a fresh checkout. To see it fail, run `git merge {}`, then: {}\n\
+             If that passes for you, see `git status --ignored` for files that you have not committed.\nCommit a fix.",
             failure.ran.last_lines(),
             log.display(),
             quoted(&into),
