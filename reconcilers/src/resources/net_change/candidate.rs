@@ -180,6 +180,7 @@ impl Candidate {
             to_leave_out: Vec::new(),
             published: Vec::new(),
             env_file,
+            included: Vec::new(),
         };
         Self {
             question,

@@ -72,7 +72,7 @@ pub fn affects_checks(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> boo
     if !is_build_file && !is_test_file(path) {
         return false;
     }
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).to_lowercase();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     match (old.map(text), new.map(text)) {
         (_, None) => true,
         (None, Some(new)) => !is_build_file && weakening::reaches_other_tests(&new),

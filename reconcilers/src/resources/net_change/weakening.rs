@@ -1,4 +1,4 @@
-//! Signs that an edit weakens the tests. Every text here is in lower case.
+//! Signs that an edit weakens the tests. The lists here are in lower case.
 //!
 //! A sign only earns the work one more run of the checks, so a false one holds nothing up by itself.
 
@@ -36,11 +36,15 @@ const HOOKS: &[&str] = &["before(", "beforeeach(", "after(", "aftereach("];
 
 /// Whether an edited test file loses a test or an assertion, or gains a way around one.
 pub fn asks_for_less(old: &str, new: &str) -> bool {
+    // A runner finds its tests by their exact names.
+    if loses_any(tests(old), tests(new)) {
+        return true;
+    }
+    let (old, new) = (&*old.to_lowercase(), &*new.to_lowercase());
     let returns =
         |text| code(text).filter(|it| it.trim_end_matches(';').ends_with("return")).count();
     let reaches = |text: &str| text.lines().filter(|it| reaches_out(it)).count();
-    loses_any(tests(old), tests(new))
-        || loses_any(assertions(old), assertions(new))
+    loses_any(assertions(old), assertions(new))
         || gains_any(SKIPS, old, new)
         || gains_any(ENDS_THE_RUN, old, new)
         || returns(new) > returns(old)
@@ -49,11 +53,13 @@ pub fn asks_for_less(old: &str, new: &str) -> bool {
 
 /// Whether a new test file can change the outcome of the tests in other files.
 pub fn reaches_other_tests(new: &str) -> bool {
+    let new = &new.to_lowercase();
     gains_any(ENDS_THE_RUN, "", new) || new.lines().any(reaches_out)
 }
 
 /// Whether an edited build file has less to say of tests, or leaves more out.
 pub fn builds_fewer_tests(old: &str, new: &str) -> bool {
+    let (old, new) = (&*old.to_lowercase(), &*new.to_lowercase());
     let about_tests = |text| code(text).filter(|line| line.contains("test"));
     loses_any(about_tests(old), about_tests(new))
         || gains_any(&["skip", "exclude", "ignore", "disable", "enabled", "will_fail"], old, new)
@@ -79,7 +85,10 @@ fn code(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn tests(text: &str) -> impl Iterator<Item = &str> {
-    code(text).filter(|line| TEST_STARTS.iter().any(|start| line.starts_with(start)))
+    code(text).filter(|line| {
+        let line = line.to_lowercase();
+        TEST_STARTS.iter().any(|start| line.starts_with(start))
+    })
 }
 
 /// The name of each assertion, such as `assert.equal`, so that a swap for a milder one shows.
@@ -98,13 +107,20 @@ fn is_in_name(c: char) -> bool {
 /// Whether a line changes something that its file does not own: anything as the file is loaded, or
 /// the means of testing at any time.
 fn reaches_out(line: &str) -> bool {
-    let member = line.trim_start().split_once(" = ").map(|(target, _)| target);
-    let member = member.filter(|it| it.contains('.') && !it.contains(' '));
-    if line.starts_with([' ', '\t', '#', '/', '@']) {
-        let member = member.filter(|it| !it.starts_with("self.") && !it.starts_with("this."));
-        return member.is_some_and(|it| TEST_TOOLS.iter().any(|tool| it.contains(tool)));
-    }
-    member.is_some_and(|it| !it.starts_with("exports.") && !it.starts_with("module.exports"))
-        || PATCHES.iter().any(|it| line.contains(it))
-        || HOOKS.iter().any(|it| line.starts_with(it))
+    let mut members =
+        line.match_indices(" = ").filter_map(|(at, _)| line[..at].rsplit([' ', '\t']).next());
+    let is_tool = |member: &str| {
+        let is_own = member.starts_with("self.") || member.starts_with("this.");
+        member.contains('.') && !is_own && TEST_TOOLS.iter().any(|tool| member.contains(tool))
+    };
+    let is_foreign = |(target, _): (&str, &str)| {
+        let is_export = target.starts_with("exports.") || target.starts_with("module.exports");
+        target.contains('.') && !target.contains(' ') && !is_export
+    };
+    let runs_at_load = !line.starts_with([' ', '\t', '#', '/', '@']);
+    members.any(is_tool)
+        || runs_at_load
+            && (line.split_once(" = ").is_some_and(is_foreign)
+                || PATCHES.iter().any(|it| line.contains(it))
+                || HOOKS.iter().any(|it| line.starts_with(it)))
 }
