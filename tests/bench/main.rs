@@ -12,6 +12,7 @@ mod hook;
 mod matrix;
 mod measure;
 mod mesh;
+mod night;
 mod plan;
 mod queue;
 mod retention;
@@ -38,7 +39,10 @@ const GROUPS: &[(&str, fn())] = &[
     ("guard", hook::guard),
     ("hooks", hook::turns),
     ("supervise", supervise::quiet),
-    ("night-chain", supervise::chain),
+    ("night-mixed", night::mixed),
+    ("night-random", night::random),
+    ("night-chain", night::long_chain),
+    ("night-setup", night::slow_setup),
     ("night-idle", supervise::idle),
     ("status-sizes", status::sizes),
     ("status-conflicts", status::conflicts),

@@ -1,13 +1,13 @@
 //! A sweep with nothing to do, beside a plan of the same swarm. The scheduler is a stand-in.
 
-use std::cell::RefCell;
 use std::path::Path;
 use std::process::Stdio;
 use std::thread;
 use std::time::Duration;
 
 use crate::measure::compare;
-use crate::rig::{Crew, Rig, read};
+use crate::night::crew;
+use crate::rig::read;
 use crate::swarm::{Size, Swarm, USUAL};
 
 pub fn quiet() {
@@ -32,45 +32,10 @@ pub fn quiet() {
     }
 }
 
-fn crew(script: &str, tasks: String) -> Crew {
-    let crew = Crew(Rig::new());
-    crew.program("agent", script);
-    let night = "units = { scheduler = 'none', supervisor.unattended = ['create', 'agents', 'check', 'land', 'archive'] }";
-    let gates = "gates = { land = 'squash', checks.tests_passed = ['true'] }";
-    crew.manifest(&format!(
-        "setup.launch = 'tmux'\ndefaults.agent = 'agent'\n{night}\n{gates}\n[workspaces]\n{tasks}"
-    ));
-    crew
-}
-
-/// From the approval to the last landing.
-pub fn chain() {
-    for length in [10, 100] {
-        let kept = RefCell::new(None);
-        let night = || {
-            let tasks = (1..length).map(|n| format!("t{n}.after = ['t{}']\n", n - 1));
-            let crew = crew(
-                "touch $HIVEFORM_NAME; git add .; git commit -qm Work; hiveform done",
-                format!("t0 = {{}}\n{}", String::from_iter(tasks)),
-            );
-            let command =
-                crew.hiveform_within("\"$@\" apply --confirm; \"$@\" supervise --until-done", &[]);
-            kept.replace(Some(crew));
-            command
-        };
-        compare(
-            &format!("a chain of {length} instant tasks"),
-            if length == 10 { 3 } else { 1 },
-            &night,
-            None,
-        );
-    }
-}
-
 /// The CPU time of the supervisor, of all that it runs and of the owners, as Linux counts it.
 pub fn idle() {
-    let agent = "echo $PPID >> ~/owners; sleep 600";
-    let crew = crew(agent, (0..30).map(|n| format!("t{n} = {{}}\n")).collect());
+    let tasks = String::from_iter((0..30).map(|n| format!("workspaces.t{n} = {{}}\n")));
+    let crew = crew("echo $PPID >> ~/owners; sleep 600", &tasks);
     crew.apply();
     let watch =
         crew.hiveform_command(&["supervise", "--watch"]).stdout(Stdio::null()).spawn().unwrap();
