@@ -11,6 +11,7 @@ pub mod plan;
 pub mod resources;
 pub mod shell;
 pub mod status;
+pub mod supervisor;
 pub mod text;
 
 use facts::Facts;

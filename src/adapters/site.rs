@@ -3,11 +3,11 @@
 use std::env;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use reconcilers::manifest::Interval;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::CommitId;
@@ -29,6 +29,8 @@ pub struct Site {
     pub project: Project,
     pub store: Store,
     pub state: State,
+    /// When this run's last fetch began. It is locked during a fetch.
+    pub last_fetch: Mutex<Option<Timestamp>>,
     verdicts: OnceLock<KnownVerdicts>,
     may_download: AtomicBool,
 }
@@ -54,6 +56,7 @@ impl Site {
             state: State::new(&home, &project.key),
             home,
             project,
+            last_fetch: Mutex::default(),
             verdicts: OnceLock::new(),
             may_download: AtomicBool::new(false),
         };

@@ -130,9 +130,9 @@ impl<'a> Planner<'a> {
         self.site.state.update_tasks(changes)
     }
 
-    /// Writes to the ledger what later plans must know of `facts`.
+    /// Writes to the ledger what later plans must know of `facts`, and says whether there was any.
     /// The desire `is_approved` if a person has confirmed it.
-    pub fn remember(&self, facts: &Facts, is_approved: bool) -> Result<()> {
+    pub fn remember(&self, facts: &Facts, is_approved: bool) -> Result<bool> {
         let notes = self.settle(&mut facts.clone(), |facts| {
             workspace::notes(&self.desired, facts, is_approved)
         });
@@ -158,6 +158,6 @@ impl<'a> Planner<'a> {
         if facts.repository.relocation.is_none() {
             project.note(&facts.repository.primary)?;
         }
-        Ok(())
+        Ok(!notes.is_empty())
     }
 }

@@ -134,9 +134,8 @@ pub fn random() {
     for seed in first..first + 5 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut task = |index: usize| {
-            let mut needs = Vec::from_iter((0..random.usize(..=index.min(2))).map(|_| {
-                random.usize(..index)
-            }));
+            let mut needs =
+                Vec::from_iter((0..random.usize(..=index.min(2))).map(|_| random.usize(..index)));
             needs.sort();
             needs.dedup();
             // From 1 to 8 seconds, with more short tasks than long ones.

@@ -6,7 +6,7 @@ mod mesh;
 mod questions;
 mod repository;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -44,6 +44,8 @@ pub struct Facts {
     pub repository: Repository,
     /// Whether the remotes were fetched just before this was observed.
     pub is_fetched: bool,
+    /// The workspaces that the observing supervisor is changing, or whose agents it is starting.
+    pub under_way: BTreeSet<Branch>,
     /// `project.worktree_root` as a real path.
     pub worktree_root: PathBuf,
     /// None if there is no DevSwarm app, or it does not know this repository.

@@ -38,6 +38,8 @@ pub struct Plan {
     pub provider: Provider,
     /// Each comes after the actions that it depends on, and otherwise in the manifest's order.
     pub actions: Vec<Action>,
+    /// The actions that the timer's plan leaves out, because its policy does not cover them.
+    pub left_to_a_person: Vec<Action>,
     pub findings: Vec<Finding>,
     /// What an undo leaves as it is, and what the manifest will plan again.
     pub notes: Vec<(Address, String)>,
@@ -182,13 +184,19 @@ impl Plan {
 
     /// Drops the actions that `keep` turns down, with all that depends on them.
     pub fn keeping(mut self, mut keep: impl FnMut(&Action) -> bool) -> Self {
-        let mut dropped = HashSet::new();
-        self.actions.retain(|action| {
-            let kept = !action.after.iter().any(|id| dropped.contains(id)) && keep(action);
-            dropped.extend((!kept).then(|| action.id()));
-            kept
-        });
+        self.take_out(|action| !keep(action));
         self
+    }
+
+    /// Removes the actions that `is_unwanted`, with all that depends on them, and returns them.
+    fn take_out(&mut self, mut is_unwanted: impl FnMut(&Action) -> bool) -> Vec<Action> {
+        let mut taken = HashSet::new();
+        let is_taken = |action: &mut Action| {
+            let is_taken = action.after.iter().any(|id| taken.contains(id)) || is_unwanted(action);
+            taken.extend(is_taken.then(|| action.id()));
+            is_taken
+        };
+        self.actions.extract_if(.., is_taken).collect()
     }
 
     /// Keeps the targets with what they depend on, less the exclusions and what depends on those.

@@ -18,11 +18,10 @@ use crate::names::Branch;
 use crate::resources::agent::{self, AgentView};
 use crate::resources::task::{self, Look};
 use crate::resources::workspace::{self, Presence, Workspace};
-use crate::resources::{self};
 use crate::text::quoted;
 
 /// Where the tasks stand as a whole.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Outlook {
     /// Every one has landed.
     Landed,
@@ -32,33 +31,41 @@ pub enum Outlook {
     Stuck(Vec<Finding>),
 }
 
-/// Judges whether the declared tasks can still land. `will_run` says whether the supervisor is
-/// still going to take an action.
-pub fn outlook(desired: &Desired, facts: &Facts, will_run: impl Fn(&Action) -> bool) -> Outlook {
+/// Judges whether the declared tasks can still land. `plan` is the timer's plan for `facts`, and
+/// `will_run` says whether the supervisor is still going to take an action.
+pub(crate) fn outlook(
+    desired: &Desired,
+    facts: &Facts,
+    plan: &Plan,
+    will_run: impl Fn(&Action) -> bool,
+) -> Outlook {
     let world = World::new(desired, facts);
-    let plan = resources::work(&world);
-    let (mut is_going, mut reasons) = (false, Vec::new());
-    for workspace in Workspace::all(&world).iter().filter(|it| is_task(it)) {
+    let mut tasks = Workspace::all(&world);
+    tasks.retain(is_task);
+    // An open one is the most likely to be on its way, which spares the questions about the rest.
+    tasks.sort_by_key(|it| it.worktree().is_none());
+    let mut reasons = Vec::new();
+    for workspace in &tasks {
         let agent_is_going = agent_is_going(workspace, &will_run);
         if has_arrived(workspace) {
-            is_going |= agent_is_going == Some(true);
+            if agent_is_going == Some(true) {
+                return Outlook::Going;
+            }
             continue;
         }
-        match goes_on(workspace, &plan, agent_is_going, &will_run) {
-            Ok(()) => is_going = true,
+        match goes_on(workspace, plan, agent_is_going, &will_run) {
+            Ok(()) => return Outlook::Going,
             Err(reason) => reasons.push(reason),
         }
     }
-    if is_going {
-        return Outlook::Going;
-    } else if reasons.is_empty() {
+    if reasons.is_empty() {
         return Outlook::Landed;
     }
-    let is_shared = |it: &Finding| {
+    let is_shared = |it: &&Finding| {
         matches!(it.address, Address::Base(_) | Address::Host(_))
             || it.kind == Kind::Blocked && agent::is_shared(it.code)
     };
-    reasons.extend(plan.findings.into_iter().filter(is_shared));
+    reasons.extend(plan.findings.iter().filter(is_shared).cloned());
     reasons.sort_by_key(|finding| finding.kind);
     reasons.dedup();
     Outlook::Stuck(reasons)
@@ -129,7 +136,8 @@ fn goes_on(
         )
     };
     let planned = |address: &Address| {
-        plan.actions.iter().find(|it| it.address == *address && it.change.op() != Op::Update)
+        let mut actions = plan.actions.iter().chain(&plan.left_to_a_person);
+        actions.find(|it| it.address == *address && it.change.op() != Op::Update)
     };
     if let Some(action) = planned(&own) {
         return if will_run(action) { Ok(()) } else { Err(undone(action)) };

@@ -185,6 +185,7 @@ impl Model {
 
     pub fn settle(&self, decide: impl Fn(&Facts) -> Plan) -> Plan {
         let mut facts = Facts {
+            under_way: Default::default(),
             now: NOW,
             repository: self.repository.clone(),
             is_fetched: false,

@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ use reconcilers::names::{Branch, UnitName};
 use super::State;
 use crate::sys::files::{create_private_folder, private_file};
 use crate::sys::interrupt::interrupted;
+use crate::sys::parallel::locked;
+use crate::sys::process::Keepers;
 use crate::sys::progress;
 
 const BUSY: &str = "busy.lock";
@@ -26,20 +29,44 @@ impl Drop for Held {
     }
 }
 
+/// The apply lock. The threads of one run share it, and it is released when the last lets go.
+pub type ApplyLock = Arc<Held>;
+
 impl State {
     /// Takes the apply lock, and waits for the commands that a killed apply left running. So
     /// nothing that is observed under the lock is about to change.
-    pub fn lock_apply(&self, on_wait: impl Fn(&str)) -> Result<Held> {
-        let held =
-            wait_for(&self.folder.join("apply.lock"), || on_wait("another apply of this project"))?;
-        self.keepers().wait(|| on_wait("a command that an earlier apply started"))?;
-        Ok(held)
+    pub fn lock_apply(&self, on_wait: impl Fn(&str)) -> Result<ApplyLock> {
+        let take = || {
+            self.share_apply_lock(|keepers| {
+                keepers.wait(|| on_wait("a command that an earlier apply started")).map(|()| true)
+            })
+        };
+        wait_for(take, || on_wait("another apply of this project"))
     }
 
     /// The timer never waits for an apply.
-    pub fn try_lock_apply(&self) -> Result<Option<Held>> {
-        let held = try_lock(&self.folder.join("apply.lock"))?;
-        Ok(if held.is_some() && self.keepers().are_busy()? { None } else { held })
+    pub fn try_lock_apply(&self) -> Result<Option<ApplyLock>> {
+        self.share_apply_lock(|keepers| Ok(!keepers.are_busy()?))
+    }
+
+    /// The lock that this run holds. Otherwise a new one, if it is free and earlier commands
+    /// `have_ended`.
+    fn share_apply_lock(
+        &self,
+        have_ended: impl Fn(Keepers) -> Result<bool>,
+    ) -> Result<Option<ApplyLock>> {
+        let mut own = locked(&self.apply_lock);
+        if let Some(lock) = own.upgrade() {
+            return Ok(Some(lock));
+        }
+        let Some(held) = try_lock(&self.folder.join("apply.lock"))? else { return Ok(None) };
+        if !have_ended(self.keepers())? {
+            return Ok(None);
+        }
+        *locked(&self.taken_ports) = None;
+        let lock = Arc::new(held);
+        *own = Arc::downgrade(&lock);
+        Ok(Some(lock))
     }
 
     /// Guards git's list of worktrees, which is not safe to read or change during another change.
@@ -62,7 +89,7 @@ impl State {
 
     /// Keeps a recovery and a setup, check or land of one workspace apart.
     pub fn lock_workspace(&self, branch: &Branch, on_wait: impl FnOnce()) -> Result<Held> {
-        wait_for(&self.workspace_folder(branch).join(BUSY), on_wait)
+        wait_for(|| self.try_lock_workspace(branch), on_wait)
     }
 
     pub fn try_lock_workspace(&self, branch: &Branch) -> Result<Option<Held>> {
@@ -96,10 +123,10 @@ pub(super) fn try_lock(path: &Path) -> Result<Option<Held>> {
     }
 }
 
-fn wait_for(path: &Path, on_wait: impl FnOnce()) -> Result<Held> {
+fn wait_for<T>(take: impl Fn() -> Result<Option<T>>, on_wait: impl FnOnce()) -> Result<T> {
     let (mut on_wait, _task) = (Some(on_wait), progress::task("waiting for the lock"));
     loop {
-        match try_lock(path)? {
+        match take()? {
             Some(held) => return Ok(held),
             None => on_wait.take().into_iter().for_each(|say| say()),
         }

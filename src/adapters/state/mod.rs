@@ -18,9 +18,10 @@ mod units;
 mod verdicts;
 mod versioned;
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, Weak};
 
 use anyhow::Result;
 use reconcilers::names::{Branch, RepoKey, sha256_hex};
@@ -31,7 +32,7 @@ use serde::de::DeserializeOwned;
 
 pub use agents::timer_has;
 pub use journal::{Applied, Outcome, Status, Step};
-pub use lock::Held;
+pub use lock::{ApplyLock, Held};
 pub use migrate::upgrade_policy_change;
 pub use owners::{AgentFolder, Cursors, OwnerProcess, Published, Slot};
 pub use turns::Memory;
@@ -39,6 +40,7 @@ use versioned::refuse_if_newer;
 pub use versioned::{Version, read_versioned};
 
 use crate::sys::files::{create_whole, exists};
+use crate::sys::parallel::locked;
 use crate::sys::process::Keepers;
 use crate::sys::sqlite::{self, begin_writing, naming};
 
@@ -46,6 +48,9 @@ use crate::sys::sqlite::{self, begin_writing, naming};
 pub struct State {
     folder: PathBuf,
     writer: Mutex<Option<Connection>>,
+    apply_lock: Mutex<Weak<Held>>,
+    /// The ports that workspaces have. They are read once while the apply lock is held.
+    pub taken_ports: Mutex<Option<BTreeSet<u16>>>,
 }
 
 impl State {
@@ -66,7 +71,12 @@ impl State {
     }
 
     fn at(folder: PathBuf) -> Self {
-        Self { folder, writer: Mutex::default() }
+        Self {
+            folder,
+            writer: Mutex::default(),
+            apply_lock: Mutex::default(),
+            taken_ports: Mutex::default(),
+        }
     }
 
     pub fn trash_folder(&self) -> PathBuf {
@@ -119,21 +129,23 @@ impl State {
         })
     }
 
+    /// A number that changes whenever another run writes to the database. None if there is none yet.
+    pub fn foreign_writes(&self) -> Result<Option<i64>> {
+        let path = self.database();
+        let mut writer = locked(&self.writer);
+        if writer.is_none() && !sqlite::is_made(&path)? {
+            return Ok(None);
+        }
+        Ok(opened(&mut writer, &path)?
+            .pragma_query_value(None, "data_version", |row| row.get(0))?)
+    }
+
     /// Runs `change` as one durable transaction.
     fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let path = self.database();
-        let mut writer = self.writer.lock().expect("no writer panics");
+        let mut writer = locked(&self.writer);
         naming("write", &path, || {
-            let db = match &mut *writer {
-                Some(db) => db,
-                closed => {
-                    // The file is created here because SQLite would make it readable by others.
-                    if !exists(&path)? {
-                        create_whole(&path, b"")?;
-                    }
-                    closed.insert(sqlite::open_durable(&path)?)
-                }
-            };
+            let db = opened(&mut writer, &path)?;
             let transaction = begin_writing(db)?;
             let format = format_of(&transaction, &path)?;
             if format < migrate::FORMAT {
@@ -146,6 +158,19 @@ impl State {
             }
             Ok(result)
         })
+    }
+}
+
+fn opened<'a>(writer: &'a mut Option<Connection>, path: &Path) -> Result<&'a Connection> {
+    match writer {
+        Some(db) => Ok(db),
+        None => {
+            // The file is created here because SQLite would make it readable by others.
+            if !exists(path)? {
+                create_whole(path, b"")?;
+            }
+            Ok(writer.insert(sqlite::open_durable(path)?))
+        }
     }
 }
 

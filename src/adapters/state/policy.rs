@@ -19,7 +19,7 @@ struct RulesFile {
 }
 
 impl State {
-    pub(super) fn policy_file(&self) -> PathBuf {
+    pub fn policy_file(&self) -> PathBuf {
         self.folder.join("policy.json")
     }
 

@@ -44,6 +44,7 @@ impl State {
             LongJob::Queue => self.queue_folder(),
             LongJob::Checks(branch) => self.workspace_folder(branch),
             LongJob::Review(branch) => self.workspace_folder(branch).join("review"),
+            LongJob::Setup(branch) => self.workspace_folder(branch).join("setup"),
         }
     }
 
@@ -54,11 +55,16 @@ impl State {
         // instant.
         for _ in 0..5 {
             if let Some(held) = try_lock(&folder.join("job.lock"))? {
-                return Ok(Some((held, Keepers(folder.join("running")))));
+                return Ok(Some((held, self.keepers_of(job))));
             }
             thread::sleep(Duration::from_millis(10));
         }
         Ok(None)
+    }
+
+    /// The commands that the job has started.
+    pub fn keepers_of(&self, job: &LongJob) -> Keepers {
+        Keepers(self.job_folder(job).join("running"))
     }
 
     /// Whether some process holds the job's lock.

@@ -22,7 +22,7 @@ use super::archive::primary_is_never_archived;
 
 use super::{Mesh, Reason};
 use crate::adapters::project::mesh_id;
-use crate::adapters::state::{Held, Status};
+use crate::adapters::state::{ApplyLock, Status};
 use crate::engine::apply::{self, Approved};
 use crate::engine::observe;
 use crate::engine::planner::Planner;
@@ -202,7 +202,7 @@ impl Mesh {
         Ok((found, ran))
     }
 
-    fn observe_locked(&self) -> Result<(Held, Facts)> {
+    fn observe_locked(&self) -> Result<(ApplyLock, Facts)> {
         Ok((apply::lock(&self.site)?, observe::cheap_facts(&self.site)?))
     }
 
@@ -212,7 +212,7 @@ impl Mesh {
         desired: &Desired,
         branch: &Branch,
         mut facts: Facts,
-        lock: Option<Held>,
+        lock: Option<ApplyLock>,
     ) -> Result<OneOff> {
         let planner = Planner::new(&self.site, desired.clone());
         let plan = planner.plan_to_run(&mut facts, Ok)?;

@@ -14,7 +14,7 @@ use reconcilers::text::{count, quoted};
 
 use super::show::{Commands, show};
 use crate::adapters::site::Site;
-use crate::adapters::state::{Held, Outcome, Status};
+use crate::adapters::state::{ApplyLock, Outcome, Status};
 use crate::cli::{Exit, render, suggest, terminal};
 use crate::engine::apply::{self, Approved, refuse_automation};
 use crate::engine::observe;
@@ -22,7 +22,7 @@ use crate::engine::plan_file::{PlanFile, ResultFile};
 use crate::engine::planner::Planner;
 
 /// Takes the apply lock for `--confirm`, which is refused to automation.
-pub fn lock(site: &Site) -> Result<Held> {
+pub fn lock(site: &Site) -> Result<ApplyLock> {
     refuse_automation("--confirm")?;
     apply::lock(site)
 }
@@ -39,7 +39,7 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     /// Runs the plan under the `lock`. Without one nothing was confirmed, and it only shows the plan.
-    pub fn finish(&self, lock: Option<Held>, commands: &Commands) -> Result<Exit> {
+    pub fn finish(&self, lock: Option<ApplyLock>, commands: &Commands) -> Result<Exit> {
         let Self { planner, facts, approved, json, .. } = self;
         let plan = &approved.plan;
         let Some(lock) = lock else {

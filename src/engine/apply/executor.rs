@@ -1,10 +1,10 @@
 //! What the actions of one apply share.
 
-use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::Plan;
@@ -19,6 +19,7 @@ use crate::adapters::state::Held;
 use crate::engine::planner::Planner;
 use crate::engine::pull_requests::PullRequests;
 use crate::sys::error::with_hint;
+use crate::sys::parallel::locked;
 
 /// The state of one running apply.
 pub struct Executor<'a> {
@@ -28,11 +29,11 @@ pub struct Executor<'a> {
     pub site: &'a Site,
     pub apply: ApplyId,
     pub primary: &'a Path,
+    /// When the facts behind its plan were observed.
+    planned_at: Timestamp,
     fetched: OnceLock<Result<(), String>>,
     pub facts: FactCache<'a>,
     pub mesh: Mesh<'a>,
-
-    pub taken_ports: Mutex<Option<BTreeSet<u16>>>,
     pub hooks: OnceLock<Hooks>,
 }
 
@@ -51,18 +52,18 @@ impl<'a> Executor<'a> {
             site: planner.site,
             apply,
             primary: &facts.repository.primary,
+            planned_at: facts.now,
             fetched: if facts.is_fetched { Ok(()).into() } else { OnceLock::new() },
             facts: FactCache::new(planner.site),
             mesh: Mesh::new(planner.site, approved.plan.actions.len()),
-
-            taken_ports: Mutex::default(),
             hooks: OnceLock::new(),
         }
     }
 
-    /// One fetch serves every action of the apply.
+    /// One fetch serves every action that was planned before it began.
     pub fn fetch_once(&self) -> Result<()> {
-        let fetched = self.fetched.get_or_init(|| self.fetch().map_err(|error| with_hint(&error)));
+        let fetch = || self.fetch_unless_since(self.planned_at).map_err(|error| with_hint(&error));
+        let fetched = self.fetched.get_or_init(fetch);
         fetched.clone().map_err(anyhow::Error::msg)
     }
 
@@ -83,12 +84,20 @@ impl<'a> Executor<'a> {
     }
 
     pub fn fetch(&self) -> Result<()> {
-        let facts = self.facts.afresh()?;
-        let steady = self.changing_worktrees()?;
-        let fetched = self.planner.fetch(&facts);
-        drop(steady);
+        self.fetch_unless_since(Timestamp::MAX)
+    }
+
+    fn fetch_unless_since(&self, time: Timestamp) -> Result<()> {
+        let mut last_began = locked(&self.site.last_fetch);
+        if last_began.is_none_or(|began| began < time) {
+            let began = Timestamp::now();
+            let facts = self.facts.afresh()?;
+            let _steady = self.site.state.lock_worktrees(false)?;
+            self.planner.fetch(&facts)?;
+            *last_began = Some(began);
+        }
         self.facts.forget();
-        fetched
+        Ok(())
     }
 
     /// Locks git's list of worktrees for a change.

@@ -53,8 +53,7 @@ impl<'a> FactCache<'a> {
 
     /// A new observation, which is not shared.
     pub fn afresh(&self) -> Result<Facts> {
-        let _steady = self.site.state.lock_worktrees(false)?;
-        observe::cheap_facts(self.site)
+        observe::steady_facts(self.site)
     }
 
     /// An observation that may be a moment old.

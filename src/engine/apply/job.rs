@@ -8,6 +8,7 @@ use reconcilers::plan::action::Action;
 use reconcilers::resources::verify_all;
 
 use super::executor::Executor;
+use super::hold::Hold;
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer};
 use crate::adapters::project::child_id;
 use crate::adapters::site::Site;
@@ -21,6 +22,7 @@ pub struct Job<'a> {
     pub action: &'a Action,
     /// Where its commands are noted, so that a run after a kill can wait for them.
     pub keepers: Keepers,
+    pub hold: Hold<'a>,
 }
 
 impl Job<'_> {

@@ -3,6 +3,7 @@
 mod approval;
 mod executor;
 pub mod fact_cache;
+mod hold;
 mod job;
 mod mesh;
 mod perform;
@@ -28,7 +29,7 @@ use super::observe;
 use super::planner::Planner;
 use crate::adapters::git;
 use crate::adapters::site::Site;
-use crate::adapters::state::{Held, Outcome, Status};
+use crate::adapters::state::{ApplyLock, Outcome, State, Status};
 use crate::sys::crash_point;
 use crate::sys::interrupt::{catch_interrupts, resume_after_interrupt};
 
@@ -43,21 +44,21 @@ pub struct Report {
 }
 
 /// Waits for the apply lock. An old git is refused first, so that it leaves no trace.
-pub fn lock(site: &Site) -> Result<Held> {
+pub fn lock(site: &Site) -> Result<ApplyLock> {
     git::version::require()?;
     site.allow_downloads();
     site.state
         .lock_apply(|what| crate::sys::progress::remark(format!("Waiting for {what} to end.")))
 }
 
-/// The caller has held the apply `lock` since before it observed `facts`. It is released before the
-/// checks and the queue, which have locks of their own, so a plan of nothing else needs none.
+/// Runs what was approved, and verifies it. The caller has held the apply `lock` since before it
+/// observed `facts`. A plan of only checks and landings needs none, since they have their own.
 pub fn run(
     planner: &Planner,
     facts: &Facts,
     approved: &Approved,
     progress: &dyn Progress,
-    lock: Option<Held>,
+    lock: Option<ApplyLock>,
 ) -> Result<Report> {
     let (state, actions) = (&planner.site.state, &approved.plan.actions);
     git::version::require()?;
@@ -73,41 +74,70 @@ pub fn run(
             remaining: planner.plan(&mut facts.clone(), None),
         });
     }
-    catch_interrupts()?;
-    let apply = state.begin_apply(planner.undo.as_ref().map(|undo| undo.apply))?;
-    crash_point("apply:begun");
-    let executor = Executor::new(planner, approved, apply, facts, progress);
-    let mut outcomes = executor.mesh.keeping_pace(|| schedule::run(&executor, lock));
-    let summarised = executor.mesh.settle_summary();
-    drop(executor);
-    let remaining = verified(planner, actions, &mut outcomes);
-    state.end_apply(apply, actions.iter().zip(&outcomes))?;
-    crash_point("apply:ended");
+    let mut ran = perform_all(planner, facts, approved, progress, lock)?;
+    resume_after_interrupt();
+    let remaining = observe::steady_facts(planner.site).map(|mut facts| {
+        let remaining = planner.plan(&mut facts, None);
+        planner.site.record_verdicts();
+        ran.verify(planner, &mut facts, &remaining, actions);
+        remaining
+    });
+    ran.close_journal(state, actions)?;
     approved.use_up(state)?;
-    summarised?;
-    Ok(Report { apply: Some(apply), outcomes, remaining: remaining? })
+    Ok(Report { apply: Some(ran.apply), outcomes: ran.outcomes, remaining: remaining? })
 }
 
-/// Observes again, and marks each successful action whose effect does not show as partial.
-fn verified(planner: &Planner, actions: &[Action], outcomes: &mut [Outcome]) -> Result<Plan> {
-    resume_after_interrupt();
-    let mut facts = planner
-        .site
-        .state
-        .lock_worktrees(false)
-        .and_then(|_steady| observe::cheap_facts(planner.site))?;
-    let remaining = planner.plan(&mut facts, None);
-    // A later run notes what this one cannot.
-    let _ = planner.remember_tasks(&mut facts);
-    planner.site.record_verdicts();
-    let done = actions.iter().zip(outcomes).filter(|(_, outcome)| outcome.status == Status::Done);
-    let (ran, outcomes): (Vec<_>, Vec<_>) = done.unzip();
-    let verify_all =
-        planner.settle(&mut facts, |facts| verify_all(&planner.desired, facts, &remaining, &ran));
-    for (outcome, shortfall) in outcomes.into_iter().zip(verify_all) {
-        if let Some(shortfall) = shortfall {
-            *outcome = Status::Partial.because(format!("it ran, but {shortfall}"));
+/// An apply whose actions have ended. It has yet to be verified, and its journal closed.
+pub struct Ran {
+    apply: ApplyId,
+    /// One for each action of the approved plan, in its order.
+    pub outcomes: Vec<Outcome>,
+    summary_error: Option<anyhow::Error>,
+}
+
+/// The first half of [`run`], for a caller that is about to plan again anyway.
+pub fn perform_all(
+    planner: &Planner,
+    facts: &Facts,
+    approved: &Approved,
+    progress: &dyn Progress,
+    lock: Option<ApplyLock>,
+) -> Result<Ran> {
+    git::version::require()?;
+    catch_interrupts()?;
+    let apply = planner.site.state.begin_apply(planner.undo.as_ref().map(|undo| undo.apply))?;
+    crash_point("apply:begun");
+    let executor = Executor::new(planner, approved, apply, facts, progress);
+    let outcomes = executor.mesh.keeping_pace(|| schedule::run(&executor, lock));
+    Ok(Ran { apply, outcomes, summary_error: executor.mesh.settle_summary().err() })
+}
+
+impl Ran {
+    /// Marks each successful action whose effect does not show as partial. `facts` are from after
+    /// the actions ended, and `plan` is the plan for them.
+    pub fn verify(
+        &mut self,
+        planner: &Planner,
+        facts: &mut Facts,
+        plan: &Plan,
+        actions: &[Action],
+    ) {
+        let ended = actions.iter().zip(&mut self.outcomes);
+        let (done, outcomes): (Vec<_>, Vec<_>) =
+            ended.filter(|(_, outcome)| outcome.status == Status::Done).unzip();
+        let shortfalls =
+            planner.settle(facts, |facts| verify_all(&planner.desired, facts, plan, &done));
+        for (outcome, shortfall) in outcomes.into_iter().zip(shortfalls) {
+            if let Some(shortfall) = shortfall {
+                *outcome = Status::Partial.because(format!("it ran, but {shortfall}"));
+            }
         }
     }
-    Ok(remaining)
+
+    /// Records the outcomes. It also fails if the mesh's summary could not be written.
+    pub fn close_journal(&mut self, state: &State, actions: &[Action]) -> Result<()> {
+        state.end_apply(self.apply, actions.iter().zip(&self.outcomes))?;
+        crash_point("apply:ended");
+        self.summary_error.take().map_or(Ok(()), Err)
+    }
 }

@@ -5,36 +5,34 @@ use reconcilers::facts::LongJob;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::Action;
 use reconcilers::plan::finding::Kind;
+use reconcilers::plan::op::Op;
 
 use super::executor::Executor;
+use super::hold::Hold;
 use super::job::Job;
 use super::recheck::what_moved;
 use super::resources;
-use crate::adapters::state::{Held, Outcome, Status};
+use crate::adapters::state::{ApplyLock, Held, Outcome, Status};
 use crate::sys::error::with_hint;
 use crate::sys::process::Keepers;
 use crate::sys::{crash_point, name_steps_after};
 
-/// Rechecks, journals and runs one action.
-pub fn perform(executor: &Executor, action: &Action) -> Outcome {
+/// Rechecks, journals and runs one action. It gives back the apply lock, if it ends with that.
+pub fn perform(executor: &Executor, action: &Action, hold: Hold) -> (Outcome, Option<ApplyLock>) {
     name_steps_after((&action.change).into());
     let (_alone, keepers) =
         match action.change.long_job().map(|job| claim(executor, action, &job)).transpose() {
             Ok(claimed) => claimed.unzip(),
-            Err(outcome) => return outcome,
+            Err(outcome) => return (outcome, None),
         };
-    let job = Job {
-        executor,
-        site: executor.site,
-        action,
-        keepers: keepers.unwrap_or_else(|| executor.site.state.keepers()),
-    };
+    let keepers = keepers.unwrap_or_else(|| executor.site.state.keepers());
+    let job = Job { executor, site: executor.site, action, keepers, hold };
     let outcome = attempt(&job).unwrap_or_else(|error| failed(&error));
     executor.facts.ran(&action.change);
     // An error is ignored here. The end of the apply records the outcome again, and reports a
     // journal that cannot be written.
     let _ = executor.site.state.end_steps(executor.apply, [(action, &outcome)].into_iter());
-    outcome
+    (outcome, job.hold.into_lock())
 }
 
 pub fn failed(error: &anyhow::Error) -> Outcome {
@@ -57,6 +55,9 @@ pub fn claim(
 }
 
 fn attempt(job @ Job { executor, action, .. }: &Job) -> Result<Outcome> {
+    if action.change.long_job().is_none() {
+        job.take_hold()?;
+    }
     if action.change.needs_fetch() {
         executor.fetch_once()?;
     }
@@ -81,7 +82,10 @@ pub fn judge<'p>(job: &Job, plan: &'p Plan) -> Result<&'p Action, Outcome> {
         .and_then(|fresh| fresh.after.first())
         .map(|earlier| format!("it now depends on {earlier}"));
     let is_unopposed = || plan.obstacle_at(&id.address).is_none_or(|it| it.kind == Kind::Waiting);
-    match (what_moved(&id, &job.action.change.payload(), fresh, plan).or(waits), fresh) {
+    // The policy approves a create whatever it starts from, and landings keep moving that.
+    let is_any_approved = job.executor.planner.desired.is_unattended() && id.op == Op::Create;
+    let approved = fresh.filter(|_| is_any_approved).unwrap_or(job.action);
+    match (what_moved(&id, &approved.change.payload(), fresh, plan).or(waits), fresh) {
         (None, Some(fresh)) => Ok(fresh),
         (_, None) if is_unopposed() && job.has_had_its_effect() => {
             Err(Status::Done.because("it was so already"))

@@ -61,6 +61,7 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         repository,
         failing_bases,
         is_fetched: false,
+        under_way: BTreeSet::new(),
         worktree_root: PathBuf::new(),
         app,
         members,
@@ -75,6 +76,12 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
         hosts: hosts::abilities,
         costly: Costly::default(),
     })
+}
+
+/// [`cheap_facts`] for a run that may be adding or removing worktrees on another thread.
+pub fn steady_facts(site: &Site) -> Result<Facts> {
+    let _steady = site.state.lock_worktrees(false)?;
+    cheap_facts(site)
 }
 
 /// The records of the workspaces and of their tasks.

@@ -2,29 +2,24 @@
 
 mod announce;
 mod events;
+mod job;
 mod liveness;
 mod notices;
 mod nudge;
-mod period;
 mod report;
 mod sweep;
-mod unattended;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
-use reconcilers::manifest::policy::Policy;
 use reconcilers::plan::finding::Finding;
-use reconcilers::plan::outlook::Outlook;
 
 pub use notices::Notices;
 pub use nudge::Agent;
-use period::Period;
-use sweep::{Sweep, Swept};
+use sweep::{Supervisor, Sweep, Swept};
 
 use crate::adapters::commands::AUTOMATION;
 use crate::adapters::site::Site;
@@ -36,9 +31,6 @@ use crate::sys::interrupt::{interrupted, stop_on_interrupt};
 use crate::sys::process::Process;
 use crate::sys::programs::own_program;
 use crate::sys::progress;
-
-/// How soon to look again when another run of hiveform is in the way.
-const WHILE_BUSY: Duration = Duration::from_millis(250);
 
 /// Restarts this command with the variables of the shell that last applied, if it lacks them. Those
 /// yield to a person's own variables, but override the timer's.
@@ -74,7 +66,7 @@ pub static STARTED_IN: OnceLock<PathBuf> = OnceLock::new();
 /// One sweep. An error means that not even a report could be left.
 pub fn once(site: &Site, manifest: Option<&Path>) -> Result<()> {
     stop_on_interrupt()?;
-    match sweep::sweep(site, manifest, &mut Period::default())? {
+    match Supervisor::for_one_sweep(manifest).sweep(site)? {
         Swept::Whole => {}
         Swept::LeftToAnother => progress::remark("Another sweep of this project is running."),
         Swept::LeftToAnApply => {
@@ -87,18 +79,18 @@ pub fn once(site: &Site, manifest: Option<&Path>) -> Result<()> {
 /// Sweeps at every event until it is stopped.
 pub fn watch(manifest: Option<&Path>) -> Result<()> {
     stop_on_interrupt()?;
-    let (program, mut period) = (own_program(None)?, Period::of_a_watch());
+    let (program, mut supervisor) = (own_program(None)?, Supervisor::that_stays(manifest));
     let (built, shell) = (modified(&program)?, Site::here()?.state.shell());
     while !interrupted() {
         // The site is opened again each time, because it caches settings that may have changed.
         let site = Site::here()?;
-        let swept = sweep::sweep(&site, manifest, &mut period)?;
-        wait(&period, swept);
+        let swept = supervisor.sweep(&site)?;
+        wait(&mut supervisor, &site, swept);
         let is_upgraded = modified(&program).is_ok_and(|now| now.is_some() && now != built);
         if (is_upgraded || site.state.shell() != shell) && !interrupted() {
             // The pid survives the `exec`, so `caffeinate`, which waits for that pid, must be
             // stopped first.
-            drop(period);
+            drop(supervisor);
             return Err(start_again(&program).replace_self());
         }
     }
@@ -108,43 +100,37 @@ pub fn watch(manifest: Option<&Path>) -> Result<()> {
 /// Like [`watch`], until nothing more can land. Gives the reason for each task that has not landed.
 pub fn until_done(manifest: Option<&Path>) -> Result<Vec<Finding>> {
     stop_on_interrupt()?;
-    let (mut period, mut was_stuck) = (Period::of_a_watch(), false);
+    let mut supervisor = Supervisor::that_stays(manifest);
     loop {
         let site = Site::here()?;
-        let policy =
-            site.state.whole_policy()?.and_then(Policy::standing_desire).ok_or_else(|| {
-                let hint =
-                    "set `unattended` under [units.supervisor], and run `hiveform apply --confirm`";
-                refuse("the recorded policy lets the supervisor do nothing", hint)
-            })?;
-        let swept = sweep::sweep(&site, manifest, &mut period)?;
+        if supervisor.outlook.is_none() {
+            require_duties(&site)?;
+        }
+        let swept = supervisor.sweep(&site)?;
         ensure!(!interrupted(), "interrupted");
-        let outlook = if swept == Swept::Whole {
-            period.outlook(&site, &policy, &mut observe::cheap_facts(&site)?)
-        } else {
-            Outlook::Going
-        };
-        match outlook {
-            Outlook::Landed => return Ok(Vec::new()),
-            Outlook::Stuck(reasons) if was_stuck => return Ok(reasons),
-            // One more fetch, and one more try at what failed.
-            Outlook::Stuck(_) => (was_stuck, period.ends) = (true, None),
-            Outlook::Going => {
-                was_stuck = false;
-                period.look_again_within(Duration::from_secs(2));
-                wait(&period, swept);
+        if swept == Swept::Whole {
+            let Some(outlook) = supervisor.outlook.clone() else { continue };
+            if let Some(reasons) = supervisor.agenda.final_reasons(sweep::uptime(), outlook) {
+                return Ok(reasons);
             }
         }
+        wait(&mut supervisor, &site, swept);
     }
 }
 
-fn wait(period: &Period, swept: Swept) {
-    if swept == Swept::Whole {
-        period.wait(|pause| {
-            thread::sleep(pause);
-            None::<()>
-        });
-    } else {
-        thread::sleep(WHILE_BUSY);
+/// Fails with the cause if the supervisor cannot plan, or may do nothing.
+fn require_duties(site: &Site) -> Result<()> {
+    observe::steady_facts(site)?;
+    if site.state.whole_policy()?.is_some_and(|policy| policy.acts_unattended()) {
+        return Ok(());
     }
+    let hint = "set `unattended` under [units.supervisor], and run `hiveform apply --confirm`";
+    Err(refuse("the recorded policy lets the supervisor do nothing", hint))
+}
+
+fn wait(supervisor: &mut Supervisor, site: &Site, swept: Swept) {
+    supervisor.wait(site, swept, |pause| {
+        thread::sleep(pause);
+        None::<()>
+    });
 }

@@ -95,6 +95,8 @@ pub enum LongJob {
     Checks(Branch),
     /// The review of one workspace's change.
     Review(Branch),
+    /// The scripts that set one workspace up or tear it down.
+    Setup(Branch),
 }
 
 /// For each workspace that a source's history names in a trailer, its landings, newest first.

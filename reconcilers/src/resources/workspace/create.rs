@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::includes::Includes;
-use super::{Workspace, app, delete, merge, start};
-use crate::facts::{Creating, Member, Membership, Step, TaskOrigin, Verdict};
+use super::{Workspace, app, delete, gates, merge, start};
+use crate::facts::{Creating, LongJob, Member, Membership, Step, TaskOrigin, Verdict};
 use crate::manifest::LaunchWith;
 use crate::manifest::policy::Prompt;
 use crate::manifest::{Setup, State};
@@ -21,6 +21,10 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     let unattended = workspace.world.desired.is_unattended();
     let is_new_attempt = task::is_new_attempt(workspace)?;
     let unfinished = workspace.unfinished_create().filter(|_| !is_new_attempt);
+    if unfinished.is_some() {
+        let job = LongJob::Setup(workspace.branch.clone());
+        gates::is_not_running(workspace, job, "its setup is running")?;
+    }
     // The timer creates only what never existed. It finishes a create that crashed, but not
     // one that failed, which would fail again at every sweep.
     let existed = workspace.record.is_some() && !is_new_attempt;

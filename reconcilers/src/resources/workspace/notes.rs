@@ -101,7 +101,8 @@ pub fn notes(desired: &Desired, facts: &Facts, is_approved: bool) -> Vec<Note> {
     // would then never be planned.
     let moving = identity::moving(&world);
     let is_steady = facts.ledger.is_ok() && facts.repository.relocation.is_none();
-    let known =
-        Workspace::all(&world).into_iter().filter(|it| is_steady && !moving.contains(it.branch));
+    let known = Workspace::all(&world).into_iter().filter(|it| {
+        is_steady && !moving.contains(it.branch) && !facts.under_way.contains(it.branch)
+    });
     known.filter_map(|workspace| note(&workspace, is_approved)).collect()
 }

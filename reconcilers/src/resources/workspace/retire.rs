@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::{Workspace, app, delete, merge, protect, rest};
-use crate::facts::{Mailboxes, Proof, Step, Verdict, Worktree};
+use super::{Workspace, app, delete, gates, merge, protect, rest};
+use crate::facts::{LongJob, Mailboxes, Proof, Step, Verdict, Worktree};
 use crate::manifest::Interval;
 use crate::names::CommitId;
 use crate::plan::action::Action;
@@ -78,6 +78,8 @@ fn archive_action(
 /// again when a person asks for that, or has changed it.
 pub(super) fn finish_archiving(workspace: &Workspace, worktree: &Worktree) -> Decision {
     if workspace.is_half_archived() {
+        let teardown = LongJob::Setup(workspace.branch.clone());
+        gates::is_not_running(workspace, teardown, "its teardown is running")?;
         return archive_again(workspace, worktree, "an earlier archive did not finish");
     }
     let record = workspace.record;

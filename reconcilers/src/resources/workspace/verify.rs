@@ -1,6 +1,7 @@
 //! Whether an action on a workspace has had its effect.
 
 use super::{Workspace, gates, land, landed, merge, update};
+use crate::facts::Record;
 use crate::plan::action::Action;
 use crate::plan::change::Change;
 use crate::plan::code::Code;
@@ -22,6 +23,7 @@ pub(crate) fn verify(
         require(workspace.status() == wanted, format!("the workspace is {}", workspace.status()))
     };
     let is_on_disk = || require(workspace.worktree().is_some_and(|worktree| !worktree.gone), GONE);
+    let is_finished = |it: &Record| it.life.archived.is_some() && it.work.finished.is_some();
     let was_replaced = || {
         ran.iter().any(|other| {
             other.address == action.address
@@ -29,6 +31,8 @@ pub(crate) fn verify(
         })
     };
     match &action.change {
+        // While another workspace's setup ran, the supervisor may have seen this one through.
+        Change::Create(_) if workspace.record.is_some_and(is_finished) => Ok(()),
         Change::Create(_) => {
             is(Existence::Open).and_then(|()| is_on_disk())?;
             require(workspace.members().next().is_some(), "it is not registered")?;

@@ -130,7 +130,13 @@ pub fn run(executor: &Executor, actions: &[&Action]) -> Vec<Outcome> {
     let mut groups = IndexMap::<_, Vec<Job>>::new();
     for (index, action) in actions.iter().enumerate() {
         let land = land_of(action);
-        let job = Job { executor, site: executor.site, action, keepers: keepers.clone() };
+        let job = Job {
+            executor,
+            site: executor.site,
+            action,
+            keepers: keepers.clone(),
+            hold: Default::default(),
+        };
         let alone = Entry::pushed_as(land).is_none().then_some(index);
         groups.entry((&land.source, alone)).or_default().push(job);
     }

@@ -14,7 +14,7 @@ use crate::engine::apply::Job;
 use crate::sys::crash_point;
 use crate::sys::error::refuse;
 use crate::sys::interrupt::interrupted;
-use crate::sys::process::{Process, TimedOut};
+use crate::sys::process::{Keepers, Process, TimedOut};
 
 pub fn identity<'a>(
     job: &'a Job,
@@ -44,17 +44,6 @@ pub fn variables(job: &Job) -> Result<Variables> {
     )
 }
 
-/// An error means that it could not be started, or was interrupted.
-pub fn run_logged(
-    job: &Job,
-    branch: &Branch,
-    name: &str,
-    process: Process,
-    timeout: Interval,
-) -> Result<Ran> {
-    run_into(job, name, job.site.state.log_file(branch, name), process, timeout)
-}
-
 /// Runs a command, and counts a program that cannot be started as an ordinary failure, so that it
 /// is not retried for ever.
 pub fn attempt(
@@ -64,14 +53,17 @@ pub fn attempt(
     process: Process,
     timeout: Interval,
 ) -> Result<Ran> {
-    run_into(job, name, log.clone(), process, timeout).or_else(|error| {
+    let run = |keepers: &Keepers| run_into(job, keepers, name, log.clone(), process, timeout);
+    job.run_long(run).or_else(|error| {
         ensure!(error.is::<std::io::Error>() && !interrupted(), error);
         Ok(Ran { failure: Some(format!("{error:#}")), log })
     })
 }
 
+/// An error means that it could not be started, or was interrupted.
 fn run_into(
     job: &Job,
+    keepers: &Keepers,
     name: &str,
     log: PathBuf,
     process: Process,
@@ -82,7 +74,7 @@ fn run_into(
     // failure to write it.
     let _ = job.executor.mesh.settle_summary();
 
-    let failure = match process.timeout(timeout.to_std()).logged(&job.keepers, &log) {
+    let failure = match process.timeout(timeout.to_std()).logged(keepers, &log) {
         Ok(status) => (!status.success()).then(|| status.to_string()),
         Err(error) => Some(error.downcast::<TimedOut>()?.to_string()),
     };
@@ -102,7 +94,8 @@ pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Res
     })?;
     let Some(launch) = launch else { return Ok(()) };
     crash_point("create:launching");
-    let launched = run_logged(job, branch, "launch", identity.launcher(launch)?, LAUNCH_TIMEOUT);
+    let (log, launcher) = (state.log_file(branch, "launch"), identity.launcher(launch)?);
+    let launched = run_into(job, &job.keepers, "launch", log, launcher, LAUNCH_TIMEOUT);
     crash_point("create:launched");
     // A program that could not be started at all has certainly launched nothing.
     if let Err(error) = &launched

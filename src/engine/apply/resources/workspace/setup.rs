@@ -13,6 +13,7 @@ use crate::adapters::git::hook::Hooks;
 use crate::adapters::git::{history, submodules};
 use crate::adapters::include;
 use crate::engine::apply::job::Job;
+use crate::sys::parallel::locked;
 use crate::sys::process::Process;
 
 /// Copies those of the Primary's `files` that the worktree lacks and ignores.
@@ -69,9 +70,10 @@ pub fn post_checkout(job: &Job, worktree: &Path, log: PathBuf) -> Result<Option<
 pub fn run(job: &Job, script: Process, log: PathBuf, timeout: Interval) -> Result<Ran> {
     static TURN: Mutex<()> = Mutex::new(());
     let hook = job.executor.hooks.get();
-    let _turn =
-        hook.is_none_or(|it| it.is_per_checkout).then(|| TURN.lock().expect("no holder panics"));
-    commands::attempt(job, "run", log, script, timeout)
+    job.run_long(|_| {
+        let _turn = hook.is_none_or(|it| it.is_per_checkout).then(|| locked(&TURN));
+        commands::attempt(job, "run", log, script, timeout)
+    })
 }
 
 /// Checks out the submodules that `primary` has checked out, at any depth. Returns the attempt
