@@ -105,14 +105,39 @@ fn target_and_exclude_narrow_the_work() {
     rig.hiveform(&["plan", "--detailed-exitcode", "--target", "feat/a"]).exits(0);
 }
 
+const WAIT_FOR_GO: &str =
+    "echo in >> ~/ran; until [ -e ~/go ] || [ ! -d \"$HOME\" ]; do sleep 0.02; done";
+
+#[test]
+fn a_setup_holds_up_no_other_apply_and_is_not_run_twice() {
+    let rig = Rig::new();
+    rig.program("prepare", WAIT_FOR_GO);
+    let slow = "setup.run = '[ $HIVEFORM_BRANCH = b ] || prepare'\n[workspaces.a]";
+    rig.manifest(slow);
+    let first = rig.spawn(&mut rig.hiveform_command(&["apply", "--confirm"]));
+    wait_until("the setup runs", || rig.noted("ran").len() == 1);
+
+    rig.manifest(&format!("{slow}\n[workspaces.b]"));
+    rig.apply().says("its setup is running");
+    assert!(rig.worktree("b").exists());
+
+    write(&rig.home.join("go"), "");
+    first.wait().exits(0);
+    assert_eq!(rig.noted("ran").len(), 1);
+}
+
 #[test]
 fn actions_run_side_by_side_and_applies_one_at_a_time() {
     let rig = Rig::new();
-    rig.program("prepare", "echo in >> \"$HOME/ran\"; until [ -e \"$HOME/go\" ] || [ ! -d \"$HOME\" ]; do sleep 0.02; done");
-    rig.manifest("setup.run = 'prepare'\nworkspaces = { a = {}, b = {} }");
+    rig.program("prepare", WAIT_FOR_GO);
+    rig.script(
+        &rig.repo,
+        "mkdir -p .git/hooks; ln -s $(command -v prepare) .git/hooks/post-checkout",
+    );
+    rig.manifest("workspaces = { a = {}, b = {} }");
     let apply = || rig.spawn(&mut rig.hiveform_command(&["apply", "--confirm"]));
     let first = apply();
-    wait_until("both setups run", || rig.noted("ran").len() == 2);
+    wait_until("both hooks run", || rig.noted("ran").len() == 2);
 
     let mut second = apply();
     assert!(second.first_remark().contains("Waiting for another apply"));

@@ -126,6 +126,9 @@ pub struct Project {
     pub unmanaged: Unmanaged,
     /// The most workspaces with unmerged work that may be open at once.
     pub max_active: Option<NonZeroUsize>,
+    /// The most agents that may be at work at once. One that is done, asking or blocked takes no place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_agents: Option<NonZeroUsize>,
     /// How many tokens all agents together may use in 24 hours. Then they stop until some of that time has passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens_per_day: Option<u64>,

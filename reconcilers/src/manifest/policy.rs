@@ -227,6 +227,11 @@ impl Default for Declared {
 }
 
 impl Declared {
+    /// The workspaces whose work it needs.
+    pub fn needs(&self) -> impl Iterator<Item = &Branch> {
+        self.after.iter()
+    }
+
     /// Its `agent` with its `host`.
     pub fn agent_command(&self) -> AgentCommand {
         AgentCommand { argv: self.agent.clone(), host: self.rules.host }

@@ -58,6 +58,7 @@ pub enum Code {
     ListingDiffers,
     Login,
     MaxActive,
+    MaxAgents,
     MemoryLimit,
     MergedAs,
     MergedLocally,

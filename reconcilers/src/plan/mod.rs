@@ -189,7 +189,7 @@ impl Plan {
     }
 
     /// Removes the actions that `is_unwanted`, with all that depends on them, and returns them.
-    fn take_out(&mut self, mut is_unwanted: impl FnMut(&Action) -> bool) -> Vec<Action> {
+    pub(crate) fn take_out(&mut self, mut is_unwanted: impl FnMut(&Action) -> bool) -> Vec<Action> {
         let mut taken = HashSet::new();
         let is_taken = |action: &mut Action| {
             let is_taken = action.after.iter().any(|id| taken.contains(id)) || is_unwanted(action);

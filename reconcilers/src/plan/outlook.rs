@@ -146,7 +146,11 @@ fn goes_on(
     match finding.map(|it| (it.kind, it.code)) {
         Some((
             Kind::Waiting,
-            Code::InProgress | Code::Limited | Code::PullRequestOpen | Code::LandUnproven,
+            Code::InProgress
+            | Code::Limited
+            | Code::MaxAgents
+            | Code::PullRequestOpen
+            | Code::LandUnproven,
         )) => {
             return Ok(());
         }

@@ -80,7 +80,7 @@ impl State {
 
     /// Keeps two edits of the manifest from losing one of them.
     pub fn lock_manifest(&self) -> Result<Held> {
-        wait_for(&self.folder.join("manifest.lock"), || ())
+        wait_for(|| try_lock(&self.folder.join("manifest.lock")), || ())
     }
 
     pub fn try_lock_sweep(&self) -> Result<Option<Held>> {

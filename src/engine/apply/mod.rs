@@ -78,6 +78,8 @@ pub fn run(
     resume_after_interrupt();
     let remaining = observe::steady_facts(planner.site).map(|mut facts| {
         let remaining = planner.plan(&mut facts, None);
+        // A later run notes what this one cannot.
+        let _ = planner.remember_tasks(&mut facts);
         planner.site.record_verdicts();
         ran.verify(planner, &mut facts, &remaining, actions);
         remaining

@@ -3,6 +3,7 @@
 mod hosts;
 mod model;
 mod night;
+mod order;
 mod overnight;
 mod owner;
 mod programs;

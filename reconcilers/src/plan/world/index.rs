@@ -1,6 +1,7 @@
 //! The desired state and the facts, indexed so that planning takes linear time.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::builders::{Builders, in_charge};
+use super::chains;
 use super::target::{self, DecidingRemote};
 use crate::facts::{App, Costly, Fact, Facts, Member, Membership, Record, RemoteRefs, Worktree};
 use crate::manifest::LaunchMethod;
@@ -40,6 +42,7 @@ pub(crate) struct World<'a> {
     by_key: OnceCell<HashMap<WorkspaceId, Branch>>,
     has_homeless_members: OnceCell<bool>,
     recorded_at: OnceCell<HashMap<PathBuf, Vec<Branch>>>,
+    chains: OnceCell<HashMap<Branch, usize>>,
 }
 
 impl<'a> World<'a> {
@@ -77,6 +80,7 @@ impl<'a> World<'a> {
             refs: OnceCell::new(),
             by_key: OnceCell::new(),
             recorded_at: OnceCell::new(),
+            chains: OnceCell::new(),
         };
         for worktree in &facts.repository.children {
             world.at_path.insert(&worktree.path, worktree);
@@ -170,6 +174,14 @@ impl<'a> World<'a> {
     /// The branch of the workspace that the manifest calls `name`.
     pub fn present_name(&self, name: &'a Branch) -> &'a Branch {
         self.renamed.get(name).unwrap_or(&name)
+    }
+
+    /// Sorts the tasks that compete for a place. One that the supervisor has taken in hand keeps its
+    /// place. Then comes the one with the longest chain behind it, and one that has begun.
+    pub fn rank(&self, branch: &Branch) -> impl Ord + use<> {
+        let chain = self.chains.get_or_init(|| chains::lengths(self)).get(branch).copied();
+        let has_begun = self.worktree_of(branch).is_some();
+        Reverse((self.facts.under_way.contains(branch), chain.unwrap_or(0), has_begun))
     }
 
     pub fn former_names(&self, branch: &Branch) -> &'a [Branch] {

@@ -1,6 +1,7 @@
 //! The desired state and the facts together, which every resource's reconciler reads.
 
 mod builders;
+mod chains;
 mod index;
 mod target;
 

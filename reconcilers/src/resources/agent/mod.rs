@@ -8,6 +8,7 @@ pub mod grant;
 pub mod judge;
 pub mod message;
 pub mod next;
+mod places;
 mod recover;
 pub mod session;
 mod start;
@@ -93,6 +94,9 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
         }
     }
     plan.findings.extend(shared);
+    if !is_recovery {
+        places::admit(world, plan);
+    }
     // A problem that the agent is about to fix is normal progress, so it is not reported as drift.
     for finding in plan
         .findings

@@ -11,15 +11,20 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
 
-/// Lets creates into the plan in the manifest's order while there is room. An archive in the same
-/// plan makes room for one create, which then depends on it.
+/// Lets creates into the plan by their rank while there is room. An archive in the same plan makes
+/// room for one create, which then depends on it.
 pub(super) fn admit(
     world: &World,
     workspaces: &[Workspace],
-    creates: Vec<Action>,
+    mut creates: Vec<Action>,
     plan: &mut Plan,
 ) {
-    let Some(limit) = world.policy.project.max_active.map(usize::from) else {
+    let limit = world.policy.project.max_active.map(usize::from);
+    // A person's plan is easier to read in the manifest's order.
+    if limit.is_some() || world.desired.is_unattended() {
+        creates.sort_by_cached_key(|it| it.address.branch().map(|branch| world.rank(branch)));
+    }
+    let Some(limit) = limit else {
         return plan.actions.extend(creates);
     };
     let counts = |workspace: &&Workspace| {

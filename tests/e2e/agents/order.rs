@@ -1,0 +1,55 @@
+//! Which tasks go first, and what waits for what.
+
+use super::UNTIL_DONE;
+use super::programs::{FINISH, crew};
+use crate::rig::{wait_until, write};
+
+#[test]
+fn no_more_than_max_agents_work_at_once_and_the_longest_chain_goes_first() {
+    let script = format!(
+        "mkdir -p ~/busy; touch ~/busy/$HIVEFORM_NAME; ls ~/busy | wc -l >> ~/counts; sleep 0.3
+        rm ~/busy/$HIVEFORM_NAME; {FINISH}"
+    );
+    let tasks = "a = {}, b = {}, c = {}, d = {}, x = {}, y.after = ['x'], z.after = ['y']";
+    let crew =
+        crew("headless", &script, &format!("project.max_agents = 2\nworkspaces = {{ {tasks} }}"));
+    crew.confirm().says("for a place under `max_agents = 2`");
+    wait_until("two have started", || crew.noted("starts").len() == 2);
+    let mut first = crew.noted("starts");
+    first.sort();
+    assert_eq!(first, ["a", "x"]);
+
+    crew.hiveform(UNTIL_DONE).exits(0);
+
+    assert_eq!(crew.landed().len(), 7);
+    assert!(crew.noted("counts").iter().all(|it| ["1", "2"].contains(&it.trim())));
+}
+
+#[test]
+fn an_agent_that_asks_or_waits_for_a_review_takes_no_place() {
+    let ask = "hiveform send --to-primary --question --message 'Which?'; sleep 600";
+    let script = format!("[ $HIVEFORM_NAME != a ] || {{ {ask}; }}; {FINISH}; sleep 600");
+    let tasks = "workspaces = { a = {}, b.manual = ['review'], c = {} }";
+    let crew = crew("headless", &script, &format!("project.max_agents = 1\n{tasks}"));
+    crew.confirm();
+
+    crew.hiveform(UNTIL_DONE).exits(2).says("Which?").says("hiveform approve b");
+
+    assert_eq!(crew.landed(), ["c"]);
+}
+
+#[test]
+fn a_chain_lands_while_another_workspace_is_still_being_set_up() {
+    let wait = "until [ -e ~/go ] || [ ! -d ~ ]; do sleep 0.05; done";
+    let setup = format!("setup.run = '[ $HIVEFORM_BRANCH != slow ] || {{ {wait}; }}'");
+    let tasks = "workspaces = { slow = {}, a = {}, b.after = ['a'] }";
+    let crew = crew("headless", FINISH, &format!("{setup}\n{tasks}"));
+    crew.hiveform(&["apply", "--confirm", "--target", "policy"]).exits(0);
+    let night = crew.spawn(&mut crew.hiveform_command(UNTIL_DONE));
+
+    wait_until("the chain has landed", || crew.landed() == ["a", "b"]);
+
+    write(&crew.home.join("go"), "");
+    night.wait().exits(0);
+    assert_eq!(crew.landed(), ["a", "b", "slow"]);
+}
