@@ -114,7 +114,8 @@ impl Site {
 
     /// anti-hall's settings, else the defaults.
     pub fn fallback_policy(&self) -> Policy {
-        let (settings, mut policy) = (self.store.settings(), Policy::default());
+        let settings = self.store.settings();
+        let mut policy = Policy::default();
         policy.hooks.disable = settings.disabled_rules.clone();
         policy.held = settings.held.clone();
         if let Some(required) = &settings.required_gates {

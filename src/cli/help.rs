@@ -20,7 +20,8 @@ pub fn grouped(cli: Command) -> Command {
     let headings = ["Every day", "More for people", "For agents", "For timers and agent hosts"];
     let mut groups = headings.map(|heading| (heading, String::new()));
     for command in commands {
-        let (name, about) = (command.get_name(), command.get_about().cloned().unwrap_or_default());
+        let name = command.get_name();
+        let about = command.get_about().cloned().unwrap_or_default();
         let group = [
             EVERY_DAY.contains(&name),
             false,

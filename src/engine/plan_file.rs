@@ -236,7 +236,8 @@ impl PlanFile {
     }
 
     pub fn load(site: &Site, path: &Path) -> Result<Self> {
-        let (text, shown) = (read_users_text(path, LIMIT)?, path.display());
+        let text = read_users_text(path, LIMIT)?;
+        let shown = path.display();
         let again =
             "save a plan with `hiveform plan --out FILE`; a manifest is named with `--manifest`";
         if let Some(format) = format_of(&text).filter(|format| *format != FORMAT) {

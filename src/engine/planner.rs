@@ -44,7 +44,8 @@ impl<'a> Planner<'a> {
     pub fn undoing(site: &'a Site, manifest: Option<&Path>, undo: Undo) -> Result<(Self, Facts)> {
         let facts = observe::cheap_facts(site)?;
         let desired = manifest::desired_if_any(site, manifest, &facts.repository.primary)?;
-        let (has_manifest, desired) = (desired.is_some(), desired.unwrap_or_default());
+        let has_manifest = desired.is_some();
+        let desired = desired.unwrap_or_default();
         Ok((Self { site, desired, undo: Some(Undo { has_manifest, ..undo }) }, facts))
     }
 

@@ -167,8 +167,8 @@ fn send(
         return Err(refuse("the message is empty", "say in it what the agent should do"));
     }
     check_size(body)?;
-    let (mesh, to) =
-        (site.mesh_writer()?, ids.first().cloned().unwrap_or_else(|| child_id(&worktree.path)));
+    let mesh = site.mesh_writer()?;
+    let to = ids.first().cloned().unwrap_or_else(|| child_id(&worktree.path));
     if ids.is_empty() {
         mesh.register(&to, &worktree.path)?;
     }

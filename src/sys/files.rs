@@ -171,7 +171,8 @@ pub fn create_whole(path: &Path, bytes: &[u8]) -> Result<bool> {
 
 /// The last `bytes` of a file, as text.
 pub fn read_tail(path: &Path, bytes: u64) -> io::Result<String> {
-    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut tail = Vec::new();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
     file.take(bytes).read_to_end(&mut tail)?;
     Ok(String::from_utf8_lossy(&tail).into_owned())

@@ -16,7 +16,8 @@ pub struct Running {
 
 /// None for a process that has ended, or that cannot be seen.
 pub fn running(pid: u32) -> Option<Running> {
-    let (mut system, pid) = (System::new().ok()?, Pid::from_u32(pid));
+    let mut system = System::new().ok()?;
+    let pid = Pid::from_u32(pid);
     let wanted = ProcessRefreshKind::nothing().without_tasks();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
     let process = system.process(pid).filter(|it| it.status() != ProcessStatus::Zombie)?;

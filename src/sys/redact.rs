@@ -61,7 +61,8 @@ pub fn known_secrets() -> String {
 /// Masks the credentials in URLs and `Authorization` headers, and those that are known, even where
 /// colours or line breaks split them. The rest of the text stays as it is.
 pub fn redact(text: &str) -> String {
-    let (mut masked, mut copied) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut copied = 0;
     for span in find(text) {
         masked.extend([&text[copied..span.start], MASK]);
         copied = span.end;
@@ -248,7 +249,8 @@ fn credentials_in(text: &str) -> Vec<Range<usize>> {
     let until = |from: usize, ends: fn(char) -> bool| {
         from..text[from..].find(ends).map_or(text.len(), |length| from + length)
     };
-    let (mut spans, mut scanned) = (Vec::new(), 0);
+    let mut spans = Vec::new();
+    let mut scanned = 0;
     for (at, _) in text.match_indices("://") {
         let authority = until(at + 3, |c| c.is_whitespace() || "/\"<>`".contains(c));
         if let Some(length) = text[authority.clone()].rfind('@') {
@@ -350,7 +352,8 @@ mod tests {
              a long line that has Authorization: Bearer abcs and https://h/?token=abcs\nthe end\n"
         );
         for (piece, longest) in (1..60).flat_map(|piece| [(piece, 40), (piece, 1000)]) {
-            let (mut waiting, mut written) = (Vec::new(), String::new());
+            let mut waiting = Vec::new();
+            let mut written = String::new();
             for bytes in output.as_bytes().chunks(piece) {
                 waiting.extend(bytes);
                 let ready = Vec::from_iter(waiting.drain(..settled(&waiting, longest)));

@@ -8,7 +8,9 @@ use crate::swarm::repository;
 
 pub fn create() {
     for (worktrees, files, rounds) in [(10, 2000, 5), (10, 20, 5), (100, 20, 1)] {
-        let (ours, theirs, round) = (repository(files), repository(files), Cell::new(0));
+        let ours = repository(files);
+        let theirs = repository(files);
+        let round = Cell::new(0);
         let branches = || (0..worktrees).map(|n| format!("r{}-w{n}", round.get()));
         let apply = || {
             round.set(round.get() + 1);

@@ -11,7 +11,8 @@ pub fn plan() {
             messages: 0,
             finished: 0,
         });
-        let (rig, app) = (&swarm.rig, swarm.move_into_app());
+        let rig = &swarm.rig;
+        let app = swarm.move_into_app();
         swarm.archive(archived, Some(&app));
         std::fs::remove_file(rig.repo.join("hiveform.toml")).unwrap();
         rig.hiveform(&["init"]).exits(0);

@@ -31,7 +31,8 @@ pub fn guard() {
 pub fn turns() {
     for (workspaces, messages) in [(30, 50_000), (300, 500_000)] {
         let swarm = Swarm::new(Size { workspaces, messages, files: 20, ..USUAL });
-        let (rig, child) = (&swarm.rig, swarm.worktree("w7"));
+        let rig = &swarm.rig;
+        let child = swarm.worktree("w7");
         rig.hiveform(&["send", "--to", "w7", "--message", "Rebase on main."]).exits(0);
         for (work, is_child, name, theirs, says) in [
             ("Primary's prompt hook", false, "UserPromptSubmit", "parent-inbox", "not-draining"),
@@ -40,7 +41,8 @@ pub fn turns() {
             ("Child's stop hook", true, "Stop", "child-gate", "unread"),
             ("Child's hook after a tool", true, "PostToolUse", "child-drain", ""),
         ] {
-            let (folder, round) = (if is_child { &child } else { &rig.repo }, Cell::new(0));
+            let folder = if is_child { &child } else { &rig.repo };
+            let round = Cell::new(0);
             // Each stop is a session's first, so that no cap spares either side its work.
             let event = || {
                 let mut event = turn_event(folder, name);

@@ -44,7 +44,8 @@ pub enum Stdin {
 }
 
 pub const fn row(line: &'static str) -> Row {
-    let (stdin, ending) = (Stdin::Nothing, Ending::Exit(0));
+    let stdin = Stdin::Nothing;
+    let ending = Ending::Exit(0);
     Row {
         line,
         note: "",
@@ -131,7 +132,8 @@ impl Column {
     }
 
     fn prepare(&self, row: &Row) -> Trial {
-        let (rig, id) = (&self.swarm.rig, self.swarm.ids.last().unwrap());
+        let rig = &self.swarm.rig;
+        let id = self.swarm.ids.last().unwrap();
         let run = self.runs.replace(self.runs.get() + 1).to_string();
         let filled = |text: &str| text.replace("{id}", id).replace("{n}", &run);
         let folder = if row.in_child { self.swarm.worktree(id) } else { rig.repo.clone() };
@@ -163,7 +165,8 @@ impl Column {
 
     /// The median time, and the peak memory. The first run counts only if it is the only one.
     fn measure(&self, row: &Row) -> (f64, Option<f64>) {
-        let (started, first) = (Instant::now(), self.prepare(row).weigh());
+        let started = Instant::now();
+        let first = self.prepare(row).weigh();
         assert!(first.said.contains(row.says), "{}: {}", row.title(), first.said);
         let mut times = Vec::new();
         while !row.once

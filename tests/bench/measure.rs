@@ -59,7 +59,8 @@ impl Trial {
     }
 
     pub fn weigh(mut self) -> Weighed {
-        let (own, report) = (&self.command, tempfile::NamedTempFile::new().unwrap());
+        let own = &self.command;
+        let report = tempfile::NamedTempFile::new().unwrap();
         let mut timed = Command::new("/usr/bin/time");
         timed.args(["-f", "%M", "-o"]).arg(report.path());
         timed.arg(own.get_program()).args(own.get_args()).stdin(Stdio::null());
@@ -83,15 +84,17 @@ impl Trial {
         let (command, (output, writer)) = (&mut self.command, io::pipe().unwrap());
         self.stdin.take().map(|file| command.stdin(file));
         direct_stdout(command.stderr(writer.try_clone().unwrap()), writer);
-        let (mut output, mut said, started) =
-            (BufReader::new(output), String::new(), Instant::now());
+        let mut output = BufReader::new(output);
+        let mut said = String::new();
+        let started = Instant::now();
         let mut child = command.spawn().unwrap();
         // The output ends only once the command lets go of its copies.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         match self.ending {
             Ending::Exit(code) => {
                 output.read_to_string(&mut said).unwrap();
-                let (status, took) = (child.wait().unwrap(), started.elapsed());
+                let status = child.wait().unwrap();
+                let took = started.elapsed();
                 let end = &said[said.floor_char_boundary(said.len().saturating_sub(2000))..];
                 assert_eq!(status.code(), Some(code), "{:?}: {end}", command.get_args());
                 (took, said)
@@ -135,7 +138,8 @@ pub fn compare<T: Into<Trial>>(
         println!("| Work | hiveform | Peak memory | Peer | Its time | Ratio | Goal |");
         println!("|---|--:|--:|---|--:|--:|--:|");
     });
-    let (mut our_times, mut peer_times) = (Vec::new(), Vec::new());
+    let mut our_times = Vec::new();
+    let mut peer_times = Vec::new();
     for _ in 0..=rounds {
         our_times.push(ours().into().time());
         peer_times.extend(peer.map(|(_, prepare)| Trial::from(prepare()).time()));

@@ -18,7 +18,8 @@ const SIZES: [(usize, usize, usize); 5] =
 pub fn verbs() {
     for (workspaces, messages, peer_rounds) in SIZES {
         let swarm = Swarm::new(Size { workspaces, messages, files: 20, finished: 3 });
-        let (rig, size) = (&swarm.rig, format!("{workspaces} workspaces, {messages} messages"));
+        let rig = &swarm.rig;
+        let size = format!("{workspaces} workspaces, {messages} messages");
         // On the same store, `sqlite3` would pay for folding in hiveform's log.
         let copy = rig.root.join("copy.db");
         fs::copy(&swarm.database, &copy).unwrap();
@@ -53,7 +54,8 @@ pub fn verbs() {
 
 /// Each agent writes to the Primary, all at the same time.
 fn crowd(swarm: &Swarm, copy: &str) {
-    let (rig, hiveform) = (&swarm.rig, env!("CARGO_BIN_EXE_hiveform"));
+    let rig = &swarm.rig;
+    let hiveform = env!("CARGO_BIN_EXE_hiveform");
     for agents in [3, swarm.ids.len()] {
         let at_once = |command: &[&str]| {
             let each = format!("seq 0 {} | xargs -P {agents} -I @ \"$@\"", agents - 1);

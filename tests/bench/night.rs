@@ -143,7 +143,8 @@ pub fn random() {
         };
         let tasks = (0..100).map(&mut task).collect();
         let night = Night { tasks, tie: Tie::After, places: Some(8), check_seconds: 1.0 };
-        let (seconds, bound) = (night.time(), night.bound());
+        let seconds = night.time();
+        let bound = night.bound();
         eprintln!("seed {seed}: {seconds:.1} s, with a bound of {bound:.1} s");
         nights.push((seconds, bound));
     }

@@ -99,15 +99,16 @@ pub fn real() {
     git(&["commit-graph", "write", "--reachable"]);
     settle_index(&rig.repo.join(".git"));
     for (n, id) in swarm.ids.iter().enumerate() {
-        let (squash, tree) = (format!("main~{}", 50 * (n + 1)), swarm.worktree(id));
+        let squash = format!("main~{}", 50 * (n + 1));
+        let tree = swarm.worktree(id);
         rig.git(&tree, &["reset", "-q", "--hard", &format!("{squash}~")]);
         rig.git(&tree, &["read-tree", "-mu", &squash]);
         rig.git(&tree, &["commit", "-q", "--allow-empty", "-m", "Work"]);
         settle_index(&rig.repo.join(".git/worktrees").join(id));
     }
     let db = Connection::open(&swarm.database).unwrap();
-    let (files, commits) =
-        (git(&["ls-files"]).lines().count(), git(&["rev-list", "--count", "HEAD"]));
+    let files = git(&["ls-files"]).lines().count();
+    let commits = git(&["rev-list", "--count", "HEAD"]);
     for done in [USUAL.finished, USUAL.workspaces] {
         swarm.ids[..done].iter().for_each(|id| swarm.set_gates(&db, id));
         let since = git(&["rev-list", "--count", &format!("feat/w{}..main", done - 1)]);

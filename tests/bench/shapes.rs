@@ -133,8 +133,8 @@ pub fn journal() {
         fs::create_dir(&folder).unwrap();
         for (table, fields) in FILES {
             let file = fs::File::create(folder.join(format!("{table}.ndjson"))).unwrap();
-            let (mut file, select) =
-                (BufWriter::new(file), format!("SELECT json_object({fields}) FROM {table}"));
+            let mut file = BufWriter::new(file);
+            let select = format!("SELECT json_object({fields}) FROM {table}");
             for line in mesh
                 .db
                 .prepare(&select)

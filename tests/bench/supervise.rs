@@ -19,7 +19,8 @@ pub fn quiet() {
         (Size { workspaces: 300, ..idle }, ""),
     ] {
         let swarm = Swarm::new(size);
-        let (rig, workspaces) = (&swarm.rig, swarm.workspace_tables());
+        let rig = &swarm.rig;
+        let workspaces = swarm.workspace_tables();
         let units = format!("scheduler = 'launchd'\nsupervisor.unattended = [{duties}]");
         rig.manifest(&format!("{workspaces}[units]\n{units}"));
         rig.hiveform(&["apply", "--confirm", "--exclude", "workspace.*"]).exits(0);

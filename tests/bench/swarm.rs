@@ -96,7 +96,8 @@ impl Swarm {
 
     pub fn set_gates(&self, db: &Connection, id: &str) {
         let head = self.rig.git(&self.worktree(id), &["rev-parse", "HEAD"]);
-        let (stamped, plain) = (format!("devswarm-done@{head}"), "devswarm-cli");
+        let stamped = format!("devswarm-done@{head}");
+        let plain = "devswarm-cli";
         for (gate, by) in [("done", &*stamped), ("merged", plain), ("tests_passed", plain)] {
             db.execute(
                 "INSERT INTO gates VALUES (NULL, ?, ?, 1, ?, ?)",
@@ -173,7 +174,8 @@ impl Swarm {
 
     /// As gitrepository-layout(5) has it. `git worktree add` would read every other worktree first.
     fn check_out(&self, id: &str) {
-        let (tree, admin) = (self.worktree(id), self.rig.repo.join(".git/worktrees").join(id));
+        let tree = self.worktree(id);
+        let admin = self.rig.repo.join(".git/worktrees").join(id);
         write(&admin.join("HEAD"), &format!("ref: refs/heads/feat/{id}\n"));
         write(&admin.join("commondir"), "../..\n");
         write(&admin.join("gitdir"), &format!("{}/.git\n", tree.display()));
@@ -235,10 +237,8 @@ impl Swarm {
             let at = self.quiet_since - 120 * DAY * (count as i64 - seq) / count as i64;
             let (recipient, kind) =
                 if to == BROADCAST { (None, "broadcast") } else { (Some(to), "direct") };
-            let (hash, urgency) = (
-                format!("mesh:{}", sha256_hex(&body)),
-                if is_heartbeat { "low" } else { "normal" },
-            );
+            let hash = format!("mesh:{}", sha256_hex(&body));
+            let urgency = if is_heartbeat { "low" } else { "normal" };
             insert
                 .execute(params![
                     to,

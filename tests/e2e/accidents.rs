@@ -283,7 +283,8 @@ fn an_apply_under_another_home_leaves_the_real_homes_timer() {
     let rig = Rig::new();
     rig.manifest("units = { scheduler = 'cron', supervisor.every = '2m' }");
     rig.hiveform(APPLY);
-    let (installed, scratch) = (read(&rig.home.join("crontab")), rig.root.join("scratch"));
+    let installed = read(&rig.home.join("crontab"));
+    let scratch = rig.root.join("scratch");
     fs::create_dir(&scratch).unwrap();
     // One user has one crontab, whatever HOME is.
     std::os::unix::fs::symlink(rig.home.join("crontab"), scratch.join("crontab")).unwrap();

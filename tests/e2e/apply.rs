@@ -72,7 +72,8 @@ fn a_saved_plan_survives_a_crash_a_newer_source_and_a_windows_editor() {
 #[test]
 fn what_is_not_this_projects_plan_is_refused() {
     let rig = saved("[workspaces.a]");
-    let (file, plan) = (rig.repo.join("plan.json"), read(&rig.repo.join("plan.json")));
+    let file = rig.repo.join("plan.json");
+    let plan = read(&rig.repo.join("plan.json"));
     for (text, said) in [
         (plan.replace("\"format\": 1", "\"format\": 2"), "a plan of format 2"),
         (plan.replace("\"key\": \"shop", "\"key\": \"other"), "was planned for other-"),

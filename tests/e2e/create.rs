@@ -51,7 +51,8 @@ fn it_starts_from_the_fresh_source_or_from_its_own_branch() {
     rig.git(&rig.repo, &["switch", "-qc", "local"]);
     let local = rig.commit(&rig.repo, "local.txt", "mine\n");
     rig.git(&rig.repo, &["switch", "-q", "main"]);
-    let (main, pushed) = (push_from_elsewhere(&rig, "main"), push_from_elsewhere(&rig, "pushed"));
+    let main = push_from_elsewhere(&rig, "main");
+    let pushed = push_from_elsewhere(&rig, "pushed");
     rig.manifest("workspaces = { new = {}, local = {}, pushed = {} }");
 
     rig.apply();
@@ -185,7 +186,8 @@ fn worktrees_inside_the_primary_leave_it_clean() {
 
 #[test]
 fn a_half_created_worktree_that_is_no_longer_declared_is_reported() {
-    let (rig, all) = (Rig::new(), "project.unmanaged = 'until_done'\n");
+    let rig = Rig::new();
+    let all = "project.unmanaged = 'until_done'\n";
     rig.manifest(&format!("{all}[workspaces.a]"));
     rig.crash_at("create:added", &["apply", "--confirm"]);
     rig.manifest(all);

@@ -25,7 +25,9 @@ const COMMANDS: &str = "plan, drift --last, drift --all, supervise, doctor, rost
 
 /// The lived-in project, with what only others write. Returns the files to damage.
 fn furnish(rig: &Rig, random: &mut Rng) -> Vec<PathBuf> {
-    let (mesh, id, api) = (rig.mesh(), rig.id("feat/api"), rig.worktree("feat/api"));
+    let mesh = rig.mesh();
+    let id = rig.id("feat/api");
+    let api = rig.worktree("feat/api");
     let lock = json!({"pid": i32::MAX, "ts": 1, "token": "t", "boot": 1.0}).to_string();
     for name in [&id, "sweep", "retention"] {
         write(&mesh.folder.join(format!("locks/{name}.lock")), &lock);
@@ -78,7 +80,8 @@ fn furnish(rig: &Rig, random: &mut Rng) -> Vec<PathBuf> {
 
 /// The strings and numbers that are no keys.
 fn values(text: &str) -> Vec<Range<usize>> {
-    let (mut found, mut start) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut start = 0;
     while let Some(skipped) = text[start..].find(|c: char| c == '"' || c.is_ascii_digit()) {
         start += skipped;
         let rest = &text[start..];
@@ -111,8 +114,10 @@ fn no_damage_makes_a_command_crash() {
     let (first, end) = seeds.split_once("..").unwrap();
     let mut crashes = Vec::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let (rig, mut random) = (Rig::lived_in(), Rng::with_seed(seed));
-        let (files, api) = (furnish(&rig, &mut random), rig.worktree("feat/api"));
+        let rig = Rig::lived_in();
+        let mut random = Rng::with_seed(seed);
+        let files = furnish(&rig, &mut random);
+        let api = rig.worktree("feat/api");
         let app = random.bool().then(|| rig.install_app("2.5.3"));
         app.iter().for_each(|app| _ = add_row(&app.db, REPOSITORY, "feat/api", "main", &api));
         rig.program("hivecontrol", r#"cat ~/answers/"$2" || echo 2.5.3"#);

@@ -51,7 +51,8 @@ fn one_problem_hides_no_other() {
 
 #[test]
 fn the_apps_version_is_shown_and_an_old_one_is_a_problem() {
-    let (rig, old) = (Rig::new(), Rig::new());
+    let rig = Rig::new();
+    let old = Rig::new();
     let _apps = (rig.install_app("2.5.7"), old.install_app("2.5.1"));
     rig.hiveform(&["doctor"]).exits(0).says("hivecontrol 2.5.7");
     assert_eq!(examine(&old), ["app app_too_old"]);

@@ -21,7 +21,8 @@ fn every_example_plans_in_a_fresh_clone() {
 
 #[test]
 fn quickstart() {
-    let (rig, file) = (Rig::new(), example("quickstart.toml"));
+    let rig = Rig::new();
+    let file = example("quickstart.toml");
     let run =
         |args: &[&str]| rig.run(rig.hiveform_command(args).arg("--manifest").arg(&file)).exits(0);
     run(&["apply", "--confirm"]).says("3 done");

@@ -35,7 +35,9 @@ fn arm_stash_guard(top: &Path) {
 fn every_case_gets_its_verdict() {
     let rig = swarm("");
     arm_stash_guard(&rig.repo);
-    let (mut group, mut wrong, mut count) = (("", ""), Vec::new(), 0);
+    let mut group = ("", "");
+    let mut wrong = Vec::new();
+    let mut count = 0;
     let cases = include_str!("guards.txt").replace("\n  ", "\0");
     for line in cases.lines().skip(2).filter(|line| !line.is_empty()) {
         if let Some(header) = line.strip_prefix('[').filter(|rest| !rest.starts_with('[')) {
@@ -58,7 +60,8 @@ fn every_case_gets_its_verdict() {
 #[test]
 fn a_denial_names_the_workspaces_own_command_and_writes_nothing() {
     let rig = swarm("");
-    let (id, event) = (rig.id("a"), bash_event(&rig.worktree("a").join("src"), DRAIN));
+    let id = rig.id("a");
+    let event = bash_event(&rig.worktree("a").join("src"), DRAIN);
     let reason = format!(
         "hiveform (native_read): This drains the app's queue, so the mesh loses that mail. \
          Use `hiveform inbox pull {id}`, then `hiveform inbox read {id}`."
@@ -76,7 +79,8 @@ fn a_denial_names_the_workspaces_own_command_and_writes_nothing() {
 #[test]
 fn it_acts_in_a_swarm_only_and_the_kill_switch_silences_it() {
     let rig = Rig::new();
-    let (drain, app) = (bash_event(&rig.repo, DRAIN), ("DEVSWARM_REPO_ID", "r1"));
+    let drain = bash_event(&rig.repo, DRAIN);
+    let app = ("DEVSWARM_REPO_ID", "r1");
     let off = ("DISABLE_ANTIHALL_DEVSWARM", "1");
     assert_eq!(verdict(&rig, &drain, &[]), "allow");
     assert_eq!(verdict(&rig, &drain, &[("DEVSWARM_REPO_ID", " ")]), "allow");

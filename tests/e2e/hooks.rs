@@ -120,7 +120,8 @@ fn a_saved_removal_finishes_after_a_kill_and_takes_no_entry_that_it_did_not_show
     rig.apply();
     rig.manifest("");
     rig.save_plan(&["plan"]);
-    let (apply, installed) = (["apply", "plan.json", "--confirm"], read(&settings(&rig)));
+    let apply = ["apply", "plan.json", "--confirm"];
+    let installed = read(&settings(&rig));
     write(&settings(&rig), &installed.replace(": 10", ": 11"));
     rig.hiveform(&apply).exits(2).says("`edits` was");
 

@@ -106,8 +106,8 @@ fn a_new_clone_at_the_old_path_is_another_project() {
 fn a_copy_takes_nothing_from_the_original() {
     let (mut rig, id) = lived_in();
     rig.script(&rig.root, "cp -a shop copy");
-    let (api, original) =
-        (rig.worktree("api"), std::mem::replace(&mut rig.repo, rig.root.join("copy")));
+    let api = rig.worktree("api");
+    let original = std::mem::replace(&mut rig.repo, rig.root.join("copy"));
 
     rig.manifest("workspaces.api.state = 'absent'");
     assert_eq!(rig.outline(), ["project unhealthy foreign_worktrees"]);
@@ -152,7 +152,8 @@ fn a_backup_takes_nothing_unless_it_is_put_in_the_originals_place() {
 #[test]
 fn the_mailbox_follows_a_worktree() {
     let (rig, id) = lived_in();
-    let (moved, port) = (rig.root.join("elsewhere"), ports(&rig, "api"));
+    let moved = rig.root.join("elsewhere");
+    let port = ports(&rig, "api");
     rig.script(&rig.repo, "git worktree move ../shop.worktrees/api ../elsewhere");
 
     assert_eq!(rig.outline(), ["workspace.api:move"]);

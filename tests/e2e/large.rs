@@ -17,7 +17,8 @@ fn actions_at_once() -> usize {
 fn a_checkout_hook_that_one_setup_installs_runs_in_a_later_create() {
     let rig = Rig::new();
     rig.program("post-checkout", r#"basename "$PWD" >> "$HOME/hook""#);
-    let (hook, folder) = (rig.root.join("bin/post-checkout"), rig.repo.join(".git/hooks"));
+    let hook = rig.root.join("bin/post-checkout");
+    let folder = rig.repo.join(".git/hooks");
     let run = format!("ln -s {hook:?} {folder:?} || true");
     declare(&rig, actions_at_once() + 1, &format!("[setup]\nrun = '{run}'"));
     rig.apply();
@@ -34,7 +35,8 @@ fn what_moves_in_a_workspace_stops_its_action_although_the_observation_is_shared
         rig.hiveform(&["apply", "--confirm"]);
     }
     let [committed, restored] = [count - 2, count - 1].map(|n| format!("w{n}"));
-    let (mesh, id) = (rig.mesh(), rig.id(&restored));
+    let mesh = rig.mesh();
+    let id = rig.id(&restored);
     rig.intercept_git(&format!(
         "case \"$*\" in *write-tree*) if mkdir ~/once 2>/dev/null; then
            \"$GIT\" -C {:?} commit -qm Late --allow-empty; mv {:?} {:?}; fi;; esac",

@@ -20,7 +20,8 @@ fn capped(rig: &Rig, megabytes: u32, script: &str, line: &str) -> Run {
 /// Pads `text` to each size, and gives it to the command on stdin.
 #[track_caller]
 fn holds(rig: &Rig, (limit, cap): (usize, u32), text: &str, line: &str, success: &str) {
-    let (file, refusal) = (rig.repo.join("input"), format!("over the limit of {}", limit / MIB));
+    let file = rig.repo.join("input");
+    let refusal = format!("over the limit of {}", limit / MIB);
     let run = || capped(rig, cap, r#""$@" <input"#, line);
     fs::write(&file, text.to_owned() + &" ".repeat(limit - text.len())).unwrap();
     run().says(success);

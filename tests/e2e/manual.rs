@@ -21,7 +21,8 @@ pub struct Page {
 impl Page {
     pub fn read(path: PathBuf) -> Self {
         let markdown = read(&path);
-        let (mut page, mut text) = (Self { path, ..Self::default() }, String::new());
+        let mut page = Self { path, ..Self::default() };
+        let mut text = String::new();
         for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
             match event {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {

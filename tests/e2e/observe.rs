@@ -169,7 +169,8 @@ fn an_anti_hall_home_is_understood_as_it_stands() {
     )
     .unwrap();
     for name in ["busy", "done", "mail", "old"] {
-        let (id, path) = (format!("id-{name}"), rig.root.join(name));
+        let id = format!("id-{name}");
+        let path = rig.root.join(name);
         rig.git(&rig.repo, &["worktree", "add", "-qb", name, path.to_str().unwrap()]);
         rig.commit(&path, name, "work\n");
         rig.git(&rig.repo, &["merge", "-q", "--no-ff", "--no-edit", name]);

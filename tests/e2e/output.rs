@@ -38,13 +38,15 @@ fn shop() -> Rig {
 
 #[test]
 fn the_loop() {
-    let (rig, _steady) = (shop(), steady());
+    let rig = shop();
+    let _steady = steady();
     assert_snapshot!(session(&rig, &["plan", "apply --confirm", "plan", "history", "history 2"]));
 }
 
 #[test]
 fn drift() {
-    let (rig, _steady) = (shop(), steady());
+    let rig = shop();
+    let _steady = steady();
     rig.apply();
     rig.git(&rig.repo, &["worktree", "add", "-qb", "stray", "../stray"]);
     rig.manifest(
@@ -59,7 +61,8 @@ fn drift() {
 
 #[test]
 fn explain_and_graph() {
-    let (rig, _steady) = (shop(), steady());
+    let rig = shop();
+    let _steady = steady();
     rig.apply();
     rig.commit(&rig.worktree("feat/schema"), "schema.sql", "");
     write(&rig.worktree("feat/schema").join("notes.txt"), "");
@@ -75,7 +78,8 @@ fn explain_and_graph() {
 
 #[test]
 fn json() {
-    let (rig, _steady) = (shop(), steady());
+    let rig = shop();
+    let _steady = steady();
     let mut plan = rig.plan();
     plan["actions"][0].as_object_mut().unwrap().shift_remove("payload").unwrap();
     assert_snapshot!(format!("{plan:#}"));
@@ -83,7 +87,8 @@ fn json() {
 
 #[test]
 fn manifest_errors() {
-    let (rig, _steady) = (Rig::new(), steady());
+    let rig = Rig::new();
+    let _steady = steady();
     rig.manifest(
         "[workspaces.\"feat/api\"]\ntitel = \"API\"\nstate = \"actve\"\nafter = [\"feat/api\"]\n",
     );

@@ -44,7 +44,8 @@ fn a_whole_life_leaves_nothing_that_others_can_read() {
     let there_before = walk(&rig.home);
     lax(&rig.repo, "apply --confirm");
 
-    let (mesh, api) = (rig.mesh(), rig.worktree("api"));
+    let mesh = rig.mesh();
+    let api = rig.worktree("api");
     mesh.fill_read(&rig.id("api"), 100, days_ago(99), 10);
     lax(&api, "send --to-primary --question --message secret");
     lax(&rig.repo, &format!("send --to {} --message secret", rig.id("api")));

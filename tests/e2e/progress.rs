@@ -62,8 +62,8 @@ fn nothing_is_drawn_over_a_fetch_that_may_ask_for_a_passphrase() {
     rig.manifest("[workspaces.api]");
     let ask = "printf 'Passphrase: ' >/proc/$PPID/fd/2; sleep 1; echo typed >/proc/$PPID/fd/2";
     rig.intercept_git(&format!("case \"$*\" in *ls-remote*) {ask};; esac"));
-    let (mut apply, keyboard) =
-        (rig.hiveform_command(&["apply", "--confirm"]), crate::rig::Terminal::new());
+    let mut apply = rig.hiveform_command(&["apply", "--confirm"]);
+    let keyboard = crate::rig::Terminal::new();
     apply.stdin(keyboard.device());
     let screen = rig.screen_of(apply, "");
     assert!(screen.contains("Fetching from origin.\r\nPassphrase: typed"), "{screen:?}");

@@ -159,7 +159,8 @@ fn the_launch_is_the_approved_one_and_is_judged_by_its_agent() {
 fn in_the_app_exactly_one_claude_with_the_session_is_resumed() {
     let rig = Rig::new();
     let app = rig.install_app("2.5.7");
-    let (id, worktree) = (rig.create_in_app(&app, "a"), rig.worktree("a"));
+    let id = rig.create_in_app(&app, "a");
+    let worktree = rig.worktree("a");
     agent(&rig, "claude", "");
     let recover = || rig.hiveform(&["recover", &id]);
     rig.hiveform(&["recover", "a"]).exits(1).says("no conversation to resume");

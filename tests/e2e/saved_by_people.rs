@@ -39,7 +39,8 @@ fn settings_are_edited_without_loss_or_left_alone_with_the_cause() {
     ] {
         let rig = Rig::new();
         let _app = file.starts_with("shop").then(|| rig.install_app("2.5.3"));
-        let (link, real) = (rig.root.join(file), rig.root.join("dotfile"));
+        let link = rig.root.join(file);
+        let real = rig.root.join("dotfile");
         fs::create_dir_all(link.parent().unwrap()).unwrap();
         symlink(&real, &link).unwrap();
         rig.manifest(manifest);

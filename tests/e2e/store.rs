@@ -96,7 +96,8 @@ fn a_row_and_a_descriptor_are_made_to_agree() {
     let (rig, mesh, id) = Rig::with_store("");
     let row =
         || mesh.rows("SELECT id, worktree_path, session_id, inbox_path FROM registry ORDER BY id");
-    let (before, repair) = (row(), [format!("mesh.{id}:update")]);
+    let before = row();
+    let repair = [format!("mesh.{id}:update")];
     let sql = |statement| _ = mesh.db.execute(statement, [&id]).unwrap();
     let damage: [&dyn Fn(); 4] = [
         &|| sql("DELETE FROM registry WHERE id = ?"),

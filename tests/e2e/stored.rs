@@ -25,7 +25,8 @@ fn outline_without_units(rig: &Rig) -> Vec<String> {
 #[test]
 fn the_saved_plan_applies_and_leaves_no_drift() {
     for rig in Rig::of_each_release() {
-        let (delete, create) = ("workspace.doomed:delete", "workspace.feat/ui:create");
+        let delete = "workspace.doomed:delete";
+        let create = "workspace.feat/ui:create";
         let outline = outline_without_units(&rig);
         // Before 0.2.0, the policy lacked the base and the remote.
         assert!(["policy:update", "tasks:update"].contains(&&*outline[0]), "{outline:?}");

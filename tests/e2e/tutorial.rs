@@ -44,7 +44,8 @@ impl Reader {
 
 #[test]
 fn three_tasks_land_after_a_failed_check_and_a_conflict() {
-    let (mut reader, mut printed) = (Reader::new(), String::new());
+    let mut reader = Reader::new();
+    let mut printed = String::new();
     for (language, text) in Page::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(PAGE)).blocks {
         match &*language {
             "sh" => _ = reader.enter(&text),

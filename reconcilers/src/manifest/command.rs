@@ -79,7 +79,8 @@ impl Argv {
         [path, primary]: [&Path; 2],
         commit: Option<&CommitId>,
     ) -> Result<Self, String> {
-        let (path, primary) = (path.to_string_lossy(), primary.to_string_lossy());
+        let path = path.to_string_lossy();
+        let primary = primary.to_string_lossy();
         let values = [branch.as_str(), name, &path, source, &primary];
         let mut placeholders = Vec::from_iter(Self::WORKSPACE_PLACEHOLDERS.into_iter().zip(values));
         placeholders.extend(commit.map(|commit| ("commit", commit.as_str())));
@@ -121,7 +122,8 @@ fn expand_word(word: &str, values: &Placeholders) -> Result<String, String> {
     let may_be_script = word.contains(|c: char| c.is_whitespace() || ";&|<>`".contains(c));
     let is_inert =
         |value: &str| value.chars().all(|c| c.is_alphanumeric() || "/._-+@:,".contains(c));
-    let (mut expanded, mut copied) = (String::new(), 0);
+    let mut expanded = String::new();
+    let mut copied = 0;
     for (at, name) in placeholders(word) {
         let Some((_, value)) = values.iter().find(|(known, _)| *known == name) else { continue };
         if may_be_script && !is_inert(value) {

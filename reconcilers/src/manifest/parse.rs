@@ -116,7 +116,8 @@ fn cut(table: &mut DeTable, span: &Range<usize>) -> bool {
 
 /// Puts serde's messages in the manifest's terms, with the nearest key or value.
 fn reword(text: &str, error: &Error) -> Diagnostic {
-    let (said, span) = (error.message(), error.span().unwrap_or_default());
+    let said = error.message();
+    let span = error.span().unwrap_or_default();
     if said == "missing field `version`" {
         let help = Some("start the file with `version = 1`".into());
         return Diagnostic { message: "the manifest has no version".into(), span: 0..0, help };

@@ -266,7 +266,8 @@ pub fn stated_keys<T: Default + Serialize>(table: &T) -> String {
 
 fn stated_table<T: Default + Serialize>(table: &T) -> toml::Table {
     let keys = |table: &T| toml::Table::try_from(table).expect("a plain table");
-    let (mut stated, defaults) = (keys(table), keys(&T::default()));
+    let mut stated = keys(table);
+    let defaults = keys(&T::default());
     stated.retain(|key, value| defaults.get(key) != Some(value));
     stated
 }
@@ -333,7 +334,8 @@ impl Policy {
     /// The policy as it is recorded. What is never read from the record is left out, so that
     /// editing it needs no new approval.
     pub(crate) fn for_record(&self) -> Self {
-        let (mut policy, may) = (self.clone(), |duty| self.duties().contains(&duty));
+        let mut policy = self.clone();
+        let may = |duty| self.duties().contains(&duty);
         if !matches!(policy.gates.land, Some(LandWith::Method(_))) {
             policy.project.disposable.clear();
         }
@@ -410,7 +412,8 @@ impl Policy {
 
     /// The programs that its checks, lands and agents start with.
     pub fn programs(&self) -> BTreeSet<&str> {
-        let (land, launch) = (self.gates.land.as_ref(), self.setup.launch.as_ref());
+        let land = self.gates.land.as_ref();
+        let launch = self.setup.launch.as_ref();
         let declared = self.workspaces.values().filter(|_| launch.is_some());
         let agents = declared.flat_map(|it| [&it.agent].into_iter().chain(&it.rules.fallback));
         let commands = self
@@ -464,7 +467,8 @@ impl Policy {
             }
         }
         let rules = Self { workspaces: IndexMap::new(), ..self.clone() };
-        let (rules, usual) = (toml::Table::try_from(rules), toml::Value::try_from(Self::default()));
+        let rules = toml::Table::try_from(rules);
+        let usual = toml::Value::try_from(Self::default());
         let mut text = String::new();
         lines("", rules.expect("a policy is plain tables"), usual.ok().as_ref(), &mut text);
         for (branch, declared) in &self.workspaces {

@@ -123,7 +123,8 @@ fn goes_on(
     agent_is_going: Option<bool>,
     will_run: impl Fn(&Action) -> bool,
 ) -> Result<(), Finding> {
-    let (own, agent) = (workspace.address(), Address::Agent(workspace.branch.clone()));
+    let own = workspace.address();
+    let agent = Address::Agent(workspace.branch.clone());
     let undone = |action: &Action| {
         let message =
             format!("its `{}` is still to be done: {}", action.change.op(), action.reason);

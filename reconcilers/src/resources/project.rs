@@ -15,7 +15,8 @@ use crate::text::{count, quoted, swap};
 /// other facts still refer to the old path.
 pub(crate) fn after_move(world: &World, may_act: bool) -> Option<Plan> {
     let relocation @ Relocation { from, to, .. } = world.facts.repository.relocation.as_ref()?;
-    let (from, mut plan) = (from.display().to_string(), world.empty_plan());
+    let from = from.display().to_string();
+    let mut plan = world.empty_plan();
     if may_act && world.desired.goal == Goal::Manifest {
         let reason = "the repository was moved; its worktrees, mail, history and trash follow";
         let diff = swap("path", &from, &to.display().to_string());
@@ -26,8 +27,8 @@ pub(crate) fn after_move(world: &World, may_act: bool) -> Option<Plan> {
             diff,
         ));
     } else {
-        let (message, hint) =
-            (format!("the repository was moved from {from}"), "hiveform apply --confirm");
+        let message = format!("the repository was moved from {from}");
+        let hint = "hiveform apply --confirm";
         plan.find(Finding::new(Address::Project, Kind::Blocked, Code::Moved, message, hint));
     }
     Some(plan)

@@ -10,7 +10,8 @@ use super::{Call, DEEPEST, Scanner};
 impl Scanner<'_> {
     /// Reads past the `closer`, or else to the end.
     pub fn commands(&mut self, closer: Option<&str>) {
-        let (mut piped, mut is_function) = (None, false);
+        let mut piped = None;
+        let mut is_function = false;
         while self.skip_blanks() && !closer.is_some_and(|it| self.eat(it)) {
             let word = self.peek_word();
             let after = self.rest[word.len()..].trim_start_matches(' ');
@@ -121,7 +122,8 @@ impl Scanner<'_> {
     fn document(&mut self, strips_tabs: bool) -> Option<String> {
         let written = self.as_written(WORD_ENDS);
         let name = written.replace(['\'', '"', '\\'], "");
-        let (mut rest, mut body) = (self.after_documents.unwrap_or(self.rest), String::new());
+        let mut rest = self.after_documents.unwrap_or(self.rest);
+        let mut body = String::new();
         while !rest.is_empty() && self.shell.spend(name.len() + 1) {
             let (line, next) = rest.split_once('\n').unwrap_or((rest, ""));
             self.shell.spend(line.len());

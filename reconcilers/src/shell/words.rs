@@ -51,7 +51,8 @@ impl<'a> Scanner<'a> {
 
     /// Reads one word of a command. An assignment before the program is none of its `words`.
     pub fn argument(&mut self, words: &mut Vec<String>) {
-        let (written, word) = (self.peek_word(), self.text(WORD_ENDS));
+        let written = self.peek_word();
+        let word = self.text(WORD_ENDS);
         let after_name = written.trim_start_matches(is_in_name);
         if (after_name.starts_with('=') || after_name.starts_with("+="))
             && let Some((name, value)) = word.split_once('=')

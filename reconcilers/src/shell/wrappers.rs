@@ -113,7 +113,8 @@ pub fn operands<'a>(mut args: &'a [String], valued: &[&str]) -> &'a [String] {
 pub fn after_pattern<'a>(args: &'a [String], valued: &[&str]) -> Vec<&'a String> {
     let pattern_flags = ["-e", "-f", "--regexp", "--expression", "--file"];
     let valued = [valued, &pattern_flags].concat();
-    let (mut rest, mut found) = (args, Vec::new());
+    let mut rest = args;
+    let mut found = Vec::new();
     while let [operand, after @ ..] = operands(rest, &valued) {
         found.push(operand);
         rest = after;

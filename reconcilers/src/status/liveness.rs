@@ -173,7 +173,8 @@ mod tests {
 
     /// The status after each sweep, at these minutes.
     fn sweeps(pulses: impl IntoIterator<Item = (i64, Pulse)>) -> Vec<Health> {
-        let (rules, mut verdict) = (Liveness::default(), Verdict::default());
+        let rules = Liveness::default();
+        let mut verdict = Verdict::default();
         let sweep = |(at, pulse)| {
             verdict = judge(&verdict, &pulse, &rules, minute(at));
             if verdict.status == Stale {
@@ -229,7 +230,8 @@ mod tests {
 
     #[test]
     fn a_step_inside_the_cooldown_escalates() {
-        let (rules, mut verdict) = (Liveness::default(), Verdict::default());
+        let rules = Liveness::default();
+        let mut verdict = Verdict::default();
         assert_eq!(verdict.step(true, &rules, minute(0)), Step::Nudge { attempt: 1 });
         assert_eq!(verdict.step(true, &rules, minute(1)), Step::Escalate);
     }

@@ -280,7 +280,8 @@ pub fn rows(desired: &Desired, facts: &Facts, plan: &Plan, wanted: Rows) -> Vec<
 fn row(workspace: &Workspace, findings: &[&Finding], is_full: bool) -> Row {
     let worktree = workspace.worktree().filter(|it| !it.gone);
     let open = worktree.filter(|_| matches!(workspace.presence, Presence::Open(_)));
-    let (head, record) = (worktree.and_then(|it| it.head.as_ref()), workspace.record);
+    let head = worktree.and_then(|it| it.head.as_ref());
+    let record = workspace.record;
     let gates = workspace.gates(head);
     let look = if is_full { Look::Close } else { Look::Quick };
     let ended = task::outcome(workspace, look).unwrap_or_default();

@@ -40,7 +40,8 @@ impl Case {
         let plan = model.plan(&desire(&self.manifest));
         let actions = plan.actions.iter().flat_map(|action| [&action.reason, &action.diff]);
         let findings = plan.findings.iter().flat_map(|finding| [&finding.message, &finding.hint]);
-        let (outline, said) = (outline(&plan), list(actions.chain(findings)));
+        let outline = outline(&plan);
+        let said = list(actions.chain(findings));
         (outline != self.plan || !said.contains(&self.says)).then(|| format!("{outline:?}\n{said}"))
     }
 }

@@ -99,7 +99,8 @@ proptest! {
         let mut model = Model::default().with_primary();
         model.includes.insert(".env".parse()?, Include::Ignored { files: vec![".env".into()], tied: Vec::new() });
         let mut manifest = format!("version = 1\n{setup}\n{gates}\n[project]\nunmanaged = '{unmanaged}'\nmax_active = {max_active}\n");
-        let (mut recorded, mut previous) = (desire("version = 1").unwrap().policy, None);
+        let mut recorded = desire("version = 1").unwrap().policy;
+        let mut previous = None;
         for (index, workspace) in workspaces.iter().enumerate() {
             let branch: Branch = format!("w{index}").parse()?;
             place(&mut model, &branch, workspace.found);

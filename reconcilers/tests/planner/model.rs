@@ -114,7 +114,8 @@ pub fn desire(manifest: &str) -> Result<Desired, Vec<Diagnostic>> {
 impl Model {
     /// Fills in what is not given: a Primary on `main`, which is at commit 0 here and on `origin`.
     pub fn with_primary(mut self) -> Self {
-        let (repository, main) = (&mut self.repository, "main".parse::<Branch>().unwrap());
+        let repository = &mut self.repository;
+        let main = "main".parse::<Branch>().unwrap();
         repository.primary = "/shop".into();
         repository.primary_branch.get_or_insert(main.clone());
         repository.branches.entry(main.clone()).or_insert(commit('0'));
@@ -129,7 +130,8 @@ impl Model {
     /// A registered worktree, on a branch that is at commit 1.
     pub fn open(&mut self, branch: &Branch) {
         let head = self.repository.branches.entry(branch.clone()).or_insert(commit('1')).clone();
-        let (path, id) = (path_of(branch), id_of(branch));
+        let path = path_of(branch);
+        let id = id_of(branch);
         self.remove(&path);
         self.repository.children.push(Worktree {
             path: path.clone(),
@@ -138,7 +140,8 @@ impl Model {
             detached: false,
             gone: false,
         });
-        let (membership, gates) = (Membership::Open, BTreeMap::new());
+        let membership = Membership::Open;
+        let gates = BTreeMap::new();
         self.members.push(Member { id, worktree: path, membership, gates });
     }
 

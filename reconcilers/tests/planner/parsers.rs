@@ -42,7 +42,8 @@ fn round_trips<T: FromStr + Display + PartialEq>(text: &str) -> bool {
 /// Whether a file system that ignores letter case can hold both as refs, each under its own name.
 fn can_coexist(one: &Branch, other: &Branch) -> bool {
     let folders = |branch: &Branch| format!("{branch}/");
-    let (one, other) = (folders(one), folders(other));
+    let one = folders(one);
+    let other = folders(other);
     let shared = one.match_indices('/').map(|(at, _)| &one[..=at]);
     let mut shared = shared.filter(|it| other.to_lowercase().starts_with(&it.to_lowercase()));
     one == other || shared.all(|it| other.starts_with(it) && it != one && it != other)
@@ -105,7 +106,8 @@ proptest! {
 
     #[test]
     fn a_clash_is_found_whatever_else_is_there(names in vec("[aAb]-?(/[aAb]-?){0,2}", 0..8)) {
-        let (mut space, mut held) = (RefSpace::default(), Vec::new());
+        let mut space = RefSpace::default();
+        let mut held = Vec::new();
         for branch in names.iter().map(|name| name.parse().unwrap()) {
             let fits = held.iter().all(|other| can_coexist(&branch, other));
             prop_assert_eq!(space.clash(&branch).is_none(), fits);

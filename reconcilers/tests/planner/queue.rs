@@ -199,7 +199,8 @@ fn twenty_with_one_red_one_conflict_and_one_clash_take_few_checks() {
             conflicts,
             ..Swarm::default()
         };
-        let (alone, together) = (swarm.clone().after(1), swarm.after(4));
+        let alone = swarm.clone().after(1);
+        let together = swarm.after(4);
         counts.push((alone.checks, together.rounds));
     }
     let most = (counts.iter().map(|it| it.0).max(), counts.iter().map(|it| it.1).max());

@@ -14,7 +14,8 @@ fn a_policy_is_said_to_come_back_only_if_it_does() {
         .unwrap()
     };
     let (first, second) = (manifest("1h"), manifest("2h"));
-    let (mut model, mut inverses) = (Model::default().with_primary(), Vec::new());
+    let mut model = Model::default().with_primary();
+    let mut inverses = Vec::new();
     for desired in [&first, &second] {
         let action = model.plan(desired).actions.remove(0);
         model.obey(&action);

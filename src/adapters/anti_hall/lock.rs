@@ -129,7 +129,8 @@ struct Claim {
 
 impl Claim {
     fn stake(path: &Path) -> Result<Option<Self>> {
-        let (pid, ts) = (process::id(), now_ms());
+        let pid = process::id();
+        let ts = now_ms();
         let token = Some(format!("{pid}:{ts}:0:{:x}", fastrand::u64(..)));
         let record = serde_json::to_vec(&Holder {
             ts: Some(ts),
@@ -254,7 +255,9 @@ mod tests {
 
     #[test]
     fn a_lock_is_stolen_only_as_its_rules_say() {
-        let (now, old, us) = (now_ms(), now_ms() - 16 * 60_000, process::id());
+        let now = now_ms();
+        let old = now_ms() - 16 * 60_000;
+        let us = process::id();
         for (record, stolen) in [
             (json!({"pid": NO_SUCH_PID, "ts": now}), true),
             (json!({"pid": us, "ts": now}), false),
@@ -287,7 +290,8 @@ mod tests {
     #[test]
     fn contenders_for_a_dead_holders_lock_take_turns() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, count) = (folder.path().join("a.lock"), folder.path().join("count"));
+        let path = folder.path().join("a.lock");
+        let count = folder.path().join("count");
         fs::write(&path, json!({"pid": NO_SUCH_PID}).to_string()).unwrap();
         fs::write(&count, "").unwrap();
         let add_ten = || {

@@ -32,7 +32,8 @@ pub fn is_in_app(home: &Path) -> bool {
 
 /// The variable, if any, by which anti-hall says that no person started this command.
 pub fn automation_sign() -> Option<&'static str> {
-    let (automation, caller) = ("ANTIHALL_DEVSWARM_AUTOMATION", "ANTIHALL_CALLER");
+    let automation = "ANTIHALL_DEVSWARM_AUTOMATION";
+    let caller = "ANTIHALL_CALLER";
     let is_called = env::var_os(caller).is_some_and(|it| !it.is_empty() && it != "interactive");
     is_on(automation).then_some(automation).or(is_called.then_some(caller))
 }

@@ -66,7 +66,8 @@ impl Writer {
         let version =
             || self.db.pragma_query_value(None, "data_version", |row| row.get::<_, i64>(0));
         for _ in 1..MOST_TURNS {
-            let (before, started) = (version().ok(), Instant::now());
+            let before = version().ok();
+            let started = Instant::now();
             match work() {
                 Err(_) if started.elapsed() >= PATIENCE && version().ok() != before => {}
                 outcome => return outcome,

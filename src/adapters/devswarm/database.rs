@@ -122,7 +122,8 @@ impl Reader<'_> {
         self.db.pragma(None, "table_info", table.name, |row| {
             row.get("name").map(|name| _ = present.insert(name))
         })?;
-        let (mut values, mut any) = (Vec::new(), false);
+        let mut values = Vec::new();
+        let mut any = false;
         for column in table.columns {
             if present.contains(*column) {
                 values.push(format!("CAST({column} AS TEXT)"));
@@ -163,13 +164,15 @@ impl Reader<'_> {
         let main = main.unwrap_or(common_dir);
         let Some(repository) = self.repository(&rows, main, &project.top)? else { return Ok(None) };
         let is_own = |row: &&Row| row.get("repositoryId") == Some(&repository);
-        let (requests, terminals) = (self.rows(&PULL_REQUESTS)?, self.rows(&TERMINALS)?);
+        let requests = self.rows(&PULL_REQUESTS)?;
+        let terminals = self.rows(&TERMINALS)?;
         let requests = Requests::of(requests.iter().filter(is_own));
         let mut open_terminals = HashMap::<_, Vec<_>>::new();
         for row in terminals.iter().filter(|row| row.is("isActive", "1")) {
             open_terminals.entry(row.get("builderId")).or_default().push(row);
         }
-        let (mut primary, mut builders) = (None, Vec::new());
+        let mut primary = None;
+        let mut builders = Vec::new();
         for row in rows.iter().filter(is_own) {
             let terminals = open_terminals.remove(&row.get("id")).unwrap_or_default();
             let builder = self.builder(row, &requests, &terminals)?;
@@ -236,7 +239,9 @@ impl<'a> Requests<'a> {
         let linked = builder.get("pullRequestId").and_then(|id| self.by_id.get(id));
         let row = linked.or_else(|| self.by_branch.get(builder.get("branchName")?))?;
         let text = |column| row.get(column).unwrap_or_default().to_owned();
-        let (number, state, url) = (text("number"), text("state").to_lowercase(), text("url"));
+        let number = text("number");
+        let state = text("state").to_lowercase();
+        let url = text("url");
         Some(PullRequest { number, state, url, linked: linked.is_some() })
     }
 }

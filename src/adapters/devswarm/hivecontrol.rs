@@ -42,7 +42,8 @@ impl Hivecontrol {
         builder: Option<&WorkspaceId>,
         folder: &Path,
     ) -> Result<Self> {
-        let (repository, builder) = (app.repository.clone(), builder.cloned());
+        let repository = app.repository.clone();
+        let builder = builder.cloned();
         Ok(Self { program: find(home)?, folder: folder.to_owned(), repository, builder })
     }
 

@@ -63,7 +63,8 @@ pub fn stated_git_dir(top: &Path) -> Result<Option<PathBuf>> {
 
 /// Every admin folder, with the worktree that it points to.
 pub fn all(common_dir: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let (mut found, mut resolver) = (Vec::new(), Resolver::default());
+    let mut found = Vec::new();
+    let mut resolver = Resolver::default();
     for admin in list(&real_path(common_dir).join("worktrees"))? {
         if admin.is_dir()
             && let Some(worktree) = stated_worktree(&admin)?

@@ -20,7 +20,8 @@ pub fn is_ancestor(common_dir: &Path, older: &CommitId, newer: &CommitId) -> Res
 pub fn are_ancestors(common_dir: &Path, pairs: &[(CommitId, CommitId)]) -> Result<Vec<bool>> {
     let Some((_, any)) = pairs.first() else { return Ok(Vec::new()) };
     let objects = Objects::open(common_dir, any)?;
-    let (reader, mut graphs) = (objects.reader(), HashMap::new());
+    let reader = objects.reader();
+    let mut graphs = HashMap::new();
     for newer in BTreeSet::from_iter(pairs.iter().map(|(_, newer)| newer)) {
         let older = pairs.iter().filter(|pair| pair.1 == *newer).map(|(older, _)| object_id(older));
         // A commit that no longer exists was unreachable when git removed it, so it is nobody's

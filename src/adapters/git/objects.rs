@@ -53,11 +53,13 @@ pub fn object_id(commit: &CommitId) -> ObjectId {
 impl Objects {
     /// `any_commit` of the repository tells its hash function.
     pub fn open(common_dir: &Path, any_commit: &CommitId) -> Result<Self> {
-        let (folder, hash) = (common_dir.join("objects"), object_id(any_commit).kind());
+        let folder = common_dir.join("objects");
+        let hash = object_id(any_commit).kind();
         let commit_graph = gix_commitgraph::Graph::from_info_dir(&folder.join("info"), hash).ok();
         let store = Store::at_opts(folder, hash, &mut [].into_iter(), Default::default())
             .with_context(|| format!("cannot read the objects of {}", common_dir.display()))?;
-        let (common_dir, store) = (common_dir.to_owned(), Arc::new(store));
+        let common_dir = common_dir.to_owned();
+        let store = Arc::new(store);
         Ok(Self {
             common_dir,
             may_download: false,

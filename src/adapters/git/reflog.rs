@@ -109,7 +109,8 @@ pub fn read(common_dir: &Path, refs: impl Iterator<Item = String>, more: &[&str]
             && let Some((name, rest)) = rest.split_once("@{")
             && let Some((_, message)) = rest.split_once("} ")
         {
-            let (commit, action) = (commit.parse()?, Action::parse(message));
+            let commit = commit.parse()?;
+            let action = Action::parse(message);
             // `--branches` yields short names.
             let prefix =
                 if name.starts_with("refs/") || refs.contains(name) { "" } else { "refs/heads/" };

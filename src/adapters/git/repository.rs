@@ -65,7 +65,8 @@ pub fn bare_primary(common_dir: &Path, noted: Option<&Path>) -> Option<PathBuf> 
     {
         return Some(noted.to_owned());
     }
-    let (refs, mut all) = (Refs::open(common_dir).ok()?, admin::all(common_dir).ok()?);
+    let refs = Refs::open(common_dir).ok()?;
+    let mut all = admin::all(common_dir).ok()?;
     let default = refs.head_in(common_dir, common_dir).ok()?.branch?;
     all.retain(|(_, path)| path.exists());
     let on_it = all.iter().find(|(_, path)| refs.branch_of(path).as_ref() == Some(&default));
@@ -75,7 +76,8 @@ pub fn bare_primary(common_dir: &Path, noted: Option<&Path>) -> Option<PathBuf> 
 
 /// What the last fetch left of one remote.
 pub fn remote_refs(refs: &Refs, remote: &RemoteName) -> Result<RemoteRefs> {
-    let (prefix, mut found) = (format!("refs/remotes/{remote}/"), RemoteRefs::default());
+    let prefix = format!("refs/remotes/{remote}/");
+    let mut found = RemoteRefs::default();
     for (name, target) in refs.under(&prefix)? {
         match target {
             Target::Link(link) if name == "HEAD" && refs.commit(&link)?.is_some() => {
@@ -95,7 +97,8 @@ pub fn remote_refs(refs: &Refs, remote: &RemoteName) -> Result<RemoteRefs> {
 /// The linked worktrees, and the admin folders of those that belong to another repository. A copy
 /// of a repository lists the original's.
 fn worktrees(common_dir: &Path, refs: &Refs) -> Result<(Vec<Worktree>, Vec<PathBuf>)> {
-    let (mut own, mut foreign) = (Vec::new(), Vec::new());
+    let mut own = Vec::new();
+    let mut foreign = Vec::new();
     for (admin, path) in admin::all(common_dir)? {
         let stated = admin::stated_git_dir(&path).ok().flatten();
         let is_anothers = |stated: &PathBuf| {

@@ -74,7 +74,8 @@ impl Scratch {
             Layout::OddNames => ("main/.git", "tr ées/-fé at\n\"%$"),
             _ => ("main/.git", "trees/feat"),
         };
-        let (common_dir, worktree) = (root.join(common_dir), root.join(worktree));
+        let common_dir = root.join(common_dir);
+        let worktree = root.join(worktree);
         let scratch = Self { root, common_dir, worktree, _folder: folder };
         let format = match layout {
             Layout::Sha256 => "--object-format=sha256",

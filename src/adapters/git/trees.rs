@@ -113,7 +113,8 @@ pub fn open(
     changes: impl IntoIterator<Item = (BString, Change)>,
     only: Option<&Folders>,
 ) -> Result<Vec<(BString, Change)>> {
-    let (mut waiting, mut opened) = (Vec::from_iter(changes), Vec::new());
+    let mut waiting = Vec::from_iter(changes);
+    let mut opened = Vec::new();
     while let Some((path, change)) = waiting.pop() {
         let is_folder = change.old.or(change.new).is_some_and(|it| it.mode == EntryKind::Tree);
         if is_folder && only.is_none_or(|only| only.0.contains(&path)) {
@@ -132,10 +133,12 @@ fn compare(
     versions: Change,
     changes: &mut Vec<(BString, Change)>,
 ) -> Result<()> {
-    let (mut old_bytes, mut new_bytes) = (Vec::new(), Vec::new());
+    let mut old_bytes = Vec::new();
+    let mut new_bytes = Vec::new();
     let olds = versions.old.map(|old| reader.tree(&old.id, &mut old_bytes)).transpose()?;
     let news = versions.new.map(|new| reader.tree(&new.id, &mut new_bytes)).transpose()?;
-    let (mut olds, mut news) = (olds.into_iter().flatten(), news.into_iter().flatten());
+    let mut olds = olds.into_iter().flatten();
+    let mut news = news.into_iter().flatten();
     let (mut old, mut new) = (olds.next().transpose()?, news.next().transpose()?);
     while let Some(any) = old.or(new) {
         let order = match (&old, &new) {

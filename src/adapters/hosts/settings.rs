@@ -109,7 +109,8 @@ pub fn set(file: &Path, key: &RepoKey, entries: &[HookEntry]) -> Result<()> {
     lock.lock().with_context(|| format!("cannot lock {}", folder.display()))?;
 
     let before = read(file)?;
-    let (mut settings, mut missing) = (before.clone(), entries.to_vec());
+    let mut settings = before.clone();
+    let mut missing = entries.to_vec();
     let mut stale = own_entries(&before, key);
     stale.retain(|own| {
         missing.iter().position(|entry| *entry == own.entry).map(|at| missing.remove(at)).is_none()
@@ -214,7 +215,8 @@ fn codex_name(file: &Path, Placed { entry, group, handler }: &Placed) -> String 
 
 /// Whether Codex would open with its dialog about new hooks.
 pub(super) fn has_unreviewed(folder: &Path) -> Result<bool> {
-    let (file, config) = (folder.join("hooks.json"), codex_config(folder)?);
+    let file = folder.join("hooks.json");
+    let config = codex_config(folder)?;
     let all = all_entries(&read(&file)?);
     let is_trusted = |name: &str| {
         config.get("hooks").and_then(|it| it.get("state")?.get(name)?.get("trusted_hash")).is_some()
@@ -243,8 +245,8 @@ pub fn is_lent_by(site: &Site, installed_for: &str) -> Result<bool> {
 /// Codex notes each reviewed handler in `config.toml`. The hash there is private to it, so this
 /// sees that one was trusted, and not whether it has changed since.
 fn codex_need(file: &Path, placed: &[Placed]) -> Result<Option<HookNeed>> {
-    let (path, config) =
-        (file.with_file_name("config.toml"), codex_config(&file.with_file_name(""))?);
+    let path = file.with_file_name("config.toml");
+    let config = codex_config(&file.with_file_name(""))?;
     let get = |keys: &[&str]| keys.iter().try_fold(config.as_item(), |item, key| item.get(key));
     let is_off = |keys: &[&str]| get(keys).and_then(Item::as_bool) == Some(false);
     if is_off(&["features", "hooks"]) || is_off(&["features", "codex_hooks"]) {

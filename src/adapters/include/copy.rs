@@ -31,7 +31,8 @@ pub fn copy_in(primary: &Path, worktree: &Path, file: &Path) -> Result<Vec<PathB
     create_private_folder(&staging)?;
     fs::write(staging.join(".gitignore"), "*\n")?;
 
-    let (staged, tied) = (staging.join("copy"), RefCell::new(Vec::new()));
+    let staged = staging.join("copy");
+    let tied = RefCell::new(Vec::new());
     let is_wanted = |inner: &Path| {
         let whole = from.join(inner);
         if !whole.is_dir() || whole.is_symlink() {

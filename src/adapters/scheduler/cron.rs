@@ -30,7 +30,8 @@ fn owner(site: &Site, line: &str) -> Option<UnitName> {
 pub fn list(site: &Site) -> Result<Listing> {
     let crontab = read()?;
     let crontab = String::from_utf8_lossy(&crontab);
-    let (mut listing, mut previous) = (Listing::new(), "");
+    let mut listing = Listing::new();
+    let mut previous = "";
     for line in crontab.lines() {
         let unit = match owner(site, line) {
             Some(name) => {
@@ -57,7 +58,8 @@ pub fn replace(site: &Site, name: &UnitName, texts: &Texts) -> Result<()> {
     // daemon running under the new line.
     runner::stop(site, name)?;
     let old = read()?;
-    let (mut new, mut text) = (Vec::new(), texts.get(&Part::Crontab));
+    let mut new = Vec::new();
+    let mut text = texts.get(&Part::Crontab);
     for line in old.split_inclusive(|byte| *byte == b'\n') {
         if owner(site, &String::from_utf8_lossy(line)).as_ref() == Some(name) {
             new.extend(text.take().into_iter().flat_map(|text| text.bytes()));

@@ -50,7 +50,8 @@ fn block<'a>(printed: &'a str, name: &str) -> impl Iterator<Item = &'a str> {
 /// Also says whether the user has no desktop session.
 pub fn list(site: &Site) -> Result<(Listing, bool)> {
     let [desktop, background] = domains();
-    let (in_desktop, in_background) = (print(&desktop)?, print(&background)?);
+    let in_desktop = print(&desktop)?;
+    let in_background = print(&background)?;
     let is_headless = in_desktop.is_none();
     ensure!(!is_headless || in_background.is_some(), "launchd has no {desktop} or {background}");
     let unloaded = |texts| Seen { texts, health: Health::Stopped };

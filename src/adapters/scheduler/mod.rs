@@ -37,8 +37,8 @@ pub fn observe(site: &Site, scheduler: Scheduler) -> Result<Answer> {
         Ok(listing) => listing,
     };
     let is_down = scheduler == Scheduler::Cron && !cron::is_running();
-    let (mut schedule, prefix) =
-        (Schedule { is_down, is_headless, ..Schedule::default() }, id_prefix(&site.project.key));
+    let mut schedule = Schedule { is_down, is_headless, ..Schedule::default() };
+    let prefix = id_prefix(&site.project.key);
     for (id, seen) in listing {
         match id.strip_prefix(&prefix).and_then(|name| name.parse().ok()) {
             Some(name) => _ = schedule.units.insert(name, seen),

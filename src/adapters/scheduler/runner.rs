@@ -60,7 +60,8 @@ pub(super) fn health(site: &Site, name: &UnitName) -> Result<Health> {
 pub(super) fn stop(site: &Site, name: &UnitName) -> Result<()> {
     let file = run_file(site, name);
     for signal in [Signal::TERM, Signal::KILL] {
-        let (asked, mut unsent) = (Instant::now(), true);
+        let asked = Instant::now();
+        let mut unsent = true;
         while asked.elapsed() < GRACE {
             if let Some(_no_run) = site.state.try_lock_unit(name)? {
                 return remove::file(&file);

@@ -111,7 +111,8 @@ pub fn install(site: &Site, id: &str, texts: &Texts) -> Result<()> {
 }
 
 pub fn remove(site: &Site, id: &str) -> Result<()> {
-    let (files, all) = (files(site), format!("{id}.*"));
+    let files = files(site);
+    let all = format!("{id}.*");
     systemctl("stop").arg(&all).stdout()?;
     for part in files.parts {
         // The status is ignored: `disable` fails for a part that has no file, but still removes the

@@ -124,7 +124,8 @@ pub(super) fn try_lock(path: &Path) -> Result<Option<Held>> {
 }
 
 fn wait_for<T>(take: impl Fn() -> Result<Option<T>>, on_wait: impl FnOnce()) -> Result<T> {
-    let (mut on_wait, _task) = (Some(on_wait), progress::task("waiting for the lock"));
+    let mut on_wait = Some(on_wait);
+    let _task = progress::task("waiting for the lock");
     loop {
         match take()? {
             Some(held) => return Ok(held),

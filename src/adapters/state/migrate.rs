@@ -143,7 +143,9 @@ fn upgrade_policy(policy: &mut Value) {
         return;
     };
     let mut take = |key| mandate.remove(key).unwrap_or_default();
-    let (unmanaged, retention, listed) = (take("unmanaged"), take("retention"), take("workspaces"));
+    let unmanaged = take("unmanaged");
+    let retention = take("retention");
+    let listed = take("workspaces");
     let by_branch = listed.as_array().into_iter().flatten().filter_map(|entry| {
         let mut keys = entry.as_object()?.clone();
         keys.retain(|_, value| !value.is_null());

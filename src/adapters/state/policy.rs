@@ -66,7 +66,8 @@ impl State {
 
     /// Makes the file agree with the `recorded` policy. The caller holds the apply lock.
     pub fn publish_policy(&self, recorded: Option<&Policy>) -> Result<()> {
-        let (path, wanted) = (self.policy_file(), recorded.map(rules));
+        let path = self.policy_file();
+        let wanted = recorded.map(rules);
         match (versioned::read::<RulesFile>(&path), wanted) {
             (Err(error), _) if ErrorKind::of(&error) == ErrorKind::NewerFormat => Err(error),
             (Ok(file), wanted) if file.as_ref().map(|it| &it.policy) == wanted.as_ref() => Ok(()),

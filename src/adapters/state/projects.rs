@@ -42,7 +42,8 @@ impl State {
     /// Every project of the user's that has been applied or swept.
     pub fn all(home: &Path) -> Result<Vec<(RepoKey, Self)>> {
         let open = |folder: PathBuf| {
-            let (key, state) = (folder.file_name()?.to_str()?.parse().ok()?, Self::at(folder));
+            let key = folder.file_name()?.to_str()?.parse().ok()?;
+            let state = Self::at(folder);
             state.place_file().exists().then_some((key, state))
         };
         Ok(list(&Self::root(home))?.into_iter().filter_map(open).collect())

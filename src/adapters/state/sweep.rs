@@ -67,7 +67,8 @@ impl State {
     }
 
     pub fn log_sweep(&self, line: &str) -> Result<()> {
-        let (path, line) = (self.sweep_log(), format!("{:.0} {line}\n", Timestamp::now()));
+        let path = self.sweep_log();
+        let line = format!("{:.0} {line}\n", Timestamp::now());
         let log = private_file().append(true).open(&path);
         let written = log.and_then(|mut log| log.write_all(line.as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))

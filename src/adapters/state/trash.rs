@@ -49,10 +49,8 @@ impl State {
     }
 
     pub fn add_to_trash(&self, item: &Trashed, entry: &TrashEntry) -> Result<TrashId> {
-        let (insert, values) = (
-            "INSERT INTO trash (item, entry) VALUES (?, ?) RETURNING id",
-            (to_json(item)?, to_json(entry)?),
-        );
+        let insert = "INSERT INTO trash (item, entry) VALUES (?, ?) RETURNING id";
+        let values = (to_json(item)?, to_json(entry)?);
         self.write(|db| Ok(TrashId(db.query_row(insert, values, |row| row.get(0))?)))
     }
 
@@ -66,7 +64,8 @@ impl State {
 
     /// Ends a delete. It belongs to the apply that completed it, and dates from then.
     pub fn keep_in_trash(&self, id: TrashId, item: &Trashed) -> Result<()> {
-        let (update, values) = ("UPDATE trash SET item = ? WHERE id = ?", (to_json(item)?, id.0));
+        let update = "UPDATE trash SET item = ? WHERE id = ?";
+        let values = (to_json(item)?, id.0);
         self.write(|db| Ok(db.execute(update, values).map(drop)?))
     }
 

@@ -15,7 +15,8 @@ use crate::sys::files::{Durability, exists, read_text, real_path, write_atomic};
 /// Undoes [`super::put`], from any point that either has reached. It overwrites nothing.
 pub fn take_back(entry: &TrashEntry, repository: &Repository) -> Result<()> {
     let shown = entry.worktree.display();
-    let (files, trashed_admin) = (entry.files().find()?, entry.admin().find()?);
+    let files = entry.files().find()?;
+    let trashed_admin = entry.admin().find()?;
     if (files.is_some() || trashed_admin.is_some()) && exists(&entry.worktree)? {
         return Err(refuse(format!("{shown} exists again"), "move it away and try again"));
     }

@@ -42,8 +42,11 @@ pub fn wait(project: &str) -> Result<Option<String>> {
         return Ok(None);
     }
     let text = site.state.wake_file(&id);
-    let (waiter, told) = (text.with_extension("waiter"), text.with_extension("told"));
-    let (own, parent, mut summarised) = (process::id(), parent_id(), None);
+    let waiter = text.with_extension("waiter");
+    let told = text.with_extension("told");
+    let own = process::id();
+    let parent = parent_id();
+    let mut summarised = None;
     // The end of each turn starts another waiter. Writing this file tells the earlier one to exit.
     write_atomic(&waiter, own.to_string(), Durability::Unsynced)?;
     while parent_id() == parent && read_json(&waiter)? == Some(own) {

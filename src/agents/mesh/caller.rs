@@ -49,7 +49,8 @@ impl Caller {
     }
 
     pub(super) fn identify(site: &Site, rows: &Registry, kind: Kind) -> Self {
-        let (project, primary) = (&site.project, site.project.primary_id());
+        let project = &site.project;
+        let primary = site.project.primary_id();
         let here = rows_at(rows, &project.top);
         let is_primary =
             !project.linked || here.contains(&&primary) || here.is_empty() && project.is_primary();

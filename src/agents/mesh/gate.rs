@@ -74,7 +74,9 @@ impl Mesh {
         let head = self.head(worktree);
         let head = if set.is_empty() { head.ok() } else { Some(head?) };
 
-        let (mut marks, mut unmarks, mut warning) = (set.clone(), clear.clone(), None);
+        let mut marks = set.clone();
+        let mut unmarks = clear.clone();
+        let mut warning = None;
         if let Some(worktree) = worktree.filter(|_| set.contains(&GateName::merged())) {
             warning = self.prove_merged(worktree).err().map(|why| {
                 format!("`merged` holds by git's proof alone, and there is none: {why:#}")
@@ -109,7 +111,8 @@ impl Mesh {
         if no_change {
             self.refuse_work(branch.as_ref(), summary)?;
         }
-        let (head, id) = (self.head(worktree)?, self.admit_caller()?);
+        let head = self.head(worktree)?;
+        let id = self.admit_caller()?;
         if let Some(branch) = &branch {
             let summary = summary.map(|text| redact(text.trim()));
             let task = self.site.state.task(branch)?.unwrap_or_default();
@@ -228,10 +231,8 @@ impl Mesh {
         if files.is_empty() {
             return Ok(());
         }
-        let (cause, hint) = (
-            format!("this work is not committed: {}", some_of(&files, 20)),
-            "commit it or remove it, and run `hiveform done` again",
-        );
+        let cause = format!("this work is not committed: {}", some_of(&files, 20));
+        let hint = "commit it or remove it, and run `hiveform done` again";
         Err(Reason::Uncommitted.refuse_with(
             cause,
             hint,

@@ -160,7 +160,8 @@ impl Mesh {
 
     fn count_of(&self, id: &WorkspaceId, all: &[Counts]) -> Count {
         let sum = |part: fn(&Counts) -> u64| all.iter().map(part).sum();
-        let (unread, rows_unread) = (sum(|it| it.unread), sum(|it| it.rows_unread));
+        let unread = sum(|it| it.unread);
+        let rows_unread = sum(|it| it.rows_unread);
         let Counts { rows_read, lines_read, .. } = all[0];
         Count {
             header: Header {
@@ -191,7 +192,8 @@ impl Mesh {
 
     pub fn read(&self, id: &WorkspaceId) -> Result<Read> {
         self.with_mailboxes(id, |counts, mailboxes| {
-            let (mut lines, mut mesh_messages) = (Vec::new(), Vec::new());
+            let mut lines = Vec::new();
+            let mut mesh_messages = Vec::new();
             for mailbox in mailboxes {
                 let (own_lines, rows) = mailbox.unread_by_place()?;
                 lines.extend(own_lines);
@@ -252,7 +254,8 @@ impl Mesh {
             Some(Err(error)) => (false, Some(format!("{error:#}"))),
             None => (false, None),
         };
-        let (store, mut count) = (&self.site.store, self.count(id)?);
+        let store = &self.site.store;
+        let mut count = self.count(id)?;
         // If the pull failed, mail may still be in the app, so a count of zero cannot be trusted.
         count.header.known &= pull_error.is_none();
         heartbeat::tick(store, id, count.unread, count.header.known)?;

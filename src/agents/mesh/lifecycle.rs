@@ -195,7 +195,8 @@ impl Mesh {
             return Err(Reason::NotOwnWorkspace.refuse(cause, ASK_THE_PRIMARY));
         }
         let (lock, mut facts) = self.observe_locked()?;
-        let (found, policy) = (self.resolve(name, &mut facts)?, self.site.policy()?);
+        let found = self.resolve(name, &mut facts)?;
+        let policy = self.site.policy()?;
         let declared = policy.declare(state);
         let desired = policy.one_off(op, found.branch.clone(), declared);
         let ran = self.run_once(&desired, &found.branch, facts, Some(lock))?;

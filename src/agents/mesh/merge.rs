@@ -55,7 +55,8 @@ enum Broadcast {
 impl Mesh {
     /// `arguments` are for the app's `merge-into-source`.
     pub fn merge(&self, arguments: &[String]) -> Result<Merged> {
-        let (top, common_dir) = (self.own_child_worktree()?, &self.site.project.common_dir);
+        let top = self.own_child_worktree()?;
+        let common_dir = &self.site.project.common_dir;
         if let Some(LandWith::Method(_)) = self.site.policy()?.gates.land {
             self.done(None, None, false)?;
             let raw =

@@ -61,7 +61,8 @@ struct OnePull {
 impl Mesh {
     /// The queue is that of the id's own worktree, wherever the caller stands.
     pub fn pull(&self, address: Option<&WorkspaceId>, session: Option<String>) -> Result<Pulled> {
-        let (caller, top) = (&self.caller, &self.site.project.top);
+        let caller = &self.caller;
+        let top = &self.site.project.top;
         let address = address.unwrap_or(&caller.id);
         // An unregistered child may take the id that its environment gives it, and no other.
         let is_unregistered = !caller.is_primary && !self.rows.contains_key(&caller.id);

@@ -149,7 +149,8 @@ impl<'a> Queue<'a> {
     }
 
     fn deliver(&mut self, Parsed { messages, .. }: &Parsed) -> Result<Closing> {
-        let (mesh, mut imported) = (self.mesh, 0);
+        let mesh = self.mesh;
+        let mut imported = 0;
         if !messages.is_empty() {
             let refs = mesh.site.project.refs()?;
             let branch = |id| Some((refs.branch_of(mesh.worktree(id)?)?, id));

@@ -103,7 +103,8 @@ impl Mesh {
         if receipt.has_expired() {
             return Err(refuse(Reason::ReceiptExpired, "the receipt is over 24 hours old"));
         }
-        let (already_acked, warning) = (receipt.acked_at.is_some(), self.advance(&receipt.ops)?);
+        let already_acked = receipt.acked_at.is_some();
+        let warning = self.advance(&receipt.ops)?;
         if warning.is_none() {
             receipt.mark_acknowledged()?;
         }

@@ -86,7 +86,8 @@ impl Mesh {
         cursor_path: Option<PathBuf>,
         force: bool,
     ) -> Result<RegisteredPrimary> {
-        let (id, worktree) = (self.caller.mesh_id.clone(), self.site.project.top.clone());
+        let id = self.caller.mesh_id.clone();
+        let worktree = self.site.project.top.clone();
         if !self.caller.is_primary {
             return Err(Reason::ChildLabelId.refuse_with(
                 format!("{} is a child's worktree", worktree.display()),

@@ -98,7 +98,8 @@ impl Mesh {
     }
 
     pub fn roster(&self, with_archived: bool) -> Result<Roster> {
-        let (archived, app) = (members::archived(&self.site.store)?, self.app());
+        let archived = members::archived(&self.site.store)?;
+        let app = self.app();
         let builders = app.iter().flatten().flat_map(|app| &app.builders);
         self.with_summary(|summary, policy| {
             let registered = summary.workspaces.iter().map(|it| Registered {
@@ -118,7 +119,8 @@ impl Mesh {
             let is_unlisted = |it: &&Builder| !listed.contains(&Some(it.path.clone()));
             let open = builders.clone().filter(|it| it.state == BuilderState::Open);
             workspaces.extend(open.filter(is_unlisted).map(|builder| self.native_row(builder)));
-            let (live_count, archived_count) = (workspaces.len(), archived.len());
+            let live_count = workspaces.len();
+            let archived_count = archived.len();
             for Member { id, worktree, .. } in archived.iter().filter(|_| with_archived) {
                 let row = self.bare_row(id, Some(worktree));
                 workspaces.push(Row {
@@ -207,7 +209,8 @@ impl Mesh {
         Briefed { branch, agent, brief }: Briefed,
     ) -> Row {
         let Workspace { id, mail, registration, .. } = entry;
-        let (row, last_seen) = (self.bare_row(id, worktree), agent.signs.last_seen());
+        let row = self.bare_row(id, worktree);
+        let last_seen = agent.signs.last_seen();
         let days = last_seen.map_or(0, |at| Timestamp::now().duration_since(at).as_hours() / 24);
         let headline = brief.headline(None);
         let hints = [

@@ -94,7 +94,8 @@ impl Mesh {
         // The sender of a question must be registered, so that the answer can reach it.
         let must_register = request.question || caller.is_primary;
         let from = if must_register { self.admit_caller()? } else { caller.id.clone() };
-        let (mut signature, mut purpose) = (&from, Purpose::Note);
+        let mut signature = &from;
+        let mut purpose = Purpose::Note;
         if request.question {
             (signature, purpose) = (&caller.mesh_id, Purpose::Question);
             if from != caller.mesh_id {

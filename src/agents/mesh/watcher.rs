@@ -37,7 +37,9 @@ pub fn watch(site: &Site, id: &WorkspaceId, every: Duration) -> Result<()> {
     };
     let is_primary = *id == site.project.primary_id();
     let mut watcher = Watcher { id, is_primary, seen: None, failures: 0, complaint: None };
-    let (parent, mut renewed, stdout) = (parent_id(), Instant::now(), io::stdout());
+    let parent = parent_id();
+    let mut renewed = Instant::now();
+    let stdout = io::stdout();
     loop {
         match watcher.look(&site.store) {
             Look::Alone => return leave("idle-skip: no child is open"),
@@ -91,7 +93,9 @@ impl Watcher<'_> {
     }
 
     fn news(&mut self, entry: &WorkspaceSummary) -> Option<String> {
-        let (id, unread, broadcasts) = (self.id, entry.unread, entry.broadcast_unread_from_others);
+        let id = self.id;
+        let unread = entry.unread;
+        let broadcasts = entry.broadcast_unread_from_others;
         let Some(before) = self.seen.replace([entry.total, unread, broadcasts]) else {
             return Some(format!("armed for {id}: {unread} unread"));
         };
@@ -122,7 +126,9 @@ mod tests {
 
     #[test]
     fn a_lasting_failure_is_told_at_the_fourth_look_and_then_ever_more_rarely() {
-        let (id, start, error) = ("a".parse().unwrap(), Instant::now(), anyhow::anyhow!("damaged"));
+        let id = "a".parse().unwrap();
+        let start = Instant::now();
+        let error = anyhow::anyhow!("damaged");
         let mut watcher =
             Watcher { id: &id, is_primary: false, seen: None, failures: 0, complaint: None };
         let told = (0..70).filter(|minute| {

@@ -61,7 +61,8 @@ pub fn run(global: &Global, Arguments { caches, forget }: &Arguments) -> Result<
         return Ok(Exit::WorkRemains);
     };
     // Observe again, since things may have changed while the person was answering.
-    let (lock, mut facts) = (apply::lock(&site)?, observe::cheap_facts(&site)?);
+    let lock = apply::lock(&site)?;
+    let mut facts = observe::cheap_facts(&site)?;
     let approved = Approved::saved(planner.plan(&mut facts, None), &shown, Some(consent));
     let report = apply::run(
         &planner,

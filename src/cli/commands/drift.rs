@@ -66,7 +66,8 @@ pub fn run(global: &Global, &Arguments { format, last, all }: &Arguments) -> Res
 
 /// Runs until it is interrupted or its reader goes away.
 pub fn watch(global: &Global) -> Result<Exit> {
-    let (manifest, mut shown) = (global.manifest.as_deref(), String::new());
+    let manifest = global.manifest.as_deref();
+    let mut shown = String::new();
     events::follow(manifest, || {
         let text = plan_text(manifest).unwrap_or_else(|error| render::error::error(&error));
         let is_read = text == shown || show(&text);

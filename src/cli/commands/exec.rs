@@ -44,7 +44,8 @@ pub fn run(global: &Global, Arguments { names, all, command }: &Arguments) -> Re
     }
     let mut named = HashSet::new();
     chosen.retain(|it| named.insert(it.worktree.path.clone()));
-    let (primary, ledger) = (&site.project.repository()?.primary, site.state.ledger()?);
+    let primary = &site.project.repository()?.primary;
+    let ledger = site.state.ledger()?;
     let variables = env_file::read(&site.home, primary, site.policy()?.setup.env_file.as_deref())?;
     let width = column_width(chosen.iter().map(|it| &it.branch));
     stop_on_interrupt()?;

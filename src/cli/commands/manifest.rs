@@ -76,7 +76,8 @@ pub fn init(global: &Global) -> Result<Exit> {
     let template =
         |policy| manifest::template(policy, &facts.anti_hall.clone().unwrap_or_default());
     let proposed = proposal::propose(&facts.repository.primary, &policy)?;
-    let (plain, fitted) = (template(&policy), template(&proposed));
+    let plain = template(&policy);
+    let fitted = template(&proposed);
     let proposals = Vec::from_iter(fitted.lines().filter(|line| {
         line.contains(" = ") && !line.starts_with('#') && !plain.lines().any(|it| it == *line)
     }));
@@ -139,9 +140,11 @@ pub fn adopt(global: &Global, AdoptArguments { branches }: &AdoptArguments) -> R
         global.manifest.as_deref(),
         &facts.repository.primary,
     ))?;
-    let (desired, policy) = (file.desired(Some(&site))?, site.policy()?);
+    let desired = file.desired(Some(&site))?;
+    let policy = site.policy()?;
     let found = observe::workspaces(&site, &desired, &mut facts)?;
-    let (mut entries, mut said) = (Vec::<Declaration>::new(), String::new());
+    let mut entries = Vec::<Declaration>::new();
+    let mut said = String::new();
     for branch in branches {
         if desired.policy.workspaces.contains_key(branch)
             || entries.iter().any(|entry| entry.branch == *branch)

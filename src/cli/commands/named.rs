@@ -38,7 +38,8 @@ fn declared(global: &Global, site: &Site) -> Option<Desired> {
 impl Named {
     /// Every workspace that has a worktree.
     pub fn all(global: &Global, site: &Site) -> Result<Vec<Located>> {
-        let (mut facts, mut choice) = (observe::cheap_facts(site)?, Desired::default());
+        let mut facts = observe::cheap_facts(site)?;
+        let mut choice = Desired::default();
         // The manifest is read only if there is an app, since it may then choose git as the
         // provider.
         if !matches!(facts.app, Ok(None))
@@ -51,7 +52,8 @@ impl Named {
 
     /// It must have a worktree, and may be archived.
     pub fn find(&self, global: &Global, site: &Site) -> Result<Located> {
-        let (all, name) = (Self::all(global, site)?, &*self.name);
+        let all = Self::all(global, site)?;
+        let name = &*self.name;
         let by_branch = all.iter().find(|it| it.branch.as_str() == name);
         if let Some(found) =
             by_branch.or_else(|| all.iter().find(|it| it.ids.iter().any(|id| id.as_str() == name)))

@@ -44,7 +44,8 @@ pub fn run(global: &Global, command: Command) -> Result<Exit> {
 fn status(global: &Global, site: &Site, json: bool) -> Result<Exit> {
     let (planner, mut facts) = Planner::open(site, global.manifest.as_deref())?;
     let look = |facts: &Facts| {
-        let (found, archive) = (prunable(&planner.desired, facts), archived_months(facts));
+        let found = prunable(&planner.desired, facts);
+        let archive = archived_months(facts);
         Ok((found?.cloned().unwrap_or_default(), archive?.clone()))
     };
     let (found, archive) =
@@ -82,7 +83,8 @@ fn restore(global: &Global, site: &Site, month: Month) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     terminal::print(&render::plan::body(&plan));
-    let (id, approved) = (plan.actions[0].id(), Approved::plan(plan));
+    let id = plan.actions[0].id();
+    let approved = Approved::plan(plan);
     let report = apply::run(&planner, &facts, &approved, &apply::OnTerminal::new(1), Some(lock))?;
     let outcome = &report.outcomes[0];
     terminal::print(&render::apply::outcomes([(&id, Some(outcome))].into_iter()));

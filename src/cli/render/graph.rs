@@ -12,7 +12,8 @@ use reconcilers::text::inert;
 pub type Graph = DiGraph<Vec<String>, ()>;
 
 pub fn graph(plan: &Plan) -> Graph {
-    let (mut graph, mut nodes) = (Graph::new(), BTreeMap::new());
+    let mut graph = Graph::new();
+    let mut nodes = BTreeMap::new();
     let mut node = |graph: &mut Graph, address: Address| {
         let name = address.branch().map_or(address.to_string(), ToString::to_string);
         *nodes.entry(address).or_insert_with(|| graph.add_node(vec![name]))

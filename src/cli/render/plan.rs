@@ -42,8 +42,8 @@ pub fn line(
     verb: &str,
     text: &str,
 ) -> String {
-    let (sign, address) =
-        (paint(style, sign), paint(BOLD, format!("{:width$}", address.to_string())));
+    let sign = paint(style, sign);
+    let address = paint(BOLD, format!("{:width$}", address.to_string()));
     if text.is_empty() {
         return format!("{sign} {address}  {}\n", paint(style, verb));
     }

@@ -15,7 +15,8 @@ use crate::cli::terminal::{BOLD, CYAN, DIM, GREEN, RED};
 
 impl Screen<'_> {
     pub(super) fn draw(&mut self, frame: &mut Frame) {
-        let (area, rows) = (frame.area(), Vec::from_iter(self.status.workspaces.iter().map(cells)));
+        let area = frame.area();
+        let rows = Vec::from_iter(self.status.workspaces.iter().map(cells));
         let about = self.about();
         let about_height: usize =
             about.iter().map(|line| line.width() / usize::from(area.width.max(1)) + 1).sum();
@@ -64,7 +65,8 @@ impl Screen<'_> {
                 if tab == self.tab { Modifier::REVERSED } else { Modifier::DIM },
             )
         });
-        let (lines, room) = (&self.detail.lines, usize::from(detail.height.saturating_sub(1)));
+        let lines = &self.detail.lines;
+        let room = usize::from(detail.height.saturating_sub(1));
         let first = if self.tab == Tab::Diff {
             self.scroll
         } else {

@@ -69,8 +69,8 @@ impl Screen<'_> {
             self.prompt = self.answer(prompt, key.code, terminal);
             return ControlFlow::Continue(());
         }
-        let (place, last) =
-            (self.list.selected().unwrap_or(0), self.status.workspaces.len().saturating_sub(1));
+        let place = self.list.selected().unwrap_or(0);
+        let last = self.status.workspaces.len().saturating_sub(1);
         let ask = |verb| {
             Some(Prompt {
                 verb,
@@ -147,7 +147,8 @@ impl Screen<'_> {
         Prompt { verb, workspace, text }: &Prompt,
         terminal: &mut DefaultTerminal,
     ) -> Result<String> {
-        let (site, manifest) = (&self.site, self.global.manifest.as_deref());
+        let site = &self.site;
+        let manifest = self.global.manifest.as_deref();
         let found = || workspace.open(self.global, site);
         let did = match verb {
             Verb::Reply => review::reply(site, &found()?, text).map(|()| "Sent to")?,

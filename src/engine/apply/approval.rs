@@ -75,7 +75,8 @@ impl Consent {
         if refuse_automation("deleting").is_err() || !stdin().is_terminal() {
             return Ok(None);
         }
-        let (asked, mut answer) = (Timestamp::now(), String::new());
+        let asked = Timestamp::now();
+        let mut answer = String::new();
         write!(std::io::stderr(), "{question} [y/N] ")?;
         stdin().read_line(&mut answer)?;
         let is_yes = ["y", "yes"].contains(&&*answer.trim().to_lowercase())
@@ -133,7 +134,8 @@ impl Approved {
     pub fn saved(mut fresh: Plan, saved: &PlanFile, consent: Option<Consent>) -> Self {
         let by_id: HashMap<_, _> =
             fresh.actions.iter().map(|action| (action.id(), action)).collect();
-        let (mut stale, mut standing) = (Vec::new(), HashMap::new());
+        let mut stale = Vec::new();
+        let mut standing = HashMap::new();
         for entry in &saved.actions {
             let upgraded = as_tasks(entry);
             let entry = upgraded.as_ref().unwrap_or(entry);

@@ -54,8 +54,8 @@ impl Job<'_> {
 
     /// Mails a workspace a notice of hiveform's own, once for each `key`.
     pub fn notify(&self, to: &WorkspaceId, key: &str, body: &str) -> Result<()> {
-        let (from, purpose) =
-            (&self.site.project.primary_id(), Purpose::notice(&format!("{to} {key}")));
+        let from = &self.site.project.primary_id();
+        let purpose = Purpose::notice(&format!("{to} {key}"));
         let body = &body[..body.floor_char_boundary(64 << 10)];
         self.mesh(|mesh| {
             mesh.post(&Letter {

@@ -60,7 +60,8 @@ pub fn run(
     progress: &dyn Progress,
     lock: Option<ApplyLock>,
 ) -> Result<Report> {
-    let (state, actions) = (&planner.site.state, &approved.plan.actions);
+    let state = &planner.site.state;
+    let actions = &approved.plan.actions;
     git::version::require()?;
     if lock.is_some() {
         planner

@@ -77,7 +77,8 @@ fn attempt(job @ Job { executor, action, .. }: &Job) -> Result<Outcome> {
 /// The job's action as the fresh `plan` has it. If that is not the approved action, the outcome to
 /// report instead.
 pub fn judge<'p>(job: &Job, plan: &'p Plan) -> Result<&'p Action, Outcome> {
-    let (id, fresh) = (job.action.id(), plan.action(&job.action.id()));
+    let id = job.action.id();
+    let fresh = plan.action(&job.action.id());
     let waits = fresh
         .and_then(|fresh| fresh.after.first())
         .map(|earlier| format!("it now depends on {earlier}"));

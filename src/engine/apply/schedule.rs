@@ -100,7 +100,9 @@ impl<'a> Schedule<'a> {
         while self.running.len() < cores().max(4)
             && let Some(index) = self.ready.pop_front()
         {
-            let (executor, action, tell) = (self.executor, &self.actions[index], self.tell.clone());
+            let executor = self.executor;
+            let action = &self.actions[index];
+            let tell = self.tell.clone();
             let skipped = self.reason_to_skip(index);
             let lock = lock.clone().filter(|_| action.change.long_job().is_none());
             self.running.insert(index);
@@ -128,7 +130,8 @@ impl<'a> Schedule<'a> {
         if lands.is_empty() {
             return;
         }
-        let (executor, tell) = (self.executor, self.tell.clone());
+        let executor = self.executor;
+        let tell = self.tell.clone();
         let actions = Vec::from_iter(lands.iter().map(|index| &self.actions[*index]));
         scope.spawn(move || {
             for (index, outcome) in lands.into_iter().zip(queue::run(executor, &actions)) {

@@ -146,7 +146,8 @@ impl Checkup {
         }
         // With no manifest, a plan would take out every unit and hook.
         for action in plan.actions.iter().filter(|_| has_manifest) {
-            let (address, op) = (&action.address, action.change.op());
+            let address = &action.address;
+            let op = action.change.op();
             if matches!(
                 address,
                 Address::Project | Address::Unit(_) | Address::Hooks(_) | Address::Store
@@ -168,7 +169,8 @@ impl Check {
         message: impl ToString,
         fix: impl ToString,
     ) {
-        let (message, fix) = (message.to_string(), fix.to_string());
+        let message = message.to_string();
+        let fix = fix.to_string();
         if self.remarks.iter().all(|remark| remark.message != message) {
             self.remarks.push(Remark { kind, code: code.to_string(), message, fix });
         }

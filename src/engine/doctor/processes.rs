@@ -56,7 +56,8 @@ fn is_ingest(process: &Occupant) -> bool {
 /// Looks for agents that still run in archived workspaces, where nobody reads what they send.
 pub fn agents(site: &Site, desired: &Desired, facts: &mut Facts, check: &mut Check) -> Result<()> {
     let workspaces = observe::settle(site, desired, facts, |facts| survey(desired, facts));
-    let (all, mut at_work) = (Occupants::scan()?, 0);
+    let all = Occupants::scan()?;
+    let mut at_work = 0;
     let known = Vec::from_iter(hosts::names());
     for Located { branch, worktree, archived, agent, .. } in workspaces {
         let names = Vec::from_iter(agent.iter().map(Argv::name).chain(known.iter().copied()));

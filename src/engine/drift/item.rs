@@ -76,7 +76,8 @@ impl Item {
         message: &str,
         hint: &str,
     ) -> Self {
-        let (address, code) = (address.to_string(), code.to_string());
+        let address = address.to_string();
+        let code = code.to_string();
         Self {
             id: format!("{address}:{code}"),
             address,

@@ -30,7 +30,8 @@ use crate::sys::{parallel, programs};
 
 /// Answers every open question in `costly`.
 pub fn look_up(site: &Site, repository: &Repository, app: Option<&App>, costly: &mut Costly) {
-    let (common_dir, primary) = (&site.project.common_dir, repository.primary.as_path());
+    let common_dir = &site.project.common_dir;
+    let primary = repository.primary.as_path();
     let scan = LazyLock::new(|| fact(Occupants::scan()));
     let occupants = || scan.as_ref().map_err(|Unknown(cause)| anyhow::anyhow!("{cause}"));
     let control = || {

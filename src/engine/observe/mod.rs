@@ -54,7 +54,8 @@ pub fn cheap_facts(site: &Site) -> Result<Facts> {
     };
     let ((app, members, (ledger, tasks), trash, policy, failing_bases), repository) =
         join(stored, || site.project.repository());
-    let (mut repository, queue) = (repository?, real_path(&site.state.queue_folder()));
+    let mut repository = repository?;
+    let queue = real_path(&site.state.queue_folder());
     repository.children.retain(|worktree| !worktree.path.starts_with(&queue));
     Ok(Facts {
         now: Timestamp::now(),

@@ -85,7 +85,8 @@ fn summary(report: &Report, new: &[&Item]) -> String {
         }),
         3,
     );
-    let (name, count) = (&report.project.name, count(new.len(), "new drift item"));
+    let name = &report.project.name;
+    let count = count(new.len(), "new drift item");
     inert(format!("hiveform: {name}: {count}: {items}")).replace('\n', " ")
 }
 

@@ -107,7 +107,8 @@ fn children(sweep: &Sweep, facts: &Facts, policy: &Policy) -> Result<Vec<Child>>
     let committed: HashMap<_, _> = commits.iter().zip(times).collect();
     let children =
         found.into_iter().map(|(member, Worktree { path, head, branch, .. }, mailbox)| {
-            let (head, branch) = (head.as_ref(), branch.as_ref());
+            let head = head.as_ref();
+            let branch = branch.as_ref();
             let record =
                 facts.ledger.as_ref().ok().zip(branch).and_then(|(ledger, it)| ledger.get(it));
             let gates = Gates { policy, branch, record, marks: vec![&member.gates], head };

@@ -35,7 +35,8 @@ use crate::sys::progress;
 /// Restarts this command with the variables of the shell that last applied, if it lacks them. Those
 /// yield to a person's own variables, but override the timer's.
 pub fn take_after_the_shell(site: &Site) -> Result<()> {
-    let (is_timer, mut changed) = (variable(AUTOMATION).is_some(), Vec::new());
+    let is_timer = variable(AUTOMATION).is_some();
+    let mut changed = Vec::new();
     for (name, recorded) in site.state.shell() {
         let own = variable(&name);
         let both = [&recorded].into_iter().chain(&own);
@@ -79,8 +80,10 @@ pub fn once(site: &Site, manifest: Option<&Path>) -> Result<()> {
 /// Sweeps at every event until it is stopped.
 pub fn watch(manifest: Option<&Path>) -> Result<()> {
     stop_on_interrupt()?;
-    let (program, mut supervisor) = (own_program(None)?, Supervisor::that_stays(manifest));
-    let (built, shell) = (modified(&program)?, Site::here()?.state.shell());
+    let program = own_program(None)?;
+    let mut supervisor = Supervisor::that_stays(manifest);
+    let built = modified(&program)?;
+    let shell = Site::here()?.state.shell();
     while !interrupted() {
         // The site is opened again each time, because it caches settings that may have changed.
         let site = Site::here()?;

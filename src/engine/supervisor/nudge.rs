@@ -29,7 +29,8 @@ pub struct Agent<'a> {
 impl Agent<'_> {
     /// One nudge or the escalation. Without `may_run`, none of the agent's own commands is run.
     pub fn step(&self, mut verdict: Verdict, may_run: bool) -> Result<Step> {
-        let (store, id) = (&self.site.store, self.id);
+        let store = &self.site.store;
+        let id = self.id;
         let commands =
             may_run.then(|| liveness::commands(store, id)).transpose()?.unwrap_or_default();
         let step = verdict.step(commands.nudge.is_some(), &self.policy.liveness, Timestamp::now());

@@ -160,7 +160,9 @@ impl<'m> Supervisor<'m> {
         if let Ok(Planned { planner: Planner { desired, .. }, facts, plan }) = &planned {
             for (job, actions) in self.agenda.start(plan, &desired.policy, cores().max(4)) {
                 let lock = job.needs_lock().then(|| lock.clone());
-                let (sweep, desired, facts) = (sweep.clone(), desired.clone(), facts.clone());
+                let sweep = sweep.clone();
+                let desired = desired.clone();
+                let facts = facts.clone();
                 start(Started { sweep, desired, facts, job, actions, lock });
                 has_started = true;
             }
@@ -194,7 +196,8 @@ impl<'m> Supervisor<'m> {
         mut facts: Facts,
         has_lock: bool,
     ) -> Planned<'a> {
-        let (site, began) = (sweep.site, uptime());
+        let site = sweep.site;
+        let began = uptime();
         let planner = Planner::new(site, desired);
         facts.under_way = self.agenda.jobs.under_way();
         let mut plan = planner.plan(&mut facts, None);

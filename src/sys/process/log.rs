@@ -97,7 +97,8 @@ impl Log {
     }
 
     fn write_end(&mut self, mask: fn(&str) -> String) {
-        let (mut rest, mut text) = (&*self.rest.make_contiguous(), String::new());
+        let mut rest = &*self.rest.make_contiguous();
+        let mut text = String::new();
         if self.left_out > 0 {
             // The kept end may start within a credential, which could then not be masked. So its
             // first word is dropped.

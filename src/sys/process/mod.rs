@@ -215,7 +215,8 @@ impl Process {
 
     /// Its stdout; a failure is an error that quotes its stderr.
     pub fn stdout(self) -> Result<Vec<u8>> {
-        let (program, explain) = (self.program(), self.explain);
+        let program = self.program();
+        let explain = self.explain;
         let output = self.output().map_err(explain)?;
         match output.said().as_str() {
             _ if output.status.success() => Ok(output.stdout),
@@ -331,7 +332,8 @@ impl Process {
 
     fn collect(&mut self, child: &mut Child, streams: &mut [Stream; 2]) -> Result<ExitStatus> {
         let started = Instant::now();
-        let (mut pause, mut reads_after_exit) = (Duration::from_micros(20), 0);
+        let mut pause = Duration::from_micros(20);
+        let mut reads_after_exit = 0;
         loop {
             let open = streams.iter().any(|stream| stream.pipe.is_some());
             let is_quiet = !(open && read_some(streams, TICK)?);

@@ -66,7 +66,8 @@ fn a_night_of_100_ends_with_each_task_landed_or_named() {
 }
 
 fn night(seed: u64, size: usize, has_reviewer: bool) {
-    let (crew, mut random) = (Crew(Rig::new()), fastrand::Rng::with_seed(seed));
+    let crew = Crew(Rig::new());
+    let mut random = fastrand::Rng::with_seed(seed);
     crew.program("agent", AGENT);
     crew.program("reviewer", REVIEWER);
     crew.script(&crew.repo, PROJECT);
@@ -74,9 +75,12 @@ fn night(seed: u64, size: usize, has_reviewer: bool) {
     std::fs::create_dir(crew.home.join("pids")).unwrap();
     let good = if has_reviewer { ["sloppy", "good"] } else { ["good"; 2] }.repeat(3);
     let kinds = [&RECOVERS[..], &NEVER_LANDS, &["clash"; 3], &good].concat();
-    let (mut tables, mut doomed, mut may_fail) = (String::new(), BTreeSet::new(), BTreeSet::new());
+    let mut tables = String::new();
+    let mut doomed = BTreeSet::new();
+    let mut may_fail = BTreeSet::new();
     for number in 0..size {
-        let (name, kind) = (format!("t{number}"), kinds[number % kinds.len()]);
+        let name = format!("t{number}");
+        let kind = kinds[number % kinds.len()];
         let after = Vec::from_iter(
             (number > 10 && random.u8(..4) == 0).then(|| format!("t{}", random.usize(..number))),
         );

@@ -18,7 +18,8 @@ fn script(ask: &Ask) -> Vec<Step> {
     let mut tasks = manifest["workspaces"].as_table().unwrap().iter();
     let (branch, _) =
         tasks.find(|(_, keys)| ask.first.contains(keys["prompt"].as_str().unwrap())).unwrap();
-    let (name, is_first) = (&branch["shop/".len()..], !ask.last.contains("hiveform: You"));
+    let name = &branch["shop/".len()..];
+    let is_first = !ask.last.contains("hiveform: You");
     let file = format!("{name}.task");
     match name {
         _ if ask.last.contains("yet: it conflicts") => [

@@ -331,7 +331,8 @@ fn a_second_project_goes_by_the_first_ones_codex_hooks() {
     let rig = Rig::new();
     rig.manifest("hooks.agents = ['codex']");
     rig.apply();
-    let (file, other) = (rig.home.join(".codex/hooks.json"), rig.root.join("other"));
+    let file = rig.home.join(".codex/hooks.json");
+    let other = rig.root.join("other");
     let installed = read(&file);
     rig.script(&rig.root, "git clone -q origin.git other; cp shop/hiveform.toml other");
 

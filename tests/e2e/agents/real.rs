@@ -59,7 +59,8 @@ pub fn crew(hosts: &Path, model: &Model) -> Crew {
     for host in PROGRAMS {
         std::os::unix::fs::symlink(hosts.join(host), crew.root.join("bin").join(host)).unwrap();
     }
-    let (url, repo) = (model.url(), crew.repo.display().to_string());
+    let url = model.url();
+    let repo = crew.repo.display().to_string();
     let projects = json!({&repo: {"hasTrustDialogAccepted": true}});
     let claude = json!({"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": ["dummy"]}, "projects": projects});
     write(&crew.home.join(".claude.json"), &claude.to_string());

@@ -193,7 +193,8 @@ fn settings_that_cannot_be_read_are_a_finding_and_are_kept() {
 #[test]
 fn the_timer_leaves_pruning_to_a_live_anti_hall() {
     let swarm = Swarm::with_api("2.5.7");
-    let (mesh, id) = (swarm.mesh(), swarm.id("api"));
+    let mesh = swarm.mesh();
+    let id = swarm.id("api");
     let units = "[units]\nscheduler = 'launchd'\nsupervisor.unattended = ['retention']";
     swarm.declare(&format!("[retention]\nkeep_per_partition = 0\n{units}"));
     swarm.apply();

@@ -239,11 +239,13 @@ fn ignored_files_are_in_the_trash_before_the_app_deletes() {
 #[test]
 fn ignored_files_that_are_written_while_the_app_deletes_are_in_the_trash_too() {
     let swarm = Swarm::with_api("2.5.7");
-    let (api, trash) = (swarm.worktree("api"), swarm.project_state().join("trash"));
+    let api = swarm.worktree("api");
+    let trash = swarm.project_state().join("trash");
     write(&api.join(".env"), "OLD=1\n");
     swarm.declare("state = 'absent'");
     swarm.app.play("slow-delete");
-    let (begun, slow) = (swarm.app.fault("deleting"), swarm.app.fault("slow-delete"));
+    let begun = swarm.app.fault("deleting");
+    let slow = swarm.app.fault("slow-delete");
     thread::scope(|scope| {
         scope.spawn(|| {
             wait_until("the app is asked to delete", || begun.exists());
@@ -268,7 +270,8 @@ fn ignored_files_that_are_written_while_the_app_deletes_are_in_the_trash_too() {
 #[cfg(target_os = "linux")]
 fn a_copy_on_another_filesystem_comes_back_even_through_a_crash() {
     let swarm = Swarm::with_api("2.5.7");
-    let (api, far) = (swarm.worktree("api"), tempfile::tempdir_in("/dev/shm").unwrap());
+    let api = swarm.worktree("api");
+    let far = tempfile::tempdir_in("/dev/shm").unwrap();
     let (state, moved) = (swarm.project_state(), far.path().join("state"));
     swarm.run(swarm.command("mv", &swarm.root).args([&state, &moved])).exits(0);
     std::os::unix::fs::symlink(&moved, &state).unwrap();

@@ -147,7 +147,8 @@ fn an_odd_listing_is_unknown_and_a_differing_one_is_reported() {
     swarm.assert_converged();
     let row =
         |id: &str, rest: &str| format!(r#"[{{"id":"{id}","repositoryId":"{REPOSITORY}"{rest}}}]"#);
-    let (id, differs) = (swarm.id("api"), "app unhealthy listing_differs");
+    let id = swarm.id("api");
+    let differs = "app unhealthy listing_differs";
     for (listing, finding, said) in [
         (String::new(), "app unknown unreadable", "unknown shape"),
         (r#"{"workspaces":[]}"#.into(), "app unknown unreadable", "unknown shape"),
@@ -167,7 +168,8 @@ fn an_odd_listing_is_unknown_and_a_differing_one_is_reported() {
 #[test]
 fn hivecontrol_is_found_on_the_path_or_where_anti_hall_noted_it() {
     let swarm = Swarm::with_api("2.5.7");
-    let (bin, moved) = (swarm.root.join("bin"), swarm.root.join("moved"));
+    let bin = swarm.root.join("bin");
+    let moved = swarm.root.join("moved");
     // Only git, so that the search cannot get to a real one.
     swarm.intercept_git("");
     let unaided = || {

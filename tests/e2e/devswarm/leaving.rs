@@ -21,7 +21,8 @@ fn leaving_takes_all_of_hiveforms_away_and_nothing_of_anti_halls() {
     ));
     swarm.apply_destructive().exits(0);
     assert!(read(&settings).contains("dry-run"));
-    let (mesh, id) = (swarm.mesh(), swarm.id("api"));
+    let mesh = swarm.mesh();
+    let id = swarm.id("api");
     mesh.send("someone", &id, "kept");
     assert_ne!(traces(&swarm), [""; 0]);
 

@@ -83,7 +83,8 @@ impl Swarm {
 
     /// The calls since the last look that start with `workspace VERB`, less those words.
     fn calls_of(&self, verb: &str) -> Vec<String> {
-        let (commands, start) = (self.app.take_commands(), format!("workspace {verb} "));
+        let commands = self.app.take_commands();
+        let start = format!("workspace {verb} ");
         commands.iter().filter_map(|line| Some(line.strip_prefix(&start)?.to_owned())).collect()
     }
 }

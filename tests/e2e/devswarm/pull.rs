@@ -30,7 +30,8 @@ impl Swarm {
     /// The store, the inbox file, the count and the summary all agree.
     #[track_caller]
     fn api_has(&self, bodies: &[&str]) {
-        let (id, mesh) = (self.id("api"), self.mesh());
+        let id = self.id("api");
+        let mesh = self.mesh();
         assert_eq!(mesh.bodies(&id), bodies);
         let inbox = read(&self.file(&format!("inbox/{id}.ndjson")));
         let lines = inbox.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -191,7 +192,8 @@ fn an_app_whose_reads_consume_nothing_grows_neither_the_mailbox_nor_the_log() {
 #[test]
 fn what_anti_hall_or_an_earlier_id_left_is_replayed() {
     let swarm = Swarm::with_api("2.5.3");
-    let (name, own) = (format!("pull-{}", swarm.id("api")), Some(swarm.worktree("api")));
+    let name = format!("pull-{}", swarm.id("api"));
+    let own = Some(swarm.worktree("api"));
     write(&swarm.file(&format!("wal/adopted/{name}/old.1.2.ndjson")), &batch("a", "adopted", None));
     write(&swarm.file("wal/pull-earlier.ndjson"), &batch("b", "stranded", own));
     let others = batch("c", "another's", Some(swarm.root.clone()));

@@ -29,7 +29,8 @@ fn a_lived_in_project_goes_from_init_to_no_drift() {
 #[test]
 fn the_app_decides_what_is_archived_and_mail_is_kept() {
     let swarm = Swarm::with_api("2.5.7");
-    let (mesh, id) = (swarm.mesh(), swarm.id("api"));
+    let mesh = swarm.mesh();
+    let id = swarm.id("api");
     mesh.send("someone", &id, "unread");
     swarm.app.archive("api");
     swarm.plans(&["app:update"]).says("+api     = archived");
@@ -70,7 +71,8 @@ fn a_row_whose_workspace_the_app_deleted_is_retired_and_nothing_comes_back() {
 #[test]
 fn paths_that_differ_are_reported_and_nothing_is_made() {
     let swarm = Swarm::with_api("2.5.7");
-    let (was, now) = (swarm.worktree("api"), swarm.root.join("moved"));
+    let was = swarm.worktree("api");
+    let now = swarm.root.join("moved");
     swarm.git(&swarm.repo, &["worktree", "move", was.to_str().unwrap(), now.to_str().unwrap()]);
     swarm.plans(&["workspace.api unhealthy path_differs"]).says("and git at ../moved");
     swarm.app.set("api", &format!("worktreePath = '{}'", now.display()));
@@ -134,7 +136,8 @@ fn an_archived_workspace_grows_old_only_by_a_recorded_time() {
 fn a_workspace_whose_row_was_lost_registers_again_under_the_apps_id() {
     for verb in [&["gate", "--set", "reviewed"][..], &["inbox", "pull"]] {
         let swarm = Swarm::with_api("2.5.7");
-        let (mesh, id) = (swarm.mesh(), swarm.id("api"));
+        let mesh = swarm.mesh();
+        let id = swarm.id("api");
         mesh.db.execute("DELETE FROM registry WHERE id = ?", [&id]).unwrap();
 
         swarm.in_api(verb, 0);

@@ -28,7 +28,8 @@ impl World<'_> {
 
     /// Before a command: it may or may not get to record a policy.
     pub fn approve(&mut self, verb: Verb) {
-        let (manifest, memory) = (&self.manifest, &mut self.memory);
+        let manifest = &self.manifest;
+        let memory = &mut self.memory;
         if verb.follows_the_manifest() {
             memory.has_committing_check |= manifest.check == Some("commit");
             memory.duties.extend(manifest.duties());
@@ -48,9 +49,11 @@ impl World<'_> {
     /// After a command has done all that it will.
     pub fn check_course(&mut self, verb: Verb, before: &Sight) {
         use Standing::{Archived, Open};
-        let (after, is_apply) = (self.sight(), verb.follows_the_manifest());
+        let after = self.sight();
+        let is_apply = verb.follows_the_manifest();
         for (&branch, now) in &after.workspaces {
-            let (then, memory) = (&before.workspaces[branch], &self.memory);
+            let then = &before.workspaces[branch];
+            let memory = &self.memory;
             let state = self.manifest.state(branch).filter(|_| is_apply);
             let is_confirmed = memory.confirmed.contains(&format!("workspace.{branch}:delete"));
             let went = then.has_worktree && !now.has_worktree;
@@ -95,7 +98,8 @@ impl World<'_> {
             || self.memory.duties.contains("retention");
         assert!(may_prune || pruned(&after) <= pruned(before), "promise 4: bodies were pruned");
         if is_apply {
-            let (manifest, memory) = (&self.manifest, &mut self.memory);
+            let manifest = &self.manifest;
+            let memory = &mut self.memory;
             memory.duties = manifest.duties().collect();
             memory.checks = [manifest.check].into();
             memory.protected.extend(manifest.workspaces.keys().filter(|it| manifest.protects(it)));

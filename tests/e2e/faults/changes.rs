@@ -83,7 +83,8 @@ impl World<'_> {
             Change::Untracked(branch) => _ = self.write_file(branch, "draft")?,
             Change::Ignored(branch) => _ = self.write_file(branch, "build/note")?,
             Change::Finish(branch) | Change::FinishUnstamped(branch) => {
-                let (mesh, id) = (mesh()?, id(branch)?);
+                let mesh = mesh()?;
+                let id = id(branch)?;
                 self.commit(branch)?;
                 let stamp = matches!(change, Change::Finish(_)).then(|| self.tip(branch));
                 mesh.set_gate(&id, "done", stamp.as_deref());
@@ -125,7 +126,8 @@ impl World<'_> {
                 self.in_app(|app| app.set(branch, toggle));
             }
             Change::Enqueue(branch) => {
-                let (_, worktree) = (id(branch)?, self.worktree(branch));
+                let _ = id(branch)?;
+                let worktree = self.worktree(branch);
                 let text = self.memory.new_text();
                 self.in_app(|app| app.enqueue("main", &worktree, &text))?;
                 self.memory.queued.insert(text, branch);
@@ -162,7 +164,8 @@ impl World<'_> {
     }
 
     fn write_file(&mut self, branch: Branch, start: &str) -> Option<String> {
-        let (worktree, name) = (self.worktree(branch), self.memory.new_name(start));
+        let worktree = self.worktree(branch);
+        let name = self.memory.new_name(start);
         let _ = fs::create_dir(worktree.join("build"));
         fs::write(worktree.join(&name), &name).ok()?;
         self.memory.files.insert(name.clone(), branch);

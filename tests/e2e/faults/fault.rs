@@ -209,7 +209,8 @@ impl World<'_> {
 
     /// Runs the trial's command under the fault, and then takes the fault away.
     pub fn inflict(&mut self, trial: &Trial, fault: &Fault) -> Run {
-        let (call, at) = (&trial.call, |moment| trial.took * moment / 100);
+        let call = &trial.call;
+        let at = |moment| trial.took * moment / 100;
         let mut kill =
             |moment, strike: fn(Pid)| self.wait(self.start(call, &[]), at(moment), strike);
         match *fault {
@@ -290,7 +291,9 @@ impl World<'_> {
         if !*CAN_MOUNT {
             return self.under(call, &["sh", "-c", WITH_SMALL_FILES, "sh", free]);
         }
-        let (root, before, after) = (self.rig.root.clone(), self.save(), self.save_nothing());
+        let root = self.rig.root.clone();
+        let before = self.save();
+        let after = self.save_nothing();
         let [root, from, to] =
             [&root, before.folder(), after.folder()].map(|it| it.to_str().unwrap());
         let run = self.under(
@@ -324,8 +327,8 @@ impl World<'_> {
     /// The agents were there before the command. In the app, a file that comes during a delete is
     /// at the mercy of the app.
     fn beside_agents(&mut self, call: &Call, delay: Duration) -> Run {
-        let (sight, may_write) =
-            (self.sight(), self.app.is_none() || self.memory.confirmed.is_empty());
+        let sight = self.sight();
+        let may_write = self.app.is_none() || self.memory.confirmed.is_empty();
         let started = self.start(call, &[]);
         thread::sleep(delay / 2);
         for branch in sight.with_worktree() {

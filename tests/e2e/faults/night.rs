@@ -121,7 +121,8 @@ pub fn check_tells_no_token(run: &Run) {
 
 /// Promise 11.
 fn check_one_truth(branch: Branch, plan: &Value, status: &Value, roster: &Value, drift: &Value) {
-    let (shown, listed) = (row(branch, &status["workspaces"]), row(branch, &roster["workspaces"]));
+    let shown = row(branch, &status["workspaces"]);
+    let listed = row(branch, &roster["workspaces"]);
     let actions = Vec::from_iter(about(branch, &plan["actions"]).map(|it| text(&it["id"])));
     let findings = Vec::from_iter(about(branch, &plan["findings"]));
     let agree = |holds: bool, on_what: &str| {
@@ -140,13 +141,14 @@ fn check_one_truth(branch: Branch, plan: &Value, status: &Value, roster: &Value,
     agree(due == items.map(|it| text(&it["id"])).collect(), "what is drift");
 
     let needs = findings.iter().filter(|it| it["kind"] != "waiting" && it["kind"] != "unmanaged");
-    let (needs, need) = (Vec::from_iter(needs.map(|it| &it["code"])), &shown["needs_you"]["code"]);
+    let needs = Vec::from_iter(needs.map(|it| &it["code"]));
+    let need = &shown["needs_you"]["code"];
     agree(needs.contains(&need) || needs.is_empty() && need.is_null(), "what needs a person");
     let lands = actions.iter().any(|id| id.ends_with(":land"));
     agree(lands != shown["place"].is_null(), "whether it is in the queue");
 
-    let (stage, is_open) =
-        (text(&shown["stage"]), row(branch, &drift["workspaces"])["status"] == "open");
+    let stage = text(&shown["stage"]);
+    let is_open = row(branch, &drift["workspaces"])["status"] == "open";
     let is_under_way = ["working", "review", "landing"].contains(&&*stage);
     agree(is_open == is_under_way || stage == "landed", "whether it is open");
     // The roster lists what is registered, and the plan says where that is to be mended.

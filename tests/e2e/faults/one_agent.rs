@@ -40,7 +40,8 @@ fn a_kill_at_every_step_of_an_agent_leaves_one_in_one_conversation() {
         for launch in ["headless", "tmux"] {
             // Without a terminal, each turn is a start.
             let wakes = if launch == "tmux" { &wakes[..] } else { &[] };
-            let (starts, stops) = (&starts, &stops);
+            let starts = &starts;
+            let stops = &stops;
             scope.spawn(move || tour(launch, starts, wakes, stops));
         }
     });

@@ -40,7 +40,8 @@ impl World<'_> {
     pub fn look(&mut self, which: usize) {
         let line = LOOKS[which % LOOKS.len()];
         self.transcript += &format!("promises 1 and 2: {line}\n");
-        let (rig, calls) = (&self.rig, || self.app.iter().flat_map(|app| app.take_commands()));
+        let rig = &self.rig;
+        let calls = || self.app.iter().flat_map(|app| app.take_commands());
         calls().for_each(drop);
         let mut look = self.command_with_token("env", &rig.repo);
         // Without colour, every escape would be stripped on the way out.
@@ -135,7 +136,8 @@ impl World<'_> {
         self.check_nothing_landed_twice();
         self.check_mail(&sight);
         self.check_no_file_has_a_token();
-        let (rig, store) = (&self.rig, self.store());
+        let rig = &self.rig;
+        let store = self.store();
         for (file, _) in OTHERS_FILES {
             let text = fs::read_to_string(rig.home.join(file)).unwrap_or_default();
             assert!(text.contains("theirs"), "promise 4 or 10: {file} has lost what was there");
@@ -198,7 +200,8 @@ impl World<'_> {
             let is_in = |lines: &str| lines.contains(&Value::from(&**text).to_string()[1..]);
             let copies =
                 messages.iter().filter(|it| it.body.as_ref().is_some_and(|it| it.ends_with(text)));
-            let (copies, shown) = (Vec::from_iter(copies), &text[..20]);
+            let copies = Vec::from_iter(copies);
+            let shown = &text[..20];
             assert!(copies.len() <= letter.most_copies, "promise 6: {shown} came again");
             assert!(!copies.is_empty() || is_in(&archived), "promise 5 or 9: {shown} is lost");
             let waits = copies.iter().any(|copy| !copy.is_read);
@@ -283,7 +286,8 @@ impl World<'_> {
             // Copying is the app's own step, and hiveform is not told if that fails.
             outcome.extend(expected.iter().filter(|line| line.ends_with(" has .env")).cloned());
         }
-        let (missing, extra) = (expected - &outcome, &outcome - expected);
+        let missing = expected - &outcome;
+        let extra = &outcome - expected;
         let is_reported = |line: &&String| {
             let address = line.trim_start_matches("plan: ").rsplit_once(':').unwrap_or_default().0;
             let is_timers_failure = verb == Verb::Supervise

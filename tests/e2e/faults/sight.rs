@@ -65,7 +65,8 @@ impl World<'_> {
         let [open, archived] = ["workspaces", "archived"].map(|folder| self.descriptors(folder));
         let see = |branch| {
             let worktree = self.worktree(branch);
-            let (open, archived) = (open.get(&worktree), archived.get(&worktree));
+            let open = open.get(&worktree);
+            let archived = archived.get(&worktree);
             let id = open.or(archived).cloned();
             let standing = match id.as_ref().map(|id| on_roster.contains(id)) {
                 None => Standing::Unregistered,
@@ -92,7 +93,8 @@ impl World<'_> {
 
     /// Where things stand, as lines that two runs of one command must agree on.
     pub fn outcome(&self) -> BTreeSet<String> {
-        let (sight, mut lines) = (self.sight(), BTreeSet::new());
+        let sight = self.sight();
+        let mut lines = BTreeSet::new();
         for (branch, Seen { standing, in_app, .. }) in &sight.workspaces {
             lines.insert(format!("{branch} is {standing:?}, and in the app {in_app:?}"));
             let furniture = [".git", "README.md", ".env", "build/ready", ".hiveform-copying"];
@@ -103,7 +105,8 @@ impl World<'_> {
         let pruned = sight.messages.iter().flatten().filter(|it| it.body.is_none());
         lines.insert(format!("{} bodies are pruned", pruned.count()));
         lines.extend(self.landed().lines().map(|file| format!("main has {file}")));
-        let (home, repo) = (&self.rig.home, &self.rig.repo);
+        let home = &self.rig.home;
+        let repo = &self.rig.repo;
         let settings = OTHERS_FILES.map(|(file, _)| home.join(file)).into_iter();
         let settings = settings.chain([repo.join(".devswarm/config.json")]);
         let units = files(&home.join("Library/LaunchAgents"), ".plist");
@@ -167,7 +170,8 @@ pub fn rows<T>(
 
 /// The files under a folder whose paths end so.
 pub fn files(folder: &Path, ending: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let (entries, ending) = (WalkDir::new(folder).into_iter().flatten(), ending.to_owned());
+    let entries = WalkDir::new(folder).into_iter().flatten();
+    let ending = ending.to_owned();
     let paths = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
     paths.filter(move |path| path.to_string_lossy().ends_with(&ending))
 }

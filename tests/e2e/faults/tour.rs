@@ -54,10 +54,8 @@ fn a_kill_at_every_step_of_every_kind_of_action_is_survived() {
 }
 
 fn every_step() -> Vec<String> {
-    let (points, kinds) = (
-        hiveform::CRASH_POINTS.iter().map(ToString::to_string),
-        reconcilers::plan::change::Change::VARIANTS.iter(),
-    );
+    let points = hiveform::CRASH_POINTS.iter().map(ToString::to_string);
+    let kinds = reconcilers::plan::change::Change::VARIANTS.iter();
     let ends = |kind| ["journalled", "performed"].map(|end| format!("apply:{end} in {kind}"));
     points.chain(kinds.flat_map(ends)).collect()
 }

@@ -37,7 +37,9 @@ impl World<'_> {
         self.memory.confirmed.clear();
         let call = self.call(verb)?;
         self.approve(verb);
-        let (saved, before, databases) = (self.save(), self.sight(), self.databases());
+        let saved = self.save();
+        let before = self.sight();
+        let databases = self.databases();
         let started = Instant::now();
         let log = format!("HIVEFORM_STEP_LOG={}", self.aside("steps").display());
         let run = self.under(&call, &["env", &log]);
@@ -49,7 +51,8 @@ impl World<'_> {
             self.converge(verb, done.clone()).expect("promise 6: an action fails for ever");
         }
         self.check_course(verb, &before);
-        let (steps, outcome) = (self.take_lines("steps").into_iter().collect(), self.outcome());
+        let steps = self.take_lines("steps").into_iter().collect();
+        let outcome = self.outcome();
         Some(Trial { call, steps, took, databases, saved, before, code: run.code, done, outcome })
     }
 
@@ -62,7 +65,8 @@ impl World<'_> {
 
     pub fn survive(&mut self, trial: &Trial, fault: &Fault) {
         self.step(format!("  {fault:?}"));
-        let (verb, was_killed) = (trial.call.verb, self.suffer(trial, fault));
+        let verb = trial.call.verb;
+        let was_killed = self.suffer(trial, fault);
         // A saved plan that has run to its end is used up.
         let is_saved = matches!(verb, Verb::Destroy | Verb::UndoDestroying);
         let again =

@@ -47,9 +47,10 @@ impl Verb {
         let present = sight.with_worktree();
         let on = pick(random, if present.is_empty() { &BRANCHES } else { &present });
         let is_archived = sight.workspaces[on].standing == Standing::Archived;
-        let (toggle, spawn) =
-            (if is_archived { Unarchive(on) } else { Archive(on) }, Spawn(pick(random, &BRANCHES)));
-        let (own, primarys) = (Read(Some(on)), Read(None));
+        let toggle = if is_archived { Unarchive(on) } else { Archive(on) };
+        let spawn = Spawn(pick(random, &BRANCHES));
+        let own = Read(Some(on));
+        let primarys = Read(None);
         match random.u8(..20) {
             0..5 => Apply,
             5..9 => Destroy,

@@ -117,7 +117,8 @@ impl Saved {
 
 impl<'a> World<'a> {
     pub fn new(name: String, provider: Provider, tally: &'a Tally) -> Self {
-        let (rig, aside) = (Rig::new(), tempfile::tempdir().unwrap());
+        let rig = Rig::new();
+        let aside = tempfile::tempdir().unwrap();
         SCRIPTS.iter().for_each(|(name, script)| {
             rig.program(name, &format!("{FUNCTIONS}\n{ORPHANED}\n{script}"))
         });

@@ -39,7 +39,9 @@ pub fn unread_mail_either_way_holds_it_open_while_someone_can_read_it() {
     shop.declare("[workspaces.ui]");
     shop.apply();
     shop.finish();
-    let (mesh, api, ui) = (shop.mesh(), shop.id("api"), shop.id("ui"));
+    let mesh = shop.mesh();
+    let api = shop.id("api");
+    let ui = shop.id("ui");
     mesh.send(&ui, &api, "one more thing");
     shop.plan_says("1 unread message to it");
     mesh.read_all(&api);
@@ -59,7 +61,8 @@ pub fn each_sign_of_life_restarts_the_idle_time() {
     shop.backdate("UPDATE ledger SET record = json_set(record, '$.life.created_at', json(?))");
     shop.plans(&[ARCHIVE]);
 
-    let (mesh, id) = (shop.mesh(), shop.id("api"));
+    let mesh = shop.mesh();
+    let id = shop.id("api");
     let minutes_ago = |n: i64| Timestamp::now() - jiff::SignedDuration::from_mins(n);
     mesh.send_at("someone", &id, "thanks", minutes_ago(20));
     mesh.read_all(&id);
@@ -118,7 +121,8 @@ fn a_mere_tick_is_no_work() {
     };
     let folder = shop.api.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let transcript = shop.home.join(format!(".claude/projects/{folder}/session.jsonl"));
-    let (tick, work) = ("hiveform inbox tick --child --quiet", "cargo test");
+    let tick = "hiveform inbox tick --child --quiet";
+    let work = "cargo test";
     for turns in [
         [turn(20, "Fix it", work), turn(0, tick, tick)],
         [turn(40, tick, tick), turn(0, tick, work)],

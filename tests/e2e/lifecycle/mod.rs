@@ -123,7 +123,8 @@ impl Shop {
     /// Whether `api` is open, which its row, its descriptor and its marker must agree on.
     #[track_caller]
     fn is_open(&self) -> bool {
-        let (mesh, id) = (self.mesh(), self.id("api"));
+        let mesh = self.mesh();
+        let id = self.id("api");
         let open = mesh.registered().contains(&id);
         assert_eq!((mesh.descriptor(&id).exists(), mesh.marker(&id).exists()), (open, !open));
         assert!(!mesh.folder.join(format!("recovery-intent/{id}.json")).exists());

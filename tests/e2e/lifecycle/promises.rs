@@ -27,7 +27,8 @@ pub fn promise_5_mail_that_comes_after_the_plan_stops_the_archive() {
 pub fn promise_5_half_an_archive_is_taken_back_when_mail_comes() {
     let shop = Shop::new();
     shop.finish();
-    let (mesh, id) = (shop.mesh(), shop.id("api"));
+    let mesh = shop.mesh();
+    let id = shop.id("api");
     for point in ARCHIVING {
         shop.crash_at(point, &["apply", "--confirm"]);
         mesh.send("someone", &id, "wait");
@@ -151,7 +152,8 @@ fn promise_8_a_restored_workspace_is_not_archived_again_at_the_same_commit() {
 fn promise_8_holds_for_another_tools_archive_that_an_apply_has_seen() {
     let shop = Shop::new();
     shop.finish();
-    let (mesh, id) = (shop.mesh(), shop.id("api"));
+    let mesh = shop.mesh();
+    let id = shop.id("api");
     mesh.archive(&id, 0);
     shop.apply();
     std::fs::rename(mesh.marker(&id), mesh.descriptor(&id)).unwrap();

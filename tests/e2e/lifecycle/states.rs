@@ -23,7 +23,8 @@ fn each_state_plans_its_row_of_the_table() {
 #[test]
 fn an_archive_that_was_asked_for_keeps_unfinished_work_and_mail() {
     let shop = Shop::new();
-    let (mesh, id) = (shop.mesh(), shop.id("api"));
+    let mesh = shop.mesh();
+    let id = shop.id("api");
     shop.sh("touch draft");
     mesh.send("someone", &id, "hello");
     shop.declare("state = 'archived'");

@@ -28,7 +28,8 @@ fn only_merged_workspaces_are_deleted_for_their_age_declared_or_not() {
     let shop = Shop::new();
     shop.work();
     shop.manifest(&format!("{RULES}retention.archived_workspace_days = 90"));
-    let (mesh, id) = (shop.mesh(), shop.id("api"));
+    let mesh = shop.mesh();
+    let id = shop.id("api");
     let deletes = || shop.outline().contains(&DELETE.into());
     mesh.archive(&id, 91);
     assert!(!deletes());

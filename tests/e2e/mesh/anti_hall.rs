@@ -40,7 +40,8 @@ fn each_reads_what_the_other_wrote() {
     theirs("old", "send --broadcast --message news");
     assert_eq!(texts(&swarm.ok("new", "mesh read")), ["news"]);
     theirs("old", "gate old --set done,merged,tests_passed");
-    let (listed, own) = (theirs("shop", "workspaces list"), swarm.ok("shop", "workspaces list"));
+    let listed = theirs("shop", "workspaces list");
+    let own = swarm.ok("shop", "workspaces list");
     assert_eq!(listed["count"], 3);
     for (at, entry) in listed["workspaces"].as_array().unwrap().iter().enumerate() {
         has(&own["workspaces"][at], entry.clone());

@@ -129,7 +129,8 @@ fn another_projects_id_is_refused_by_name_before_anything_is_written() {
 #[test]
 fn each_session_has_its_own_position_and_the_floor_waits_only_for_live_ones() {
     let swarm = Swarm::of(&["api"]);
-    let (mut quick, slow) = (swarm.session("api", "quick"), swarm.session("api", "slow"));
+    let mut quick = swarm.session("api", "quick");
+    let slow = swarm.session("api", "slow");
     swarm.ok("shop", "send --to api --message one");
     assert_eq!(quick.drain(), ["one"]);
     assert_eq!(quick.run("inbox count")["unread"], 0);
@@ -159,7 +160,8 @@ fn a_second_session_does_not_speak_for_a_live_primary() {
 fn the_read_part_of_an_inbox_is_skipped_until_the_file_is_another() {
     let swarm = Swarm::of(&["api"]);
     swarm.ok("api", "register api --inbox ../inbox --cursor ../cursor");
-    let (inbox, lines) = (swarm.folder("inbox"), |count| "{\"_h\":\"native:x\"}\n".repeat(count));
+    let inbox = swarm.folder("inbox");
+    let lines = |count| "{\"_h\":\"native:x\"}\n".repeat(count);
     write(&inbox, &(lines(199) + "torn"));
     let rows = "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
         INSERT INTO messages (workspace_id, ts, hash) SELECT 'api', i, iif(i = 1, 'native:x', NULL) FROM n";
@@ -169,7 +171,8 @@ fn the_read_part_of_an_inbox_is_skipped_until_the_file_is_another() {
     let counts_after = |text: String| {
         std::fs::write(&inbox, text).unwrap();
         swarm.ok("api", "heartbeat --summary busy");
-        let (count, roster) = (swarm.ok("api", "inbox count"), swarm.ok("api", "workspaces list"));
+        let count = swarm.ok("api", "inbox count");
+        let roster = swarm.ok("api", "workspaces list");
         assert_eq!(roster["workspaces"][0]["unread"], count["unread"]);
         [count["unread"].clone(), count["total"].clone()]
     };

@@ -7,8 +7,8 @@ use crate::rig::{read, write};
 
 #[test]
 fn spawn_obeys_the_recorded_setup_and_never_the_manifest() {
-    let (swarm, setup) =
-        (Swarm::of(&[]), "project.max_active = 1\nsetup.run = 'echo recorded > made'");
+    let swarm = Swarm::of(&[]);
+    let setup = "project.max_active = 1\nsetup.run = 'echo recorded > made'";
     let rig = &swarm.rig;
     rig.manifest(setup);
     rig.apply();
@@ -86,7 +86,8 @@ fn archive_respects_protection_that_the_manifest_has_dropped_and_other_projects(
 #[test]
 fn merge_lands_committed_work_and_never_leaves_the_primary_in_a_merge() {
     let swarm = Swarm::of(&["api", "ui"]);
-    let (rig, primary) = (&swarm.rig, &swarm.rig.repo);
+    let rig = &swarm.rig;
+    let primary = &swarm.rig.repo;
     rig.commit(&swarm.folder("api"), "same.txt", "api\n");
     rig.commit(&swarm.folder("ui"), "same.txt", "ui\n");
     let before = rig.commit(primary, "own.txt", "main\n");

@@ -47,7 +47,8 @@ fn several_recipients_are_all_tried() {
 #[test]
 fn a_body_comes_from_a_file_or_stdin_as_it_is() {
     let swarm = Swarm::of(&["api"]);
-    let (text, file) = ("`rm` $(x) '; --\r\n\u{1b}[2J\n", swarm.rig.repo.join("note"));
+    let text = "`rm` $(x) '; --\r\n\u{1b}[2J\n";
+    let file = swarm.rig.repo.join("note");
     write(&file, &format!("\u{feff}{text}"));
     swarm.ok("shop", "send --to api --message-file note");
     let mut piped = swarm.rig.hiveform_command(&["send", "--broadcast", "--message-stdin"]);

@@ -20,14 +20,15 @@ struct Reader {
 #[test]
 fn random_operations_and_crashes_lose_no_mail() {
     for seed in 0..2 {
-        let (swarm, mut random) = (Swarm::of(&IDS), fastrand::Rng::with_seed(seed));
+        let swarm = Swarm::of(&IDS);
+        let mut random = fastrand::Rng::with_seed(seed);
         let mut readers = ["api", "api", "ui"].map(|mailbox| {
             let mut session = swarm.session(mailbox, "session");
             session.run(&format!("ensure {mailbox}"));
             Reader { session, mailbox, position: 0, receipts: Vec::new() }
         });
-        let (mut mail, mut cursors) =
-            (HashMap::from(IDS.map(|id| (id, Vec::new()))), HashMap::new());
+        let mut mail = HashMap::from(IDS.map(|id| (id, Vec::new())));
+        let mut cursors = HashMap::new();
         for step in 0..70 {
             let reader = &mut readers[random.usize(..3)];
             let crashes = random.u8(..5) == 0;
@@ -85,8 +86,8 @@ fn random_operations_and_crashes_lose_no_mail() {
                     .unwrap(),
             }
             for reader in &mut readers {
-                let (count, total) =
-                    (reader.session.run("inbox count"), mail[reader.mailbox].len());
+                let count = reader.session.run("inbox count");
+                let total = mail[reader.mailbox].len();
                 has(&count, json!({"total": total, "unread": total - reader.position}));
             }
             assert_no_cursor_fell(&swarm, &mut cursors);

@@ -98,7 +98,8 @@ fn a_fresh_clone_knows_finished_work_and_tells_a_new_task_from_it() {
     swarm.finish("a", "a");
     swarm.confirm().exits(2);
     swarm.git(&swarm.root, &["clone", "-q", "origin.git", "fresh"]);
-    let (fresh, manifest) = (swarm.root.join("fresh"), read(&swarm.repo.join("hiveform.toml")));
+    let fresh = swarm.root.join("fresh");
+    let manifest = read(&swarm.repo.join("hiveform.toml"));
     let plans = |manifest: &str| {
         write(&fresh.join("hiveform.toml"), manifest);
         let outline = crate::rig::outline(&swarm.hiveform_in(&fresh, &["plan", "--json"]).json());

@@ -12,7 +12,8 @@ fn all_that_can_land_does_once_and_nobody_is_blamed_wrongly() {
         let swarm = Swarm::new(method, &format!("gates.jobs = {}", random.u8(1..4)), &BRANCHES);
         let flake = format!("[ $(wc -l < ~/checked) != {} ] || ! mkdir ~/flaked", random.u8(1..8));
         swarm.program("check", &format!("{}{flake}", super::CHECK));
-        let (mut files, mut lands) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut lands = Vec::new();
         for branch in BRANCHES {
             let file = random.choice([branch, branch, branch, "red", "x", "y", "shared"]).unwrap();
             swarm.finish(branch, file);

@@ -178,10 +178,12 @@ fn a_lock_that_a_killed_git_left_does_not_stop_a_delete() {
 
 #[test]
 fn a_dependencys_clone_in_a_cache_blocks_a_delete_only_with_work_in_it() {
-    let (rig, rules) = (Rig::new(), "project.disposable = ['build']");
+    let rig = Rig::new();
+    let rules = "project.disposable = ['build']";
     rig.manifest(&format!("{rules}\n[workspaces.a]"));
     rig.apply();
-    let (a, origin) = (rig.worktree("a"), rig.root.join("origin.git"));
+    let a = rig.worktree("a");
+    let origin = rig.root.join("origin.git");
     rig.script(
         &a,
         &format!(

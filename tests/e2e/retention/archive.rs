@@ -40,7 +40,8 @@ fn restore_reads_repeated_ids_and_past_a_member_torn_at_any_byte() {
     let first = member(&[line(1, "mesh:1", "early"), line(4, "mesh:4", "not over a body")]);
     let torn = member(&[line(3, "mesh:3", "torn")]);
     let last = [line(1, "mesh:1", "late"), line(2, "mesh:2", "two"), line(3, "other", "wrong")];
-    let (file, state) = (mesh.month_file("2025-03"), mesh.folder.join("retention-state.json"));
+    let file = mesh.month_file("2025-03");
+    let state = mesh.folder.join("retention-state.json");
     write(&file, "");
     write(&state, r#"{"phase":"armed","holds":{"other-123456":[]}}"#);
     let tears = (1..torn.len()).map(|length| torn[..length].to_vec());

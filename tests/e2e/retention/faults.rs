@@ -44,7 +44,8 @@ fn senders_keep_working_while_it_runs_even_beside_a_reader_that_lingers() {
     let running = AtomicBool::new(true);
     let sent: usize = thread::scope(|scope| {
         let send = || {
-            let (mesh, mut sent) = (rig.mesh(), 0);
+            let mesh = rig.mesh();
+            let mut sent = 0;
             while running.load(Ordering::Relaxed) {
                 mesh.send("lead", &id, "new");
                 sent += 1;

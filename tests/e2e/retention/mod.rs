@@ -109,7 +109,8 @@ fn a_saved_plan_cannot_be_edited_or_overtaken_into_pruning_more() {
     mesh.fill(&id, 4, MARCH, 20);
     mesh.fill(&id, 2, days_ago(3), 20);
     mesh.set_position(&id, 5);
-    let (state, file) = (mesh.folder.join("retention-state.json"), rig.repo.join("plan.json"));
+    let state = mesh.folder.join("retention-state.json");
+    let file = rig.repo.join("plan.json");
     let hold = json!({"holds": {&mesh.key: [{"minId": 2, "maxId": 2, "until": days_ago(-1)}]}});
     write(&state, &hold.to_string());
     let mut saved = rig.save_plan(&["plan"]);

@@ -79,7 +79,8 @@ impl Store {
         let holds =
             json!({"holds": {&mesh.key: [hold(first, days_ago(-1)), hold(1, days_ago(1))]}});
         write(&mesh.folder.join("retention-state.json"), &holds.to_string());
-        let (keep, held) = (random.choice([0, 5, 30]).unwrap(), (first, first + 30));
+        let keep = random.choice([0, 5, 30]).unwrap();
+        let held = (first, first + 30);
         Self { rows, keep, positions, broadcasts_read, inbox: (id.into(), lines), held }
     }
 
@@ -113,7 +114,11 @@ impl Store {
 /// Gives a partition some of each kind of cursor. Returns the positions that count.
 fn readers(mesh: &Mesh, id: &str, random: &mut Rng) -> Vec<(String, usize)> {
     let mut some = || random.bool().then(|| random.u32(20..100));
-    let (floor, live, resumed, row, file) = (some(), some(), some(), some(), some());
+    let floor = some();
+    let live = some();
+    let resumed = some();
+    let row = some();
+    let file = some();
     let readers = [
         ("#floor", floor, None),
         ("h:1:1", live, None),
@@ -149,12 +154,14 @@ fn exactly_the_eligible_bodies_go_and_with_the_archive_nothing_is_missing() {
         mesh.db.execute_batch(empty).unwrap();
         mesh.archive_files().iter().for_each(|file| fs::remove_file(file).unwrap());
         let store = Store::random(&mesh, &id, &mut Rng::with_seed(seed));
-        let (bodies, rest) = (mesh.all_bodies(), others());
+        let bodies = mesh.all_bodies();
+        let rest = others();
         rig.declare_api(&format!("[retention]\nkeep_per_partition = {}", store.keep));
 
         rig.hiveform(&["apply", "--confirm", "--target", "retention"]).exits(0);
 
-        let (mut now, mut gone) = (mesh.all_bodies(), BTreeSet::new());
+        let mut now = mesh.all_bodies();
+        let mut gone = BTreeSet::new();
         for line in rig.archived_lines() {
             let row = line["id"].as_i64().unwrap();
             assert_eq!(now.insert(row, line["body"].as_str().map(Into::into)), Some(None));

@@ -64,7 +64,8 @@ impl Rig {
     }
 
     pub fn install_app(&self, version: &str) -> App {
-        let (folder, database) = (tempfile::tempdir().unwrap(), self.app_database());
+        let folder = tempfile::tempdir().unwrap();
+        let database = self.app_database();
         fs::create_dir_all(database.with_file_name("")).unwrap();
         write(&folder.path().join("database"), database.to_str().unwrap());
         write(&folder.path().join("version"), version);

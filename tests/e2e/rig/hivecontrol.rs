@@ -144,7 +144,8 @@ impl StandIn {
 
     /// The queue of the working directory.
     fn mail(&self, sql: &str) -> Vec<Value> {
-        let (mut query, here) = (self.db.prepare(sql).unwrap(), env::current_dir().unwrap());
+        let mut query = self.db.prepare(sql).unwrap();
+        let here = env::current_dir().unwrap();
         query.query_map([here.to_str()], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
@@ -212,12 +213,14 @@ impl StandIn {
         if self.plays("signed-out") {
             return Err((4, r#"{"success":false,"code":"SIGN_IN_REQUIRED"}"#.into()));
         }
-        let (primary, home) = (self.primary(), env::home_dir().unwrap());
+        let primary = self.primary();
+        let home = env::home_dir().unwrap();
         let mut path = worktree_folder(&home, branch);
         while path.exists() {
             path.as_mut_os_string().push("-again");
         }
-        let (at, source) = (path.to_str().unwrap(), option(options, "-s").unwrap_or("main"));
+        let at = path.to_str().unwrap();
+        let source = option(options, "-s").unwrap_or("main");
         let holder = "SELECT id FROM builders WHERE branchName = ? AND NOT isHidden";
         if self.text(holder, branch).is_some() {
             return fail("A worktree for this branch already exists");

@@ -27,7 +27,8 @@ impl Rig {
     /// The id of a branch's workspace, open or archived.
     #[track_caller]
     pub fn id(&self, branch: &str) -> String {
-        let (folder, worktree) = (self.home.join(".anti-hall/devswarm"), self.worktree(branch));
+        let folder = self.home.join(".anti-hall/devswarm");
+        let worktree = self.worktree(branch);
         let files = ["workspaces", "archived"].map(|name| fs::read_dir(folder.join(name)));
         let descriptors = files.into_iter().flatten().flatten().map(|file| file.unwrap().path());
         descriptors
@@ -41,7 +42,8 @@ impl Rig {
     #[track_caller]
     pub fn set_gates(&self, branch: &str, gates: &[&str]) {
         let head = self.git(&self.worktree(branch), &["rev-parse", "HEAD"]);
-        let (mesh, id) = (self.mesh(), self.id(branch));
+        let mesh = self.mesh();
+        let id = self.id(branch);
         gates.iter().for_each(|gate| mesh.set_gate(&id, gate, Some(&head)));
     }
 }
@@ -101,7 +103,8 @@ impl Mesh {
 
     /// Archives the id, if it is open, and dates its marker.
     pub fn archive(&self, id: &str, days_ago: i64) {
-        let (descriptor, marker) = (self.descriptor(id), self.marker(id));
+        let descriptor = self.descriptor(id);
+        let marker = self.marker(id);
         if descriptor.exists() {
             fs::create_dir_all(marker.parent().unwrap()).unwrap();
             fs::rename(descriptor, &marker).unwrap();

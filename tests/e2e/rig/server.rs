@@ -32,8 +32,8 @@ impl Server {
     pub fn start_with_pages(
         answer: impl Fn(&str, Value) -> (Reply, Option<String>) + Send + Sync + 'static,
     ) -> Self {
-        let (server, answer) =
-            (Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap()), Arc::new(answer));
+        let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
+        let answer = Arc::new(answer);
         let serving = server.clone();
         thread::spawn(move || {
             for mut request in serving.incoming_requests() {

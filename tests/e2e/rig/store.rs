@@ -24,7 +24,8 @@ impl Rig {
         rig.declare_api("");
         rig.apply();
         rig.declare_api(more);
-        let (mesh, id) = (rig.mesh(), rig.id("api"));
+        let mesh = rig.mesh();
+        let id = rig.id("api");
         (rig, mesh, id)
     }
 

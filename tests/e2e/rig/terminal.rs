@@ -41,7 +41,8 @@ impl Rig {
     pub fn run_on_screen(&self, mut command: Command) -> Run {
         let mut terminal = Terminal::new();
         command.stdin(terminal.device()).stdout(terminal.device()).stderr(terminal.device());
-        let (child, mut stdout) = (command.spawn().unwrap(), Vec::new());
+        let child = command.spawn().unwrap();
+        let mut stdout = Vec::new();
         drop(command);
         // Linux ends it with an error, once nobody has the device open.
         let _ = terminal.console.read_to_end(&mut stdout);
@@ -57,7 +58,8 @@ impl Rig {
         command.env("TERM", "xterm").stdout(Stdio::null()).stderr(terminal.device());
         let mut child = command.spawn().unwrap();
         drop(command);
-        let (mut screen, mut buffer) = (Vec::new(), [0; 4096]);
+        let mut screen = Vec::new();
+        let mut buffer = [0; 4096];
         while let Ok(count @ 1..) = terminal.console.read(&mut buffer) {
             screen.extend(&buffer[..count]);
             if String::from_utf8_lossy(&screen).contains(words) {

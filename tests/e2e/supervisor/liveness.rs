@@ -18,7 +18,8 @@ fn stuck(supervisor: &str) -> (Rig, String) {
     rig.manifest(manifest);
     rig.apply();
     approve(&rig, supervisor, manifest);
-    let (mesh, id) = (rig.mesh(), rig.id("a"));
+    let mesh = rig.mesh();
+    let id = rig.id("a");
     let mut descriptor: Value = serde_json::from_str(&read(&mesh.descriptor(&id))).unwrap();
     descriptor["nudgeCommand"] = json!(["sh", "-c", "echo nudge >> ~/calls"]);
     descriptor["escalateCommand"] = json!(["sh", "-c", "echo escalate >> ~/calls"]);

@@ -28,7 +28,8 @@ fn is_archived(rig: &Rig, branch: &str) -> bool {
 }
 
 fn restore(rig: &Rig, branch: &str) {
-    let (mesh, id) = (rig.mesh(), rig.id(branch));
+    let mesh = rig.mesh();
+    let id = rig.id(branch);
     fs::rename(mesh.marker(&id), mesh.descriptor(&id)).unwrap();
 }
 

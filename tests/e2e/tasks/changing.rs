@@ -54,7 +54,8 @@ fn an_edit_never_reruns_a_finished_task() {
 #[test]
 fn a_restart_begins_at_the_source_and_keeps_all_of_the_old_work() {
     let shop = Shop::new("[workspaces.a]\nprompt = 'First'");
-    let (worktree, first_id) = (shop.worktree("a"), shop.id("a"));
+    let worktree = shop.worktree("a");
+    let first_id = shop.id("a");
     shop.commit(&worktree, "committed", "one");
     shop.as_agent("a", &["done"]).exits(0);
     write(&worktree.join("committed"), "two");

@@ -13,8 +13,8 @@ fn finished_tables_and_branches_go_and_the_record_satisfies_after() {
     shop.commit(&shop.worktree("given-up"), "unlanded", "mine");
     shop.hiveform(&["drop", "given-up"]).exits(0);
     shop.land("a", "a");
-    let (before, branches) =
-        (shop.text(), || shop.git(&shop.repo, &["branch", "--format=%(refname:short)"]));
+    let before = shop.text();
+    let branches = || shop.git(&shop.repo, &["branch", "--format=%(refname:short)"]);
     answering(&shop, "no", &["clean", "--forget"]).exits(2);
     assert_eq!(shop.text(), before);
 

@@ -58,7 +58,8 @@ fn an_array_lines_a_bom_and_crlf_all_give_the_same_tables() {
 #[test]
 fn a_bad_item_is_named_by_its_place_and_nothing_is_added() {
     let shop = Shop::new("");
-    let (before, good) = (shop.text(), r#"{"number": 1, "title": "T", "body": "B"}"#);
+    let before = shop.text();
+    let good = r#"{"number": 1, "title": "T", "body": "B"}"#;
     for (bad, cause) in [
         (r#"{"number": 2, "title": "T"}"#, "item 2 (line 2) of stdin: it has no `body`"),
         (r#"{"number": "a b", "title": "T", "body": "B"}"#, "item 2 (line 2) of stdin"),

@@ -59,7 +59,8 @@ fn an_archived_child_is_left_alone() {
 #[test]
 fn mail_is_announced_after_a_tool_only_when_it_is_news() {
     let rig = swarm("[workspaces.a]");
-    let (child, primary) = (Agent::codex(&rig, "a"), Agent::codex(&rig, "main"));
+    let child = Agent::codex(&rig, "a");
+    let primary = Agent::codex(&rig, "main");
     child.hears_nothing(TOOL);
     primary.run(&format!("send --to {} --message hi", child.id()));
     child.hears(TOOL, &["1 unread message."]);
@@ -76,7 +77,8 @@ fn mail_is_announced_after_a_tool_only_when_it_is_news() {
 #[test]
 fn the_gate_holds_twice_and_again_only_after_its_cause_has_cleared() {
     let rig = swarm("[workspaces.a]");
-    let (child, primary) = (Agent::codex(&rig, "a"), Agent::codex(&rig, "main"));
+    let child = Agent::codex(&rig, "a");
+    let primary = Agent::codex(&rig, "main");
     child.told(PROMPT);
     assert_eq!(child.with("stop_hook_active", json!(true)).fire(STOP).stdout, "{}\n");
     assert_eq!([child.blocks(), child.blocks()], [2, 0]);
@@ -135,7 +137,8 @@ fn a_commit_voids_done_in_a_reftable_repository_too() {
 #[test]
 fn an_unreadable_mailbox_holds_the_child_and_the_primary_until_it_is_mended() {
     let rig = swarm("[workspaces.a]");
-    let (child, primary) = (Agent::codex(&rig, "a"), Agent::codex(&rig, "main"));
+    let child = Agent::codex(&rig, "a");
+    let primary = Agent::codex(&rig, "main");
     for agent in [&child, &primary] {
         agent.told(START);
     }
@@ -160,7 +163,8 @@ fn a_turn_that_races_with_the_archive_does_not_reopen_the_workspace() {
     let rig = Rig::new();
     rig.manifest("[workspaces.a]");
     rig.apply();
-    let (id, worktree) = (rig.id("a"), rig.worktree("a"));
+    let id = rig.id("a");
+    let worktree = rig.worktree("a");
     rig.manifest("workspaces.a.state = 'archived'");
     rig.crash_at("archive:descriptor", &["apply", "--confirm"]);
 

@@ -132,7 +132,8 @@ fn nothing_is_said_or_written_outside_a_swarm_in_a_subagent_or_when_switched_off
     };
     silent(Agent::codex(&Rig::new(), "main"));
     let rig = swarm("[workspaces.a]");
-    let (child, primary) = (Agent::claude(&rig, "a"), rig.repo.to_str().unwrap());
+    let child = Agent::claude(&rig, "a");
+    let primary = rig.repo.to_str().unwrap();
     silent(child.with("agent_id", json!("sub")));
     silent(Agent { variables: vec![("DISABLE_ANTIHALL_DEVSWARM", "1")], ..child.clone() });
     silent(Agent { variables: vec![("CLAUDE_PROJECT_DIR", primary)], ..child.clone() });
@@ -149,7 +150,8 @@ fn nothing_is_said_or_written_outside_a_swarm_in_a_subagent_or_when_switched_off
 #[test]
 fn its_own_failures_allow_and_a_damaged_summary_is_made_again() {
     let rig = swarm("[workspaces.a]");
-    let (child, mesh) = (Agent::claude(&rig, "a"), rig.mesh());
+    let child = Agent::claude(&rig, "a");
+    let mesh = rig.mesh();
     write(&mesh.folder.join(format!("summaries/{}.json", mesh.key)), "{");
     assert_eq!(child.fire(STOP).says("allows").stdout, "");
     child.hears_nothing(PROMPT);
@@ -163,7 +165,8 @@ fn its_own_failures_allow_and_a_damaged_summary_is_made_again() {
 #[test]
 fn a_registered_session_needs_neither_git_nor_the_database() {
     let rig = swarm("[workspaces.a]");
-    let (child, primary) = (Agent::claude(&rig, "a"), Agent::claude(&rig, "main"));
+    let child = Agent::claude(&rig, "a");
+    let primary = Agent::claude(&rig, "main");
     for agent in [&child, &primary] {
         agent.told(START);
     }

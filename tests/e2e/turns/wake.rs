@@ -25,7 +25,8 @@ impl Monitor {
 #[test]
 fn the_watcher_speaks_once_for_each_piece_of_news_and_ends_with_its_reader() {
     let rig = swarm("[workspaces.a]");
-    let (child, primary) = (Agent::claude(&rig, "a"), Agent::claude(&rig, "main"));
+    let child = Agent::claude(&rig, "a");
+    let primary = Agent::claude(&rig, "main");
     let (mut monitor, mut watcher) = Monitor::start(&child);
     monitor.wakes("armed");
     assert_eq!(child.run("wake-watch").says("has a watcher already").stdout, "");

@@ -10,7 +10,8 @@ fn the_property_lists_say_what_launchd_needs() {
     let rig = Rig::without_remote("a&b", &[]);
     rig.manifest("[units.supervisor]\n[units.serve]\ncommand = ['/bin/sh', '<&>']");
     rig.apply();
-    let (sweep, daemon) = (read(&plist(&rig, "supervisor")), read(&plist(&rig, "serve")));
+    let sweep = read(&plist(&rig, "supervisor"));
+    let daemon = read(&plist(&rig, "serve"));
     let primary = format!("<string>{}/a&amp;b</string>", rig.root.display());
     for entry in [
         &format!("<string>-C</string>\n    {primary}\n    <string>supervise</string>"),
@@ -32,7 +33,8 @@ fn what_launchd_says_of_a_job_is_drift() {
     let rig = Rig::new();
     rig.manifest(BACKUP);
     rig.apply();
-    let (id, file) = (rig.unit_id("backup"), plist(&rig, "backup"));
+    let id = rig.unit_id("backup");
+    let file = plist(&rig, "backup");
     let [loaded, disabled] =
         ["loaded", "disabled"].map(|set| rig.home.join("launchd").join(set).join(&id));
     let is_mended = |reason: &str| {
@@ -60,7 +62,8 @@ fn what_launchd_says_of_a_job_is_drift() {
 fn a_job_runs_once_in_the_session_that_exists() {
     let rig = Rig::new();
     rig.manifest(BACKUP);
-    let (state, id) = (rig.home.join("launchd"), rig.unit_id("backup"));
+    let state = rig.home.join("launchd");
+    let id = rig.unit_id("backup");
     let moves = |reason: &str, to: [bool; 2]| {
         rig.apply().says(reason);
         assert_eq!(["loaded", "background"].map(|set| state.join(set).join(&id).exists()), to);
@@ -85,7 +88,8 @@ fn a_job_runs_once_in_the_session_that_exists() {
 fn a_job_that_another_home_loaded_is_left_alone() {
     let rig = Rig::new();
     rig.manifest(BACKUP);
-    let (id, theirs) = (rig.unit_id("backup"), rig.root.join("other home/job.plist"));
+    let id = rig.unit_id("backup");
+    let theirs = rig.root.join("other home/job.plist");
     write(&theirs, "<string>/other home/units/backup.log</string>");
     write(&rig.home.join("launchd/loaded").join(id), &format!("-\t0\t{}", theirs.display()));
     assert_eq!(rig.outline(), ["unit.backup blocked other_home"]);

@@ -99,7 +99,8 @@ fn dropping_the_table_removes_only_this_projects_own_units() {
     let rig = Rig::new();
     rig.manifest(BACKUP);
     rig.apply();
-    let (own, by_hand) = (plist(&rig, "backup"), plist(&rig, "mine"));
+    let own = plist(&rig, "backup");
+    let by_hand = plist(&rig, "mine");
     let others = own.with_file_name("hiveform-blog-123456-backup.plist");
     write(&by_hand, "<plist/>");
     write(&others, &read(&own));
@@ -218,8 +219,10 @@ fn the_path_finds_every_tool_and_does_not_follow_the_shell() {
         rig.run(rig.hiveform_command(args).env("PATH", path)).exits(0)
     };
     let plan_from = |folders: &[&str]| outline(&from_shell(folders, &["plan", "--json"]).json());
-    let (app, node) = (folder_with("app", "hivecontrol"), folder_with("node-20", "node"));
-    let (idle, tests) = (folder_with("idle", "unused"), folder_with("tools", "run-tests"));
+    let app = folder_with("app", "hivecontrol");
+    let node = folder_with("node-20", "node");
+    let idle = folder_with("idle", "unused");
+    let tests = folder_with("tools", "run-tests");
     from_shell(&[&idle, &app, &node], &["apply", "--confirm"]);
     let file = plist(&rig, "backup");
     assert!(read(&file).contains(&format!("<string>{app}:{node}:")));

@@ -29,8 +29,8 @@ fn awkward_text_loads_and_arrives_unchanged() {
 fn random_words_arrive_unchanged() {
     let rig = Rig::new();
     let Some(machine) = rig.machine(&["systemd"]) else { return };
-    let (mut random, letters) =
-        (fastrand::Rng::with_seed(1), Vec::from_iter(r#"ahn%$'"\{};# é"#.chars()));
+    let mut random = fastrand::Rng::with_seed(1);
+    let letters = Vec::from_iter(r#"ahn%$'"\{};# é"#.chars());
     let word = |_| (0..random.u8(..6)).map(|_| random.choice(&letters).unwrap()).collect();
     let words: Vec<String> = (0..2000).map(word).collect();
     rig.program("note", r#"printf '%s\n' "$@" > ~/new; mv ~/new ~/got"#);

@@ -80,7 +80,8 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
     // anti-hall's engine and its Node supervisor can read the same file differently. Either reading
     // could override the manifest, so both are compared.
     let in_force = |setting, wanted: &Value| {
-        let (now, for_node) = (stated.in_force(setting), stated.in_force_for_node(setting));
+        let now = stated.in_force(setting);
+        let for_node = stated.in_force_for_node(setting);
         if now == *wanted && for_node != now && has_node() == Ok(true) { for_node } else { now }
     };
     differing.retain(|setting, value| {
@@ -97,7 +98,8 @@ fn compare(world: &World, plan: &mut Plan) -> Fact<()> {
         differing.retain(|setting, _| !is_unstated(setting));
     }
     let mut configure = Configure::of(ConfigFile::AntiHall);
-    let (mut differences, mut is_paused) = (Vec::new(), false);
+    let mut differences = Vec::new();
+    let mut is_paused = false;
     for (setting, value) in differing {
         let variable = stated.variables.get(&setting);
         if manages && variable.is_none() {
@@ -144,7 +146,8 @@ fn state(configure: &mut Configure, file: &Value, setting: Setting, value: Value
 /// The settings that this project manages, except those for which another project wants a different
 /// value.
 fn uncontested(world: &World, plan: &mut Plan) -> Fact<Values> {
-    let (claimed, mut free) = (claims(world), claims(world));
+    let claimed = claims(world);
+    let mut free = claims(world);
     for (folder, theirs) in world.costly.claims.ask(())? {
         let differs = |(setting, ours): &(&Setting, &Value)| {
             theirs.get(setting).is_some_and(|theirs| theirs != *ours)

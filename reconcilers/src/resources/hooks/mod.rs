@@ -118,7 +118,8 @@ pub(crate) fn need_trust(world: &World, host: HookHost) -> bool {
 pub(crate) fn undo(world: &World, made: &SetHooks, reason: &str) -> Decision {
     let host = made.host;
     let files = made.edits.iter().map(|edit| edit.file.clone()).collect();
-    let (mut edits, written) = (Vec::new(), written(world, host)?);
+    let mut edits = Vec::new();
+    let written = written(world, host)?;
     for now in &settings(world, host, files)?.files {
         let edit = made.edits.iter().find(|edit| edit.file == now.path);
         let Some(HooksEdit { file, from, to }) = edit.cloned() else { continue };

@@ -106,7 +106,8 @@ pub fn to_show(desired: &Desired, facts: &Facts, branch: &Branch) -> Result<Show
     }
     let pending = of(&workspace)?;
     let waits_for = pending.candidate.awaits.iter().cloned().collect();
-    let (objections, held) = (pending.objections(), pending.held());
+    let objections = pending.objections();
+    let held = pending.held();
     Ok(Shown::Pending {
         question: Box::new(pending.candidate.question),
         objections,

@@ -166,7 +166,8 @@ impl Format {
 /// Each section's entries by their keys, as the lines in which they are written.
 fn read_ini(text: &str) -> Option<Value> {
     let mut sections = Value::Object(Default::default());
-    let (mut section, mut key) = (None, "");
+    let mut section = None;
+    let mut key = "";
     for line in
         text.lines().filter(|it| !it.trim().is_empty() && !it.trim().starts_with(['#', ';']))
     {

@@ -162,7 +162,8 @@ fn case<'a>(
     work: Work<'a>,
 ) -> Result<Case<'a>, Finding> {
     let world = workspace.world;
-    let (mut has_its_head, mut is_merge_in_source) = (false, false);
+    let mut has_its_head = false;
+    let mut is_merge_in_source = false;
     if let (Work::Done(head, _), Some(view)) = (&work, &pull_request.view) {
         if let view::State::Merged(commit) = &view.state {
             is_merge_in_source = workspace::is_in_source(workspace, commit)?;

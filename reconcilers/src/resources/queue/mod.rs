@@ -51,8 +51,8 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
     // queue.
     if world.focus.is_none() && queue.iter().all(|action| place(action).1) {
         for Action { address, .. } in queue {
-            let (message, hint) =
-                ("for its source to pass its checks again", "it lands by itself then");
+            let message = "for its source to pass its checks again";
+            let hint = "it lands by itself then";
             plan.find(Finding::new(address, Kind::Waiting, Code::BaseFailing, message, hint));
         }
         return;

@@ -109,7 +109,8 @@ pub fn run<L: Landings>(world: &mut L, entries: Vec<usize>, rules: Rules) -> Res
 
 impl<L: Landings> Run<'_, L> {
     fn step(&mut self) -> Result<(), L::Error> {
-        let (base, first) = (self.world.base()?, self.waiting[0]);
+        let base = self.world.base()?;
+        let first = self.waiting[0];
         // Only the first entry is turned away as unfit. A later one may conflict just with an
         // earlier entry that never lands.
         if self.world.merge(&base, first)?.is_none() {

@@ -26,7 +26,8 @@ pub(super) fn evict(world: &World, retention: &Retention) -> Decision {
     let all = archived_months(world.facts)
         .map_err(|unknown| Finding::unknown(Address::Retention, "the archive's size", &unknown))?;
     let total: u64 = all.values().sum();
-    let (mut months, mut left) = (ArchivedMonths::new(), total);
+    let mut months = ArchivedMonths::new();
+    let mut left = total;
     for (month, bytes) in all {
         if left > cap {
             months.insert(month.clone(), *bytes);

@@ -77,7 +77,9 @@ pub fn prunable<'a>(desired: &Desired, facts: &'a Facts) -> Fact<Option<&'a Prun
 }
 
 fn prune(world: &World, retention: &Retention, found: &Prunable) -> Option<Action> {
-    let (rules, going, afterwards) = (retention.rules(), found.going(), found.size_afterwards());
+    let rules = retention.rules();
+    let going = found.going();
+    let afterwards = found.size_afterwards();
     let freed = found.size - afterwards;
     let over = rules.max_bytes.filter(|limit| found.size > *limit);
     let reason = match over {
@@ -145,7 +147,8 @@ fn protections(kept: &BTreeMap<Protection, Amount>) -> String {
 }
 
 fn limit_out_of_reach(world: &World, retention: &Retention, found: &Prunable) -> Option<Finding> {
-    let (limit, least) = (retention.rules().max_bytes?, found.size_afterwards());
+    let limit = retention.rules().max_bytes?;
+    let least = found.size_afterwards();
     if least <= limit || world.desired.prune_within.is_some() {
         return None;
     }
@@ -190,7 +193,8 @@ pub(crate) fn explain(world: &World) -> Labelled {
         lines.push(("store", ByteSize(found.size).to_string()));
         lines.push(("can go", found.going().to_string()));
         let shares = found.partitions.iter().map(|(name, share)| {
-            let (name, kept) = (name.escape_debug(), protections(&share.kept));
+            let name = name.escape_debug();
+            let kept = protections(&share.kept);
             format!("{name}: {} can go; keeps {kept}\n", share.going.bodies)
         });
         lines.push(("bodies", shares.collect()));

@@ -74,7 +74,8 @@ impl<'a> InstalledUnit<'a> {
         name: &'a UnitName,
         otherwise: Scheduler,
     ) -> Result<Self, Finding> {
-        let (host, recorded) = (host(world), installations(world)?.get(name));
+        let host = host(world);
+        let recorded = installations(world)?.get(name);
         let scheduler = recorded.map_or(otherwise, |recorded| recorded.scheduler);
         let seen = schedule(world, scheduler, Address::Unit(name.clone()))?.units.get(name);
         let unit = Self { host: host?, name, scheduler, recorded, seen };
@@ -94,8 +95,8 @@ impl<'a> InstalledUnit<'a> {
             Scheduler::Launchd => launchd::string(&self.log()),
             Scheduler::Cron => cron::word(&self.log()),
         };
-        let (name, texts) =
-            (format!("/{}.log", self.name), self.seen.iter().flat_map(|it| &it.texts));
+        let name = format!("/{}.log", self.name);
+        let texts = self.seen.iter().flat_map(|it| &it.texts);
         texts.map(|(_, text)| text).any(|text| text.contains(&name) && !text.contains(&log))
     }
 

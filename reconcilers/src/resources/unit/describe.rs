@@ -133,8 +133,8 @@ fn search_path(
 ) -> Result<String, Finding> {
     // Collected first, so that every question is asked in one round.
     let lacking = programs(desired).into_iter().map(|program| {
-        let (there, here) =
-            (installed.map(|path| find(&program, Some(path))), find(&program, None));
+        let there = installed.map(|path| find(&program, Some(path)));
+        let here = find(&program, None);
         let is_lacking = there.transpose()?.flatten().is_none();
         Ok(here?.filter(|_| is_lacking))
     });
@@ -150,7 +150,8 @@ fn search_path(
 
 /// The names that a sweep, or something that it starts, may look up.
 fn programs(desired: &Desired) -> BTreeSet<String> {
-    let (policy, setup) = (&desired.policy, &desired.policy.setup);
+    let policy = &desired.policy;
+    let setup = &desired.policy.setup;
     let units = desired.units.iter().flat_map(|units| units.commands());
     let agents = desired.policy.workspaces.values().map(|workspace| &workspace.agent);
     let declared = units.chain(agents).map(Argv::program).chain(policy.programs());
@@ -186,7 +187,8 @@ impl Unit {
             Scheduler::Launchd => (launchd::texts(self, is_headless), String::new()),
             Scheduler::Cron => cron::texts(self)?,
         };
-        let (hiveform, environment) = (Some(self.hiveform.clone()), self.environment.clone());
+        let hiveform = Some(self.hiveform.clone());
+        let environment = self.environment.clone();
         Ok((Installation { scheduler, texts, hiveform, environment }, caveat))
     }
 }

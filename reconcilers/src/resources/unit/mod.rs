@@ -47,7 +47,8 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
     let jobs = jobs(world.desired);
     plan.units.extend(jobs.keys().cloned());
     // Both are asked before either is needed, which saves the planner a round.
-    let (host, scheduler) = (host(world), choose(world, installed)?);
+    let host = host(world);
+    let scheduler = choose(world, installed)?;
     let schedule = schedule(world, scheduler, Address::Units)?;
     let host = host?;
     let mark = mark_prefix(&host.key);
@@ -67,8 +68,8 @@ fn reconcile_all(world: &World, plan: &mut Plan) -> Result<(), Finding> {
         });
     }
     if schedule.is_down && !jobs.is_empty() {
-        let (message, hint) =
-            ("no cron daemon is running", "start it, as with `sudo service cron start`");
+        let message = "no cron daemon is running";
+        let hint = "start it, as with `sudo service cron start`";
         plan.find(Finding::new(
             Address::Units,
             Kind::Unhealthy,
@@ -107,8 +108,8 @@ fn choose(world: &World, installed: &Installations) -> Result<Scheduler, Finding
         };
         causes += &format!("\n{scheduler}: {cause}");
     }
-    let (message, hint) =
-        (format!("no scheduler answers{causes}"), "start one, or take [units] out of the manifest");
+    let message = format!("no scheduler answers{causes}");
+    let hint = "start one, or take [units] out of the manifest";
     Err(Finding::new(Address::Units, Kind::Blocked, Code::NoScheduler, message, hint))
 }
 

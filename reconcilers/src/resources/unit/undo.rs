@@ -56,7 +56,8 @@ pub(crate) fn undo(world: &World, made: &ChangeUnit, reason: &str) -> Decision {
     // An interrupted apply leaves the unit missing or partly written, and that can be undone. Any
     // other difference is a later change, which must not be overwritten.
     if unit.seen.is_some() && Some(unit.as_it_stands()) != made.to {
-        let (message, hint) = ("it has changed since", "edit the manifest and apply that");
+        let message = "it has changed since";
+        let hint = "edit the manifest and apply that";
         return Err(Finding::newer_work(Address::Unit(made.name.clone()), message, hint));
     }
     Ok(Some(unit.change_to(made.from.clone(), reason)))

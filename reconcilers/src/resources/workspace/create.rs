@@ -61,7 +61,8 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
         app::can_create_in_app(workspace, declared, &start)?;
     }
     // The app takes its setup from `.devswarm/config.json`.
-    let (no_setup, no_includes) = (Setup::default(), Ok(Vec::new()));
+    let no_setup = Setup::default();
+    let no_includes = Ok(Vec::new());
     let (setup, includes) =
         if in_app { (&no_setup, &no_includes) } else { (&workspace.world.policy.setup, includes) };
     let from = match &start {
@@ -125,8 +126,8 @@ pub(super) fn finish(workspace: &Workspace, includes: &Includes) -> Decision {
     if workspace.declared.is_some() {
         return create(workspace, includes);
     }
-    let (name, message) =
-        (quoted(workspace.branch), "its create did not finish, and it is not declared");
+    let name = quoted(workspace.branch);
+    let message = "its create did not finish, and it is not declared";
     let hint = format!("run `hiveform adopt {name}` and apply, or `hiveform archive {name}`");
     Err(workspace.finding(Kind::Unhealthy, Code::HalfCreated, message, hint))
 }

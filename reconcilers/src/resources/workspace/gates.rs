@@ -125,7 +125,8 @@ pub(super) fn due_checks<'a>(
     head: &'a CommitId,
 ) -> Decision {
     let policy = &workspace.world.policy.gates;
-    let (mut checks, mut as_written) = (BTreeMap::new(), BTreeMap::new());
+    let mut checks = BTreeMap::new();
+    let mut as_written = BTreeMap::new();
     let gates = workspace.gates(None);
     for (gate, command) in gates.required().filter_map(|it| Some((it, gates.check(it)?))) {
         if state(workspace, gate, head)? != GateState::CheckDue {

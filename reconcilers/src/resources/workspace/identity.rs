@@ -53,7 +53,8 @@ pub(crate) fn moving<'a>(world: &'a World<'a>) -> HashSet<&'a Branch> {
 
 /// The rename that `renamed_from` asks for. None once the ledger has the new name.
 fn asked_for<'a>(world: &'a World<'a>, new: &'a Branch, old: &'a Branch) -> Option<Pending<'a>> {
-    let (workspace, earlier) = (Workspace::new(world, new), Workspace::new(world, old));
+    let workspace = Workspace::new(world, new);
+    let earlier = Workspace::new(world, old);
     let path =
         earlier.record.map(|record| &record.path).or(earlier.worktree().map(|it| &it.path))?;
     if workspace.record.is_some_and(|record| record.identity.former_names.contains(old)) {
@@ -81,7 +82,8 @@ fn observed<'a>(
     workspace: &Workspace<'a>,
     worktree: &'a Worktree,
 ) -> Result<Option<Pending<'a>>, Finding> {
-    let (world, path) = (workspace.world, &worktree.path);
+    let world = workspace.world;
+    let path = &worktree.path;
     if workspace.worktree() != Some(worktree) || workspace.has_one_worktree().is_err() {
         return Ok(None);
     }

@@ -292,10 +292,8 @@ fn has_somewhere_to_go(workspace: &Workspace, method: LandMethod) -> Result<(), 
     let source = workspace.source()?;
     match (workspace.remote()?, workspace.copies(source).remote) {
         (Some(remote), None) => {
-            let (message, hint) = (
-                format!("{remote} has no `{source}` to land on"),
-                format!("git push {} {}", quoted(remote), quoted(source)),
-            );
+            let message = format!("{remote} has no `{source}` to land on");
+            let hint = format!("git push {} {}", quoted(remote), quoted(source));
             Err(workspace.finding(Kind::Blocked, Code::SourceUnpushed, message, hint))
         }
         (None, _) if method == LandMethod::PullRequest => {

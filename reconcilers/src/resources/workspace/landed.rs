@@ -58,10 +58,8 @@ pub(super) fn unrecorded(workspace: &Workspace) -> Result<Option<Landing>, Findi
             let hint = "correct it; if the commit is new, run `hiveform plan --fetch`";
             return Err(workspace.finding(Kind::Blocked, Code::MergedAs, message, hint));
         };
-        let (head, proof) = (
-            own.local.or(own.remote).unwrap_or(commit),
-            Proof { kind: ProofKind::Stated, commit: commit.clone() },
-        );
+        let head = own.local.or(own.remote).unwrap_or(commit);
+        let proof = Proof { kind: ProofKind::Stated, commit: commit.clone() };
         return Ok(Some(Landing {
             head: head.clone(),
             proof,

@@ -118,7 +118,8 @@ fn by_content(workspace: &Workspace) -> Result<Verdict, Finding> {
     let Some(tip) = tip(workspace) else {
         return Ok(Verdict::NotStarted);
     };
-    let (source, remote) = (workspace.source()?, workspace.remote()?);
+    let source = workspace.source()?;
+    let remote = workspace.remote()?;
     let copies = workspace.copies(source);
     let deciding =
         copies.remote.or(copies.local).ok_or_else(|| workspace.source_is_missing(source))?;
@@ -172,8 +173,9 @@ pub(crate) fn has_no_work(workspace: &Workspace) -> Result<bool, Finding> {
 }
 
 fn proof(workspace: &Workspace) -> Result<Proof, Finding> {
-    let (verdict, source, deciding) =
-        (verdict(workspace)?, workspace.source()?, workspace.deciding_source()?);
+    let verdict = verdict(workspace)?;
+    let source = workspace.source()?;
+    let deciding = workspace.deciding_source()?;
     let (kind, code, message, hint) = match verdict {
         Verdict::Merged(proof) => return Ok(proof),
         Verdict::NotStarted => {

@@ -146,7 +146,8 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
 /// The workspaces to plan. An apply plans once for each action, so a focus on one declared
 /// workspace skips the others, unless they compete with it under `max_active`.
 fn in_view<'a>(world: &'a World<'a>) -> Vec<Workspace<'a>> {
-    let (declared, limit) = (&world.declared, world.policy.project.max_active);
+    let declared = &world.declared;
+    let limit = world.policy.project.max_active;
     let focus = world.focus.and_then(Address::branch).filter(|it| declared.contains_key(*it));
     match (focus, limit) {
         (Some(branch), None) => vec![Workspace::new(world, branch)],

@@ -10,7 +10,8 @@ use crate::names::{Branch, CommitId, WorkspaceId};
 use crate::plan::world::World;
 
 fn note(workspace: &Workspace, is_approved: bool) -> Option<Note> {
-    let (desired, record) = (workspace.world.desired, workspace.record);
+    let desired = workspace.world.desired;
+    let record = workspace.record;
     // The timer may archive undeclared workspaces too, so their archives are noted as well.
     let archives = desired.is_unattended() && desired.policy.duties().contains(&Duty::Archive);
     let archived = match workspace.presence {

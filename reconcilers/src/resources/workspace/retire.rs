@@ -57,8 +57,9 @@ fn archive_action(
     reason: String,
 ) -> Result<Action, Finding> {
     let builder = app::target_to_archive(workspace)?;
-    let (branch, path, head) =
-        (workspace.branch.clone(), worktree.path.clone(), worktree.head.clone());
+    let branch = workspace.branch.clone();
+    let path = worktree.path.clone();
+    let head = worktree.head.clone();
     let was_set_up = workspace.record.is_some_and(|it| {
         it.life.created_by.is_some()
             && (it.life.creating.is_none() || it.life.is_past(Step::Checkout))
@@ -113,7 +114,8 @@ pub(crate) fn archive_leftover(workspace: &Workspace) -> Decision {
     let ids = workspace.leftover_ids();
     let Some(record) = workspace.record.filter(|_| !ids.is_empty()) else { return Ok(None) };
     protect::unprotected(workspace).required()?;
-    let (branch, path) = (workspace.branch.clone(), record.path.clone());
+    let branch = workspace.branch.clone();
+    let path = record.path.clone();
     let archive = Change::Archive(Archive {
         branch,
         path,
@@ -142,7 +144,9 @@ pub(super) fn reopen(
     sticks: bool,
     reason: &str,
 ) -> Action {
-    let (branch, path, ids) = (workspace.branch.clone(), worktree.path.clone(), workspace.ids());
+    let branch = workspace.branch.clone();
+    let path = worktree.path.clone();
+    let ids = workspace.ids();
     let restore = Restore { branch, path, from_trash: None, reopen: true, sticks, ids };
     workspace.action(Change::Restore(restore), reason, swap("state", "archived", "open"))
 }

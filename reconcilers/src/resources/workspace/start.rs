@@ -110,7 +110,8 @@ fn pushed_copy<'a>(
 
 /// What a person might not expect of this start.
 pub(super) fn remarks(workspace: &Workspace, start: &Start) -> Result<Vec<String>, Finding> {
-    let (source, deciding) = (workspace.source()?, workspace.deciding_source()?);
+    let source = workspace.source()?;
+    let deciding = workspace.deciding_source()?;
     let mut remarks = Vec::new();
     match (start, workspace.copies(source)) {
         (Start::Fork { commit, .. }, Copies { remote: Some(remote), .. }) if commit != remote => {
@@ -149,7 +150,8 @@ fn merged_dependencies<'a>(
         .iter()
         .map(|branch| Workspace::new(workspace.world, workspace.world.present_name(branch)))
         .collect();
-    let (mut merged, mut pending) = (Vec::new(), Vec::new());
+    let mut merged = Vec::new();
+    let mut pending = Vec::new();
     // Where work lands unattended, a wait that only a person can end must be reported.
     let is_due_tonight =
         workspace.world.policy.duties().contains(&Duty::Land) && !workspace.is_paused();
@@ -292,7 +294,8 @@ fn fork(
     needed: &[(&Branch, Proof)],
     sets_aside: Option<Branch>,
 ) -> Result<Start, Finding> {
-    let (source, deciding) = (workspace.source()?, workspace.deciding_source()?);
+    let source = workspace.source()?;
+    let deciding = workspace.deciding_source()?;
     if !workspace.world.worktrees_on(source).is_empty() && Some(source) != workspace.world.base() {
         let message =
             format!("its source `{source}` is a child, and nothing is created from a child");

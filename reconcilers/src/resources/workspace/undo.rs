@@ -110,7 +110,8 @@ fn undelete(workspace: &Workspace, apply: ApplyId, reopen: bool, reason: &str) -
 }
 
 fn nothing_newer(workspace: &Workspace, entry: &Trashed) -> Result<(), Finding> {
-    let (world, branch) = (workspace.world, workspace.branch);
+    let world = workspace.world;
+    let branch = workspace.branch;
     let blocked = |message: String, hint: String| {
         Err(Finding::newer_work(workspace.address(), message, hint))
     };

@@ -59,7 +59,8 @@ pub(super) fn update(
 }
 
 pub(crate) fn no_update(workspace: &Workspace, worktree: &Worktree) -> Result<Update, Finding> {
-    let (branch, path) = (workspace.branch.clone(), worktree.path.clone());
+    let branch = workspace.branch.clone();
+    let path = worktree.path.clone();
     Ok(Update {
         branch,
         path,

@@ -44,7 +44,8 @@ impl<'a> Workspace<'a> {
     pub fn new(world: &'a World<'a>, branch: &'a Branch) -> Self {
         let worktree = world.worktree_of(branch);
         let builder = worktree.and_then(|worktree| world.builders.at(&worktree.path));
-        let (mut record, mut task) = (world.record(branch), world.facts.tasks.get(branch));
+        let mut record = world.record(branch);
+        let mut task = world.facts.tasks.get(branch);
         let mut is_unread = false;
         if record.is_none() && task.is_none() && world.facts.ledger.is_ok() {
             match world.costly.closed.ask(branch.clone()) {
@@ -142,7 +143,8 @@ impl<'a> Workspace<'a> {
     pub fn members(&self) -> impl Iterator<Item = &'a Member> {
         let all = self.worktree().map_or(&[][..], |worktree| self.world.members_at(&worktree.path));
         // An earlier workspace of the app may have had the same path.
-        let (builders, own) = (&self.world.builders, self.builder.map(|builder| &builder.id));
+        let builders = &self.world.builders;
+        let own = self.builder.map(|builder| &builder.id);
         let earlier = self.record.map_or(&[][..], |record| &record.identity.earlier_ids);
         let all = all.iter().copied().filter(|member| !earlier.contains(&member.id)).filter(
             move |member| {

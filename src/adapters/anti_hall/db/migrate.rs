@@ -43,10 +43,12 @@ pub fn journal_health(store: &Store) -> Result<Option<StoreHealth>> {
 /// Converts the store, and returns how many messages it moved. The journal stays in use until the
 /// final rename, so after a crash the migration starts again.
 pub fn migrate(store: &Store) -> Result<u64> {
-    let (layout, folder) = (&store.layout, store.layout.journal());
+    let layout = &store.layout;
+    let folder = store.layout.journal();
     let lock = |name| Lock::acquire(&folder.join(name), &JOURNAL_LOCK, Duration::from_secs(15));
     let _locks = (lock("messages.lock")?, lock("reader_cursors.lock")?);
-    let (lengths, draft) = (lengths(&folder)?, layout.database().with_added_extension("new"));
+    let lengths = lengths(&folder)?;
+    let draft = layout.database().with_added_extension("new");
     remove::file(&draft)?;
     create_whole(&draft, b"")?;
     let built = naming("write", &draft, || build(&folder, &draft));

@@ -141,7 +141,8 @@ pub fn newer_version(db: &Connection) -> Result<Option<i64>> {
 
 /// The statements that bring a store up to date; none if it is.
 pub fn upgrade(db: &Connection) -> Result<String> {
-    let (names, mut script) = (names(db)?, String::new());
+    let names = names(db)?;
+    let mut script = String::new();
     for table in &TABLES {
         let add = |column| format!("ALTER TABLE {} ADD COLUMN {column};", table.name);
         match table.lacking(db, &names)? {

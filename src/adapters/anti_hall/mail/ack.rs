@@ -67,7 +67,8 @@ impl Writer {
         let layout = &self.store.layout;
         self.write(|db| {
             let transaction = begin_writing(db)?;
-            let (mut reached, mut files) = (true, Vec::new());
+            let mut reached = true;
+            let mut files = Vec::new();
             for step in steps {
                 let (partition, space, target) = match step {
                     Step::Rows { partition, target } => (partition, Space::Rows, *target),
@@ -157,7 +158,8 @@ impl Writer {
 impl Cursors<'_> {
     /// Returns the floor, which follows the slowest reader that has not ended.
     fn advance(&self, reader: Option<&Reader>, target: u64) -> Result<u64> {
-        let (floor, own) = (self.get(FLOOR)?.unwrap_or(0), reader.map(Reader::key));
+        let floor = self.get(FLOOR)?.unwrap_or(0);
+        let own = reader.map(Reader::key);
         if let Some(own) = &own {
             self.raise(own, self.get(own)?.unwrap_or(floor).max(target))?;
         }

@@ -35,7 +35,8 @@ pub fn announcements(
         let position = db.query_row(own, [id.as_str()], |row| row.get(0)).optional()?.unwrap_or(0);
         // Without `ts`, the index alone answers.
         let ts = if window.since_ms.is_some() { "CAST(ts AS INTEGER)" } else { "NULL" };
-        let (from, audience) = (schema::announcements(db)?, schema::audience(db)?);
+        let from = schema::announcements(db)?;
+        let audience = schema::audience(db)?;
         let mut query = db.prepare(&format!(
             "SELECT id, {ts}, {audience} FROM {from} AND seq > ? ORDER BY seq"
         ))?;

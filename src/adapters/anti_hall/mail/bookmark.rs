@@ -54,7 +54,8 @@ impl Bookmark {
 /// A fingerprint of the inbox up to `offset`. An inbox only grows, so a different one means that it
 /// was truncated, rewritten or replaced.
 fn seal(inbox: &Path, offset: u64) -> Option<String> {
-    let (file, start) = (File::open(inbox).ok()?, offset.saturating_sub(SEALED_BYTES));
+    let file = File::open(inbox).ok()?;
+    let start = offset.saturating_sub(SEALED_BYTES);
     let mut bytes = vec![0; (offset - start) as usize];
     file.read_exact_at(&mut bytes, start).ok()?;
     bytes.extend(file.metadata().ok()?.ino().to_le_bytes());

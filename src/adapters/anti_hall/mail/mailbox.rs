@@ -151,8 +151,8 @@ pub fn with_mailboxes<T>(
         let positions = Positions::of_reader(db, &store.layout, reader)?;
         let totals = Totals::load(db, &store.layout.summary_cache())?;
         let open = |id| {
-            let (registration, row_count) =
-                (descriptor::registration(store, db, id)?, totals.of(db, id)?);
+            let registration = descriptor::registration(store, db, id)?;
+            let row_count = totals.of(db, id)?;
             let rows =
                 unread::last_rows(db, id, row_count.saturating_sub(positions.in_store(id)?))?;
             let inbox = Inbox::of(&positions, (id, &registration), totals.bookmark(id))?;
@@ -195,7 +195,8 @@ impl Mailbox<'_> {
     /// The oldest unread mail, up to `limit`. Each position advances only to the first message that
     /// is left out.
     pub fn deliver(&self, limit: usize) -> Result<Delivery> {
-        let (mut messages, mut bytes) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut bytes = 0;
         for row in (self.rows_read() + 1..).zip(&self.rows).take(limit) {
             if bytes < DELIVERY_BYTES {
                 let message = self.message(row)?;
@@ -206,7 +207,8 @@ impl Mailbox<'_> {
         let (taken, left) = self.rows.split_at(messages.len());
         let from = |rows: &[i64]| rows.first().copied().unwrap_or(i64::MAX);
         let has_twin_in = |line: &Line, rows| line.twins.iter().any(|&row| row >= from(rows));
-        let (mut stop, mut lines_left) = (None, 0);
+        let mut stop = None;
+        let mut lines_left = 0;
         for line in &self.union.lines {
             let is_own = !has_twin_in(line, &self.rows);
             if is_own && stop.is_none() && messages.len() < limit && bytes < DELIVERY_BYTES {
@@ -229,7 +231,8 @@ impl Mailbox<'_> {
         if let (Some(tail), None) = (window.tail, window.since_ms) {
             count = count.min(tail as u64);
         }
-        let (candidates, mut rows) = (unread::last_rows(self.db, self.id, count)?, Vec::new());
+        let candidates = unread::last_rows(self.db, self.id, count)?;
+        let mut rows = Vec::new();
         for (index, row) in (self.row_count - count + 1..).zip(&candidates) {
             if window.since_ms.is_none() || window.admits(Some(Envelope::of(self.db, *row)?.ts)) {
                 rows.push((index, row));

@@ -110,7 +110,8 @@ impl Letter<'_> {
 
     fn hash(&self, ts: i64) -> String {
         let Self { from, body, .. } = self;
-        let (to, urgency) = (self.to.map_or("", WorkspaceId::as_str), self.urgency.as_str());
+        let to = self.to.map_or("", WorkspaceId::as_str);
+        let urgency = self.urgency.as_str();
         let ending = match &self.purpose {
             Purpose::Once(key) | Purpose::QuestionOnce(key) => return key.clone(),
             Purpose::Question => " true",
@@ -187,8 +188,10 @@ impl Writer {
                     "check the id, or restore the workspace first",
                 ));
             }
-            let (ts, to) = (now_ms(), letter.to.map(WorkspaceId::as_str));
-            let (hash, partition) = (letter.hash(ts), to.unwrap_or(BROADCASTS));
+            let ts = now_ms();
+            let to = letter.to.map(WorkspaceId::as_str);
+            let hash = letter.hash(ts);
+            let partition = to.unwrap_or(BROADCASTS);
             let inserted = db.execute(
                 "INSERT OR IGNORE INTO messages (workspace_id, ts, hash, body, sender, recipient,
                    mtype, urgency, is_heartbeat, needs_reply, instance_nonce, seq)
@@ -228,7 +231,8 @@ mod tests {
 
     #[test]
     fn hashes_agree_with_anti_hall() {
-        let (primary, child) = ("primary-52efbb07".parse().unwrap(), "child-1".parse().unwrap());
+        let primary = "primary-52efbb07".parse().unwrap();
+        let child = "child-1".parse().unwrap();
         let hash = |from, to, purpose, urgency, body| {
             Letter { from, to, purpose, urgency, body, reader: None }.hash(1_700_000_000_000)
         };

@@ -52,7 +52,8 @@ pub fn issue_receipt(
     reader: Option<&Reader>,
     delivery: &Delivery,
 ) -> Result<Receipt> {
-    let (folder, now) = (store.layout.receipts(folder), now_ms());
+    let folder = store.layout.receipts(folder);
+    let now = now_ms();
     for name in folder.stems()? {
         if issued_at(&name).is_some_and(|at| now - at > KEPT_MS) {
             remove::file(&folder.named(&name))?;

@@ -57,7 +57,8 @@ pub fn partitions(db: &Connection) -> Result<Vec<WorkspaceId>> {
     let mut next = db.prepare(
         "SELECT workspace_id FROM messages WHERE workspace_id > ? ORDER BY workspace_id LIMIT 1",
     )?;
-    let (mut ids, mut partition) = (Vec::new(), String::new());
+    let mut ids = Vec::new();
+    let mut partition = String::new();
     while let Some(found) = next.query_row([&partition], |row| row.get(0)).optional()? {
         partition = found;
         ids.extend(partition.parse());

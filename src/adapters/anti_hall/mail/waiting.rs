@@ -124,8 +124,8 @@ fn unread_rows<'a>(
     store: &'a Store,
     db: &'a Connection,
 ) -> Result<impl Fn(&WorkspaceId) -> Result<Vec<i64>>> {
-    let (positions, totals) =
-        (Positions::load(db, &store.layout)?, Totals::load(db, &store.layout.summary_cache())?);
+    let positions = Positions::load(db, &store.layout)?;
+    let totals = Totals::load(db, &store.layout.summary_cache())?;
     Ok(move |id: &WorkspaceId| {
         unread::last_rows(db, id, totals.of(db, id)?.saturating_sub(positions.in_store(id)?))
     })

@@ -72,7 +72,8 @@ pub fn beat(home: &Path, id: &WorkspaceId, report: Report) -> Result<Heartbeat> 
 
 /// Records that the id has looked at its mailbox, and moves only the time of its heartbeat.
 pub fn tick(store: &Store, id: &WorkspaceId, unread: u64, known: bool) -> Result<()> {
-    let (ts, path) = (now_ms(), store.layout.heartbeat(id));
+    let ts = now_ms();
+    let path = store.layout.heartbeat(id);
     let mark = json!({"ts": ts, "unreadTotal": unread, "meshGapWithheld": false, "known": known});
     write_json(&store.layout.tick(id), &mark, Durability::Fleeting)?;
     let mut earlier: Map<String, Value> = match read_hint(&path) {

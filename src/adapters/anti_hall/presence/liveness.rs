@@ -36,7 +36,8 @@ pub struct Commands {
 
 /// Whether the summary is recent, and nothing was committed to the database after it.
 pub fn summary_is_current(store: &Store) -> Result<bool> {
-    let (database, log) = (store.layout.database(), store.layout.write_ahead_log());
+    let database = store.layout.database();
+    let log = store.layout.write_ahead_log();
     // A reader creates an empty write-ahead log, so only a non-empty one means a write.
     let logged = log.metadata().is_ok_and(|log| log.len() > 0).then(|| modified(&log));
     let changed = modified(&database)?.max(logged.transpose()?.flatten());

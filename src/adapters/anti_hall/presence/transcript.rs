@@ -25,7 +25,8 @@ pub fn last_transcript(store: &Store, worktree: &Path) -> Result<Option<Timestam
 /// Like [`Store::last_transcript`], without the turns in which an agent only waited for mail.
 pub fn last_work(store: &Store, worktree: &Path) -> Result<Option<Timestamp>> {
     let dated = transcripts(store, worktree)?.into_iter().map(|it| Ok((modified(&it)?, it)));
-    let (mut dated, mut newest) = (dated.collect::<Result<Vec<_>>>()?, None);
+    let mut dated = dated.collect::<Result<Vec<_>>>()?;
+    let mut newest = None;
     dated.sort();
     while let Some((written, file)) = dated.pop_if(|it| it.0 > newest) {
         newest = newest.max(last_work_in(&file)?.or(written));
@@ -53,7 +54,8 @@ pub fn claude_session(
 
 /// Any Claude session in the worktree counts, whether or not it has registered.
 pub fn transcripts(store: &Store, worktree: &Path) -> Result<Vec<PathBuf>> {
-    let (projects, name) = (store.layout.claude_projects(), claude_folder_name(worktree));
+    let projects = store.layout.claude_projects();
+    let name = claude_folder_name(worktree);
     let folders = if name.len() <= CLAUDE_NAME_LIMIT {
         vec![projects.join(name)]
     } else {
@@ -87,10 +89,12 @@ pub fn is_about_waking(text: &str) -> bool {
 fn last_work_in(path: &Path) -> Result<Option<Timestamp>> {
     let tail = if_found(read_tail(path, TAIL_BYTES)).with_context(reading(path))?;
     // Backwards, so a turn's prompt comes after its answer.
-    let (mut since, mut is_answered) = (None, false);
+    let mut since = None;
+    let mut is_answered = false;
     for line in tail.unwrap_or_default().lines().rev() {
         let Ok(entry) = serde_json::from_str::<Value>(line) else { break };
-        let (kind, content) = (entry["type"].as_str(), &entry["message"]["content"]);
+        let kind = entry["type"].as_str();
+        let content = &entry["message"]["content"];
         let blocks = |kind: &'static str| {
             content.as_array().into_iter().flatten().filter(move |block| block["type"] == kind)
         };

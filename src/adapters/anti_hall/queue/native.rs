@@ -49,7 +49,8 @@ pub fn parse(raw: &str) -> Parsed {
 /// is not valid Unicode.
 fn without_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::new(), json);
+    let mut mended = String::new();
+    let mut rest = json;
     while let Some(at) = rest.find('\\') {
         mended += &rest[..at];
         rest = &rest[at..];
@@ -138,16 +139,20 @@ impl Writer {
             }
             let transaction = begin_writing(db)?;
             let mut stored = db.prepare("SELECT 1 FROM messages WHERE hash IN (?, ?)")?;
-            let (address, mut lines, mut imported) = (mesh_id(worktree), String::new(), 0);
+            let address = mesh_id(worktree);
+            let mut lines = String::new();
+            let mut imported = 0;
             for message in messages {
                 // anti-hall's engine hashes by the worktree's mesh id.
-                let (own, engines) = (message.hash(id), message.hash(&address));
+                let own = message.hash(id);
+                let engines = message.hash(&address);
                 if stored.exists([&own, &engines])? {
                     continue;
                 }
                 let hash = if in_inbox.contains(&engines) { engines } else { own };
                 let from = message.text("fromBranch").and_then(|branch| sender(&branch));
-                let (from, body) = (from.as_ref().map(WorkspaceId::as_str), message.body());
+                let from = from.as_ref().map(WorkspaceId::as_str);
+                let body = message.body();
                 imported += db.execute(
                     "INSERT INTO messages (workspace_id, ts, hash, body, sender)
                      VALUES (?, ?, ?, ?, ?)",

@@ -55,15 +55,16 @@ fn ailments(
     roll: &RegisteredIds,
     is_forgotten: &dyn Fn(&WorkspaceId) -> bool,
 ) -> Result<BTreeMap<WorkspaceId, Ailment>> {
-    let (rows, intents) = (rows::all(db)?, store.layout.intents().ids()?);
+    let rows = rows::all(db)?;
+    let intents = store.layout.intents().ids()?;
     let mut positions = None;
     let mut mailbox = |id: &WorkspaceId| -> Result<_> {
         let positions = match &mut positions {
             Some(loaded) => loaded,
             none => none.insert(Positions::load(db, &store.layout)?),
         };
-        let (registration, rows) =
-            (descriptor::registration(store, db, id)?, unread::row_count(db, positions, id)?);
+        let registration = descriptor::registration(store, db, id)?;
+        let rows = unread::row_count(db, positions, id)?;
         let unread = unread::with_inbox(db, positions, (id, &registration), None, rows)?;
         Ok(Mailbox { rows: unread::total(db, id)?, unread })
     };

@@ -171,7 +171,8 @@ impl Writer {
     /// Takes the id off the roster, in the order that anti-hall's own recovery expects.
     pub fn archive(&self, id: &WorkspaceId, unread: UnreadMail) -> Result<()> {
         let layout = &self.store.layout;
-        let (open, intent) = (layout.descriptors().file(id), layout.intents().file(id));
+        let open = layout.descriptors().file(id);
+        let intent = layout.intents().file(id);
         self.change(id, |db, records| {
             let descriptor = records.descriptor.ok_or_else(|| unknown(id))?;
             if records.place != Place::Archived {
@@ -220,7 +221,8 @@ impl Writer {
             )),
             found => Ok(found),
         };
-        let (open, markers) = (layout.descriptors().file(id), layout.markers());
+        let open = layout.descriptors().file(id);
+        let markers = layout.markers();
         if let Some(link) = [&open, &markers.0].into_iter().find(|path| path.is_symlink()) {
             let cause = format!("{} is a symbolic link", link.display());
             return Err(refuse(cause, "replace it with what it points to"));
@@ -261,7 +263,8 @@ impl Writer {
         mut descriptor: Descriptor,
     ) -> Result<()> {
         let layout = &self.store.layout;
-        let (open, marker) = (layout.descriptors().file(id), layout.markers().file(id));
+        let open = layout.descriptors().file(id);
+        let marker = layout.markers().file(id);
         descriptor.others.retain(|field, _| field != "archivedBy" && field != "archivedAt");
         if records.place == Place::Nowhere || records.descriptor.as_ref() != Some(&descriptor) {
             let path = if records.place == Place::Archived { &marker } else { &open };

@@ -55,7 +55,8 @@ fn read(
         Ok((rows, gates))
     })?;
     let registered = foldhash::HashSet::from_iter(rows.keys().map(WorkspaceId::as_str));
-    let (descriptors, markers) = (store.layout.descriptors(), store.layout.markers());
+    let descriptors = store.layout.descriptors();
+    let markers = store.layout.markers();
     // An archive creates the marker before it removes the descriptor, so listing them in this order
     // always finds one of the two.
     let described = descriptors.ids()?;
@@ -70,7 +71,8 @@ fn read(
     let mut members = Vec::new();
     let place = |id| rows.get(id)?.worktree_path.as_deref();
     for id in ids.into_iter().filter(|id| is_wanted(id, place(*id))) {
-        let (row, gates) = (rows.get(id), gates.remove(id.as_str()));
+        let row = rows.get(id);
+        let gates = gates.remove(id.as_str());
         let ours = |path: &Path| -> Result<Option<Descriptor>> {
             let found = read_if_ours(store, path, row.is_some() || gates.is_some())?;
             Ok(found.filter(|found| found.belongs_to(&store.key, row)))

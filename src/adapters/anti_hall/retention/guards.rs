@@ -51,7 +51,9 @@ impl Partition {
         name: String,
     ) -> Result<Self> {
         // A partition whose name is not a valid id has no reader, so all of its mail is unread.
-        let (mut read, mut unread_ahead, mut inbox) = (None, u64::MAX, Lines::default());
+        let mut read = None;
+        let mut unread_ahead = u64::MAX;
+        let mut inbox = Lines::default();
         if let Ok(id) = name.parse() {
             let position = positions.of_slowest_reader(db, &id)?;
             unread_ahead = unread::total(db, &id)?.saturating_sub(position);

@@ -54,7 +54,8 @@ impl Writer {
         write_json(&store.layout.pruning(), &pruning, Durability::Synced)?;
         crash_point("prune:begun");
         let task = progress::counting("pruning bodies", chosen.len());
-        let (mut files, mut pruned) = (BTreeMap::new(), Amount::default());
+        let mut files = BTreeMap::new();
+        let mut pruned = Amount::default();
         thread::scope(|scope| -> Result<()> {
             let mut packing =
                 batches(&chosen).map(|batch| (batch, scope.spawn(|| pack(store, batch, prune))));

@@ -44,7 +44,9 @@ impl Source {
             "SELECT 1 FROM messages WHERE id = ? AND workspace_id = ? AND hash IS ? AND body IS NULL",
         )?;
         let wanted = extract.archived_at.map(|at| at.as_millisecond());
-        let (mut fills, mut number, mut has_bad_line) = (BTreeMap::new(), 0, false);
+        let mut fills = BTreeMap::new();
+        let mut number = 0;
+        let mut has_bad_line = false;
         let mut of_other_prunes = BTreeSet::new();
         members.each_line(|text| {
             number += 1;
@@ -111,7 +113,9 @@ impl Writer {
             let mut wanted: Vec<_> = fills.values().map(|(number, _)| *number).collect();
             wanted.sort_unstable();
             let task = progress::counting(format!("restoring the bodies of {month}"), wanted.len());
-            let (mut number, mut batch, mut bytes) = (0, Vec::new(), 0);
+            let mut number = 0;
+            let mut batch = Vec::new();
+            let mut bytes = 0;
             members.each_line(|text| {
                 number += 1;
                 if wanted.binary_search(&number).is_ok() {

@@ -99,8 +99,10 @@ impl Survey {
         db: &Connection,
         question: &PruneQuestion,
     ) -> Result<Vec<Share>> {
-        let (keep, bounds) = (question.rules.keep_per_partition, &self.found.bounds);
-        let (positions, holds) = (Positions::load(db, &store.layout)?, holds::holds(store)?);
+        let keep = question.rules.keep_per_partition;
+        let bounds = &self.found.bounds;
+        let positions = Positions::load(db, &store.layout)?;
+        let holds = holds::holds(store)?;
         let yesterday = Timestamp::now().as_millisecond() - DAY;
         let long_due = bounds.before.as_millisecond() - DAY;
         let mut query = db.prepare(
@@ -126,7 +128,8 @@ impl Survey {
                     *places.entry(text(1).to_vec()).or_insert((shares.len() - 1, last_approved))
                 }
             };
-            let (partition, ts) = (&mut self.partitions[place], integer(2).unwrap_or(i64::MAX));
+            let partition = &mut self.partitions[place];
+            let ts = integer(2).unwrap_or(i64::MAX);
             let message = Message {
                 row: row.get(0)?,
                 bytes: row.get(3)?,
@@ -136,7 +139,8 @@ impl Survey {
                 seq: integer(7),
             };
             let is_unread = partition.pass_unread(&message, bounds.broadcasts_read);
-            let (mut recent, mut was_recent_yesterday) = (Some(Protection::NotInPlan), true);
+            let mut recent = Some(Protection::NotInPlan);
+            let mut was_recent_yesterday = true;
             if message.row <= bounds.last_row {
                 recent = partition.newer.pass(db, &message, keep)?;
                 was_recent_yesterday =
@@ -154,7 +158,9 @@ impl Survey {
                     // A row that only just left the newest rows is not overdue. Otherwise every new
                     // message would trigger a prune.
                     self.found.overdue |= ts < long_due && !was_recent_yesterday;
-                    let (row, bytes, partition) = (message.row, message.bytes, place as u32);
+                    let row = message.row;
+                    let bytes = message.bytes;
+                    let partition = place as u32;
                     self.chosen.push(Candidate { row, ts, bytes, partition });
                     continue;
                 }
@@ -171,7 +177,8 @@ impl Survey {
         let Prunable { size, free, bounds, .. } = &self.found;
         let is_old = |it: &&Candidate| it.ts < bounds.before.as_millisecond();
         let old: u64 = self.chosen.iter().filter(is_old).map(|it| u64::from(it.bytes)).sum();
-        let (mut left, mut row) = (size.saturating_sub(free + old), 0);
+        let mut left = size.saturating_sub(free + old);
+        let mut row = 0;
         if left > limit {
             for young in self.chosen.iter().filter(|it| !is_old(it)) {
                 if left > limit / 10 * 9 {
@@ -185,9 +192,11 @@ impl Survey {
     /// Drops the candidates that are too young, and counts the rest.
     fn choose(&mut self, mut shares: Vec<Share>) {
         let Self { found, partitions, chosen } = self;
-        let (before, mut last_rows) = (found.bounds.before.as_millisecond(), vec![0; shares.len()]);
+        let before = found.bounds.before.as_millisecond();
+        let mut last_rows = vec![0; shares.len()];
         chosen.retain(|it| {
-            let (place, amount) = (it.partition as usize, Amount::one(it.bytes.into()));
+            let place = it.partition as usize;
+            let amount = Amount::one(it.bytes.into());
             let goes = it.ts < before || it.row <= found.bounds.overflow_row;
             if goes {
                 shares[place].going += amount;

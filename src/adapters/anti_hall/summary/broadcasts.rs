@@ -41,7 +41,8 @@ pub fn recent(db: &Connection, senders: &Senders) -> Result<Vec<Recent>> {
         schema::audience(db)?,
         schema::broadcasts(db)?
     ))?;
-    let (mut rows, mut runs) = (query.query([])?, Vec::<Recent>::new());
+    let mut rows = query.query([])?;
+    let mut runs = Vec::<Recent>::new();
     while let Some(row) = rows.next()? {
         if Room::of(row.get_ref(4)?).is_some() {
             continue;
@@ -84,7 +85,9 @@ pub fn backlogs<'a>(
     SummaryCache { backlogs: known, since_saved: since, .. }: &mut SummaryCache,
 ) -> Result<HashMap<&'a WorkspaceId, Backlog>> {
     let cursors = counts(db, "SELECT workspace_id, value FROM broadcast_cursors")?;
-    let (mut families, mut readers, mut unknown) = (families(open), Vec::new(), Vec::new());
+    let mut families = families(open);
+    let mut readers = Vec::new();
+    let mut unknown = Vec::new();
     for id in open.keys() {
         let position = cursors.get(id.as_str()).map_or(0, |&seq| seq as i64);
         let family = families.remove(id.as_str()).unwrap_or_default();
@@ -101,7 +104,8 @@ pub fn backlogs<'a>(
         ))?;
         let newest_first = query.query_map([from, since.row], |row| {
             since.rows_read += 1;
-            let (urgency, room) = (Urgency::stored(row.get_ref(2)?), Room::of(row.get_ref(3)?));
+            let urgency = Urgency::stored(row.get_ref(2)?);
+            let room = Room::of(row.get_ref(3)?);
             Ok(Announcement { seq: row.get(0)?, sender: row.get(1)?, urgency, room })
         })?;
         add_unseen(&mut unknown, newest_first)?;

@@ -143,7 +143,8 @@ impl SummaryCache {
                     *entry(&mut self.heartbeats, sender) = self.last_row;
                 }
             } else if let Some(seq) = row.get(4)? {
-                let (sender, urgency) = (row.get(2)?, Urgency::stored(row.get_ref(5)?));
+                let sender = row.get(2)?;
+                let urgency = Urgency::stored(row.get_ref(5)?);
                 let room = Room::of(row.get_ref(8)?);
                 self.since_saved.announcements.push(Announcement { seq, sender, urgency, room });
             }

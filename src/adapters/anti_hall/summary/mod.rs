@@ -198,8 +198,8 @@ impl<'a> Sources<'a> {
         let bookmarks = self.cache.bookmarks.clone();
         let files = || on_disk::read(&store.layout, open, positions, &bookmarks);
         let mut rows = || {
-            let (backlogs, mut resolver) =
-                (broadcasts::backlogs(db, open, self.cache)?, Resolver::default());
+            let backlogs = broadcasts::backlogs(db, open, self.cache)?;
+            let mut resolver = Resolver::default();
             let each =
                 open.iter().map(|it| Workspace::new(self, it, backlogs[it.0], &mut resolver));
             anyhow::Ok((each.collect::<Result<Vec<_>>>()?, broadcasts::recent(db, &self.senders)?))

@@ -4,7 +4,8 @@ use crate::adapters::anti_hall::summary::ARCHIVE_REQUEST;
 #[test]
 fn the_summary_lists_mail_questions_broadcasts_and_gates() {
     let (rig, writer) = Rig::with(&["a", "b", "old"]);
-    let (by_path, head) = (mesh_id(&rig.home.join("b")), "ab".repeat(20));
+    let by_path = mesh_id(&rig.home.join("b"));
+    let head = "ab".repeat(20);
     rig.sql(&format!(
         "INSERT INTO messages
            (workspace_id, ts, body, sender, mtype, urgency, is_heartbeat, needs_reply, seq) VALUES
@@ -71,16 +72,21 @@ fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
          INSERT INTO registry (id) SELECT 'w' || i FROM n;
          ALTER TABLE messages ADD COLUMN wake_audience TEXT",
     );
-    let (cache, mut random) = (rig.store.layout.summary_cache(), fastrand::Rng::with_seed(1));
+    let cache = rig.store.layout.summary_cache();
+    let mut random = fastrand::Rng::with_seed(1);
     let summary = || {
         let mut summary = rig.summary();
         summary["generatedAt"].take();
         summary
     };
     for step in 0..80 {
-        let (one, other, count) = (random.u8(..4), random.u8(..4), random.u32(1..80));
-        let (urgency, is_flagged) = (Urgency::ALL[random.usize(..4)].as_str(), random.u8(..3) == 0);
-        let (ts, body) = (random.u32(..1000), ["hello", ARCHIVE_REQUEST][random.usize(..2)]);
+        let one = random.u8(..4);
+        let other = random.u8(..4);
+        let count = random.u32(1..80);
+        let urgency = Urgency::ALL[random.usize(..4)].as_str();
+        let is_flagged = random.u8(..3) == 0;
+        let ts = random.u32(..1000);
+        let body = ["hello", ARCHIVE_REQUEST][random.usize(..2)];
         let insert = |partition: &str, flag: &str| {
             format!(
                 "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
@@ -103,7 +109,8 @@ fn a_summary_from_the_tally_is_the_one_from_all_of_history() {
             8 => format!("UPDATE registry SET session_id = 'w{other}' WHERE id = 'w{one}'"),
             _ => "UPDATE registry SET session_id = NULL".into(),
         });
-        let (warm, saved) = (summary(), fs::read(&cache).unwrap_or_default());
+        let warm = summary();
+        let saved = fs::read(&cache).unwrap_or_default();
         fs::write(&cache, "").unwrap();
         assert_eq!(warm, summary(), "step {step}");
         fs::write(&cache, saved).unwrap();

@@ -55,9 +55,13 @@ pub(super) fn describe(
     let secrets = redact::known_secrets();
     let secrets = Vec::from_iter(secrets.lines());
     let mut size = DiffSize { files: merged.files.len(), ..DiffSize::default() };
-    let (mut exact, mut in_context) = (Vec::new(), Vec::new());
-    let (mut lines, mut added) = (BTreeSet::new(), HashSet::default());
-    let (mut files, mut markers, mut leaks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut exact = Vec::new();
+    let mut in_context = Vec::new();
+    let mut lines = BTreeSet::new();
+    let mut added = HashSet::default();
+    let mut files = Vec::new();
+    let mut markers = Vec::new();
+    let mut leaks = Vec::new();
     let mut outside_links = Vec::new();
     for (path, change) in &merged.files {
         let file = Edited::read(&reader, *change)?;
@@ -200,7 +204,8 @@ impl Edited {
 
     /// Whether each edit that removes one of `lines` does nothing but undo `others`.
     fn only_undoes(&self, lines: &HashSet<Line>, others: &Edit) -> bool {
-        let (kept, known) = (self.new.distinct(), self.old.distinct());
+        let kept = self.new.distinct();
+        let known = self.old.distinct();
         self.edits().all(|step| {
             let (old, new) = (&self.old.lines[step.old_range()], &self.new.lines[step.new_range()]);
             let is_undone = |line: &Line| {
@@ -243,8 +248,11 @@ impl<'a> Inspector<'a> {
             let result = self.merged.files.get(path).map_or(target, |it| it.new);
             let [base, branch, target, result] = [work.old, work.new, target, result];
             let read = |file| Text::read(&self.reader, file);
-            let (base, target, result) = (read(base)?, read(target)?, read(result)?);
-            let (wanted, theirs) = (gains(&base, &read(branch)?), gains(&base, &target));
+            let base = read(base)?;
+            let target = read(target)?;
+            let result = read(result)?;
+            let wanted = gains(&base, &read(branch)?);
+            let theirs = gains(&base, &target);
             let made = gains(&target, &result);
             let gain = |all: &HashMap<Line, isize>, line| all.get(line).copied().unwrap_or(0);
             let is_lost = |(line, count): (_, &isize)| {
@@ -375,7 +383,9 @@ impl<'a> Inspector<'a> {
             let Some(made) = made else { continue };
             let edit = Edit::of(&self.reader, change)?;
             let shown = |file| Text::read(&self.reader, file).map(|it| edit.shown_by(&it));
-            let (standing, after_merge, now) = (shown(made.old)?, shown(merged)?, shown(made.new)?);
+            let standing = shown(made.old)?;
+            let after_merge = shown(merged)?;
+            let now = shown(made.new)?;
             let is_kept = |line: &&Line| {
                 after_merge.contains(line)
                     || now.contains(line)

@@ -65,7 +65,8 @@ fn unshared(list: Process) -> Result<String> {
 /// Reads HEAD's reflog, newest first, into input for `rev-list`: the commits that a detached HEAD
 /// made and then moved away from, less all that has been on a branch.
 fn left_behind(reflog: &str, mut is_detached: bool) -> Option<String> {
-    let (mut left, mut on_a_branch) = (String::new(), String::new());
+    let mut left = String::new();
+    let mut on_a_branch = String::new();
     let mut moved_away = false;
     let mut rebased = None;
     let mut entries = reflog.lines().filter_map(|line| line.split_once(' '));

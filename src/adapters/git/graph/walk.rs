@@ -69,7 +69,8 @@ impl<'a> Walk<'a> {
 
     /// Parents before their children, first parents first, and the source's commits before others.
     pub fn oldest_first(&self) -> impl Iterator<Item = &Visited> {
-        let (mut order, mut search) = (Vec::new(), DfsPostOrder::empty(&self.commits));
+        let mut order = Vec::new();
+        let mut search = DfsPostOrder::empty(&self.commits);
         for &tip in &self.tips {
             search.move_to(tip);
             order.extend((&mut search).iter(&self.commits));
@@ -94,7 +95,8 @@ impl<'a> Walk<'a> {
     fn until_tips_meet(&mut self) -> Result<()> {
         let none = FixedBitSet::with_capacity(self.tips.len());
         let mut reached_by = HashMap::<NodeIndex, FixedBitSet>::new();
-        let (mut queue, mut turns) = (BinaryHeap::new(), (0_usize..).map(Reverse));
+        let mut queue = BinaryHeap::new();
+        let mut turns = (0_usize..).map(Reverse);
         for (bit, &tip) in self.tips.iter().enumerate() {
             reached_by.entry(tip).or_insert_with(|| none.clone()).insert(bit);
             queue.push((self.commits[tip].time, turns.next(), tip));

@@ -98,7 +98,8 @@ impl<'a> History<'a> {
 
     /// `path`, and every name that its file has had since.
     fn names<'p>(&'p self, path: &'p BString) -> HashSet<&'p BString> {
-        let (mut names, mut queue) = (HashSet::default(), vec![path]);
+        let mut names = HashSet::default();
+        let mut queue = vec![path];
         while let Some(name) = queue.pop() {
             if names.insert(name) {
                 queue.extend(self.renamed_to.get(name).into_iter().flatten());
@@ -125,7 +126,8 @@ impl<'a> History<'a> {
 
     /// Asks git about the steps that delete one of `files` and add some other file.
     fn find_renames(&mut self, files: &HashSet<BString>) -> Result<()> {
-        let (reader, mut input) = (self.objects.reader(), String::new());
+        let reader = self.objects.reader();
+        let mut input = String::new();
         for (&step @ (parent, commit), changes) in &self.steps {
             if changes.iter().any(|(path, change)| change.new.is_none() && files.contains(path))
                 && self.searched.insert(step)

@@ -61,7 +61,8 @@ impl KnownVerdicts {
     }
 
     pub(super) fn add(&self, reflogs: &Reflogs, question: &MergeQuestion, verdict: Verdict) {
-        let (grounds, answers) = (grounds(reflogs, question), reflogs.answers_for(question));
+        let grounds = grounds(reflogs, question);
+        let answers = reflogs.answers_for(question);
         let known = RecordedVerdict { grounds, answers, verdict };
         locked(&self.current).insert(question.branch.clone(), known);
     }

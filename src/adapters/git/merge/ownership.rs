@@ -92,7 +92,8 @@ impl OwnWork {
         // The remote is also ahead after a reset, but then by withdrawn commits and not by a
         // reviewer's.
         let reviewed_tip = remote_tip.filter(|&remote| {
-            let (here, there) = (graph.ancestors(tip), graph.ancestors(remote));
+            let here = graph.ancestors(tip);
+            let there = graph.ancestors(remote);
             let was_withdrawn = |run: &Run| there[run.end] && !here[run.end];
             let has_its_work = latest.first().is_some_and(|run| here[run.end]);
             remote != tip && there[tip] && has_its_work && !runs.iter().any(was_withdrawn)
@@ -106,7 +107,9 @@ impl OwnWork {
 
     /// The earlier versions of the work that runs from `base` to `end`.
     pub fn drafts(&self, graph: &Graph, (base, end): Span) -> Result<Vec<Span>> {
-        let (in_base, mut seen, mut drafts) = (graph.ancestors(base), HashSet::new(), Vec::new());
+        let in_base = graph.ancestors(base);
+        let mut seen = HashSet::new();
+        let mut drafts = Vec::new();
         for run in &self.runs {
             // An amend replaces the start, and so builds on the start's parent.
             let starts = run.start.into_iter().flat_map(|it| graph.first_parents(it).take(2));
@@ -143,7 +146,9 @@ impl Finder<'_> {
     fn replay(&self, reflog: &[Entry]) -> Result<(Option<Run>, Vec<Run>)> {
         let graph = self.graph;
         let mut run_at = HashMap::<Node, Option<Run>>::new();
-        let (mut latest, mut runs, mut previous) = (None, Vec::new(), None);
+        let mut latest = None;
+        let mut runs = Vec::new();
+        let mut previous = None;
         for entry in reflog {
             let commit = graph.node(entry.commit).context("its reflog was not read")?;
             let carried = previous.and_then(|previous| run_at[&previous]);

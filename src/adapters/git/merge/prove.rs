@@ -74,7 +74,8 @@ fn search_each<T: Sync, R: Send>(
     work: impl Fn(&Search, &T) -> Result<R> + Sync,
 ) -> Vec<Fact<R>> {
     parallel::map(items, |item| {
-        let (reader, sandbox) = (&repo.objects.reader(), &repo.sandbox);
+        let reader = &repo.objects.reader();
+        let sandbox = &repo.sandbox;
         fact(work(&Search { graph, history, sandbox, reader, texts: Texts::new(reader) }, item))
     })
 }

@@ -115,7 +115,8 @@ impl<'a> Texts<'a> {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => unknown.insert(self.marks_of_one_side(change)?),
         };
-        let (mut likeness, mut found) = (Likeness::default(), HashSet::default());
+        let mut likeness = Likeness::default();
+        let mut found = HashSet::default();
         let Some(lines) = self.lines(file)? else { return Ok(likeness) };
         for (mark, side) in marks(&lines).filter_map(|mark| sides.get_key_value(&mark)) {
             likeness.score += side;

@@ -23,8 +23,11 @@ impl Search<'_> {
         if changed_since.is_empty() {
             return Ok(Some(holder));
         }
-        let (base, in_branch) = (claim.bases[0], graph.ancestors(claim.end));
-        let (mut is_kept, mut extends_work, mut settled) = (None, None, holder);
+        let base = claim.bases[0];
+        let in_branch = graph.ancestors(claim.end);
+        let mut is_kept = None;
+        let mut extends_work = None;
+        let mut settled = holder;
         let filter: Filter = |search, draft, wanted, made| {
             Ok(search.may_hold(draft, wanted, made)? || search.may_complete(draft, wanted, made)?)
         };

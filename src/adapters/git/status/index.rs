@@ -62,7 +62,8 @@ pub fn beyond_status(checkout: Checkout, head: Option<ObjectId>) -> Result<Vec<I
 /// The usual index: whole, in one file, with no flag, conflict or submodule.
 fn read_plain(git_dir: &Path, hash: gix_hash::Kind) -> Option<gix_index::State> {
     let mut file = fs::File::open(git_dir.join("index")).ok()?;
-    let (written, mut bytes) = (file.metadata().ok()?.modified().ok()?, Vec::new());
+    let written = file.metadata().ok()?.modified().ok()?;
+    let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).ok()?;
     let options = gix_index::decode::Options { thread_limit: Some(1), ..Default::default() };
     let (index, _) = gix_index::State::from_bytes(&bytes, written.into(), hash, options).ok()?;
@@ -72,7 +73,8 @@ fn read_plain(git_dir: &Path, hash: gix_hash::Kind) -> Option<gix_index::State> 
 
 /// The flagged files whose bytes differ from the index.
 pub fn hidden_edits<'a>(checkout: Checkout, entries: &'a [IndexEntry]) -> Result<Vec<&'a Path>> {
-    let (mut edited, mut files) = (Vec::new(), Vec::new());
+    let mut edited = Vec::new();
+    let mut files = Vec::new();
     for entry in entries.iter().filter(|entry| !entry.is_submodule()) {
         let file = checkout.top.join(&entry.path);
         let is_edited = match file.symlink_metadata() {

@@ -73,7 +73,8 @@ fn in_script(script: &str, event: &Event) -> Result<Vec<Suspicion>> {
     if !is_near_mail && !TELLTALES.iter().any(|word| bare.contains(word)) {
         return Ok(Vec::new());
     }
-    let (home, mut found) = (home()?, Vec::new());
+    let home = home()?;
+    let mut found = Vec::new();
     for call in shell::scan(script, &event.cwd, &[("HOME", &home)]).calls {
         found.extend(commands::suspicion(&call));
         if reads::files_shown(&call).any(|file| reads::is_mail(&home, &call.cwd, file)) {

@@ -129,7 +129,8 @@ impl Seat<'_> {
             self.memory.told.remove(topic);
             return None;
         };
-        let (digest, told) = (sha256_hex(&text)[..16].to_owned(), self.memory.told.get(topic));
+        let digest = sha256_hex(&text)[..16].to_owned();
+        let told = self.memory.told.get(topic);
         if told.is_some_and(|(same, at)| *same == digest && is_within(*at, REPEAT_AFTER)) {
             return None;
         }
@@ -145,7 +146,8 @@ impl Seat<'_> {
         let urgent = if own.is_urgent() { ", urgent" } else { "" };
         let asks = if own.archive_requested { ", with a request to wind up" } else { "" };
         (own.unread > 0).then(|| {
-            let (mail, read) = (count(own.unread, "unread message"), self.read_command());
+            let mail = count(own.unread, "unread message");
+            let read = self.read_command();
             format!("{mail}{urgent}{asks}. Run {read}, then the ack command that it prints.")
         })
     }

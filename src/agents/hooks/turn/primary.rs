@@ -37,7 +37,8 @@ struct Child<'a> {
 
 impl<'a> Child<'a> {
     fn all(seat: &'a Seat, askers: &[WorkspaceId]) -> Vec<Self> {
-        let (policy, now) = (&seat.session.policy, Timestamp::now());
+        let policy = &seat.session.policy;
+        let now = Timestamp::now();
         let one = |(id, entry, found): (&'a WorkspaceId, &'a WorkspaceSummary, Briefed)| {
             let filed = || Some(modified(entry.inbox_path.as_ref()?).ok()??.as_millisecond());
             let arrived =
@@ -127,7 +128,8 @@ pub fn news(seat: &mut Seat) -> Vec<Option<String>> {
 
 /// The reasons to refuse the Primary's stop.
 pub fn holds(seat: &Seat) -> Vec<Hold> {
-    let (askers, overlooked) = (askers(seat), advice::overlooked(&seat.site.store));
+    let askers = askers(seat);
+    let overlooked = advice::overlooked(&seat.site.store);
     let all = Child::all(seat, &askers);
     let stuck =
         all.iter().filter(|child| child.needs_attention() && !overlooked.contains(child.id));

@@ -7,7 +7,8 @@ use super::seat::Seat;
 use crate::agents::mesh::wake;
 
 pub fn text(seat: &Seat) -> String {
-    let (id, read) = (&seat.id, seat.read_command());
+    let id = &seat.id;
+    let read = seat.read_command();
     let mut text = if seat.is_primary {
         format!(
             "You are {id}, the Primary of a swarm of workspaces. Talk to the children only through \

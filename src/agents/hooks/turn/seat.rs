@@ -104,7 +104,8 @@ impl<'a> Seat<'a> {
         }
         let Caller { id, is_primary, .. } = caller;
         let memory = site.state.memory(&id, event.session_id.as_deref().unwrap_or_default());
-        let (is_open, remembered) = (rows.contains_key(&id), memory.clone());
+        let is_open = rows.contains_key(&id);
+        let remembered = memory.clone();
         Ok(is_open.then_some(Self {
             event,
             session,
@@ -148,7 +149,8 @@ fn own_site(session: &Session) -> Option<&Site> {
 }
 
 fn register(event: &Event, site: &Site) -> Result<()> {
-    let (mesh, top) = (Mesh::at(&event.cwd)?, &site.project.top);
+    let mesh = Mesh::at(&event.cwd)?;
+    let top = &site.project.top;
     let session_id = event.session_id.clone();
     if mesh.caller.is_primary {
         let rival = mesh.rival_for_seat(session_id.as_deref().unwrap_or_default())?;

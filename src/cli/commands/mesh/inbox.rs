@@ -177,7 +177,8 @@ pub fn run(mesh: &Mesh, verb: Verb) -> Result<Answer> {
                 Watcher::Armed(armed) => &armed.to_string(),
                 Watcher::Skipped(why) => why,
             };
-            let (header, unread) = (&tick.count.header, tick.count.unread);
+            let header = &tick.count.header;
+            let unread = tick.count.unread;
             let line = format!(
                 "tick {}: unread {unread}, known {}, meshGap false, watcherArmed {armed}\n",
                 header.id, header.known

@@ -197,8 +197,8 @@ fn misuse(reason: Reason, cause: String) -> Exit {
 
 fn urgency(word: &str) -> Result<Urgency> {
     Urgency::named(word).ok_or_else(|| {
-        let (cause, allowed) =
-            (format!("{word:?} is no urgency"), json!({"allowed": Urgency::ALL}));
+        let cause = format!("{word:?} is no urgency");
+        let allowed = json!({"allowed": Urgency::ALL});
         Reason::Usage.refuse_with(cause, "use low, normal, high or urgent", allowed)
     })
 }

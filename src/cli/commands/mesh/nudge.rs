@@ -17,9 +17,11 @@ pub struct Arguments {
 }
 
 pub fn run(mesh: &Mesh, Arguments { id }: &Arguments) -> Result<Answer> {
-    let (site, id) = (&mesh.site, &mesh.find(&mesh.named(id)?, Reason::UnregisteredWorkspace)?);
+    let site = &mesh.site;
+    let id = &mesh.find(&mesh.named(id)?, Reason::UnregisteredWorkspace)?;
     let worktree = mesh.worktree(id).context("it has no worktree")?;
-    let (policy, primary) = (&site.policy()?, &site.project.repository()?.primary);
+    let policy = &site.policy()?;
+    let primary = &site.project.repository()?.primary;
     let notices = Notices::new(site, primary);
     let agent = Agent { site, policy, notices: &notices, id, worktree };
     let step = agent.step(liveness::verdict(&site.store, id).unwrap_or_default(), true);

@@ -94,7 +94,8 @@ pub fn markdown(reports: &[Report]) -> String {
 }
 
 fn one_as_markdown(report: &Report) -> String {
-    let (name, at) = (literal(&report.project.name), report.created_at);
+    let name = literal(&report.project.name);
+    let at = report.created_at;
     let mut text =
         format!("## {name}: {}\n\nAs of {at:.0}; {}.\n", verdict(report), last_sweep(report));
     if !report.items.is_empty() {
@@ -106,12 +107,14 @@ fn one_as_markdown(report: &Report) -> String {
     }
     for item in report.items.iter().filter(|item| !item.diff.is_empty()) {
         let longest_run = item.diff.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let (fence, diff) = ("`".repeat(longest_run.max(2) + 1), inert(item.diff.trim_end()));
+        let fence = "`".repeat(longest_run.max(2) + 1);
+        let diff = inert(item.diff.trim_end());
         text += &format!("\n### {}\n\n{fence}diff\n{diff}\n{fence}\n", literal(&item.id));
     }
     text += if report.cleared.is_empty() { "" } else { "\n### Cleared\n\n" };
     for cleared in &report.cleared {
-        let (address, message) = (literal(&cleared.item.address), literal(&cleared.item.message));
+        let address = literal(&cleared.item.address);
+        let message = literal(&cleared.item.message);
         text += &format!("- {address}, {} ago: {message}\n", ago(cleared.cleared_at));
     }
     text

@@ -74,12 +74,16 @@ pub fn lay_out(nodes: &[Node]) -> Layout {
 /// One that skips a column runs in the gap below its row, and so behind no card.
 fn arrow(from: (usize, usize), to: (usize, usize)) -> String {
     let gap = PITCH.0 - CARD.0;
-    let (x0, y0, x1, y1) = (from.0 + CARD.0, from.1 + CARD.1 / 2, to.0, to.1 + CARD.1 / 2);
+    let x0 = from.0 + CARD.0;
+    let y0 = from.1 + CARD.1 / 2;
+    let x1 = to.0;
+    let y1 = to.1 + CARD.1 / 2;
     let bend = |x: usize, y0, y1| format!("C{0} {y0} {0} {y1} {1} {y1}", x + gap / 2, x + gap - 6);
     if x1 <= x0 + gap {
         return format!("M{x0} {y0}{}H{x1}", bend(x0, y0, y1));
     }
-    let (lane, last_gap) = (y0 + PITCH.1 / 2, x1 - gap);
+    let lane = y0 + PITCH.1 / 2;
+    let last_gap = x1 - gap;
     format!("M{x0} {y0}{}H{last_gap}{}H{x1}", bend(x0, y0, lane), bend(last_gap, lane, y1))
 }
 

@@ -119,7 +119,8 @@ impl<'a> Checks<'a> {
         for (depth, step) in [result].into_iter().chain(below).enumerate() {
             let own = step.entry.map_or(&self.of_base, |entry| &self.own[entry]);
             let shared = if depth == 0 { &self.shared[..] } else { &[] };
-            let (own, shared) = (unpassed(own, &step.tip), unpassed(shared, &step.tip));
+            let own = unpassed(own, &step.tip);
+            let shared = unpassed(shared, &step.tip);
             if !own.is_empty() || !shared.is_empty() {
                 all.push(Due {
                     tip: &step.tip,
@@ -145,7 +146,8 @@ impl<'a> Checks<'a> {
                 let own =
                     Vec::from_iter(unpassed(&self.own[entry], tip).into_iter().filter(is_affected));
                 if !own.is_empty() || !shared.is_empty() {
-                    let (shared, is_alone) = (std::mem::take(&mut shared), result.is_alone());
+                    let shared = std::mem::take(&mut shared);
+                    let is_alone = result.is_alone();
                     all.push(Due {
                         tip,
                         entry: Some(entry),

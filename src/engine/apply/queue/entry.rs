@@ -59,7 +59,8 @@ impl<'a> Entry<'a> {
     pub fn all(tools: &Tools, planned: Vec<(&'a Job<'a>, Land)>) -> Result<Vec<Self>> {
         let questions = Vec::from_iter(planned.iter().map(|(_, land)| &land.candidate.question));
         let ids = planned.iter().flat_map(|(_, land)| &land.candidate.commits);
-        let (primary, sandbox) = (tools.primary, tools.sandbox);
+        let primary = tools.primary;
+        let sandbox = tools.sandbox;
         let (commits, starts) = parallel::join(
             || landing::read_commits(primary, ids),
             || change::starts(sandbox, &questions),
@@ -196,7 +197,8 @@ impl<'a> Entry<'a> {
             }
             return Ok(Ok(tip));
         }
-        let (authored, author) = (self.authored(), self.commits.first());
+        let authored = self.authored();
+        let author = self.commits.first();
         let (parents, message) =
             if method == LandMethod::Merge && self.has_only_own_history(tools, onto)? {
                 let message = land.merge_message(&authored);

@@ -78,7 +78,8 @@ pub fn before_moving(
     if !tools.hooks.has(name) {
         return Ok(None);
     }
-    let (mut arguments, mut input) = (Vec::new(), String::new());
+    let mut arguments = Vec::new();
+    let mut input = String::new();
     if let Some(remote) = &land.remote {
         arguments = vec![remote.to_string(), landing::push_url(tools.primary, remote)?];
         let from = from.map_or("0".repeat(to.commit.as_str().len()), CommitId::to_string);

@@ -223,7 +223,9 @@ impl Queue<'_> {
             Address::Base(first.land.source.clone())
         };
         let plan = first.job.executor.plan_afresh(&focus)?;
-        let (mut ended, mut places, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ended = Vec::new();
+        let mut places = Vec::new();
+        let mut changed = Vec::new();
         for place in open {
             let entry = &mut self.entries[place];
             let fresh = match perform::judge(entry.job, &plan) {

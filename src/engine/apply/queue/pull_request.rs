@@ -176,7 +176,8 @@ impl Handover<'_> {
             Err(error) => return self.refused("cannot reopen its pull request", &error),
         };
         job.step("pushing");
-        let (primary, from) = (self.tools.primary, there.as_ref());
+        let primary = self.tools.primary;
+        let from = there.as_ref();
         if must_push
             && let Err(said) =
                 landing::push(primary, (remote, branch), from, &tip.commit, &job.keepers)?
@@ -300,7 +301,8 @@ impl Handover<'_> {
     ) -> Result<Option<Outcome>> {
         let run = |to| hooks::before_moving(self.tools, self.entry, branch, from, to);
         let Some(ran) = run(to)? else { return Ok(None) };
-        let (failure, said) = (ran.failure.clone().unwrap_or_default(), ran.last_lines());
+        let failure = ran.failure.clone().unwrap_or_default();
+        let said = ran.last_lines();
         if run(self.base)?.is_some() {
             anyhow::bail!("cannot push {branch}: {failure}{said}");
         }

@@ -14,7 +14,8 @@ use crate::sys::crash_point;
 
 /// Each step is harmless to repeat, and the last one ends the move.
 pub fn relocate(job: &Job, relocation: &Relocation) -> Result<String> {
-    let (site, primary) = (job.site, job.executor.primary);
+    let site = job.site;
+    let primary = job.executor.primary;
     let found =
         |old: &Path| relocation.worktrees.iter().find(|it| it.0 == old).map(|it| it.1.clone());
     let now_at = |old: &Path| found(old).unwrap_or_else(|| project::follow(relocation, old));

@@ -336,7 +336,8 @@ impl<'a> Agent<'a> {
     /// Merges what it did elsewhere into its branch.
     pub fn come_back(&mut self) {
         let option = self.shell.pick(["--ff", "--no-ff"]).unwrap();
-        let (name, head) = (self.name, &self.head);
+        let name = self.name;
+        let head = &self.head;
         let script = format!("git switch -q {name} && git merge -q --no-edit {option} {head}");
         self.shell.run(name, &script);
         self.is_away = false;

@@ -191,7 +191,8 @@ impl GitHub {
 
     /// [docs: rest/pulls/pulls, "Create a pull request"; the words are those of its 422 answers]
     fn create(&mut self, input: &Value) -> Result<usize, String> {
-        let (branch, base) = (text(&input["headRefName"]), text(&input["baseRefName"]));
+        let branch = text(&input["headRefName"]);
+        let base = text(&input["baseRefName"]);
         let head = self.tip(branch).filter(|_| input["repositoryId"] == super::REPOSITORY);
         let head = head.ok_or("Head sha can't be blank, Head ref must be a branch")?;
         if self.is_ancestor(&head, base) {

@@ -21,7 +21,8 @@ fn line(rng: &mut Rng, variety: u32) -> String {
 
 /// The same seed makes much the same edit to trees that differ a little.
 fn edited(tree: &Tree, seed: u64, variety: u32) -> Tree {
-    let (mut tree, rng) = (tree.clone(), &mut Rng::with_seed(seed));
+    let mut tree = tree.clone();
+    let rng = &mut Rng::with_seed(seed);
     for _ in 0..rng.u8(1..3) {
         let name = tree.keys().nth(rng.usize(..64) % tree.len()).unwrap().clone();
         let mut lines = tree.remove(&name).unwrap();
@@ -53,7 +54,8 @@ fn history(seed: u64) -> String {
     let variety = [2, 3, 5, 1000][seed as usize % 4];
     let mut file = |name: &str| (name.into(), (0..24).map(|_| line(rng, variety)).collect());
     let base = Tree::from(["a", "in/b"].map(&mut file));
-    let (work, repeated_at) = (rng.u64(..), rng.u8(..5));
+    let work = rng.u64(..);
+    let repeated_at = rng.u8(..5);
     let mut stream = commit(&format!("source{seed}"), "", &base);
     let fork = format!("from refs/heads/source{seed}\n");
     stream += &commit(&format!("topic{seed}"), &fork, &edited(&base, work, variety));
@@ -85,7 +87,8 @@ done"#;
 #[test]
 fn the_proof_agrees_with_git_merge_tree() {
     let count = std::env::var("HIVEFORM_MERGE_SEEDS").map_or(200, |it| it.parse().unwrap());
-    let (mut merged, mut unmerged) = (0, 0);
+    let mut merged = 0;
+    let mut unmerged = 0;
     for seeds in Vec::from_iter(0..count).chunks(200) {
         let lab = Lab::empty();
         let stream = String::from_iter(seeds.iter().map(|&seed| history(seed)));

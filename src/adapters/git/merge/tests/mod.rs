@@ -94,8 +94,10 @@ impl Lab {
     /// The verdict must be the same with a ledger, and with `done` stamped at the tip.
     #[track_caller]
     fn assert_with_any_records(&self, expected: Expect) {
-        let (question, expected) = (self.question("topic"), self.verdict(expected));
-        let (fork, done_at) = (Some(self.id("start")), Some(question.tip.clone()));
+        let question = self.question("topic");
+        let expected = self.verdict(expected);
+        let fork = Some(self.id("start"));
+        let done_at = Some(question.tip.clone());
         assert_eq!(self.ask(question.clone()), expected);
         assert_eq!(self.ask(MergeQuestion { fork, done_at, ..question }), expected);
     }

@@ -71,7 +71,8 @@ impl History {
         self.marks += 1;
         let mut commit = Commit { mark: self.marks, ..on.clone() };
         commit.lines.extend(edits.iter().copied());
-        let (mark, out) = (commit.mark, &mut self.stream);
+        let mark = commit.mark;
+        let out = &mut self.stream;
         let _ = writeln!(out, "commit refs/heads/main\nmark :{mark}");
         let _ =
             writeln!(out, "committer t <t> {} +0000\ndata <<END\n{mark}\nEND", self.clock.at(mark));
@@ -156,7 +157,8 @@ fn verdicts_match_what_happened() {
             } else if rng.u8(..4) == 0 {
                 history.advance(None, &[history.edit(&mut rng, BRANCHES)]);
             }
-            let (owner, main) = (rng.usize(..BRANCHES), history.main.clone());
+            let owner = rng.usize(..BRANCHES);
+            let main = history.main.clone();
             let forked = || Branch { fork: main.mark, tip: main, ..Branch::default() };
             history.step(&mut rng, owner, branches.entry(owner).or_insert_with(forked));
         }

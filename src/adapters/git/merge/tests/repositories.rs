@@ -60,7 +60,8 @@ fn objects_wherever_git_keeps_them() {
 
 #[test]
 fn a_path_with_odd_characters() {
-    let (lab, odd) = (Lab::new(SQUASHED), "a:b \"é\n\\n");
+    let lab = Lab::new(SQUASHED);
+    let odd = "a:b \"é\n\\n";
     lab.run(&format!("git clone -q --bare . '{odd}'"));
     assert_eq!(lab.ask_in(odd, lab.question("topic")), lab.verdict(Merged(Squash)));
 }
@@ -129,7 +130,8 @@ fn a_bad_question_spoils_no_other() {
         r"on -b broken; add c; on main
           rm -f .git/objects/$(git rev-parse broken^{tree} | sed 's,..,&/,')",
     );
-    let (good, absent) = (lab.question("topic"), "1".repeat(40));
+    let good = lab.question("topic");
+    let absent = "1".repeat(40);
     let questions = [
         MergeQuestion { tip: absent.parse().unwrap(), ..good.clone() },
         MergeQuestion { source: absent.parse().unwrap(), ..good.clone() },

@@ -76,7 +76,8 @@ fn a_known_verdict_falls_once_another_reflog_answers_otherwise() {
         "on -b sibling; add c; git branch -qD topic; git branch topic; squash sibling; git tag proof
          mv .git/logs/refs/heads/sibling .git/hidden",
     );
-    let (known, question) = (KnownVerdicts::default(), [lab.question("topic")]);
+    let known = KnownVerdicts::default();
+    let question = [lab.question("topic")];
     let ask = || merge::judge(&lab.path(".git"), &question, &known);
     assert_eq!(ask(), [lab.verdict(Merged(Squash))]);
     assert!(known.changed().is_some());
@@ -166,10 +167,12 @@ firm_verdicts! {
 #[test]
 fn an_untouched_branch_whose_base_was_amended() {
     let lab = Lab::new("on main; add c; git branch idle; git commit -q --amend -m other");
-    let (question, tip) = (lab.question("idle"), Some(lab.id("idle")));
+    let question = lab.question("idle");
+    let tip = Some(lab.id("idle"));
     for fork in [None, tip.clone()] {
         for has_workspace in [false, true] {
-            let (fork, done_at) = (fork.clone(), tip.clone());
+            let fork = fork.clone();
+            let done_at = tip.clone();
             let question = MergeQuestion { fork, done_at, has_workspace, ..question.clone() };
             assert_eq!(lab.ask(question), Ok(Verdict::NotStarted));
         }
@@ -214,7 +217,8 @@ fn the_ledger_and_the_done_gate_stand_in_for_a_reflog() {
 #[test]
 fn done_alone_does_not_make_a_commit_of_the_source_its_work() {
     let lab = Lab::new("on main; add c; on topic; git merge -q main; rm -r .git/logs");
-    let (fork, done_at) = (Some(lab.id("start")), Some(lab.id("topic")));
+    let fork = Some(lab.id("start"));
+    let done_at = Some(lab.id("topic"));
     let verdict = lab.ask(MergeQuestion { fork, done_at, ..lab.question("topic") });
     assert!(verdict.unwrap_err().0.contains("no reflog"));
 }
@@ -231,7 +235,8 @@ fn the_remote_decides() {
     let lab =
         Lab::new("add c; git branch open; on open; add d; squash; git tag proof; git branch idle");
     let ask = |branch| {
-        let (source, local_source) = (lab.id("start"), Some(lab.id("main")));
+        let source = lab.id("start");
+        let local_source = Some(lab.id("main"));
         lab.ask(MergeQuestion { source, local_source, ..lab.question(branch) })
     };
     assert_eq!(ask("topic"), Ok(Verdict::MergedLocally(lab.proof(Squash))));

@@ -57,7 +57,8 @@ fn the_ledger_and_the_remote_remember_without_a_reflog() {
         "{WORK}; git tag squashed; squash; on -B topic start; edit a 3 feature; save again
          rm -r .git/logs"
     ));
-    let (question, squashed) = (lab.question("topic"), Some(lab.id("squashed")));
+    let question = lab.question("topic");
+    let squashed = Some(lab.id("squashed"));
     for question in [
         MergeQuestion { own_work: squashed.clone(), ..question.clone() },
         MergeQuestion { remote_tip: squashed, ..question },

@@ -85,7 +85,8 @@ fn run_into(
 /// agent twice.
 pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Result<()> {
     let (Create { branch, path, launch, .. }, state) = (create, &job.site.state);
-    let (mut unfinished, mut launch) = (None, launch.as_ref());
+    let mut unfinished = None;
+    let mut launch = launch.as_ref();
     state.update(branch, path, |record| {
         launch = launch.filter(|_| !record.life.is_past(Step::Agent));
         unfinished = record.life.finish_create();
@@ -94,7 +95,8 @@ pub fn finish_and_launch(job: &Job, create: &Create, identity: &Identity) -> Res
     })?;
     let Some(launch) = launch else { return Ok(()) };
     crash_point("create:launching");
-    let (log, launcher) = (state.log_file(branch, "launch"), identity.launcher(launch)?);
+    let log = state.log_file(branch, "launch");
+    let launcher = identity.launcher(launch)?;
     let launched = run_into(job, &job.keepers, "launch", log, launcher, LAUNCH_TIMEOUT);
     crash_point("create:launched");
     // A program that could not be started at all has certainly launched nothing.

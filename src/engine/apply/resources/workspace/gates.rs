@@ -57,7 +57,8 @@ pub fn check(job: &Job, check: &Check) -> Result<String> {
         let changed = changed_files(job, path)?;
         ran.failure = ran.failure.or(changed.clone());
         crash_point("check:ran");
-        let (holds, gates) = (ran.failure.is_none(), [gate.clone()]);
+        let holds = ran.failure.is_none();
+        let gates = [gate.clone()];
         let (set, clear) = if holds { (&gates[..], &[][..]) } else { (&[][..], &gates[..]) };
         job.mesh(|mesh| mesh.set_gates(id, set, clear, Some(head), None))?;
         crash_point("check:marked");

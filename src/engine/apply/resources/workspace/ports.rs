@@ -35,7 +35,8 @@ pub fn free_ports<'a>(
     owner: &str,
     names: impl Iterator<Item = &'a VariableName>,
 ) -> Result<BTreeMap<VariableName, u16>> {
-    let (state, mut taken) = (&job.site.state, locked(&job.site.state.taken_ports));
+    let state = &job.site.state;
+    let mut taken = locked(&job.site.state.taken_ports);
     let one = |name: &VariableName| {
         let taken = match &mut *taken {
             Some(taken) => taken,

@@ -53,10 +53,8 @@ fn tear_down(job: &Job, archive: &Archive, id: &WorkspaceId) -> Result<Option<Fa
     let Archive { branch, path, teardown: Some(script), .. } = archive else { return Ok(None) };
     let source = job.site.state.record(branch)?.and_then(|record| record.work.source);
     let identity = commands::identity(job, branch, path, source.as_ref().unwrap_or(branch), id)?;
-    let (log, timeout) = (
-        job.site.state.log_file(branch, "teardown"),
-        job.executor.planner.desired.policy.setup.timeout(),
-    );
+    let log = job.site.state.log_file(branch, "teardown");
+    let timeout = job.executor.planner.desired.policy.setup.timeout();
     let Ran { failure, log } =
         commands::attempt(job, "teardown", log, identity.setup(script), timeout)?;
     crash_point("archive:torn-down");

@@ -37,7 +37,8 @@ pub fn include(job: &Job, worktree: &Path, files: &[PathBuf]) -> Result<()> {
 /// Runs the `post-checkout` hook as `git worktree add` does. It often needs what `setup.run` has
 /// yet to install, so a failure is only a warning.
 pub fn post_checkout(job: &Job, worktree: &Path, log: PathBuf) -> Result<Option<String>> {
-    let (executor, common_dir) = (job.executor, &job.site.project.common_dir);
+    let executor = job.executor;
+    let common_dir = &job.site.project.common_dir;
     let setup = &executor.planner.desired.policy.setup;
     let find = || Hooks::find(common_dir, executor.primary);
     // An earlier workspace's `run` may have installed one.

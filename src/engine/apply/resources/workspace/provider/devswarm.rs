@@ -111,7 +111,8 @@ impl<'a> DevSwarm<'a> {
 impl Provider for DevSwarm<'_> {
     /// The app starts the agent, so `create` is never called for a branch that has a row.
     fn create(&self, job: &Job, create: &Create, _busy: Held) -> Result<String> {
-        let (branch, state) = (&create.branch, &self.site.state);
+        let branch = &create.branch;
+        let state = &self.site.state;
         let is_made = self.unarchived_on(branch)?.is_some();
         let answer = (!is_made).then(|| self.make(job, create)).transpose()?;
         crash_point("create:added");
