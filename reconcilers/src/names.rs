@@ -163,6 +163,12 @@ fn file_pattern_flaw(text: &str) -> Option<&'static str> {
 
 const WILDCARDS: [char; 2] = ['*', '?'];
 
+impl From<&Branch> for BranchPattern {
+    fn from(branch: &Branch) -> Self {
+        Self(branch.0.clone())
+    }
+}
+
 impl BranchPattern {
     /// The one branch that it names, unless it has a wildcard.
     pub fn as_branch(&self) -> Option<Branch> {

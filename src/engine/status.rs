@@ -126,7 +126,7 @@ pub fn diff<T>(
             let merged = git::change::changes(&sandbox, &[&question]).remove(0);
             let merged = merged.map_err(|unknown| anyhow!(unknown.0))?;
             let trees = [merged.before, merged.after(&sandbox)?].map(|tree| tree.to_string());
-            let waits = waits_for.iter().map(|it| {
+            let waits = waits_for.iter().filter(|_| objections.is_empty()).map(|it| {
                 format!("It holds the work of `{it}` too, which lands first and is left out here.")
             });
             let objections = objections.iter().map(|it| format!("It cannot land as it is: {it}."));

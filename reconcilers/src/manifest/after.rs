@@ -1,4 +1,4 @@
-//! `after`: which tasks each workspace waits for.
+//! `after` and `on`: which tasks each workspace waits for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -48,6 +48,12 @@ pub(super) fn resolve(
     lists
 }
 
+/// The workspace that `branch` is stacked on. The one that `[defaults]` names does not inherit that.
+pub(super) fn parent<'a>(manifest: &'a Manifest, branch: &Branch) -> Option<&'a Branch> {
+    let inherited = manifest.defaults.on.as_ref().filter(|it| *it != branch);
+    manifest.workspaces[branch].on.as_ref().or(inherited)
+}
+
 fn targets_of(manifest: &Manifest, pattern: &BranchPattern) -> Vec<Branch> {
     match pattern.as_branch() {
         Some(branch) => vec![branch],
@@ -60,14 +66,17 @@ fn unknown_targets(manifest: &Manifest, find_unknown: FindUnknown, problems: &mu
     let own = manifest.workspaces.iter().map(|(name, keys)| (Some(name), keys));
     let mut tables = BTreeMap::<_, Vec<_>>::new();
     for (name, keys) in own.chain([(None, &manifest.defaults)]) {
-        keys.after.iter().flatten().for_each(|it| tables.entry(it).or_default().push(name));
+        let after = keys.after.iter().flatten().map(|it| ("after", it.clone()));
+        for (key, target) in after.chain(keys.on.iter().map(|it| ("on", it.into()))) {
+            tables.entry(target).or_default().push((name, key));
+        }
     }
     let declared = &manifest.workspaces;
     let is_declared = |pattern: &BranchPattern| match pattern.as_branch() {
         Some(branch) => declared.contains_key(&branch),
         None => !pattern.select(declared.keys()).is_empty(),
     };
-    let undeclared = Vec::from_iter(tables.keys().copied().filter(|it| !is_declared(it)).cloned());
+    let undeclared = Vec::from_iter(tables.keys().filter(|it| !is_declared(it)).cloned());
     if undeclared.is_empty() {
         return;
     }
@@ -77,15 +86,15 @@ fn unknown_targets(manifest: &Manifest, find_unknown: FindUnknown, problems: &mu
             None if target.as_branch().is_none() => {
                 "correct it, or take it out of this list".into()
             }
-            None => format!("declare it as [workspaces.\"{target}\"], or take it out of this list"),
+            None => format!("declare it as [workspaces.\"{target}\"], or take it out"),
         };
         let message = match target.as_branch() {
             Some(_) => format!("`{target}` is not a declared workspace"),
             None => format!("`{target}` matches no workspace"),
         };
-        for name in tables[target].iter().take(MOST_ERRORS) {
+        for (name, key) in tables[target].iter().take(MOST_ERRORS) {
             let table = name.map_or(vec!["defaults"], |name| vec!["workspaces", name.as_str()]);
-            let at = [&table[..], &["after", target.as_str()]].concat();
+            let at = [&table[..], &[key, target.as_str()]].concat();
             problems.push(Problem::new(&at, &message, &help));
         }
     }
@@ -94,8 +103,9 @@ fn unknown_targets(manifest: &Manifest, find_unknown: FindUnknown, problems: &mu
 fn cycles(manifest: &Manifest, lists: &[Vec<Branch>], problems: &mut Vec<Problem>) {
     let mut graph = DiGraph::<&Branch, ()>::new();
     manifest.workspaces.keys().for_each(|branch| _ = graph.add_node(branch));
-    for (index, list) in lists.iter().enumerate() {
-        for target in list.iter().filter_map(|target| manifest.workspaces.get_index_of(target)) {
+    for (index, (branch, list)) in manifest.workspaces.keys().zip(lists).enumerate() {
+        let targets = list.iter().chain(parent(manifest, branch));
+        for target in targets.filter_map(|target| manifest.workspaces.get_index_of(target)) {
             graph.add_edge(NodeIndex::new(index), NodeIndex::new(target), ());
         }
     }
@@ -110,10 +120,11 @@ fn cycles(manifest: &Manifest, lists: &[Vec<Branch>], problems: &mut Vec<Problem
         };
         let path: Vec<_> =
             [start].iter().chain(&way_back).map(|node| graph[*node].as_str()).collect();
+        let key = if parent(manifest, graph[start]) == Some(graph[next]) { "on" } else { "after" };
         problems.push(Problem::new(
-            &["workspaces", path[0], "after", path[1]],
-            format!("`after` forms a cycle: {}", path.join(" -> ")),
-            "none of them could ever be created; take one out of `after`",
+            &["workspaces", path[0], key, path[1]],
+            format!("`{key}` forms a cycle: {}", path.join(" -> ")),
+            format!("none of them could ever be created; take one out of `{key}`"),
         ));
     }
 }

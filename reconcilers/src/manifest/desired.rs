@@ -116,6 +116,7 @@ impl Desired {
                 prompt: prompt.filter(|prompt| !prompt.0.is_empty()),
                 rules: AgentRules::of(keys, defaults),
                 after,
+                on: after::parent(&manifest, branch).cloned(),
                 attempt: keys.attempt.or(defaults.attempt).map_or(1, NonZeroU32::get),
                 renamed_from: keys.renamed_from.clone(),
                 paused: keys.paused.or(defaults.paused).unwrap_or_default(),

@@ -211,6 +211,8 @@ pub struct WorkspaceKeys {
     pub prompt_file: Option<String>,
     /// Tasks that must have landed before this one is created. `*` matches anything.
     pub after: Option<Vec<BranchPattern>>,
+    /// A task whose work this one starts from as soon as that is done, and which lands first.
+    pub on: Option<Branch>,
     /// A higher number starts the task afresh. Default: 1.
     pub attempt: Option<NonZeroU32>,
     /// Makes one workspace for each item. `{each}` stands for the item in the name and in every value.

@@ -175,6 +175,9 @@ pub struct Declared {
     pub source: Option<Branch>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Branch>,
+    /// The workspace that it is stacked on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on: Option<Branch>,
     #[serde(skip_serializing_if = "is_first_attempt")]
     pub attempt: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -214,6 +217,7 @@ impl Default for Declared {
             state: State::default(),
             source: None,
             after: Vec::new(),
+            on: None,
             attempt: 1,
             title: None,
             agent: Agent::default().0,
@@ -229,7 +233,7 @@ impl Default for Declared {
 impl Declared {
     /// The workspaces whose work it needs.
     pub fn needs(&self) -> impl Iterator<Item = &Branch> {
-        self.after.iter()
+        self.after.iter().chain(&self.on)
     }
 
     /// Its `agent` with its `host`.

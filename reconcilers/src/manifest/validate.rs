@@ -102,7 +102,7 @@ fn child_as_source(manifest: &Manifest, source: &Branch, keys: &[&str]) -> Optio
         Problem::new(
             keys,
             message,
-            format!("to start from its work once that is merged, write `after = [\"{source}\"]`"),
+            format!("to start from its work once that is done, write `on = \"{source}\"`; or once it is merged, `after = [\"{source}\"]`"),
         )
     })
 }

@@ -73,6 +73,8 @@ pub struct Overview {
     pub title: Option<String>,
     pub status: Existence,
     pub after: Vec<Branch>,
+    /// The workspace that it is stacked on.
+    pub on: Option<Branch>,
 }
 
 /// Whether a workspace exists, and whether it is archived.

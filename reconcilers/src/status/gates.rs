@@ -161,9 +161,9 @@ impl<'a> Gates<'a> {
             _ if self.required().any(has_failed) => Some(Failure::Check),
             Some(Cause::Check) => Some(Failure::Check),
             Some(Cause::Conflict) => Some(Failure::Conflict),
-            Some(Cause::Forge | Cause::Objection | Cause::Refusal | Cause::Reviewer) => {
-                Some(Failure::Land)
-            }
+            Some(
+                Cause::Forge | Cause::Objection | Cause::Parent | Cause::Refusal | Cause::Reviewer,
+            ) => Some(Failure::Land),
             _ if self.has_failed_on_the_forge() => Some(Failure::Land),
             _ => self.land_run().and_then(|run| run.failure.as_ref()).map(|_| Failure::Land),
         }

@@ -113,6 +113,8 @@ pub struct Row {
     pub title: Option<String>,
     /// The branch that its work lands on.
     pub source: Option<Branch>,
+    /// The workspace that it is stacked on.
+    pub on: Option<Branch>,
     /// How far it has come.
     pub stage: Stage,
     /// When it reached that stage, if that is known.
@@ -347,6 +349,7 @@ fn row(workspace: &Workspace, findings: &[&Finding], is_full: bool) -> Row {
             .declared
             .map_or(workspace.task.and_then(|it| it.title.clone()), |it| it.title.clone()),
         source: workspace.source().ok().cloned(),
+        on: workspace::stack::named_parent(workspace).cloned(),
         stage,
         since,
         outcome: ended.as_ref().map(|it| it.outcome),

@@ -28,6 +28,7 @@ pub struct Declaration {
     /// Left out for a first attempt.
     pub attempt: Option<u32>,
     after: Vec<BranchPattern>,
+    pub on: Option<Branch>,
 }
 
 impl Declaration {
@@ -44,6 +45,7 @@ impl Declaration {
             prompt: None,
             attempt: None,
             after: Vec::new(),
+            on: None,
         }
     }
 
@@ -64,6 +66,7 @@ impl Declaration {
             prompt,
             attempt: None,
             after,
+            on: None,
         }
     }
 
@@ -78,6 +81,7 @@ impl Declaration {
         table.extend(self.gates.as_ref().map(|gates| ("gates", value(array(gates)))));
         table.extend(self.protect.then(|| ("protect", value(true))));
         table.extend((!self.after.is_empty()).then(|| ("after", value(array(&self.after)))));
+        table.extend(self.on.as_ref().map(|parent| ("on", value(parent.as_str()))));
         table.extend(self.attempt.map(|attempt| ("attempt", value(i64::from(attempt)))));
         table.extend(self.prompt.as_ref().map(|prompt| ("prompt", value(prompt))));
         table

@@ -31,6 +31,9 @@ pub struct Arguments {
     /// A task that must have landed first, or a pattern; give it once for each
     #[arg(long, value_name = "BRANCH")]
     after: Vec<BranchPattern>,
+    /// A task whose work it starts from as soon as that is done
+    #[arg(long, value_name = "BRANCH")]
+    on: Option<Branch>,
     /// Its title, which is also the subject of its squashed commit
     #[arg(short, long, allow_hyphen_values = true)]
     title: Option<String>,
@@ -49,7 +52,7 @@ pub fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
 
 fn add_one(
     mut editing: Editing,
-    Arguments { branch, prompt, after, title, .. }: Arguments,
+    Arguments { branch, prompt, after, on, title, .. }: Arguments,
 ) -> Result<Exit> {
     let names = [branch.parse::<Branch>()?];
     let [branch] = &names;
@@ -67,6 +70,7 @@ fn add_one(
     let finished = standing.filter(|it| it.task.ended().is_some());
     let last = finished.and_then(|it| Some((it.attempt?, it.digest)));
     let mut declaration = Declaration::task(branch.clone(), title, prompt, after);
+    declaration.on = on;
     declaration.attempt = last.as_ref().map(|(number, _)| number.saturating_add(1));
     let edited = editing.file.with(&[declaration])?;
     let state = &editing.site.state;
@@ -139,7 +143,7 @@ fn add_items(global: &Global, site: &Site, file: &Path, arguments: &Arguments) -
 /// An item gives text to these three keys, and to no other.
 fn declare(
     item: &Item,
-    Arguments { branch, prompt, after, title, .. }: &Arguments,
+    Arguments { branch, prompt, after, on, title, .. }: &Arguments,
 ) -> Result<Declaration> {
     let branch: Branch = redact(&item.fill(branch)?).parse().map_err(|bad| item.refuse(bad))?;
     if branch.as_str().contains(EACH) {
@@ -164,5 +168,7 @@ fn declare(
         }
         prompt => prompt,
     };
-    Ok(Declaration::task(branch, title, prompt, after.clone()))
+    let mut declaration = Declaration::task(branch, title, prompt, after.clone());
+    declaration.on = on.clone();
+    Ok(declaration)
 }

@@ -75,14 +75,21 @@ fn with_branches(shell: Shell, script: String) -> String {
         Shell::Fish => {
             let branches = "-f -a '(hiveform branches 2>/dev/null)'";
             format!(
-                "{script}complete -c hiveform -n '__fish_seen_subcommand_from {names}' {branches}\ncomplete -c hiveform -l to -l after -r {branches}\n"
+                "{script}complete -c hiveform -n '__fish_seen_subcommand_from {names}' {branches}\ncomplete -c hiveform -l to -l after -l on -r {branches}\n"
             )
         }
         Shell::Zsh => {
             let is_workspace = |line: &str| {
-                ["branch, or its id", "a branch will do", "branches; ", "--to=", "--after="]
-                    .iter()
-                    .any(|it| line.contains(it))
+                [
+                    "branch, or its id",
+                    "a branch will do",
+                    "branches; ",
+                    "--to=",
+                    "--after=",
+                    "--on=",
+                ]
+                .iter()
+                .any(|it| line.contains(it))
             };
             let line = |line: &str| {
                 if is_workspace(line) {

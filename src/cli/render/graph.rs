@@ -20,9 +20,10 @@ pub fn graph(plan: &Plan) -> Graph {
     };
     for workspace in &plan.workspaces {
         let index = node(&mut graph, Address::Workspace(workspace.branch.clone()));
-        graph[index]
-            .extend(workspace.title.clone().into_iter().chain([workspace.status.to_string()]));
-        for earlier in &workspace.after {
+        graph[index].extend(workspace.title.clone());
+        graph[index].extend(workspace.on.iter().map(|parent| format!("on {parent}")));
+        graph[index].push(workspace.status.to_string());
+        for earlier in workspace.after.iter().chain(&workspace.on) {
             let earlier = node(&mut graph, Address::Workspace(earlier.clone()));
             graph.update_edge(earlier, index, ());
         }

@@ -193,7 +193,12 @@ fn obstacles_without(row: &Row, told: &HashSet<&Branch>) -> Vec<Cell> {
     let said = row.needs_you.as_ref().map(|need| &*need.message).or(waiting).unwrap_or_default();
     let link =
         row.pull_request.as_ref().filter(|url| row.stage < Stage::Landed && !said.contains(*url));
+    let parent = row
+        .on
+        .as_ref()
+        .filter(|it| row.stage < Stage::Landed && !said.contains(&format!("`{it}`")));
     let notes = [
+        parent.map(|parent| (DIM, format!("is on {parent}"))),
         (!conflicts.is_empty()).then(|| (YELLOW, format!("conflicts with {conflicts}"))),
         waiting.map(|it| (DIM, waits(it))),
         link.map(|url| (DIM, format!("its pull request is {url}"))),

@@ -86,7 +86,8 @@ impl DriftSnapshot {
             .into_iter()
             .filter_map(|it| Some((it.address.branch()?, &it.message)))
             .collect();
-        let node = |Overview { branch, title, status, after }| {
+        let node = |Overview { branch, title, status, mut after, on }| {
+            after.extend(on);
             let waiting = waiting.get(&branch).map(|message| redact(message));
             Node { branch, title, status, after, waiting }
         };

@@ -1,7 +1,7 @@
 //! Which tasks go first, and what waits for what.
 
 use super::UNTIL_DONE;
-use super::programs::{FINISH, crew};
+use super::programs::{FINISH, crew, edit};
 use crate::rig::{wait_until, write};
 
 #[test]
@@ -52,4 +52,26 @@ fn a_chain_lands_while_another_workspace_is_still_being_set_up() {
     write(&crew.home.join("go"), "");
     night.wait().exits(0);
     assert_eq!(crew.landed(), ["a", "b", "slow"]);
+}
+
+#[test]
+fn a_stack_is_written_overnight_and_its_agents_follow_a_rejection() {
+    let script = r#"
+        advice=$(echo "$1" | grep -o 'Run `git [^`]*' | tail -n 1 | cut -d'`' -f2)
+        if [ -n "$advice" ]; then eval "$advice"; else echo $STARTS > $HIVEFORM_NAME; fi
+        git add -A; git commit -qm Work; hiveform done"#;
+    let tasks = "workspaces = { a = {}, b.on = 'a', c.on = 'b', d.on = 'c', e.on = 'd' }";
+    let crew = crew("headless", script, tasks);
+    edit(&crew, "land = 'squash'", "land = 'squash', manual = ['review']");
+    crew.confirm();
+    crew.hiveform(UNTIL_DONE).exits(2).says("hiveform approve e");
+
+    crew.hiveform(&["approve", "e", "c", "d", "a"]).exits(0);
+    crew.hiveform(&["reject", "b", "-m", "Once more"]).exits(0);
+    crew.hiveform(UNTIL_DONE).exits(2).says("hiveform approve b");
+    crew.hiveform(&["approve", "b"]).exits(0);
+    crew.hiveform(UNTIL_DONE).exits(0);
+
+    assert_eq!(crew.landed(), ["a", "b", "c", "d", "e"]);
+    assert_eq!(crew.noted("starts"), ["a", "b", "c", "d", "e", "b", "c", "d", "e"]);
 }

@@ -13,6 +13,7 @@ mod one_agent;
 mod one_review;
 mod promises;
 mod sight;
+mod stacks;
 mod tally;
 mod tasks;
 mod tour;

@@ -12,6 +12,7 @@ mod remote;
 mod review;
 mod rules;
 mod shown;
+mod stacks;
 mod supervised;
 mod taken_back;
 

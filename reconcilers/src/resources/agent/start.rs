@@ -16,6 +16,7 @@ use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
 use crate::resources::hooks;
+use crate::resources::workspace::{Workspace, stack};
 use crate::text::Description;
 
 const READ_MAIL: &str = "`hiveform inbox read-primary --ack-after-print`";
@@ -87,7 +88,7 @@ pub(super) fn plain(agent: &AgentView, turn: &Turn, path: &Path) -> StartAgent {
         stranger: None,
         resume: agent.state.conversation.clone().filter(|_| turn.resumes),
         task: workspace.declared.and_then(|declared| declared.prompt.clone()),
-        instructions: role(&workspace.gates(None), READ_MAIL),
+        instructions: role(&workspace.gates(None), READ_MAIL) + &stacked(workspace),
         call: call(agent, turn),
     }
 }
@@ -174,4 +175,13 @@ fn call(agent: &AgentView, turn: &Turn) -> Call {
         is_restart: turn.is_restart,
         tries: turn.tries.clone(),
     }
+}
+
+/// What the agent of a stacked workspace must know beside its role.
+fn stacked(workspace: &Workspace) -> String {
+    let Some(parent) = stack::named_parent(workspace) else { return String::new() };
+    format!(
+        "\n- Your branch starts from the work of `{parent}`, which lands before yours. Leave its \
+         commits as they are: do not amend, squash or rebase them."
+    )
 }

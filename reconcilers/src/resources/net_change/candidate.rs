@@ -53,6 +53,8 @@ pub struct Circumstances {
     pub guards: Guards,
     /// Its last approval.
     pub approval: Option<Approval>,
+    /// The workspace that it is stacked on and the commit that this is at, until it has landed.
+    pub parent: Option<(Branch, CommitId)>,
 }
 
 /// One workspace's work, ready to be merged onto any commit and judged there.
@@ -136,6 +138,12 @@ impl Candidate {
                 }
             }
         }
+        if let Some((parent, head)) = around.parent.clone() {
+            awaits.insert(parent.clone());
+            if history.commits.iter().all(|it| it.id != head) {
+                flaw = Some(Objection::Behind { parent, head, stale: flaw.map(Box::new) });
+            }
+        }
         question.to_leave_out = borrowed.iter().map(|(it, _)| it.work.clone()).collect();
         if around.publishes_commits {
             question.published = own.iter().map(|it| it.id.clone()).collect();
@@ -203,6 +211,11 @@ impl Candidate {
             _ => None,
         });
         self.awaits.iter().chain(copied).collect()
+    }
+
+    /// The workspace that it is stacked on, until that has landed.
+    pub fn parent(&self) -> Option<&Branch> {
+        self.circumstances.parent.as_ref().map(|(branch, _)| branch)
     }
 
     /// Whether a person has approved this very change.

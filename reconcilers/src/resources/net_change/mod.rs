@@ -17,7 +17,7 @@ use guards::{Guards, Pin};
 pub use objection::Objection;
 pub(crate) use overlap::overlapping;
 
-use super::workspace::{self, Presence, Workspace};
+use super::workspace::{self, Presence, Workspace, stack};
 use crate::facts::{Facts, Include, Included, Landing, TaskLanding, TaskOutcome, Verdict};
 use crate::manifest::desired::Desired;
 use crate::manifest::{LandMethod, LandWith, State};
@@ -237,8 +237,22 @@ fn circumstances(workspace: &Workspace) -> Result<Circumstances, Finding> {
         rejections: rejections.collect(),
         guards: Guards::new(&policy.gates, workspace.gates(None).guards()),
         approval: workspace.record.and_then(|it| it.review.approval.clone()),
+        parent: open_parent(workspace)?,
         ..Circumstances::default()
     })
+}
+
+/// A stack that cannot land says so by itself, and the change is still to be shown.
+fn open_parent(workspace: &Workspace) -> Result<Option<(Branch, CommitId)>, Finding> {
+    let parent = match stack::parent(workspace) {
+        Ok(Some(parent)) => parent,
+        Err(unknown) if unknown.kind == Kind::Unknown => return Err(unknown),
+        _ => return Ok(None),
+    };
+    let Some(head) = parent.copies(parent.branch).local else { return Ok(None) };
+    // One that has only just started afresh has nothing to build on.
+    let has_work = !workspace::is_in_source(workspace, head)?;
+    Ok(has_work.then(|| (parent.branch.clone(), head.clone())))
 }
 
 /// The other workspace in which commits were made. A worktree that hiveform does not know is no
@@ -293,7 +307,9 @@ fn lender(
         && other.state().is_none_or(State::is_wanted)
         && !task::is_new_attempt(other)?;
     // Two that wait for each other would wait for ever.
-    let can_land_first = is_open && !holds_work_of(other, workspace.branch, &mut Vec::new())?;
+    let is_below = stack::ancestors(workspace).any(|it| it.branch == other.branch);
+    let can_land_first =
+        is_open && (is_below || !holds_work_of(other, workspace.branch, &mut Vec::new())?);
     Ok(match head.filter(|_| can_land_first) {
         Some(head) if is_kept => Lender::Open(branch, head.clone()),
         Some(_) => Lender::Replaced { branch, is_open },

@@ -21,6 +21,15 @@ pub enum Objection {
         /// Its own commits, oldest first, if a rebase cannot separate them from the others.
         to_pick: Option<Vec<CommitId>>,
     },
+    /// It lacks the latest work of the workspace that it is stacked on.
+    Behind {
+        /// That workspace.
+        parent: Branch,
+        /// The commit that it is at.
+        head: CommitId,
+        /// What a merge would not mend, as after an amend of the parent.
+        stale: Option<Box<Objection>>,
+    },
     /// Its earlier work was reverted by this commit, and a merge would leave that work out.
     Reverted(CommitId),
     /// The source has work that the branch took back, and a merge would leave it there.
@@ -81,13 +90,19 @@ impl Objection {
         )
     }
 
-    /// What its author is to do. `source` is the source as git's commands name it.
-    pub fn advice(&self, source: &str) -> String {
-        let source = quoted(source);
+    /// What its author is to do. `base` is what the work builds on, as git's commands name it.
+    pub fn advice(&self, base: &str) -> String {
+        let source = quoted(base);
         let merge = format!("Run `git merge {source}`");
         let words = |files: &[String]| Vec::from_iter(files.iter().take(20).map(quoted)).join(" ");
         match self {
             Self::Conflict(_) => format!("{merge}, resolve the conflicts and commit."),
+            Self::Behind { stale: None, .. } => {
+                format!("{merge}, resolve any conflicts, and see that your work still fits.")
+            }
+            Self::Behind { stale: Some(stale), .. } => {
+                format!("It has replaced some of its commits. {}", stale.advice(base))
+            }
             Self::Unrelated => format!("Run `git rebase {source}`."),
             Self::NotOwn { tip, to_pick: None, .. } => {
                 format!("Run `git rebase --onto {source} {}` to leave them out.", tip.short())
@@ -95,7 +110,7 @@ impl Objection {
             Self::NotOwn { to_pick: Some(own), .. } => {
                 let own = Vec::from_iter(own.iter().map(CommitId::short)).join(" ");
                 format!(
-                    "Run `git reset --hard {source} && git cherry-pick {own}` to leave them out."
+                    "Run `git reset --keep {source} -- && git cherry-pick {own}` to leave them out."
                 )
             }
             Self::Reverted(_) => format!("{merge}, bring back what is still wanted, and commit."),
@@ -152,6 +167,9 @@ impl fmt::Display for Objection {
                  rewritten or changed, or has not been pushed",
                 tip.short()
             ),
+            Self::Behind { parent, head, .. } => {
+                format!("it is on `{parent}`, which has moved on to {}", head.short())
+            }
             Self::Reverted(by) => {
                 format!("{} reverted its earlier work, which a merge would leave out", by.short())
             }

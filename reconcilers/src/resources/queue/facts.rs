@@ -58,6 +58,8 @@ pub enum Cause {
     Conflict,
     /// Something in its history or its change stands against it.
     Objection,
+    /// The workspace that it is stacked on has been revised.
+    Parent,
     /// The reviewer has failed it.
     Reviewer,
     /// It passes the checks only with its own version of files that say how they run.

@@ -36,7 +36,7 @@ pub(crate) fn plan(world: &World, plan: &Plan) -> Decision {
     let mut awaited = HashSet::new();
     let mut lent = BTreeSet::new();
     for (workspace, _) in workspaces.iter().zip(&outcomes).filter(|(_, it)| it.is_none()) {
-        awaited.extend(workspace.declared.iter().flat_map(|it| &it.after));
+        awaited.extend(workspace.declared.iter().flat_map(|it| it.needs()));
         if matches!(workspace.presence, Presence::Open(_)) {
             lent.extend(net_change::lending_branches(workspace)?);
         }

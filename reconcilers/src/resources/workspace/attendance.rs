@@ -141,7 +141,7 @@ pub(super) fn watch_for_stall(
 fn is_awaited(workspace: &Workspace) -> bool {
     let world = workspace.world;
     let waits = |(branch, declared): (&&Branch, &&Declared)| {
-        declared.after.iter().any(|it| world.present_name(it) == workspace.branch)
+        declared.needs().any(|it| world.present_name(it) == workspace.branch)
             && declared.state.is_wanted()
             && Workspace::new(world, branch).record.is_none()
             && world.worktree_of(branch).is_none()

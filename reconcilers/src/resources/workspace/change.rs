@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::facts::{Approval, Checks, Proof, TrashId};
+use crate::facts::{Approval, ChangeQuestion, Checks, Proof, TrashId};
 use crate::manifest::policy::{Prompt, is_first_attempt};
 use crate::manifest::{Argv, Interval, LandWith};
 use crate::names::{
@@ -87,10 +87,12 @@ pub struct Move {
 /// Where the worktree's first commit comes from.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Start {
-    /// A new branch, from the copy of the source with this name.
+    /// A new branch.
     Fork {
         commit: CommitId,
+        /// The name of the branch that is at that commit.
         from: String,
+        base: ForkBase,
         /// The name under which the branch of an earlier attempt is kept.
         sets_aside: Option<Branch>,
     },
@@ -104,6 +106,17 @@ pub enum Start {
     },
     /// An earlier attempt added the worktree.
     Resume,
+}
+
+/// What a new branch builds on.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ForkBase {
+    /// A copy of its source.
+    Source,
+    /// The workspace that it is stacked on.
+    Parent,
+    /// That workspace, whose change this is, merged with the source.
+    ParentAndSource(Box<ChangeQuestion>),
 }
 
 /// Brings an open workspace in line with the manifest. Each part is safe to repeat.

@@ -10,7 +10,7 @@ use crate::manifest::policy::Prompt;
 use crate::manifest::{Setup, State};
 use crate::names::sha256_hex;
 use crate::plan::Decision;
-use crate::plan::change::{Change, Create, Start};
+use crate::plan::change::{Change, Create, ForkBase, Start};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::resources::task;
@@ -68,6 +68,9 @@ pub(super) fn create(workspace: &Workspace, includes: &Includes) -> Decision {
     let from = match &start {
         Start::Resume | Start::LocalBranch { .. } => unfinished.and_then(|it| it.from.clone()),
         Start::RemoteBranch { remote, .. } => Some(format!("{remote}/{}", workspace.branch)),
+        Start::Fork { from, base: ForkBase::Parent | ForkBase::ParentAndSource(_), .. } => {
+            Some(from.clone())
+        }
         Start::Fork { from, .. } => {
             let is_unpushed = workspace.copies(workspace.source()?).remote.is_none();
             Some(from.clone()).filter(|_| is_unpushed && workspace.world.remote_refs().is_some())

@@ -1,6 +1,6 @@
 //! Why a workspace is as it is.
 
-use super::{Presence, Workspace, finish, merge};
+use super::{Presence, Workspace, finish, merge, stack};
 use crate::facts::BuilderState;
 use crate::plan::explanation::{Explanation, Labelled};
 use crate::resources::task::story;
@@ -23,6 +23,7 @@ pub(crate) fn explain(workspace: &Workspace) -> Explanation {
         ("source", workspace.deciding_source().unwrap_or_default()),
         ("fork", list(record.work.fork.as_ref().map(|fork| fork.short()))),
         ("after", list(workspace.declared.iter().flat_map(|declared| &declared.after))),
+        ("on", list(stack::named_parent(workspace))),
         ("ports", list(record.ports.iter().map(|(name, port)| format!("{name}={port}")))),
     ];
     facts.extend(explain_builder(workspace));

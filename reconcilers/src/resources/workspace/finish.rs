@@ -1,7 +1,7 @@
 //! When an open workspace is finished.
 
 use super::rest::{self, condition};
-use super::{Workspace, attendance, gates, land, merge, retire, reviewer};
+use super::{Workspace, attendance, gates, land, merge, retire, reviewer, stack};
 use crate::facts::{Task, TaskOutcome, Worktree};
 use crate::manifest::{LandWith, State};
 use crate::names::{CommitId, GateName};
@@ -58,6 +58,7 @@ fn next_step<'a>(
     }
     let way = workspace.world.policy.gates.land.as_ref();
     let is_to_land = way.is_some() && done && merge::is_to_land(workspace)?;
+    stack::is_ready(workspace, done)?;
     // Nobody is asked to review work that is going to be sent back.
     if let Some(way) = way.filter(|_| is_to_land)
         && !net_change::of(workspace)?.objections().is_empty()

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::source::FETCH;
-use super::{Presence, Workspace, gates, landed, merge, rest, review, reviewer};
+use super::{Presence, Workspace, gates, landed, merge, rest, review, reviewer, stack};
 use crate::facts::{Cause, Checks, LongJob, Run, Setback, Task, Verdict, Worktree};
 use crate::manifest::{Argv, LandMethod, LandWith};
 use crate::names::{CommitId, GateName, TaskDigest};
@@ -35,7 +35,7 @@ pub(super) fn land<'a>(
     let mut land = describe(workspace, way, &worktree.path, head, &pending)?;
     // An objection may end with no new commit, as when a person overrules it.
     let is_over = |it: &Setback| match &it.cause {
-        Cause::Objection => land.objections.is_empty(),
+        Cause::Objection | Cause::Parent => land.objections.is_empty(),
         Cause::Pinned => pending.candidate.is_approved(pending.change) || pending.pins().is_empty(),
         // Only work that has got past the reviewer comes this far.
         Cause::Reviewer => true,
@@ -113,6 +113,7 @@ pub(crate) fn on_request(workspace: &Workspace) -> Decision {
     if merge::merged(workspace).known()?.is_some() {
         return Ok(None);
     }
+    stack::is_ready(workspace, true)?;
     let pending = net_change::of(workspace)?;
     if pending.is_nothing() {
         return Err(no_work(workspace));
@@ -255,7 +256,7 @@ pub(super) fn turned_away(
     let code = match cause {
         Cause::Check => Code::CheckFailed,
         Cause::Conflict => Code::Conflict,
-        Cause::Objection | Cause::Refusal => Code::SentBack,
+        Cause::Objection | Cause::Parent | Cause::Refusal => Code::SentBack,
         Cause::Reviewer => {
             let hint = format!(
                 "its agent was told; to overrule the reviewer, `hiveform approve {}`",

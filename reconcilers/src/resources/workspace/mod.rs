@@ -24,6 +24,7 @@ mod review;
 pub(crate) mod reviewer;
 mod slots;
 mod source;
+pub(crate) mod stack;
 mod start;
 mod survey;
 mod undo;
@@ -228,6 +229,7 @@ fn overview(workspace: &Workspace) -> Overview {
         after: (workspace.declared.iter().flat_map(|declared| &declared.after))
             .map(|name| workspace.world.present_name(name).clone())
             .collect(),
+        on: stack::named_parent(workspace).cloned(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a person is asked to decide about a workspace's change.
 
-use super::{Workspace, gates, merge, reviewer};
+use super::{Workspace, gates, merge, reviewer, stack};
 use crate::facts::{Approval, Cause, Facts, NetChange};
 use crate::manifest::desired::Desired;
 use crate::names::{Branch, CommitId, GateName};
@@ -141,5 +141,8 @@ pub(super) fn outdated_approval(workspace: &Workspace) -> Option<(Approval, Opti
     }
     let pending = net_change::of(workspace).ok()?;
     let holds = pending.candidate.is_approved(pending.change);
+    if !holds && stack::is_in_flux(workspace) {
+        return None;
+    }
     (holds != (noted == head)).then(|| (approval.clone(), holds.then(|| head.clone())))
 }

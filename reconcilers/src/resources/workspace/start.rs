@@ -3,19 +3,19 @@
 use std::path::Path;
 
 use super::source::{Copies, FETCH};
-use super::{Presence, Workspace, create, gates, merge};
+use super::{Presence, Workspace, create, gates, merge, stack};
 use crate::facts::Facts;
 use crate::facts::{Proof, TaskOutcome, Verdict};
 use crate::manifest::desired::Desired;
 use crate::manifest::policy::Declared;
 use crate::manifest::{Duty, State};
 use crate::names::{Branch, CommitId, RemoteName};
-use crate::plan::change::Start;
+use crate::plan::change::{ForkBase, Start};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
-use crate::resources::queue;
 use crate::resources::task::{self, Look};
+use crate::resources::{net_change, queue};
 use crate::text::{quoted, some_of};
 
 /// The start of the names under which earlier attempts are kept.
@@ -114,6 +114,10 @@ pub(super) fn remarks(workspace: &Workspace, start: &Start) -> Result<Vec<String
     let deciding = workspace.deciding_source()?;
     let mut remarks = Vec::new();
     match (start, workspace.copies(source)) {
+        (Start::Fork { base: ForkBase::Parent, .. }, _) => {}
+        (Start::Fork { base: ForkBase::ParentAndSource(_), .. }, _) => {
+            remarks.push(format!("{deciding} is merged in, for the work that `after` names"));
+        }
         (Start::Fork { commit, .. }, Copies { remote: Some(remote), .. }) if commit != remote => {
             remarks.push(format!(
                 "it takes along unpushed commits of {source}, which {deciding} lacks"
@@ -145,27 +149,19 @@ fn merged_dependencies<'a>(
     workspace: &Workspace<'a>,
     declared: &'a Declared,
 ) -> Result<Vec<(&'a Branch, Proof)>, Finding> {
-    let dependencies: Vec<_> = declared
-        .after
-        .iter()
-        .map(|branch| Workspace::new(workspace.world, workspace.world.present_name(branch)))
-        .collect();
+    let named = |branch| Workspace::new(workspace.world, workspace.world.present_name(branch));
+    let mut dependencies = Vec::from_iter(declared.after.iter().map(named));
+    // The app forks nothing but the source, so there `on` waits as `after` does.
+    if workspace.world.has_app() {
+        dependencies.extend(stack::parent(workspace)?);
+    }
     let mut merged = Vec::new();
     let mut pending = Vec::new();
-    // Where work lands unattended, a wait that only a person can end must be reported.
-    let is_due_tonight =
-        workspace.world.policy.duties().contains(&Duty::Land) && !workspace.is_paused();
     // Ask about all of them before stopping at one, so that they are judged in one batch.
     for (dependency, proof) in
         dependencies.iter().map(|d| (d, merge::merged(d).required())).collect::<Vec<_>>()
     {
         let branch = dependency.branch;
-        let is_stalled = is_due_tonight && dependency.is_paused();
-        let paused = || {
-            let message = format!("needs `{branch}`, which is paused");
-            let hint = "take `paused` off that workspace, or pause this one too";
-            Err(workspace.finding(Kind::Blocked, Code::After, message, hint))
-        };
         let needs = |why: Finding| {
             let message = format!("needs `{branch}`: {}", why.message);
             workspace.finding(why.kind, Code::After, message, why.hint)
@@ -175,8 +171,7 @@ fn merged_dependencies<'a>(
         let is_reverted =
             outcome == Some(TaskOutcome::Reverted) || dependency.state() == Some(State::Reverted);
         match proof {
-            _ if is_new_attempt && is_stalled => return paused(),
-            _ if is_new_attempt => pending.push(branch),
+            _ if is_new_attempt => pending.push(dependency),
             _ if outcome == Some(TaskOutcome::NoChange) => {}
             _ if is_reverted => {
                 let message = format!("needs `{branch}`, which is reverted");
@@ -203,10 +198,13 @@ fn merged_dependencies<'a>(
                     "merge it, or take it out of `after`",
                 ));
             }
-            Err(_) if is_stalled => return paused(),
-            Err(_) => pending.push(branch),
+            Err(_) => pending.push(dependency),
         }
     }
+    if let Some(paused) = pending.iter().find_map(|it| stalled_by(workspace, it)) {
+        return Err(paused);
+    }
+    let pending = Vec::from_iter(pending.iter().map(|it| it.branch));
     let Some(first) = pending.first() else { return Ok(merged) };
     let message = format!(
         "until {} {} merged",
@@ -221,8 +219,19 @@ fn merged_dependencies<'a>(
     ))
 }
 
+/// Where work lands unattended, a wait that only a person can end must be reported.
+pub(super) fn stalled_by(workspace: &Workspace, needed: &Workspace) -> Option<Finding> {
+    let is_due_tonight =
+        workspace.world.policy.duties().contains(&Duty::Land) && !workspace.is_paused();
+    (is_due_tonight && needed.is_paused()).then(|| {
+        let message = format!("needs `{}`, which is paused", needed.branch);
+        let hint = "take `paused` off that workspace, or pause this one too";
+        workspace.finding(Kind::Blocked, Code::After, message, hint)
+    })
+}
+
 /// Whether it is to be archived, or was and does not come back by itself.
-fn is_retired(workspace: &Workspace) -> bool {
+pub(super) fn is_retired(workspace: &Workspace) -> bool {
     match (workspace.state(), workspace.presence) {
         (Some(state), _) if !state.is_wanted() => true,
         (_, Presence::Missing) if workspace.declared.is_none() => true,
@@ -287,15 +296,37 @@ fn has_room(workspace: &Workspace, path: &Path) -> Result<(), Finding> {
     Ok(())
 }
 
-/// Forks from the fresher copy of the source. Nobody reads the timer's plan, so it leaves
-/// unpushed commits out, which would otherwise land with the work.
 fn fork(
     workspace: &Workspace,
     needed: &[(&Branch, Proof)],
     sets_aside: Option<Branch>,
 ) -> Result<Start, Finding> {
-    let source = workspace.source()?;
-    let deciding = workspace.deciding_source()?;
+    let Some((parent, head)) = stack::foundation(workspace)? else {
+        let (commit, from) = fresher_source(workspace, needed)?;
+        return Ok(Start::Fork { commit, from, base: ForkBase::Source, sets_aside });
+    };
+    let mut base = ForkBase::Parent;
+    for (_, proof) in needed {
+        if !workspace.is_ancestor(&proof.commit, head)? {
+            let pending = net_change::of(&parent)?;
+            if !pending.change.conflicts.is_empty() {
+                let message = format!("until `{}` merges with its source", parent.branch);
+                let hint = format!("hiveform explain {}", quoted(parent.address()));
+                return Err(workspace.finding(Kind::Waiting, Code::After, message, hint));
+            }
+            base = ForkBase::ParentAndSource(Box::new(pending.candidate.question));
+        }
+    }
+    Ok(Start::Fork { commit: head.clone(), from: parent.branch.to_string(), base, sets_aside })
+}
+
+/// The fresher copy of the source, and its name. Nobody reads the timer's plan, so it leaves
+/// unpushed commits out, which would otherwise land with the work.
+fn fresher_source(
+    workspace: &Workspace,
+    needed: &[(&Branch, Proof)],
+) -> Result<(CommitId, String), Finding> {
+    let (source, deciding) = (workspace.source()?, workspace.deciding_source()?);
     if !workspace.world.worktrees_on(source).is_empty() && Some(source) != workspace.world.base() {
         let message =
             format!("its source `{source}` is a child, and nothing is created from a child");
@@ -303,7 +334,7 @@ fn fork(
             Kind::Blocked,
             Code::ChildAsSource,
             message,
-            "declare that child, and name it in `after`",
+            "declare that child, and name it in `on` or `after`",
         ));
     }
     let copies = workspace.copies(source);
@@ -343,5 +374,5 @@ fn fork(
             return Err(workspace.finding(Kind::Blocked, Code::After, message, hint));
         }
     }
-    Ok(Start::Fork { commit: commit.clone(), from, sets_aside })
+    Ok((commit.clone(), from))
 }

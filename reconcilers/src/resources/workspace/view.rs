@@ -21,6 +21,7 @@ use crate::plan::world::World;
 use crate::status::gates::Gates;
 use crate::text::{list, quoted};
 
+#[derive(Clone, Copy)]
 pub(crate) struct Workspace<'a> {
     pub world: &'a World<'a>,
     pub branch: &'a Branch,

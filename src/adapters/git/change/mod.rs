@@ -15,7 +15,7 @@ mod merge;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use gix_hash::ObjectId;
 use reconcilers::facts::{ChangeQuestion, Fact, NetChange};
 use reconcilers::names::CommitId;
@@ -54,6 +54,13 @@ pub fn changes(sandbox: &Sandbox, questions: &[&ChangeQuestion]) -> Vec<Fact<Mer
         let start = start.as_ref().map_err(Clone::clone)?;
         fact(onto(sandbox, question, start, start.source))
     })
+}
+
+/// The trees before and after a change. Fails if it does not merge.
+pub fn trees(sandbox: &Sandbox, question: &ChangeQuestion) -> Result<[ObjectId; 2]> {
+    let merged = changes(sandbox, &[question]).remove(0).map_err(|it| anyhow!(it.0))?;
+    ensure!(merged.change.conflicts.is_empty(), "it does not merge");
+    Ok([merged.before, merged.after(sandbox)?])
 }
 
 /// Where the work of each question starts. That is the same on every later commit of its source.

@@ -90,9 +90,11 @@ impl Queue<'_> {
         };
         let told =
             format!("{}{}", send_back.message, send_back.advice.as_deref().unwrap_or_default());
-        // Work that waits for a person has not failed.
-        let status =
-            if send_back.cause == Cause::Pinned { Status::Skipped } else { Status::Failed };
+        // Work that waits for a person, or has to follow its parent, has not failed.
+        let status = match send_back.cause {
+            Cause::Pinned | Cause::Parent => Status::Skipped,
+            _ => Status::Failed,
+        };
         record(&self.entries[place], send_back)?;
         Ok(status.because(told))
     }
@@ -216,10 +218,13 @@ fn explain(entry: &Entry, base: &MergeResult, unfit: Unfit) -> Result<Result<Sen
                 }
                 all => Objection::summary(all),
             };
-            let mut advice = Vec::from_iter(all.iter().map(|it| format!("\n{}", it.advice(&into))));
+            let base = land.candidate.parent().map_or(into, ToString::to_string);
+            let mut advice = Vec::from_iter(all.iter().map(|it| format!("\n{}", it.advice(&base))));
             advice.dedup();
             let cause = if all.iter().all(Objection::needs_merge) {
                 Cause::Conflict
+            } else if matches!(all[..], [Objection::Behind { .. }]) {
+                Cause::Parent
             } else {
                 Cause::Objection
             };
@@ -284,6 +289,8 @@ pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Re
             .update_task(branch, |task| task.try_revert(RevertTry::SetBack(setback)));
     }
     let earlier = job.site.state.record(branch)?.and_then(|record| record.results.setback);
+    // A revision below it is not its fault, unless it has been told of that one before.
+    let is_news = cause == Cause::Parent && earlier.as_ref().is_none_or(|it| it.message != message);
     let earlier = earlier.map_or(0, |it| it.count);
     if let Some(advice) = &advice {
         let body = format!(
@@ -294,7 +301,7 @@ pub(super) fn record(Entry { job, land, .. }: &Entry, send_back: SendBack) -> Re
         job.notify(id, &format!("{head} {answers:?} {earlier}"), &body)?;
     }
     crash_point("queue:mailed");
-    let is_blamed = !matches!(cause, Cause::Base(_) | Cause::Title(_) | Cause::Pinned);
+    let is_blamed = !is_news && !matches!(cause, Cause::Base(_) | Cause::Title(_) | Cause::Pinned);
     let count = earlier + u32::from(is_blamed);
     let setback =
         Setback { head: head.clone(), answers: *answers, checks, cause, message, log, count };

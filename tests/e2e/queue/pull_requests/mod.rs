@@ -435,3 +435,18 @@ fn doctor_checks_gh_its_version_its_login_and_its_repository() {
     std::fs::remove_file(team.root.join("bin/gh")).unwrap();
     doctor().exits(2).says("not on PATH");
 }
+
+#[test]
+fn a_stack_opens_one_pull_request_at_a_time_each_with_its_own_work() {
+    let Some(team) = Team::new("gates.manual = ['review']", &[]) else { return };
+    let names = ["a", "b", "c", "d", "e"];
+    team.stack(&names);
+    for name in names.iter().rev() {
+        team.hiveform(&["approve", name]).exits(0);
+    }
+    for (number, name) in (1..).zip(names) {
+        team.merges_as_shown(name);
+        assert_eq!(team.landed(), names[..number]);
+        assert_eq!(team.hub().pulls.len(), number);
+    }
+}

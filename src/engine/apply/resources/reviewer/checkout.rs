@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use gix_hash::ObjectId;
 use reconcilers::facts::{ChangeQuestion, Delivered, LongJob, Record, RoundResult};
 use reconcilers::manifest::LaunchMethod;
@@ -36,7 +36,7 @@ pub fn prepare(job: &Job, review: &RunReview, agent: &AgentId) -> Result<Order> 
     let objects = site.objects(&review.head)?;
     let sandbox = Sandbox::for_landing(&objects, executor.primary);
     let source_tip = Tip::read(&objects, &question.source)?;
-    let [before, after] = merge(&sandbox, question)?;
+    let [before, after] = change::trees(&sandbox, question)?;
     // It differs from the source if the work stands on another workspace's.
     let base = on_top(&sandbox, &source_tip, before, "Work that lands first")?;
     let merged = on_top(&sandbox, &base, after, "The change under review")?;
@@ -99,13 +99,6 @@ pub fn prepare(job: &Job, review: &RunReview, agent: &AgentId) -> Result<Order> 
     })
 }
 
-/// The trees before and after the change.
-fn merge(sandbox: &Sandbox, question: &ChangeQuestion) -> Result<[ObjectId; 2]> {
-    let merged = change::changes(sandbox, &[question]).remove(0).map_err(|it| anyhow!(it.0))?;
-    ensure!(merged.change.conflicts.is_empty(), "it does not merge");
-    Ok([merged.before, merged.after(sandbox)?])
-}
-
 fn on_top(sandbox: &Sandbox, parent: &Tip, tree: ObjectId, subject: &str) -> Result<Tip> {
     if tree == parent.tree {
         return Ok(parent.clone());
@@ -137,7 +130,7 @@ fn since_last_fail(
         published: Vec::new(),
         ..review.question.clone()
     };
-    let [_, then] = merge(sandbox, &question)?;
+    let [_, then] = change::trees(sandbox, &question)?;
     patch(
         sandbox,
         &on_top(sandbox, base, then, "The version that failed its review")?.commit,

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use reconcilers::facts::Step;
-use reconcilers::plan::change::{Archive, Create, Delete, Start, Update};
+use reconcilers::facts::{ChangeQuestion, Step};
+use reconcilers::names::CommitId;
+use reconcilers::plan::change::{Archive, Create, Delete, ForkBase, Start, Update};
 
 use super::Provider;
-use crate::adapters::git::worktree;
+use crate::adapters::git::sandbox::Sandbox;
+use crate::adapters::git::{self, change, landing, worktree};
 use crate::adapters::project::child_id;
 use crate::adapters::state::Held;
 use crate::adapters::trash::{self, TrashEntry};
@@ -89,8 +91,13 @@ impl Provider for Git {
 
 fn add_worktree(job: &Job, create: &Create) -> Result<String> {
     let (Create { branch, path, .. }, primary) = (create, job.executor.primary);
+    let merged;
     let (new_at, note) = match &create.start {
         Start::Resume => return Ok("resumed".into()),
+        Start::Fork { from, base: ForkBase::ParentAndSource(parent), .. } => {
+            merged = merge_source(job, create, parent, from)?;
+            (Some(&merged), format!("from {from} and {}", create.source))
+        }
         Start::Fork { commit, from, .. } => {
             (Some(commit), format!("from {from} at {}", commit.short()))
         }
@@ -105,6 +112,21 @@ fn add_worktree(job: &Job, create: &Create) -> Result<String> {
     }
     worktree::add(primary, path, branch, new_at, &job.site.state.keepers())?;
     Ok(note)
+}
+
+/// A commit that has both the parent's work and all of the source.
+fn merge_source(
+    job: &Job,
+    create: &Create,
+    parent: &ChangeQuestion,
+    name: &str,
+) -> Result<CommitId> {
+    let (objects, primary) = (job.site.objects(&parent.head)?, job.executor.primary);
+    let [_, tree] = change::trees(&Sandbox::for_landing(&objects, primary), parent)?;
+    let message = format!("Merge {} into {name}\n", create.source);
+    let signs = landing::is_set_to_sign(primary)?;
+    let parents = [&parent.head, &parent.source];
+    Ok(landing::commit(git::write(primary), tree, &parents, &message, None, signs)?.commit)
 }
 
 /// Checks the worktree out, and returns warnings. They do not stop the create, since `setup.run`
