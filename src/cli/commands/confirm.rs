@@ -16,14 +16,24 @@ use super::show::{Commands, show};
 use crate::adapters::site::Site;
 use crate::adapters::state::{ApplyLock, Outcome, Status};
 use crate::cli::{Exit, render, suggest, terminal};
+use crate::engine::agent::control::is_under_an_agent;
 use crate::engine::apply::{self, Approved, refuse_automation};
 use crate::engine::observe;
 use crate::engine::plan_file::{PlanFile, ResultFile};
 use crate::engine::planner::Planner;
+use crate::sys::error::refuse;
 
 /// Takes the apply lock for `--confirm`, which is refused to automation.
 pub fn lock(site: &Site) -> Result<ApplyLock> {
     refuse_automation("--confirm")?;
+    // An agent that has cleared its environment could otherwise record a policy of its own.
+    // An agent's state that cannot be read must not keep a person from applying.
+    if is_under_an_agent(site).unwrap_or(false) {
+        return Err(refuse(
+            "--confirm is for people, and an agent has started this",
+            "show a person the output of `hiveform plan`; they confirm it from their own shell",
+        ));
+    }
     apply::lock(site)
 }
 

@@ -1,5 +1,6 @@
 //! Agents that hiveform runs: scripted programs, and the real hosts with a scripted model.
 
+mod authority;
 mod hosts;
 mod model;
 mod night;

@@ -109,7 +109,18 @@ fn observed<'a>(
         (None, Some(_)) => "its worktree was moved",
         (Some(_), _) => "its branch was renamed",
     };
-    let decision = Ok(action(workspace, old_name, old_path.unwrap_or(path), path, reason));
+    // Under another task's name, the work would get that task's guards, and count as its outcome.
+    let other_task =
+        old_name.filter(|old| world.declared.contains_key(old) && workspace.declared.is_some());
+    let decision = match other_task {
+        Some(old) => {
+            let new = workspace.branch;
+            let message = format!("`{old}` was renamed to `{new}`, which is another task's name");
+            let hint = format!("run `git branch -m {} {}`", quoted(new), quoted(old));
+            Err(workspace.finding(Kind::Blocked, Code::NameInUse, message, hint))
+        }
+        None => Ok(action(workspace, old_name, old_path.unwrap_or(path), path, reason)),
+    };
     Ok(Some(Pending { names: old_name.into_iter().chain([workspace.branch]).collect(), decision }))
 }
 
