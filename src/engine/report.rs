@@ -9,7 +9,7 @@ use reconcilers::status::table::{Need, Rows, Status};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::status;
+use super::status::Look;
 use crate::adapters::site::Site;
 use crate::sys::redact::redact;
 
@@ -36,7 +36,9 @@ pub struct TaskReport {
 
 /// Covers every open task, and those that ended within the last `period`.
 pub fn report(site: &Site, manifest: Option<&Path>, period: SignedDuration) -> Result<TaskReport> {
-    let (status, planner, mut facts) = status::look(site, manifest, Rows::Usual)?;
+    let mut look = Look::open(site, manifest)?;
+    let status = look.status(Rows::Unmarked);
+    let Look { planner, mut facts, .. } = look;
     let since = facts.now.checked_sub(period).unwrap_or(Timestamp::MIN);
     // A ledger that cannot be read is among the needs.
     let on_record = site.state.ended_since(since).unwrap_or_default();

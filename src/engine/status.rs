@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::mem::replace;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use reconcilers::facts::Facts;
+use reconcilers::facts::{Facts, Questions};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::Branch;
 use reconcilers::plan::address::Address;
@@ -39,32 +40,45 @@ pub(super) fn open(site: &Site, chosen: Option<&Path>) -> Result<(Desired, Facts
     ))
 }
 
-/// The workspaces, with all the drift that `hiveform drift` would report now.
-pub fn status(site: &Site, manifest: Option<&Path>, wanted: Rows) -> Result<Status> {
-    look(site, manifest, wanted).map(|(status, ..)| status)
+/// One observation of a project, from which its status is made.
+pub struct Look<'a> {
+    pub(super) planner: Planner<'a>,
+    pub(super) facts: Facts,
+    manifest: Option<&'a Path>,
 }
 
-/// The status, and what it was made from.
-pub(super) fn look<'a>(
-    site: &'a Site,
-    manifest: Option<&Path>,
-    wanted: Rows,
-) -> Result<(Status, Planner<'a>, Facts)> {
-    let (desired, mut facts) = open(site, manifest)?;
-    let planner = Planner::new(site, desired);
-    let plan = planner.plan(&mut facts, None);
-    let rows =
-        planner.settle(&mut facts, |facts| table::rows(&planner.desired, facts, &plan, wanted));
-    let project = Subject::new(&site.project.key, &facts.repository.primary, manifest);
-    // A project that never had a manifest lacks nothing.
-    let was_applied = matches!(facts.policy, Ok(Some(_)));
-    let lost = ManifestFile::read(project.manifest.clone()).err().filter(|_| was_applied);
-    let mut snapshot = DriftSnapshot::of_plan(site, project, &plan, &mut facts);
-    snapshot.items.extend(lost.map(|error| Item::unreadable("manifest", &error)));
-    let mut status = with_drift(rows, Report::current(site, snapshot).items);
-    // A ledger that cannot be read is a finding of the plan.
-    status.count_finished(site.state.outcomes().unwrap_or_default());
-    Ok((status, planner, facts))
+impl<'a> Look<'a> {
+    pub fn open(site: &'a Site, manifest: Option<&'a Path>) -> Result<Self> {
+        let (desired, facts) = open(site, manifest)?;
+        Ok(Self { planner: Planner::new(site, desired), facts, manifest })
+    }
+
+    /// The status if no worktree has uncommitted work, to show while they are scanned.
+    pub fn sketch(&mut self, wanted: Rows) -> Status {
+        let scans = replace(&mut self.facts.costly.uncommitted, Questions::assuming(Vec::new()));
+        let status = self.status(wanted);
+        self.facts.costly.uncommitted = scans;
+        Status { is_sketch: true, ..status }
+    }
+
+    /// The workspaces, with all the drift that `hiveform drift` would report now.
+    pub fn status(&mut self, wanted: Rows) -> Status {
+        let Self { planner, facts, manifest } = self;
+        let site = planner.site;
+        let plan = planner.plan(facts, None);
+        let rows =
+            planner.settle(facts, |facts| table::rows(&planner.desired, facts, &plan, wanted));
+        let project = Subject::new(&site.project.key, &facts.repository.primary, *manifest);
+        // A project that never had a manifest lacks nothing.
+        let was_applied = matches!(facts.policy, Ok(Some(_)));
+        let lost = ManifestFile::read(project.manifest.clone()).err().filter(|_| was_applied);
+        let mut snapshot = DriftSnapshot::of_plan(site, project, &plan, facts);
+        snapshot.items.extend(lost.map(|error| Item::unreadable("manifest", &error)));
+        let mut status = with_drift(rows, Report::current(site, snapshot).items);
+        // A ledger that cannot be read is a finding of the plan.
+        status.count_finished(site.state.outcomes().unwrap_or_default());
+        status
+    }
 }
 
 /// Gives each item of the `drift` a place, unless the supervisor will see to it. A row shows its

@@ -30,7 +30,16 @@ const PEOPLE: &[Row] = &[
     row("start feat/{id}"),
     row("status").says("feat/"),
     row("status --json"),
+    row("status --brief").says("working"),
+    row("status").note("its first table on a terminal").draws("uncommitted", ""),
+    row("ui").note("its first screen").draws("quit", "q"),
+    row("report").says("feat/"),
+    row("report --format markdown").says("feat/"),
+    row("skill"),
     row("add new/{n} -p Build"),
+    row("amend feat/{id} -p Build").says("Build"),
+    row("restart feat/{id}").says("afresh"),
+    row("drop feat/{id}").says("archived"),
     row("diff feat/{id}").says("the work of"),
     row("path feat/{id}"),
     row("exec --all -- true"),
@@ -102,6 +111,33 @@ macro_rules! saving {
     };
 }
 
+/// Puts these rules in force, under `[gates]`.
+macro_rules! with_gates {
+    ($rules:literal) => {
+        concat!(
+            "cat >> hiveform.toml <<END\n[gates]\nrequired = ['done']\n",
+            $rules,
+            "\nEND\nhiveform apply --confirm --target policy\n"
+        )
+    };
+}
+
+/// The agent of `{id}` commits a change, and says that it is done.
+macro_rules! finishing {
+    () => {
+        "(cd ../trees/{id}; echo {n} >> {id}.txt; git commit -qam More
+          hiveform inbox read-primary --ack-after-print; hiveform done)\n"
+    };
+}
+
+const ADD_WORKTREES: &str = r#"
+    for branch in $(sed -n 's/.*\(feat[^"]*\).*/\1/p' hiveform.toml); do
+        git worktree add -q -b plain/$branch ../plain/$branch
+    done"#;
+const REMOVE_WORKTREES: &str = "
+    rm -r ../plain; git worktree prune
+    git branch -D $(git branch --list --format='%(refname:short)' 'plain/*')";
+
 const CHANGES: &[Row] = &[
     row("apply --confirm").note("checking those that are done").once().says(":check").before(
         "printf \"state = 'active'\\n[gates]\\nchecks.tests_passed = ['true']\" >> hiveform.toml",
@@ -119,10 +155,9 @@ const CHANGES: &[Row] = &[
     row("history"),
     row("undo").exits(2),
     row("undo --confirm").note("restoring all").once().says(":restore"),
-    row("for branch in $(sed -n 's/.*\\(feat[^\"]*\\).*/\\1/p' hiveform.toml); do
-         git worktree add -q -b plain/$branch ../plain/$branch; done").note("`git worktree add` alone, for as many again").script(),
-row("rm -r ../plain; git worktree prune; git branch -D $(git branch --list --format='%(refname:short)' 'plain/*')").note("git alone, removing those").script(),
-row("apply --confirm --target more/*")
+    row(ADD_WORKTREES).note("`git worktree add` alone, for as many again").script(),
+    row(REMOVE_WORKTREES).note("git alone, removing those").script(),
+    row("apply --confirm --target more/*")
         .note("creating as many again")
         .once()
         .says(":create")
@@ -151,11 +186,35 @@ row("apply --confirm --target more/*")
         .says("done")
         .before("ls ~/.anti-hall/devswarm/archive/*/ | sed -n '2s/[.].*//p'"),
     row("reply feat/{id} -m {n}"),
-row("approve feat/{id}").before("printf '[gates]\\nmanual = [\"review\"]' >> hiveform.toml; hiveform apply --confirm --target policy"),
-row("reject feat/{id} -m {n}"),
-row("logs feat/{id}"),
-row("spawn s{n} --agent true"),
+    row("approve feat/{id}").before(concat!(with_gates!("manual = ['review']"), finishing!())),
+    row("reject feat/{id} -m {n}").before(finishing!()),
+    row("logs feat/{id}"),
+    row("spawn s{n} --agent true"),
     row("recover s{n}").before("hiveform spawn s{n} --agent true; hiveform start s{n}"),
+];
+
+const TASKS: &[Row] = &[
+    row("propose p{n} -p Build").in_child().before("cd ../../shop; hiveform drop 'p*' || true"),
+    row("accept p{n}").says("Build").before(
+        "hiveform drop 'p*' || true; cd ../trees/{id}; hiveform propose p{n} -p Build",
+    ),
+    row("apply --confirm --target feat/{id}")
+        .note("a review that ends in `verdict pass`")
+        .once()
+        .says(":review")
+        .before(concat!(
+            with_gates!("land = 'squash'\nreviewer.agent = ['sh', '-c', 'hiveform verdict pass']"),
+            finishing!()
+        )),
+    row("revert feat/{id}").once().says("reverted").before(concat!(
+        with_gates!("land = 'squash'"),
+        finishing!(),
+        "hiveform apply --confirm --target feat/{id}"
+    )),
+    row("attach t{n}").once().draws("leaves", "\x02d").before(
+        "cat >> hiveform.toml <<END\n[setup]\nlaunch = 'tmux'\n[workspaces.t{n}]\nagent = ['sleep', '10']\nEND
+         hiveform apply --confirm --target policy --target t{n} --target agent.t{n}",
+    ),
 ];
 
 /// These need the app's queue.
@@ -166,7 +225,7 @@ const IN_APP: &[Row] = &[
     row("ingest").note("DevSwarm stand-in, its first round").until("ingest: reading"),
 ];
 
-const ROWS: [&[Row]; 5] = [PEOPLE, TIMERS, AGENTS, CHANGES, IN_APP];
+const ROWS: [&[Row]; 6] = [PEOPLE, TIMERS, AGENTS, CHANGES, TASKS, IN_APP];
 
 pub fn all() {
     assert_eq!(without_a_row(), [""; 0], "these have no row");
@@ -187,11 +246,10 @@ fn without_a_row() -> Vec<String> {
     let rows = || ROWS.iter().copied().flatten();
     let headings = include_str!("../../docs/reference/commands.md").lines();
     let commands = headings.filter_map(|line| line.strip_prefix("## hiveform "));
-    // These two hand the terminal to a person. `ui` starts with the work of `status`.
-    let commands =
-        commands.filter(|command| !["ui", "attach"].contains(command)).filter(|command| {
-            !rows().any(|row| format!("{} ", row.line).starts_with(&format!("{command} ")))
-        });
+    // Only a reviewer that an apply has started can give a verdict, so that apply has the row.
+    let commands = commands.filter(|command| !command.starts_with("verdict")).filter(|command| {
+        !rows().any(|row| format!("{} ", row.line).starts_with(&format!("{command} ")))
+    });
     let rig = Rig::new();
     rig.manifest("[hooks]\nagents = ['claude']");
     rig.apply();

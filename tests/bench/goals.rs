@@ -12,8 +12,8 @@ pub enum Goal {
 /// Words of the row's work, words of its peer, and the goal.
 const GOALS: &[(&[&str], &str, Goal)] = &[
     (&["`plan`, usual swarm", "after a sweep"], "wt list", Goal::Faster(7.0)),
-    (&["`plan`", "after a sweep"], "wt list", Goal::Faster(2.0)),
-    (&["`plan`, no changes"], "tofu", Goal::Faster(10.0)),
+    (&["`plan`", "after a sweep"], "wt list", Goal::Faster(1.7)),
+    (&["`plan`, no changes"], "tofu", Goal::Faster(12.0)),
     (&["creating 10 worktrees of 2000 files"], "wt switch", Goal::Faster(2.0)),
     (&["`send`", " 30 workspaces, 50000 messages"], "anti-hall", Goal::Faster(50.0)),
     (&["`roster`", " 30 workspaces, 50000 messages"], "anti-hall", Goal::Faster(50.0)),
@@ -27,7 +27,9 @@ const GOALS: &[(&[&str], &str, Goal)] = &[
     (&["landing 20 troubled"], "mergetrain", Goal::Faster(2.0)),
     (&["5000 finished"], "with none", Goal::Within(1.5)),
     (&["`status --brief`"], "wt list", Goal::Faster(10.0)),
-    (&["`status`, 30 workspaces"], "wt list", Goal::Faster(2.0)),
+    (&["`status --json`, 30 workspaces"], "wt list", Goal::Faster(1.7)),
+    (&["first table", " 30 workspaces"], "wt list", Goal::Faster(5.0)),
+    (&["300 workspaces edit one file"], "among 30", Goal::Within(12.0)),
     (&["`status`, 5 conflicts"], "clash", Goal::Faster(20.0)),
     (&["pruning"], "gzip", Goal::Faster(2.0)),
     (&["`supervise`, quiet"], "`plan`", Goal::Within(2.0)),

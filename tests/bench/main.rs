@@ -44,7 +44,9 @@ const GROUPS: &[(&str, fn())] = &[
     ("night-chain", night::long_chain),
     ("night-setup", night::slow_setup),
     ("night-idle", supervise::idle),
+    ("status-usual", status::usual),
     ("status-sizes", status::sizes),
+    ("status-one-file", status::one_file),
     ("status-conflicts", status::conflicts),
     ("tasks-finished", tasks::finished),
     ("retention-usual", retention::usual),
@@ -58,6 +60,7 @@ const GROUPS: &[(&str, fn())] = &[
 
 fn main() {
     rig::hivecontrol::play_if_asked();
+    status::walk_if_asked();
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, run) in GROUPS {
         if words.is_empty() || words.iter().any(|word| name.contains(word)) {

@@ -86,6 +86,11 @@ impl Row {
         Self { ending: Ending::Line(words), ..self }
     }
 
+    /// It runs on a terminal until it has drawn `words`, and `keys` then end it.
+    pub const fn draws(self, words: &'static str, keys: &'static str) -> Self {
+        Self { ending: Ending::Drawn(words, keys), ..self }
+    }
+
     /// What shows that it did the work.
     pub const fn says(self, says: &'static str) -> Self {
         Self { says, ..self }

@@ -1,18 +1,18 @@
 //! Timing one process, and one row of the table of peers.
 
-use std::env;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use rustix::termios::{Winsize, tcsetwinsize};
 use sysinfo::{ProcessesToUpdate, System};
 
 use crate::goals::Goal;
-use crate::rig::input;
+use crate::rig::{Terminal, input, installed};
 
 /// Prepares one run, untimed, and returns the command to time.
 pub type Prepare<'a, T = Command> = &'a dyn Fn() -> T;
@@ -24,11 +24,13 @@ pub struct Trial {
     pub ending: Ending,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
     Exit(i32),
     /// It runs on, and is stopped at the line that holds this.
     Line(&'static str),
+    /// It runs on a terminal, and is timed until it has drawn the first. The second is then typed.
+    Drawn(&'static str, &'static str),
 }
 
 /// A run under GNU time, which adds a millisecond or so.
@@ -81,6 +83,9 @@ impl Trial {
         direct_stdout: fn(&mut Command, io::PipeWriter) -> &mut Command,
         to_stop: fn(&std::process::Child) -> Pid,
     ) -> (Duration, String) {
+        if let Ending::Drawn(words, keys) = self.ending {
+            return self.run_on_screen(words, keys);
+        }
         let (command, (output, writer)) = (&mut self.command, io::pipe().unwrap());
         self.stdin.take().map(|file| command.stdin(file));
         direct_stdout(command.stderr(writer.try_clone().unwrap()), writer);
@@ -90,27 +95,48 @@ impl Trial {
         let mut child = command.spawn().unwrap();
         // The output ends only once the command lets go of its copies.
         command.stdout(Stdio::null()).stderr(Stdio::null());
-        match self.ending {
-            Ending::Exit(code) => {
-                output.read_to_string(&mut said).unwrap();
-                let status = child.wait().unwrap();
-                let took = started.elapsed();
-                let end = &said[said.floor_char_boundary(said.len().saturating_sub(2000))..];
-                assert_eq!(status.code(), Some(code), "{:?}: {end}", command.get_args());
-                (took, said)
+        if let Ending::Line(words) = self.ending {
+            let mut line_start = 0;
+            while !said[line_start..].contains(words) {
+                line_start = said.len();
+                assert_ne!(output.read_line(&mut said).unwrap(), 0, "{command:?}: {said}");
             }
-            Ending::Line(words) => {
-                let mut line_start = 0;
-                while !said[line_start..].contains(words) {
-                    line_start = said.len();
-                    assert_ne!(output.read_line(&mut said).unwrap(), 0, "{command:?}: {said}");
-                }
-                let took = started.elapsed();
-                kill_process(to_stop(&child), Signal::TERM).unwrap();
-                child.wait().unwrap();
-                (took, said)
-            }
+            let took = started.elapsed();
+            kill_process(to_stop(&child), Signal::TERM).unwrap();
+            child.wait().unwrap();
+            return (took, said);
         }
+        output.read_to_string(&mut said).unwrap();
+        let status = child.wait().unwrap();
+        let took = started.elapsed();
+        let end = &said[said.floor_char_boundary(said.len().saturating_sub(2000))..];
+        let is_expected = status.code().map(Ending::Exit) == Some(self.ending);
+        assert!(is_expected, "{:?}: {status}: {end}", command.get_args());
+        (took, said)
+    }
+
+    fn run_on_screen(&mut self, words: &str, keys: &str) -> (Duration, String) {
+        let mut terminal = Terminal::new();
+        let size = Winsize { ws_row: 400, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
+        tcsetwinsize(&terminal.console, size).unwrap();
+        let command = self.command.env("TERM", "xterm");
+        command.stdin(terminal.device()).stdout(terminal.device()).stderr(terminal.device());
+        let started = Instant::now();
+        let mut child = command.spawn().unwrap();
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut drawn = String::new();
+        let mut buffer = [0; 4096];
+        while !drawn.contains(words) {
+            let count = terminal.console.read(&mut buffer).unwrap_or(0);
+            assert_ne!(count, 0, "{:?}: {drawn}", command.get_args());
+            drawn += &String::from_utf8_lossy(&buffer[..count]);
+        }
+        let took = started.elapsed();
+        terminal.console.write_all(keys.as_bytes()).unwrap();
+        // Linux ends it with an error, once nobody has the device open.
+        let _ = io::copy(&mut terminal.console, &mut io::sink());
+        assert!(child.wait().unwrap().success(), "{:?}: {drawn}", command.get_args());
+        (took, drawn)
     }
 }
 
@@ -123,7 +149,7 @@ fn only_child(parent: &std::process::Child) -> Pid {
 }
 
 pub fn is_installed(program: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap()).any(|folder| folder.join(program).is_file())
+    installed(program).is_some()
 }
 
 /// Prints the medians of `rounds` runs of each, after one that warms the caches.

@@ -9,6 +9,7 @@ use reconcilers::names::sha256_hex;
 use rusqlite::{Connection, params};
 use serde_json::json;
 
+use crate::measure::is_installed;
 use crate::rig::{App, REPOSITORY, Rig, add_row, input, write};
 
 #[derive(Clone, Copy)]
@@ -22,6 +23,7 @@ pub struct Size {
 
 pub const USUAL: Size = Size { workspaces: 30, files: 2000, messages: 50_000, finished: 5 };
 
+const PEERS: [&str; 5] = ["wt", "tofu", "mergetrain", "clash", "sqlite3"];
 const DAY: i64 = 86_400_000;
 const BROADCAST: &str = "*mesh-broadcast*";
 const WORDS: [&str; 16] = [
@@ -287,9 +289,12 @@ fn work_of(id: &str) -> String {
     format!("M 644 inline {id}.txt\ndata <<END\nthe work of {id}\nEND\n")
 }
 
-/// A pushed repository with this many files.
+/// A pushed repository with this many files, in which the installed peers can run.
 pub fn repository(files: usize) -> Rig {
     let rig = Rig::new();
+    for peer in PEERS.into_iter().filter(|peer| is_installed(peer)) {
+        assert!(rig.uses(peer));
+    }
     for n in 0..files {
         write(
             &rig.repo.join(format!("src/m{}/f{n}.txt", n / 40)),

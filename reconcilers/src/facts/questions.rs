@@ -14,19 +14,26 @@ use super::{Fact, Unknown};
 pub struct Questions<Q, A> {
     answers: BTreeMap<Q, Fact<A>>,
     open: RefCell<BTreeSet<Q>>,
+    assumed: Option<A>,
 }
 
 impl<Q, A> Default for Questions<Q, A> {
     fn default() -> Self {
-        Self { answers: BTreeMap::new(), open: RefCell::default() }
+        Self { answers: BTreeMap::new(), open: RefCell::default(), assumed: None }
     }
 }
 
 impl<Q: Ord, A> Questions<Q, A> {
+    /// Gives every question this answer, so that none is looked up. Nothing may act on the result.
+    pub fn assuming(answer: A) -> Self {
+        Self { assumed: Some(answer), ..Self::default() }
+    }
+
     pub(crate) fn ask(&self, question: Q) -> Fact<&A> {
-        match self.answers.get(&question) {
-            Some(answer) => answer.as_ref().map_err(Unknown::clone),
-            None => {
+        match (self.answers.get(&question), &self.assumed) {
+            (Some(answer), _) => answer.as_ref().map_err(Unknown::clone),
+            (None, Some(assumed)) => Ok(assumed),
+            (None, None) => {
                 self.open.borrow_mut().insert(question);
                 Err(Unknown("it was not looked up".into()))
             }

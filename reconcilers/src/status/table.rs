@@ -32,6 +32,8 @@ const MOST_FINISHED_ROWS: usize = 5;
 pub enum Rows {
     /// The stage and the needs of each task. git is not asked about work that is not done.
     Brief,
+    /// The usual rows, none of them marked `dirty`, which takes a scan of each worktree.
+    Unmarked,
     /// Every declared, proposed or open workspace.
     Usual,
     /// Also the archived ones that are not declared.
@@ -54,6 +56,9 @@ pub struct Status {
     pub undeclared: Vec<String>,
     /// How many further tasks have had each outcome. They are on record, and not in `workspaces`.
     pub finished: BTreeMap<TaskOutcome, usize>,
+    /// Whether it takes every worktree for clean, since none has been scanned yet.
+    #[serde(skip)]
+    pub is_sketch: bool,
 }
 
 impl Status {
@@ -262,7 +267,6 @@ pub fn rows(desired: &Desired, facts: &Facts, plan: &Plan, wanted: Rows) -> Vec<
     let proposed = plan.findings.iter().filter(|it| it.code == Code::Proposed);
     let proposed = proposed.filter_map(|it| Some(Workspace::new(&world, it.address.branch()?)));
     workspaces.extend(proposed.filter(|it| it.worktree().is_none()));
-    let is_full = wanted != Rows::Brief;
     let mut findings = HashMap::<_, Vec<_>>::new();
     plan.findings.iter().for_each(|it| findings.entry(it.address.concerns()).or_default().push(it));
     let queue = Vec::from_iter(
@@ -271,15 +275,16 @@ pub fn rows(desired: &Desired, facts: &Facts, plan: &Plan, wanted: Rows) -> Vec<
     let places = HashMap::<_, _>::from_iter(queue.into_iter().zip(1..));
     let mut rows = Vec::from_iter(workspaces.iter().map(|it| {
         let own = findings.get(&Some(it.branch)).map_or(&[][..], Vec::as_slice);
-        Row { place: places.get(&Some(it.branch)).copied(), ..row(it, own, is_full) }
+        Row { place: places.get(&Some(it.branch)).copied(), ..row(it, own, wanted) }
     }));
-    if is_full {
+    if wanted != Rows::Brief {
         compare(&world, &workspaces, &mut rows);
     }
     rows
 }
 
-fn row(workspace: &Workspace, findings: &[&Finding], is_full: bool) -> Row {
+fn row(workspace: &Workspace, findings: &[&Finding], wanted: Rows) -> Row {
+    let is_full = wanted != Rows::Brief;
     let worktree = workspace.worktree().filter(|it| !it.gone);
     let open = worktree.filter(|_| matches!(workspace.presence, Presence::Open(_)));
     let head = worktree.and_then(|it| it.head.as_ref());
@@ -381,7 +386,7 @@ fn row(workspace: &Workspace, findings: &[&Finding], is_full: bool) -> Row {
         landed_at,
         landed_as: proof.map(|proof| proof.commit),
         comparison: Comparison::default(),
-        dirty: open.filter(|_| is_full).is_some_and(|it| {
+        dirty: open.filter(|_| matches!(wanted, Rows::Usual | Rows::All)).is_some_and(|it| {
             workspace
                 .world
                 .costly
@@ -419,15 +424,19 @@ fn compare(world: &World, workspaces: &[Workspace], rows: &mut [Row]) {
         }
     }
     for group in by_source.values() {
-        for (one, other) in net_change::overlapping(group.iter().map(|(_, it)| it.change)) {
-            let [one, other] = [&group[one], &group[other]];
-            let heads = [one, other].map(|(_, it)| it.candidate.question.head.clone());
-            let Ok(files) = world.costly.conflicts.ask(heads.into()) else { continue };
-            for (place, with) in [(one.0, other.0), (other.0, one.0)] {
-                if !files.is_empty() {
-                    let with = workspaces[with].branch.clone();
-                    rows[place].conflicts.push(Conflict { with, files: files.clone() });
-                }
+        let pending = Vec::from_iter(group.iter().map(|(_, it)| it));
+        for (one, other, files) in net_change::conflicts_among(&pending, &world.costly) {
+            let [one, other] = [group[one].0, group[other].0];
+            // A stack's own revisions are passed up through its agents.
+            let is_on = |upper: usize, lower: usize| {
+                stack::ancestors(&workspaces[upper]).any(|it| it.branch == workspaces[lower].branch)
+            };
+            if is_on(one, other) || is_on(other, one) {
+                continue;
+            }
+            for (place, with) in [(one, other), (other, one)] {
+                let with = workspaces[with].branch.clone();
+                rows[place].conflicts.push(Conflict { with, files: files.to_vec() });
             }
         }
     }

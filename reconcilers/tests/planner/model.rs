@@ -65,10 +65,8 @@ pub fn change(files: &[&str]) -> NetChange {
     let digest = || sha256_hex(files.concat()).parse().unwrap();
     let added = |path: &&str| ChangedFile {
         path: path.to_string(),
-        existed: false,
         content: Some("1".into()),
-        is_submodule: false,
-        affects_checks: false,
+        ..ChangedFile::default()
     };
     NetChange {
         conflicts: vec![],

@@ -3,14 +3,15 @@
 use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
-use reconcilers::status::table::Rows;
+use reconcilers::status::table::{Rows, Status};
 use reconcilers::text::{inert, quoted};
 
 use super::named::Named;
 use crate::adapters::site::Site;
-use crate::cli::terminal::{self, BOLD, paint};
+use crate::cli::terminal::{self, BOLD, Sketch, paint};
 use crate::cli::{Exit, Global, render, suggest};
-use crate::engine::{observe, status};
+use crate::engine::observe;
+use crate::engine::status::{self, Look};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,15 +32,19 @@ pub fn run(global: &Global, &Arguments { json, all, brief }: &Arguments) -> Resu
         (_, true) => Rows::Brief,
         _ => Rows::Usual,
     };
-    let status = status::status(&Site::here()?, global.manifest.as_deref(), wanted)?;
+    let site = Site::here()?;
+    let mut look = Look::open(&site, global.manifest.as_deref())?;
     if json {
-        return terminal::print_json(&status).map(|()| Exit::Done);
+        return terminal::print_json(&look.status(wanted)).map(|()| Exit::Done);
     }
     if brief {
-        terminal::print_data(&(render::status::brief(&status) + "\n"));
+        terminal::print_data(&(render::status::brief(&look.status(wanted)) + "\n"));
         return Ok(Exit::Done);
     }
-    let status = if all { status } else { status.folded(Timestamp::now()) };
+    let folded = |status: Status| if all { status } else { status.folded(Timestamp::now()) };
+    let sketch = Sketch::draw(|| render::status::status(&folded(look.sketch(wanted))));
+    let status = folded(look.status(wanted));
+    drop(sketch);
     terminal::print(&render::status::status(&status));
     if !status.to_apply.is_empty() {
         suggest("To see what waits for `apply`", &global.command("plan"));

@@ -270,6 +270,7 @@ fn sum_up<'a>(status: &Status, rows: impl Iterator<Item = &'a Row>) -> String {
 pub fn verdict(status: &Status) -> String {
     let Status { to_apply, undeclared, .. } = status;
     match status.needs().count() {
+        _ if status.is_sketch => "Looking for uncommitted work".into(),
         0 if !to_apply.is_empty() => format!("{} to apply", count(to_apply.len(), "action")),
         0 if !undeclared.is_empty() => format!("{} not in the manifest", undeclared.len()),
         0 => "Nothing needs you".into(),

@@ -11,8 +11,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use reconcilers::text::inert;
-pub use spinners::Terminal;
 use spinners::aside;
+pub use spinners::{Sketch, Terminal};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

@@ -1,10 +1,14 @@
-//! Draws a line for each slow task on a terminal's stderr. A pipe gets none of it.
+//! What a terminal's stderr shows for a while: a line for each slow task, and a sketch of the
+//! output. A pipe gets none of it.
 
 use std::collections::BTreeMap;
+use std::io::{IsTerminal, stdout};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use reconcilers::text::inert;
 
@@ -66,6 +70,32 @@ impl Watcher for Terminal {
     }
 }
 
+/// An early form of a command's output, which stays on the screen until it is dropped.
+pub struct Sketch(ProgressBar);
+
+impl Sketch {
+    /// Draws as much of the text as fits. It is not even made unless the output goes to a terminal.
+    pub fn draw(text: impl FnOnce() -> String) -> Option<Self> {
+        if !stdout().is_terminal() || SCREEN.is_hidden() {
+            return None;
+        }
+        let mut text = text();
+        if AutoStream::choice(&stdout()) == ColorChoice::Never {
+            text = strip_str(&text).to_string();
+        }
+        let style = ProgressStyle::with_template("{msg}").expect("the template is fixed");
+        let drawn = SCREEN.add(ProgressBar::new_spinner().with_style(style));
+        drawn.set_message(text.trim_end().to_owned());
+        Some(Self(drawn))
+    }
+}
+
+impl Drop for Sketch {
+    fn drop(&mut self) {
+        erase(&self.0);
+    }
+}
+
 /// Keeps the drawing out of the way of other output.
 pub fn aside<T>(print: impl FnOnce() -> T) -> T {
     match LazyLock::get(&SCREEN) {
@@ -101,9 +131,11 @@ fn keep_drawing() {
 
 impl Line {
     fn erase(&mut self) {
-        if let Some(spinner) = self.drawn.take() {
-            spinner.finish_and_clear();
-            SCREEN.remove(&spinner);
-        }
+        self.drawn.take().iter().for_each(erase);
     }
+}
+
+fn erase(drawn: &ProgressBar) {
+    drawn.finish_and_clear();
+    SCREEN.remove(drawn);
 }

@@ -23,7 +23,7 @@ use keys::Prompt;
 
 use super::{Exit, Global, events};
 use crate::adapters::site::Site;
-use crate::engine::status;
+use crate::engine::status::Look;
 use crate::sys::error::refuse;
 use crate::sys::interrupt::{interrupted, stop_on_interrupt};
 use crate::sys::redact::redact;
@@ -66,7 +66,8 @@ pub fn run(global: &Global) -> Result<Exit> {
         return Err(refuse("`ui` needs a terminal", "`hiveform status` prints the same"));
     }
     let site = Site::here()?;
-    let status = look(&site, global.manifest.as_deref())?;
+    let sketch = Look::open(&site, global.manifest.as_deref())?.sketch(Rows::Usual);
+    let status = sketch.folded(Timestamp::now());
     let updates = follow(global.manifest.clone());
     stop_on_interrupt()?;
     exit_with_the_terminal();
@@ -103,7 +104,7 @@ pub fn run(global: &Global) -> Result<Exit> {
 }
 
 fn look(site: &Site, manifest: Option<&Path>) -> Result<Status> {
-    Ok(status::status(site, manifest, Rows::Usual)?.folded(Timestamp::now()))
+    Ok(Look::open(site, manifest)?.status(Rows::Usual).folded(Timestamp::now()))
 }
 
 /// The wait for a key reads a closed terminal for ever, and never returns. So another thread ends

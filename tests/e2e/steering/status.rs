@@ -107,3 +107,48 @@ fn conflicts_are_those_that_git_finds_and_nothing_is_written() {
         assert_eq!(found, expected, "{name}");
     }
 }
+
+#[test]
+fn many_edits_of_one_file_take_few_merges_and_follow_its_attributes() {
+    let rig = Rig::new();
+    let files = "for file in list joined sealed; do seq 200 > $file; done
+                 printf 'joined merge=union\\nsealed -merge\\n' > .gitattributes";
+    rig.script(&rig.repo, &format!("{files}; git add -A; git commit -qm Lists; git push -q"));
+    let mut edits = Vec::new();
+    for n in 1..=5 {
+        edits.push((format!("apart{n}"), "list", n * 20));
+        edits.push((format!("same{n}"), "list", 1));
+        edits.push((format!("joined{n}"), "joined", 1));
+        edits.push((format!("sealed{n}"), "sealed", n * 20));
+    }
+    edits.extend([("beside".into(), "list", 21), ("near".into(), "list", 42)]);
+    rig.manifest(&String::from_iter(edits.iter().map(|it| format!("[workspaces.{}]\n", it.0))));
+    rig.apply();
+    for (name, file, line) in &edits {
+        let edit = format!("sed {line}s/^/{name}/ {file} > new; mv new {file}");
+        rig.script(&rig.worktree(name), &format!("{edit}; git commit -qam Work"));
+    }
+    let by_git = |name: &str| {
+        let script = format!(
+            "for other in $(git branch --format='%(refname:short)'); do
+                 git merge-tree --write-tree {name} $other > /dev/null || echo $other
+             done"
+        );
+        Vec::from_iter(rig.script(&rig.repo, &script).lines().map(str::to_owned))
+    };
+    let expected = Vec::from_iter(edits.iter().map(|it| (&it.0, by_git(&it.0))));
+    assert_eq!(expected.iter().filter(|it| !it.1.is_empty()).count(), 12);
+
+    rig.intercept_git("case \"$*\" in *merge-tree*) echo >> ~/merges ;; esac");
+    let status = rig.hiveform(&["status", "--json"]).exits(0).json();
+    for (name, expected) in expected {
+        let mut rows = status["workspaces"].as_array().unwrap().iter();
+        let conflicts = &rows.find(|row| row["branch"] == **name).unwrap()["conflicts"];
+        let others = conflicts.as_array().unwrap().iter().map(|it| it["with"].as_str().unwrap());
+        let mut others = Vec::from_iter(others);
+        others.sort();
+        assert_eq!(others, expected, "{name}");
+    }
+    // 86 pairs share a file.
+    assert_eq!(rig.noted("merges").len(), 6);
+}

@@ -1,4 +1,4 @@
-//! `ui`, in a real tmux.
+//! `ui`, and `status` on a terminal, in a real tmux.
 
 use super::{morning, row};
 use crate::rig::{Crew, Rig, wait_until, wait_until_ended};
@@ -107,4 +107,33 @@ fn its_keys_edit_a_task_and_show_the_plan_before_anything_is_applied() {
     pane.press(&["Up", "Up", "c"], "Accept the proposal c?");
     pane.press(&["y"], "+prompt  = Do c");
     assert!(manifest().contains("[workspaces.c]"), "{}", manifest());
+}
+
+#[test]
+fn the_table_comes_before_any_scan_ends_and_the_marks_follow() {
+    for (command, rows) in [("ui", "30"), ("status", "30"), ("status", "3")] {
+        let crew = Crew(Rig::new());
+        crew.manifest("[workspaces.edited]\n[workspaces.finished]\n[workspaces.other]");
+        crew.apply();
+        crew.commit(&crew.worktree("finished"), "work", "");
+        crew.hiveform_in(&crew.worktree("finished"), &["done"]).exits(0);
+        crew.script(&crew.repo, "git merge -q finished; git push -q");
+        crate::rig::write(&crew.worktree("edited").join("notes.md"), "");
+        crew.intercept_git(
+            "case \"$*\" in *' status '*) until [ -e ~/go ]; do sleep 0.05; done ;; esac",
+        );
+        let pane = Pane(&crew);
+        let script = format!("echo before; hiveform {command}; read line");
+        pane.tmux(&["new", "-d", "-x", "80", "-y", rows, "sh", "-c", &script]);
+        let screen = || pane.tmux(&["capture-pane", "-p", "-S", "-"]);
+        pane.shows(if rows == "3" { "edited" } else { "Looking for uncommitted work" });
+        assert!(screen().contains("edited") && !screen().contains('*'), "{}", screen());
+
+        crate::rig::write(&crew.home.join("go"), "");
+        wait_until("it has its verdict", || screen().contains("Nothing needs you"));
+        let shown = screen();
+        assert!(shown.contains("+0 -1 *") && !shown.contains("Looking"), "{shown}");
+        assert_eq!(shown.matches("BRANCH").count(), 1, "{shown}");
+        assert!(command == "ui" || shown.starts_with("before\nBRANCH"), "{shown}");
+    }
 }

@@ -1,6 +1,7 @@
 //! What git is asked about a workspace's work, and what it answers.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -188,7 +189,7 @@ pub struct NetChange {
 }
 
 /// A file that a change adds, edits or deletes.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ChangedFile {
     /// Its path from the top of the repository.
     pub path: String,
@@ -200,6 +201,17 @@ pub struct ChangedFile {
     pub is_submodule: bool,
     /// Whether the change to it may make the checks ask for less, by its name and its text.
     pub affects_checks: bool,
+    /// Where its lines change. None unless it is a file of text that stays one, with the same mode.
+    pub edits: Option<LineEdits>,
+}
+
+/// The places at which a text is edited.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LineEdits {
+    /// The name of the content that is edited. A new file has none.
+    pub before: Option<String>,
+    /// The old lines that each edit replaces, in order, with a hash of what replaces them.
+    pub places: Vec<(Range<usize>, u64)>,
 }
 
 /// What a change takes out of some earlier work.

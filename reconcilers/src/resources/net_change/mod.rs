@@ -15,7 +15,7 @@ pub use candidate::{Candidate, Circumstances, Lender};
 use facts::{BranchHistory, ChangeQuestion, HistoryQuestion, NetChange, Origin, Span};
 use guards::{Guards, Pin};
 pub use objection::Objection;
-pub(crate) use overlap::overlapping;
+pub(crate) use overlap::conflicts_among;
 
 use super::workspace::{self, Presence, Workspace, stack};
 use crate::facts::{Facts, Include, Included, Landing, TaskLanding, TaskOutcome, Verdict};

@@ -21,13 +21,7 @@ mod tests {
 
     #[test]
     fn only_a_whole_name_in_the_remotes_words_counts() {
-        let file = |path: &str| ChangedFile {
-            path: path.into(),
-            existed: false,
-            content: None,
-            is_submodule: false,
-            affects_checks: false,
-        };
+        let file = |path: &str| ChangedFile { path: path.into(), ..ChangedFile::default() };
         let files = ["a", "big.bin", "docs/x"].map(file);
         for (said, is_named) in [
             ("remote: error: File big.bin is 120.00 MB", true),

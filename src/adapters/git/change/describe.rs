@@ -10,7 +10,7 @@ use gix_hash::ObjectId;
 use gix_object::bstr::{BString, ByteSlice};
 use gix_object::tree::EntryKind;
 use reconcilers::facts::{
-    ChangeQuestion, ChangedFile, DiffSize, NetChange, Span, TakenIn, TakenOut,
+    ChangeQuestion, ChangedFile, DiffSize, LineEdits, NetChange, Span, TakenIn, TakenOut,
 };
 use reconcilers::names::{CommitId, sha256_hex};
 use reconcilers::resources::net_change::recipes;
@@ -138,7 +138,23 @@ impl Edited {
             existed: old.is_some(),
             content: new.map(|file| file.id.to_string()),
             is_submodule: is_link(new),
+            edits: self.line_edits(),
         }
+    }
+
+    fn line_edits(&self) -> Option<LineEdits> {
+        let Change { old, new } = self.change;
+        let mode = new?.mode;
+        let is_plain = mode != EntryKind::Link && old.is_none_or(|it| it.mode == mode);
+        let place = |step: &DiffOp| {
+            let lines = self.new.lines[step.new_range()].iter();
+            let text = lines.fold(0, |hash, line| xxh3_64_with_seed(&line.to_le_bytes(), hash));
+            (step.old_range(), text)
+        };
+        (is_plain && self.old.is_text && self.new.is_text).then(|| LineEdits {
+            before: old.map(|file| file.id.to_string()),
+            places: self.edits().map(place).collect(),
+        })
     }
 
     fn edits(&self) -> impl Iterator<Item = &DiffOp> {
