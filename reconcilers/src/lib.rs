@@ -5,9 +5,13 @@
 
 pub mod env_file;
 pub mod facts;
+pub mod landing_rules;
 pub mod manifest;
 pub mod names;
+pub mod op;
 pub mod plan;
+pub mod planners;
+pub mod report;
 pub mod resources;
 pub mod shell;
 pub mod status;
@@ -30,9 +34,9 @@ pub fn plan(desired: &Desired, facts: &Facts, focus: Option<&Address>) -> Plan {
         return plan;
     }
     match &desired.goal {
-        Goal::OneOff(op, branch) => plan::one_off::plan(desired, facts, *op, branch, focus),
-        Goal::Clean(cleaning) => plan::clean::plan(&world, *cleaning),
-        Goal::Unattended => plan::unattended::plan(&world),
+        Goal::OneOff(op, branch) => planners::one_off::plan(desired, facts, *op, branch, focus),
+        Goal::Clean(cleaning) => planners::clean::plan(&world, *cleaning),
+        Goal::Unattended => planners::unattended::plan(&world),
         Goal::Manifest | Goal::RestoreMonth(_) => {
             let mut plan = resources::work(&world);
             resources::reconcile(&world, &mut plan);

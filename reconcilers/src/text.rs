@@ -115,3 +115,12 @@ pub fn clipped(text: &str, most: usize) -> String {
     }
     line.chars().take(most - 1).chain(['…']).collect()
 }
+
+const QUOTED_LINES: usize = 10;
+
+/// The last lines of a text, to follow a message.
+pub fn quote_last_lines(text: &str) -> String {
+    let lines = Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty()));
+    let last = &lines[lines.len().saturating_sub(QUOTED_LINES)..];
+    last.iter().map(|line| format!("\n| {}", clipped(line, 400))).collect()
+}

@@ -12,6 +12,7 @@ pub mod manifest;
 pub mod project;
 pub mod scheduler;
 pub mod settings_file;
+pub mod shell_variables;
 pub mod site;
 pub mod state;
 pub mod tmux;

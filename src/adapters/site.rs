@@ -8,10 +8,10 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
+use reconcilers::facts::ConfigFile;
 use reconcilers::manifest::Interval;
 use reconcilers::manifest::policy::Policy;
 use reconcilers::names::CommitId;
-use reconcilers::plan::address::ConfigFile;
 
 use super::anti_hall::{Store, Writer, writer};
 use super::env_file;

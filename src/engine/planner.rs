@@ -10,13 +10,14 @@ use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
 use reconcilers::plan::code::Code;
-use reconcilers::plan::undo::{self, Undo};
+use reconcilers::planners::undo::{self, Undo};
 use reconcilers::resources::{pull_request, task, workspace};
 
 use super::observe;
 use super::pull_requests::{Moment, PullRequests};
 use crate::adapters::git;
 use crate::adapters::manifest::{self, ManifestFile};
+use crate::adapters::shell_variables;
 use crate::adapters::site::Site;
 
 /// Plans one desired state for one project.
@@ -148,7 +149,7 @@ impl<'a> Planner<'a> {
         )?;
         self.remember_tasks(&mut facts.clone())?;
         if is_approved && self.desired.policy.supervisor.is_some() {
-            state.note_shell()?;
+            state.note_shell(shell_variables::current())?;
         }
         for source in facts.failing_bases.keys().filter(|_| self.desired.retry) {
             state.note_base(source, None)?;

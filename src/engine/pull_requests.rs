@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use reconcilers::facts::pull_request::record::{Answer, PullRequest};
+use reconcilers::facts::pull_request::view::{Readiness, State, View};
 use reconcilers::facts::{Cause, Record};
 use reconcilers::manifest::PullRequestRules;
 use reconcilers::names::{Branch, CommitId};
 use reconcilers::plan::change::PullRequestOf;
-use reconcilers::resources::pull_request::record::{Answer, PullRequest};
-use reconcilers::resources::pull_request::view::{Readiness, State, View};
 
 use crate::adapters::forge::{self, Forge, Listed, Repository};
 use crate::adapters::git::sandbox::Sandbox;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use reconcilers::resources::task::story::{Story, stories};
-use reconcilers::status::table::{Need, Rows, Status};
+use reconcilers::report::story::{Story, stories};
+use reconcilers::report::table::{Need, Rows, Status};
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::{Cause, Facts, Record, Task, TaskOutcome};
+use reconcilers::landing_rules::Objection;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::names::{Branch, GateName, ShortCommit};
 use reconcilers::plan::action::ActionId;
@@ -12,7 +13,6 @@ use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
 use reconcilers::plan::finding::Finding;
 use reconcilers::plan::op::Op;
-use reconcilers::resources::net_change::Objection;
 use reconcilers::resources::workspace::{Located, ToApprove, is_unchanged, to_approve, to_reject};
 use reconcilers::text::{quoted, some_of};
 

@@ -11,8 +11,8 @@ use reconcilers::manifest::desired::Desired;
 use reconcilers::names::Branch;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::code::Code;
+use reconcilers::report::table::{self, Need, Row, Rows, Status};
 use reconcilers::resources::net_change::{self, Shown};
-use reconcilers::status::table::{self, Need, Row, Rows, Status};
 use reconcilers::text::{quoted, some_of};
 
 use super::drift::{DriftSnapshot, Item, ItemKind, Report, Subject};

@@ -6,17 +6,16 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{
-    Abilities, Activity, AgentCommand, AgentQuestion, AgentState, Answer, ArchivedMonths,
-    BranchHistory, ChangeQuestion, Contents, Extract, HistoryQuestion, HostSettings, Inbox,
-    Include, Included, Lacking, LandedFile, Listed, LongJob, Mailboxes, MergeQuestion, NetChange,
-    Obstacle, ProviderRefusal, Prunable, PruneQuestion, Questions, Record, RegisteredIds,
-    Restorable, Scheduler, StoreHealth, Strangers, Surroundings, Task, TaskLanding, Trailers,
-    TrashId, Trashed, Trust, Verdict,
+    Abilities, Activity, AgentQuestion, AgentState, Answer, ArchivedMonths, BranchHistory,
+    ChangeQuestion, ConfigFile, Contents, Extract, HistoryQuestion, HostSettings, Inbox, Include,
+    Included, Lacking, LandedFile, Listed, LongJob, Mailboxes, MergeQuestion, NetChange, Obstacle,
+    ProviderRefusal, Prunable, PruneQuestion, Questions, Record, RegisteredIds, Restorable,
+    Scheduler, StoreHealth, Strangers, Surroundings, Task, TaskLanding, Trailers, TrashId, Trashed,
+    Trust, Verdict,
 };
-use crate::manifest::{HookHost, LaunchMethod};
+use crate::manifest::anti_hall::Values;
+use crate::manifest::{AgentCommand, HookHost, LaunchMethod};
 use crate::names::{Branch, CommitId, InnerPath, Month, ShortCommit, TreeId, WorkspaceId};
-use crate::plan::address::ConfigFile;
-use crate::resources::anti_hall::settings::Values;
 
 /// Defines [`Costly`] with a field for each line.
 macro_rules! costly {

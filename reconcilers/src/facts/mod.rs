@@ -1,41 +1,58 @@
 //! The world as it was observed.
 
+mod agent;
+pub mod agent_state;
+mod app;
+mod contents;
 mod costly;
 mod fact;
+mod hooks;
+mod includes;
+mod ledger;
+mod merge;
 mod mesh;
+mod net_change;
+pub mod pull_request;
 mod questions;
+mod queue;
 mod repository;
+mod retention;
+mod reviewer;
+mod session;
+mod store;
+mod task;
+mod unit;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+pub use agent::*;
+pub use agent_state::{AgentSigns, AgentState};
+pub use app::*;
+pub use contents::*;
 pub use costly::*;
 pub use fact::*;
+pub use hooks::*;
+pub use includes::*;
+pub use ledger::*;
+pub use merge::*;
 pub use mesh::*;
+pub use net_change::*;
 pub use questions::*;
+pub use queue::*;
 pub use repository::*;
+pub use retention::*;
+pub use reviewer::*;
+pub use session::*;
+pub use store::*;
+pub use task::*;
+pub use unit::*;
 
+use crate::manifest::anti_hall::Stated;
 use crate::manifest::policy::Policy;
 use crate::names::Branch;
-pub use crate::resources::agent::facts::*;
-pub use crate::resources::agent::session::*;
-pub use crate::resources::agent::state::{AgentSigns, AgentState};
-use crate::resources::anti_hall::settings::Stated;
-pub use crate::resources::app::facts::*;
-pub use crate::resources::hooks::facts::*;
-pub use crate::resources::net_change::facts::*;
-pub use crate::resources::queue::facts::*;
-pub use crate::resources::retention::facts::*;
-pub use crate::resources::reviewer::record::*;
-pub use crate::resources::store::facts::*;
-pub use crate::resources::task::record::*;
-pub use crate::resources::unit::facts::*;
-pub use crate::resources::workspace::facts::contents::*;
-pub use crate::resources::workspace::facts::includes::*;
-pub use crate::resources::workspace::facts::ledger::*;
-pub use crate::resources::workspace::facts::merge::*;
 
 /// Everything that was observed of one project. The cheap facts are read up front.
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! What git says about the project.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -62,4 +63,21 @@ pub struct Worktree {
     /// git lists it, but its directory is not there.
     #[serde(default)]
     pub gone: bool,
+}
+
+/// The settings files of other programs that hiveform can edit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConfigFile {
+    /// `.devswarm/config.json` in the Primary.
+    #[serde(rename = "devswarm")]
+    DevSwarm,
+    /// `~/.anti-hall/settings.json`.
+    AntiHall,
+}
+
+impl fmt::Display for ConfigFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
 }

@@ -123,3 +123,12 @@ impl From<Allowed> for String {
         allowed.to_string()
     }
 }
+
+/// A program that runs as an agent, and the `host` that the manifest gives it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AgentCommand {
+    /// The program, with the manifest's arguments.
+    pub argv: Argv,
+    /// None to go by the program's name.
+    pub host: Option<Host>,
+}

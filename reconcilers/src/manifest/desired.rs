@@ -4,12 +4,12 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use super::agents::AgentRules;
+pub use super::bounds::{Bounds, PartitionBound};
 use super::policy::{Declared, Policy, Prompt};
 use super::{AntiHall, Diagnostic, EACH, Manifest, Problem, Units, WorkspaceKeys, after};
 use crate::manifest;
 use crate::names::{Branch, BranchPattern, Month};
-use crate::plan::op::Op;
-pub use crate::resources::retention::bounds::{Bounds, PartitionBound};
+use crate::op::Op;
 
 /// The prompt is passed as one argument, and Linux limits an argument to 128 KiB.
 pub const LONGEST_PROMPT: usize = 128 * 1024 - 1;

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::values::{Way, keyword};
 use super::{Agent, Argv, Host, Interval};
 use crate::names::{FilePattern, GateName};
-use crate::resources::pull_request::view::Account;
 
 /// The conditions for a workspace to be finished.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -58,16 +57,15 @@ impl Default for PullRequestRules {
 }
 
 impl PullRequestRules {
-    /// Whether what `account` writes may reach an agent, which acts on what it reads. Anyone can
-    /// comment on a public repository.
-    pub fn trusts(&self, account: &Account) -> bool {
+    /// Whether `trust` names this account.
+    pub fn trusts(&self, login: &str) -> bool {
         // GitHub and `gh` write a bot's name in three ways.
         let bare = |login: &str| {
             let login = login.trim().to_lowercase();
             let login = login.trim_start_matches('@').trim_start_matches("app/");
             login.trim_end_matches("[bot]").to_owned()
         };
-        account.is_member || self.trust.iter().any(|it| bare(it) == bare(&account.login))
+        self.trust.iter().any(|it| bare(it) == bare(login))
     }
 }
 

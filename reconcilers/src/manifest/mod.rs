@@ -2,6 +2,8 @@
 
 mod after;
 mod agents;
+pub mod anti_hall;
+pub mod bounds;
 mod command;
 pub mod desired;
 mod diagnostic;
@@ -22,7 +24,7 @@ use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use agents::{AgentRules, Allowed, Host, LaunchMethod, LaunchWith};
+pub use agents::{AgentCommand, AgentRules, Allowed, Host, LaunchMethod, LaunchWith};
 pub use command::{Argv, Placeholders};
 pub(crate) use diagnostic::Problem;
 pub use diagnostic::{Diagnostic, nearest};

@@ -9,14 +9,13 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::agents::AgentRules;
+use super::anti_hall::Values;
 use super::{
-    Agent, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Host, Interval, LandMethod, LandWith,
-    LaunchMethod, Liveness, Manifest, Project, PullRequestRules, Remote, Retention, ReviewerKeys,
-    SchedulerChoice, Setup, State, Supervisor, Unmanaged, Way, WorkspaceKeys,
+    Agent, AgentCommand, Archive, Argv, DEFAULT_TIMEOUT, Duty, Hooks, Host, Interval, LandMethod,
+    LandWith, LaunchMethod, Liveness, Manifest, Project, PullRequestRules, Remote, Retention,
+    ReviewerKeys, SchedulerChoice, Setup, State, Supervisor, Unmanaged, Way, WorkspaceKeys,
 };
-use crate::facts::AgentCommand;
 use crate::names::{Branch, FilePattern, GateName, ShortCommit, TaskDigest, WorkspaceId};
-use crate::resources::anti_hall::settings::Values;
 
 /// The declared workspaces and the rules for them. This is a stored format, so a new field needs a
 /// default.

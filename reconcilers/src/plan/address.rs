@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::facts::ConfigFile;
 use crate::manifest::HookHost;
 use crate::names::{Branch, UnitName, WorkspaceId};
 
@@ -152,22 +153,5 @@ impl TryFrom<String> for Address {
 impl From<Address> for String {
     fn from(address: Address) -> Self {
         address.to_string()
-    }
-}
-
-/// The settings files of other programs that hiveform can edit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ConfigFile {
-    /// `.devswarm/config.json` in the Primary.
-    #[serde(rename = "devswarm")]
-    DevSwarm,
-    /// `~/.anti-hall/settings.json`.
-    AntiHall,
-}
-
-impl fmt::Display for ConfigFile {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -3,15 +3,10 @@
 pub mod action;
 pub mod address;
 pub mod change;
-pub(crate) mod clean;
 pub mod code;
 pub mod explanation;
 pub mod finding;
-pub mod one_off;
-pub mod op;
-pub mod outlook;
-pub mod unattended;
-pub mod undo;
+pub mod grant;
 pub mod verify;
 pub mod world;
 
@@ -31,6 +26,7 @@ use finding::{Finding, Kind};
 
 use crate::manifest::HookHost;
 use crate::names::{Branch, UnitName};
+pub use crate::op;
 
 /// What must change for the observed state to match the desired one.
 #[derive(Debug, Clone, Default)]

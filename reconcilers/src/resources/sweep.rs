@@ -9,8 +9,8 @@ use crate::plan::Plan;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::plan::outlook::has_tasks_left;
 use crate::plan::world::World;
+use crate::planners::outlook::has_tasks_left;
 use crate::text::roughly;
 
 /// Reports an overdue sweep. A supervisor that has stopped cannot report that itself.

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::facts::agent_state::Ending;
 use crate::facts::{AgentQuestion, AgentSigns, AgentState, Fact, Record, Session};
 use crate::manifest::{Interval, Liveness};
 use crate::names::WorkspaceId;
-use crate::resources::agent::state::Ending;
 
 /// Heartbeats are rarer than transcript entries, so an agent with no transcript is given this long.
 const WITHOUT_TRANSCRIPT: Interval = Interval::minutes(6 * 60);

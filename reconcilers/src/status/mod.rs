@@ -5,7 +5,6 @@
 pub mod gates;
 pub mod health;
 pub mod liveness;
-pub mod table;
 
 use std::collections::BTreeMap;
 

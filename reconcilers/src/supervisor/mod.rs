@@ -16,7 +16,7 @@ use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::plan::outlook::{Outlook, outlook};
+use crate::planners::outlook::{Outlook, outlook};
 use crate::resources::pull_request;
 
 /// A moment, as the time since the supervisor started. A step of the clock does not change it.

@@ -7,13 +7,12 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use reconcilers::facts::{AgentState, Inbox, ProviderRefusal, RefusalCause};
+use reconcilers::facts::agent_state::{Ending, Event, Phase, Runner};
+use reconcilers::facts::{AgentState, Inbox, ProviderRefusal, RefusalCause, Tries};
 use reconcilers::manifest::{AgentRules, Argv, Interval, LaunchMethod, Liveness, MemorySize};
 use reconcilers::names::TreeId;
 use reconcilers::resources::agent::decide::{Candidate, Situation, Task};
 use reconcilers::resources::agent::next::{Bound, Hold, Next, Turn};
-use reconcilers::resources::agent::session::Tries;
-use reconcilers::resources::agent::state::{Ending, Event, Phase, Runner};
 
 const HOSTS: [&str; 3] = ["first", "second", "third"];
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use reconcilers::facts::agent_state::Refusal;
 use reconcilers::manifest::{Allowed, Argv};
-use reconcilers::resources::agent::grant::Grant;
-use reconcilers::resources::agent::judge::{Place, Refusal};
+use reconcilers::plan::grant::Grant;
+use reconcilers::resources::agent::judge::Place;
 
 const WORKTREE: &str = "/work/a";
 

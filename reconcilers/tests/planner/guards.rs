@@ -1,8 +1,8 @@
 //! Which files are protected and pinned.
 
+use reconcilers::landing_rules::guards::{Guards, files_run_by};
+use reconcilers::landing_rules::recipes::{affects_checks, with_parts_of};
 use reconcilers::manifest::Argv;
-use reconcilers::resources::net_change::guards::{Guards, files_run_by};
-use reconcilers::resources::net_change::recipes::{affects_checks, with_parts_of};
 
 use crate::model::{change, desire};
 

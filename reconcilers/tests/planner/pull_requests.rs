@@ -4,14 +4,14 @@ use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use reconcilers::facts::Record;
+use reconcilers::facts::pull_request::record::{Answer, PullRequest, Push};
+use reconcilers::facts::pull_request::view::{
+    Account, AutoMerge, Ci, Comment, FailedCheck, News, Readiness, State, Trouble, View,
+};
 use reconcilers::manifest::PullRequestRules;
 use reconcilers::names::CommitId;
 use reconcilers::resources::pull_request::decide::{
     Case, Decision, Next, Obstacle, Upkeep, Wait, Work, decide,
-};
-use reconcilers::resources::pull_request::record::{Answer, PullRequest, Push};
-use reconcilers::resources::pull_request::view::{
-    Account, AutoMerge, Ci, Comment, FailedCheck, News, Readiness, State, Trouble, View,
 };
 use serde_json::json;
 

@@ -1,12 +1,12 @@
 //! What a reviewer's answers add up to, and what it is told.
 
+use reconcilers::facts::agent_state::Ending;
 use reconcilers::facts::{
     AgentState, Approval, NetChange, Reviewed, ReviewerVerdict, Reviews, RoundResult, Standing,
 };
 use reconcilers::manifest::Argv;
 use reconcilers::names::{Branch, TaskDigest};
 use reconcilers::plan::change::Change;
-use reconcilers::resources::agent::state::Ending;
 use reconcilers::resources::reviewer::brief::{Brief, Patch, steers_a_host};
 
 use crate::model::{Model, change, commit, desire};

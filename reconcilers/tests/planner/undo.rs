@@ -1,7 +1,7 @@
 //! What an undo says that the manifest will do next.
 
 use reconcilers::facts::ApplyId;
-use reconcilers::plan::undo::{self, Undo};
+use reconcilers::planners::undo::{self, Undo};
 
 use crate::model::{Model, desire};
 

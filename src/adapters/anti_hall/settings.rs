@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 use reconcilers::facts::Fact;
 use reconcilers::manifest::Rule;
+use reconcilers::manifest::anti_hall::{Setting, Stated, gate_list};
 use reconcilers::names::{GateName, WorkspaceId};
-use reconcilers::resources::anti_hall::settings::{Setting, Stated, gate_list};
 use serde_json::{Value, json};
 
 use crate::adapters::settings_file;

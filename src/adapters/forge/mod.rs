@@ -8,8 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
+use reconcilers::facts::pull_request::view::{Trouble, View};
 use reconcilers::names::{Branch, CommitId, RemoteName};
-use reconcilers::resources::pull_request::view::{Trouble, View};
 use reconcilers::text::inert;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use reconcilers::names::{Branch, CommitId, sha256_hex};
-use reconcilers::resources::pull_request::view::{
+use reconcilers::facts::pull_request::view::{
     Account, AutoMerge, Ci, Comment, FailedCheck, News, Readiness, State, View,
 };
+use reconcilers::names::{Branch, CommitId, sha256_hex};
 use reconcilers::text::{clipped, inert};
 use serde::Deserialize;
 use serde_json::Value;

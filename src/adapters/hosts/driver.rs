@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use reconcilers::facts::agent_state::Event;
 use reconcilers::facts::{AgentState, HostAbilities, Observed, Trust};
 use reconcilers::manifest::{Argv, LaunchMethod};
 use reconcilers::names::WorkspaceId;
 use reconcilers::resources::agent::message::{Message, shortened};
-use reconcilers::resources::agent::state::Event;
 
 use super::permissions::Permissions;
 use super::words::Words;

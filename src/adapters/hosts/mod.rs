@@ -13,8 +13,8 @@ mod words;
 
 use std::path::{Path, PathBuf};
 
-use reconcilers::facts::{AgentCommand, HostAbilities};
-use reconcilers::manifest::HookHost;
+use reconcilers::facts::HostAbilities;
+use reconcilers::manifest::{AgentCommand, HookHost};
 
 pub use claude::{hook as claude_hook, sessions as claude_sessions};
 pub use driver::{Conversation, Driver, Link, Start, Traces, Waking, prompt_file};

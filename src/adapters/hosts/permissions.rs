@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use reconcilers::resources::agent::grant::Grant;
-use reconcilers::resources::agent::judge::{Place, Refusal};
+use reconcilers::facts::agent_state::Refusal;
+use reconcilers::plan::grant::Grant;
+use reconcilers::resources::agent::judge::Place;
 use serde::{Deserialize, Serialize};
 
 use crate::sys::files::real_path;

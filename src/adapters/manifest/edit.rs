@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use reconcilers::manifest::anti_hall::{RETENTION_KEYS, Stated};
 use reconcilers::manifest::policy::{Policy, stated_keys};
 use reconcilers::manifest::{Argv, LandWith, State};
 use reconcilers::names::{Branch, BranchPattern, GateName};
-use reconcilers::resources::anti_hall::settings::{RETENTION_KEYS, Stated};
 use reconcilers::resources::workspace::Located;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, Value, value};
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use reconcilers::facts::ApplyId;
 use reconcilers::plan::action::{Action, ActionId};
 use reconcilers::plan::change::Inverse;
-use reconcilers::plan::undo::Undo;
+use reconcilers::planners::undo::Undo;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 

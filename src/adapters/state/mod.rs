@@ -30,7 +30,6 @@ use rusqlite::backup::Backup;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use agents::timer_has;
 pub use journal::{Applied, Outcome, Status, Step};
 pub use lock::{ApplyLock, Held};
 pub use migrate::upgrade_policy_change;

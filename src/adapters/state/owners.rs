@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use reconcilers::facts::agent_state::DAY;
 use reconcilers::facts::{AgentState, ProviderRefusal, ReviewerVerdict};
 use reconcilers::manifest::Argv;
 use reconcilers::names::{AgentId, sha256_hex};
-use reconcilers::resources::agent::state::DAY;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

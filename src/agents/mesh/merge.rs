@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{Facts, ObstacleClass};
+use reconcilers::landing_rules::Objection;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::{Argv, LandMethod, LandWith, Remote, State};
 use reconcilers::names::{Branch, sha256_hex};
 use reconcilers::plan::change::Change;
 use reconcilers::plan::op::Op;
 use reconcilers::plan::world::in_charge;
-use reconcilers::resources::net_change::Objection;
 use reconcilers::text::some_of;
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -8,8 +8,8 @@ use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
 use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::Kind;
-use reconcilers::plan::outlook::reported_done;
 use reconcilers::plan::{Plan, Scope};
+use reconcilers::planners::outlook::reported_done;
 use reconcilers::text::{count, quoted};
 
 use super::show::{Commands, show};

@@ -5,17 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use reconcilers::facts::agent_state::{Ending, Phase};
 use reconcilers::facts::{NextStart, SessionState};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::{Duty, Interval, State, Way};
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::{Change, StartAgent};
 use reconcilers::plan::op::Op;
-use reconcilers::resources::agent::state::{Ending, Phase};
-use reconcilers::resources::agent::words::quote;
 use reconcilers::resources::workspace::Located;
 use reconcilers::status::liveness::Verdict;
-use reconcilers::text::inert;
+use reconcilers::text::{inert, quote_last_lines};
 
 use super::named::Named;
 use crate::adapters::anti_hall::presence::liveness;
@@ -165,8 +164,9 @@ fn watch(site: &Site, start: &StartAgent) -> Result<Option<String>> {
     Ok(match (&state.ending, session()?.state) {
         (_, SessionState::Failed(cause)) => Some(cause),
         (Ending::Finished, _) => at_once().filter(|_| has_terminal && !state.has_answered),
-        (ending, _) => {
-            Some(format!("{ending}{}", state.last_words.as_deref().map(quote).unwrap_or_default()))
-        }
+        (ending, _) => Some(format!(
+            "{ending}{}",
+            state.last_words.as_deref().map(quote_last_lines).unwrap_or_default()
+        )),
     })
 }

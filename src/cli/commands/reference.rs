@@ -43,7 +43,7 @@ pub fn schema(arguments: &SchemaArguments) -> Result<Exit> {
         SchemaName::Manifest => generator.into_root_schema_for::<Manifest>(),
         SchemaName::Plan => generator.into_root_schema_for::<PlanFile>(),
         SchemaName::Status => {
-            generator.into_root_schema_for::<reconcilers::status::table::Status>()
+            generator.into_root_schema_for::<reconcilers::report::table::Status>()
         }
         SchemaName::Report => generator.into_root_schema_for::<TaskReport>(),
         SchemaName::Drift => generator.into_root_schema_for::<Report>(),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
-use reconcilers::status::table::{Rows, Status};
+use reconcilers::report::table::{Rows, Status};
 use reconcilers::text::{inert, quoted};
 
 use super::named::Named;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use reconcilers::facts::ApplyId;
 use reconcilers::plan::Scope;
-use reconcilers::plan::undo::Undo;
+use reconcilers::planners::undo::Undo;
 
 use super::confirm::{Run, lock};
 use super::show::{Commands, show};

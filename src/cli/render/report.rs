@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use reconcilers::facts::TaskOutcome;
-use reconcilers::resources::task::story::Story;
-use reconcilers::status::table::Stage;
+use reconcilers::report::story::Story;
+use reconcilers::report::table::Stage;
 use reconcilers::text::{clipped, clipped_start, count, inert, list, roughly, some_of};
 use unicode_width::UnicodeWidthChar;
 

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use reconcilers::facts::Comparison;
 use reconcilers::names::Branch;
 use reconcilers::plan::code::Code;
+use reconcilers::report::table::{CheckResult, Conflict, Row, Stage, Status};
 use reconcilers::resources::agent::AgentStatus;
 use reconcilers::resources::agent::words::refusals;
 use reconcilers::resources::workspace::ReviewState;
-use reconcilers::status::table::{CheckResult, Conflict, Row, Stage, Status};
 use reconcilers::text::{clipped, clipped_start, count, inert, list, roughly, some_of};
 use unicode_width::UnicodeWidthStr;
 

@@ -15,8 +15,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 use ratatui::widgets::TableState;
+use reconcilers::report::table::{Row, Rows, Status};
 use reconcilers::resources::agent::AgentStatus;
-use reconcilers::status::table::{Row, Rows, Status};
 
 use detail::{Detail, Tab};
 use keys::Prompt;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use reconcilers::facts::AgentState;
+use reconcilers::facts::agent_state::{Ending, Phase};
 use reconcilers::manifest::LaunchMethod;
 use reconcilers::names::AgentId;
-use reconcilers::resources::agent::state::{Ending, Phase};
 
 use super::{Order, Turn};
 use crate::adapters::site::Site;

@@ -13,10 +13,10 @@ pub mod verdict;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use reconcilers::facts::{AgentCommand, Delivered};
-use reconcilers::manifest::{Interval, LaunchMethod, MemorySize};
+use reconcilers::facts::Delivered;
+use reconcilers::manifest::{AgentCommand, Interval, LaunchMethod, MemorySize};
 use reconcilers::names::{Branch, VariableName, WorkspaceId};
-use reconcilers::resources::agent::grant::Grant;
+use reconcilers::plan::grant::Grant;
 use reconcilers::resources::agent::message::Message;
 use serde::{Deserialize, Serialize};
 

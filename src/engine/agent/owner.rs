@@ -10,10 +10,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use reconcilers::facts::agent_state::{Ending, Event, Phase};
 use reconcilers::manifest::MemorySize;
 use reconcilers::names::AgentId;
-use reconcilers::resources::agent::state::{Ending, Event, Phase};
-use reconcilers::resources::agent::words::quote;
+use reconcilers::text::quote_last_lines;
 
 use super::lines::Lines;
 use super::recorder::Recorder;
@@ -303,7 +303,8 @@ impl Owner<'_> {
     fn note_dialog(&mut self, dialog: &str) {
         let mut lines = screen::last_lines(&self.order.output_file(), 20);
         lines.retain(|line| line.contains(char::is_alphanumeric));
-        self.recorder.note(Event::Dialog(format!("{dialog}{}", quote(&lines.join("\n")))));
+        self.recorder
+            .note(Event::Dialog(format!("{dialog}{}", quote_last_lines(&lines.join("\n")))));
     }
 
     /// All that is done from time to time. Says why the process is over, if it is.

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use reconcilers::facts::agent_state::{Ending, Event, Phase, Refusal};
 use reconcilers::facts::{AgentState, Delivered, ProviderRefusal, RefusalCause};
-use reconcilers::resources::agent::grant::Role;
-use reconcilers::resources::agent::judge::Refusal;
-use reconcilers::resources::agent::state::{Ending, Event, Phase};
+use reconcilers::plan::grant::Role;
 use reconcilers::text::{clipped, inert};
 
 use super::{Order, mail};

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use anyhow::Result;
-use reconcilers::facts::{AgentCommand, Delivered, NextStart, SessionState, Step};
+use reconcilers::facts::agent_state::Phase;
+use reconcilers::facts::{Delivered, NextStart, SessionState, Step};
 use reconcilers::manifest::policy::Declared;
-use reconcilers::manifest::{Agent, Host};
+use reconcilers::manifest::{Agent, AgentCommand, Host};
 use reconcilers::names::AgentId;
 use reconcilers::resources::agent::message::Message;
-use reconcilers::resources::agent::state::Phase;
 use reconcilers::resources::workspace::Located;
 use reconcilers::text::quoted;
 

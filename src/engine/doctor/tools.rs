@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use reconcilers::facts::{AgentCommand, Facts, Scheduler};
+use reconcilers::facts::{Facts, Scheduler};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::manifest::{Duty, LaunchMethod, Way};
+use reconcilers::manifest::{AgentCommand, Duty, LaunchMethod, Way};
 use reconcilers::plan::code::Code;
 use reconcilers::plan::finding::Kind;
 use reconcilers::plan::world::in_charge;
@@ -20,8 +20,8 @@ use crate::adapters::git::sandbox::Sandbox;
 use crate::adapters::git::version;
 use crate::adapters::hosts;
 use crate::adapters::scheduler::systemd;
+use crate::adapters::shell_variables::timer_has;
 use crate::adapters::site::Site;
-use crate::adapters::state::timer_has;
 use crate::sys::env::variable;
 use crate::sys::error::{hint, refuse};
 use crate::sys::programs;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use reconcilers::facts::{AgentCommand, AgentQuestion, AgentState, Strangers};
+use reconcilers::facts::agent_state::{Ending, Phase, Runner};
+use reconcilers::facts::{AgentQuestion, AgentState, Strangers};
+use reconcilers::manifest::AgentCommand;
 use reconcilers::names::WorkspaceId;
-use reconcilers::resources::agent::state::{Ending, Phase, Runner};
 
 use crate::adapters::anti_hall::presence::activity;
 use crate::adapters::hosts;

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use reconcilers::facts::{
     App, ChangeQuestion, Costly, Fact, Mailboxes, NetChange, Questions, Repository, Unknown,
 };
+use reconcilers::manifest::anti_hall::Values;
 use reconcilers::names::WorkspaceId;
-use reconcilers::resources::anti_hall::settings::Values;
 
 use super::agents;
 use crate::adapters::anti_hall::mail::waiting;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use reconcilers::facts::Facts;
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::Policy;
-use reconcilers::plan::outlook::Outlook;
+use reconcilers::planners::outlook::Outlook;
 use reconcilers::supervisor::{Agenda, Uptime, WHILE_BUSY};
 use reconcilers::text::inert;
 

@@ -1,26 +1,37 @@
 //! What actions do, as plain data: the planner fills it in, and an executor obeys it.
 
+mod agent;
+mod config;
+mod hooks;
 mod inverse;
+mod mailbox;
+mod policy;
+mod pull_request;
+mod retention;
+mod reviewer;
+mod task;
+mod unit;
+mod workspace;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use agent::*;
+pub use config::*;
+pub use hooks::*;
 pub use inverse::Inverse;
+pub use mailbox::*;
+pub use policy::*;
+pub use pull_request::*;
+pub use retention::*;
+pub use reviewer::*;
+pub use task::*;
+pub use unit::*;
+pub use workspace::*;
 
 use super::op::Op;
 use crate::facts::{LongJob, Relocation};
 use crate::manifest::policy::Resolved;
-pub use crate::resources::agent::change::*;
-pub use crate::resources::config::change::*;
-pub use crate::resources::hooks::change::*;
-pub use crate::resources::mailbox::change::*;
-pub use crate::resources::policy::change::*;
-pub use crate::resources::pull_request::change::*;
-pub use crate::resources::retention::change::*;
-pub use crate::resources::reviewer::change::*;
-pub use crate::resources::task::change::*;
-pub use crate::resources::unit::change::*;
-pub use crate::resources::workspace::change::*;
 
 /// What an action does, with the facts that it depends on. An approval covers exactly the fields
 /// that are serialised. An apply takes the other fields from its own fresh plan.

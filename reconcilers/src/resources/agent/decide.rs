@@ -3,17 +3,14 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::facts::{Inbox, ProviderRefusal, RefusalCause, end_of_limit};
 use super::next::{Bound, Hold, Need, Next, Stop, Turn};
-use super::session::Tries;
-use super::state::{AgentState, Ending, Phase, Runner};
+use crate::facts::agent_state::{AgentState, Ending, Phase, Runner};
+use crate::facts::{Inbox, MOST_EXCUSED, ProviderRefusal, RefusalCause, Tries, end_of_limit};
 use crate::manifest::{AgentRules, Argv, LaunchMethod, Liveness};
 use crate::names::TreeId;
 
 /// An agent gets this many times `liveness.restarts` in all, whatever it commits.
 pub const RESTARTS_IN_ALL: u32 = 4;
-/// The bound on tries that count as no restart.
-pub const MOST_EXCUSED: u32 = 100;
 /// An agent with no owner that has not acted on a wake within this time cannot be woken.
 const WAKE_TIME: SignedDuration = SignedDuration::from_secs(30);
 /// How long a host may go on after its work has landed.

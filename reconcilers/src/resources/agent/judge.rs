@@ -3,11 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::grant::{Grant, Role};
+use crate::facts::agent_state::Refusal;
 use crate::manifest::Allowed;
+use crate::plan::grant::{Grant, Role};
 use crate::shell::{self, Call, UNKNOWN, after_pattern, operands, resolve};
 use crate::text::clipped;
 
@@ -33,17 +31,6 @@ const REDIRECTING: [&str; 7] =
     ["PATH", "HOME", "LD_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"];
 const STREAMS: [&str; 4] = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
 const LONGEST_COMMAND: usize = 200;
-
-/// Something that an agent was not allowed to do. This is a stored format.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Refusal {
-    /// The command, or the tool with its target.
-    pub command: String,
-    /// Why it was refused.
-    pub reason: String,
-    /// The entry of `allow` that would permit it, if there is one.
-    pub allow: Option<String>,
-}
 
 /// The place in which an agent works.
 pub struct Place<'a> {

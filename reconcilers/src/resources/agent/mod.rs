@@ -1,30 +1,25 @@
 //! The agents that hiveform runs. An open workspace with work to do has one, and no other workspace
 //! does.
 
-pub mod change;
 pub mod decide;
-pub mod facts;
-pub mod grant;
 pub mod judge;
 pub mod message;
 pub mod next;
 mod places;
 mod recover;
-pub mod session;
 mod start;
-pub mod state;
 mod view;
 pub mod words;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-pub use grant::role;
+use crate::facts::agent_state::Ending;
 use next::Next;
 pub(crate) use start::can_run;
-use state::Ending;
 pub use view::AgentStatus;
 pub(crate) use view::{AgentView, is_over_daily_tokens};
+pub use words::role;
 
 use super::task;
 use super::workspace::{self, Presence, Workspace};
@@ -242,7 +237,7 @@ pub(crate) fn explain(workspace: &Workspace) -> Labelled {
     let Some(Ok(agent)) =
         workspace.worktree().map(|worktree| AgentView::of(workspace, worktree, true))
     else {
-        return task::story::explain_agent(workspace);
+        return task::explain::explain_agent(workspace);
     };
     let state = &agent.state;
     let situation = agent.situation();

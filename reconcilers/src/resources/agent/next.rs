@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::session::Tries;
-use super::state::Ending;
+use crate::facts::Tries;
+use crate::facts::agent_state::Ending;
 use crate::manifest::{Interval, MemorySize};
 use crate::text::roughly;
 

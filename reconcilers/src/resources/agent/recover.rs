@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::start;
-use super::state::Runner;
 use super::view::AgentView;
 use crate::facts::Strangers;
+use crate::facts::agent_state::Runner;
 use crate::manifest::Way;
 use crate::plan::Decision;
 use crate::plan::change::StartAgent;

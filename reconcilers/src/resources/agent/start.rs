@@ -2,18 +2,19 @@
 
 use std::path::Path;
 
-use super::grant::{Grant, role};
 use super::next::Turn;
-use super::state::Runner;
 use super::view::AgentView;
 use super::words;
-use crate::facts::{AgentCommand, Trust};
-use crate::manifest::{Allowed, Duty, LaunchMethod, Way};
+use super::words::role;
+use crate::facts::Trust;
+use crate::facts::agent_state::Runner;
+use crate::manifest::{AgentCommand, Allowed, Duty, LaunchMethod, Way};
 use crate::plan::action::Action;
 use crate::plan::address::Address;
 use crate::plan::change::{Call, Change, StartAgent, WakeAgent, WakeRoute};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::plan::grant::Grant;
 use crate::plan::world::World;
 use crate::resources::hooks;
 use crate::resources::workspace::{Workspace, stack};

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::decide::{Candidate, Situation, Task};
 use super::next::{Hold, Need};
 use super::start;
-use super::state::{AgentState, DAY, Ending, Phase};
+use crate::facts::agent_state::{AgentState, DAY, Ending, Phase};
 use crate::facts::{
-    AgentCommand, AgentQuestion, HostAbilities, Inbox, Observed, ProviderRefusal, Session, Worktree,
+    AgentQuestion, HostAbilities, Inbox, Observed, ProviderRefusal, Session, Worktree,
 };
-use crate::manifest::{AgentRules, State};
+use crate::manifest::{AgentCommand, AgentRules, State};
 use crate::names::TreeId;
 use crate::plan::address::Address;
 use crate::plan::finding::Finding;

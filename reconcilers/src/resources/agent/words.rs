@@ -2,23 +2,24 @@
 
 use jiff::SignedDuration;
 
-use super::grant::Role;
-use super::judge::Refusal;
 use super::next::{Bound, Hold, Need, Stop, Turn};
-use super::state::{Ending, Phase};
 use super::view::{AgentView, tokens_of_the_day};
-use crate::facts::{AgentCommand, HostAbilities};
+use crate::facts::HostAbilities;
+use crate::facts::agent_state::{Ending, Phase, Refusal, count_of_refusals};
+use crate::manifest::AgentCommand;
+use crate::names::GateName;
 use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
+use crate::plan::grant::Role;
 use crate::plan::world::World;
-use crate::text::{clipped, count, list, quoted, roughly};
+use crate::status::gates::Gates;
+use crate::text::{clipped, count, list, quote_last_lines, quoted, roughly};
 
 const LOOK_FIRST: &str =
     "Your last step may or may not have taken effect, so look before you repeat it.";
 const FINISH: &str = "Finish your task, commit it and run `hiveform done`.";
 const BY_ITSELF: &str = "hiveform goes on by itself then";
-const QUOTED_LINES: usize = 10;
 
 /// The reason that the plan gives for a turn.
 pub(super) fn reason(agent: &AgentView, turn: &Turn) -> String {
@@ -261,27 +262,14 @@ fn story(agent: &AgentView) -> String {
     let state = &agent.state;
     let ending = match &state.ending {
         Ending::Finished | Ending::Stopped => String::new(),
-        ending => quote(&ending.to_string()),
+        ending => quote_last_lines(&ending.to_string()),
     };
     let refused = refusals(state.refused, &state.refusals).filter(|_| state.refused_in_turn > 0);
     refused.map(|it| format!("\n{it}")).unwrap_or_default() + &ending + &last_words(agent)
 }
 
 fn last_words(agent: &AgentView) -> String {
-    agent.state.last_words.as_deref().map(quote).unwrap_or_default()
-}
-
-/// The last lines of a text, to follow a message.
-pub fn quote(text: &str) -> String {
-    let lines = Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty()));
-    let last = &lines[lines.len().saturating_sub(QUOTED_LINES)..];
-    last.iter().map(|line| format!("\n| {}", clipped(line, 400))).collect()
-}
-
-/// How many commands were refused, and the last of them.
-pub(crate) fn count_of_refusals(refused: u32, latest: &[Refusal]) -> Option<String> {
-    let last = clipped(&latest.last()?.command, 60);
-    Some(format!("{} refused, last `{last}`", count(refused, "command")))
+    agent.state.last_words.as_deref().map(quote_last_lines).unwrap_or_default()
 }
 
 /// How many commands were refused, and the `allow` line that would permit them.
@@ -309,4 +297,41 @@ impl AgentView<'_> {
     ) -> Finding {
         Finding::new(Address::Agent(self.workspace.branch.clone()), kind, code, message, hint)
     }
+}
+
+/// The short instructions that a workspace's agent gets. `read` is the command that reads its mail.
+pub fn role(gates: &Gates, read: &str) -> String {
+    let rules = &gates.policy.gates;
+    let others =
+        gates.required().filter(|gate| **gate != GateName::done() && !rules.manual.contains(gate));
+    let claimed = Vec::from_iter(others.filter(|gate| gates.check(gate).is_none()));
+    let checked = Vec::from_iter(gates.required().filter_map(|gate| gates.check(gate)));
+    let mut finishing = "When finished, commit everything, run `hiveform done` and end your turn. Run it again after any later commit.".to_owned();
+    if !claimed.is_empty() {
+        finishing +=
+            &format!(" Once it is true, run `hiveform gate --set NAME` for: {}.", list(claimed));
+    }
+    if !checked.is_empty() {
+        let checks = list(checked.iter().map(|check| format!("`{check}`")));
+        finishing += &format!(
+            " hiveform runs {checks} on your work, and mails you a failure. Work that passes only by weakening a test or a check waits for a person."
+        );
+    }
+    if rules.reviewer.is_some() {
+        finishing += " Another agent then reviews your change, with what you say in `hiveform done --summary TEXT`.";
+    }
+    if let Some(scope) = gates.guards().and_then(|it| it.scope.as_ref()) {
+        let scope = list(scope.iter().map(|pattern| format!("`{pattern}`")));
+        finishing += &format!(
+            "\n- Change only files that match {scope}, as in a .gitignore. Work that changes any other is sent back, so ask if you need one."
+        );
+    }
+    format!(
+        "- {finishing}\n\
+         - Add `--summary TEXT` to say what you did and what a person should know, and `--no-change` if \
+         nothing needs changing. Ask for a further task with `hiveform propose BRANCH -p TEXT`.\n\
+         - Read mail with {read}.\n\
+         - Nobody watches this terminal. Decide what you can yourself. If you cannot go on, ask with \
+         `hiveform send --to-primary --question --message TEXT`, and end your turn."
+    )
 }

@@ -1,7 +1,7 @@
 //! What anti-hall's units do by themselves, which hiveform then leaves to them.
 
-use super::settings::{Setting, Stated};
 use crate::facts::{Answer, AntiHallDuty, AntiHallUnit, Fact, Facts, Health, Scheduler};
+use crate::manifest::anti_hall::{Setting, Stated};
 use crate::plan::code::Code;
 use crate::plan::world::World;
 

@@ -1,19 +1,18 @@
 //! `config.anti_hall`: anti-hall's settings, where they would override the manifest.
 
 pub mod duties;
-pub mod settings;
 
 use serde_json::{Value, json};
 
 use duties::{is_live, may_archive, may_run_engine};
-use settings::{RETENTION_KEYS, Setting, Values, gate_list};
 
 use super::workspace::{Presence, Workspace};
-use crate::facts::{AntiHallDuty, Fact, Unknown};
+use crate::facts::{AntiHallDuty, ConfigFile, Fact, Unknown};
+use crate::manifest::anti_hall::{RETENTION_KEYS, Setting, Values, gate_list};
 use crate::manifest::{SettingsChoice, State};
 use crate::names::{Branch, GateName};
 use crate::plan::Plan;
-use crate::plan::address::{Address, ConfigFile};
+use crate::plan::address::Address;
 use crate::plan::change::Configure;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};

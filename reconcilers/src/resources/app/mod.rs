@@ -1,6 +1,5 @@
 //! The DevSwarm app as a resource: where its database, `hivecontrol` and the mesh store disagree.
 
-pub mod facts;
 mod listing;
 mod registry;
 pub mod setup;

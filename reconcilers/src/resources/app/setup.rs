@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::facts::{Fact, Include, Included};
+use crate::facts::{ConfigFile, Fact, Include, Included};
 use crate::plan::Plan;
-use crate::plan::address::{Address, ConfigFile};
+use crate::plan::address::Address;
 use crate::plan::change::Configure;
 use crate::plan::finding::Finding;
 use crate::plan::op::Op;

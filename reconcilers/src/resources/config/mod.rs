@@ -1,14 +1,12 @@
 //! Other programs' JSON settings. Only the keys that change are shown or stored, since the rest of
 //! such a file may be secret.
 
-pub mod change;
-
 use serde_json::Value;
 
-use crate::facts::{Fact, Unknown};
+use crate::facts::{ConfigFile, Fact, Unknown};
 use crate::plan::Decision;
 use crate::plan::action::Action;
-use crate::plan::address::{Address, ConfigFile};
+use crate::plan::address::Address;
 use crate::plan::change::{Change, Configure, KeyEdit};
 use crate::plan::finding::Finding;
 use crate::plan::world::World;

@@ -2,9 +2,6 @@
 //!
 //! They live in the user's own settings, which hold in every worktree from the moment it exists.
 
-pub mod change;
-pub mod facts;
-
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 

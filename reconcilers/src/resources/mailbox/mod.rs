@@ -1,7 +1,5 @@
 //! One id of the mesh, `mesh.<id>`: mail that nobody will read, and records that disagree.
 
-pub mod change;
-
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 

@@ -1,24 +1,13 @@
 //! The change: what would land if a workspace landed now. `diff`, `status`, approvals and the queue
 //! all take it from here.
 
-mod candidate;
-pub mod facts;
-pub mod guards;
-mod objection;
-mod overlap;
-pub mod paths;
-pub mod recipes;
-mod review;
-mod weakening;
-
-pub use candidate::{Candidate, Circumstances, Lender};
-use facts::{BranchHistory, ChangeQuestion, HistoryQuestion, NetChange, Origin, Span};
-use guards::{Guards, Pin};
-pub use objection::Objection;
-pub(crate) use overlap::conflicts_among;
-
 use super::workspace::{self, Presence, Workspace, stack};
-use crate::facts::{Facts, Include, Included, Landing, TaskLanding, TaskOutcome, Verdict};
+use crate::facts::{
+    BranchHistory, ChangeQuestion, Facts, HistoryQuestion, Include, Included, Landing, NetChange,
+    Origin, Span, TaskLanding, TaskOutcome, Verdict,
+};
+use crate::landing_rules::guards::{Guards, Pin};
+use crate::landing_rules::{Candidate, Circumstances, Lender, Objection};
 use crate::manifest::desired::Desired;
 use crate::manifest::{LandMethod, LandWith, State};
 use crate::names::{Branch, CommitId};

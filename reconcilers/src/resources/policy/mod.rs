@@ -1,11 +1,10 @@
 //! Keeping the recorded policy in step with the manifest.
 
-pub mod change;
-
 use std::collections::HashSet;
 
 use super::anti_hall;
 use crate::facts::Unknown;
+use crate::landing_rules::guards;
 use crate::manifest::Remote;
 use crate::manifest::policy::{Policy, Resolved};
 use crate::plan::action::Action;
@@ -16,7 +15,6 @@ use crate::plan::finding::Finding;
 use crate::plan::verify::{Verified, require};
 use crate::plan::world::World;
 use crate::plan::{Decision, Plan};
-use crate::resources::net_change::guards;
 use crate::text::unified_diff;
 
 impl RecordPolicy {

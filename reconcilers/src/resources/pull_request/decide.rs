@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::record::{PullRequest, Push};
-use super::view::{AutoMerge, News, Readiness, State, View};
+use crate::facts::pull_request::record::{PullRequest, Push};
+use crate::facts::pull_request::view::{AutoMerge, News, Readiness, State, View};
 use crate::manifest::PullRequestRules;
 use crate::names::{Branch, CommitId, sha256_hex};
 
@@ -161,7 +161,7 @@ impl Case<'_> {
             && self.push_of_this_head().is_some_and(|it| *it.commit() == view.head)
             && view.base == *self.source
             && !view.is_held();
-        let comments = view.comments.iter().filter(|it| self.rules.trusts(&it.author));
+        let comments = view.comments.iter().filter(|it| it.author.is_trusted(self.rules));
         let mut news = Vec::from_iter(comments.map(|it| it.news.clone()));
         if self.work == Work::Unfinished || self.push_of_this_head().is_some() {
             let faults = self.faults(view).into_iter();
@@ -214,7 +214,8 @@ impl Case<'_> {
             return Next::Blocked(Obstacle::Fault(fault.lines().next().unwrap_or_default().into()));
         }
         let logins = |are_trusted| {
-            let chosen = view.objectors.iter().filter(|it| self.rules.trusts(it) == are_trusted);
+            let chosen =
+                view.objectors.iter().filter(|it| it.is_trusted(self.rules) == are_trusted);
             Vec::from_iter(chosen.map(|it| it.login.clone()))
         };
         if !logins(false).is_empty() {

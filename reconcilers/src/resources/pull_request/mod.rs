@@ -1,32 +1,26 @@
 //! A workspace's pull request. The forge is asked along with a fetch, and the ledger keeps its answer.
-//!
-//! | Module | Holds |
-//! |---|---|
-//! | `view` | What the forge says |
-//! | `record` | What the ledger remembers, and how each event changes that |
-//! | `decide` | The one decision, from which the actions and the findings here follow |
+//! `decide` has the one decision, from which the actions and the findings here follow.
 
-pub mod change;
 pub mod decide;
-pub mod record;
-pub mod view;
 
 use jiff::Timestamp;
 
-use change::{ClosePullRequest, PullRequestOf, PullStep, UpdatePullRequest};
 use decide::{Case, Next, Obstacle, Upkeep, Wait, Work, decide};
-use record::PullRequest;
 
-use super::net_change::{self, Objection};
-use super::task;
 use super::workspace::{self, Presence, Workspace};
+use super::{net_change, task};
 use crate::facts::Facts;
-use crate::manifest::State;
-use crate::manifest::desired::Desired;
+use crate::facts::pull_request::record::PullRequest;
+use crate::facts::pull_request::record::Push;
+use crate::facts::pull_request::view::State;
+use crate::landing_rules::Objection;
+use crate::manifest::{self, desired::Desired};
 use crate::names::{CommitId, GateName};
 use crate::plan::action::Action;
 use crate::plan::address::Address;
-use crate::plan::change::{Change, Land};
+use crate::plan::change::{
+    Change, ClosePullRequest, Land, PullRequestOf, PullStep, UpdatePullRequest,
+};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
@@ -124,7 +118,7 @@ fn called_off(workspace: &Workspace) -> Option<&'static str> {
         _ if workspace.is_paused() => Some("it is paused"),
         Some(state) if !state.is_wanted() => Some("it is retired"),
         _ if task::is_new_attempt(workspace) == Ok(true) => Some("its task starts afresh"),
-        Some(State::Active) if is_retired => None,
+        Some(manifest::State::Active) if is_retired => None,
         _ if is_retired => Some("it is retired"),
         _ if is_taken_back => Some("its `done` was taken back"),
         _ => None,
@@ -165,7 +159,7 @@ fn case<'a>(
     let mut has_its_head = false;
     let mut is_merge_in_source = false;
     if let (Work::Done(head, _), Some(view)) = (&work, &pull_request.view) {
-        if let view::State::Merged(commit) = &view.state {
+        if let State::Merged(commit) = &view.state {
             is_merge_in_source = workspace::is_in_source(workspace, commit)?;
         } else {
             has_its_head = workspace.is_ancestor(&view.head, head)?;
@@ -272,7 +266,7 @@ fn explain(workspace: &Workspace, obstacle: &Obstacle) -> Result<(String, String
 pub(crate) fn has_taken_its_step(workspace: &Workspace, land: &Land) -> bool {
     let (Some(step), Some(pull_request)) = (&land.pull_step, of(workspace)) else { return false };
     let is_published = pull_request.url.is_some() && pull_request.pushing.is_none();
-    let is_of_this_done = |it: &&record::Push| it.head == land.head && it.done_at == land.answers;
+    let is_of_this_done = |it: &&Push| it.head == land.head && it.done_at == land.answers;
     let pushed = pull_request.pushed.as_ref().filter(is_of_this_done).filter(|_| is_published);
     pushed.is_some_and(|pushed| match step {
         PullStep::Publish => !pull_request.is_withdrawn,

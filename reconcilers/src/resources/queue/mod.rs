@@ -1,6 +1,5 @@
 //! The merge queue: its order, how a run goes, and a source that fails by itself.
 
-pub mod facts;
 pub mod message;
 pub mod refusal;
 pub mod run;

@@ -1,9 +1,6 @@
 //! Keeping the mesh store small: message bodies move to monthly archives, and rows stay.
 
-pub mod bounds;
-pub mod change;
 mod evict;
-pub mod facts;
 mod restore;
 
 use std::collections::BTreeMap;

@@ -3,13 +3,13 @@
 use std::num::NonZeroU8;
 use std::sync::LazyLock;
 
-use super::change::RunReview;
-use super::record::RoundResult;
+use crate::facts::RoundResult;
+use crate::landing_rules::guards::HOST_SETTINGS;
+use crate::landing_rules::paths::Paths;
 use crate::manifest::Argv;
 use crate::names::{AgentId, CommitId};
+use crate::plan::change::RunReview;
 use crate::resources::agent::message::Message;
-use crate::resources::net_change::guards::HOST_SETTINGS;
-use crate::resources::net_change::paths::Paths;
 use crate::text::{list, some_of};
 
 /// The files from which hosts take instructions or variables, beside their settings.

@@ -2,8 +2,6 @@
 //! `workspace::reviewer` plans one workspace's review, and this module what reviews share.
 
 pub mod brief;
-pub mod change;
-pub mod record;
 
 use super::agent::{self, words};
 use super::workspace::{self, Workspace};

@@ -1,7 +1,5 @@
 //! The mesh store as a whole: its backend, whether it can be written, and its summary.
 
-pub mod facts;
-
 use super::mailbox;
 use crate::facts::{Member, Membership, RegisteredIds, StoreHealth, Unwritable};
 use crate::plan::Plan;

@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::IndexSet;
 
-use super::change::{Forget, RestoreBranches};
 use super::{Look, outcome, revert};
 use crate::facts::{ApplyId, Task, TaskOutcome, TrashState, Unknown};
 use crate::manifest::State;
 use crate::names::Branch;
 use crate::plan::action::Action;
 use crate::plan::address::Address;
-use crate::plan::change::Change;
+use crate::plan::change::{Change, Forget, RestoreBranches};
 use crate::plan::finding::Finding;
 use crate::plan::op::Op;
 use crate::plan::verify::{Verified, require};

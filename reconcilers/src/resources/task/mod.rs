@@ -2,18 +2,15 @@
 //!
 //! | Module | Answers |
 //! |---|---|
-//! | `record` | What is remembered, and how does each event change that? |
 //! | `outcome` | How has it ended, and what does its record not say yet? |
 //! | `revert` | What takes its landings back? |
-//! | `story` | What is a person told of it? |
+//! | `explain` | What is a person told of it? |
 //! | `forget` | What can `clean --forget` clear away? |
 
-pub mod change;
+pub(crate) mod explain;
 pub(crate) mod forget;
 mod outcome;
-pub mod record;
 pub(crate) mod revert;
-pub mod story;
 
 pub use outcome::observations;
 pub(crate) use outcome::{Look, current, ending, outcome};

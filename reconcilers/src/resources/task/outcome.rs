@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::record::{Ended, Extent, Observation, RevertTry, Task, TaskLanding, TaskOutcome, Usage};
 use super::{is_new_attempt, last_attempt, revert, wanted};
-use crate::facts::{Facts, Proof, ProofKind, Verdict};
+use crate::facts::{
+    Ended, Extent, Facts, Observation, Proof, ProofKind, RevertTry, Task, TaskLanding, TaskOutcome,
+    Usage, Verdict,
+};
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::{LandMethod, LandWith, State};
 use crate::names::{Branch, CommitId};

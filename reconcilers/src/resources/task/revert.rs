@@ -1,15 +1,15 @@
 //! `state = "reverted"`: the reverse of a task's landings goes through the queue like any other work.
 
 use super::outcome::{Look, ending, new_landings};
-use super::record::{Extent, RevertTry, Task, TaskLanding, TaskOutcome};
-use crate::facts::Cause;
+use crate::facts::{Cause, Extent, RevertTry, Task, TaskLanding, TaskOutcome};
+use crate::landing_rules::Objection;
 use crate::manifest::policy::Policy;
 use crate::manifest::{LandMethod, LandWith, State};
 use crate::plan::Decision;
 use crate::plan::change::{Change, Land};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::resources::net_change::{self, Objection, Pending};
+use crate::resources::net_change::{self, Pending};
 use crate::resources::workspace::{self, Workspace};
 use crate::text::{Description, list, quoted, some_of};
 

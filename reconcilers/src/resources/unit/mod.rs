@@ -1,11 +1,9 @@
 //! Keeping the declared units in a scheduler, and taking hiveform's own out again.
 
 mod anti_hall;
-pub mod change;
 mod cron;
 pub mod current;
 mod describe;
-pub mod facts;
 mod launchd;
 mod spec;
 mod systemd;

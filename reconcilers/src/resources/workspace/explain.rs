@@ -3,7 +3,7 @@
 use super::{Presence, Workspace, finish, merge, stack};
 use crate::facts::BuilderState;
 use crate::plan::explanation::{Explanation, Labelled};
-use crate::resources::task::story;
+use crate::resources::task;
 use crate::text::{count, list, roughly};
 
 pub(crate) fn explain(workspace: &Workspace) -> Explanation {
@@ -27,7 +27,7 @@ pub(crate) fn explain(workspace: &Workspace) -> Explanation {
         ("ports", list(record.ports.iter().map(|(name, port)| format!("{name}={port}")))),
     ];
     facts.extend(explain_builder(workspace));
-    facts.extend(story::explain(workspace));
+    facts.extend(task::explain::explain(workspace));
     let conditions = match workspace.presence {
         Presence::Open(worktree) => finish::conditions(workspace, worktree),
         Presence::Unknown => Vec::new(),

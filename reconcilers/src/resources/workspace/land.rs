@@ -5,6 +5,7 @@ use std::path::Path;
 use super::source::FETCH;
 use super::{Presence, Workspace, gates, landed, merge, rest, review, reviewer, stack};
 use crate::facts::{Cause, Checks, LongJob, Run, Setback, Task, Verdict, Worktree};
+use crate::landing_rules::Objection;
 use crate::manifest::{Argv, LandMethod, LandWith};
 use crate::names::{CommitId, GateName, TaskDigest};
 use crate::plan::Decision;
@@ -12,7 +13,7 @@ use crate::plan::action::Action;
 use crate::plan::change::{Change, Land, PullStep};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::resources::net_change::{self, Objection, Pending};
+use crate::resources::net_change::{self, Pending};
 use crate::resources::{pull_request, queue};
 use crate::text::{Description, clipped, list, quoted};
 

@@ -2,11 +2,9 @@
 
 mod app;
 mod attendance;
-pub mod change;
 mod create;
 mod delete;
 mod explain;
-pub mod facts;
 mod finish;
 mod gates;
 pub(crate) mod identity;

@@ -2,12 +2,13 @@
 
 use super::{Workspace, gates, merge, reviewer, stack};
 use crate::facts::{Approval, Cause, Facts, NetChange};
+use crate::landing_rules::Objection;
 use crate::manifest::desired::Desired;
 use crate::names::{Branch, CommitId, GateName};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
-use crate::resources::net_change::{self, Objection, Pending};
+use crate::resources::net_change::{self, Pending};
 use crate::text::{quoted, some_of};
 
 /// What `approve` records.

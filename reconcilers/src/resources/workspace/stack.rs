@@ -4,11 +4,12 @@ use std::iter::successors;
 
 use super::{Presence, Workspace, landed, merge, start};
 use crate::facts::TaskOutcome;
+use crate::landing_rules::Objection;
 use crate::manifest::State;
 use crate::names::{Branch, CommitId};
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
-use crate::resources::net_change::{self, Objection};
+use crate::resources::net_change;
 use crate::resources::task::{self, Look};
 use crate::status::gates::Progress;
 use crate::text::quoted;

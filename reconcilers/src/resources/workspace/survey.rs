@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{Presence, Workspace, merge};
+use crate::facts::pull_request::record::PullRequest;
 use crate::facts::{Facts, Proof, Worktree};
 use crate::manifest::Argv;
 use crate::manifest::desired::Desired;
 use crate::names::{Branch, RemoteName, WorkspaceId};
 use crate::plan::world::World;
-use crate::resources::pull_request::{self, record::PullRequest};
+use crate::resources::pull_request;
 
 /// A workspace that has a worktree, as commands that need no plan see it.
 #[derive(Debug, Clone)]

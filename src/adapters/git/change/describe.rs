@@ -12,8 +12,8 @@ use gix_object::tree::EntryKind;
 use reconcilers::facts::{
     ChangeQuestion, ChangedFile, DiffSize, LineEdits, NetChange, Span, TakenIn, TakenOut,
 };
+use reconcilers::landing_rules::recipes;
 use reconcilers::names::{CommitId, sha256_hex};
-use reconcilers::resources::net_change::recipes;
 use similar::{Algorithm, DiffOp, DiffTag};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 

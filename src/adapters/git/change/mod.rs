@@ -18,9 +18,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use gix_hash::ObjectId;
 use reconcilers::facts::{ChangeQuestion, Fact, NetChange};
+use reconcilers::landing_rules::guards::Pin;
+use reconcilers::landing_rules::recipes;
 use reconcilers::names::CommitId;
-use reconcilers::resources::net_change::guards::Pin;
-use reconcilers::resources::net_change::recipes;
 
 pub use describe::submodule_urls;
 pub use history::histories;

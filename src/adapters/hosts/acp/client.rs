@@ -15,9 +15,8 @@ use agent_client_protocol_schema::v1::{
     SetSessionModeRequest, StopReason, ToolCallStatus, ToolCallUpdate,
 };
 use anyhow::Result;
-use reconcilers::resources::agent::judge::Refusal;
+use reconcilers::facts::agent_state::{Ending, Event, Refusal};
 use reconcilers::resources::agent::message::Message;
-use reconcilers::resources::agent::state::{Ending, Event};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Telling an agent's errors apart. The protocol has few codes, so the provider's words count too.
 
 use agent_client_protocol_schema::v1::{Error, ErrorCode};
-use reconcilers::resources::agent::state::Ending;
+use reconcilers::facts::agent_state::Ending;
 use reconcilers::text::clipped;
 
 const CONTEXT: [&str; 7] = [

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use agent_client_protocol_schema::v1::{
     ContentBlock, ToolCallContent, ToolCallUpdateFields, ToolKind,
 };
-use reconcilers::resources::agent::judge::Refusal;
+use reconcilers::facts::agent_state::Refusal;
 use reconcilers::text::quoted;
 
 use super::Dialect;

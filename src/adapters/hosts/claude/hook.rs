@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use reconcilers::resources::agent::grant::Grant;
-use reconcilers::resources::agent::judge::Refusal;
+use reconcilers::facts::agent_state::Refusal;
+use reconcilers::plan::grant::Grant;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

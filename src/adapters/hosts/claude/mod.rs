@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use reconcilers::facts::agent_state::{Ending, Event, Phase};
 use reconcilers::facts::{AgentState, HostAbilities, Observed, Trust};
 use reconcilers::manifest::{HookHost, Host, LaunchMethod};
 use reconcilers::names::WorkspaceId;
 use reconcilers::resources::agent::message::Message;
-use reconcilers::resources::agent::state::{Ending, Event, Phase};
 use reconcilers::text::quoted;
 use serde_json::{Value, json};
 

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use reconcilers::resources::agent::judge::Refusal;
-use reconcilers::resources::agent::state::{Ending, Event};
+use reconcilers::facts::agent_state::{Ending, Event, Refusal};
 use serde_json::Value;
 
 use super::hook;

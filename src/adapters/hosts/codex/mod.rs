@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use reconcilers::facts::agent_state::{Event, Phase};
 use reconcilers::facts::{AgentState, HostAbilities, Observed, Trust};
 use reconcilers::manifest::{Argv, HookHost, Host, LaunchMethod};
 use reconcilers::names::WorkspaceId;
 use reconcilers::resources::agent::message::Message;
-use reconcilers::resources::agent::state::{Event, Phase};
 
 use super::driver::{Conversation, Driver, Link, Opened, Start, Traces, Waking, runs};
 use super::{Permissions, records, settings};

@@ -8,8 +8,8 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use reconcilers::facts::agent_state::{Ending, Event};
 use reconcilers::manifest::HookHost;
-use reconcilers::resources::agent::state::{Ending, Event};
 use serde_json::Value;
 
 use super::sandbox;

@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use reconcilers::facts::agent_state::Refusal;
 use reconcilers::manifest::HookHost;
-use reconcilers::resources::agent::grant::{Grant, Role};
-use reconcilers::resources::agent::judge::Refusal;
+use reconcilers::plan::grant::{Grant, Role};
 use serde_json::json;
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
 

@@ -7,9 +7,9 @@ use askama::Template;
 use reconcilers::facts::TaskOutcome;
 use reconcilers::plan::Existence;
 use reconcilers::plan::address::Address;
+use reconcilers::report::story::Story;
+use reconcilers::report::table::Stage;
 use reconcilers::resources::agent::AgentStatus;
-use reconcilers::resources::task::story::Story;
-use reconcilers::status::table::Stage;
 use reconcilers::text::inert;
 
 use super::picture::{CARD, Layout, Timeline, lay_out, timeline};

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, anyhow};
 use gix_hash::ObjectId;
+use reconcilers::landing_rules::guards::files_run_by;
 use reconcilers::manifest::Argv;
 use reconcilers::names::{Branch, CommitId, GateName, sha256_hex};
 use reconcilers::plan::change::Land;
-use reconcilers::resources::net_change::guards::files_run_by;
 use serde_json::json;
 
 use super::worktree::{self, Failure, Ready, Step, Worktree};

@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use anyhow::{Result, anyhow};
 use gix_hash::ObjectId;
 use reconcilers::facts::{Fact, NetChange};
+use reconcilers::landing_rules::Objection;
 use reconcilers::manifest::{LandMethod, LandWith};
 use reconcilers::names::CommitId;
 use reconcilers::plan::change::Land;
-use reconcilers::resources::net_change::Objection;
 use reconcilers::resources::queue::message::{self, Authored};
 
 use super::Tools;

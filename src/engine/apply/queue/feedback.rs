@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use reconcilers::facts::{Cause, FailingBase, RevertTry, Setback};
+use reconcilers::landing_rules::Objection;
 use reconcilers::plan::change::Land;
-use reconcilers::resources::net_change::Objection;
 use reconcilers::resources::queue::refusal::names_a_file;
 use reconcilers::resources::queue::run::{Fate, Landings};
 use reconcilers::text::{quoted, some_of};

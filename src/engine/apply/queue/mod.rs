@@ -20,12 +20,12 @@ use anyhow::{Context, Result};
 use gix_hash::ObjectId;
 use indexmap::IndexMap;
 use reconcilers::facts::{ChangeQuestion, LongJob, NetChange};
+use reconcilers::landing_rules::guards::Pin;
 use reconcilers::manifest::LandWith;
 use reconcilers::names::{Branch, CommitId};
 use reconcilers::plan::action::Action;
 use reconcilers::plan::address::Address;
 use reconcilers::plan::change::{Change, Land};
-use reconcilers::resources::net_change::guards::Pin;
 use reconcilers::resources::queue::run::{self, Fate, Landings, Pushed, Rules};
 
 use super::executor::Executor;

@@ -5,12 +5,12 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use reconcilers::facts::agent_state::Ending;
 use reconcilers::facts::{Delivered, NextStart, Record, SessionState};
 use reconcilers::manifest::{Argv, LaunchMethod, Way};
 use reconcilers::names::{AgentId, Branch};
 use reconcilers::plan::change::{Call, StartAgent, StopAgent, WakeAgent, WakeRoute};
 use reconcilers::resources::agent::message::Message;
-use reconcilers::resources::agent::state::Ending;
 
 use super::workspace::commands;
 use crate::adapters::commands::{Identity, LAUNCH_TIMEOUT};
@@ -183,7 +183,7 @@ pub fn wake(
     match route {
         WakeRoute::Owner(id) => control::wake(&job.site.state.agent_folder(id), &turn)?,
         WakeRoute::Host(host, conversation) => {
-            let command = reconcilers::facts::AgentCommand { argv: agent.clone(), host: *host };
+            let command = reconcilers::manifest::AgentCommand { argv: agent.clone(), host: *host };
             let ids = job.registered(&call.ids, path)?;
             let waking = Waking {
                 command: agent,

@@ -1,7 +1,7 @@
 //! Changing other programs' settings.
 
 use anyhow::{Result, anyhow};
-use reconcilers::plan::address::ConfigFile;
+use reconcilers::facts::ConfigFile;
 use reconcilers::plan::change::Configure;
 
 use crate::adapters::settings_file;

@@ -1,9 +1,9 @@
 //! Closing a pull request, and keeping an open one.
 
 use anyhow::{Context, Result};
+use reconcilers::facts::pull_request::record::PullRequest;
+use reconcilers::facts::pull_request::view::AutoMerge;
 use reconcilers::plan::change::{ClosePullRequest, UpdatePullRequest};
-use reconcilers::resources::pull_request::record::PullRequest;
-use reconcilers::resources::pull_request::view::AutoMerge;
 
 use crate::adapters::forge::{self, Forge};
 use crate::engine::apply::Job;

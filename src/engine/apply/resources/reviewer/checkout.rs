@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use gix_hash::ObjectId;
+use reconcilers::facts::agent_state::Ending;
 use reconcilers::facts::{ChangeQuestion, Delivered, LongJob, Record, RoundResult};
 use reconcilers::manifest::LaunchMethod;
 use reconcilers::names::{AgentId, Branch, CommitId};
 use reconcilers::plan::change::RunReview;
-use reconcilers::resources::agent::grant::Grant;
+use reconcilers::plan::grant::Grant;
 use reconcilers::resources::agent::message::Author;
-use reconcilers::resources::agent::state::Ending;
 use reconcilers::resources::reviewer::brief::{Brief, Patch, steers_a_host};
 
 use crate::adapters::anti_hall::mail::waiting;

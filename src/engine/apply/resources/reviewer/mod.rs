@@ -7,12 +7,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use reconcilers::facts::agent_state::Ending;
 use reconcilers::facts::{Begun, Cause, Delivered, Record, Round, RoundResult, Setback};
 use reconcilers::names::AgentId;
 use reconcilers::plan::change::{Change, RunReview};
 use reconcilers::plan::finding::Kind;
 use reconcilers::resources::agent::message::Message;
-use reconcilers::resources::agent::state::Ending;
 use reconcilers::resources::reviewer::brief;
 use reconcilers::text::clipped;
 
