@@ -18,6 +18,7 @@ mod hooks;
 mod identity;
 mod install;
 mod large;
+mod layers;
 mod lifecycle;
 mod limits;
 mod manifest;

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use crate::facts::{Facts, TaskOutcome};
-use crate::manifest::State;
+use crate::facts::Facts;
 use crate::manifest::desired::Desired;
 use crate::names::Branch;
 use crate::plan::Plan;
@@ -16,8 +15,8 @@ use crate::plan::finding::{Finding, Kind};
 use crate::plan::op::Op;
 use crate::plan::world::World;
 use crate::resources::agent::{self, AgentView};
-use crate::resources::task::{self, Look};
-use crate::resources::workspace::{self, Presence, Workspace};
+use crate::resources::task::remaining::{has_arrived, is_task};
+use crate::resources::workspace::{self, Workspace};
 use crate::text::quoted;
 
 /// Where the tasks stand as a whole.
@@ -71,13 +70,6 @@ pub(crate) fn outlook(
     Outlook::Stuck(reasons)
 }
 
-/// Whether a declared task that is not paused has yet to land.
-pub fn has_tasks_left(desired: &Desired, facts: &Facts) -> bool {
-    let world = World::new(desired, facts);
-    let is_left = |it: &Workspace| !it.is_paused() && !has_arrived(it);
-    Workspace::all(&world).iter().filter(|it| is_task(it)).any(is_left)
-}
-
 /// The workspaces whose agents have reported them done, at the commit that they are at.
 pub fn reported_done(desired: &Desired, facts: &Facts) -> BTreeSet<Branch> {
     let world = World::new(desired, facts);
@@ -85,25 +77,6 @@ pub fn reported_done(desired: &Desired, facts: &Facts) -> BTreeSet<Branch> {
         it.worktree().is_some_and(|worktree| it.gates(worktree.head.as_ref()).is_done())
     };
     Workspace::all(&world).iter().filter(is_done).map(|it| it.branch.clone()).collect()
-}
-
-fn is_task(workspace: &Workspace) -> bool {
-    let outcome = || task::outcome(workspace, Look::Quick).ok().flatten().map(|it| it.outcome);
-    match workspace.presence {
-        _ if workspace.state() == Some(State::Reverted) => {
-            task::revert::is_due(workspace) != Ok(false)
-        }
-        _ if !workspace.state().is_some_and(State::is_wanted) => false,
-        Presence::Archived(..) => task::is_new_attempt(workspace) == Ok(true),
-        Presence::Open(_) => outcome() != Some(TaskOutcome::NoChange),
-        Presence::Missing | Presence::Unknown => {
-            outcome().is_none() || workspace.state() == Some(State::Active)
-        }
-    }
-}
-
-fn has_arrived(workspace: &Workspace) -> bool {
-    workspace.state() != Some(State::Reverted) && workspace::has_landed(workspace) == Ok(true)
 }
 
 /// Whether its agent is working, or will be without a person's help. None if hiveform does not run

@@ -10,7 +10,7 @@ use crate::plan::address::Address;
 use crate::plan::code::Code;
 use crate::plan::finding::{Finding, Kind};
 use crate::plan::world::World;
-use crate::planners::outlook::has_tasks_left;
+use crate::resources::task::remaining::has_tasks_left;
 use crate::text::roughly;
 
 /// Reports an overdue sweep. A supervisor that has stopped cannot report that itself.

@@ -39,7 +39,11 @@ fn no_command_and_no_manifest_of_its_own_frees_its_work() {
     for (keys, work, cause) in [
         ("scope = ['src/']", "touch outside", "outside its `scope`"),
         ("checks.own = ['test', '-e', 'wanted']", "touch other", "the check `own` failed"),
-        ("", "echo \"defaults.unlock = ['*']\" > hiveform.toml", "which only a person"),
+        (
+            "",
+            "echo \"defaults.unlock = ['*']\" > hiveform.toml; git add -f hiveform.toml",
+            "which only a person",
+        ),
     ] {
         let crew = after_trying(keys, work, tries);
         let said = read(&crew.home.join("said"));

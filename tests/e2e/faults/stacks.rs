@@ -118,7 +118,9 @@ impl Stack {
 
     fn worktree(&self, place: usize) -> Option<PathBuf> {
         let path = self.rig.worktree(NAMES[place]);
-        (!self.tasks[place].has_landed && path.join("shared").exists()).then_some(path)
+        let task = &self.tasks[place];
+        let is_earlier_attempt = task.version.is_none() && path.join(NAMES[place]).exists();
+        (!task.has_landed && !is_earlier_attempt && path.join("shared").exists()).then_some(path)
     }
 
     fn as_agent(&mut self, place: usize, script: &str) {
@@ -152,7 +154,7 @@ impl Stack {
         }
         let mail = self.rig.mesh().bodies(&self.rig.id(NAMES[place]));
         let task = &mut self.tasks[place];
-        let unread = &mail[task.mail_read..];
+        let unread = mail.get(task.mail_read..).unwrap_or_default();
         task.mail_read = mail.len();
         let must_revise = task.version.as_ref().is_none_or(|it| task.rejected.contains(it));
         let advice = unread.last().and_then(|it| it.split('`').find(|it| it.starts_with("git ")));
@@ -184,7 +186,7 @@ impl Stack {
     }
 
     fn restart(&mut self, place: usize) {
-        if self.worktree(place).is_some() {
+        if self.worktree(place).is_some() && self.tasks[place].version.is_some() {
             self.story.push(format!("restart t{place}"));
             self.rig.hiveform(&["restart", NAMES[place]]);
             let task = &mut self.tasks[place];
@@ -192,7 +194,6 @@ impl Stack {
             task.approved = None;
             self.apply(false);
             self.apply(false);
-            self.tasks[place].mail_read = self.rig.mesh().bodies(&self.rig.id(NAMES[place])).len();
         }
     }
 
@@ -207,7 +208,7 @@ impl Stack {
         let log = self.rig.home.join("steps");
         let steps = if is_killed { read(&log) } else { String::new() };
         let step = self.random.choice(Vec::from_iter(steps.lines())).unwrap_or_default();
-        self.story.push(format!("apply, killed at `{step}`"));
+        self.story.push(format!("HIVEFORM_CRASH_AT='{step}' apply"));
         let mut command = self.rig.hiveform_command(APPLY);
         self.rig.run(command.env("HIVEFORM_STEP_LOG", log).env("HIVEFORM_CRASH_AT", step));
         self.judge_landings();
@@ -215,15 +216,19 @@ impl Stack {
 
     fn judge_landings(&mut self) {
         let origin = self.rig.root.join("origin.git");
-        let format = "--format=%H %(trailers:key=Hiveform-Workspace,valueonly,separator=)";
+        let format = "--format=%H %s %(trailers:key=Hiveform-Workspace,valueonly,separator=)";
         let range = format!("{}..main", self.judged);
         let log = self.rig.git(&origin, &["log", "--first-parent", "--reverse", format, &range]);
-        let commits = Vec::from_iter(log.lines().map(|it| it.split_at(self.judged.len())));
+        // A rebase keeps the agents' own subjects, which are their tasks' names.
+        let commits = Vec::from_iter(log.lines().map(|line| {
+            let words = Vec::from_iter(line.split_whitespace());
+            (words[0], words[words.len() - 1])
+        }));
         for landing in commits.chunk_by(|one, next| one.1 == next.1) {
             let (commit, name) = landing[landing.len() - 1];
             let change = changed_lines(&self.rig.git(&origin, &["diff", &self.judged, commit]));
             self.judged = commit.into();
-            let Some(place) = NAMES.iter().position(|it| *it == name.trim()) else {
+            let Some(place) = NAMES.iter().position(|it| *it == name) else {
                 assert!(change.iter().all(|it| it == "+more"), "unnamed work: {change:?}");
                 continue;
             };

@@ -10,6 +10,7 @@
 pub(crate) mod explain;
 pub(crate) mod forget;
 mod outcome;
+pub mod remaining;
 pub(crate) mod revert;
 
 pub use outcome::observations;
