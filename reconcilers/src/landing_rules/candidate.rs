@@ -1,10 +1,11 @@
 //! From a branch's history to the merge that would land it, and from that merge to a judgement.
 
 use std::collections::{BTreeSet, HashSet};
+use std::iter::once;
 use std::path::PathBuf;
 
-use super::Objection;
 use super::guards::{Guards, Pin};
+use super::{Objection, OwnCommits};
 use crate::facts::{
     Approval, Borrowed, BranchCommit, BranchHistory, ChangeQuestion, HistoryQuestion, NetChange,
     Origin, Rejection, TakenIn, TaskLanding,
@@ -128,12 +129,18 @@ impl Candidate {
                     question.landed.push((work.to.clone(), newer.work.to.clone()))
                 }
                 _ => {
-                    let needs_picks = is_entangled || in_history.len() > 1;
-                    flaw.get_or_insert(Objection::NotOwn {
-                        tip: work.to.clone(),
-                        maker: lender.branch().cloned(),
-                        to_pick: Some(commits.clone()).filter(|it| needs_picks && !it.is_empty()),
+                    let tips = Vec::from_iter(in_history.iter().map(|(it, _)| &it.work.to));
+                    let last = tips.iter().find(|tip| {
+                        let below = ancestors(history, once(**tip));
+                        tips.iter().all(|it| below.contains(it))
                     });
+                    let own = match last {
+                        Some(last) if !is_entangled => OwnCommits::Above((*last).clone()),
+                        _ if commits.is_empty() => OwnCommits::Above(work.to.clone()),
+                        _ => OwnCommits::Listed(commits.clone()),
+                    };
+                    let maker = lender.branch().cloned();
+                    flaw.get_or_insert(Objection::NotOwn { tip: work.to.clone(), maker, own });
                 }
             }
         }

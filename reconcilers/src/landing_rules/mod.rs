@@ -10,5 +10,5 @@ mod review;
 pub mod weakening;
 
 pub use candidate::{Candidate, Circumstances, Lender};
-pub use objection::Objection;
+pub use objection::{Objection, OwnCommits};
 pub(crate) use overlap::conflicts_among;

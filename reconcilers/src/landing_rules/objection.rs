@@ -18,8 +18,8 @@ pub enum Objection {
         tip: CommitId,
         /// The workspace that made them, if one did.
         maker: Option<Branch>,
-        /// Its own commits, oldest first, if a rebase cannot separate them from the others.
-        to_pick: Option<Vec<CommitId>>,
+        /// How to tell its own commits from the others.
+        own: OwnCommits,
     },
     /// It lacks the latest work of the workspace that it is stacked on.
     Behind {
@@ -56,6 +56,15 @@ pub enum Objection {
     Credential(Vec<String>),
     /// A person rejected it: as this workspace's work, or as that of the other.
     Rejected(Option<Branch>),
+}
+
+/// Which of a branch's commits are its own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum OwnCommits {
+    /// All that come after this one, so a rebase keeps those that are made later too.
+    Above(CommitId),
+    /// These, oldest first.
+    Listed(Vec<CommitId>),
 }
 
 impl Objection {
@@ -104,13 +113,14 @@ impl Objection {
                 format!("It has replaced some of its commits. {}", stale.advice(base))
             }
             Self::Unrelated => format!("Run `git rebase {source}`."),
-            Self::NotOwn { tip, to_pick: None, .. } => {
+            Self::NotOwn { own: OwnCommits::Above(tip), .. } => {
                 format!("Run `git rebase --onto {source} {}` to leave them out.", tip.short())
             }
-            Self::NotOwn { to_pick: Some(own), .. } => {
+            Self::NotOwn { own: OwnCommits::Listed(own), .. } => {
                 let own = Vec::from_iter(own.iter().map(CommitId::short)).join(" ");
                 format!(
-                    "Run `git reset --keep {source} -- && git cherry-pick {own}` to leave them out."
+                    "Run `git reset --keep {source} -- && git cherry-pick {own}` to leave them out. \
+                     Add to that list any commit that you have made since."
                 )
             }
             Self::Reverted(_) => format!("{merge}, bring back what is still wanted, and commit."),

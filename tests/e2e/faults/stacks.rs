@@ -145,6 +145,7 @@ impl Stack {
         let edit = format!("echo {version} > {name}; sed -i '{line}c {version}' shared");
         self.as_agent(place, &format!("{edit}; git add -A; git commit -q {commit}"));
         self.tasks[place].version = Some(version);
+        self.tasks[place].mail_read = self.rig.mesh().bodies(&self.rig.id(name)).len();
     }
 
     /// The agent starts its work, or does what its newest mail says.
@@ -159,7 +160,13 @@ impl Stack {
         let must_revise = task.version.as_ref().is_none_or(|it| task.rejected.contains(it));
         let advice = unread.last().and_then(|it| it.split('`').find(|it| it.starts_with("git ")));
         if let Some(command) = advice.filter(|_| task.version.is_some()) {
-            self.as_agent(place, command);
+            // What it is on may have moved again since. It then gives up, and is told anew.
+            let give_up =
+                "git rebase --abort || git cherry-pick --abort || :; git reset --hard $was";
+            self.as_agent(
+                place,
+                &format!("was=$(git rev-parse HEAD); {command} || {{ {give_up}; }}"),
+            );
         }
         if must_revise {
             self.revise(place);
