@@ -244,8 +244,10 @@ pub fn all() {
 /// for which the hook is installed.
 fn without_a_row() -> Vec<String> {
     let rows = || ROWS.iter().copied().flatten();
-    let headings = include_str!("../../docs/reference/commands.md").lines();
-    let commands = headings.filter_map(|line| line.strip_prefix("## hiveform "));
+    let lines = include_str!("../../docs/reference/commands.md").lines();
+    let usages = lines.filter_map(|line| line.strip_prefix("`hiveform "));
+    let commands = usages.filter_map(|usage| usage.split(['`', '[', '<']).next());
+    let commands = commands.filter_map(|words| words.split(" -").next()).map(str::trim);
     // Only a reviewer that an apply has started can give a verdict, so that apply has the row.
     let commands = commands.filter(|command| !command.starts_with("verdict")).filter(|command| {
         !rows().any(|row| format!("{} ", row.line).starts_with(&format!("{command} ")))

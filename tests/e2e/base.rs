@@ -141,7 +141,7 @@ fn the_merged_gate_obeys_the_recorded_remote() {
 }
 
 #[test]
-fn a_new_task_under_an_old_name_is_a_new_workspace() {
+fn a_new_task_under_an_old_name_needs_a_new_attempt() {
     let rig = Rig::new();
     let declare = |tasks: &str| {
         rig.manifest(&format!(
@@ -158,19 +158,15 @@ fn a_new_task_under_an_old_name_is_a_new_workspace() {
     );
     rig.apply().says("fix:archive");
 
-    let again = "fix.prompt = 'Fix the search.'\nnext.after = ['fix']";
-    declare(again);
-    assert_eq!(
-        rig.outline(),
-        ["workspace.fix blocked name_in_use", "workspace.next waiting after"]
-    );
+    declare("fix.prompt = 'Fix the search.'");
+    assert_eq!(rig.outline(), ["workspace.fix waiting finished"]);
     declare("fix.state = 'absent'");
     rig.apply_destructive().exits(0);
     declare("fix.prompt = '''Fix the\r\n cart.'''");
     rig.assert_converged();
 
-    declare(again);
-    rig.apply().says("it is a new task").says("kept as earlier/fix-");
+    declare("fix = { prompt = 'Fix the search.', attempt = 2 }\nnext.after = ['fix']");
+    rig.apply().says("kept as earlier/fix-");
     assert_eq!(rig.outline(), ["workspace.next waiting after"]);
     assert_eq!(tip(&rig, "fix"), tip(&rig, "origin/main"));
     assert_eq!(tip(&rig, &format!("earlier/fix-{}", &old_work[..7])), old_work);
@@ -188,6 +184,7 @@ fn a_prompt_that_is_edited_during_the_work_is_the_same_task() {
     rig.apply();
     declare("Fix the cart.");
     rig.apply();
+    rig.hiveform_in(&rig.worktree("a"), &["inbox", "ack"]).exits(0);
     finish(&rig, "a");
     rig.script(&rig.repo, "git push -q origin a:main");
 

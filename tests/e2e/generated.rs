@@ -82,22 +82,44 @@ pub fn commands(rig: &Rig) -> Vec<Vec<String>> {
 fn the_command_reference_is_fresh() {
     let rig = Rig::new();
     let mut page = preamble("docs/reference/commands.md");
-    for words in commands(&rig) {
-        let words = Vec::from_iter(words.iter().map(String::as_str));
-        let help = rig.hiveform(&[&words[..], &["--help"]].concat()).exits(0).stdout;
-        let own =
-            if words.is_empty() { &help } else { help.split("\nGlobal options:").next().unwrap() };
-        let lines = own
-            .lines()
-            .filter(|line| words.is_empty() || !line.trim_start().starts_with("-h, --help"));
-        let text = lines.map(str::trim_end).collect::<Vec<_>>().join("\n");
-        let text = text.trim_end().trim_end_matches("Options:").trim_end();
-        page += &format!(
-            "\n## {}\n\n```text\n{text}\n```\n",
-            [&["hiveform"], &words[..]].concat().join(" ")
-        );
+    let all = commands(&rig);
+    let overview = rig.hiveform(&["--help"]).exits(0).stdout;
+    for group in overview.split("\n\n").skip(2).filter(|it| !it.starts_with("Options:")) {
+        let (title, rows) = group.split_once(":\n").unwrap();
+        page += &format!("\n## {title}\n");
+        for name in rows.lines().filter_map(|row| row.split_whitespace().next()) {
+            for words in all.iter().filter(|words| words.first().is_some_and(|it| it == name)) {
+                let words = Vec::from_iter(words.iter().map(String::as_str).chain(["--help"]));
+                let help = rig.hiveform(&words).exits(0).stdout;
+                page += &describe_command(&help, title == "For agents");
+            }
+        }
     }
     assert_fresh("docs/reference/commands.md", &page);
+}
+
+/// Its usage, its purpose and its arguments. A brief entry only names the flags.
+fn describe_command(help: &str, is_brief: bool) -> String {
+    let own = help.split("\nGlobal options:").next().unwrap();
+    let (purpose, rest) = own.split_once("\n\nUsage: ").unwrap();
+    let (usage, rest) = rest.split_once('\n').unwrap();
+    let usage = usage.replace(" [OPTIONS]", "");
+    if rest.contains("Commands:") {
+        return String::new();
+    }
+    let in_preamble = ["-h, --help", "branch, or its id", "branches; `*`"];
+    let is_own = |line: &&str| line.starts_with(' ') && !in_preamble.iter().any(|it| line.contains(it));
+    let lines = Vec::from_iter(rest.lines().filter(is_own).map(str::trim_end));
+    if is_brief {
+        let flags = lines.iter().filter_map(|line| {
+            let flag = line.trim().split("  ").next()?.rsplit(", ").next()?;
+            let is_further = flag.starts_with("--") && flag != "--json" && !usage.contains(flag);
+            is_further.then(|| format!(" [{}]", flag.split(' ').next().unwrap()))
+        });
+        return format!("\n`{usage}{}`\\\n{purpose}.\n", String::from_iter(flags));
+    }
+    let block = if lines.is_empty() { String::new() } else { format!("\n```text\n{}\n```\n", lines.join("\n")) };
+    format!("\n`{usage}`\\\n{purpose}.\n{block}")
 }
 
 #[test]

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use wildmatch::WildMatch;
 
-use crate::rig::store::days_ago;
 use crate::rig::{Rig, Run, read, write};
 
 #[derive(Default)]
@@ -104,7 +103,7 @@ pub fn is_shown(run: &Run, shown: &str) -> bool {
 fn shown_output_is_real() {
     let pages = pages().filter(|page| !page.path.ends_with(crate::tutorial::PAGE));
     for page in pages.filter(|page| page.blocks("console").next().is_some()) {
-        let rig = world_of(&page);
+        let rig = Rig::new();
         for (language, text) in &page.blocks {
             if language == "toml" {
                 declare(&rig, text);
@@ -115,20 +114,6 @@ fn shown_output_is_real() {
                 }
             }
         }
-    }
-}
-
-/// What a page says has happened before its example.
-fn world_of(page: &Page) -> Rig {
-    match page.path.file_name().unwrap().to_str().unwrap() {
-        "mail.md" => {
-            let (rig, mesh, id) = Rig::with_store("");
-            mesh.fill(&id, 1000, days_ago(40), 500);
-            mesh.set_position(&id, 990);
-            rig
-        }
-        "safety.md" => Rig::with_store("").0,
-        _ => Rig::new(),
     }
 }
 

@@ -10,4 +10,5 @@ mod parsers;
 mod pull_requests;
 mod queue;
 mod reviewer;
+mod supervisor;
 mod undo;

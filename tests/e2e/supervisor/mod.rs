@@ -65,7 +65,7 @@ fn one_sweep_checks_lands_archives_and_creates_what_waited() {
 
     assert!(is_archived(&rig, "schema"));
     assert_eq!(read(&rig.worktree("api").join("schema.sql")), "CREATE\n");
-    assert_eq!(rig.swept_items(), ["tasks:update"]);
+    assert_eq!(rig.swept_items(), ["tasks:update", "workspace.api:update"]);
     rig.hiveform(&["start", "api"]).exits(0);
     assert_eq!(read(&rig.home.join("prompt")), "Use the schema.\n");
 }
