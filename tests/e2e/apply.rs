@@ -131,14 +131,11 @@ fn a_setup_holds_up_no_other_apply_and_is_not_run_twice() {
 fn actions_run_side_by_side_and_applies_one_at_a_time() {
     let rig = Rig::new();
     rig.program("prepare", WAIT_FOR_GO);
-    rig.script(
-        &rig.repo,
-        "mkdir -p .git/hooks; ln -s $(command -v prepare) .git/hooks/post-checkout",
-    );
+    rig.intercept_git("case \" $* \" in *' read-tree '*|*' reset '*) prepare;; esac");
     rig.manifest("workspaces = { a = {}, b = {} }");
     let apply = || rig.spawn(&mut rig.hiveform_command(&["apply", "--confirm"]));
     let first = apply();
-    wait_until("both hooks run", || rig.noted("ran").len() == 2);
+    wait_until("both checkouts run", || rig.noted("ran").len() == 2);
 
     let mut second = apply();
     assert!(second.first_remark().contains("Waiting for another apply"));

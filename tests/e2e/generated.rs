@@ -108,7 +108,8 @@ fn describe_command(help: &str, is_brief: bool) -> String {
         return String::new();
     }
     let in_preamble = ["-h, --help", "branch, or its id", "branches; `*`"];
-    let is_own = |line: &&str| line.starts_with(' ') && !in_preamble.iter().any(|it| line.contains(it));
+    let is_own =
+        |line: &&str| line.starts_with(' ') && !in_preamble.iter().any(|it| line.contains(it));
     let lines = Vec::from_iter(rest.lines().filter(is_own).map(str::trim_end));
     if is_brief {
         let flags = lines.iter().filter_map(|line| {
@@ -118,7 +119,11 @@ fn describe_command(help: &str, is_brief: bool) -> String {
         });
         return format!("\n`{usage}{}`\\\n{purpose}.\n", String::from_iter(flags));
     }
-    let block = if lines.is_empty() { String::new() } else { format!("\n```text\n{}\n```\n", lines.join("\n")) };
+    let block = if lines.is_empty() {
+        String::new()
+    } else {
+        format!("\n```text\n{}\n```\n", lines.join("\n"))
+    };
     format!("\n`{usage}`\\\n{purpose}.\n{block}")
 }
 

@@ -131,7 +131,9 @@ fn every_command_line_is_accepted() {
     for page in pages() {
         // A block is run as it is, outside any project. A mention in prose may leave arguments out.
         let lines = page.blocks("sh").flat_map(|block| block.lines()).filter_map(arguments);
-        let mentions = page.spans.iter().filter_map(mentioned).map(|words| {
+        // A span with a placeholder is a usage line, which is generated from the program itself.
+        let spans = page.spans.iter().filter(|span| !span.contains(" <"));
+        let mentions = spans.filter_map(mentioned).map(|words| {
             let words = words.iter().map(|word| match word.trim_matches(['[', ']']) {
                 "ID" | "ID[,ID" => "1",
                 word => word,

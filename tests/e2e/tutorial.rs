@@ -43,7 +43,7 @@ impl Reader {
 }
 
 #[test]
-fn three_tasks_land_after_a_failed_check_and_a_conflict() {
+fn five_tasks_land_after_a_failed_check_a_conflict_and_a_cheat() {
     let mut reader = Reader::new();
     let mut printed = String::new();
     for (language, text) in Page::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(PAGE)).blocks {
@@ -56,7 +56,9 @@ fn three_tasks_land_after_a_failed_check_and_a_conflict() {
                     if line == "hiveform status" {
                         wait_until(shown, || is_shown(&reader.enter(line), shown));
                     }
-                    let run = reader.enter(line);
+                    let code = if shown.contains("without you") { 2 } else { 0 };
+                    let run =
+                        reader.enter(&format!("code=0; {line} || code=$?; [ $code = {code} ]"));
                     assert!(is_shown(&run, shown), "{line}\n{run}");
                     printed.extend([run.stdout, run.stderr]);
                 }
@@ -70,17 +72,19 @@ fn three_tasks_land_after_a_failed_check_and_a_conflict() {
         Some(format!("{workspace} {}", Vec::from_iter(result.split(' ').take(3)).join(" ")))
     });
     assert_eq!(
-        Vec::from_iter(landings),
+        Vec::from_iter(landings.filter(|it| !it.contains(" skipped: "))),
         [
             "workspace.apples failed: the check",
             "workspace.apples done: landed on",
             "workspace.pears failed: it conflicts",
             "workspace.pears done: landed on",
             "workspace.poster done: landed on",
+            "workspace.plums done: landed on",
+            "workspace.sign done: landed on",
         ]
     );
     reader.enter("hiveform logs apples").says("your work did not land: the check `tests_passed`");
-    reader.enter("hiveform status").says("3 landed. Nothing needs you.");
+    reader.enter("hiveform status").says("5 landed. Nothing needs you.");
     reader
         .enter("for commit in $(git rev-list main); do git checkout -q $commit; sh check.sh; done");
 }

@@ -181,6 +181,12 @@ pub enum Event {
 }
 
 impl AgentState {
+    /// Whether it lives on in these processes, which outlived its owner. What a person's agent has
+    /// left behind is not that agent.
+    pub fn is_among(&self, left: &[u32]) -> bool {
+        left.iter().any(|pid| self.launch.is_some() || self.pid == Some(*pid))
+    }
+
     /// Takes in what the agent did at `now`.
     pub fn note(&mut self, event: Event, now: Timestamp) {
         self.quiet = SignedDuration::ZERO;

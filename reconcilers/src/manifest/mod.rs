@@ -290,6 +290,7 @@ impl Default for Archive {
     }
 }
 
+/// How long old mail and trash are kept.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {

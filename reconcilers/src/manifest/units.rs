@@ -41,6 +41,7 @@ None = "none",
     }
 }
 
+/// The timer that reports drift.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Supervisor {
@@ -59,6 +60,7 @@ impl Default for Supervisor {
     }
 }
 
+/// The daemon that moves DevSwarm's messages into the mesh. It has no keys.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Ingest {}

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::Result;
 use reconcilers::facts::agent_state::Phase;
@@ -119,17 +120,21 @@ impl Start<'_> {
         Err(refuse(format!("{error:#}"), hint))
     }
 
-    /// Makes this process the agent's owner, unless any of its processes still runs.
+    /// Makes this process the agent's owner, unless the agent still runs.
     fn claim(&self, agent: &AgentId) -> Result<Held> {
         let branch = &self.workspace.branch;
         let folder = self.site.state.agent_folder(agent);
         let alone = control::lock(&folder)?;
         let published = folder.published()?;
-        let left = match published.owner.filter(|_| published.state.phase != Phase::Exited) {
-            Some(owner) => owner.mark.members()?,
-            None => Vec::new(),
-        };
-        alone.filter(|_| left.is_empty()).ok_or_else(|| {
+        let mut still_runs = false;
+        if let Some(owner) = published.owner.filter(|_| published.state.phase != Phase::Exited) {
+            still_runs = published.state.is_among(&owner.mark.members()?);
+            if alone.is_some() && !still_runs {
+                // Its owner was killed before it could end what the agent left behind.
+                owner.mark.end(Duration::from_secs(1))?;
+            }
+        }
+        alone.filter(|_| !still_runs).ok_or_else(|| {
             let name = published.state.command.as_ref().map(|it| it.name()).unwrap_or_default();
             let pid = published.state.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
             let hint = format!(

@@ -75,8 +75,7 @@ impl<'a> Observer<'a> {
         if state.runner == Runner::Nobody && !is_over(&state.phase) {
             let census = listed(&self.census)?;
             let left = published.owner.map(|it| census.members(&it.mark)).unwrap_or_default();
-            // What a person's agent has left behind is not that agent.
-            if left.iter().any(|pid| state.launch.is_some() || state.pid == Some(*pid)) {
+            if state.is_among(&left) {
                 state.runner = Runner::Orphans;
             }
             state.exit(Ending::Killed, state.since.unwrap_or_else(Timestamp::now));

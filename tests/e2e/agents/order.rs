@@ -27,8 +27,12 @@ fn no_more_than_max_agents_work_at_once_and_the_longest_chain_goes_first() {
 
 #[test]
 fn an_agent_that_asks_or_waits_for_a_review_takes_no_place() {
-    let ask = "hiveform send --to-primary --question --message 'Which?'; sleep 600";
-    let script = format!("[ $HIVEFORM_NAME != a ] || {{ {ask}; }}; {FINISH}; sleep 600");
+    let ask = "hiveform send --to-primary --question --message 'Which?'";
+    // Its turn lasts until the last task has had the one place.
+    let wait = "until [ -e ~/c ] || [ ! -d ~ ]; do sleep 0.05; done";
+    let script = format!(
+        "[ $HIVEFORM_NAME != a ] || {{ {ask}; {wait}; exit; }}; : > ~/$HIVEFORM_NAME; {FINISH}; sleep 600"
+    );
     let tasks = "workspaces = { a = {}, b.manual = ['review'], c = {} }";
     let crew = crew("headless", &script, &format!("project.max_agents = 1\n{tasks}"));
     crew.confirm();

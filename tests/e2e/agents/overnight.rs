@@ -45,6 +45,10 @@ fn ten_of_ten_land(host: &str) {
     let Some(hosts) = sealed_in() else { return };
     let model = Model::start(script);
     let crew = crew(&hosts, &model);
+    if host == "opencode" {
+        // Logging in makes its database. Several first starts at once would race to make it.
+        crew.script(&crew.repo, "OPENCODE_DISABLE_MODELS_FETCH=1 opencode session list");
+    }
     let Some(machine) = crew.machine(&["systemd"]) else { return };
     crew.program("loginctl", "echo Linger=yes");
     crew.program("make", "! grep broken ./*.task");

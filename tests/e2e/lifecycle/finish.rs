@@ -94,7 +94,7 @@ fn explain_gives_each_condition_its_evidence() {
     write(&shop.api.join("notes.txt"), "later\n");
     shop.mesh().send("someone", &shop.id("api"), "hello");
     let explained = shop.hiveform(&["explain", "api"]).to_string().replace(&shop.id("api"), "[id]");
-    insta::with_settings!({ filters => vec![(r"created .* ago", "created [a moment] ago")] }, {
+    insta::with_settings!({ filters => vec![(r"\b\d+s ago", "[a moment] ago")] }, {
         insta::assert_snapshot!(explained);
     });
 }

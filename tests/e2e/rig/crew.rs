@@ -58,8 +58,10 @@ impl Drop for Crew {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let logs = walkdir::WalkDir::new(&self.home).into_iter().flatten();
-            for log in logs.filter(|it| it.file_name() == "sweep.log") {
-                println!("{}", fs::read_to_string(log.path()).unwrap_or_default());
+            let names = ["sweep.log", "agent.log"];
+            for log in logs.filter(|it| names.iter().any(|name| it.file_name() == *name)) {
+                let text = fs::read_to_string(log.path()).unwrap_or_default();
+                println!("{}:\n{text}", log.path().display());
             }
             println!("{}", self.hiveform(&["plan"]));
         }
