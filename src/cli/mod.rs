@@ -87,7 +87,7 @@ enum Command {
     Watch,
     /// Run the approved unattended actions, and report drift
     Supervise(supervise::Arguments),
-    /// Approve a workspace's change: set its manual gates, and overrule guards and the reviewer
+    /// Approve a workspace's change: its manual gates, its guarded files and its review
     Approve(review::Approve),
     /// Clear a workspace's `done`, and tell its agent why
     Reject(review::Message),

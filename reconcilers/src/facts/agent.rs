@@ -159,4 +159,6 @@ pub struct Inbox {
     pub newest_from_person: Option<i64>,
     /// Its last question to the Primary, if that has no answer yet.
     pub question: Option<String>,
+    /// When it asked that, in milliseconds.
+    pub asked_at: i64,
 }

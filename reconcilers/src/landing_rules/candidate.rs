@@ -135,6 +135,10 @@ impl Candidate {
                         tips.iter().all(|it| below.contains(it))
                     });
                     let own = match last {
+                        // A rebase would copy the source's commits too, even reverted ones.
+                        _ if merges_the_source(history, &theirs) => {
+                            OwnCommits::Listed(commits.clone())
+                        }
                         Some(last) if !is_entangled => OwnCommits::Above((*last).clone()),
                         _ if commits.is_empty() => OwnCommits::Above(work.to.clone()),
                         _ => OwnCommits::Listed(commits.clone()),
@@ -252,14 +256,31 @@ impl Candidate {
         approval.map_or(&[], |it| &it.overrules)
     }
 
-    /// What stands against `change`. Until it is clear what the change is, that is the only thing.
+    /// Whether a workspace that has to land first may yet settle `objection`.
+    pub fn may_be_settled(&self, objection: &Objection) -> bool {
+        match objection {
+            Objection::BringsBack(Some(maker), _) => {
+                self.lenders.iter().any(|it| it.is_open() && it.branch() == Some(maker))
+            }
+            _ => !self.awaits.is_empty() && objection.needs_merge(),
+        }
+    }
+
+    /// What stands against `change`, if nothing else lands before it. Until it is clear what the
+    /// change is, that is the only thing.
     pub fn objections(&self, change: &NetChange) -> Vec<Objection> {
         let around = &self.circumstances;
         let about = |files: &[String], objection: fn(Vec<String>) -> Objection| {
             (!files.is_empty()).then(|| objection(files.to_vec()))
         };
         let mut all = Vec::from_iter(self.flaw.clone());
-        all.extend(about(&change.conflicts, Objection::Conflict));
+        // Its author would meet no conflict, and would lose those edits in silence.
+        let conflict = if change.is_missed_by_plain_merge {
+            Objection::Incomplete
+        } else {
+            Objection::Conflict
+        };
+        all.extend(about(&change.conflicts, conflict));
         all.extend(about(&change.incomplete, Objection::Incomplete));
         if around.needs_plain_merge && !change.is_plain_merge {
             all.push(Objection::NotPlainMerge);
@@ -283,7 +304,7 @@ impl Candidate {
             }
         }
         for (lender, files) in self.lenders.iter().zip(&change.brought_in) {
-            if !files.is_empty() && !lender.is_open() {
+            if !files.is_empty() {
                 all.push(Objection::BringsBack(lender.branch().cloned(), files.clone()));
             }
         }
@@ -385,6 +406,14 @@ fn borrowed_from_others<'a>(
         }
     }
     found
+}
+
+/// Whether any of the branch's commits, other than `theirs`, has a parent in the source that is not
+/// among `theirs`.
+fn merges_the_source(history: &BranchHistory, theirs: &HashSet<CommitId>) -> bool {
+    let unlanded = HashSet::<_>::from_iter(history.commits.iter().map(|it| &it.id));
+    let own = history.commits.iter().filter(|it| !theirs.contains(&it.id));
+    own.flat_map(|it| &it.parents).any(|it| !unlanded.contains(it) && !theirs.contains(it))
 }
 
 /// Those of the branch's commits that are among `tips` or below them.

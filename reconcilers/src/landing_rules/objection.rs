@@ -114,13 +114,14 @@ impl Objection {
             }
             Self::Unrelated => format!("Run `git rebase {source}`."),
             Self::NotOwn { own: OwnCommits::Above(tip), .. } => {
-                format!("Run `git rebase --onto {source} {}` to leave them out.", tip.short())
+                format!("Run `git rebase --onto {source} {}` to leave them out, and resolve any conflicts.", tip.short())
             }
             Self::NotOwn { own: OwnCommits::Listed(own), .. } => {
                 let own = Vec::from_iter(own.iter().map(CommitId::short)).join(" ");
+                let pick = if own.is_empty() { own } else { format!(" && git cherry-pick {own}") };
                 format!(
-                    "Run `git reset --keep {source} -- && git cherry-pick {own}` to leave them out. \
-                     Add to that list any commit that you have made since."
+                    "Run `git reset --keep {source} --{pick}` to leave them out. \
+                     Cherry-pick any commit that you have made since, too."
                 )
             }
             Self::Reverted(_) => format!("{merge}, bring back what is still wanted, and commit."),
@@ -135,7 +136,7 @@ impl Objection {
             Self::BringsBack(..) => {
                 format!("Take that work out of your commits; `git diff {source}...` shows it.")
             }
-            Self::OutOfScope(_) => "Leave those files as the source has them, and commit.".into(),
+            Self::OutOfScope(_) => "Leave those files as the source has them, and commit. If the task needs them, ask a person to widen its `scope`.".into(),
             Self::Markers(_) => "Resolve the conflicts there, and commit.".into(),
             Self::NestedRepository(paths) => format!(
                 "Run `git rm --cached {}`. To add its files, remove its `.git` first.",

@@ -25,6 +25,8 @@ impl Policy {
             Change::Create(_) => Duty::Create,
             Change::Archive(_) => Duty::Archive,
             Change::StartAgent(_) | Change::WakeAgent(_) | Change::StopAgent(_) => Duty::Agents,
+            // An apply has approved the prompt, and could not tell the agent, as during a setup.
+            Change::Update(it) if it.prompt.is_some() => Duty::Agents,
             Change::Prune(_) => Duty::Retention,
             // This only updates hiveform's records after a move that somebody else made.
             Change::Move(it) => return !it.is_declared && self.acts_unattended(),
@@ -45,7 +47,7 @@ pub(crate) fn plan(world: &World) -> Plan {
     if !is_pruning(world) {
         retention::reconcile(world, &mut plan);
     }
-    // Updates wait for a person, so nothing may depend on them: a changed title must not hold up a
+    // Most updates wait for a person, so nothing may depend on them: a changed title must not hold up a
     // check.
     for action in &mut plan.actions {
         action.after.retain(|earlier| earlier.op != Op::Update);

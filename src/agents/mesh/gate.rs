@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use reconcilers::facts::Record;
+use reconcilers::facts::{ObstacleClass, Record};
 use reconcilers::manifest::desired::Desired;
 use reconcilers::manifest::policy::GatePolicy;
 use reconcilers::names::{Branch, CommitId, GateName, WorkspaceId};
@@ -106,8 +106,8 @@ impl Mesh {
         self.refuse_unclaimable(&gates)?;
         let summary = summary.filter(|text| !text.trim().is_empty());
         summary.map(check_body).transpose()?;
-        let branch = self.own_branch()?;
         self.refuse_unfinished()?;
+        let branch = self.own_branch()?;
         if no_change {
             self.refuse_work(branch.as_ref(), summary)?;
         }
@@ -226,13 +226,20 @@ impl Mesh {
                 hint,
             ));
         }
-        let files =
-            Vec::from_iter(observe::uncommitted(&self.site, top)?.into_iter().map(|it| it.name));
-        if files.is_empty() {
-            return Ok(());
-        }
-        let cause = format!("this work is not committed: {}", some_of(&files, 20));
-        let hint = "commit it or remove it, and run `hiveform done` again";
+        let mut found = observe::uncommitted(&self.site, top)?;
+        let paused = found.extract_if(.., |it| it.class == ObstacleClass::Operation).last();
+        let files = Vec::from_iter(found.into_iter().map(|it| it.name));
+        let (cause, hint) = match paused {
+            Some(paused) => (
+                format!("a `git {}` is under way", paused.name),
+                "finish it as `git status` says, and run `hiveform done` again",
+            ),
+            None if files.is_empty() => return Ok(()),
+            None => (
+                format!("this work is not committed: {}", some_of(&files, 20)),
+                "commit it or remove it, and run `hiveform done` again",
+            ),
+        };
         Err(Reason::Uncommitted.refuse_with(
             cause,
             hint,

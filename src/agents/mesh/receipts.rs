@@ -26,6 +26,14 @@ pub struct Taken {
     pub auto_ack: bool,
 }
 
+impl Taken {
+    /// Says that the mail is acknowledged once it is printed.
+    pub fn acknowledging(self) -> Self {
+        let ack_hint = "these are acknowledged once printed, so ackCommand is not needed";
+        Self { auto_ack: true, ack_hint, ..self }
+    }
+}
+
 /// The result of `inbox ack-primary`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,12 +1,14 @@
 //! What the actions of one apply share.
 
+use std::collections::HashSet;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use reconcilers::facts::{ApplyId, Facts};
 use reconcilers::manifest::policy::Policy;
+use reconcilers::names::Branch;
 use reconcilers::plan::Plan;
 use reconcilers::plan::address::Address;
 
@@ -35,6 +37,8 @@ pub struct Executor<'a> {
     pub facts: FactCache<'a>,
     pub mesh: Mesh<'a>,
     pub hooks: OnceLock<Hooks>,
+    /// The tasks that another apply has changed while this one held no lock.
+    pub outdated: Mutex<HashSet<Branch>>,
 }
 
 impl<'a> Executor<'a> {
@@ -57,6 +61,7 @@ impl<'a> Executor<'a> {
             facts: FactCache::new(planner.site),
             mesh: Mesh::new(planner.site, approved.plan.actions.len()),
             hooks: OnceLock::new(),
+            outdated: Mutex::default(),
         }
     }
 

@@ -74,12 +74,17 @@ impl Job<'_> {
     /// the apply lock. `run` is told where to note them.
     pub fn run_long<T>(&self, run: impl FnOnce(&Keepers) -> Result<T>) -> Result<T> {
         let Some((_, keepers)) = self.hold.setup.get() else { return run(&self.keepers) };
-        if locked(&self.hold.lock).take().is_none() {
-            return run(keepers);
-        }
+        let Some(lock) = locked(&self.hold.lock).take() else { return run(keepers) };
+        let branch = self.action.address.branch();
+        let recorded = || Some(self.site.state.whole_policy().ok()??.task(branch?));
+        let before = recorded();
+        drop(lock);
         self.hold.on_release.inspect(|tell| tell());
         let ran = run(keepers);
         let taken = self.take_apply_lock();
+        if recorded() != before {
+            locked(&self.executor.outdated).extend(branch.cloned());
+        }
         ran.and_then(|ran| taken.map(|()| ran))
     }
 

@@ -14,6 +14,7 @@ use super::recheck::what_moved;
 use super::resources;
 use crate::adapters::state::{ApplyLock, Held, Outcome, Status};
 use crate::sys::error::with_hint;
+use crate::sys::parallel::locked;
 use crate::sys::process::Keepers;
 use crate::sys::{crash_point, name_steps_after};
 
@@ -57,6 +58,9 @@ pub fn claim(
 fn attempt(job @ Job { executor, action, .. }: &Job) -> Result<Outcome> {
     if action.change.long_job().is_none() {
         job.take_hold()?;
+    }
+    if action.address.concerns().is_some_and(|it| locked(&executor.outdated).contains(it)) {
+        return Ok(Status::Skipped.because("another apply has changed its task since"));
     }
     if action.change.needs_fetch() {
         executor.fetch_once()?;

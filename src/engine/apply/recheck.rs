@@ -1,6 +1,7 @@
 //! Whether an approved action still stands: it does if planning again gives the same one.
 
 use reconcilers::manifest::policy::Resolved;
+use reconcilers::names::CommitId;
 use reconcilers::plan::Plan;
 use reconcilers::plan::action::{Action, ActionId};
 use reconcilers::plan::address::Address;
@@ -79,6 +80,9 @@ fn difference(path: &str, then: &Value, now: &Value) -> Option<String> {
 }
 
 fn brief(value: &Value) -> String {
+    if let Some(commit) = value.as_str().and_then(|it| it.parse::<CommitId>().ok()) {
+        return commit.short().into();
+    }
     let text = if value.is_null() { "unset".into() } else { value.to_string() };
     text.char_indices().nth(100).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }

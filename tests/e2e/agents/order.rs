@@ -79,3 +79,33 @@ fn a_stack_is_written_overnight_and_its_agents_follow_a_rejection() {
     assert_eq!(crew.landed(), ["a", "b", "c", "d", "e"]);
     assert_eq!(crew.noted("starts"), ["a", "b", "c", "d", "e", "b", "c", "d", "e"]);
 }
+
+#[test]
+fn a_task_that_is_amended_during_its_setup_starts_with_its_new_prompt() {
+    let wait = "echo >> ~/setups; until [ -e ~/go ] || [ ! -d ~ ]; do sleep 0.05; done";
+    let script = format!("echo \"$1\" >> ~/told; {FINISH}");
+    let crew =
+        crew("headless", &script, &format!("setup.run = '{wait}'\nworkspaces.a.prompt = 'Old'"));
+    crew.hiveform(&["apply", "--confirm", "--target", "policy"]).exits(0);
+    let night = crew.spawn(&mut crew.hiveform_command(UNTIL_DONE));
+    wait_until("the setup runs", || !crew.noted("setups").is_empty());
+
+    crew.hiveform(&["amend", "a", "-p", "New"]).exits(0);
+    crew.confirm();
+    write(&crew.home.join("go"), "");
+
+    night.wait().exits(0);
+    assert_eq!(crew.noted("told")[0], "New");
+}
+
+#[test]
+fn a_question_about_work_that_was_sent_back_reaches_the_person() {
+    let ask = "hiveform send --to-primary --question --message 'May I?'";
+    let script = format!("[ $STARTS = 1 ] || {{ {ask}; exit; }}; {FINISH}");
+    let crew = crew("headless", &script, "workspaces.a.scope = ['src/']");
+    crew.confirm();
+
+    crew.hiveform(UNTIL_DONE).exits(2).says("May I?").says("hiveform reply a");
+
+    assert_eq!(crew.noted("starts").len(), 2);
+}

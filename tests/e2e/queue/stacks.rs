@@ -289,3 +289,56 @@ fn add_takes_on_and_a_cycle_or_an_unknown_parent_is_an_error() {
     swarm.declare("workspaces = { a = {}, b = { on = 'a', source = 'next' } }");
     swarm.hiveform(&["plan"]).says("which has another source");
 }
+
+#[test]
+fn a_child_that_only_takes_back_its_parents_file_is_not_landed_by_a_conflict() {
+    let swarm = Swarm::new("'squash'", "", &[]);
+    swarm.declare(&tables(&["a", "b"]));
+    swarm.settle();
+    swarm.work("a", "echo a > a; echo one > debug");
+    swarm.settle();
+    swarm.push_outside("echo two >> debug");
+    swarm.work("b", "git rm -q debug");
+
+    swarm.hiveform(&["apply", "--confirm", "--fetch"]);
+
+    assert!(swarm.mail("b").pop().unwrap().contains("carry over exactly its edits to debug"));
+    swarm.work("b", "git merge -q --no-edit origin/main; git rm -q debug");
+    swarm.settle();
+    assert_eq!(swarm.landed_workspaces().last().unwrap(), "b");
+    assert_eq!(swarm.git(&swarm.origin(), &["ls-tree", "main", "debug"]), "");
+}
+
+#[test]
+fn what_a_parent_amended_away_does_not_land_with_its_child_in_one_batch() {
+    let swarm = Swarm::new("'squash'", REVIEW, &[]);
+    swarm.declare(&tables(&["a", "b"]));
+    swarm.settle();
+    swarm.work("a", "echo a > a; echo private > dump");
+    swarm.settle();
+    swarm.work("a", "git rm -q dump; git commit -q --amend --no-edit");
+    swarm.work("b", "git merge -q --no-edit a; echo b > b");
+    swarm.settle();
+    swarm.approve("a");
+    swarm.approve("b");
+
+    swarm.confirm();
+
+    assert_eq!(swarm.landed(), ["a"]);
+    assert!(swarm.mail("b").pop().unwrap().contains("work of `a` that did not land, in dump"));
+}
+
+#[test]
+fn the_advice_after_an_amended_parent_copies_no_commit_of_the_source() {
+    let swarm = reviewed_stack(&["a", "b"]);
+    swarm.push_outside("echo x > x");
+    swarm.work("b", "git fetch -q; git merge -q --no-edit origin/main");
+    swarm.push_outside("git rm -q x");
+    swarm.work("a", "echo again > a; git commit -qa --amend --no-edit");
+    swarm.hiveform(&["apply", "--confirm", "--fetch"]);
+    swarm.settle();
+
+    swarm.obey("b");
+
+    assert_eq!(swarm.changed_files("b"), ["b"]);
+}

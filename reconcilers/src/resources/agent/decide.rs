@@ -155,7 +155,7 @@ impl Situation<'_> {
         if let Some(dialog) = self.agent.dialog() {
             return Some(Hold::Dialog(dialog.into()));
         }
-        self.inbox.question.clone().filter(|_| !self.is_done).map(Hold::Question)
+        self.inbox.question.clone().map(Hold::Question)
     }
 
     /// How long it has worked in all.

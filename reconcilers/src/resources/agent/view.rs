@@ -17,6 +17,7 @@ use crate::plan::address::Address;
 use crate::plan::finding::Finding;
 use crate::plan::world::World;
 use crate::resources::workspace::{self, Workspace};
+use crate::status::gates::Progress;
 
 /// What an agent is doing, in one word.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema, strum::Display)]
@@ -109,14 +110,14 @@ impl<'a> AgentView<'a> {
         // Its reviews are part of what its task costs.
         let reviews = workspace.record.map_or(0, |it| it.reviews.tokens());
         state.tokens = state.tokens.saturating_add(reviews);
-        Ok(Self {
-            worktree: Some(worktree),
-            session,
-            state,
-            inbox: inbox.map_err(|it| unknown(workspace, "its mail", &it))?.clone(),
-            is_done: workspace.gates(worktree.head.as_ref()).is_done(),
-            ..blank?
-        })
+        let gates = workspace.gates(worktree.head.as_ref());
+        let is_done = gates.is_done();
+        let mut inbox = inbox.map_err(|it| unknown(workspace, "its mail", &it))?.clone();
+        // `done` ends a question, but work that has been sent back may raise a new one.
+        let asks_anew = matches!(gates.progress(), Progress::Failed(_))
+            && Some(inbox.asked_at) > gates.done_at();
+        inbox.question.take_if(|_| is_done && !asks_anew);
+        Ok(Self { worktree: Some(worktree), session, state, inbox, is_done, ..blank? })
     }
 
     /// The abilities of the host of the candidate with this index.

@@ -27,10 +27,10 @@ pub struct Pending<'a> {
 }
 
 impl Pending<'_> {
-    /// What stands against it. A conflict may be that of a workspace that it waits for.
+    /// What stands against it, whatever lands first. The queue judges the rest in its turn.
     pub fn objections(&self) -> Vec<Objection> {
         let mut all = self.candidate.objections(self.change);
-        all.retain(|it| self.candidate.awaits.is_empty() || !it.needs_merge());
+        all.retain(|it| !self.candidate.may_be_settled(it));
         all
     }
 
@@ -112,9 +112,13 @@ pub(crate) fn of<'a>(workspace: &Workspace<'a>) -> Result<Pending<'a>, Finding> 
     let mut around = circumstances(workspace)?;
     for borrowed in &history.borrowed {
         let Some(other) = maker(workspace, &borrowed.origin) else {
-            let is_gone = matches!(borrowed.origin, Origin::Source | Origin::Fork)
-                || is_given_up_by_another(workspace, &borrowed.origin);
-            around.lenders.push(if is_gone { Lender::Gone(None) } else { Lender::Nobody });
+            around.lenders.push(match &borrowed.origin {
+                Origin::Source | Origin::Fork => Lender::Gone(None),
+                Origin::Branch(it) if is_given_up_by_another(workspace, it) => {
+                    Lender::Gone(Some(it.clone()))
+                }
+                _ => Lender::Nobody,
+            });
             continue;
         };
         let landings = workspace::landings(&other)?;
@@ -153,9 +157,8 @@ pub(crate) fn lending_branches<'a>(workspace: &Workspace<'a>) -> Result<Vec<&'a 
         .collect())
 }
 
-/// Whether the commits are those of an attempt that another task has given up.
-fn is_given_up_by_another(workspace: &Workspace, origin: &Origin) -> bool {
-    let Origin::Branch(branch) = origin else { return false };
+/// Whether `branch` keeps an attempt that another task has given up.
+fn is_given_up_by_another(workspace: &Workspace, branch: &Branch) -> bool {
     let mut own = workspace.task.iter().flat_map(|it| it.attempts());
     branch.as_str().starts_with(workspace::EARLIER)
         && own.all(|it| it.kept_as.as_ref() != Some(branch))

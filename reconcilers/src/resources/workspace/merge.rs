@@ -183,9 +183,13 @@ fn proof(workspace: &Workspace) -> Result<Proof, Finding> {
             (Kind::Waiting, Code::NotStarted, "it has no work of its own yet".to_owned(), hint)
         }
         Verdict::NotMerged | Verdict::Withdrawn => {
-            let hint = workspace
-                .remote()?
-                .map_or("merge it".into(), |_| format!("merge it, then run `{FETCH}`"));
+            let hint = match workspace.remote()? {
+                _ if workspace.world.policy.gates.land.is_some() => {
+                    "it lands once its gates hold".into()
+                }
+                Some(_) => format!("merge it, then run `{FETCH}`"),
+                None => "merge it".into(),
+            };
             (Kind::Waiting, Code::NotMerged, format!("not merged into {deciding}"), hint)
         }
         Verdict::MergedLocally(proof) => {

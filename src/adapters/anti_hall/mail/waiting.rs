@@ -50,6 +50,7 @@ pub fn inboxes(
                     && !(last_reply(id) >= Some(asked_at) && was_asked_back(db, id, asked)?)
                 {
                     inbox.question = Some(body(db, asked)?);
+                    inbox.asked_at = asked_at;
                 }
             }
             Ok(inbox)

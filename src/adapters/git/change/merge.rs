@@ -124,7 +124,7 @@ impl Start {
         };
         let is_plain_merge = plain == merged;
         let is_missed_by_plain_merge =
-            !is_plain_merge && merged.is_ok() && plain.is_ok_and(|it| it.is_empty());
+            !is_plain_merge && self.conflicts.is_empty() && plain.is_ok_and(|it| it.is_empty());
         let (before, files, conflicts) = match merged {
             Ok(files) => (target, files, Vec::new()),
             Err(conflicts) => (work.from, work.changes.clone(), conflicts),

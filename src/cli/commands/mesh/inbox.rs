@@ -193,8 +193,8 @@ fn take(mesh: &Mesh, Take { owner, limit, ack_after_print, .. }: Take) -> Result
     if ack_after_print {
         mesh.require_seat()?;
     }
-    let mut taken = mesh.read_with_receipt(&id, limit, owner.ack_as_owner)?;
-    taken.auto_ack = ack_after_print;
+    let taken = mesh.read_with_receipt(&id, limit, owner.ack_as_owner)?;
+    let taken = if ack_after_print { taken.acknowledging() } else { taken };
     let receipt = taken.read_receipt_id.clone();
     let answer = Answer::new("read-primary", &taken)?.with_text(move || render::mesh::mail(&taken));
     if !ack_after_print {
