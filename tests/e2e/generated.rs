@@ -177,6 +177,8 @@ fn describe_table(schema: &Value, name: &str, node: &Value, page: &mut String) {
         let choices = resolve(schema, node)["oneOf"].as_array().into_iter().flatten();
         let choices: String =
             choices.map(|choice| format!("<br>`{}`: {}", choice["const"], about(choice))).collect();
+        let is_known = !choices.is_empty() && page.contains(&choices);
+        let choices = if is_known { " Its values are as above.".into() } else { choices };
         let default = Some(&node["default"])
             .filter(|value| !value.is_null() && !["[]", "{}"].contains(&&*value.to_string()));
         let default = default.map(|value| format!(" Default: `{value}`.")).unwrap_or_default();

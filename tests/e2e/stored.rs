@@ -137,6 +137,9 @@ fn installed_units_are_recognised_and_go_with_their_lines() {
         (include_str!("../fixtures/0.2.0/cron.txt"), "crontab"),
         (include_str!("../fixtures/0.2.0/launchd.txt"), "Library/LaunchAgents"),
         (include_str!("../fixtures/0.2.0/systemd.txt"), ".config/systemd/user"),
+        (include_str!("../fixtures/0.3.0/cron.txt"), "crontab"),
+        (include_str!("../fixtures/0.3.0/launchd.txt"), "Library/LaunchAgents"),
+        (include_str!("../fixtures/0.3.0/systemd.txt"), ".config/systemd/user"),
         (include_str!("../fixtures/0.1.0/launchd.txt"), "Library/LaunchAgents"),
         (include_str!("../fixtures/76e4369/launchd.txt"), "Library/LaunchAgents"),
         (include_str!("../fixtures/0.1.0/systemd.txt"), ".config/systemd/user"),
@@ -153,22 +156,49 @@ fn installed_units_are_recognised_and_go_with_their_lines() {
     }
 }
 
-#[test]
-fn a_night_keeps_its_landings_setbacks_approvals_and_questions() {
-    let rig = Rig::from_fixture(include_str!("../fixtures/0.2.0/night.txt"));
-    rig.program("agent", "true");
+/// The branch, the stage and the code of what needs a person, for each row of `status`.
+fn stages(rig: &Rig) -> Value {
     let status = rig.hiveform(&["status", "--json"]).json();
     let rows = status["workspaces"].as_array().unwrap().iter();
-    let rows = rows.map(|it| json!([it["branch"], it["stage"], it["needs_you"]["code"]]));
-    let expected = json!([
-        ["red", "working", "restarts"],
-        ["feat/api", "working", "question"],
-        ["landed", "landed", null],
-        ["approved", "landing", null],
-    ]);
-    assert_eq!(rows.collect::<Value>(), expected);
-    rig.hiveform(&["history"]).exits(0).says("approve").says("land");
-    rig.hiveform(&["apply", "--confirm"]).says("workspace.approved:land  done");
+    rows.map(|it| json!([it["branch"], it["stage"], it["needs_you"]["code"]])).collect()
+}
+
+#[test]
+fn a_night_keeps_its_landings_setbacks_approvals_and_questions() {
+    for night in
+        [include_str!("../fixtures/0.2.0/night.txt"), include_str!("../fixtures/0.3.0/night.txt")]
+    {
+        let rig = Rig::from_fixture(night);
+        rig.program("agent", "true");
+        let expected = json!([
+            ["red", "working", "restarts"],
+            ["feat/api", "working", "question"],
+            ["landed", "landed", null],
+            ["approved", "landing", null],
+        ]);
+        assert_eq!(stages(&rig), expected);
+        rig.hiveform(&["history"]).exits(0).says("approve").says("land");
+        rig.hiveform(&["apply", "--confirm"]).says("workspace.approved:land  done");
+    }
+}
+
+#[test]
+fn tasks_keep_their_outcomes_holds_proposals_and_stacks() {
+    let rig = Rig::from_fixture(include_str!("../fixtures/0.3.0/tasks.txt"));
+    rig.program("agent", "true");
+    let stages = stages(&rig);
+    for row in [json!(["cheat", "review", "pinned"]), json!(["follow-up", "proposed", "proposed"])]
+    {
+        assert!(stages.as_array().unwrap().contains(&row), "{stages}");
+    }
+    let report = rig.hiveform(&["report", "--since", "36500d"]).exits(0);
+    report.says("Wrote landed.").says("Reverted").says("Dropped");
+
+    rig.hiveform(&["approve", "parent"]).exits(0);
+    rig.hiveform(&["apply", "--confirm"]);
+
+    let files = rig.git(&rig.repo, &["ls-tree", "--name-only", "main"]);
+    assert_eq!(files, ".gitignore\ncheck.sh\nchild\nlanded\nparent");
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub struct Gates {
     pub protected: Vec<FilePattern>,
     /// Files that say how the checks run. A change to one must pass with the source's copy too, or needs approval. These add to the default list, and `!` takes from it.
     pub pinned: Vec<FilePattern>,
-    /// A second agent that judges each change once its checks pass, before any person is asked.
+    /// It runs once the checks pass, before any person is asked.
     pub reviewer: Option<ReviewerKeys>,
     /// How finished work is merged: `"squash"`, `"merge"`, `"rebase"`, `"pull_request"` or a command.
     pub land: Option<LandWith>,

@@ -1,4 +1,4 @@
-//! The checks of promises 11 to 15, on which an unattended night rests. Each failure names its promise.
+//! The checks of promises 11 to 15 and 21, on which an unattended night rests. Each failure names its promise.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ const TOMORROW: [&str; 6] =
     ["NO_FAKE_STAT=1", "faketime", "-m", "--exclude-monotonic", "-f", "+1d"];
 
 impl World<'_> {
-    /// Promises 11 and 13, while nothing runs.
+    /// Promises 11, 13 and 21, while nothing runs.
     pub fn check_the_reports(&self) {
         if !*CAN_SET_CLOCK {
             return;
@@ -27,10 +27,17 @@ impl World<'_> {
             let mut command = self.command_with_token("env", &self.rig.repo);
             let run = self.rig.run(command.args(TOMORROW).arg("hiveform").args(words.split(' ')));
             check_tells_no_token(&run);
-            run.json()
+            run
         };
         let [plan, status, roster, drift] =
-            ["plan --json", "status --json --all", "roster --json", "drift --format json"].map(ask);
+            ["plan --json", "status --json --all", "roster --json", "drift --format json"]
+                .map(|words| ask(words).json());
+        let needs_nobody = entries(&drift["items"]).all(|item| item["kind"] == "change");
+        assert!(
+            needs_nobody || !ask("status").stdout.contains("Nothing needs you"),
+            "promise 21: nothing is said to need a person, despite {:#}",
+            drift["items"]
+        );
         let sight = self.sight();
         for branch in BRANCHES {
             check_one_truth(branch, &plan, &status, &roster, &drift);

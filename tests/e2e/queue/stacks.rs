@@ -305,6 +305,10 @@ fn a_child_that_only_takes_back_its_parents_file_is_not_landed_by_a_conflict() {
     assert!(swarm.mail("b").pop().unwrap().contains("carry over exactly its edits to debug"));
     swarm.work("b", "git merge -q --no-edit origin/main; git rm -q debug");
     swarm.settle();
+    // It also takes out the colleague's edit, which needs a person.
+    swarm.work("b", "true");
+    swarm.approve("b");
+    swarm.settle();
     assert_eq!(swarm.landed_workspaces().last().unwrap(), "b");
     assert_eq!(swarm.git(&swarm.origin(), &["ls-tree", "main", "debug"]), "");
 }

@@ -20,11 +20,12 @@ impl Rig {
     }
 
     /// The same project, as each release left it.
-    pub fn of_each_release() -> [Self; 3] {
+    pub fn of_each_release() -> [Self; 4] {
         [
             Self::from_fixture(include_str!("../../fixtures/0.1.0/project.txt")),
             Self::lived_in(),
             Self::from_fixture(include_str!("../../fixtures/0.2.0/project.txt")),
+            Self::from_fixture(include_str!("../../fixtures/0.3.0/project.txt")),
         ]
     }
 
