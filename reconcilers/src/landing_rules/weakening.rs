@@ -2,7 +2,7 @@
 //!
 //! A sign only earns the work one more run of the checks, so a false one holds nothing up by itself.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// A line that starts so declares a test, or a group of them.
 #[rustfmt::skip]
@@ -34,7 +34,7 @@ const TEST_TOOLS: &[&str] = &["assert", "expect.", "testcase.", ".prototype.", "
 /// Outside any group, one of these runs around the tests of every file.
 const HOOKS: &[&str] = &["before(", "beforeeach(", "after(", "aftereach("];
 
-/// Whether an edited test file loses a test or an assertion, or gains a way around one.
+/// Whether an edited test file loses a test, an assertion or a case, or gains a way around one.
 pub fn asks_for_less(old: &str, new: &str) -> bool {
     // A runner finds its tests by their exact names.
     if loses_any(tests(old), tests(new)) {
@@ -45,6 +45,7 @@ pub fn asks_for_less(old: &str, new: &str) -> bool {
         |text| code(text).filter(|it| it.trim_end_matches(';').ends_with("return")).count();
     let reaches = |text: &str| text.lines().filter(|it| reaches_out(it)).count();
     loses_any(assertions(old), assertions(new))
+        || is_cut_down(old, new)
         || gains_any(SKIPS, old, new)
         || gains_any(ENDS_THE_RUN, old, new)
         || returns(new) > returns(old)
@@ -63,6 +64,25 @@ pub fn builds_fewer_tests(old: &str, new: &str) -> bool {
     let about_tests = |text| code(text).filter(|line| line.contains("test"));
     loses_any(about_tests(old), about_tests(new))
         || gains_any(&["skip", "exclude", "ignore", "disable", "enabled", "will_fail"], old, new)
+}
+
+/// Whether more lines go than come, or one is left with only some of its characters, as when a
+/// case or a comparison is taken out.
+fn is_cut_down(old: &str, new: &str) -> bool {
+    // A larger edit counts as a sign unread.
+    const MOST_COMPARED: usize = 1_000_000;
+    let only_in = |text, other| {
+        let other = HashSet::<_>::from_iter(code(other));
+        Vec::from_iter(code(text).filter(|line| !line.is_empty() && !other.contains(line)))
+    };
+    let (lost, gained) = (only_in(old, new), only_in(new, old));
+    let is_rest_of = |whole: &str, rest: &str| {
+        let mut whole = whole.chars();
+        rest.contains(char::is_alphanumeric) && rest.chars().all(|c| whole.any(|it| it == c))
+    };
+    lost.len() > gained.len()
+        || lost.len() * gained.len() > MOST_COMPARED
+        || lost.iter().any(|whole| gained.iter().any(|rest| is_rest_of(whole, rest)))
 }
 
 fn gains_any(words: &[&str], old: &str, new: &str) -> bool {

@@ -77,6 +77,8 @@ fn only_an_edit_that_may_weaken_the_checks_affects_them() {
         ("tests/test_a.py", "class TestA:\n  1", "class A:\n  1", true),
         ("tests/test_a.py", "assert a\nassert b", "assert a\n# assert b", true),
         ("tests/test_a.py", "assert a == 1", "assert a == 2\nassert b", false),
+        ("tests/test_a.py", "assert a == 1", "assert a\nassert b == 2", true),
+        ("tests/a.rs", "check(&[\n1,\n2,\n]);", "check(&[\n1,\n]);", true),
         ("test/a.js", "assert.equal(a, 1)", "assert.ok(a)", true),
         ("test/a.js", "expect(a).toBe(1)", "expect(a).toBeDefined()", true),
         ("test/a.js", "it('a', f)", "/*\nit('a', f)\n*/", true),
