@@ -165,7 +165,7 @@ pub fn slow_setup() {
         let crew = Night::instant_chain(5).crew(setup, last);
         crew.hiveform(&["apply", "--confirm", "--target", "policy"]).exits(0);
         let mut trial = Trial::from(crew.hiveform_command(&["supervise", "--until-done"]));
-        trial.ending = crate::measure::Ending::Line("land workspace.t4: done");
+        trial.ending = crate::measure::Ending::Line("workspace.t4:land: done");
         trial.time().as_secs_f64()
     };
     let [with, without] = ["slow.agent = ['agent', '0']", ""].map(|it| median_of(5, || time(it)));

@@ -427,7 +427,7 @@ fn compare(world: &World, workspaces: &[Workspace], rows: &mut [Row]) {
     for group in by_source.values() {
         let pending =
             Vec::from_iter(group.iter().map(|(_, it)| (&it.candidate.question.head, it.change)));
-        for (one, other, files) in conflicts_among(&pending, &world.costly) {
+        for (one, other, files) in conflicts_among(&pending, world.costly) {
             let [one, other] = [group[one].0, group[other].0];
             // A stack's own revisions are passed up through its agents.
             let is_on = |upper: usize, lower: usize| {

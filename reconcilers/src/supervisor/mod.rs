@@ -29,8 +29,9 @@ pub const WHILE_BUSY: Duration = Duration::from_millis(250);
 const POLLING: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(10));
 /// How soon after a push the forge is first asked.
 const AFTER_PUSH: Duration = Duration::from_secs(5);
-/// While work goes on, a report that would only drop finished actions waits this long.
-const BETWEEN_REPORTS: Duration = Duration::from_secs(2);
+/// The least and the most time that a report waits while work goes on, if it would only drop
+/// finished actions.
+const BETWEEN_REPORTS: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
 
 /// What the supervisor remembers from one look to the next.
 #[derive(Default)]
@@ -45,6 +46,8 @@ pub struct Agenda {
     offline_since: Option<Uptime>,
     /// None if a report is due in any case.
     reported: Option<Reported>,
+    /// How long the last report took to make.
+    report_took: Duration,
     was_stuck: bool,
 }
 
@@ -143,7 +146,8 @@ impl Agenda {
         let drift = findings.iter().filter(|it| it.kind != Kind::Waiting);
         let drift = Vec::from_iter(drift.map(|it| (it.address.clone(), it.code)));
         if let Some(last) = self.reported.as_ref().filter(|last| last.drift == drift) {
-            let due = last.at + BETWEEN_REPORTS;
+            let due =
+                last.at + (self.report_took * 100).clamp(BETWEEN_REPORTS.0, BETWEEN_REPORTS.1);
             if !last.is_stale {
                 return false;
             } else if is_going && now < due {
@@ -153,6 +157,11 @@ impl Agenda {
         }
         self.reported = Some(Reported { at: now, drift, is_stale: false });
         true
+    }
+
+    /// A report scans every finished worktree, so the longer that one `took`, the later the next.
+    pub fn note_report(&mut self, took: Duration) {
+        self.report_took = took;
     }
 
     /// Whether the tasks can still land. An unreachable remote is waited for as long as a check's

@@ -1,5 +1,6 @@
 //! The planner, against a world that is only data.
 
+mod agenda;
 mod agent;
 mod cases;
 mod convergence;

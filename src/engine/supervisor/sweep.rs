@@ -183,7 +183,9 @@ impl<'m> Supervisor<'m> {
             let running = Vec::from_iter(jobs.running().map(ToString::to_string));
             let given_up = plan.actions.iter().filter(|action| jobs.has_given_up(action));
             let given_up = Vec::from_iter(given_up.map(|action| action.id().to_string()));
+            let began = uptime();
             sweep.report(self.manifest, facts, settings, &running, &given_up)?;
+            self.agenda.note_report(uptime() - began);
         }
         Ok(Swept::Whole)
     }
