@@ -1,5 +1,7 @@
 //! The timer's plan, which follows the recorded policy and ignores the manifest.
 
+use std::collections::HashSet;
+
 use crate::manifest::Duty;
 use crate::manifest::desired::{Desired, Goal};
 use crate::manifest::policy::Policy;
@@ -47,10 +49,12 @@ pub(crate) fn plan(world: &World) -> Plan {
     if !is_pruning(world) {
         retention::reconcile(world, &mut plan);
     }
-    // Most updates wait for a person, so nothing may depend on them: a changed title must not hold up a
+    // Nothing may depend on an update that waits for a person: a changed title must not hold up a
     // check.
+    let covered = plan.actions.iter().filter(|action| world.policy.covers(action));
+    let covered = HashSet::<_>::from_iter(covered.map(Action::id));
     for action in &mut plan.actions {
-        action.after.retain(|earlier| earlier.op != Op::Update);
+        action.after.retain(|earlier| earlier.op != Op::Update || covered.contains(earlier));
     }
     let mut plan = plan.ordered();
     plan.left_to_a_person = plan.take_out(|action| !world.policy.covers(action));

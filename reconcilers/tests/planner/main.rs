@@ -1,6 +1,5 @@
 //! The planner, against a world that is only data.
 
-mod agenda;
 mod agent;
 mod cases;
 mod convergence;

@@ -58,6 +58,11 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
             }
             _ => None,
         }));
+    let amendments =
+        HashMap::<_, _>::from_iter(plan.actions.iter().filter_map(|action| match &action.change {
+            Change::Update(it) if it.prompt.is_some() => Some((it.branch.clone(), action.id())),
+            _ => None,
+        }));
     let mut shared = Vec::new();
     let mut is_mending = HashSet::new();
     for workspace in &workspaces {
@@ -81,7 +86,12 @@ pub(crate) fn reconcile(world: &World, plan: &mut Plan) {
             let decision = agent.decide(&worktree.path, &mut shared);
             is_mending.extend(is_going(&agent, &decision).then(|| workspace.address()));
             plan.has_agents |= agent.state.is_there();
-            plan.take(decision);
+            // Until the amendment has run, a start would be given the old prompt.
+            let amendment = amendments.get(workspace.branch).cloned();
+            plan.take(decision.map(|action| {
+                let is_start = action.as_ref()?.change.op() == Op::Start;
+                Some(action?.after(amendment.filter(|_| is_start)))
+            }));
         } else if agent.state.is_run_by_hiveform() {
             plan.take(stop_if_running(workspace, Some("hiveform is no longer to run agents")));
         } else {

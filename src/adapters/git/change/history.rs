@@ -273,14 +273,26 @@ impl Line<'_> {
         }
         let mut borrowed = Vec::new();
         for ((origin, is_in_history), nodes) in groups {
-            for tip in ancestry.newest(nodes) {
-                let base = graph.merge_bases(graph.source, tip).first().copied();
+            let is_left_behind = !is_in_history && !matches!(origin, Origin::Source | Origin::Fork);
+            for tip in ancestry.newest(nodes.iter().copied()) {
+                let own = is_left_behind.then(|| self.own_below(&ancestry, tip, &nodes)).flatten();
+                let base = own.or_else(|| graph.merge_bases(graph.source, tip).first().copied());
                 let oldest = graph.first_parents(tip).last().unwrap_or(tip);
                 let work = self.span(base.unwrap_or(oldest), tip);
                 borrowed.push(Borrowed { origin: origin.clone(), work, is_in_history });
             }
         }
         Ok(borrowed)
+    }
+
+    /// The branch's newest own commit below `tip` that holds none of `theirs`. A sibling may have
+    /// merged it, which does not make it the sibling's work.
+    fn own_below(&self, ancestry: &Ancestry, tip: Node, theirs: &[Node]) -> Option<Node> {
+        let below = ancestry.reach([tip].into_iter());
+        let own = self.made_here.iter().copied().filter(|&it| it > self.graph.source && below[it]);
+        let newest = ancestry.newest(own).into_iter().max()?;
+        let in_newest = ancestry.reach([newest].into_iter());
+        theirs.iter().all(|&it| !in_newest[it]).then_some(newest)
     }
 
     /// The commits of the source's own line that the branch has now, and has not always had.
