@@ -27,6 +27,8 @@ pub const WHILE_BUSY: Duration = Duration::from_millis(250);
 /// The least and the most time between two looks at what no event tells of, such as a limit that an
 /// agent reaches.
 const POLLING: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(10));
+/// The least and the most time between two glances at whether an event has come.
+const GLANCE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(200));
 /// How soon after a push the forge is first asked.
 const AFTER_PUSH: Duration = Duration::from_secs(5);
 /// The least and the most time that a report waits while work goes on, if it would only drop
@@ -41,6 +43,7 @@ pub struct Agenda {
     period_ends: Option<Uptime>,
     /// When the plan will change through the passing of time alone.
     next_look: Option<Uptime>,
+    last_event: Uptime,
     has_fetched: bool,
     /// Since when every fetch has failed.
     offline_since: Option<Uptime>,
@@ -75,6 +78,17 @@ impl Agenda {
     /// Whether to look although no event has come.
     pub fn is_look_due(&self, now: Uptime) -> bool {
         [self.period_ends, self.next_look].into_iter().flatten().any(|time| time <= now)
+    }
+
+    /// Notes that an event has come.
+    pub fn note_event(&mut self, now: Uptime) {
+        self.last_event = now;
+    }
+
+    /// How long to sleep before glancing for an event. That delays one by at most a hundredth of the
+    /// quiet before it, and costs next to nothing while agents work for hours.
+    pub fn glance(&self, now: Uptime) -> Duration {
+        ((now - self.last_event) / 100).clamp(GLANCE.0, GLANCE.1)
     }
 
     /// Makes a look due at `time` at the latest.

@@ -134,3 +134,11 @@ fn slow_reports_come_less_often_while_work_goes_on() {
 fn the_last_report_does_not_wait() {
     assert_eq!(next_report(5000, false), Some(0));
 }
+
+#[test]
+fn it_glances_often_after_an_event_and_seldom_when_all_is_quiet() {
+    let mut agenda = Agenda::default();
+    agenda.note_event(Duration::from_secs(100));
+    let glance = |second| agenda.glance(Duration::from_secs(second)).as_millis();
+    assert_eq!([100, 105, 3600].map(glance), [10, 50, 200]);
+}

@@ -27,9 +27,6 @@ use crate::sys::parallel::{cores, locked};
 use crate::sys::progress;
 use crate::sys::redact::redact;
 
-/// How often a wait looks for an event while tasks are on their way, and otherwise.
-const GLANCE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(100));
-
 /// What lasts from one sweep to the next.
 #[derive(Default)]
 pub struct Supervisor<'m> {
@@ -110,12 +107,13 @@ impl<'m> Supervisor<'m> {
         if swept != Swept::Whole {
             return pause(WHILE_BUSY);
         }
-        let is_going = self.outlook == Some(Outlook::Going);
         loop {
-            let given = pause(if is_going { GLANCE.0 } else { GLANCE.1 });
-            let is_due = || self.agenda.is_look_due(uptime()) || self.marks.are_outdated(site);
-            if given.is_some() || interrupted() || is_due() {
+            let given = pause(self.agenda.glance(uptime()));
+            if given.is_some() || self.marks.are_outdated(site) {
+                self.agenda.note_event(uptime());
                 return given;
+            } else if interrupted() || self.agenda.is_look_due(uptime()) {
+                return None;
             }
         }
     }
