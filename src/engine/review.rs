@@ -13,12 +13,14 @@ use reconcilers::plan::address::Address;
 use reconcilers::plan::change::Change;
 use reconcilers::plan::finding::Finding;
 use reconcilers::plan::op::Op;
+use reconcilers::resources::pull_request;
 use reconcilers::resources::workspace::{Located, ToApprove, is_unchanged, to_approve, to_reject};
 use reconcilers::text::{quoted, some_of};
 
 use super::agent::control;
 use super::apply::refuse_automation;
 use super::planner::Planner;
+use super::pull_requests::Moment;
 use super::{observe, status};
 use crate::adapters::anti_hall::{Letter, Purpose, Urgency, Writer, check_size};
 use crate::adapters::hosts;
@@ -132,11 +134,19 @@ pub fn reject(
 
 /// The plan closes the pull request of work that is called off. That cannot wait for the next apply.
 fn close_as_planned(site: &Site, manifest: Option<&Path>, branch: &Branch) -> Result<()> {
-    if site.state.record(branch)?.is_none_or(|record| record.pull_request.is_none()) {
+    let Some(known) = site.state.record(branch)?.and_then(|record| record.pull_request) else {
         return Ok(());
-    }
+    };
     let (desired, mut facts) = status::open(site, manifest)?;
     let planner = Planner::new(site, desired);
+    if known.was_closed_by_a_person() {
+        // That person may have reopened it since.
+        let mut asked = pull_request::to_ask(&planner.desired, &facts);
+        asked.retain(|of| of.branch == *branch);
+        let forge = planner.pull_requests(&facts.repository.primary);
+        forge.ask(&asked, Moment::AfterPush, || Ok(()))?;
+        (facts.ledger, facts.tasks) = observe::ledger(site);
+    }
     let plan = planner.plan(&mut facts, Some(&Address::PullRequest(branch.clone())));
     for action in &plan.actions {
         if let Change::ClosePullRequest(close) = &action.change {

@@ -346,3 +346,19 @@ fn the_advice_after_an_amended_parent_copies_no_commit_of_the_source() {
 
     assert_eq!(swarm.changed_files("b"), ["b"]);
 }
+
+#[test]
+fn a_follow_up_whose_only_edit_a_merge_driver_would_drop_is_not_called_landed() {
+    let swarm = Swarm::new("'merge'", "", &["a", "b"]);
+    swarm.work("a", "echo 'log merge=union' > .gitattributes; seq 2 > log");
+    swarm.settle();
+    let commit = "git merge -q a; echo b >> log; git commit -qam Mine";
+    swarm.script(&swarm.worktree("b"), commit);
+    swarm.push_outside("echo outside >> log");
+    swarm.work("a", "git fetch -q; git merge -q b; sed -i 2d log");
+
+    let status = swarm.hiveform(&["status", "--json"]).json();
+
+    let rows = status["workspaces"].as_array().unwrap();
+    assert_eq!(rows.iter().find(|it| it["branch"] == "a").unwrap()["stage"], "landing");
+}

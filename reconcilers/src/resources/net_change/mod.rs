@@ -46,7 +46,7 @@ impl Pending<'_> {
 
     /// Whether it would change nothing, and has lost nothing on the way.
     pub fn is_nothing(&self) -> bool {
-        self.change.files.is_empty() && self.objections().is_empty()
+        self.change.files.is_empty() && self.candidate.objections(self.change).is_empty()
     }
 }
 

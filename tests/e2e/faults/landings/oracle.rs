@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::agent::{Agent, is_flaw};
 use super::change::{Change, EXECUTABLE, Edit, GITLINK, Item};
 use super::history::History;
+use super::project::Way;
 use super::project::{DEPENDENT, FOUNDER, HOOK_TRAILER, Project};
 use super::shell::{COLLEAGUE, Commit, Name, PERSON, Shell};
 use super::violations::{Violations, Wrong};
@@ -413,6 +414,13 @@ impl<'a> Oracle<'a> {
     fn merges_plainly(&self, agent: &Agent, main: &Commit) -> bool {
         let merge = format!("--attr-source={main} merge-tree --write-tree {main} {}", agent.tip);
         let Some(merged) = self.shell.ask_in("oracle.git", &merge) else { return false };
+        // GitHub obeys no merge driver.
+        let without_drivers = format!("merge-tree --write-tree {main} {}", agent.tip);
+        if self.project.way == Way::PullRequest
+            && self.shell.ask_in("oracle.git", &without_drivers).is_none()
+        {
+            return false;
+        }
         let merged = self.shell.tree(&Commit(merged));
         let change = self.shell.tree(main).change_to(&merged);
         let added = Vec::from_iter(change.added().filter(|item| item.text().is_some()));

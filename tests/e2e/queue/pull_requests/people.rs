@@ -110,6 +110,18 @@ fn what_a_person_closed_stays_closed_until_a_person_reopens_it() {
 }
 
 #[test]
+fn a_rejection_closes_what_a_person_has_just_reopened() {
+    let Some(team) = Team::with_open("") else { return };
+    team.hub().close(1, "kim");
+    team.hiveform(&["apply", "--confirm"]).exits(2);
+    team.hub().reopen(1).unwrap();
+
+    team.hiveform(&["reject", "a", "-m", "No"]).exits(0);
+
+    assert!(team.hub().pull(1).state != crate::rig::github::State::Open);
+}
+
+#[test]
 fn requested_changes_and_a_draft_hold_it_although_no_rule_does() {
     let Some(team) = Team::with_open("gates.pull_request.draft = true") else { return };
     team.stays(WAITS, "the draft");
