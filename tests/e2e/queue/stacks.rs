@@ -357,6 +357,8 @@ fn a_follow_up_whose_only_edit_a_merge_driver_would_drop_is_not_called_landed() 
     swarm.push_outside("echo outside >> log");
     swarm.work("a", "git fetch -q; git merge -q b; sed -i 2d log");
 
+    swarm.confirm();
+
     let status = swarm.hiveform(&["status", "--json"]).json();
 
     let rows = status["workspaces"].as_array().unwrap();
