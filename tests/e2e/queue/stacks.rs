@@ -348,19 +348,16 @@ fn the_advice_after_an_amended_parent_copies_no_commit_of_the_source() {
 }
 
 #[test]
-fn a_follow_up_whose_only_edit_a_merge_driver_would_drop_is_not_called_landed() {
-    let swarm = Swarm::new("'merge'", "", &["a", "b"]);
-    swarm.work("a", "echo 'log merge=union' > .gitattributes; seq 2 > log");
-    swarm.settle();
-    let commit = "git merge -q a; echo b >> log; git commit -qam Mine";
-    swarm.script(&swarm.worktree("b"), commit);
-    swarm.push_outside("echo outside >> log");
-    swarm.work("a", "git fetch -q; git merge -q b; sed -i 2d log");
+fn a_follow_up_builds_on_its_landing_after_the_source_was_rewritten_below_it() {
+    let swarm = Swarm::new("'squash'", "", &["a"]);
+    swarm.push_outside("echo key > leaked");
+    swarm.work("a", "echo a > a; echo debug > debug");
+    swarm.hiveform(&["apply", "--confirm", "--fetch"]).exits(0);
+    let scrub = "git -c user.name=Kim rebase -q --onto HEAD~2 HEAD~; git push -qf; touch later";
+    swarm.push_outside(scrub);
+    swarm.work("a", "git rm -q debug");
 
-    swarm.confirm();
+    swarm.hiveform(&["apply", "--confirm", "--fetch"]).exits(0);
 
-    let status = swarm.hiveform(&["status", "--json"]).json();
-
-    let rows = status["workspaces"].as_array().unwrap();
-    assert_eq!(rows.iter().find(|it| it["branch"] == "a").unwrap()["stage"], "landing");
+    assert_eq!(swarm.landed(), ["a", "later"]);
 }

@@ -15,13 +15,23 @@ pub(crate) fn landings(workspace: &Workspace) -> Result<Vec<Landing>, Finding> {
     let in_source =
         Vec::from_iter(recorded.iter().map(|it| is_in_source(workspace, &it.proof.commit)));
     let mut found = Vec::new();
-    for (landing, is_in_source) in recorded.iter().zip(in_source) {
+    for (place, (landing, is_in_source)) in recorded.iter().zip(in_source).enumerate() {
         if is_in_source? {
             found.push(landing.clone());
+        } else if let Some(commit) = copy_of(workspace, place, recorded.len())? {
+            let proof = Proof { commit, ..landing.proof.clone() };
+            found.push(Landing { proof, onto: None, ..landing.clone() });
         }
     }
     found.extend(unrecorded(workspace)?);
     Ok(found)
+}
+
+/// The commit that stands for one of its `count` landings in a source that has been rewritten. The
+/// trailers tell, as long as the source has kept a commit for each.
+fn copy_of(workspace: &Workspace, place: usize, count: usize) -> Result<Option<CommitId>, Finding> {
+    let copies = trailed(workspace)?;
+    Ok((copies.len() == count).then(|| copies[count - 1 - place].commit.clone()))
 }
 
 /// The newest landing whose commit is in the source.

@@ -89,15 +89,19 @@ pub(crate) fn proven(workspace: &Workspace) -> Result<Verdict, Finding> {
 }
 
 /// A branch that only deletes what a sibling has landed looks merged, since a plain merge would
-/// change nothing. The queue can land that deletion.
+/// change nothing. The queue can land that deletion, or send back a follow-up that would lose it.
 fn takes_out_what_it_was_lent(workspace: &Workspace) -> Result<bool, Finding> {
     let is_open = matches!(workspace.presence, Presence::Open(_));
     let head = workspace.copies(workspace.branch).local.filter(|_| is_open);
     let Some(head) = head.filter(|_| workspace.world.policy.gates.land.is_some()) else {
         return Ok(false);
     };
-    Ok(landed::last(workspace)?.is_none_or(|it| it.head != *head)
-        && net_change::of(workspace)?.change.is_missed_by_plain_merge)
+    let last = landed::last(workspace)?;
+    if last.as_ref().is_some_and(|it| it.head == *head) {
+        return Ok(false);
+    }
+    let change = net_change::of(workspace)?.change;
+    Ok(change.is_missed_by_plain_merge || last.is_some() && !change.incomplete.is_empty())
 }
 
 /// The proof calls a commit the branch's own only on evidence, so that it never calls a branch

@@ -35,6 +35,12 @@ fn what_lands_is_what_was_shown_checked_and_approved() {
 }
 
 #[test]
+fn a_follow_up_whose_only_edit_a_merge_driver_would_drop_is_not_called_landed() {
+    play_all(7008..7009, &[Way::Merge]);
+    play_all(7025..7026, &[Way::Rebase]);
+}
+
+#[test]
 #[ignore = "runs for as long as LANDING_SEEDS and LANDING_WAYS say"]
 fn long_run() {
     let ways = match env::var("LANDING_WAYS") {
