@@ -288,10 +288,10 @@ impl Line<'_> {
     /// The branch's newest own commit below `tip` that holds none of `theirs`. A sibling may have
     /// merged it, which does not make it the sibling's work.
     fn own_below(&self, ancestry: &Ancestry, tip: Node, theirs: &[Node]) -> Option<Node> {
-        let below = ancestry.reach([tip].into_iter());
+        let below = ancestry.reach([tip]);
         let own = self.made_here.iter().copied().filter(|&it| it > self.graph.source && below[it]);
         let newest = ancestry.newest(own).into_iter().max()?;
-        let in_newest = ancestry.reach([newest].into_iter());
+        let in_newest = ancestry.reach([newest]);
         theirs.iter().all(|&it| !in_newest[it]).then_some(newest)
     }
 
