@@ -128,6 +128,8 @@ impl World<'_> {
                 .concat();
         let outline = self.rig.outline().into_iter();
         let outline = outline.filter(|line| !varies.iter().any(|code| line.ends_with(code)));
+        // Whether the pause before a restart is over depends on the moment of asking.
+        let outline = outline.map(|line| line.replace(" waiting restarting", ":start"));
         lines.extend(outline.map(|line| format!("plan: {}", self.without_ids(&sight, line))));
         lines
     }
